@@ -1,0 +1,149 @@
+//! A whole program: the flows of one file and everything that they use.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Expr, Graph, Key, Name, SecretPart, Type, Value};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Program {
+    /// The flows declared in the compiled file, in source order.
+    pub entries: Vec<Key>,
+    pub flows: BTreeMap<Key, Arc<Flow>>,
+    /// The built-in kinds of nodes and resources that are used, by name.
+    pub kinds: BTreeMap<Name, Arc<Signature>>,
+    /// Constants and top-level resources.
+    pub constants: BTreeMap<Key, Arc<Expr>>,
+    pub functions: BTreeMap<Key, Arc<PureFunction>>,
+    pub types: BTreeMap<Key, Type>,
+    /// What `flow.lock` holds for each `mcp` resource that is in it, by the resource's key.
+    pub locks: BTreeMap<Key, Arc<[LockedTool]>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flow {
+    pub signature: Arc<Signature>,
+    pub graph: Graph,
+}
+
+/// What a flow or a built-in kind takes and gives.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Signature {
+    pub name: Name,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doc: Option<Name>,
+    pub params: Vec<Param>,
+    /// To be instantiated with the node's type argument.
+    pub result: Type,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Rule>,
+    /// Marked `@destructive` itself. What it calls is not counted here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub destructive: bool,
+    /// The field of the result whose value names the port that fires.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub port_field: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Param {
+    pub name: Name,
+    #[serde(rename = "type")]
+    pub ty: Type,
+    /// Reads no parameter. Every parameter that may be left out has one: an optional's is `null`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<Expr>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doc: Option<Name>,
+}
+
+/// A condition over the parameters. The checker tests it where it can, and the machine always does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rule {
+    pub condition: Expr,
+    pub message: Name,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PureFunction {
+    pub arity: u32,
+    pub body: Expr,
+}
+
+/// A tool as its MCP server describes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LockedTool {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    pub input_schema: serde_json::Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<serde_json::Value>,
+    /// By the server's hints, and true when it gives none.
+    pub destructive: bool,
+}
+
+impl Program {
+    /// Follows names to the type that they stand for.
+    pub fn resolve<'a>(&'a self, mut ty: &'a Type) -> &'a Type {
+        // Bounded, so that a damaged IR with a cycle of names cannot hang.
+        for _ in 0..=self.types.len() {
+            match ty {
+                Type::Named(key) => ty = self.types.get(key).unwrap_or(&Type::Never),
+                _ => return ty,
+            }
+        }
+        &Type::Never
+    }
+
+    /// The environment variables that a run of `flow` may read.
+    pub fn variables(&self, flow: &Key) -> Variables {
+        let mut found = Variables::default();
+        let mut seen = BTreeSet::new();
+        let mut pending = vec![flow];
+        while let Some(key) = pending.pop() {
+            if !seen.insert(key) {
+                continue;
+            }
+            let flow = self.flows.get(key);
+            if let Some(flow) = flow {
+                flow.graph.walk_nodes(&mut |node| {
+                    if let Action::Flow { flow, .. } = &node.action {
+                        pending.push(flow);
+                    }
+                });
+            }
+            let mut visit = |expr| match expr {
+                &Expr::Constant(ref key) | &Expr::Apply(ref key, _) | &Expr::Flow(ref key) => pending.push(key),
+                Expr::Env(name) => drop(found.env.insert(name.clone())),
+                Expr::Literal(Value::Secret(secret)) => {
+                    for part in secret.0.iter() {
+                        if let SecretPart::Variable(name) = part {
+                            found.secrets.insert(name.clone());
+                        }
+                    }
+                }
+                _ => {}
+            };
+            if let Some(flow) = flow {
+                flow.graph.walk_exprs(&mut visit);
+                flow.signature.params.iter().flat_map(|param| &param.default).for_each(|expr| expr.walk(&mut visit));
+            }
+            let body = self.functions.get(key).map(|function| &function.body);
+            self.constants.get(key).map(|expr| &**expr).into_iter().chain(body).for_each(|expr| expr.walk(&mut visit));
+        }
+        found
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Variables {
+    /// Named by `env("…")`.
+    pub env: BTreeSet<Name>,
+    /// Named by `secret("…")`.
+    pub secrets: BTreeSet<Name>,
+}

@@ -1,0 +1,1 @@
+//! Flow's type checker and lowering.

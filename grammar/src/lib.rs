@@ -1,0 +1,1 @@
+//! Flow's grammar, lossless tree and typed AST.

@@ -1,0 +1,1 @@
+//! What the machine asks for: models, MCP, HTTP and files.

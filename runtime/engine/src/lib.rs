@@ -1,0 +1,1 @@
+//! The embedded engine: tokio and the SQLite journal.

@@ -1,0 +1,1 @@
+//! Finding, redacting and masking personal data.

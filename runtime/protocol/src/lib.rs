@@ -1,0 +1,47 @@
+//! The calls that the machine asks for and the answers that it takes, as plain data.
+//!
+//! Calls are hashed and answers are journalled, so a change to their serde form is a change of format.
+
+mod error;
+mod http;
+mod markers;
+mod mcp;
+mod model;
+
+use flow_ir::{FileRef, LockedTool};
+use serde::{Deserialize, Serialize};
+
+pub use error::{ErrorType, FlowError};
+pub use http::{HttpBody, HttpCall, HttpReply};
+pub use markers::Markers;
+pub use mcp::{McpCall, McpReply, McpServer};
+pub use model::{
+    Api, EmbedCall, EmbedReply, FinishReason, Message, Model, ModelCall, ModelReply, Payload, Price, Retry, Role,
+    Sampling, ToolCall, ToolSpec, Usage,
+};
+
+/// Something to do in the outside world.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Call {
+    Model(Box<ModelCall>),
+    Embed(Box<EmbedCall>),
+    Http(Box<HttpCall>),
+    ListTools(McpServer),
+    CallTool(Box<McpCall>),
+    ReadText(FileRef),
+    WriteText { name: String, text: String },
+}
+
+/// The answer to the [`Call`] in the same position.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Answer {
+    Model(Box<ModelReply>),
+    Embed(EmbedReply),
+    Http(HttpReply),
+    Tools(Vec<LockedTool>),
+    Tool(McpReply),
+    Text(String),
+    File(FileRef),
+}

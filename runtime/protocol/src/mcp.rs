@@ -1,0 +1,35 @@
+//! Calls to MCP servers.
+
+use flow_ir::Secret;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+/// How to reach a server. Equal values share one connection.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum McpServer {
+    Stdio { command: Vec<String>, env: Vec<(String, Secret)> },
+    Http { url: Secret, headers: Vec<(String, Secret)> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct McpCall {
+    pub server: McpServer,
+    /// The server's own name for it.
+    pub tool: String,
+    /// A record, which may hold secrets that a `toolInstance` bound.
+    pub arguments: flow_ir::Value,
+    pub timeout_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct McpReply {
+    /// The text of its blocks, with a short note in place of each that has none.
+    pub text: String,
+    pub content: Vec<Json>,
+    pub structured: Option<Json>,
+    /// The tool ran and reports a failure.
+    pub is_error: bool,
+}

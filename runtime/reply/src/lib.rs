@@ -1,0 +1,1 @@
+//! Schemas for models, and the reader of their replies.
