@@ -1,1 +1,121 @@
-//! What the machine asks for: models, MCP, HTTP and files.
+//! Performs the calls that the machine asks for: models, MCP, HTTP and files.
+//!
+//! Secrets get their values here and nowhere else, and are scrubbed from all that comes back.
+
+mod context;
+mod files;
+mod http;
+mod mcp;
+mod model;
+mod net;
+mod scrub;
+mod secrets;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use flow_protocol::{Answer, Call, FlowError, ModelCall};
+
+pub use context::{Context, Progress};
+pub use files::FileStore;
+pub use model::{Draft, StreamReader, WireRequest};
+
+/// The most bytes that one call takes into memory: a reply, a message from an MCP server, or a file.
+const SIZE_LIMIT: usize = 64 << 20;
+
+/// The outside world, shared by all runs in a process. Making one does no I/O, and a clone is the same one.
+#[derive(Clone)]
+pub struct Effects(Arc<Shared>);
+
+struct Shared {
+    vault: secrets::Vault,
+    files: FileStore,
+    net: net::Net,
+    models: model::Models,
+    servers: mcp::Servers,
+}
+
+/// All that one call works with.
+struct Scope<'a> {
+    shared: &'a Shared,
+    secrets: secrets::Secrets<'a>,
+    context: &'a Context,
+}
+
+impl Effects {
+    /// Files go under `home`, and `secrets` gives a secret's value by its name.
+    pub fn new(home: impl Into<PathBuf>, secrets: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Effects {
+        Effects(Arc::new(Shared {
+            vault: secrets::Vault::new(Box::new(secrets)),
+            files: FileStore::new(home.into()),
+            net: Default::default(),
+            models: Default::default(),
+            servers: Default::default(),
+        }))
+    }
+
+    /// Reads secrets from the process's environment.
+    pub fn from_env(home: impl Into<PathBuf>) -> Effects {
+        Effects::new(home, |name| std::env::var(name).ok())
+    }
+
+    pub fn files(&self) -> &FileStore {
+        &self.0.files
+    }
+
+    /// Fails as a call would if the secret is not set.
+    pub fn require_secret(&self, name: &str) -> Result<(), FlowError> {
+        self.0.vault.value_of(name).map(drop)
+    }
+
+    /// Makes a call. Dropping the future cancels it.
+    pub async fn perform(&self, call: &Call, context: &Context) -> Result<Answer, FlowError> {
+        let scope = &self.scope(context);
+        // Each is boxed so that a call in flight holds its own state only, and not room for the largest.
+        let answer = match call {
+            Call::Model(call) => Box::pin(model::chat(scope, call)).await.map(|reply| Answer::Model(reply.into())),
+            Call::Embed(call) => Box::pin(model::embed(scope, call)).await.map(Answer::Embed),
+            Call::Http(call) => Box::pin(http::perform(scope, call)).await.map(Answer::Http),
+            Call::ListTools(server) => Box::pin(mcp::list_tools(scope, server)).await.map(Answer::Tools),
+            Call::CallTool(call) => Box::pin(mcp::call_tool(scope, call)).await.map(Answer::Tool),
+            Call::ReadText(file) => {
+                let (files, file) = (self.files().clone(), file.clone());
+                blocking(move || files.read_text(&file)).await.map(Answer::Text)
+            }
+            Call::WriteText { name, text } => {
+                let (files, name, text) = (self.files().clone(), name.clone(), text.clone());
+                blocking(move || files.put(&name, text.as_bytes())).await.map(Answer::File)
+            }
+        };
+        answer.map_err(|error| scope.secrets.scrub_error(error))
+    }
+
+    /// The first request that a call to a hosted model would make, with its secrets by name. Nothing is sent.
+    pub async fn preview(&self, call: &ModelCall) -> Result<WireRequest, FlowError> {
+        model::preview(&self.scope(&Context::new("")), call).await
+    }
+
+    /// Stops the MCP servers, and whatever they started.
+    pub async fn shutdown(&self) {
+        self.0.servers.stop().await;
+    }
+
+    fn scope<'a>(&'a self, context: &'a Context) -> Scope<'a> {
+        Scope { shared: &self.0, secrets: self.0.vault.for_call(), context }
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, FlowError> + Send + 'static,
+) -> Result<T, FlowError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| FlowError::internal(error.to_string()))?
+}
+
+/// No lock here guards anything that a panic could leave half changed.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn too_large(what: &str) -> FlowError {
+    FlowError::validation(format!("{what} is larger than the limit of {} MiB.", SIZE_LIMIT >> 20))
+}

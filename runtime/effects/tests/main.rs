@@ -1,1 +1,15 @@
-//! Tests of `flow-effects`.
+//! Tests of the effects crate, against stand-in servers on loopback.
+
+mod dialects;
+mod embeddings;
+mod faults;
+mod files;
+mod http;
+mod mcp;
+mod replies;
+mod requests;
+mod retries;
+mod schemas;
+mod stand_in;
+mod streams;
+mod support;

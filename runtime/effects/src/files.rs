@@ -1,0 +1,126 @@
+//! The file store: bytes on disk, found by their hash.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flow_ir::FileRef;
+use flow_protocol::{ErrorType, FlowError};
+use sha2::{Digest, Sha256};
+
+use crate::{SIZE_LIMIT, too_large};
+
+/// Keeps each file at `HOME/files/v1/ID/NAME`, so that its path ends in its own name. Every method blocks.
+#[derive(Clone, Debug)]
+pub struct FileStore {
+    root: Arc<Path>,
+}
+
+impl FileStore {
+    pub fn new(home: impl AsRef<Path>) -> FileStore {
+        let root = home.as_ref().join("files").join("v1");
+        FileStore { root: std::path::absolute(&root).unwrap_or(root).into() }
+    }
+
+    /// Copies a file into the store.
+    pub fn import(&self, path: &Path) -> Result<FileRef, FlowError> {
+        let unreadable = |error| io_error(&format!("Cannot read {}", path.display()), &error);
+        if !fs::metadata(path).map_err(unreadable)?.is_file() {
+            return Err(FlowError::validation(format!("{} is not a regular file.", path.display())));
+        }
+        let name = path.file_name().unwrap_or_default().to_string_lossy().replace(is_forbidden, "_");
+        self.store(&name, File::open(path).map_err(unreadable)?)
+    }
+
+    pub fn put(&self, name: &str, bytes: &[u8]) -> Result<FileRef, FlowError> {
+        self.store(name, bytes)
+    }
+
+    /// Where the bytes are. A reference can never lead out of the store.
+    pub fn path(&self, file: &FileRef) -> Result<PathBuf, FlowError> {
+        check_name(&file.name)?;
+        let is_hash = file.id.len() == 64 && file.id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        Some(self.root.join(&file.id).join(&file.name)).filter(|path| is_hash && path.is_file()).ok_or_else(|| {
+            FlowError::new(ErrorType::NotFound, format!("The file {} is not in {}.", file.name, self.root.display()))
+        })
+    }
+
+    pub(crate) fn read(&self, file: &FileRef) -> Result<Vec<u8>, FlowError> {
+        if file.size > SIZE_LIMIT as u64 {
+            return Err(too_large(&format!("The file {}", file.name)));
+        }
+        fs::read(self.path(file)?).map_err(|error| io_error(&format!("Cannot read {}", file.name), &error))
+    }
+
+    pub(crate) fn read_text(&self, file: &FileRef) -> Result<String, FlowError> {
+        match encoding_rs::UTF_8.decode(&self.read(file)?) {
+            (text, _, false) => Ok(text.replace("\r\n", "\n")),
+            _ => Err(FlowError::validation(format!("The file {} ({}) is not UTF-8 text.", file.name, file.media_type))),
+        }
+    }
+
+    fn store(&self, name: &str, content: impl Read) -> Result<FileRef, FlowError> {
+        check_name(name)?;
+        let (id, size) = self
+            .write_synced(name, content)
+            .map_err(|error| io_error(&format!("Cannot store {name} in {}", self.root.display()), &error))?;
+        let media_type = mime_guess::from_path(name).first_or_octet_stream().to_string();
+        Ok(FileRef { id, name: name.into(), media_type, size })
+    }
+
+    fn write_synced(&self, name: &str, mut content: impl Read) -> io::Result<(String, u64)> {
+        create_folder_synced(&self.root)?;
+        let mut draft = tempfile::NamedTempFile::new_in(&self.root)?;
+        let (mut hash, mut size, mut buffer) = (Sha256::new(), 0, vec![0; 1 << 16]);
+        while let length @ 1.. = content.read(&mut buffer)? {
+            hash.update(&buffer[..length]);
+            draft.write_all(&buffer[..length])?;
+            size += length as u64;
+        }
+        let id = hex(&hash.finalize());
+        let folder = self.root.join(&id);
+        draft.as_file().sync_all()?;
+        create_folder_synced(&folder)?;
+        draft.persist(folder.join(name))?;
+        sync_folder(&folder)?;
+        Ok((id, size))
+    }
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn is_forbidden(character: char) -> bool {
+    matches!(character, '/' | '\\') || character.is_control() || cfg!(windows) && character == ':'
+}
+
+fn check_name(name: &str) -> Result<(), FlowError> {
+    if matches!(name, "" | "." | "..") || name.len() > 255 || name.contains(is_forbidden) {
+        let shown: String = name.chars().take(80).collect();
+        return Err(FlowError::validation(format!(
+            "{shown:?} cannot name a file. Use a name such as \"report.md\": up to 255 bytes, with no folder in it."
+        )));
+    }
+    Ok(())
+}
+
+fn create_folder_synced(folder: &Path) -> io::Result<()> {
+    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
+    create_folder_synced(parent)?;
+    fs::create_dir_all(folder)?;
+    sync_folder(parent)
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+pub(crate) fn io_error(what: &str, error: &io::Error) -> FlowError {
+    let error_type = match error.kind() {
+        io::ErrorKind::NotFound => ErrorType::NotFound,
+        _ => ErrorType::ConfigurationError,
+    };
+    FlowError::new(error_type, format!("{what}: {error}."))
+}

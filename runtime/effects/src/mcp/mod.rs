@@ -1,0 +1,189 @@
+//! MCP servers: each is started on first use and shared by all runs, until it dies or the process ends.
+
+mod connection;
+mod process;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use flow_ir::LockedTool;
+use flow_protocol::{ErrorType, FlowError, McpCall, McpReply, McpServer};
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, ErrorCode, PaginatedRequestParams, Tool};
+use serde_json::{Value as Json, json};
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use self::connection::{Address, Connection, START_LIMIT};
+use crate::{Scope, locked, net, too_large};
+
+const TRANSIENT: ErrorType = ErrorType::UpstreamToolError;
+const PAGE_LIMIT: usize = 1000;
+
+/// Locked while its server starts.
+type Slot = tokio::sync::Mutex<Option<Arc<Connection>>>;
+
+#[derive(Default)]
+pub(crate) struct Servers {
+    slots: Mutex<HashMap<McpServer, Arc<Slot>>>,
+    stopping: Notify,
+}
+
+impl Servers {
+    pub async fn stop(&self) {
+        self.stopping.notify_waiters();
+        let slots = std::mem::take(&mut *locked(&self.slots));
+        let closing = slots.into_values().map(|slot| async move {
+            if let Some(connection) = slot.lock().await.take() {
+                connection.close().await;
+            }
+        });
+        futures::future::join_all(closing).await;
+    }
+}
+
+/// One call's use of a server.
+struct Session<'a> {
+    scope: &'a Scope<'a>,
+    label: String,
+    connection: Arc<Connection>,
+}
+
+pub(crate) async fn list_tools(scope: &Scope<'_>, server: &McpServer) -> Result<Vec<LockedTool>, FlowError> {
+    let tools = Session::open(scope, server).await?.tools().await?;
+    let locked = tools.into_iter().map(|tool| {
+        let hints = tool.annotations.unwrap_or_default();
+        let mut locked = LockedTool {
+            name: tool.name.into_owned(),
+            description: tool.description.map(Into::into).or(tool.title).unwrap_or_default(),
+            input_schema: Json::Object((*tool.input_schema).clone()),
+            output_schema: tool.output_schema.map(|schema| Json::Object((*schema).clone())),
+            destructive: !hints.read_only_hint.unwrap_or(false) && hints.destructive_hint.unwrap_or(true),
+        };
+        let secrets = scope.secrets.distinctive_only();
+        secrets.scrub(&mut locked.description);
+        secrets.scrub_json(&mut locked.input_schema);
+        locked.output_schema.iter_mut().for_each(|schema| secrets.scrub_json(schema));
+        locked
+    });
+    Ok(locked.collect())
+}
+
+pub(crate) async fn call_tool(scope: &Scope<'_>, call: &McpCall) -> Result<McpReply, FlowError> {
+    let mut request = CallToolRequestParams::new(call.tool.clone());
+    request.arguments = Some(match scope.secrets.reveal_json(&call.arguments)? {
+        Json::Object(arguments) => arguments,
+        Json::Null => Default::default(),
+        _ => return Err(FlowError::validation(format!("The arguments of {} must be a record.", call.tool))),
+    });
+    let session = Session::open(scope, &call.server).await?;
+    let what = format!("the call of {}", call.tool);
+    let limit = Duration::from_millis(call.timeout_ms);
+    let result = session.request(&what, limit, session.connection.service.call_tool(request)).await?;
+
+    let mut content: Vec<Json> = result.content.iter().map(|block| json!(block)).collect();
+    let mut structured = result.structured_content;
+    content.iter_mut().chain(&mut structured).for_each(|json| scope.secrets.scrub_json(json));
+    let text = match &structured {
+        Some(structured) if content.is_empty() => structured.to_string(),
+        _ => content.iter().map(block_text).collect::<Vec<_>>().join("\n"),
+    };
+    Ok(McpReply { text, content, structured, is_error: result.is_error.unwrap_or(false) })
+}
+
+fn block_text(block: &Json) -> String {
+    let inner = block.get("resource").unwrap_or(block);
+    if let Some(text) = inner["text"].as_str() {
+        return text.into();
+    }
+    let facts: Vec<&str> =
+        [&block["type"], &inner["uri"], &inner["mimeType"]].into_iter().filter_map(Json::as_str).collect();
+    format!("[{}]", facts.join(" "))
+}
+
+impl<'a> Session<'a> {
+    async fn open(scope: &'a Scope<'a>, server: &McpServer) -> Result<Session<'a>, FlowError> {
+        // Also for a running server, so that this call knows which secrets to scrub.
+        let address = Address::new(server, &scope.secrets)?;
+        let servers = &scope.shared.servers;
+        let stopping = servers.stopping.notified();
+        let slot = Arc::clone(locked(&servers.slots).entry(server.clone()).or_default());
+        let session = |connection| Session { scope, label: address.label.clone(), connection };
+        let opening = async {
+            let mut slot = slot.lock().await;
+            if let Some(running) = slot.as_ref().filter(|connection| connection.is_open()) {
+                return Ok(session(running.clone()));
+            }
+            *slot = None;
+            let session = session(Arc::new(Box::pin(address.connect(&scope.secrets)).await?));
+            if session.connection.needs_schemas() {
+                session.tools().await?;
+            }
+            *slot = Some(session.connection.clone());
+            Ok(session)
+        };
+        tokio::select! {
+            biased;
+            () = stopping => Err(FlowError::new(TRANSIENT, format!("{} was stopped as it started.", address.label))),
+            opened = opening => opened,
+        }
+    }
+
+    async fn tools(&self) -> Result<Vec<Tool>, FlowError> {
+        let (mut tools, mut names, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
+        let mut cursor = None;
+        for _ in 0..PAGE_LIMIT {
+            let page = self.connection.service.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor)));
+            let page = self.request("the list of tools", START_LIMIT, page).await?;
+            tools.extend(page.tools.into_iter().filter(|tool| names.insert(tool.name.clone())));
+            cursor = page.next_cursor.filter(|next| cursors.insert(next.clone()));
+            if cursor.is_none() {
+                return Ok(tools);
+            }
+        }
+        Err(FlowError::configuration(format!("{} lists tools for more than {PAGE_LIMIT} pages.", self.label)))
+    }
+
+    async fn request<T>(
+        &self,
+        what: &str,
+        limit: Duration,
+        request: impl Future<Output = Result<T, ServiceError>>,
+    ) -> Result<T, FlowError> {
+        let (label, secrets) = (&self.label, &self.scope.secrets);
+        let Ok(answer) = timeout(limit, request).await else {
+            let limit = net::duration_text(limit.as_millis() as u64);
+            return Err(FlowError::new(TRANSIENT, format!("{label} did not answer {what} within {limit}.")));
+        };
+        let error = match answer {
+            Ok(answer) => return Ok(answer),
+            Err(error) => error,
+        };
+        let quoted = |mut text: String| {
+            secrets.scrub(&mut text);
+            net::quoted(&text)
+        };
+        let wants_input =
+            || FlowError::configuration(format!("{label} wants input for {what}, which Flow cannot give."));
+        Err(match error {
+            // rmcp raises this itself, for a question that the client has not offered to answer.
+            ServiceError::McpError(error) if error.message.starts_with("client does not support") => wants_input(),
+            ServiceError::InputRequiredRoundsExceeded { .. } => wants_input(),
+            ServiceError::McpError(error) => {
+                let error_type = match error.code {
+                    ErrorCode::INVALID_PARAMS | ErrorCode::INVALID_REQUEST => ErrorType::ValidationError,
+                    ErrorCode::METHOD_NOT_FOUND | ErrorCode::RESOURCE_NOT_FOUND => ErrorType::NotFound,
+                    _ => TRANSIENT,
+                };
+                FlowError::new(error_type, format!("{label} refused {what}: {}", quoted(error.message.into_owned())))
+                    .with_details(json!({ "code": error.code.0, "data": error.data }))
+            }
+            ServiceError::ResponseTooLarge { .. } => too_large(&format!("The answer to {what}")),
+            ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
+                FlowError::new(TRANSIENT, format!("{label} {}", self.connection.broken(&error, secrets).await))
+            }
+            other => FlowError::new(TRANSIENT, format!("{label} failed {what}: {}.", quoted(other.to_string()))),
+        })
+    }
+}

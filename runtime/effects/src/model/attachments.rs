@@ -1,0 +1,76 @@
+//! Reads a conversation's attachments: text joins its message, and images and PDFs become media.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flow_ir::FileRef;
+use flow_protocol::{FlowError, Message, Role};
+
+use crate::{FileStore, blocking};
+
+/// A message, ready to send.
+#[derive(Clone)]
+pub(super) struct Turn<'a> {
+    pub message: &'a Message,
+    /// Its content, and then its text attachments.
+    pub text: Cow<'a, str>,
+    pub media: Vec<Media>,
+}
+
+#[derive(Clone)]
+pub(super) enum Media {
+    /// An `https:` or `data:` URL.
+    Image(String),
+    Pdf {
+        name: String,
+        data_url: String,
+    },
+}
+
+enum Loaded {
+    Text(String),
+    Media(Media),
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(message: &'a Message) -> Turn<'a> {
+        Turn { message, text: Cow::Borrowed(&message.content), media: Vec::new() }
+    }
+}
+
+pub(super) async fn load<'a>(files: &FileStore, messages: &'a [Arc<Message>]) -> Result<Vec<Turn<'a>>, FlowError> {
+    let mut turns = Vec::with_capacity(messages.len());
+    for message in messages {
+        let mut turn = Turn::new(message);
+        for file in &message.attachments {
+            let (files, file) = (files.clone(), file.clone());
+            match blocking(move || read(&files, &file)).await? {
+                Loaded::Text(text) => turn.text.to_mut().push_str(&text),
+                Loaded::Media(media) => turn.media.push(media),
+            }
+        }
+        turn.media.extend(message.image_urls.iter().cloned().map(Media::Image));
+        if message.role != Role::User && !turn.media.is_empty() {
+            return Err(FlowError::validation("Only a user's message can hold an image or a PDF."));
+        }
+        turns.push(turn);
+    }
+    Ok(turns)
+}
+
+fn read(files: &FileStore, file: &FileRef) -> Result<Loaded, FlowError> {
+    let data_url =
+        || files.read(file).map(|bytes| format!("data:{};base64,{}", file.media_type, BASE64_STANDARD.encode(bytes)));
+    Ok(match file.media_type.as_str() {
+        "application/pdf" => Loaded::Media(Media::Pdf { name: file.name.clone(), data_url: data_url()? }),
+        image if image.starts_with("image/") && image != "image/svg+xml" => Loaded::Media(Media::Image(data_url()?)),
+        _ => {
+            let text = files.read_text(file).map_err(|error| FlowError {
+                message: format!("{} An attachment is an image, a PDF or text.", error.message),
+                ..error
+            })?;
+            Loaded::Text(format!("\n\n<file name={:?}>\n{text}\n</file>", file.name))
+        }
+    })
+}

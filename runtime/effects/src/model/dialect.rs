@@ -1,0 +1,96 @@
+//! How one server's protocol differs from another's: known by its host, or learnt from a refusal.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use flow_protocol::{Api, ErrorType, FlowError, Model};
+use url::Url;
+
+use crate::locked;
+
+/// Not all of `azure.com`, where people also run servers of their own.
+const AZURE_DOMAINS: [&str; 3] = [".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Provider {
+    OpenAi,
+    Azure,
+    Anthropic,
+    Gemini,
+    DeepSeek,
+    OpenRouter,
+    /// Ollama, vLLM, llama.cpp, or a gateway.
+    Other,
+}
+
+impl Provider {
+    pub fn at(url: &Url) -> Provider {
+        match url.host_str().unwrap_or_default() {
+            "api.anthropic.com" => Provider::Anthropic,
+            "generativelanguage.googleapis.com" => Provider::Gemini,
+            "api.deepseek.com" => Provider::DeepSeek,
+            "openrouter.ai" => Provider::OpenRouter,
+            host if host.ends_with(".api.openai.com") || host == "api.openai.com" => Provider::OpenAi,
+            host if AZURE_DOMAINS.iter().any(|domain| host.ends_with(domain)) => Provider::Azure,
+            _ => Provider::Other,
+        }
+    }
+
+    pub fn is_openai(self) -> bool {
+        matches!(self, Provider::OpenAi | Provider::Azure)
+    }
+
+    /// The protocol's own maker, whose servers do all that it says.
+    pub fn is_maker(self) -> bool {
+        self.is_openai() || self == Provider::Anthropic
+    }
+}
+
+/// What a server has refused.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Refusals {
+    /// It wants `max_completion_tokens`.
+    pub max_tokens: bool,
+    pub stop: bool,
+    pub structured_output: bool,
+    /// This conversation's thinking blocks, as its history was edited.
+    pub thinking_blocks: bool,
+}
+
+impl Refusals {
+    /// These and the one in `error`, if it is new and the request can do without.
+    pub fn and(self, error: &FlowError, request: &serde_json::Value) -> Option<Refusals> {
+        let body = error.details.as_ref().filter(|_| error.error_type == ErrorType::ValidationError)?.to_string();
+        let says = |phrase| body.contains(phrase);
+        let sent = |pointer| request.pointer(pointer).is_some();
+        let mut more = self;
+        more.max_tokens |= sent("/max_tokens") && says("max_completion_tokens");
+        more.stop |= sent("/stop") && (says("'stop'") || says(r#""param":"stop""#));
+        more.structured_output |= ["/response_format", "/text/format", "/output_config/format"].into_iter().any(sent)
+            && ["response_format", "json_schema", "text.format", "output_config"].into_iter().any(says);
+        more.thinking_blocks |= says("bound to a different conversation");
+        (more != self).then_some(more)
+    }
+}
+
+type ServedModel = (Api, Option<String>, String);
+
+/// The refusals that hold for every call to a model, so that each is met once in a process.
+#[derive(Default)]
+pub(super) struct Lessons(Mutex<HashMap<ServedModel, Refusals>>);
+
+impl Lessons {
+    pub fn of(&self, model: &Model) -> Refusals {
+        locked(&self.0).get(&served(model)).copied().unwrap_or_default()
+    }
+
+    pub fn keep(&self, model: &Model, refusals: Refusals) {
+        // A refused schema or history says nothing about the next one.
+        let lasting = Refusals { structured_output: false, thinking_blocks: false, ..refusals };
+        locked(&self.0).insert(served(model), lasting);
+    }
+}
+
+fn served(model: &Model) -> ServedModel {
+    (model.api, model.base_url.clone(), model.name.clone())
+}

@@ -1,0 +1,125 @@
+//! Where a hosted model is, and one request to it.
+
+use flow_protocol::{Api, FlowError, Model};
+use reqwest::Method;
+use reqwest::header::HeaderMap;
+use serde_json::Value as Json;
+use url::Url;
+
+use super::dialect::Provider;
+use super::failure::{self, Failure, TRANSIENT};
+use crate::Scope;
+use crate::net::{self, Body, Download, Request};
+
+/// The later version refuses `temperature`, `top_p` and `top_k` on every model.
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+
+pub(super) struct Endpoint {
+    pub provider: Provider,
+    pub url: Url,
+    pub headers: HeaderMap,
+}
+
+impl Endpoint {
+    pub fn new(scope: &Scope, model: &Model, path: &str) -> Result<Endpoint, FlowError> {
+        let is_anthropic = model.api == Api::Messages;
+        let default = if is_anthropic { "https://api.anthropic.com" } else { "https://api.openai.com/v1" };
+        let base = model.base_url.as_deref().unwrap_or(default);
+        let mut url = net::parse_url(base)
+            .map_err(|problem| FlowError::configuration(format!("Its `baseUrl`, {base:?}, {problem}.")))?;
+        // Providers' pages often show the whole endpoint, and people paste that.
+        let root = url.path().trim_end_matches('/');
+        let root = root.strip_suffix(&format!("/{path}")).unwrap_or(root);
+        // Anthropic's own clients leave the version out of the base, and OpenAI's put it in.
+        let version = if is_anthropic && !root.ends_with("/v1") { "/v1" } else { "" };
+        url.set_path(&format!("{root}{version}/{path}"));
+        let provider = Provider::at(&url);
+        if provider != Provider::Other && model.api_key.is_none() && model.headers.is_empty() {
+            return Err(FlowError::configuration(format!(
+                "{} needs a key. Give the model `apiKey: secret(\"NAME\")`, or the `baseUrl` of your own server.",
+                url.host_str().unwrap_or_default()
+            )));
+        }
+
+        let mut headers = vec![net::header("content-type", "application/json", false)];
+        if is_anthropic {
+            headers.push(net::header("anthropic-version", ANTHROPIC_VERSION, false));
+        }
+        if let Some(key) = &model.api_key {
+            let key = scope.secrets.reveal(key)?;
+            headers.push(match provider {
+                _ if is_anthropic => net::header("x-api-key", &key, true),
+                Provider::Azure => net::header("api-key", &key, true),
+                _ => net::header("authorization", &format!("Bearer {}", key.trim()), true),
+            });
+        }
+        for (name, value) in &model.headers {
+            headers.push(net::header(name, &scope.secrets.reveal(value)?, true));
+        }
+        let mut endpoint = Endpoint { provider, url, headers: HeaderMap::new() };
+        for header in headers {
+            let (name, value) = header.map_err(|error| FlowError::configuration(error.message))?;
+            endpoint.headers.insert(name, value);
+        }
+        Ok(endpoint)
+    }
+
+    /// Gives the body of a successful reply, still to be read.
+    pub async fn post(&self, scope: &Scope<'_>, body: &Json) -> Result<Download, Failure> {
+        let bytes = serde_json::to_vec(body).map_err(|error| FlowError::internal(error.to_string()))?;
+        let request = Request {
+            method: Method::POST,
+            url: self.url.clone(),
+            headers: self.headers.clone(),
+            body: Some(Body::Bytes(bytes.into())),
+            body_is_secret: false,
+        };
+        let mut download = Download::new(scope.shared.net.send(request, TRANSIENT).await?, TRANSIENT);
+        let status = download.response.status();
+        if status.is_success() {
+            return Ok(download);
+        }
+        let mut text = download.text().await.unwrap_or_default();
+        scope.secrets.scrub(&mut text);
+        Err(Failure::of_status(status.as_u16(), download.response.headers(), &text))
+    }
+}
+
+/// Reads a whole reply as JSON, and fails if it is an error in spite of its status.
+pub(super) async fn read_json(scope: &Scope<'_>, download: &mut Download) -> Result<Json, FlowError> {
+    let mut text = download.text().await?;
+    scope.secrets.distinctive_only().scrub(&mut text);
+    parse(&text)
+}
+
+pub(super) fn parse(text: &str) -> Result<Json, FlowError> {
+    let json = serde_json::from_str(text).map_err(|_| failure::nonsense(text))?;
+    if failure::is_error(&json) { Err(failure::classify(None, &json)) } else { Ok(json) }
+}
+
+/// Applies the model's `extra` as a JSON merge patch: records merge, `null` removes, and all else replaces.
+pub(super) fn merge_extra(body: &mut Json, model: &Model) -> Result<(), FlowError> {
+    match &model.extra {
+        None | Some(Json::Null) => Ok(()),
+        Some(extra @ Json::Object(_)) => {
+            merge(body, extra);
+            Ok(())
+        }
+        Some(_) => Err(FlowError::configuration("Its `extra` must be a record, to merge into the request.")),
+    }
+}
+
+fn merge(target: &mut Json, patch: &Json) {
+    match (target, patch) {
+        (Json::Object(target), Json::Object(patch)) => {
+            for (key, value) in patch {
+                if value.is_null() {
+                    target.shift_remove(key);
+                } else {
+                    merge(target.entry(key).or_insert(Json::Null), value);
+                }
+            }
+        }
+        (target, patch) => *target = patch.clone(),
+    }
+}

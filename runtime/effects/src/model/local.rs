@@ -1,0 +1,92 @@
+//! One attempt at a model in this process, on a thread of its own.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use flow_local::{Download, Watch};
+use flow_protocol::{EmbedCall, EmbedReply, FlowError, Message, Model, ModelCall, ModelReply};
+
+use super::attachments::Turn;
+use super::failure;
+use super::tokens::Tokens;
+use crate::{Progress, Scope, blocking};
+
+enum News {
+    Token(String),
+    Download(Download),
+}
+
+/// Tells the thread to stop when the call is dropped or times out.
+struct CancelOnDrop(Arc<AtomicBool>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+pub(super) async fn chat(
+    scope: &Scope<'_>,
+    model: &Model,
+    call: &ModelCall,
+    turns: &[Turn<'_>],
+) -> Result<ModelReply, FlowError> {
+    if turns.iter().any(|turn| !turn.media.is_empty()) {
+        return Err(FlowError::configuration("A `local` model reads only text. Images and PDFs need a hosted model."));
+    }
+    let messages = turns.iter().map(|turn| {
+        Arc::new(Message { content: turn.text.to_string(), attachments: Vec::new(), ..turn.message.clone() })
+    });
+    let own = ModelCall { model: Arc::new(model.clone()), messages: messages.collect(), ..call.clone() };
+    let mut tokens = Tokens::new(scope, call, &[]);
+    let reply = watched(scope, model, |text| tokens.push(text), move |watch| flow_local::chat(&own, watch)).await?;
+    tokens.finish();
+    Ok(reply)
+}
+
+pub(super) async fn embed(scope: &Scope<'_>, model: &Model, call: &EmbedCall) -> Result<EmbedReply, FlowError> {
+    let own = EmbedCall { model: Arc::new(model.clone()), ..call.clone() };
+    watched(scope, model, |_| {}, move |watch| flow_local::embed(&own, watch)).await
+}
+
+async fn watched<T: Send + 'static>(
+    scope: &Scope<'_>,
+    model: &Model,
+    mut on_token: impl FnMut(&str),
+    work: impl FnOnce(&Watch) -> Result<T, FlowError> + Send + 'static,
+) -> Result<T, FlowError> {
+    let guard = CancelOnDrop(Arc::default());
+    let cancelled = guard.0.clone();
+    let (sender, mut news) = tokio::sync::mpsc::unbounded_channel();
+    let mut thread = std::pin::pin!(blocking(move || {
+        work(&Watch {
+            on_token: &|text| _ = sender.send(News::Token(text.into())),
+            on_download: &|download| _ = sender.send(News::Download(download)),
+            cancelled: &cancelled,
+        })
+    }));
+    let start_clock = || Box::pin(tokio::time::sleep(Duration::from_millis(model.request_timeout_ms)));
+    let mut clock = start_clock();
+    loop {
+        tokio::select! {
+            // News comes first, so that every token is passed on before the answer.
+            biased;
+            Some(item) = news.recv() => match item {
+                News::Token(text) => on_token(&text),
+                News::Download(Download { model, file, done, total }) => {
+                    clock = start_clock();
+                    let (file, total) = (format!("{model}/{file}"), (total > 0).then_some(total));
+                    scope.context.report(Progress::Download { file, done, total });
+                }
+            },
+            answer = &mut thread => {
+                while let Ok(News::Token(text)) = news.try_recv() {
+                    on_token(&text);
+                }
+                return answer;
+            }
+            () = &mut clock => return Err(failure::timed_out(model.request_timeout_ms)),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Calls to models. Each protocol turns one [`prompt::Prompt`] into its request, and its reply into one [`Draft`].
+
+mod attachments;
+mod attempts;
+mod chat;
+mod dialect;
+mod embed;
+mod endpoint;
+mod failure;
+mod hosted;
+mod limits;
+mod local;
+mod messages;
+mod names;
+mod output_schema;
+mod prompt;
+mod protocol;
+mod responses;
+mod schema;
+mod stream;
+mod tokens;
+mod tool_schema;
+
+use std::time::Instant;
+
+use flow_protocol::{Api, FlowError, ModelCall, ModelReply};
+
+pub(crate) use embed::embed;
+pub use hosted::WireRequest;
+pub(crate) use hosted::preview;
+pub use protocol::Draft;
+pub use stream::StreamReader;
+
+use crate::Scope;
+
+/// What all calls in a process share.
+#[derive(Default)]
+pub(crate) struct Models {
+    limits: limits::Limits,
+    lessons: dialect::Lessons,
+}
+
+pub(crate) async fn chat(scope: &Scope<'_>, call: &ModelCall) -> Result<ModelReply, FlowError> {
+    let started = Instant::now();
+    let turns = &attachments::load(&scope.shared.files, &call.messages).await?;
+    let (reply, answered_by) = attempts::with_fallback(scope, &call.model, |model| {
+        attempts::with_retries(scope, model, move || async move {
+            match model.api {
+                Api::Local => Ok(local::chat(scope, model, call, turns).await?),
+                _ => hosted::chat(scope, model, call, turns).await,
+            }
+        })
+    })
+    .await?;
+    Ok(ModelReply { answered_by, response_time_ms: started.elapsed().as_millis() as u64, ..reply })
+}

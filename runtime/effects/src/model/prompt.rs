@@ -1,0 +1,138 @@
+//! A call made ready for one server, in no protocol yet.
+
+use std::borrow::Cow;
+
+use flow_protocol::{Api, FlowError, Model, ModelCall, Sampling};
+use serde_json::Value as Json;
+
+use super::attachments::Turn;
+use super::dialect::{Provider, Refusals};
+use super::output_schema::Output;
+use super::{names, tool_schema};
+
+const OPENAI_TOOL_LIMIT: usize = 128;
+
+pub(super) struct Prompt<'a> {
+    pub model: &'a Model,
+    pub provider: Provider,
+    pub refusals: Refusals,
+    pub system: Option<String>,
+    pub turns: &'a [Turn<'a>],
+    pub tools: Vec<Tool<'a>>,
+    pub tools_withdrawn: bool,
+    pub output: Output,
+    /// What goes to the server.
+    pub sampling: Sampling,
+    /// The stop sequences that the server does not take, so that the reply is cut here.
+    pub own_stops: Vec<String>,
+    pub stream: bool,
+}
+
+pub(super) struct Tool<'a> {
+    /// On the wire.
+    pub name: Cow<'a, str>,
+    pub description: &'a str,
+    pub parameters: Json,
+}
+
+impl<'a> Prompt<'a> {
+    pub fn new(
+        model: &'a Model,
+        provider: Provider,
+        refusals: Refusals,
+        call: &'a ModelCall,
+        turns: &'a [Turn<'a>],
+    ) -> Result<Prompt<'a>, FlowError> {
+        // Ollama ignores `tool_choice`, so only a tool that is not listed is withdrawn there. Messages must keep
+        // listing them, as its signatures cover the tools.
+        let unlisted = call.tools_withdrawn && provider == Provider::Other && model.api != Api::Messages;
+        let tools = if unlisted { Vec::new() } else { tools(call, provider)? };
+
+        // Most servers enforce a schema on all that the model writes, which leaves it no way to call a tool.
+        let in_prompt_only = refusals.structured_output || !tools.is_empty() && !provider.is_maker();
+        let output = call.schema.as_ref().map(|schema| Output::new(schema, model.api, provider, in_prompt_only));
+        let output = output.unwrap_or_default();
+        let system = call.system.iter().chain(&output.instruction).filter(|text| !text.is_empty());
+        let system = system.cloned().reduce(|first, second| format!("{first}\n\n{second}"));
+
+        let mut sampling = sampling(model, provider, call);
+        let server_stops = model.api != Api::Responses && !refusals.stop;
+        let own_stops = sampling.stop.take_if(|_| !server_stops).unwrap_or_default();
+        let (tools_withdrawn, stream) = (call.tools_withdrawn, call.stream);
+        let prompt = Prompt {
+            model,
+            provider,
+            refusals,
+            system,
+            turns,
+            tools,
+            tools_withdrawn,
+            output,
+            sampling,
+            own_stops,
+            stream,
+        };
+        prompt.check_length()?;
+        Ok(prompt)
+    }
+
+    /// What this very model needs back with a turn of its own.
+    pub fn payload(&self, turn: &Turn<'a>) -> Option<&'a Json> {
+        let payload = turn.message.payload.as_ref()?;
+        (payload.api == self.model.api && payload.model == self.model.name).then_some(&payload.data)
+    }
+
+    fn check_length(&self) -> Result<(), FlowError> {
+        let Some(window) = self.model.context_window else { return Ok(()) };
+        let turns = self
+            .turns
+            .iter()
+            .flat_map(|turn| turn.message.tool_calls.iter().map(|call| call.arguments.as_str()).chain([&*turn.text]));
+        let texts = turns.chain(self.system.as_deref()).chain(self.tools.iter().map(|tool| tool.description));
+        let least: u64 = texts.map(fewest_tokens).sum();
+        if least <= window {
+            return Ok(());
+        }
+        Err(FlowError::validation(format!(
+            "The prompt has at least {least} tokens, and its `contextWindow` is {window}. \
+             Shorten the prompt, or use a model that reads more."
+        )))
+    }
+}
+
+/// A count that no usual tokenizer goes under: a token for each word, and more for a long one.
+fn fewest_tokens(text: &str) -> u64 {
+    text.split_whitespace().map(|word| word.len().div_ceil(10) as u64).sum()
+}
+
+fn tools(call: &ModelCall, provider: Provider) -> Result<Vec<Tool<'_>>, FlowError> {
+    if provider.is_openai() && call.tools.len() > OPENAI_TOOL_LIMIT {
+        return Err(FlowError::configuration(format!(
+            "It takes {OPENAI_TOOL_LIMIT} tools at most, and was given {}. Choose an MCP server's with `allow`.",
+            call.tools.len()
+        )));
+    }
+    let prepared = call.tools.iter().map(|tool| {
+        let parameters = tool_schema::rewrite(tool, provider)?;
+        Ok(Tool { name: names::tool_name(&tool.name), description: &tool.description, parameters })
+    });
+    prepared.collect()
+}
+
+fn sampling(model: &Model, provider: Provider, call: &ModelCall) -> Sampling {
+    let mut sampling = call.sampling.or(&model.sampling);
+    sampling.max_tokens = sampling.max_tokens.into_iter().chain(model.max_output_tokens).min();
+    if let Some(stops) = &mut sampling.stop {
+        stops.retain(|stop| !stop.is_empty());
+    }
+    sampling.stop.take_if(|stops| stops.is_empty());
+    let reasons = match sampling.reasoning.as_deref() {
+        Some(level) => !matches!(level, "off" | "none"),
+        None => sampling.thinking_budget.is_some() && model.api == Api::Messages,
+    };
+    // The makers refuse these while a model reasons.
+    if reasons && provider.is_maker() {
+        (sampling.temperature, sampling.top_p, sampling.top_k) = (None, None, None);
+    }
+    sampling
+}

@@ -1,0 +1,144 @@
+//! The only place where a secret has a value, and the scrubbing of whatever comes back.
+
+use std::sync::{Arc, Mutex};
+
+use flow_ir::{Secret, SecretPart, Value};
+use flow_protocol::FlowError;
+use serde_json::Value as Json;
+
+use crate::locked;
+use crate::scrub::{Pattern, scrub};
+
+/// A value this long is hidden in everything that the process receives. A shorter one, such as the key `ollama`, is
+/// often a plain word too, so it is hidden only in the answer to the call that sent it, and not in a model's text.
+const DISTINCTIVE_BYTES: usize = 8;
+/// Hiding a value shorter than this would garble any text.
+const HIDDEN_BYTES: usize = 3;
+
+type Lookup = dyn Fn(&str) -> Option<String> + Send + Sync;
+
+pub(crate) struct Vault {
+    lookup: Box<Lookup>,
+    distinctive: Mutex<Arc<[Arc<Pattern>]>>,
+}
+
+/// One call's use of the [`Vault`].
+pub(crate) struct Secrets<'a> {
+    vault: &'a Vault,
+    short: Mutex<Vec<Pattern>>,
+}
+
+impl Vault {
+    pub fn new(lookup: Box<Lookup>) -> Vault {
+        Vault { lookup, distinctive: Mutex::default() }
+    }
+
+    pub fn for_call(&self) -> Secrets<'_> {
+        Secrets { vault: self, short: Mutex::default() }
+    }
+
+    /// An empty variable counts as unset: that is what CI systems give for a secret that they lack.
+    pub fn value_of(&self, name: &str) -> Result<String, FlowError> {
+        (self.lookup)(name).filter(|value| !value.trim().is_empty()).ok_or_else(|| {
+            FlowError::configuration(format!("The secret {name} is not set. Set the environment variable {name}."))
+        })
+    }
+}
+
+impl Secrets<'_> {
+    pub fn reveal(&self, secret: &Secret) -> Result<String, FlowError> {
+        let mut text = String::new();
+        for part in secret.0.iter() {
+            match part {
+                SecretPart::Text(plain) => text.push_str(plain),
+                SecretPart::Variable(name) => {
+                    let value = self.vault.value_of(name)?;
+                    self.remember(name, value.trim());
+                    text.push_str(&value);
+                }
+            }
+        }
+        Ok(text)
+    }
+
+    pub fn reveal_json(&self, value: &Value) -> Result<Json, FlowError> {
+        let mut unset = None;
+        let json = value.to_json_with(&mut |part| match part {
+            Value::Secret(secret) => self.reveal(secret).map_err(|error| unset = Some(error)).ok().map(Json::String),
+            _ => None,
+        });
+        unset.map_or(Ok(json), Err)
+    }
+
+    fn remember(&self, name: &str, value: &str) {
+        if value.len() >= DISTINCTIVE_BYTES {
+            let mut known = locked(&self.vault.distinctive);
+            if known.iter().all(|pattern| pattern.value() != value) {
+                *known = known.iter().cloned().chain([Arc::new(Pattern::new(name, value))]).collect();
+            }
+        } else if value.len() >= HIDDEN_BYTES {
+            locked(&self.short).push(Pattern::new(name, value));
+        }
+    }
+
+    /// For a model's text: hides only the distinctive values.
+    pub fn distinctive_only(&self) -> Secrets<'_> {
+        self.vault.for_call()
+    }
+
+    fn with_patterns<T>(&self, work: impl FnOnce(&[&Pattern]) -> T) -> T {
+        let distinctive = locked(&self.vault.distinctive).clone();
+        let short = locked(&self.short);
+        work(&distinctive.iter().map(|pattern| &**pattern).chain(short.iter()).collect::<Vec<_>>())
+    }
+
+    pub fn scrub(&self, text: &mut String) {
+        self.with_patterns(|patterns| scrub(text, patterns, false));
+    }
+
+    /// Scrubs a piece of a stream, and returns the ending that must wait for the next piece.
+    pub fn scrub_piece(&self, text: &mut String) -> String {
+        self.with_patterns(|patterns| scrub(text, patterns, true))
+    }
+
+    pub fn scrub_json(&self, json: &mut Json) {
+        self.with_patterns(|patterns| {
+            if !patterns.is_empty() {
+                scrub_json(json, patterns);
+            }
+        });
+    }
+
+    pub fn scrub_error(&self, mut error: FlowError) -> FlowError {
+        self.scrub(&mut error.message);
+        if let Some(details) = &mut error.details {
+            self.scrub_json(details);
+        }
+        error
+    }
+}
+
+fn scrub_json(json: &mut Json, patterns: &[&Pattern]) {
+    match json {
+        Json::String(text) => drop(scrub(text, patterns, false)),
+        Json::Array(items) => items.iter_mut().for_each(|item| scrub_json(item, patterns)),
+        Json::Object(fields) => {
+            for (mut key, mut value) in std::mem::take(fields) {
+                scrub(&mut key, patterns, false);
+                scrub_json(&mut value, patterns);
+                fields.insert(key, value);
+            }
+        }
+        Json::Null | Json::Bool(_) | Json::Number(_) => {}
+    }
+}
+
+/// Whether any part of `value` names a secret.
+pub(crate) fn holds_secret(value: &Value) -> bool {
+    match value {
+        Value::Secret(_) => true,
+        Value::List(items) => items.iter().any(holds_secret),
+        Value::Record(fields) => fields.values().any(holds_secret),
+        _ => false,
+    }
+}
