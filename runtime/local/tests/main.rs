@@ -1,1 +1,9 @@
-//! Tests of `flow-local`.
+//! Local models, tested with real ones from Hugging Face.
+
+mod chat;
+mod constrained;
+mod embed;
+mod folders;
+mod hub;
+mod network;
+mod support;
