@@ -134,3 +134,16 @@ async fn a_gateways_refusals_are_met_once() {
         assert_eq!(server.last().json()["max_completion_tokens"], 9);
     }
 }
+
+#[tokio::test]
+async fn a_prompt_that_the_server_cut_is_an_error() {
+    let reading = |tokens: u64| json!({ "choices": [{ "message": {} }], "usage": { "prompt_tokens": tokens } });
+    for (words, tokens, is_cut) in [(5000, 4096, true), (3000, 4096, false), (5000, 10, false)] {
+        let server = StandIn::replying([Reply::json(reading(tokens))]).await;
+        let long = conversation(model(Api::Chat, &server.url), [user(&"word ".repeat(words))]);
+        match World::new().chat(long).await {
+            Err(error) if is_cut => assert_error(&error, ErrorType::ValidationError, "read only 4096 tokens"),
+            other => assert!(other.is_ok() && !is_cut, "{other:?}"),
+        }
+    }
+}

@@ -131,3 +131,13 @@ async fn requests_per_minute_holds_back_only_its_own_resource() {
     assert!(fourth.is_err() && server.received().len() == 3);
     world.chat(call(Model { resource: "test.flow#other".into(), ..limited })).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_local_model_that_cannot_read_an_image_falls_back() {
+    let (world, server) = (World::new(), StandIn::replying([saying(Api::Chat, "A cat")]).await);
+    let local = Model { fallback: vec![model(Api::Chat, &server.url)], ..model(Api::Local, "") };
+    let image = flow_protocol::Message { image_urls: vec!["data:image/png;base64,UE5H".into()], ..user("Look") };
+    assert_eq!(world.chat(conversation(local, [image])).await.unwrap().answered_by, 1);
+    let [Progress::Fallback { error, .. }] = &world.progress()[..] else { panic!("no fallback") };
+    assert_error(error, ErrorType::ConfigurationError, "reads only text");
+}

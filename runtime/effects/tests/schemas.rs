@@ -151,3 +151,21 @@ async fn references_that_double_stay_references() {
     let sent = offered(OPENAI, json!({ "$ref": "#/$defs/L0", "$defs": definitions })).await.unwrap();
     assert_eq!(sent["properties"]["a"], json!({ "$ref": "#/$defs/L1" }));
 }
+
+#[tokio::test]
+async fn a_gateway_that_wants_an_object_gets_a_wrapper_that_no_one_else_sees() {
+    let server = StandIn::answering(|request| {
+        let refusal = json!({ "error": { "message": "The schema of response_format must be of type object." } });
+        match request.json()["response_format"]["json_schema"]["schema"]["type"].as_str() {
+            Some("object") => Reply::events(&text_events(Api::Chat, &["{\"value\": [1,", " 2]}"])),
+            _ => Reply::status(400, refusal),
+        }
+    })
+    .await;
+    let (world, list) = (World::new(), json!({ "type": "array", "items": { "type": "integer" } }));
+    for requests in [2, 3] {
+        let reply = world.chat(ModelCall { stream: true, ..typed(Api::Chat, &server.url, &list) }).await.unwrap();
+        assert_eq!((reply.message.content.as_str(), server.received().len()), ("[1, 2]", requests));
+    }
+    assert_eq!(world.tokens(), ["[1, 2]"; 2]);
+}

@@ -52,6 +52,8 @@ pub(super) struct Refusals {
     /// It wants `max_completion_tokens`.
     pub max_tokens: bool,
     pub stop: bool,
+    /// A reply's schema whose root is not an object.
+    pub other_roots: bool,
     pub structured_output: bool,
     /// This conversation's thinking blocks, as its history was edited.
     pub thinking_blocks: bool,
@@ -66,8 +68,15 @@ impl Refusals {
         let mut more = self;
         more.max_tokens |= sent("/max_tokens") && says("max_completion_tokens");
         more.stop |= sent("/stop") && (says("'stop'") || says(r#""param":"stop""#));
-        more.structured_output |= ["/response_format", "/text/format", "/output_config/format"].into_iter().any(sent)
-            && ["response_format", "json_schema", "text.format", "output_config"].into_iter().any(says);
+        let format = ["/response_format", "/text/format", "/output_config/format"].map(|at| request.pointer(at));
+        if let Some(format) = format.into_iter().flatten().next()
+            && ["response_format", "json_schema", "text.format", "output_config"].into_iter().any(says)
+        {
+            let root = &format.get("json_schema").unwrap_or(format)["schema"]["type"];
+            let wants_object = !self.other_roots && root != "object" && says("object");
+            more.other_roots |= wants_object;
+            more.structured_output |= !wants_object;
+        }
         more.thinking_blocks |= says("bound to a different conversation");
         (more != self).then_some(more)
     }

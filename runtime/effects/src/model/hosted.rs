@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flow_protocol::{FinishReason, FlowError, Message, Model, ModelCall, ModelReply, Payload, Role};
+use flow_protocol::{Api, FinishReason, FlowError, Message, Model, ModelCall, ModelReply, Payload, Role};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
@@ -123,6 +123,12 @@ async fn receive(
     } else {
         protocol(api).read(endpoint::read_json(scope, &mut download).await?)?
     };
+    prompt.check_read_whole(draft.usage.prompt_tokens)?;
+    // Ollama says "completed" also when it stops at the cap.
+    let is_at_cap = prompt.sampling.max_tokens == Some(draft.usage.completion_tokens);
+    if api == Api::Responses && is_at_cap && draft.finish == FinishReason::Stop && !prompt.provider.is_maker() {
+        draft.finish = FinishReason::Length;
+    }
     if let Some(position) = first_stop(&draft.text, &prompt.own_stops) {
         draft.text.truncate(position);
         draft = Draft { calls: Vec::new(), payload: None, finish: FinishReason::Stop, ..draft };

@@ -28,8 +28,9 @@ pub(super) enum Format {
 }
 
 impl Output {
-    /// With `in_prompt_only`, the provider's structured output is not used.
-    pub fn new(original: &Json, api: Api, provider: Provider, in_prompt_only: bool) -> Output {
+    /// With `in_prompt_only`, the provider's structured output is not used. With `needs_object`, any other root is
+    /// wrapped in an object.
+    pub fn new(original: &Json, api: Api, provider: Provider, in_prompt_only: bool, needs_object: bool) -> Output {
         let prompted = || Output { instruction: Some(instruction(original)), ..Output::default() };
         let inlined = schema::inlined(original);
         let is_recursive = inlined.is_none();
@@ -41,8 +42,7 @@ impl Output {
         if provider == Provider::DeepSeek {
             return Output { format: is_object.then_some(Format::AnyObject), ..prompted() };
         }
-        // Other servers take any root, or ignore the schema, and then a wrapper would only be in the way.
-        let is_wrapped = !is_object && provider != Provider::Other;
+        let is_wrapped = needs_object && !is_object;
         let plain = if is_wrapped { wrap(top) } else { Json::Object(top) };
         let (schema, strict) = match api {
             Api::Messages => match for_anthropic(&plain).filter(|_| !is_recursive) {

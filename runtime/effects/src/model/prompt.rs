@@ -11,6 +11,7 @@ use super::output_schema::Output;
 use super::{names, tool_schema};
 
 const OPENAI_TOOL_LIMIT: usize = 128;
+const SMALLEST_WINDOW: u64 = 512;
 
 pub(super) struct Prompt<'a> {
     pub model: &'a Model,
@@ -50,7 +51,10 @@ impl<'a> Prompt<'a> {
 
         // Most servers enforce a schema on all that the model writes, which leaves it no way to call a tool.
         let in_prompt_only = refusals.structured_output || !tools.is_empty() && !provider.is_maker();
-        let output = call.schema.as_ref().map(|schema| Output::new(schema, model.api, provider, in_prompt_only));
+        // Servers of one's own take any root, or ignore the schema, and then a wrapper would only be in the way.
+        let needs_object = provider != Provider::Other || refusals.other_roots;
+        let output =
+            call.schema.as_ref().map(|schema| Output::new(schema, model.api, provider, in_prompt_only, needs_object));
         let output = output.unwrap_or_default();
         let system = call.system.iter().chain(&output.instruction).filter(|text| !text.is_empty());
         let system = system.cloned().reduce(|first, second| format!("{first}\n\n{second}"));
@@ -82,27 +86,38 @@ impl<'a> Prompt<'a> {
         (payload.api == self.model.api && payload.model == self.model.name).then_some(&payload.data)
     }
 
+    /// Ollama cuts a long prompt to its window and answers as usual. Only the count of tokens shows it.
+    pub fn check_read_whole(&self, read: u64) -> Result<(), FlowError> {
+        let may_be_window = self.provider == Provider::Other && read >= SMALLEST_WINDOW && read.is_power_of_two();
+        if !may_be_window || self.fewest_tokens() <= read {
+            return Ok(());
+        }
+        Err(FlowError::validation(format!(
+            "The server read only {read} tokens of a prompt that has at least {}. \
+             Shorten the prompt, or raise the server's context length (OLLAMA_CONTEXT_LENGTH on Ollama).",
+            self.fewest_tokens()
+        )))
+    }
+
     fn check_length(&self) -> Result<(), FlowError> {
-        let Some(window) = self.model.context_window else { return Ok(()) };
+        match self.model.context_window.map(|window| (self.fewest_tokens(), window)) {
+            Some((least, window)) if least > window => Err(FlowError::validation(format!(
+                "The prompt has at least {least} tokens, and its `contextWindow` is {window}. \
+                 Shorten the prompt, or use a model that reads more."
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// A count that no usual tokenizer goes under: a token for each word, and more for a long one.
+    fn fewest_tokens(&self) -> u64 {
         let turns = self
             .turns
             .iter()
             .flat_map(|turn| turn.message.tool_calls.iter().map(|call| call.arguments.as_str()).chain([&*turn.text]));
         let texts = turns.chain(self.system.as_deref()).chain(self.tools.iter().map(|tool| tool.description));
-        let least: u64 = texts.map(fewest_tokens).sum();
-        if least <= window {
-            return Ok(());
-        }
-        Err(FlowError::validation(format!(
-            "The prompt has at least {least} tokens, and its `contextWindow` is {window}. \
-             Shorten the prompt, or use a model that reads more."
-        )))
+        texts.flat_map(str::split_whitespace).map(|word| word.len().div_ceil(10) as u64).sum()
     }
-}
-
-/// A count that no usual tokenizer goes under: a token for each word, and more for a long one.
-fn fewest_tokens(text: &str) -> u64 {
-    text.split_whitespace().map(|word| word.len().div_ceil(10) as u64).sum()
 }
 
 fn tools(call: &ModelCall, provider: Provider) -> Result<Vec<Tool<'_>>, FlowError> {
