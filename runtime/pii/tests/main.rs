@@ -1,1 +1,4 @@
 //! Tests of `flow-pii`.
+
+mod detect;
+mod rewrite;

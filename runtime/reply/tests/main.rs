@@ -1,1 +1,6 @@
 //! Tests of `flow-reply`.
+
+mod corpus;
+mod properties;
+mod schema;
+mod types;
