@@ -5,7 +5,7 @@ use flow_protocol::ErrorType::{ConfigurationError, UpstreamToolError, Validation
 use flow_protocol::{Answer, Call, FlowError, McpCall, McpReply, McpServer};
 use serde_json::json;
 
-use crate::stand_in::{self, Reply, StandIn, unreachable};
+use crate::stand_in::{self, Ending, Received, Reply, StandIn, unreachable};
 use crate::support::*;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_mcp-stand-in");
@@ -20,8 +20,8 @@ fn at(url: &str) -> McpServer {
 }
 
 /// The modern style answers in JSON. The older one has a session, and answers in events.
-async fn over_http(style: &'static str) -> StandIn {
-    StandIn::answering(move |request| match request.method.as_str() {
+fn http_reply(style: &str, request: &Received) -> Reply {
+    match request.method.as_str() {
         "POST" => match stand_in::mcp::answer(style, &request.json()) {
             None => Reply::text(202, ""),
             Some(answer) if style == "modern" => Reply::json(answer),
@@ -30,8 +30,11 @@ async fn over_http(style: &'static str) -> StandIn {
         },
         "DELETE" => Reply::text(200, ""),
         _ => Reply::text(405, ""),
-    })
-    .await
+    }
+}
+
+async fn over_http(style: &'static str) -> StandIn {
+    StandIn::answering(move |request| http_reply(style, request)).await
 }
 
 async fn list(world: &World, server: &McpServer) -> Result<Vec<LockedTool>, FlowError> {
@@ -171,5 +174,35 @@ async fn a_url_that_is_down_refuses_or_is_wrong_says_which() {
     ] {
         let server = StandIn::replying([reply]).await;
         assert_error(&list(&world, &at(&server.url)).await.unwrap_err(), error_type, words);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_is_huge_or_nonsense_fails_only_its_call() {
+    let (world, server) = (World::new(), command(&[PROGRAM, "older"]));
+    for (tool, error_type, words) in
+        [("nonsense", UpstreamToolError, "failed the call"), ("flood", ValidationError, "limit of 64 MiB")]
+    {
+        assert_error(&send(&world, calling(&server, tool)).await.unwrap_err(), error_type, words);
+        pid(&world, &server).await;
+    }
+}
+
+#[tokio::test]
+async fn a_url_that_fails_during_a_call_fails_only_that_call() {
+    for (reply, error_type, words) in [
+        (Reply::events(&[]), UpstreamToolError, "closed the connection during the call"),
+        (Reply::events(&[]).ending(Ending::Break), UpstreamToolError, "closed the connection during the call"),
+        (Reply::text(500, "Oops"), UpstreamToolError, "HTTP 500"),
+        (Reply::text(401, format!("{KEY} has expired")), ConfigurationError, "[secret KEY] has expired"),
+    ] {
+        let server = StandIn::answering(move |request| match request.method.as_str() {
+            "POST" if request.json()["params"]["name"] == "die" => reply.clone(),
+            _ => http_reply("older", request),
+        })
+        .await;
+        let (world, server) = (World::new(), at(&server.url));
+        assert_error(&send(&world, calling(&server, "die")).await.unwrap_err(), error_type, words);
+        pid(&world, &server).await;
     }
 }

@@ -64,9 +64,10 @@ async fn responses() {
             { "type": "function_call_output", "call_id": "b", "output": "No id" },
             { "role": "user", "content": "Go on" },
         ],
-        "tools": [
-            { "type": "function", "name": "find", "description": "A tool.", "parameters": no_parameters(), "strict": false },
-        ],
+        "tools": [{
+            "type": "function", "name": "find", "description": "A tool.",
+            "parameters": no_parameters(), "strict": false,
+        }],
     });
     assert_eq!(request.json(), expected);
 }

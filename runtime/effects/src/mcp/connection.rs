@@ -112,19 +112,16 @@ impl<'a> Address<'a> {
             Ok(Err(error)) => Some(error),
             Err(_) => None,
         };
-        let mut cause = error.as_ref().map_or(format!("no answer in {}s", START_LIMIT.as_secs()), start_failure);
-        secrets.scrub(&mut cause);
-        let (label, cause) = (&self.label, net::quoted(&cause));
-        let is_rejected = error.as_ref().is_some_and(ClientInitializeError::is_authorization_required)
-            || ["HTTP 401", "HTTP 403"].iter().any(|status| cause.contains(status));
+        let cause = error.as_ref().map_or(format!("no answer in {}s", START_LIMIT.as_secs()), start_failure);
+        let (label, cause) = (&self.label, secrets.quote(cause));
+        let is_rejected =
+            error.as_ref().is_some_and(ClientInitializeError::is_authorization_required) || names_rejection(&cause);
         let failure = match process {
             Some(mut process) => {
                 let last_words = process.post_mortem(secrets).await;
                 FlowError::configuration(format!("{label} did not start: {cause}.{last_words}"))
             }
-            None if is_rejected => {
-                FlowError::configuration(format!("{label} refused access: {cause}. Check its `headers`."))
-            }
+            None if is_rejected => rejected(label, &cause),
             None if cause.contains("HTTP 4") && !cause.contains("HTTP 429") || cause.contains("content type") => {
                 FlowError::configuration(format!("{label} does not speak MCP: {cause}. Check its `url`."))
             }
@@ -152,6 +149,15 @@ fn http_transport(
         .max_sse_event_size(SIZE_LIMIT)
         .max_json_response_size(SIZE_LIMIT);
     Ok(StreamableHttpClientTransport::with_client(net::client_for(url, redirects)?, config))
+}
+
+/// rmcp gives most statuses only as text.
+fn names_rejection(cause: &str) -> bool {
+    ["HTTP 401", "HTTP 403"].iter().any(|status| cause.contains(status))
+}
+
+fn rejected(label: &str, cause: &str) -> FlowError {
+    FlowError::configuration(format!("{label} refused access: {cause}. Check its `headers`."))
 }
 
 fn start_failure(error: &ClientInitializeError) -> String {
@@ -182,20 +188,23 @@ impl Connection {
         self.process.is_none() && self.service.peer_info().is_some_and(|info| !info.protocol_version.has_initialize())
     }
 
-    /// Describes a broken connection. A process is ended, so that the next call starts a new one.
-    pub async fn broken(&self, error: &ServiceError, secrets: &Secrets<'_>) -> String {
-        let Some(process) = &self.process else {
-            return match error {
-                ServiceError::TransportSend(error) => {
-                    let mut cause = transport_failure(&*error.error);
-                    secrets.scrub(&mut cause);
-                    format!("failed: {}.", net::quoted(&cause))
+    /// The error of a call whose connection broke. A process is ended, so that the next call starts a new one.
+    pub async fn broken(&self, label: &str, error: &ServiceError, secrets: &Secrets<'_>) -> FlowError {
+        let what_happened = match (&self.process, error) {
+            (Some(process), _) => {
+                self.service.cancellation_token().cancel();
+                format!("stopped during the call.{}", process.lock().await.post_mortem(secrets).await)
+            }
+            (None, ServiceError::TransportSend(sending)) => {
+                let cause = secrets.quote(transport_failure(&*sending.error));
+                if error.is_authorization_required() || names_rejection(&cause) {
+                    return rejected(label, &cause);
                 }
-                _ => "closed the connection during the call.".into(),
-            };
+                format!("failed: {cause}.")
+            }
+            (None, _) => "closed the connection during the call.".into(),
         };
-        self.service.cancellation_token().cancel();
-        format!("stopped during the call.{}", process.lock().await.post_mortem(secrets).await)
+        FlowError::new(ErrorType::UpstreamToolError, format!("{label} {what_happened}"))
     }
 
     pub async fn close(self: std::sync::Arc<Self>) {

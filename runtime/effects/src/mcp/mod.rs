@@ -160,10 +160,6 @@ impl<'a> Session<'a> {
             Ok(answer) => return Ok(answer),
             Err(error) => error,
         };
-        let quoted = |mut text: String| {
-            secrets.scrub(&mut text);
-            net::quoted(&text)
-        };
         let wants_input =
             || FlowError::configuration(format!("{label} wants input for {what}, which Flow cannot give."));
         Err(match error {
@@ -176,14 +172,17 @@ impl<'a> Session<'a> {
                     ErrorCode::METHOD_NOT_FOUND | ErrorCode::RESOURCE_NOT_FOUND => ErrorType::NotFound,
                     _ => TRANSIENT,
                 };
-                FlowError::new(error_type, format!("{label} refused {what}: {}", quoted(error.message.into_owned())))
-                    .with_details(json!({ "code": error.code.0, "data": error.data }))
+                FlowError::new(
+                    error_type,
+                    format!("{label} refused {what}: {}", secrets.quote(error.message.into_owned())),
+                )
+                .with_details(json!({ "code": error.code.0, "data": error.data }))
             }
             ServiceError::ResponseTooLarge { .. } => too_large(&format!("The answer to {what}")),
             ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
-                FlowError::new(TRANSIENT, format!("{label} {}", self.connection.broken(&error, secrets).await))
+                self.connection.broken(label, &error, secrets).await
             }
-            other => FlowError::new(TRANSIENT, format!("{label} failed {what}: {}.", quoted(other.to_string()))),
+            other => FlowError::new(TRANSIENT, format!("{label} failed {what}: {}.", secrets.quote(other.to_string()))),
         })
     }
 }

@@ -37,10 +37,10 @@ impl Protocol for Messages {
             prompt.system.as_deref().into_iter().chain(system_turns.map(|turn| &*turn.text)).collect();
         set(&mut body, "system", (!system.is_empty()).then(|| system.join("\n\n")));
         if !prompt.tools.is_empty() {
-            let tools = prompt.tools.iter();
-            body["tools"] = tools
-                .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }))
-                .collect();
+            let tools = prompt.tools.iter().map(
+                |tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }),
+            );
+            body["tools"] = tools.collect();
             set(&mut body, "tool_choice", prompt.tools_withdrawn.then(|| json!({ "type": "none" })));
         }
         if let Some(Format::Schema { schema, .. }) = &prompt.output.format {

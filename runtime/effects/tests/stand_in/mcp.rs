@@ -56,6 +56,7 @@ fn call(tool: &str, arguments: &Json) -> Result<Json, (i64, String)> {
             let variables: Json = std::env::vars().collect();
             json!({ "content": [], "structuredContent": variables })
         }
+        "nonsense" => json!({ "content": 7 }),
         "fail" => json!({ "content": text("No such order".into()), "isError": true }),
         "blocks" => json!({ "content": [
             { "type": "text", "text": "A chart:" },

@@ -19,6 +19,14 @@ fn main() {
             (Some("notifications/cancelled"), _) => cancelled += 1,
             (_, Some("die")) => exit_saying("Out of memory"),
             (_, Some("hang")) => continue,
+            (_, Some("flood")) => {
+                println!(
+                    r#"{{"jsonrpc":"2.0","id":{},"result":{{"text":"{}"}}}}"#,
+                    request["id"],
+                    "x".repeat(65 << 20)
+                );
+                continue;
+            }
             (_, Some("cancelled")) => {
                 request["params"] = json!({ "name": "echo", "arguments": { "count": cancelled } })
             }
