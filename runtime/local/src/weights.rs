@@ -76,6 +76,7 @@ impl Weight {
     }
 
     /// Fills `output` with the numbers from the one at `start`.
+    #[inline(always)]
     pub fn widen(&self, start: usize, output: &mut [f32]) {
         let bytes = self.bytes(start, output.len());
         match self.precision {

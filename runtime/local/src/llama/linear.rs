@@ -1,26 +1,41 @@
 //! Multiplies by a weight matrix without keeping a widened copy of it.
 //!
 //! Writing one token reads every weight once, so its speed is that of memory: 16-bit weights are twice as fast as
-//! the 32-bit ones that candle's own matrix product needs.
+//! the 32-bit ones that candle's own matrix product needs. Reading a prompt is bound by arithmetic instead.
 
 use candle_core::{Device, Result, Tensor};
+use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
+use super::vectors::{HEIGHT, PANEL, Panel, TASK_ROWS, Tile, dot, vectorized};
 use crate::weights::{Precision, Weight, Weights, from_bf16};
 
-/// From this many tokens at once, widening the weights for candle's blocked product pays.
-const MANY_TOKENS: usize = 12;
-/// How many weights are widened at a time: few enough to stay in the processor's cache.
-const BLOCK_WEIGHTS: usize = 1 << 20;
-/// How many weights a thread takes at a time.
-const TASK_WEIGHTS: usize = 1 << 15;
-const LANES: usize = 32;
+/// From this many tokens at once, it pays to pad them to a whole panel.
+const MANY_TOKENS: usize = 6;
 
 pub struct Linear {
     weight: Weight,
     bias: Option<Tensor>,
     outputs: usize,
     inputs: usize,
+}
+
+/// Some rows of the matrix, times every token. `product` has [`TASK_ROWS`] numbers for each token.
+struct Task<'a> {
+    linear: &'a Linear,
+    first_row: usize,
+    x: Tokens<'a>,
+    /// Room for widened rows.
+    wide: &'a mut Vec<f32>,
+    product: &'a mut [f32],
+}
+
+#[derive(Clone, Copy)]
+enum Tokens<'a> {
+    /// One token after another.
+    Few(&'a [f32]),
+    /// For each panel of tokens and each input, the numbers of those tokens.
+    Panels(&'a [Panel]),
 }
 
 impl Linear {
@@ -42,85 +57,76 @@ impl Linear {
 
     /// From `(tokens, inputs)` to `(tokens, outputs)`.
     pub fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        let product = if x.dim(0)? < MANY_TOKENS { self.by_rows(x)? } else { self.by_blocks(x)? };
+        let tokens = x.dim(0)?;
+        let numbers = x.flatten_all()?.to_vec1::<f32>()?;
+        let panels = (tokens >= MANY_TOKENS).then(|| self.panels(&numbers));
+        let x = panels.as_deref().map_or(Tokens::Few(&numbers), Tokens::Panels);
+
+        let mut parts = vec![0.0; self.outputs.next_multiple_of(TASK_ROWS) * tokens];
+        parts.par_chunks_mut(TASK_ROWS * tokens).enumerate().for_each_init(Vec::new, |wide, (task, product)| {
+            vectorized(Task { linear: self, first_row: task * TASK_ROWS, x, wide, product });
+        });
+        let mut product = Vec::with_capacity(tokens * self.outputs + TASK_ROWS);
+        for token in 0..tokens {
+            parts.chunks(TASK_ROWS).skip(token).step_by(tokens).for_each(|part| product.extend_from_slice(part));
+            product.truncate((token + 1) * self.outputs);
+        }
+        let product = Tensor::from_vec(product, (tokens, self.outputs), &Device::Cpu)?;
         match &self.bias {
             Some(bias) => product.broadcast_add(bias),
             None => Ok(product),
         }
     }
 
-    fn by_rows(&self, x: &Tensor) -> Result<Tensor> {
-        let tokens = x.dim(0)?;
-        let x = x.flatten_all()?.to_vec1::<f32>()?;
-        let task_rows = TASK_WEIGHTS.div_ceil(self.inputs);
-        let mut product = vec![0.0; self.outputs * tokens];
-        product.par_chunks_mut(task_rows * tokens).enumerate().for_each(|(task, product)| {
-            vectorized(
-                #[inline(always)]
-                || self.multiply_rows(task * task_rows, &x, product),
-            );
+    fn panels(&self, x: &[f32]) -> Vec<Panel> {
+        let mut panels = vec![[0.0; PANEL]; x.len().div_ceil(self.inputs * PANEL) * self.inputs];
+        panels.par_chunks_mut(self.inputs).zip(x.par_chunks(self.inputs * PANEL)).for_each(|(panel, tokens)| {
+            for (token, numbers) in tokens.chunks(self.inputs).enumerate() {
+                panel.iter_mut().zip(numbers).for_each(|(column, number)| column[token] = *number);
+            }
         });
-        Tensor::from_vec(product, (self.outputs, tokens), &Device::Cpu)?.t()?.contiguous()
+        panels
     }
+}
+
+impl WithSimd for Task<'_> {
+    type Output = ();
 
     #[inline(always)]
-    fn multiply_rows(&self, first_row: usize, x: &[f32], product: &mut [f32]) {
-        let mut wide = Vec::new();
-        for (row, sums) in product.chunks_mut(x.len() / self.inputs).enumerate() {
-            let start = (first_row + row) * self.inputs;
-            if let ([sum], Precision::Bf16) = (&mut *sums, self.weight.precision) {
-                *sum = dot(self.weight.bytes(start, self.inputs).as_chunks().0, x, from_bf16);
-                continue;
+    fn with_simd<S: Simd>(self, simd: S) {
+        let width = Tile::<S>::WIDTH;
+        let Task { linear: Linear { weight, inputs, outputs, .. }, first_row, x, wide, product } = self;
+        let (inputs, rows) = (*inputs, TASK_ROWS.min(outputs - first_row));
+        match x {
+            Tokens::Few(x) if x.len() == inputs && weight.precision == Precision::Bf16 => {
+                for (row, sum) in product[..rows].iter_mut().enumerate() {
+                    let weights = weight.bytes((first_row + row) * inputs, inputs);
+                    *sum = dot(weights.as_chunks().0, x, from_bf16);
+                }
             }
-            wide.resize(self.inputs, 0.0);
-            self.weight.widen(start, &mut wide);
-            for (sum, x) in sums.iter_mut().zip(x.chunks(self.inputs)) {
-                *sum = dot(&wide, x, std::convert::identity);
+            Tokens::Few(x) => {
+                wide.resize(inputs, 0.0);
+                for row in 0..rows {
+                    weight.widen((first_row + row) * inputs, wide);
+                    for (sums, x) in product.chunks_mut(TASK_ROWS).zip(x.chunks(inputs)) {
+                        sums[row] = dot(wide, x, std::convert::identity);
+                    }
+                }
+            }
+            Tokens::Panels(panels) => {
+                wide.resize(TASK_ROWS * inputs, 0.0);
+                weight.widen(first_row * inputs, &mut wide[..rows * inputs]);
+                for (strip, product) in product.chunks_mut(TASK_ROWS * width).enumerate() {
+                    let (panel, column) = (strip * width / PANEL, strip * width % PANEL);
+                    for row in (0..rows).step_by(HEIGHT) {
+                        let (weights, panel) = (&wide[row * inputs..], &panels[panel * inputs..][..inputs]);
+                        let tile = Tile::of(simd, weights, panel, column);
+                        for (token, product) in product.chunks_mut(TASK_ROWS).enumerate() {
+                            product[row..].iter_mut().zip(tile.rows()).for_each(|(to, sums)| *to = sums[token]);
+                        }
+                    }
+                }
             }
         }
     }
-
-    fn by_blocks(&self, x: &Tensor) -> Result<Tensor> {
-        let block_rows = BLOCK_WEIGHTS.div_ceil(self.inputs).next_multiple_of(64);
-        let blocks = (0..self.outputs).step_by(block_rows).map(|first_row| {
-            let rows = block_rows.min(self.outputs - first_row);
-            let mut block = vec![0.0; rows * self.inputs];
-            block.par_chunks_mut(TASK_WEIGHTS).enumerate().for_each(|(task, part)| {
-                self.weight.widen(first_row * self.inputs + task * TASK_WEIGHTS, part);
-            });
-            x.matmul(&Tensor::from_vec(block, (rows, self.inputs), &Device::Cpu)?.t()?)
-        });
-        Tensor::cat(&blocks.collect::<Result<Vec<_>>>()?, 1)
-    }
-}
-
-/// Keeps separate sums, which lets the compiler use vector instructions.
-#[inline(always)]
-fn dot<W: Copy>(weights: &[W], x: &[f32], widen: impl Fn(W) -> f32) -> f32 {
-    let (weights, last_weights) = weights.as_chunks::<LANES>();
-    let (x, last_x) = x.as_chunks::<LANES>();
-    let mut sums = [0.0; LANES];
-    for (weights, x) in weights.iter().zip(x) {
-        for lane in 0..LANES {
-            sums[lane] += widen(weights[lane]) * x[lane];
-        }
-    }
-    let mut folded = [0.0; 8];
-    for part in sums.as_chunks::<8>().0 {
-        for lane in 0..8 {
-            folded[lane] += part[lane];
-        }
-    }
-    let rest = last_weights.iter().zip(last_x).map(|(weight, x)| widen(*weight) * x);
-    folded.into_iter().chain(rest).sum()
-}
-
-/// Runs `work` compiled for AVX2 if the processor has it. Other architectures have their vectors by default.
-#[inline(always)]
-fn vectorized(work: impl FnOnce()) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = pulp::x86::V3::try_new() {
-        return avx2.vectorize(work);
-    }
-    work();
 }

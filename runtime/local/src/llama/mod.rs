@@ -1,21 +1,24 @@
 //! The Llama network: from tokens to the scores of the next one.
 
+mod attention;
 mod config;
 mod linear;
+mod vectors;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use candle_core::{DType, Device, Result, Tensor, bail};
-use candle_nn::ops::{rms_norm, softmax_last_dim};
+use candle_core::{Device, Result, Tensor, bail};
+use candle_nn::ops::rms_norm;
 use candle_nn::rotary_emb::rope;
 
+use attention::{Chunk, Head, attend};
 pub use config::Config;
 use linear::Linear;
 
 use crate::weights::Weights;
 
-/// A long prompt is read this many tokens at a time, which bounds the memory of attention.
-const CHUNK_TOKENS: usize = 256;
+/// A long prompt is read this many tokens at a time, few enough to stay in the processor's cache.
+const CHUNK_TOKENS: usize = 128;
 
 pub struct Llama {
     pub config: Config,
@@ -42,9 +45,7 @@ struct Layer {
 #[derive(Default)]
 pub struct Memory {
     tokens: Vec<u32>,
-    /// Each layer's keys and values, as `(key heads, capacity, head size)`.
-    layers: Vec<[Tensor; 2]>,
-    capacity: usize,
+    layers: Vec<Vec<Head>>,
 }
 
 /// Where a chunk stands in the text.
@@ -52,8 +53,6 @@ struct Positions {
     start: usize,
     cos: Tensor,
     sin: Tensor,
-    /// Hides later tokens from earlier ones.
-    mask: Option<Tensor>,
 }
 
 impl Llama {
@@ -94,14 +93,14 @@ impl Llama {
         let Some((_, earlier)) = tokens.split_last() else { bail!("the prompt is empty") };
         let known = earlier.iter().zip(&memory.tokens).take_while(|(new, old)| new == old).count();
         memory.tokens.truncate(known);
+        memory.layers.resize(self.layers.len(), vec![Head::default(); self.config.key_heads()]);
         // Inside the pool, handing work to its threads costs no system call.
         candle_core::utils::with_threadpool(|| {
-            self.reserve(memory, tokens.len())?;
             let mut last = self.norm.clone();
             for chunk in tokens[known..].chunks(CHUNK_TOKENS) {
                 let positions = self.positions(memory.tokens.len(), chunk.len())?;
                 let mut x = self.embeddings.rows(chunk)?;
-                for (layer, cache) in self.layers.iter().zip(&memory.layers) {
+                for (layer, cache) in self.layers.iter().zip(&mut memory.layers) {
                     if cancelled.load(Ordering::Relaxed) {
                         bail!("cancelled");
                     }
@@ -114,57 +113,30 @@ impl Llama {
         })
     }
 
-    fn reserve(&self, memory: &mut Memory, tokens: usize) -> Result<()> {
-        if tokens <= memory.capacity {
-            return Ok(());
-        }
-        let capacity = (tokens + tokens / 2).next_multiple_of(CHUNK_TOKENS);
-        let shape = (self.config.key_heads(), capacity, self.config.head_size());
-        let grown = |layer: usize, part: usize| {
-            let tensor = Tensor::zeros(shape, DType::F32, &Device::Cpu)?;
-            memory.layers.get(layer).map_or(Ok(()), |old| tensor.slice_set(&old[part], 1, 0)).map(|()| tensor)
-        };
-        memory.layers = (0..self.layers.len()).map(|i| Ok([grown(i, 0)?, grown(i, 1)?])).collect::<Result<_>>()?;
-        memory.capacity = capacity;
-        Ok(())
-    }
-
     fn positions(&self, start: usize, count: usize) -> Result<Positions> {
-        let end = start + count;
-        let angles = (start..end).flat_map(|at| self.frequencies.iter().map(move |frequency| at as f32 * frequency));
+        let angles =
+            (start..start + count).flat_map(|at| self.frequencies.iter().map(move |frequency| at as f32 * frequency));
         let angles = Tensor::from_iter(angles, &Device::Cpu)?.reshape((count, ()))?;
-        let mask = (count > 1).then(|| {
-            let row = |at| (0..end).map(move |seen| if seen > at { f32::NEG_INFINITY } else { 0.0 });
-            Tensor::from_iter((start..end).flat_map(row), &Device::Cpu)?.reshape((count, end))
-        });
-        Ok(Positions { start, cos: angles.cos()?, sin: angles.sin()?, mask: mask.transpose()? })
+        Ok(Positions { start, cos: angles.cos()?, sin: angles.sin()? })
     }
 }
 
 impl Layer {
-    fn forward(&self, x: &Tensor, cache: &[Tensor; 2], positions: &Positions, config: &Config) -> Result<Tensor> {
+    fn forward(&self, x: &Tensor, cache: &mut [Head], positions: &Positions, config: &Config) -> Result<Tensor> {
         let normed = rms_norm(x, &self.attention_norm, config.rms_norm_eps)?;
         let x = (x + self.attend(&normed, cache, positions, config)?)?;
         let normed = rms_norm(&x, &self.feed_norm, config.rms_norm_eps)?;
         x + self.down.forward(&(self.gate.forward(&normed)?.silu()? * self.up.forward(&normed)?)?)?
     }
 
-    fn attend(&self, x: &Tensor, cache: &[Tensor; 2], positions: &Positions, config: &Config) -> Result<Tensor> {
-        let Positions { start, cos, sin, mask } = positions;
-        let [keys, values] = cache;
+    fn attend(&self, x: &Tensor, cache: &mut [Head], positions: &Positions, config: &Config) -> Result<Tensor> {
         let (count, size) = (x.dim(0)?, config.head_size());
-        let end = start + count;
         let heads = |linear: &Linear| linear.forward(x)?.reshape((1, count, (), size))?.transpose(1, 2)?.contiguous();
-        keys.slice_set(&rope(&heads(&self.key)?, cos, sin)?.squeeze(0)?, 1, *start)?;
-        values.slice_set(&heads(&self.value)?.squeeze(0)?, 1, *start)?;
-
-        // Query heads that share a key head are stacked as its rows, so that no key is copied.
-        let queries = (rope(&heads(&self.query)?, cos, sin)? / (size as f64).sqrt())?;
-        let mut scores = queries.reshape((config.key_heads(), (), size))?.matmul(&keys.narrow(1, 0, end)?.t()?)?;
-        if let Some(mask) = mask {
-            scores = scores.reshape(((), count, end))?.broadcast_add(mask)?.reshape(scores.shape())?;
-        }
-        let mixed = softmax_last_dim(&scores)?.matmul(&values.narrow(1, 0, end)?)?;
-        self.output.forward(&mixed.reshape(((), count, size))?.transpose(0, 1)?.reshape((count, ()))?)
+        let turned = |linear| rope(&heads(linear)?, &positions.cos, &positions.sin)?.flatten_all()?.to_vec1();
+        let (mut queries, keys) = (turned(&self.query)?, turned(&self.key)?);
+        let values = heads(&self.value)?.flatten_all()?.to_vec1()?;
+        attend(cache, Chunk { start: positions.start, count, size }, &mut queries, &keys, &values);
+        let mixed = Tensor::from_vec(queries, (config.num_attention_heads, count, size), &Device::Cpu)?;
+        self.output.forward(&mixed.transpose(0, 1)?.reshape((count, ()))?)
     }
 }
