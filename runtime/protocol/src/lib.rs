@@ -45,3 +45,14 @@ pub enum Answer {
     Text(String),
     File(FileRef),
 }
+
+impl Call {
+    /// The model that it goes to, if it goes to one.
+    pub fn model(&self) -> Option<&std::sync::Arc<Model>> {
+        match self {
+            Call::Model(call) => Some(&call.model),
+            Call::Embed(call) => Some(&call.model),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Reading a flow's arguments from outside: the command line, a request or a model's tool call.
+
+use flow_ir::{Param, Program, Record, Value};
+use flow_protocol::FlowError;
+
+use crate::mismatch::{Mismatch, Step, describe};
+use crate::{Reader, Res, validate};
+
+/// Validates each argument that was given. Defaults are filled in when the flow starts.
+pub fn read_arguments(program: &Program, params: &[Param], input: &Value, reader: Option<&Reader>) -> Res<Record> {
+    let choices = || match params {
+        [] => "there are no parameters".to_owned(),
+        _ => {
+            let listed: Vec<String> = params.iter().map(|param| format!("`{}: {}`", param.name, param.ty)).collect();
+            format!("the parameters are {}", listed.join(", "))
+        }
+    };
+    let Value::Record(given) = input else {
+        return Err(FlowError::validation(format!("expected an object, found {}; {}", describe(input), choices())));
+    };
+    if let Some(unknown) = given.keys().find(|key| !params.iter().any(|param| param.name == **key)) {
+        let unknown = describe(&Value::String(unknown.clone()));
+        return Err(FlowError::validation(format!("unknown parameter {unknown}; {}", choices())));
+    }
+    let mut arguments = Record::new();
+    for param in params {
+        let value = match given.get(&param.name) {
+            Some(value) => validate(program, value, &param.ty, reader),
+            None if param.default.is_some() => continue,
+            None => Err(Mismatch::missing(&param.ty)),
+        };
+        arguments.insert(param.name.clone(), value.map_err(|error| error.under(Step::Key(param.name.clone())))?);
+    }
+    Ok(arguments)
+}

@@ -1,0 +1,231 @@
+//! The handle through which a node reaches the rest of the run.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use flow_ir::{Port, Program, Record, Target, Value, format_duration};
+use flow_protocol::{Answer, Call, ErrorType, FlowError, Retry};
+use serde_json::{Value as Json, json};
+
+use crate::agent::Policy;
+use crate::run::{Pending, Run};
+use crate::scope::{Scope, short_hash};
+use crate::{Clock, Decision, Event, EventKind, Outcome, Question, Request, Res, Spend};
+
+/// After this many nodes and passes with no outcome, the host gets a turn, so that timeouts and cancelling still work.
+const STEPS_BETWEEN_TURNS: u32 = 20_000;
+
+#[derive(Clone)]
+pub struct Cx {
+    pub(crate) run: Rc<Run>,
+    pub(crate) scope: Rc<Scope>,
+    pub(crate) attempts: Rc<Attempts>,
+    policy: Option<Rc<Policy>>,
+}
+
+/// What the attempts of one node share.
+#[derive(Default)]
+pub(crate) struct Attempts {
+    pub retry: Cell<Option<Retry>>,
+    failures: Cell<u32>,
+    pub work_so_far: RefCell<Option<Box<dyn Fn() -> Json>>>,
+}
+
+impl Cx {
+    pub(crate) fn root(run: Run) -> Cx {
+        Cx { run: Rc::new(run), scope: Rc::new(Scope::root()), attempts: Rc::default(), policy: None }
+    }
+
+    pub(crate) fn at(&self, scope: Scope) -> Cx {
+        Cx { scope: Rc::new(scope), ..self.clone() }
+    }
+
+    pub(crate) fn for_node(&self, name: &flow_ir::Name) -> Cx {
+        Cx { scope: Rc::new(self.scope.node(name)), attempts: Rc::default(), ..self.clone() }
+    }
+
+    /// A place of its own for a round or a tool call. `name` and `index` together are unique under one parent.
+    pub fn child(&self, name: &str, index: usize) -> Cx {
+        self.at(self.scope.child(name, index))
+    }
+
+    pub fn program(&self) -> &Program {
+        self.run.evaluator.program()
+    }
+
+    pub fn path(&self) -> &Arc<str> {
+        &self.scope.path
+    }
+
+    /// The path of the innermost node.
+    pub fn node(&self) -> &Arc<str> {
+        &self.scope.node
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.run.clock.get()
+    }
+
+    /// Of everything inside this place.
+    pub fn spend(&self) -> Spend {
+        self.scope.spend.get()
+    }
+
+    pub fn policy(&self) -> Option<&Rc<Policy>> {
+        self.policy.as_ref()
+    }
+
+    /// The policy holds for everything inside the context that this gives.
+    pub fn with_policy(&self, policy: Rc<Policy>) -> Cx {
+        Cx { policy: Some(policy), ..self.clone() }
+    }
+
+    pub(crate) fn call_id(&self) -> String {
+        self.scope.call_id(&self.run.seed)
+    }
+
+    pub(crate) fn request(&self, request: Request) -> Pending {
+        Pending::issue(self, self.scope.next_key(), request)
+    }
+
+    /// Makes a call. That of a model is checked against the budgets before, and charged to them after.
+    pub async fn call(&self, call: Call) -> Res<Answer> {
+        let model = call.model().cloned();
+        if let Some(model) = &model {
+            self.admit(model)?;
+        }
+        let answer = match self.request(Request::Call { call, call_id: self.call_id() }).await {
+            Outcome::Answer(answer) => answer,
+            other => return Err(other.into_error()),
+        };
+        if let Some(model) = &model {
+            self.charge(Spend::of(model, &answer))?;
+        }
+        Ok(answer)
+    }
+
+    pub async fn sleep(&self, duration_ms: u64) -> Res<()> {
+        let until_unix_ms = self.clock().unix_ms_after(duration_ms);
+        match self.request(Request::Sleep { duration_ms, until_unix_ms }).await {
+            Outcome::Elapsed => Ok(()),
+            other => Err(other.into_error()),
+        }
+    }
+
+    /// Waits for a person to decide.
+    pub async fn ask(&self, message: String, details: Json, max_wait_ms: u64) -> Res<Decision> {
+        let key = self.scope.next_key();
+        let deadline_unix_ms = self.clock().unix_ms_after(max_wait_ms);
+        // The question is in its id, so that an answer can never reach another that was asked in the same place.
+        let id = short_hash(&format!("{key}\n{details}\n{message}"), 6);
+        let question = Question { id: id.clone(), message, details, deadline_unix_ms };
+        self.emit("approval.requested", || {
+            json!({
+                "request": question.id,
+                "message": question.message,
+                "details": question.details,
+                "deadlineUnixMs": deadline_unix_ms,
+            })
+        });
+        match Pending::issue(self, key, Request::Approval(question)).await {
+            Outcome::Decided(decision) => {
+                self.emit("approval.decided", || {
+                    json!({ "request": id, "approved": decision.approved, "by": decision.by, "comment": decision.comment })
+                });
+                Ok(decision)
+            }
+            Outcome::Elapsed => {
+                let wait = format_duration(max_wait_ms.try_into().unwrap_or(i64::MAX));
+                Err(FlowError::new(ErrorType::ApprovalTimeout, format!("nobody decided within {wait}")))
+            }
+            other => Err(other.into_error()),
+        }
+    }
+
+    /// Repeats `work` after a retryable error, for as long as the node's `retry` has attempts left.
+    pub async fn retrying<T, F: Future<Output = Res<T>>>(&self, mut work: impl FnMut() -> F) -> Res<T> {
+        loop {
+            match work().await {
+                Err(error) => self.back_off(error).await?,
+                done => return done,
+            };
+        }
+    }
+
+    /// Waits before the next attempt and gives its number, or gives the error back if there is to be none.
+    pub(crate) async fn back_off(&self, error: FlowError) -> Res<u32> {
+        let failures = self.attempts.failures.get();
+        let retry = self.attempts.retry.get();
+        let Some(retry) = retry.filter(|retry| error.error_type.retryable() && failures + 1 < retry.attempts) else {
+            return Err(error);
+        };
+        self.attempts.failures.set(failures + 1);
+        let backoff_ms = retry.backoff_ms.saturating_mul(2u64.saturating_pow(failures));
+        let wait_ms = backoff_ms.max(error.retry_after_ms.unwrap_or_default());
+        let attempt = failures + 2;
+        self.emit("node.retrying", || json!({ "attempt": attempt, "waitMs": wait_ms, "error": error.to_json() }));
+        self.sleep(wait_ms).await?;
+        Ok(attempt)
+    }
+
+    /// What `describe` gives becomes the `details` of the node's error, if that has none.
+    pub fn report_work(&self, describe: impl Fn() -> Json + 'static) {
+        self.attempts.work_so_far.replace(Some(Box::new(describe)));
+    }
+
+    /// Sends an event. `fields` gives an object, and is called only if someone watches.
+    pub fn emit(&self, name: &str, fields: impl FnOnce() -> Json) {
+        self.tell(name == crate::WARNING_EVENT, || EventKind::Other { name: name.to_owned(), fields: fields() });
+    }
+
+    pub(crate) fn report(&self, kind: impl FnOnce() -> EventKind) {
+        self.tell(false, kind);
+    }
+
+    fn tell(&self, is_warning: bool, kind: impl FnOnce() -> EventKind) {
+        if let Some(observer) = &self.run.observer
+            && (is_warning || observer.wants_all())
+            && !self.run.abandoned.get()
+        {
+            let (node, scope) = (self.node().clone(), self.path().clone());
+            observer.event(Event { node, scope, clock: self.clock(), kind: kind() });
+        }
+    }
+
+    /// Whether the host may answer from mocks, and so may have no servers to ask.
+    pub fn testing(&self) -> bool {
+        self.run.mocks.is_some()
+    }
+
+    /// The host's answer in place of a call of a flow or a tool, if it has one.
+    pub fn mocked(&self, target: impl FnOnce() -> Target, input: &Record) -> Option<Res<Value>> {
+        Some(self.mocked_port(target, input)?.map(|(_, value)| value))
+    }
+
+    pub(crate) fn mocked_port(&self, target: impl FnOnce() -> Target, input: &Record) -> Option<Res<(Port, Value)>> {
+        Some(match self.run.mocks.as_ref()?.answer(self.path(), &target(), input)? {
+            (Port::Error, error) => Err(read_error(&error)),
+            answer => Ok(answer),
+        })
+    }
+
+    pub(crate) fn count_step(&self) {
+        self.run.steps.set(self.run.steps.get().saturating_add(1));
+    }
+
+    /// Gives the host a turn if the run has computed for long without one.
+    pub(crate) async fn breathe(&self) {
+        self.count_step();
+        if self.run.steps.get() > STEPS_BETWEEN_TURNS {
+            self.timer(self.clock().running_ms).await;
+        }
+    }
+}
+
+fn read_error(error: &Value) -> FlowError {
+    match serde_json::from_value::<FlowError>(error.to_json()) {
+        Ok(error) => FlowError { node: error.node.filter(|node| !node.is_empty()), ..error },
+        Err(reason) => FlowError::internal(format!("a mock's error is not an `Error`: {reason}")),
+    }
+}

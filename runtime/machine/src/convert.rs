@@ -1,0 +1,237 @@
+//! Fitting a value to a type: the conversions that the checker proved, and the validation of all that comes from outside.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use flow_ir::{Field, Program, Record, Secret, Type, Value, format_duration, parse_duration};
+use flow_protocol::FlowError;
+
+use crate::Res;
+use crate::eval::{MAX_STEPS, MAX_VALUE_DEPTH, too_deep, whole};
+pub(crate) use crate::mismatch::describe;
+use crate::mismatch::{Mismatch, Step};
+
+/// Makes a `file` or a `secret` from the JSON that stands for it, or says why it cannot.
+pub type Reader<'a> = dyn Fn(&Type, &Value) -> Result<Value, String> + 'a;
+
+/// Checks a value from outside and converts it. Without a `reader`, no JSON is a file and any string is a secret.
+pub fn validate(program: &Program, value: &Value, ty: &Type, reader: Option<&Reader>) -> Result<Value, Mismatch> {
+    Fitter::new(program, None, reader, true).run(value, ty)
+}
+
+/// `value as T`.
+pub(crate) fn cast(program: &Program, value: &Value, ty: &Type, argument: Option<&Type>) -> Res<Value> {
+    Ok(Fitter::new(program, argument, None, true).run(value, ty)?)
+}
+
+/// A conversion that can fail only on a range or a limit.
+pub(crate) fn convert(program: &Program, value: &Value, ty: &Type, argument: Option<&Type>) -> Res<Value> {
+    Fitter::new(program, argument, None, false).run(value, ty).map_err(|mismatch| match mismatch.right_sort {
+        true => mismatch.into(),
+        false => FlowError::internal(format!("{mismatch}, which the checker should have excluded")),
+    })
+}
+
+struct Fitter<'a> {
+    program: &'a Program,
+    argument: Option<&'a Type>,
+    reader: Option<&'a Reader<'a>>,
+    from_outside: bool,
+    steps: Cell<u64>,
+    /// What fitting has changed so far. The case of a union that changes least wins.
+    changes: Cell<u64>,
+}
+
+/// `None` when the value fits as it is, so that nothing is copied.
+type Fitted = Result<Option<Value>, Mismatch>;
+
+/// A dropped field loses data, which is worse than any number of changes that do not.
+const DROPPED_FIELD: u64 = 1 << 20;
+
+impl<'a> Fitter<'a> {
+    fn new(
+        program: &'a Program,
+        argument: Option<&'a Type>,
+        reader: Option<&'a Reader<'a>>,
+        from_outside: bool,
+    ) -> Self {
+        Fitter { program, argument, reader, from_outside, steps: Cell::new(0), changes: Cell::new(0) }
+    }
+
+    fn run(&self, value: &Value, ty: &Type) -> Result<Value, Mismatch> {
+        Ok(self.fit(value, ty, 0)?.unwrap_or_else(|| value.clone()))
+    }
+
+    fn changed(&self, value: Value) -> Fitted {
+        self.note(1);
+        Ok(Some(value))
+    }
+
+    fn note(&self, changes: u64) {
+        self.changes.set(self.changes.get().saturating_add(changes));
+    }
+
+    fn fit(&self, value: &Value, written: &Type, depth: usize) -> Fitted {
+        self.steps.set(self.steps.get() + 1);
+        if self.steps.get() > MAX_STEPS {
+            return Err(Mismatch::limit(format!("checking a value takes more than {MAX_STEPS} steps")));
+        }
+        if depth >= MAX_VALUE_DEPTH && matches!(value, Value::List(_) | Value::Record(_)) {
+            return Err(Mismatch::limit(too_deep()));
+        }
+        let ty = self.program.resolve(written);
+        let fits_if = |holds: bool| if holds { Ok(None) } else { Err(Mismatch::expected(ty, value)) };
+        let within = |holds: bool| if holds { Ok(()) } else { Err(Mismatch::out_of_range(ty, value)) };
+        match (ty, value) {
+            (Type::Any, _)
+            | (Type::Null | Type::Optional(_), Value::Null)
+            | (Type::Bool, Value::Bool(_))
+            | (Type::String, Value::String(_))
+            | (Type::Duration, Value::Duration(_))
+            | (Type::File, Value::File(_))
+            | (Type::Secret | Type::SecretJson, Value::Secret(_))
+            | (Type::Resource(_), Value::Resource(_)) => Ok(None),
+            (Type::Param, _) => self.fit(value, self.argument.unwrap_or(&Type::Json), depth),
+            (Type::Optional(inner), _) => self.fit(value, inner, depth),
+            (Type::Union(cases), _) => flow_ir::with_stack(|| self.union(value, ty, cases, depth)),
+
+            (Type::StringLiteral(wanted), Value::String(text)) => fits_if(wanted == text),
+            (Type::IntLiteral(wanted), Value::Int(number)) => fits_if(wanted == number),
+            (Type::BoolLiteral(wanted), Value::Bool(truth)) => fits_if(wanted == truth),
+            (Type::Int(range), Value::Int(number)) => {
+                within(range.is_none_or(|(low, high)| (low..=high).contains(number))).map(|()| None)
+            }
+            (Type::Float(range), Value::Float(number)) => {
+                within(range.is_none_or(|(low, high)| (low..=high).contains(number))).map(|()| None)
+            }
+            (Type::Float(_), Value::Int(number)) => self.refit(Value::Float(*number as f64), ty, depth),
+            (Type::Int(_) | Type::IntLiteral(_), Value::Float(number)) if self.from_outside => match whole(*number) {
+                Some(number) => self.refit(Value::Int(number), ty, depth),
+                None => fits_if(false),
+            },
+            (Type::Duration, Value::String(text)) if self.from_outside => match parse_duration(text) {
+                Some(millis) => self.changed(Value::Duration(millis)),
+                None => fits_if(false),
+            },
+            // Reading counts as no change, so that where a file or a string would do, a path that exists is the file.
+            (Type::File | Type::Secret, _) if let Some(reader) = self.reader => {
+                reader(ty, value).map(Some).map_err(Mismatch::new)
+            }
+            (Type::Secret, Value::String(text)) => self.changed(Value::Secret(Secret::text(text.clone()))),
+
+            (Type::Json | Type::SecretJson, _) => self.json(value, ty, depth),
+            (Type::List(item), Value::List(items)) => self.list(items, item, depth),
+            (Type::Map(item), Value::Record(entries)) => self.map(entries, item, depth),
+            (Type::Record(fields), Value::Record(given)) => self.record(given, fields, depth),
+            (Type::Record(_), _) => Err(Mismatch::expected(written, value)),
+            _ => fits_if(false),
+        }
+    }
+
+    fn refit(&self, value: Value, ty: &Type, depth: usize) -> Fitted {
+        self.fit(&value, ty, depth).and_then(|_| self.changed(value))
+    }
+
+    fn json(&self, value: &Value, ty: &Type, depth: usize) -> Fitted {
+        match value {
+            Value::Null | Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::String(_) => Ok(None),
+            Value::Duration(millis) => self.changed(Value::string(format_duration(*millis))),
+            Value::List(items) => self.list(items, ty, depth),
+            Value::Record(entries) => self.map(entries, ty, depth),
+            Value::File(_) | Value::Secret(_) | Value::Resource(_) => Err(Mismatch::expected(ty, value)),
+        }
+    }
+
+    fn list(&self, items: &[Value], ty: &Type, depth: usize) -> Fitted {
+        let mut copy: Option<Vec<Value>> = None;
+        for (index, item) in items.iter().enumerate() {
+            if let Some(fitted) = self.fit(item, ty, depth + 1).map_err(|error| error.under(Step::Index(index)))? {
+                copy.get_or_insert_with(|| items.to_vec())[index] = fitted;
+            }
+        }
+        Ok(copy.map(|items| Value::List(Arc::new(items))))
+    }
+
+    fn map(&self, entries: &Record, ty: &Type, depth: usize) -> Fitted {
+        let mut copy: Option<Record> = None;
+        for (index, (key, item)) in entries.iter().enumerate() {
+            if let Some(fitted) = self.fit(item, ty, depth + 1).map_err(|error| error.under(Step::Key(key.clone())))? {
+                copy.get_or_insert_with(|| entries.clone())[index] = fitted;
+            }
+        }
+        Ok(copy.map(|entries| Value::Record(Arc::new(entries))))
+    }
+
+    fn record(&self, given: &Record, fields: &[Field], depth: usize) -> Fitted {
+        let mut copy: Option<Record> = None;
+        let (mut kept, mut found) = (0, 0);
+        let first = |count| given.iter().take(count).map(|(key, item)| (key.clone(), item.clone())).collect::<Record>();
+        for field in fields.iter().filter(|field| self.argument.is_some() || *field.ty.required() != Type::Param) {
+            let in_place = given.get_index(kept).filter(|(key, _)| **key == field.name).map(|(_, item)| item);
+            let item = in_place.or_else(|| given.get(&field.name));
+            let fitted = match item {
+                Some(item) => self.fit(item, &field.ty, depth + 1),
+                None => match self.fit(&Value::Null, &field.ty, depth + 1) {
+                    Ok(_) => self.changed(Value::Null),
+                    Err(_) => Err(Mismatch::missing(&field.ty)),
+                },
+            };
+            let fitted = fitted.map_err(|error| error.under(Step::Key(field.name.clone())))?;
+            if fitted.is_some() || in_place.is_none() || copy.is_some() {
+                let item = fitted.or_else(|| item.cloned()).unwrap_or_default();
+                copy.get_or_insert_with(|| first(kept)).insert(field.name.clone(), item);
+            }
+            kept += 1;
+            found += usize::from(item.is_some());
+        }
+        if found < given.len() {
+            self.note((given.len() - found) as u64 * DROPPED_FIELD);
+            copy.get_or_insert_with(|| first(kept));
+        }
+        Ok(copy.map(|fields| Value::Record(Arc::new(fields))))
+    }
+
+    fn union(&self, value: &Value, union: &Type, cases: &[Type], depth: usize) -> Fitted {
+        let before = self.changes.get();
+        let mut best: Option<(u64, Option<Value>)> = None;
+        let mut near_misses = Vec::new();
+        for case in cases.iter().filter(|case| !self.tag_rules_out(value, case)) {
+            self.changes.set(0);
+            match self.fit(value, case, depth) {
+                Ok(fitted) if best.as_ref().is_none_or(|(changes, _)| self.changes.get() < *changes) => {
+                    best = Some((self.changes.get(), fitted));
+                    if self.changes.get() == 0 {
+                        break;
+                    }
+                }
+                Err(mismatch) if mismatch.is_near() => near_misses.push(mismatch),
+                Ok(_) | Err(_) => {}
+            }
+        }
+        self.changes.set(before);
+        match best {
+            Some((changes, fitted)) => {
+                self.note(changes);
+                Ok(fitted)
+            }
+            // When one case alone has the value's shape, its complaint is the useful one.
+            None => Err(match near_misses.iter().position(|mismatch| mismatch.right_sort) {
+                Some(index) => near_misses.swap_remove(index),
+                None if near_misses.len() == 1 => near_misses.swap_remove(0),
+                None => Mismatch::expected(union, value),
+            }),
+        }
+    }
+
+    /// Whether a literal differs. Looking at those first keeps a recursive union from being tried in every case at every depth.
+    fn tag_rules_out(&self, value: &Value, case: &Type) -> bool {
+        match (self.program.resolve(case), value) {
+            (Type::StringLiteral(wanted), _) => value.as_str() != Some(wanted),
+            (Type::Record(fields), Value::Record(given)) => fields.iter().any(|field| {
+                matches!(field.ty, Type::StringLiteral(_) | Type::IntLiteral(_) | Type::BoolLiteral(_))
+                    && given.get(&field.name).is_none_or(|tag| self.fit(tag, &field.ty, 0).is_err())
+            }),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Binding arguments to a signature, and making resources.
+
+use std::sync::Arc;
+
+use flow_ir::{Key, Name, Record, Resource, ResourceExpr, Signature, Type, Value};
+use flow_protocol::FlowError;
+
+use super::{Evaluator, Locals, Params, Place, damaged, unexpected};
+use crate::Res;
+
+impl Evaluator {
+    pub(crate) fn kind(&self, name: &str) -> Res<&Signature> {
+        let signature = self.program.kinds.get(name).map(|signature| &**signature);
+        signature.ok_or_else(|| damaged(&format!("the unknown kind `{name}`")))
+    }
+
+    /// Gives a value for every parameter, in their order, once the signature's rules hold.
+    pub fn bind(&self, signature: &Signature, mut given: Record, type_argument: Option<&Type>) -> Res<Record> {
+        let params = &signature.params;
+        let bound = if given.keys().eq(params.iter().map(|param| &param.name)) {
+            given
+        } else {
+            let place = Place { type_argument, ..self.place(Params::Listed(&[])) };
+            let mut bound = Record::with_capacity(params.len());
+            for param in params {
+                let value = match (given.swap_remove(&param.name), &param.default) {
+                    (Some(value), _) => value,
+                    (None, Some(default)) => place.evaluate(default)?,
+                    (None, None) => return Err(damaged(&format!("a call without `{}`", param.name))),
+                };
+                bound.insert(param.name.clone(), value);
+            }
+            // An operation's resource is no parameter of its kind.
+            bound.extend(given.swap_remove_entry("self"));
+            bound
+        };
+        for rule in &signature.rules {
+            if !(Place { type_argument, ..self.place(Params::Named(&bound)) }).truth(&rule.condition)? {
+                return Err(FlowError::validation(format!("`{}`: {}", signature.name, rule.message)));
+            }
+        }
+        Ok(bound)
+    }
+
+    pub(super) fn flow_tool(&self, key: &Key) -> Res<Value> {
+        let signature = &self.program.flows.get(key).ok_or_else(|| damaged("an unknown flow"))?.signature;
+        Ok(Value::Resource(Arc::new(Resource {
+            kind: Resource::FLOW.into(),
+            key: key.clone(),
+            name: signature.name.clone(),
+            doc: signature.doc.clone(),
+            fields: Record::new(),
+            type_argument: None,
+        })))
+    }
+
+    pub(super) fn mcp_tool(&self, server: Value, name: &Name) -> Res<Value> {
+        let Value::Resource(resource) = &server else { return Err(unexpected(&server, "an MCP server")) };
+        let locked =
+            self.program.locks.get(&resource.key).and_then(|tools| tools.iter().find(|tool| *tool.name == **name));
+        Ok(Value::Resource(Arc::new(Resource {
+            kind: Resource::MCP_TOOL.into(),
+            key: resource.key.clone(),
+            name: name.clone(),
+            doc: locked.map(|tool| tool.description.as_str().into()),
+            fields: Record::from_iter([("server".into(), server.clone())]),
+            type_argument: None,
+        })))
+    }
+}
+
+impl Place<'_> {
+    pub(super) fn resource(&self, resource: &ResourceExpr, locals: &mut Locals) -> Res<Value> {
+        let ResourceExpr { kind, key, name, doc, type_argument, arguments } = resource;
+        let given = arguments.iter().map(|(name, expr)| Ok((name.clone(), self.value(expr, locals)?)));
+        let given = given.collect::<Res<Record>>()?;
+        let type_argument = pass_type_argument(type_argument.as_ref(), self.type_argument);
+        let fields = self.evaluator.bind(self.evaluator.kind(kind)?, given, type_argument.as_ref())?;
+        let (kind, key, name, doc) = (kind.clone(), key.clone(), name.clone(), doc.clone());
+        Ok(Value::Resource(Arc::new(Resource { kind, key, name, doc, fields, type_argument })))
+    }
+}
+
+/// The type argument that was `written` inside a flow whose own is `enclosing`.
+pub(crate) fn pass_type_argument(written: Option<&Type>, enclosing: Option<&Type>) -> Option<Type> {
+    match written? {
+        Type::Param => enclosing.cloned(),
+        other => Some(other.instantiate(enclosing)),
+    }
+}

@@ -1,0 +1,131 @@
+//! The built-in functions: which does what, and those on numbers and maps.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use flow_ir::{BinaryOp, Function, Record, Value};
+
+use super::lists::{extreme, items, slice_range};
+use super::operators::{arithmetic, field, float, int, number, whole};
+use super::size::check_bytes;
+use super::text::{parse_json, slice_text, text};
+use super::{Evaluator, damaged, unexpected};
+use crate::Res;
+
+impl Evaluator {
+    pub(super) fn call(&self, function: Function, arguments: &[Value]) -> Res<Value> {
+        use Function::*;
+        for argument in arguments {
+            match (function, argument) {
+                (_, Value::String(text)) => self.spend_on_text(text.len())?,
+                (Len | Slice, _) => {}
+                (_, Value::List(items)) => self.spend(items.len())?,
+                (_, Value::Record(fields)) => self.spend(fields.len())?,
+                _ => {}
+            }
+        }
+        let string = |text: &str| check_bytes(text.len()).map(|()| Value::string(text));
+        match (function, arguments) {
+            (Len, [Value::String(text)]) => Ok(Value::Int(text.chars().count() as i64)),
+            (Len, [Value::Record(fields)]) => Ok(Value::Int(fields.len() as i64)),
+            (Len, [list]) => Ok(Value::Int(items(list)?.len() as i64)),
+
+            (Join, [list]) => self.join(items(list)?, ""),
+            (Join, [list, separator]) => self.join(items(list)?, text(separator)?),
+            (Split, [value, separator]) => self.split(text(value)?, text(separator)?),
+            (Trim, [value]) => string(text(value)?.trim()),
+            (Lower, [value]) => string(&text(value)?.to_lowercase()),
+            (Upper, [value]) => string(&text(value)?.to_uppercase()),
+            (Replace, [value, old, new]) => self.replace(text(value)?, text(old)?, text(new)?),
+            (StartsWith, [value, prefix]) => Ok(Value::Bool(text(value)?.starts_with(text(prefix)?))),
+            (EndsWith, [value, suffix]) => Ok(Value::Bool(text(value)?.ends_with(text(suffix)?))),
+            (Matches, [value, regex]) => self.matches(text(value)?, text(regex)?),
+            (Slice, [value, start]) => self.slice(value, start, &Value::Null),
+            (Slice, [value, start, end]) => self.slice(value, start, end),
+
+            (Range, [end]) => self.range(0, integer(end)?),
+            (Range, [start, end]) => self.range(integer(start)?, integer(end)?),
+            (Sum, [list]) => match items(list)? {
+                [] => Ok(Value::Int(0)),
+                [first, rest @ ..] => {
+                    rest.iter().try_fold(first.clone(), |sum, item| arithmetic(BinaryOp::Add, &sum, item))
+                }
+            },
+            (Min, [list]) => extreme(items(list)?, Ordering::Less),
+            (Min, several) => extreme(several, Ordering::Less),
+            (Max, [list]) => extreme(items(list)?, Ordering::Greater),
+            (Max, several) => extreme(several, Ordering::Greater),
+            (Round | Floor | Ceil, [whole @ Value::Int(_)]) => Ok(whole.clone()),
+            (Round, [value]) => int(whole(number(value)?.round())),
+            (Round, [value, digits]) => round_to(number(value)?, integer(digits)?),
+            (Floor, [value]) => int(whole(number(value)?.floor())),
+            (Ceil, [value]) => int(whole(number(value)?.ceil())),
+            (Abs, [Value::Int(number)]) => int(number.checked_abs()),
+            (Abs, [duration @ Value::Duration(_)]) => Ok(duration.clone()),
+            (Abs, [value]) => float(number(value)?.abs()),
+
+            (Sort, [list]) => self.sort_by(items(list)?, None),
+            (SortBy, [list, path]) => self.sort_by(items(list)?, Some(text(path)?)),
+            (Reverse, [list]) => Ok(Value::list(items(list)?.iter().rev().cloned())),
+            (Unique, [list]) => self.unique(items(list)?),
+            (Flatten, [lists]) => {
+                let mut flat = self.new_list();
+                items(lists)?.iter().try_for_each(|list| flat.extend(list)).map(|()| flat.finish())
+            }
+
+            (Keys, [map]) => Ok(Value::list(entries(map)?.keys().cloned().map(Value::String))),
+            (Values, [map]) => Ok(Value::list(entries(map)?.values().cloned())),
+            (ToMap, [list]) => to_map(items(list)?),
+            (ToJson, [value]) => {
+                let json = value.to_json().to_string();
+                self.spend_on_text(json.len()).and_then(|()| string(&json))
+            }
+            (ParseJson, [value]) => self.sizes.check(parse_json(text(value)?)?),
+            (ParseInt, [value]) => Ok(text(value)?.trim().parse().map(Value::Int).unwrap_or_default()),
+            (ParseFloat, [value]) => {
+                Ok(text(value)?.trim().parse().ok().and_then(|parsed| float(parsed).ok()).unwrap_or_default())
+            }
+
+            _ => Err(damaged(&format!("a call of `{}` with {} arguments", function.name(), arguments.len()))),
+        }
+    }
+
+    fn slice(&self, value: &Value, start: &Value, end: &Value) -> Res<Value> {
+        let (start, end) = (integer(start)?, if end.is_null() { i64::MAX } else { integer(end)? });
+        if let Value::String(text) = value {
+            return Ok(Value::string(slice_text(text, slice_range(text.chars().count(), start, end))));
+        }
+        let items = items(value)?;
+        let kept = &items[slice_range(items.len(), start, end)];
+        self.spend(kept.len()).map(|()| Value::list(kept.iter().cloned()))
+    }
+}
+
+fn integer(value: &Value) -> Res<i64> {
+    match value {
+        Value::Int(number) => Ok(*number),
+        other => Err(unexpected(other, "an int")),
+    }
+}
+
+fn entries(value: &Value) -> Res<&Record> {
+    match value {
+        Value::Record(fields) => Ok(fields),
+        other => Err(unexpected(other, "a map")),
+    }
+}
+
+fn round_to(number: f64, digits: i64) -> Res<Value> {
+    let scale = 10f64.powi(digits.unsigned_abs().min(308) as i32);
+    let rounded = if digits < 0 { (number / scale).round() * scale } else { (number * scale).round() / scale };
+    // A number too large to scale has no digits there to lose.
+    float(if digits >= 0 && !rounded.is_finite() { number } else { rounded })
+}
+
+fn to_map(list: &[Value]) -> Res<Value> {
+    let entry = |entry| match field(entry, "key")? {
+        Value::String(key) => Ok((key, field(entry, "value")?)),
+        other => Err(unexpected(&other, "a key")),
+    };
+    Ok(Value::Record(Arc::new(list.iter().map(entry).collect::<Res<_>>()?)))
+}

@@ -1,0 +1,115 @@
+//! Building lists within the size limit, and the functions on them.
+
+use std::cmp::Ordering;
+use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
+
+use flow_ir::Value;
+use rustc_hash::FxHashMap;
+
+use super::operators::{compare, field};
+use super::size::check_bytes;
+use super::{Evaluator, ITEM_BYTES, Size, unexpected};
+use crate::Res;
+
+/// A list that refuses an item which would take it past a limit.
+pub(super) struct ListBuilder<'a> {
+    evaluator: &'a Evaluator,
+    items: Vec<Value>,
+    size: Size,
+}
+
+impl ListBuilder<'_> {
+    pub fn push(&mut self, item: Value) -> Res<()> {
+        self.size.hold(self.evaluator.sizes.of(&item))?;
+        self.items.push(item);
+        Ok(())
+    }
+
+    pub fn extend(&mut self, list: &Value) -> Res<()> {
+        let more = items(list)?;
+        self.evaluator.spend(more.len())?;
+        self.size.merge(self.evaluator.sizes.of(list))?;
+        self.items.extend_from_slice(more);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Value {
+        Value::List(self.items.into())
+    }
+}
+
+impl Evaluator {
+    pub(super) fn new_list(&self) -> ListBuilder<'_> {
+        ListBuilder { evaluator: self, items: Vec::new(), size: Size::EMPTY }
+    }
+
+    pub(super) fn range(&self, start: i64, end: i64) -> Res<Value> {
+        let length = usize::try_from(end.saturating_sub(start).max(0)).unwrap_or(usize::MAX);
+        check_bytes(length.saturating_add(1).saturating_mul(ITEM_BYTES))?;
+        self.spend(length)?;
+        Ok(Value::list((start..end).map(Value::Int)))
+    }
+
+    pub(super) fn sort_by(&self, items: &[Value], path: Option<&str>) -> Res<Value> {
+        let steps = || path.into_iter().flat_map(|path| path.split('.'));
+        let keyed = items.iter().map(|item| Ok((steps().try_fold(item.clone(), |key, step| field(&key, step))?, item)));
+        let mut keyed: Vec<(Value, &Value)> = keyed.collect::<Res<_>>()?;
+        // Once each key compares with the first, all compare with each other.
+        keyed.iter().try_for_each(|(key, _)| compare(&keyed[0].0, key).map(drop))?;
+        keyed.sort_by(|(left, _), (right, _)| compare(left, right).unwrap_or(Ordering::Equal));
+        Ok(Value::list(keyed.into_iter().map(|(_, item)| item.clone())))
+    }
+
+    pub(super) fn unique(&self, items: &[Value]) -> Res<Value> {
+        let state = RandomState::new();
+        let mut seen: FxHashMap<u64, Vec<&Value>> = FxHashMap::default();
+        let mut kept = Vec::new();
+        'items: for item in items {
+            let alike = seen.entry(hash(item, &state)).or_default();
+            for earlier in alike.iter() {
+                if self.equal(earlier, item)? {
+                    continue 'items;
+                }
+            }
+            alike.push(item);
+            kept.push(item.clone());
+        }
+        Ok(Value::List(kept.into()))
+    }
+}
+
+/// The same for values that are `==`: an int and its float, or records in another order.
+fn hash(value: &Value, state: &RandomState) -> u64 {
+    match value {
+        Value::Int(number) | Value::Duration(number) => state.hash_one(number),
+        Value::Float(number) => state.hash_one(super::whole(*number).unwrap_or(number.to_bits() as i64)),
+        Value::Bool(truth) => u64::from(*truth),
+        Value::String(text) => state.hash_one(text),
+        Value::List(items) => items.iter().fold(2, |sum, item| state.hash_one((sum, hash(item, state)))),
+        Value::Record(fields) => {
+            fields.iter().fold(3, |sum: u64, (key, item)| sum.wrapping_add(state.hash_one((key, hash(item, state)))))
+        }
+        Value::File(file) => state.hash_one(&file.id),
+        Value::Null | Value::Secret(_) | Value::Resource(_) => 4,
+    }
+}
+
+pub(super) fn items(value: &Value) -> Res<&[Value]> {
+    match value {
+        Value::List(items) => Ok(items),
+        other => Err(unexpected(other, "a list")),
+    }
+}
+
+/// The first item that no other comes `wanted` of; `null` if there are none.
+pub(super) fn extreme(items: &[Value], wanted: Ordering) -> Res<Value> {
+    let Some(first) = items.first() else { return Ok(Value::Null) };
+    items.iter().try_fold(first, |best, item| Ok(if compare(item, best)? == wanted { item } else { best })).cloned()
+}
+
+pub(super) fn slice_range(length: usize, start: i64, end: i64) -> Range<usize> {
+    let position =
+        |index: i64| (if index < 0 { index + length as i64 } else { index }).clamp(0, length as i64) as usize;
+    position(start)..position(end).max(position(start))
+}

@@ -1,0 +1,291 @@
+//! Evaluating expressions.
+
+mod bind;
+mod functions;
+mod lists;
+mod operators;
+mod size;
+mod template;
+mod text;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use flow_ir::{BinaryOp, Expr, Key, ListItem, Name, NodeRef, Program, Record, RecordItem, Type, Value};
+use flow_protocol::FlowError;
+use rustc_hash::FxHashMap;
+
+pub(crate) use self::bind::pass_type_argument;
+pub(crate) use self::operators::whole;
+pub use self::size::{ITEM_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH};
+pub(crate) use self::size::{Size, too_deep};
+pub use self::template::render;
+pub use self::text::parse_json;
+use crate::convert::{cast, convert, describe};
+use crate::graph::{Frame, Settled, State};
+use crate::{Cx, Res};
+
+/// Far above any chain of `let`s and calls that checks. It stops a damaged program that refers to itself.
+const MAX_RECURSION: u32 = 200_000;
+
+/// Evaluates the expressions of one program, and keeps its constants.
+pub struct Evaluator {
+    program: Arc<Program>,
+    env: BTreeMap<Name, String>,
+    constants: RefCell<FxHashMap<Key, Value>>,
+    regexes: RefCell<FxHashMap<Arc<str>, regex::Regex>>,
+    pub(crate) sizes: size::Sizes,
+    steps: Cell<u64>,
+    recursion: Cell<u32>,
+}
+
+/// Where an expression stands, which decides what its names mean.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    pub evaluator: &'a Evaluator,
+    pub params: Params<'a>,
+    pub type_argument: Option<&'a Type>,
+    pub frame: Option<&'a Frame<'a>>,
+    pub cx: Option<&'a Cx>,
+    pub data: &'a Value,
+    pub next_state: &'a Value,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Params<'a> {
+    Named(&'a Record),
+    Listed(&'a [Value]),
+}
+
+/// The variables of the comprehensions and template loops around an expression, outermost first.
+type Locals = Vec<Value>;
+
+impl Evaluator {
+    pub fn new(program: Arc<Program>, env: BTreeMap<Name, String>) -> Evaluator {
+        let (constants, regexes, sizes, steps, recursion) = Default::default();
+        Evaluator { program, env, constants, regexes, sizes, steps, recursion }
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// Evaluates an expression that stands outside any graph, with a value for each [`Expr::Param`].
+    pub fn evaluate(&self, expr: &Expr, params: &[Value]) -> Res<Value> {
+        self.place(Params::Listed(params)).evaluate(expr)
+    }
+
+    fn place<'a>(&'a self, params: Params<'a>) -> Place<'a> {
+        let null = &Value::Null;
+        Place { evaluator: self, params, type_argument: None, frame: None, cx: None, data: null, next_state: null }
+    }
+
+    fn spend(&self, steps: usize) -> Res<()> {
+        self.steps.set(self.steps.get() + steps as u64);
+        if self.steps.get() > MAX_STEPS {
+            return Err(FlowError::validation(format!("an expression takes more than {MAX_STEPS} steps")));
+        }
+        Ok(())
+    }
+
+    fn constant(&self, key: &Key) -> Res<Value> {
+        if let Some(value) = self.constants.borrow().get(key) {
+            return Ok(value.clone());
+        }
+        let value =
+            self.evaluate(self.program.constants.get(key).ok_or_else(|| damaged("an unknown constant"))?, &[])?;
+        self.constants.borrow_mut().insert(key.clone(), value.clone());
+        Ok(value)
+    }
+}
+
+impl<'a> Place<'a> {
+    pub fn of(cx: &'a Cx, frame: &'a Frame<'a>) -> Place<'a> {
+        let place = cx.run.evaluator.place(Params::Named(frame.params));
+        Place { type_argument: frame.type_argument, frame: Some(frame), cx: Some(cx), ..place }
+    }
+
+    pub fn evaluate(&self, expr: &Expr) -> Res<Value> {
+        if self.evaluator.recursion.get() == 0 {
+            self.evaluator.steps.set(0);
+        }
+        self.value(expr, &mut Locals::new())
+    }
+
+    pub fn truth(&self, expr: &Expr) -> Res<bool> {
+        truth(&self.evaluate(expr)?)
+    }
+
+    fn value(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
+        self.evaluator.spend(1)?;
+        let recursion = &self.evaluator.recursion;
+        let depth = recursion.get();
+        if depth > MAX_RECURSION {
+            return Err(damaged("an expression that needs its own value"));
+        }
+        recursion.set(depth + 1);
+        let value = flow_ir::with_stack(|| self.step(expr, locals));
+        recursion.set(depth);
+        value
+    }
+
+    fn step(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
+        let evaluator = self.evaluator;
+        match expr {
+            Expr::Literal(value) => Ok(value.clone()),
+            Expr::Template(parts) => self.template(parts, locals),
+            Expr::List(items) => self.list(items, locals),
+            Expr::Record(items) => self.record(items, locals),
+            Expr::Comprehension { list, filter, item } => self.comprehension(list, filter.as_deref(), item, locals),
+
+            Expr::Param(index) => self.param(*index as usize),
+            Expr::Local(index) => locals.get(*index as usize).cloned().ok_or_else(|| damaged("an unknown variable")),
+            Expr::Item { up } => Ok(self.frame(*up)?.item.clone()),
+            Expr::NextState => Ok(self.next_state.clone()),
+            Expr::Let { up, index } => self.let_value(self.frame(*up)?, *index as usize),
+            Expr::Constant(key) => evaluator.constant(key),
+            Expr::Node(node) => Ok(match &self.settled(*node)?.state {
+                State::Succeeded(success) => success.result.clone(),
+                State::Failed(_) | State::Skipped => Value::Null,
+            }),
+            Expr::ErrorOf(node) => Ok(match &self.settled(*node)?.state {
+                State::Failed(error) => error.clone(),
+                State::Succeeded(_) | State::Skipped => Value::Null,
+            }),
+            Expr::UsageOf(node) => Ok(self.settled(*node)?.spend.to_value()),
+            Expr::Data => Ok(self.data.clone()),
+            Expr::CallId => Ok(Value::string(self.cx.ok_or_else(|| damaged("`callId()` outside a node"))?.call_id())),
+            Expr::Env(name) => Ok(evaluator.env.get(name).map(|text| Value::string(&**text)).unwrap_or_default()),
+
+            Expr::Field(base, name) => operators::field(&self.value(base, locals)?, name),
+            Expr::Index(base, index) => operators::index(&self.value(base, locals)?, &self.value(index, locals)?),
+            Expr::Unary(op, operand) => operators::unary(*op, &self.value(operand, locals)?),
+            Expr::Binary(op, left, right) => match (op, self.value(left, locals)?) {
+                (BinaryOp::And, Value::Bool(true))
+                | (BinaryOp::Or, Value::Bool(false))
+                | (BinaryOp::Coalesce, Value::Null) => self.value(right, locals),
+                (BinaryOp::And | BinaryOp::Or, left) => truth(&left).map(Value::Bool),
+                (BinaryOp::Coalesce, left) => Ok(left),
+                (op, left) => evaluator.binary(*op, &left, &self.value(right, locals)?),
+            },
+            Expr::If { condition, then, otherwise } => {
+                let branch = if truth(&self.value(condition, locals)?)? { then } else { otherwise };
+                self.value(branch, locals)
+            }
+            Expr::Call(function, arguments) => evaluator.call(*function, &self.values(arguments, locals)?),
+            Expr::Apply(key, arguments) => {
+                let function = evaluator.program.functions.get(key).ok_or_else(|| damaged("an unknown function"))?;
+                evaluator.evaluate(&function.body, &self.values(arguments, locals)?)
+            }
+
+            Expr::Convert(value, ty) => {
+                convert(evaluator.program(), &self.value(value, locals)?, ty, self.type_argument)
+            }
+            Expr::Cast(value, ty) => cast(evaluator.program(), &self.value(value, locals)?, ty, self.type_argument),
+
+            Expr::Resource(resource) => self.resource(resource, locals),
+            Expr::Flow(key) => evaluator.flow_tool(key),
+            Expr::McpTool(server, name) => evaluator.mcp_tool(self.value(server, locals)?, name),
+        }
+    }
+
+    fn values(&self, exprs: &[Expr], locals: &mut Locals) -> Res<Vec<Value>> {
+        exprs.iter().map(|expr| self.value(expr, locals)).collect()
+    }
+
+    fn param(&self, index: usize) -> Res<Value> {
+        let value = match self.params {
+            Params::Named(params) => params.get_index(index).map(|(_, value)| value),
+            Params::Listed(params) => params.get(index),
+        };
+        value.cloned().ok_or_else(|| damaged("an unknown parameter"))
+    }
+
+    fn frame(&self, up: u32) -> Res<&'a Frame<'a>> {
+        std::iter::successors(self.frame, |frame| frame.parent)
+            .nth(up as usize)
+            .ok_or_else(|| damaged("an unknown graph"))
+    }
+
+    fn settled(&self, node: NodeRef) -> Res<&'a Settled> {
+        let slot = self.frame(node.up)?.nodes.get(node.index as usize);
+        slot.and_then(|slot| slot.get()).ok_or_else(|| damaged("a read of a node that has not settled"))
+    }
+
+    fn let_value(&self, frame: &'a Frame<'a>, index: usize) -> Res<Value> {
+        let (slot, expr) =
+            frame.lets.get(index).zip(frame.graph.lets.get(index)).ok_or_else(|| damaged("an unknown `let`"))?;
+        if let Some(value) = slot.get() {
+            return Ok(value.clone());
+        }
+        let value = Place { frame: Some(frame), ..*self }.evaluate(expr)?;
+        Ok(slot.get_or_init(|| value).clone())
+    }
+
+    fn list(&self, items: &[ListItem], locals: &mut Locals) -> Res<Value> {
+        let mut list = self.evaluator.new_list();
+        for item in items {
+            match item {
+                ListItem::One(expr) => list.push(self.value(expr, locals)?)?,
+                ListItem::Spread(expr) => list.extend(&self.value(expr, locals)?)?,
+            }
+        }
+        Ok(list.finish())
+    }
+
+    fn record(&self, items: &[RecordItem], locals: &mut Locals) -> Res<Value> {
+        let mut record = Record::with_capacity(items.len());
+        for item in items {
+            match item {
+                RecordItem::Field(name, expr) => drop(record.insert(name.clone(), self.value(expr, locals)?)),
+                RecordItem::Spread(expr) => match self.value(expr, locals)? {
+                    Value::Record(fields) => {
+                        self.evaluator.spend(fields.len())?;
+                        record.extend(fields.iter().map(|(name, value)| (name.clone(), value.clone())));
+                    }
+                    other => return Err(unexpected(&other, "a record")),
+                },
+            }
+        }
+        self.evaluator.sizes.check(Value::Record(Arc::new(record)))
+    }
+
+    fn comprehension(&self, list: &Expr, filter: Option<&Expr>, item: &Expr, locals: &mut Locals) -> Res<Value> {
+        let mut result = self.evaluator.new_list();
+        self.for_each(list, locals, |locals| {
+            if filter.map_or(Ok(true), |filter| truth(&self.value(filter, locals)?))? {
+                result.push(self.value(item, locals)?)?;
+            }
+            Ok(())
+        })?;
+        Ok(result.finish())
+    }
+
+    /// Runs `body` with one more local, which is each item of `list` in turn.
+    fn for_each(&self, list: &Expr, locals: &mut Locals, mut body: impl FnMut(&mut Locals) -> Res<()>) -> Res<()> {
+        for item in lists::items(&self.value(list, locals)?)? {
+            self.evaluator.spend(1)?;
+            locals.push(item.clone());
+            body(locals)?;
+            locals.pop();
+        }
+        Ok(())
+    }
+}
+
+fn truth(value: &Value) -> Res<bool> {
+    match value {
+        Value::Bool(truth) => Ok(*truth),
+        other => Err(unexpected(other, "a bool")),
+    }
+}
+
+/// The error for a value that the checker should have kept out.
+pub(crate) fn unexpected(found: &Value, wanted: &str) -> FlowError {
+    FlowError::internal(format!("met {} in place of {wanted}, which the checker should have excluded", describe(found)))
+}
+
+pub(crate) fn damaged(what: &str) -> FlowError {
+    FlowError::internal(format!("the compiled program holds {what}"))
+}

@@ -1,0 +1,118 @@
+//! The limits on a value's size and depth, and on the work of one expression.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::sync::{Arc, Weak};
+
+use flow_ir::Value;
+use flow_protocol::FlowError;
+use rustc_hash::FxHashMap;
+
+use crate::Res;
+
+/// The most that a value may hold: the bytes of its text and keys, and [`ITEM_BYTES`] for each part.
+pub const MAX_VALUE_BYTES: usize = 256 * 1024 * 1024;
+pub const ITEM_BYTES: usize = 32;
+/// The most lists and records that may be inside one another.
+pub const MAX_VALUE_DEPTH: usize = 100;
+/// The most operations in one expression, or in one validation.
+pub const MAX_STEPS: u64 = 100_000_000;
+
+/// Smaller values are measured again sooner than they are looked up.
+const REMEMBERED_FROM_BYTES: usize = 64 * ITEM_BYTES;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    bytes: usize,
+    depth: usize,
+}
+
+impl Size {
+    /// Of a list or a record with nothing in it.
+    pub const EMPTY: Size = Size { bytes: ITEM_BYTES, depth: 1 };
+
+    /// Counts one more item of a list or a record that is being built.
+    pub fn hold(&mut self, item: Size) -> Res<()> {
+        *self = self.with(item);
+        self.check()
+    }
+
+    /// Counts all the items of another list or record.
+    pub fn merge(&mut self, other: Size) -> Res<()> {
+        self.hold(Size { bytes: other.bytes - ITEM_BYTES, depth: other.depth.saturating_sub(1) })
+    }
+
+    fn with(self, item: Size) -> Size {
+        Size { bytes: self.bytes.saturating_add(item.bytes), depth: self.depth.max(item.depth + 1) }
+    }
+
+    fn check(self) -> Res<()> {
+        if self.depth > MAX_VALUE_DEPTH {
+            return Err(FlowError::validation(too_deep()));
+        }
+        check_bytes(self.bytes)
+    }
+}
+
+pub(crate) fn too_deep() -> String {
+    format!("a value is nested more than {MAX_VALUE_DEPTH} deep")
+}
+
+pub(crate) fn check_bytes(bytes: usize) -> Res<()> {
+    if bytes > MAX_VALUE_BYTES {
+        let limit = MAX_VALUE_BYTES >> 20;
+        return Err(FlowError::validation(format!(
+            "a value would be larger than {limit} MiB; keep large data in a file"
+        )));
+    }
+    Ok(())
+}
+
+/// Measures values as if no part were shared, since that is what writing them out costs.
+/// It remembers large parts by address, so that wrapping one again and again stays cheap.
+#[derive(Default)]
+pub(crate) struct Sizes {
+    known: RefCell<FxHashMap<*const (), Known>>,
+    sweep_at: Cell<usize>,
+}
+
+/// The weak reference keeps the address from being used again.
+type Known = (Weak<dyn Any>, Size);
+
+impl Sizes {
+    pub fn check(&self, value: Value) -> Res<Value> {
+        self.of(&value).check().map(|()| value)
+    }
+
+    pub fn of(&self, value: &Value) -> Size {
+        match value {
+            Value::String(text) => Size { bytes: ITEM_BYTES + text.len(), depth: 0 },
+            Value::List(items) => {
+                self.remembered(items, || items.iter().fold(Size::EMPTY, |size, item| size.with(self.of(item))))
+            }
+            Value::Record(fields) => self.remembered(fields, || {
+                fields.iter().fold(Size::EMPTY, |size, (key, item)| {
+                    Size { bytes: size.bytes.saturating_add(key.len()), ..size }.with(self.of(item))
+                })
+            }),
+            _ => Size { bytes: ITEM_BYTES, depth: 0 },
+        }
+    }
+
+    fn remembered<T: Any>(&self, part: &Arc<T>, measure: impl FnOnce() -> Size) -> Size {
+        let address = Arc::as_ptr(part).cast();
+        if let Some((_, size)) = self.known.borrow().get(&address) {
+            return *size;
+        }
+        let size = measure();
+        if size.bytes >= REMEMBERED_FROM_BYTES {
+            let mut known = self.known.borrow_mut();
+            if known.len() >= self.sweep_at.get() {
+                known.retain(|_, (part, _)| part.strong_count() > 0);
+                self.sweep_at.set(known.len() * 2 + 64);
+            }
+            known.insert(address, (Arc::downgrade(part) as Weak<dyn Any>, size));
+        }
+        size
+    }
+}

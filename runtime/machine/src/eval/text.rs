@@ -1,0 +1,97 @@
+//! The functions on text.
+
+use std::ops::Range;
+
+use flow_ir::Value;
+use flow_protocol::FlowError;
+
+use super::size::check_bytes;
+use super::template::Text;
+use super::{Evaluator, ITEM_BYTES, unexpected};
+use crate::Res;
+
+/// How many bytes of text cost one step.
+const BYTES_A_STEP: usize = 64;
+const REMEMBERED_REGEXES: usize = 64;
+
+impl Evaluator {
+    pub(super) fn spend_on_text(&self, bytes: usize) -> Res<()> {
+        self.spend(bytes / BYTES_A_STEP)
+    }
+
+    pub(super) fn join(&self, items: &[Value], separator: &str) -> Res<Value> {
+        let mut text = Text::default();
+        for (index, item) in items.iter().enumerate() {
+            text.push_str(if index == 0 { "" } else { separator })?;
+            text.push(item)?;
+        }
+        Ok(text.finish())
+    }
+
+    pub(super) fn split(&self, text: &str, separator: &str) -> Res<Value> {
+        let count = if separator.is_empty() { text.chars().count() } else { text.matches(separator).count() + 1 };
+        check_bytes(text.len() + count * ITEM_BYTES)?;
+        self.spend(count)?;
+        Ok(match separator {
+            "" => Value::list(text.split_inclusive(|_| true).map(Value::string)),
+            _ => Value::list(text.split(separator).map(Value::string)),
+        })
+    }
+
+    pub(super) fn replace(&self, text: &str, old: &str, new: &str) -> Res<Value> {
+        let count = text.matches(old).count();
+        let bytes = (text.len() - count * old.len()).saturating_add(count.saturating_mul(new.len()));
+        check_bytes(bytes)?;
+        self.spend_on_text(bytes)?;
+        Ok(Value::string(text.replace(old, new)))
+    }
+
+    pub(super) fn matches(&self, text: &str, pattern: &str) -> Res<Value> {
+        let mut regexes = self.regexes.borrow_mut();
+        if let Some(regex) = regexes.get(pattern) {
+            return Ok(Value::Bool(regex.is_match(text)));
+        }
+        let regex =
+            regex::Regex::new(pattern).map_err(|error| FlowError::validation(format!("a bad regex: {error}")))?;
+        let found = regex.is_match(text);
+        if regexes.len() >= REMEMBERED_REGEXES {
+            regexes.clear();
+        }
+        regexes.insert(pattern.into(), regex);
+        Ok(Value::Bool(found))
+    }
+}
+
+pub(super) fn text(value: &Value) -> Res<&str> {
+    value.as_str().ok_or_else(|| unexpected(value, "a string"))
+}
+
+/// `range` counts characters.
+pub(super) fn slice_text(text: &str, range: Range<usize>) -> &str {
+    let offset = |position| text.char_indices().nth(position).map_or(text.len(), |(offset, _)| offset);
+    &text[offset(range.start)..offset(range.end)]
+}
+
+/// Reads JSON text, with or without a byte order mark.
+pub fn parse_json(text: &str) -> Res<Value> {
+    check_bytes(text.len() + separators(text) * ITEM_BYTES)?;
+    match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+        Ok(json) => Ok(Value::from_json(&json)),
+        Err(error) => Err(FlowError::validation(format!("the text is not JSON: {error}"))),
+    }
+}
+
+/// About how many parts the JSON has: its commas and openers outside strings.
+fn separators(json: &str) -> usize {
+    let (mut count, mut in_string) = (0, false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
+}

@@ -1,0 +1,170 @@
+//! The tree of places in a run: nodes, iterations, attempts and an agent's rounds. Spending adds up along it.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use flow_ir::{Name, Value};
+use flow_protocol::{Answer, Model, Usage};
+use sha2::{Digest, Sha256};
+
+use crate::limits::Limits;
+
+/// The tokens and cost of everything inside a scope.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spend {
+    pub usage: Usage,
+    /// `None` once a model without a price was called.
+    pub cost_usd: Option<f64>,
+}
+
+impl Default for Spend {
+    fn default() -> Spend {
+        Spend { usage: Usage::default(), cost_usd: Some(0.0) }
+    }
+}
+
+impl std::ops::Add for Spend {
+    type Output = Spend;
+
+    fn add(self, other: Spend) -> Spend {
+        let usage = Usage {
+            prompt_tokens: self.usage.prompt_tokens.saturating_add(other.usage.prompt_tokens),
+            completion_tokens: self.usage.completion_tokens.saturating_add(other.usage.completion_tokens),
+        };
+        Spend { usage, cost_usd: self.cost_usd.zip(other.cost_usd).map(|(a, b)| (a + b).min(f64::MAX)) }
+    }
+}
+
+impl Spend {
+    /// Of one answer from `model` or one of its fallbacks.
+    pub fn of(model: &Model, answer: &Answer) -> Spend {
+        let (usage, answered_by) = match answer {
+            Answer::Model(reply) => (reply.usage, reply.answered_by),
+            Answer::Embed(reply) => (reply.usage, reply.answered_by),
+            _ => return Spend::default(),
+        };
+        let price = model.candidates().get(answered_by).and_then(|model| model.price);
+        Spend { usage, cost_usd: price.map(|price| price.of(usage)) }
+    }
+
+    /// As `usageOf` gives it.
+    pub fn to_value(self) -> Value {
+        let count = |tokens: u64| Value::Int(tokens.try_into().unwrap_or(i64::MAX));
+        Value::record([
+            ("promptTokens", count(self.usage.prompt_tokens)),
+            ("completionTokens", count(self.usage.completion_tokens)),
+            ("totalTokens", count(self.usage.total())),
+            ("costUsd", self.cost_usd.map_or(Value::Null, Value::Float)),
+        ])
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Activity {
+    Working,
+    Asking,
+}
+
+#[derive(Default)]
+pub(crate) struct Scope {
+    parent: Option<Rc<Scope>>,
+    /// Set where a node begins.
+    name: Option<Name>,
+    pub path: Arc<str>,
+    /// The path with the attempts in it. `None` while every one is the first.
+    key: Option<Arc<str>>,
+    /// The path of the innermost node.
+    pub node: Arc<str>,
+    /// How many nodes enclose this place.
+    pub depth: u32,
+    /// Shared by all scopes with the same key.
+    commands: Option<Cell<u32>>,
+    pub spend: Cell<Spend>,
+    pub limits: Option<Box<Limits>>,
+}
+
+impl Scope {
+    pub fn root() -> Scope {
+        Scope { commands: Some(Cell::new(0)), ..Scope::default() }
+    }
+
+    pub fn node(self: &Rc<Self>, name: &Name) -> Scope {
+        let scope = self.extend(if self.path.is_empty() { "" } else { "." }, name);
+        Scope { name: Some(name.clone()), node: scope.path.clone(), depth: self.depth + 1, ..scope }
+    }
+
+    pub fn iteration(self: &Rc<Self>, index: usize) -> Scope {
+        self.extend("", &format!("[{index}]"))
+    }
+
+    pub fn child(self: &Rc<Self>, name: &str, index: usize) -> Scope {
+        // A tool's name is any text, and must not read as several steps of a path.
+        self.extend(".", &format!("{}[{index}]", name.replace(['.', '[', ']', '#', '~'], "_")))
+    }
+
+    pub fn attempt(self: &Rc<Self>, attempt: u32) -> Scope {
+        let key = Some(format!("{}~{attempt}", self.key()).into());
+        Scope { key, commands: Some(Cell::new(0)), ..self.inner() }
+    }
+
+    pub fn limited(self: &Rc<Self>, limits: Limits) -> Scope {
+        Scope { limits: Some(Box::new(limits)), ..self.inner() }
+    }
+
+    fn extend(self: &Rc<Self>, separator: &str, step: &str) -> Scope {
+        let extend = |text: &str| Arc::from([text, separator, step].concat());
+        let (path, key) = (extend(&self.path), self.key.as_deref().map(extend));
+        Scope { path, key, commands: Some(Cell::new(0)), ..self.inner() }
+    }
+
+    fn inner(self: &Rc<Self>) -> Scope {
+        Scope {
+            parent: Some(self.clone()),
+            name: None,
+            path: self.path.clone(),
+            key: self.key.clone(),
+            node: self.node.clone(),
+            depth: self.depth,
+            commands: None,
+            spend: Cell::default(),
+            limits: None,
+        }
+    }
+
+    /// This scope and then each around it.
+    pub fn ancestors(&self) -> impl Iterator<Item = &Scope> {
+        std::iter::successors(Some(self), |scope| scope.parent.as_deref())
+    }
+
+    /// The names of the nodes from the outermost flow down to here.
+    pub fn names(&self) -> Vec<Name> {
+        let mut names: Vec<Name> = self.ancestors().filter_map(|scope| scope.name.clone()).collect();
+        names.reverse();
+        names
+    }
+
+    pub fn key(&self) -> &str {
+        self.key.as_deref().unwrap_or(&self.path)
+    }
+
+    /// The key for one more command from here.
+    pub fn next_key(&self) -> String {
+        let counter = self.ancestors().find_map(|scope| scope.commands.as_ref());
+        format!("{}#{}", self.key(), counter.map_or(0, |count| count.replace(count.get() + 1)))
+    }
+
+    pub fn call_id(&self, seed: &str) -> String {
+        format!("{seed}-{}", short_hash(&self.path, 8))
+    }
+
+    pub fn count(&self, activity: Activity, change: i64) {
+        self.ancestors().filter_map(|scope| scope.limits.as_ref()).for_each(|limits| limits.count(activity, change));
+    }
+}
+
+/// The first `bytes` of the text's SHA-256, in hex.
+pub(crate) fn short_hash(text: &str, bytes: usize) -> String {
+    let number = Sha256::digest(text).iter().take(bytes).fold(0u64, |number, byte| number << 8 | u64::from(*byte));
+    format!("{number:0width$x}", width = bytes * 2)
+}
