@@ -1,1 +1,36 @@
-//! The embedded engine: tokio and the SQLite journal.
+//! The embedded engine: it hosts the machine on tokio, and keeps each outcome in a SQLite journal.
+//!
+//! An [`Engine`] is shared by all runs in a process. A [`Run`] holds a machine, so it stays on its thread: many at
+//! once go on a `LocalSet`, and their commits are grouped.
+
+mod engine;
+mod fingerprint;
+mod flight;
+mod history;
+mod journal;
+mod records;
+mod replay;
+mod reuse;
+mod run;
+mod watch;
+mod world;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use engine::{Engine, Followed, NewRun, Reuse};
+pub use history::{History, Step, StepState};
+pub use journal::JOURNAL_VERSION;
+pub use journal::approvals::{Approval, Verdict};
+pub use journal::runs::{Status, Summary};
+pub use run::{Ending, Run};
+pub use watch::{Handle, Options, Update};
+pub use world::World;
+
+pub fn unix_ms() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+/// No lock here guards anything that a panic could leave half changed.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,300 @@
+//! Starting and resuming runs, and acting on those in the journal.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flow_ir::{Key, Name, Program, Record, SecretPart, Value};
+use flow_machine::{Clock, Decision, MACHINE_VERSION, Res, Start};
+use flow_protocol::{ErrorType, FlowError};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use crate::flight::{Flight, Message};
+use crate::journal::lease::Lease;
+use crate::journal::runs::{self, Input, NewRow};
+use crate::journal::{Blob, Fault, Journal, approvals, entries};
+use crate::replay::replay;
+use crate::reuse::{Downstream, blamed};
+use crate::run::Log;
+use crate::watch::Events;
+use crate::{Approval, Options, Run, Status, Summary, Update, World, unix_ms};
+
+const MAX_ID_BYTES: usize = 128;
+/// How often [`Engine::follow`] looks whether the run's owner has let go.
+const FOLLOW_POLL: Duration = Duration::from_millis(100);
+
+/// Serves any number of runs, on any number of threads. A clone is the same engine.
+#[derive(Clone)]
+pub struct Engine {
+    world: Arc<dyn World>,
+    journal: Option<Arc<Journal>>,
+}
+
+pub struct NewRun {
+    pub program: Arc<Program>,
+    pub flow: Key,
+    /// As [`flow_machine::read_arguments`] checked them.
+    pub arguments: Record,
+    /// Made up if left out.
+    pub id: Option<String>,
+    /// Where the program came from, for people to read.
+    pub source: String,
+    pub reuse: Option<Reuse>,
+}
+
+/// Answers each call from an earlier run, if that made the same one.
+pub struct Reuse {
+    pub run: String,
+    /// The path of a node that runs again all the same, with all that waits for it.
+    pub from: Option<String>,
+}
+
+pub enum Followed {
+    Run(Box<Run>),
+    Ended(Res<Value>),
+}
+
+enum Claim {
+    Taken(Lease),
+    Held,
+    Ended(Summary),
+}
+
+type Mailbox = (Flight, UnboundedReceiver<Message>);
+
+impl NewRun {
+    pub fn new(program: Arc<Program>, flow: Key, arguments: Record) -> NewRun {
+        NewRun { program, flow, arguments, id: None, source: String::new(), reuse: None }
+    }
+}
+
+impl Engine {
+    /// Opens the journal in the folder `home`, or makes one.
+    pub fn open(home: &Path, world: impl World) -> Res<Engine> {
+        Ok(Engine { world: Arc::new(world), journal: Some(Arc::new(Journal::open(home)?)) })
+    }
+
+    /// Its runs leave no record, and cannot be resumed.
+    pub fn without_journal(world: impl World) -> Engine {
+        Engine { world: Arc::new(world), journal: None }
+    }
+
+    /// As [`Engine::open`], but where there is no journal it makes none, and so knows no run.
+    pub fn open_existing(home: &Path, world: impl World) -> Res<Engine> {
+        if Journal::exists(home) { Engine::open(home, world) } else { Ok(Engine::without_journal(world)) }
+    }
+
+    pub(crate) fn journal(&self) -> Option<&Arc<Journal>> {
+        self.journal.as_ref()
+    }
+
+    pub(crate) fn journal_of(&self, id: &str) -> Res<&Arc<Journal>> {
+        self.journal().ok_or_else(|| runs::unknown(id))
+    }
+
+    /// Records a new run. Nothing is called before its first step.
+    pub async fn start(&self, new: NewRun, options: Options) -> Res<Run> {
+        let NewRun { program, flow, arguments, id, source, reuse } = new;
+        let id = id.map_or_else(|| Ok(format!("{:012x}", rand::random::<u64>() >> 16)), checked_id)?;
+        let variables = self.require_secrets(&program, &flow, &arguments)?;
+        let from = reuse.as_ref().and_then(|reuse| reuse.from.as_ref());
+        let downstream = from.map(|node| Downstream::of(&program, &flow, node)).transpose()?;
+        let start = Start {
+            env: variables.iter().filter_map(|name| Some((name.clone(), std::env::var(&**name).ok()?))).collect(),
+            seed: format!("{:016x}", rand::random::<u64>()),
+            clock: Clock { unix_ms: unix_ms(), running_ms: 0 },
+            ..Start::new(program, flow, arguments)
+        };
+        let mailbox = self.mailbox(&options);
+        let Some(journal) = self.journal.clone() else {
+            return match reuse {
+                Some(reuse) => Err(runs::unknown(&reuse.run)),
+                None => Ok(Run::new(id, Events::watch(start, options.events), None, options, mailbox)),
+            };
+        };
+
+        let (row, inbox, has_seeds) = (new_row(&id, source, &start), mailbox.0.inbox.clone(), reuse.is_some());
+        let lease = journal.write(move |db, owner| {
+            let old = reuse.map(|reuse| runs::find(db, &reuse.run)).transpose()?;
+            let lease = runs::create(db, owner, &row, inbox)?;
+            if let Some(old) = old {
+                let except = match (old.status == Status::Failed).then(|| runs::result_of(db, &old)).transpose()? {
+                    Some(Some(Err(error))) => blamed(db, old.num, &error)?,
+                    _ => Vec::new(),
+                };
+                entries::sow(db, old.num, lease.run, &except)?;
+                downstream.map(|again| entries::weed(db, lease.run, |node| again.holds(node))).transpose()?;
+            }
+            Ok(lease)
+        });
+        let log = Log { lease: lease.await?, journal, seed: start.seed.clone(), length: 0, has_seeds };
+        Ok(Run::new(id, Events::watch(start, options.events), Some(log), options, mailbox))
+    }
+
+    /// Takes over a run that was interrupted, waits or failed.
+    pub async fn resume(&self, id: &str, options: Options) -> Res<Run> {
+        let mailbox = self.mailbox(&options);
+        match self.claim(id, &mailbox, true).await? {
+            Claim::Taken(lease) => self.restore(id, lease, options, mailbox).await,
+            Claim::Held => Err(FlowError::new(ErrorType::Conflict, format!("another process is working on run {id}"))),
+            Claim::Ended(run) => Err(run.not_resumable()),
+        }
+    }
+
+    /// Takes over a run as soon as nobody else works on it, unless it has ended by then.
+    pub async fn follow(&self, id: &str, options: Options) -> Res<Followed> {
+        let mailbox = self.mailbox(&options);
+        loop {
+            match self.claim(id, &mailbox, false).await? {
+                Claim::Taken(lease) => {
+                    return Ok(Followed::Run(Box::new(self.restore(id, lease, options, mailbox).await?)));
+                }
+                Claim::Ended(run) => {
+                    let result = self.journal_of(id)?.read(|db| runs::result_of(db, &run))?;
+                    return Ok(Followed::Ended(result.ok_or_else(|| run.not_resumable())?));
+                }
+                Claim::Held => {
+                    tokio::time::sleep(FOLLOW_POLL).await;
+                    while self.summary(id)?.status == Status::Running {
+                        tokio::time::sleep(FOLLOW_POLL).await;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Records the decision on `request`, or else on the only one that waits. The verdict is `Expired` if it came
+    /// too late. A run that has an owner goes on by itself; any other needs [`Engine::follow`].
+    pub async fn decide(&self, id: &str, request: Option<String>, decision: Decision) -> Res<Approval> {
+        let (journal, id) = (self.journal_of(id)?, id.to_owned());
+        journal.write(move |db, owner| approvals::decide(db, owner, &id, request.as_deref(), decision)).await
+    }
+
+    /// Ends a run for good. Its owner starts no further call, and drops those in flight.
+    pub async fn cancel(&self, id: &str) -> Res<()> {
+        let (journal, id) = (self.journal_of(id)?, id.to_owned());
+        journal.write(move |db, owner| runs::cancel(db, owner, &id)).await
+    }
+
+    /// Fails if this process lacks a secret that the run, should it go on, may need.
+    pub fn check_secrets(&self, id: &str) -> Res<()> {
+        let start = self.journal_of(id)?.read(|db| match runs::find(db, id)? {
+            run if matches!(run.status, Status::Succeeded | Status::Cancelled) => Ok(None),
+            run => runs::start_of(db, &run).map(Some),
+        })?;
+        start.map_or(Ok(()), |start| self.require_secrets(&start.program, &start.flow, &start.input).map(drop))
+    }
+
+    /// Gives the names that `env("…")` reads.
+    fn require_secrets(&self, program: &Program, flow: &Key, arguments: &Record) -> Res<BTreeSet<Name>> {
+        let mut variables = program.variables(flow);
+        for value in leaves(arguments) {
+            let Value::Secret(secret) = value else { continue };
+            variables.secrets.extend(secret.0.iter().filter_map(|part| match part {
+                SecretPart::Variable(name) => Some(name.clone()),
+                SecretPart::Text(_) => None,
+            }));
+        }
+        let unset: Vec<&str> =
+            variables.secrets.iter().map(|name| &**name).filter(|it| !self.world.has_secret(it)).collect();
+        let problem = match unset[..] {
+            [] => return Ok(variables.env),
+            [name] => format!("the secret {name} is not set; set the environment variable of that name"),
+            _ => format!("the secrets {} are not set; set the environment variables of those names", unset.join(", ")),
+        };
+        Err(FlowError::configuration(problem))
+    }
+
+    fn mailbox(&self, options: &Options) -> Mailbox {
+        let (inbox, messages) = unbounded_channel();
+        (Flight::new(self.world.clone(), inbox, options.watcher.is_some()), messages)
+    }
+
+    async fn claim(&self, id: &str, mailbox: &Mailbox, retry_failed: bool) -> Res<Claim> {
+        if retry_failed {
+            self.check_secrets(id)?;
+        }
+        let (journal, id, inbox) = (self.journal_of(id)?, id.to_owned(), mailbox.0.inbox.clone());
+        let claim = journal.write(move |db, owner| {
+            let run = runs::find(db, &id)?;
+            match run.status {
+                Status::Failed if retry_failed => match runs::result_of(db, &run)? {
+                    Some(Err(error)) => entries::retry(db, run.num, &error)?,
+                    _ => return Err(Fault::Damaged(format!("the failed run {id} has no error"))),
+                },
+                status if status.has_ended() => return Ok(Claim::Ended(run)),
+                _ if run.is_held(owner) => return Ok(Claim::Held),
+                _ if run.machine != MACHINE_VERSION => entries::restart(db, run.num, &[])?,
+                _ => {}
+            }
+            owner.take(db, run.num, inbox).map(Claim::Taken)
+        });
+        claim.await
+    }
+
+    async fn restore(&self, id: &str, lease: Lease, options: Options, mailbox: Mailbox) -> Res<Run> {
+        let (journal, run) = (self.journal_of(id)?.clone(), lease.run);
+        loop {
+            let start = journal.read(|db| runs::start_of(db, &runs::find(db, id)?))?;
+            self.require_secrets(&start.program, &start.flow, &start.input).map(drop)?;
+            let seed = start.seed.clone();
+            let (mut machine, events) = Events::watch(start, options.events);
+            let mut running = BTreeMap::new();
+            let replayed =
+                journal.read(|db| replay(db, run, &seed, &mut machine, |_, _, _| events.fold_into(&mut running)));
+            let Some(length) = replayed? else {
+                journal.write(move |db, _| entries::restart(db, run, &[])).await?;
+                continue;
+            };
+            if let Some(watcher) = options.watcher.as_ref().filter(|_| length > 0) {
+                events.fold_into(&mut running);
+                running.into_values().for_each(|event| watcher(Update::Resumed(event)));
+            }
+            let has_seeds = journal.read(|db| entries::has_seeds(db, run))?;
+            let log = Log { lease, journal, seed, length, has_seeds };
+            return Ok(Run::new(id.to_owned(), (machine, events), Some(log), options, mailbox));
+        }
+    }
+}
+
+/// Every value in the arguments that holds no other.
+fn leaves(arguments: &Record) -> Vec<&Value> {
+    let (mut pending, mut leaves): (Vec<&Value>, _) = (arguments.values().collect(), Vec::new());
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::List(items) => pending.extend(items.iter()),
+            Value::Record(fields) => pending.extend(fields.values()),
+            leaf => leaves.push(leaf),
+        }
+    }
+    leaves
+}
+
+fn new_row(id: &str, source: String, start: &Start) -> NewRow {
+    let files = leaves(&start.input).into_iter().filter_map(|value| match value {
+        Value::File(file) => Some((**file).clone()),
+        _ => None,
+    });
+    NewRow {
+        id: id.to_owned(),
+        flow: start.flow.clone(),
+        source,
+        program: Blob::new(start.program.to_json()),
+        input: Blob::of(&Input { arguments: start.input.clone(), env: start.env.clone() }),
+        seed: start.seed.clone(),
+        created_unix_ms: start.clock.unix_ms,
+        files: files.collect(),
+    }
+}
+
+/// An id is printed inside commands for people to paste, so no shell may read anything into it.
+fn checked_id(id: String) -> Res<String> {
+    let plain = id.chars().all(|c| c.is_alphanumeric() || "-_.:@".contains(c)) && id.starts_with(char::is_alphanumeric);
+    if plain && id.len() <= MAX_ID_BYTES {
+        return Ok(id);
+    }
+    Err(FlowError::validation(format!(
+        "a run's id begins with a letter or a digit, may also hold `-_.:@`, and has at most {MAX_ID_BYTES} bytes"
+    )))
+}

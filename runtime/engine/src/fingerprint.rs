@@ -1,0 +1,57 @@
+//! The hash by which an old outcome is matched to a command.
+//!
+//! It covers the command's key and all that bears on the answer. Timeouts, prices, keys and rate limits do not, so
+//! changing them costs nothing. Fingerprints are journalled: a change here makes old runs pay again.
+
+use flow_machine::{Command, Request};
+use flow_protocol::{Call, HttpCall, McpCall, Model, ModelCall};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+pub(crate) type Fingerprint = [u8; 16];
+
+/// `None` for a timer, whose outcome means nothing in another log.
+pub(crate) fn of(command: &Command, seed: &str) -> Option<Fingerprint> {
+    let request = match &command.request {
+        Request::Timer { .. } => return None,
+        Request::Now => json(&"now"),
+        Request::Sleep { duration_ms, .. } => json(&("sleep", duration_ms)),
+        Request::Approval(question) => json(&("approval", &question.id)),
+        Request::Call { call, .. } => describe(call),
+    };
+    let mut hash = Sha256::new_with_prefix(&command.key);
+    // `callId()` holds the run's seed, and a call that sends it is the same call in a run that reuses this one.
+    for part in request.split(seed) {
+        hash.update([0]);
+        hash.update(part);
+    }
+    hash.finalize().first_chunk().copied()
+}
+
+fn describe(call: &Call) -> String {
+    match call {
+        Call::Model(call) => {
+            let ModelCall { model, system, messages, tools, tools_withdrawn, schema, sampling, .. } = &**call;
+            json(&("model", identity(model), system, messages, tools, tools_withdrawn, schema, sampling))
+        }
+        Call::Embed(call) => json(&("embed", identity(&call.model), &call.texts, call.dimensions)),
+        Call::Http(call) => {
+            let HttpCall { method, url, headers, query, body, timeout_ms: _ } = &**call;
+            json(&("http", method, url, headers, query, body))
+        }
+        Call::CallTool(call) => {
+            let McpCall { server, tool, arguments, timeout_ms: _ } = &**call;
+            json(&("tool", server, tool, arguments))
+        }
+        other => json(other),
+    }
+}
+
+fn identity(model: &Model) -> Vec<impl Serialize> {
+    let candidates = model.candidates().into_iter();
+    candidates.map(|it| (it.api, &it.name, &it.base_url, &it.extra, it.max_output_tokens, &it.sampling)).collect()
+}
+
+fn json(value: &impl Serialize) -> String {
+    flow_ir::with_stack(|| serde_json::to_string(value)).expect("a call has only string keys")
+}

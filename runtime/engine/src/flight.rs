@@ -1,0 +1,109 @@
+//! The calls and timers of one run that are under way, each a task that reports to the run's inbox.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flow_effects::{Context, Progress};
+use flow_machine::{Command, Outcome, Request};
+use flow_protocol::FlowError;
+use futures::FutureExt;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::AbortHandle;
+use tokio::time::sleep;
+
+use crate::{Verdict, World, unix_ms};
+
+/// A long wait looks at the wall clock this often, since tokio's stands still while the computer sleeps.
+const CLOCK_CHECK_MS: u64 = 5000;
+
+pub(crate) type Inbox = UnboundedSender<Message>;
+
+pub(crate) enum Message {
+    Done(Arc<Command>, Outcome),
+    Progress(Arc<Command>, Progress),
+    /// For the request with this id, unless it has one already.
+    Verdict(String, Verdict),
+    /// The journal has news for the run.
+    Nudge,
+    Leave,
+    Stop,
+}
+
+/// Dropping it cancels all that is under way.
+pub(crate) struct Flight {
+    world: Arc<dyn World>,
+    pub inbox: Inbox,
+    tasks: HashMap<u64, AbortHandle>,
+    reports_progress: bool,
+}
+
+impl Flight {
+    pub fn new(world: Arc<dyn World>, inbox: Inbox, reports_progress: bool) -> Flight {
+        Flight { world, inbox, tasks: HashMap::new(), reports_progress }
+    }
+
+    /// Starts any command but an approval.
+    pub fn start(&mut self, command: Arc<Command>, running_ms: u64) {
+        let id = command.id;
+        match command.request {
+            Request::Call { ref call_id, .. } => {
+                let mut context = Context::new(call_id);
+                if self.reports_progress {
+                    let (inbox, command) = (self.inbox.clone(), command.clone());
+                    context =
+                        context.with_progress(move |news| drop(inbox.send(Message::Progress(command.clone(), news))));
+                }
+                self.spawn(id, perform(self.world.clone(), command, context));
+            }
+            Request::Now => drop(self.inbox.send(Message::Done(command, Outcome::Time(unix_ms())))),
+            Request::Sleep { until_unix_ms, .. } => {
+                self.spawn(id, sleep_until(until_unix_ms).map(|()| Message::Done(command, Outcome::Elapsed)));
+            }
+            Request::Timer { until_running_ms } => {
+                let wait = Duration::from_millis(until_running_ms.saturating_sub(running_ms));
+                self.spawn(id, sleep(wait).map(|()| Message::Done(command, Outcome::Elapsed)));
+            }
+            Request::Approval(_) => {}
+        }
+    }
+
+    pub fn expire(&mut self, id: u64, request: String, deadline_unix_ms: i64) {
+        self.spawn(id, sleep_until(deadline_unix_ms).map(|()| Message::Verdict(request, Verdict::Expired)));
+    }
+
+    pub fn end(&mut self, id: u64) {
+        if let Some(task) = self.tasks.remove(&id) {
+            task.abort();
+        }
+    }
+
+    fn spawn(&mut self, id: u64, work: impl Future<Output = Message> + Send + 'static) {
+        let inbox = self.inbox.clone();
+        self.tasks.insert(id, tokio::spawn(async move { drop(inbox.send(work.await)) }).abort_handle());
+    }
+}
+
+impl Drop for Flight {
+    fn drop(&mut self) {
+        self.tasks.values().for_each(AbortHandle::abort);
+    }
+}
+
+async fn perform(world: Arc<dyn World>, command: Arc<Command>, context: Context) -> Message {
+    let answer = match &command.request {
+        Request::Call { call, .. } => {
+            AssertUnwindSafe(world.perform(&command.key, call, &context)).catch_unwind().await.ok()
+        }
+        _ => None,
+    };
+    let answer = answer.unwrap_or_else(|| Err(FlowError::internal("the call ended in a panic")));
+    Message::Done(command, answer.map_or_else(Outcome::Failed, Outcome::Answer))
+}
+
+async fn sleep_until(deadline_unix_ms: i64) {
+    while let Ok(left @ 1..) = u64::try_from(deadline_unix_ms.saturating_sub(unix_ms())) {
+        sleep(Duration::from_millis(left.min(CLOCK_CHECK_MS))).await;
+    }
+}

@@ -1,0 +1,220 @@
+//! The tree of all that a run did. The journal holds outcomes only, so the rest comes from replaying them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use flow_ir::{Record, Value};
+use flow_machine::{Command, Event, EventKind, Machine, Outcome, Request, Res, Spend};
+use flow_protocol::{Answer, Call, Role};
+use rusqlite::Connection;
+use serde_json::{Value as Json, json};
+
+use crate::journal::entries::Entry;
+use crate::journal::{Stored, approvals, runs};
+use crate::replay::replay;
+use crate::watch::Events;
+use crate::{Approval, Summary};
+
+pub struct History {
+    pub summary: Summary,
+    pub arguments: Record,
+    /// Once it has ended.
+    pub result: Option<Res<Value>>,
+    pub spend: Spend,
+    pub approvals: Vec<Approval>,
+    /// The first is the run itself. Each comes after its parent.
+    pub steps: Vec<Step>,
+    /// False if this version of Flow cannot replay the whole log, so that steps are missing.
+    pub complete: bool,
+}
+
+/// A node, an iteration, an agent's round, or a call to a model or a tool.
+#[derive(Default)]
+pub struct Step {
+    pub path: Arc<str>,
+    /// The last part of the path.
+    pub name: String,
+    /// A node's kind, `model` or `tool`. Empty for an iteration or a round.
+    pub kind: String,
+    /// `None` for an iteration or a round, which only hold other steps.
+    pub state: Option<StepState>,
+    pub input: Json,
+    pub result: Json,
+    pub error: Json,
+    /// The named port that it left by.
+    pub port: Option<Arc<str>>,
+    pub started_unix_ms: i64,
+    pub elapsed_ms: Option<u64>,
+    pub spend: Spend,
+    /// Positions in [`History::steps`].
+    pub children: Vec<usize>,
+    parent: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StepState {
+    Unfinished,
+    Succeeded,
+    Failed,
+    Skipped,
+    Cancelled,
+}
+
+struct Tree {
+    steps: Vec<Step>,
+    /// The latest step at each path: a retry runs a path again.
+    by_path: HashMap<Arc<str>, usize>,
+    by_command: HashMap<u64, usize>,
+}
+
+pub(crate) fn read(db: &Connection, summary: Summary) -> Stored<History> {
+    let start = runs::start_of(db, &summary)?;
+    let (arguments, seed) = (start.input.clone(), start.seed.clone());
+    let (mut machine, events) = Events::watch(start, true);
+    let mut tree = Tree { steps: vec![Step::default()], by_path: [("".into(), 0)].into(), by_command: HashMap::new() };
+    let replayed = replay(db, summary.num, &seed, &mut machine, |machine, command, entry| {
+        tree.catch_up(machine, &events);
+        tree.answer(command, entry);
+    })?;
+    tree.catch_up(&mut machine, &events);
+    Ok(History {
+        arguments,
+        result: runs::result_of(db, &summary)?,
+        spend: machine.spend(),
+        approvals: approvals::all(db, summary.num)?,
+        steps: tree.steps,
+        complete: replayed.is_some(),
+        summary,
+    })
+}
+
+impl Tree {
+    fn catch_up(&mut self, machine: &mut Machine, events: &Events) {
+        events.take().into_iter().for_each(|event| self.note(event));
+        let changes = machine.changes();
+        for step in changes.cancelled.iter().filter_map(|command| self.by_command.remove(command)) {
+            self.steps[step].state = Some(StepState::Cancelled);
+        }
+        changes.started.iter().for_each(|command| self.call(command, machine.clock().unix_ms));
+    }
+
+    fn add(&mut self, parent: usize, step: Step) -> usize {
+        let index = self.steps.len();
+        self.steps[parent].children.push(index);
+        self.steps.push(Step { parent: Some(parent), ..step });
+        index
+    }
+
+    /// A new step at `path`.
+    fn open(&mut self, path: &Arc<str>, started_unix_ms: i64) -> usize {
+        let iterated = path.strip_suffix(']').and_then(|path| path.rsplit_once('[')).map(|(node, _)| node);
+        let (parent, name) = match iterated.filter(|node| self.by_path.contains_key(*node)) {
+            Some(node) => path.split_at(node.len()),
+            None => path.rsplit_once('.').unwrap_or(("", path)),
+        };
+        let parent = self.at(&parent.into(), started_unix_ms);
+        let index =
+            self.add(parent, Step { path: path.clone(), name: name.to_owned(), started_unix_ms, ..Step::default() });
+        self.by_path.insert(path.clone(), index);
+        index
+    }
+
+    fn at(&mut self, path: &Arc<str>, unix_ms: i64) -> usize {
+        self.by_path.get(path).copied().unwrap_or_else(|| flow_ir::with_stack(|| self.open(path, unix_ms)))
+    }
+
+    fn note(&mut self, event: Event) {
+        let Event { node, scope, clock, kind } = event;
+        let (index, state) = match &kind {
+            EventKind::Started { .. } => (self.open(&node, clock.unix_ms), StepState::Unfinished),
+            EventKind::Skipped => (self.open(&node, clock.unix_ms), StepState::Skipped),
+            EventKind::Completed { .. } => (self.at(&node, clock.unix_ms), StepState::Succeeded),
+            EventKind::Failed { .. } => (self.at(&node, clock.unix_ms), StepState::Failed),
+            EventKind::Cancelled => (self.at(&node, clock.unix_ms), StepState::Cancelled),
+            EventKind::Other { name, fields } => match &**name {
+                "agent.tool_call_started" => (self.at(&scope, clock.unix_ms), StepState::Unfinished),
+                "agent.tool_call_completed" if fields["error"].is_null() => {
+                    (self.at(&scope, clock.unix_ms), StepState::Succeeded)
+                }
+                "agent.tool_call_completed" => (self.at(&scope, clock.unix_ms), StepState::Failed),
+                _ => return,
+            },
+        };
+        let step = &mut self.steps[index];
+        step.state = Some(state);
+        match kind {
+            EventKind::Started { kind, input } => {
+                (step.kind, step.input) = (kind.to_string(), Value::Record(input).to_json())
+            }
+            EventKind::Completed { result, port, .. } => (step.result, step.port) = (result.to_json(), port),
+            EventKind::Failed { error, .. } => step.error = error.to_json(),
+            EventKind::Other { mut fields, .. } if state == StepState::Unfinished => {
+                (step.kind, step.input) = ("tool".to_owned(), fields["arguments"].take());
+            }
+            EventKind::Other { mut fields, .. } => {
+                (step.result, step.error) = (fields["result"].take(), fields["error"].take());
+            }
+            EventKind::Skipped | EventKind::Cancelled => {}
+        }
+        if !matches!(state, StepState::Unfinished | StepState::Skipped) {
+            self.ended(index, clock.unix_ms, Spend::default());
+        }
+    }
+
+    /// Sets the step's time, stretches that of the rounds and iterations around it, and adds `spend` to all.
+    fn ended(&mut self, index: usize, unix_ms: i64, spend: Spend) {
+        let mut next = Some(index);
+        while let Some(at) = next {
+            let step = &mut self.steps[at];
+            if at == index || step.state.is_none() {
+                step.elapsed_ms = unix_ms.saturating_sub(step.started_unix_ms).try_into().ok();
+            }
+            step.spend = step.spend + spend;
+            next = step.parent;
+        }
+    }
+
+    fn call(&mut self, command: &Command, started_unix_ms: i64) {
+        let (name, input) = match &command.request {
+            Request::Call { call: Call::Model(call), .. } => {
+                // Only what is new since the model last spoke, so that a long conversation is not shown over and over.
+                let spoke = call.messages.iter().rposition(|message| message.role == Role::Assistant);
+                let messages = &call.messages[spoke.map_or(0, |last| last + 1)..];
+                let system = call.system.as_ref().filter(|_| spoke.is_none());
+                (call.model.name.clone(), json!({ "system": system, "messages": messages }))
+            }
+            Request::Call { call: Call::Embed(call), .. } => {
+                (call.model.name.clone(), json!({ "texts": call.texts.len() }))
+            }
+            _ => return,
+        };
+        let parent = self.at(&command.scope, started_unix_ms);
+        let (path, kind, state) = (command.scope.clone(), "model".to_owned(), Some(StepState::Unfinished));
+        let index = self.add(parent, Step { path, name, kind, state, input, started_unix_ms, ..Step::default() });
+        self.by_command.insert(command.id, index);
+    }
+
+    fn answer(&mut self, command: &Command, entry: &Entry) {
+        let Some(index) = self.by_command.remove(&command.id) else { return };
+        let step = &mut self.steps[index];
+        step.state = Some(StepState::Succeeded);
+        let mut spend = Spend::default();
+        match (&command.request, &entry.outcome) {
+            (Request::Call { call, .. }, Outcome::Answer(answer)) => {
+                spend = call.model().map(|model| Spend::of(model, answer)).unwrap_or_default();
+                if let Answer::Model(reply) = answer {
+                    step.result = json!({
+                        "response": reply.message.content,
+                        "toolCalls": reply.message.tool_calls,
+                        "reasoning": reply.reasoning,
+                        "finishReason": reply.finish_reason,
+                    });
+                }
+            }
+            (_, Outcome::Failed(error)) => (step.state, step.error) = (Some(StepState::Failed), error.to_json()),
+            _ => {}
+        }
+        self.ended(index, entry.clock.unix_ms, spend);
+    }
+}

@@ -1,0 +1,135 @@
+//! Requests for a person's decision. Each gets exactly one verdict: the first to reach the journal.
+
+use flow_machine::{Decision, Outcome, Question};
+use flow_protocol::ErrorType;
+use rusqlite::{Connection, Params};
+use serde::{Deserialize, Serialize};
+
+use super::lease::Owner;
+use super::runs::{self, Status};
+use super::{Fault, Stored, blobs};
+use crate::unix_ms;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Approval {
+    /// The path of the node that asks.
+    pub node: String,
+    pub question: Question,
+    /// `None` while it waits.
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verdict {
+    Decided(Decision),
+    Expired,
+}
+
+impl From<Verdict> for Outcome {
+    fn from(verdict: Verdict) -> Outcome {
+        match verdict {
+            Verdict::Decided(decision) => Outcome::Decided(decision),
+            Verdict::Expired => Outcome::Elapsed,
+        }
+    }
+}
+
+fn select(db: &Connection, condition: &str, params: impl Params) -> Stored<Vec<Approval>> {
+    let mut query = db.prepare_cached(&format!(
+        "SELECT id, node, message, details, deadline, verdict FROM approvals WHERE {condition} ORDER BY rowid"
+    ))?;
+    let approvals = query.query_and_then(params, |row| {
+        let (id, node, message, details, deadline_unix_ms, verdict): (_, _, _, String, _, Option<String>) =
+            row.try_into()?;
+        let question = Question { id, message, details: blobs::decode(&details)?, deadline_unix_ms };
+        Ok(Approval { node, question, verdict: verdict.as_deref().map(blobs::decode).transpose()? })
+    });
+    approvals?.collect()
+}
+
+/// Oldest first.
+pub(crate) fn all(db: &Connection, run: i64) -> Stored<Vec<Approval>> {
+    select(db, "run = ?", [run])
+}
+
+/// Records the request unless it is known, and gives it as it stands.
+pub(super) fn ask(db: &Connection, run: i64, approval: &Approval) -> Stored<Option<Approval>> {
+    let Question { id, message, details, deadline_unix_ms } = &approval.question;
+    db.prepare_cached("INSERT OR IGNORE INTO approvals VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)")?.execute((
+        run,
+        id,
+        &approval.node,
+        message,
+        blobs::encode(details),
+        deadline_unix_ms,
+    ))?;
+    settle(db, run, id, None)
+}
+
+/// Gives a request that still waits this verdict, or expires it if it is overdue. Returns it as it then stands.
+pub(super) fn settle(db: &Connection, run: i64, id: &str, verdict: Option<&Verdict>) -> Stored<Option<Approval>> {
+    let mut update = db.prepare_cached(
+        "UPDATE approvals SET verdict = iif(deadline <= ?1, ?2, ?3), settled = ?1
+         WHERE run = ?4 AND id = ?5 AND verdict IS NULL AND (deadline <= ?1 OR ?3 IS NOT NULL)",
+    )?;
+    update.execute((unix_ms(), blobs::encode(&Verdict::Expired), verdict.map(blobs::encode), run, id))?;
+    Ok(select(db, "run = ? AND id = ?", (run, id))?.pop())
+}
+
+pub(super) fn withdraw(db: &Connection, run: i64, id: &str) -> Stored<()> {
+    db.prepare_cached("DELETE FROM approvals WHERE run = ? AND id = ? AND verdict IS NULL")?.execute((run, id))?;
+    Ok(())
+}
+
+pub(super) fn withdraw_all(db: &Connection, run: i64) -> Stored<()> {
+    db.prepare_cached("DELETE FROM approvals WHERE run = ? AND verdict IS NULL")?.execute([run])?;
+    Ok(())
+}
+
+/// So that a failed run that is resumed can ask again.
+pub(super) fn forget_expired(db: &Connection, run: i64) -> Stored<()> {
+    db.execute("DELETE FROM approvals WHERE run = ? AND verdict = ?", (run, blobs::encode(&Verdict::Expired)))?;
+    Ok(())
+}
+
+/// Decides `request`, or else the only one that waits. Its verdict is `Expired` if the decision came too late.
+pub(crate) fn decide(
+    db: &Connection,
+    owner: &Owner,
+    id: &str,
+    request: Option<&str>,
+    decision: Decision,
+) -> Stored<Approval> {
+    let run = runs::find(db, id)?;
+    if run.status == Status::Cancelled {
+        return Err(Fault::Refused(run.not_resumable()));
+    }
+    let approvals = all(db, run.num)?;
+    let waiting: Vec<&Approval> = approvals.iter().filter(|approval| approval.verdict.is_none()).collect();
+    let listed = || waiting.iter().map(|it| format!("{} ({})", it.question.id, it.node)).collect::<Vec<_>>().join(", ");
+    let chosen = match (request, &waiting[..]) {
+        (Some(request), _) => approvals.iter().find(|approval| approval.question.id == request).ok_or_else(|| {
+            let choices = if waiting.is_empty() { String::new() } else { format!("; these wait: {}", listed()) };
+            Fault::refuse(ErrorType::NotFound, format!("run {id} has no request {request:?}{choices}"))
+        })?,
+        (None, [only]) => only,
+        (None, []) => approvals.last().ok_or_else(|| match run.status.has_ended() {
+            true => Fault::Refused(run.not_resumable()),
+            false => Fault::refuse(ErrorType::Conflict, format!("run {id} is not waiting for a decision")),
+        })?,
+        (None, _) => {
+            let message = format!("{} requests of run {id} wait, so name one: {}", waiting.len(), listed());
+            return Err(Fault::refuse(ErrorType::ValidationError, message));
+        }
+    };
+    let request = &chosen.question.id;
+    if let Some(Verdict::Decided(Decision { approved, by, .. })) = &chosen.verdict {
+        let how = if *approved { "approved" } else { "rejected" };
+        let by = by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+        return Err(Fault::refuse(ErrorType::Conflict, format!("request {request} of run {id} was already {how}{by}")));
+    }
+    let settled = settle(db, run.num, request, Some(&Verdict::Decided(decision)))?;
+    owner.nudge(db, run.num)?;
+    Ok(settled.unwrap_or_else(|| chosen.clone()))
+}

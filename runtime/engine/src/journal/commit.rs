@@ -1,0 +1,100 @@
+//! All that one step of a run writes, in one transaction, and what it learns in return.
+
+use flow_ir::FileRef;
+use flow_machine::Spend;
+use flow_protocol::ErrorType;
+use rusqlite::{Connection, OptionalExtension};
+
+use super::approvals::{self, Approval, Verdict};
+use super::entries::{Encoded, Entry};
+use super::lease::Owner;
+use super::runs::{self, Status};
+use super::{Blob, Fault, Stored};
+use crate::unix_ms;
+
+#[derive(Default)]
+pub(crate) struct Commit {
+    pub entries: Vec<Entry<Encoded>>,
+    /// Answers that came just as their commands were cancelled. They are paid for, so a resume can use them.
+    pub spare: Vec<Entry<Encoded>>,
+    pub files: Vec<FileRef>,
+    pub asked: Vec<Approval>,
+    pub verdicts: Vec<(String, Verdict)>,
+    pub withdrawn: Vec<String>,
+    /// Someone has left news for this run.
+    pub nudged: bool,
+    pub leave: Option<Leave>,
+}
+
+/// The owner is done with the run.
+pub(crate) struct Leave {
+    pub status: Status,
+    pub result: Option<Blob>,
+    pub spend: Spend,
+}
+
+#[derive(Default)]
+pub(crate) struct News {
+    pub cancelled: bool,
+    /// As they now stand. Some may be known already.
+    pub approvals: Vec<Approval>,
+    /// The run has no owner now.
+    pub left: bool,
+}
+
+impl Commit {
+    pub fn is_empty(&self) -> bool {
+        let no_approvals = self.asked.is_empty() && self.verdicts.is_empty() && self.withdrawn.is_empty();
+        no_approvals && self.entries.is_empty() && self.spare.is_empty() && !self.nudged && self.leave.is_none()
+    }
+
+    pub fn write(&self, db: &Connection, owner: &Owner, run: i64) -> Stored<News> {
+        let (cancelled, nudged): (bool, bool) = db
+            .prepare_cached("SELECT status = 'cancelled', nudged FROM runs WHERE num = ? AND owner = ?")?
+            .query_row((run, &owner.id), |row| row.try_into())
+            .optional()?
+            .ok_or_else(|| Fault::refuse(ErrorType::Conflict, "another process has taken over this run".to_owned()))?;
+        self.entries.iter().try_for_each(|entry| entry.append(db, run))?;
+        self.spare.iter().try_for_each(|entry| entry.keep_as_seed(db, run))?;
+        runs::hold_files(db, run, &self.files)?;
+        if cancelled {
+            return Ok(News { cancelled, ..News::default() });
+        }
+
+        let mut approvals = Vec::new();
+        self.withdrawn.iter().try_for_each(|id| approvals::withdraw(db, run, id))?;
+        for approval in &self.asked {
+            approvals.extend(approvals::ask(db, run, approval)?);
+        }
+        for (id, verdict) in &self.verdicts {
+            approvals.extend(approvals::settle(db, run, id, Some(verdict))?);
+        }
+        if nudged {
+            db.prepare_cached("UPDATE runs SET nudged = 0 WHERE num = ?")?.execute([run])?;
+            approvals.extend(approvals::all(db, run)?.into_iter().filter(|approval| approval.verdict.is_some()));
+        }
+
+        let has_verdicts = approvals.iter().any(|approval| approval.verdict.is_some());
+        let leave = self.leave.as_ref().filter(|leave| leave.status.has_ended() || !has_verdicts);
+        leave.map(|leave| leave.write(db, run)).transpose()?;
+        Ok(News { cancelled, approvals, left: leave.is_some() })
+    }
+}
+
+impl Leave {
+    fn write(&self, db: &Connection, run: i64) -> Stored<()> {
+        let result = self.result.as_ref().map(|result| result.store(db)).transpose()?;
+        let tokens = i64::try_from(self.spend.usage.total()).unwrap_or(i64::MAX);
+        db.prepare_cached(
+            "UPDATE runs SET status = ?, owner = NULL, updated = ?, result = ?, tokens = ?, cost_usd = ? WHERE num = ?",
+        )?
+        .execute((self.status.name(), unix_ms(), result, tokens, self.spend.cost_usd, run))?;
+        if self.status.has_ended() {
+            approvals::withdraw_all(db, run)?;
+        }
+        if self.status == Status::Succeeded {
+            db.prepare_cached("DELETE FROM seeds WHERE run = ?")?.execute([run])?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! One owner for each run.
+//!
+//! A process holds a lock on a file of its own, and writes that file's name into the runs that it owns. The system
+//! frees the lock when the process dies, so its runs can be taken over at once, with no timeout to wait for.
+
+use std::collections::HashMap;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use rusqlite::Connection;
+
+use super::Stored;
+use super::writer::Queue;
+use crate::flight::{Inbox, Message};
+use crate::locked;
+
+pub(crate) struct Owner {
+    pub id: String,
+    home: PathBuf,
+    _lock: File,
+    queue: Queue,
+    runs: Mutex<HashMap<i64, Inbox>>,
+}
+
+/// Dropping it lets go of the run.
+pub(crate) struct Lease {
+    pub run: i64,
+    owner: Arc<Owner>,
+    inbox: Inbox,
+    /// A commit has already cleared the run's owner.
+    pub released: bool,
+}
+
+fn lock_file(home: &Path, owner: &str) -> PathBuf {
+    home.join("owners").join(owner.replace(|c: char| !c.is_ascii_hexdigit(), "_"))
+}
+
+pub(crate) fn is_alive(home: &Path, owner: &str) -> bool {
+    match File::open(lock_file(home, owner)) {
+        Ok(file) => matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)),
+        // In doubt it lives, since two owners would make calls twice.
+        Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+    }
+}
+
+impl Owner {
+    pub(super) fn new(home: &Path, queue: Queue) -> Stored<Owner> {
+        let id = format!("{:016x}", rand::random::<u64>());
+        fs::create_dir_all(home.join("owners"))?;
+        let lock = File::create_new(lock_file(home, &id))?;
+        lock.lock()?;
+        Ok(Owner { id, home: home.to_owned(), _lock: lock, queue, runs: Mutex::default() })
+    }
+
+    /// Whether `owner`, as a run's row names it, still works on that run. Clears away the file of a dead one.
+    pub fn finds_at_work(&self, owner: Option<&str>, run: i64) -> bool {
+        match owner {
+            None => false,
+            Some(owner) if owner == self.id => locked(&self.runs).contains_key(&run),
+            Some(owner) if is_alive(&self.home, owner) => true,
+            Some(owner) => {
+                drop(fs::remove_file(lock_file(&self.home, owner)));
+                false
+            }
+        }
+    }
+
+    pub fn take(self: &Arc<Self>, db: &Connection, run: i64, inbox: Inbox) -> Stored<Lease> {
+        db.prepare_cached("UPDATE runs SET owner = ?, status = 'running', updated = ? WHERE num = ?")?.execute((
+            &self.id,
+            crate::unix_ms(),
+            run,
+        ))?;
+        locked(&self.runs).insert(run, inbox.clone());
+        Ok(Lease { run, owner: self.clone(), inbox, released: false })
+    }
+
+    /// Tells the run's owner, in this process or another, that there is news to read.
+    pub fn nudge(&self, db: &Connection, run: i64) -> Stored<()> {
+        db.prepare_cached("UPDATE runs SET nudged = 1, updated = ? WHERE num = ?")?.execute((crate::unix_ms(), run))?;
+        self.wake(run);
+        Ok(())
+    }
+
+    pub(super) fn pass_on_nudges(&self, db: &Connection) -> Stored<()> {
+        let mut nudged = db.prepare_cached("SELECT num FROM runs WHERE owner = ? AND nudged")?;
+        for run in nudged.query_map([&self.id], |row| row.get(0))? {
+            self.wake(run?);
+        }
+        Ok(())
+    }
+
+    fn wake(&self, run: i64) {
+        if let Some(inbox) = locked(&self.runs).get(&run) {
+            drop(inbox.send(Message::Nudge));
+        }
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        drop(fs::remove_file(lock_file(&self.home, &self.id)));
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let run = self.run;
+        let mut runs = locked(&self.owner.runs);
+        if !runs.get(&run).is_some_and(|inbox| inbox.same_channel(&self.inbox)) {
+            return;
+        }
+        runs.remove(&run);
+        if !self.released {
+            drop(self.owner.queue.submit(move |db, owner| {
+                if !locked(&owner.runs).contains_key(&run) {
+                    db.execute("UPDATE runs SET owner = NULL WHERE num = ? AND owner = ?", (run, &owner.id))?;
+                }
+                Ok(())
+            }));
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The journal: one SQLite file that several processes can share.
+//!
+//! Reads use a connection of their own. Every write goes through [`writer`], which commits in groups.
+
+pub(crate) mod approvals;
+mod blobs;
+pub(crate) mod commit;
+pub(crate) mod entries;
+mod fault;
+pub(crate) mod lease;
+pub(crate) mod prune;
+pub(crate) mod runs;
+mod writer;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use flow_machine::Res;
+use rusqlite::Connection;
+
+pub(crate) use self::blobs::Blob;
+pub(crate) use self::fault::{Fault, Stored};
+use self::lease::Owner;
+use self::writer::Writer;
+use crate::locked;
+
+pub const JOURNAL_VERSION: i32 = 1;
+/// `Flow` in ASCII.
+const APPLICATION_ID: i32 = 0x466c_6f77;
+const FILE_NAME: &str = "journal.db";
+/// How long to wait for another process's write.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(crate) struct Journal {
+    home: PathBuf,
+    reader: Mutex<Connection>,
+    /// Started by the first write, so that looking at a journal changes nothing.
+    writer: Mutex<Option<Writer>>,
+}
+
+impl Journal {
+    /// Opens the journal in `home`, or makes one.
+    pub fn open(home: &Path) -> Res<Journal> {
+        let reader = connect(home).map_err(|fault| fault.explain(&home.join(FILE_NAME)))?;
+        Ok(Journal { home: home.to_owned(), reader: Mutex::new(reader), writer: Mutex::default() })
+    }
+
+    pub fn exists(home: &Path) -> bool {
+        !matches!(home.join(FILE_NAME).try_exists(), Ok(false))
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// `work` sees the journal as it was at one moment.
+    pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Stored<T>) -> Res<T> {
+        let mut reader = locked(&self.reader);
+        let result = reader.transaction().map_err(Fault::from).and_then(|snapshot| work(&snapshot));
+        result.map_err(|fault| self.explain(fault))
+    }
+
+    /// Ends once the changes are on disk. `work` must change nothing before it refuses.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
+    ) -> Res<T> {
+        let done = match &mut *locked(&self.writer) {
+            Some(writer) => writer.submit(work),
+            none => {
+                let writer = connect(&self.home).and_then(|db| Writer::start(db, &self.home));
+                none.insert(writer.map_err(|fault| self.explain(fault))?).submit(work)
+            }
+        };
+        done.await.unwrap_or(Err(Fault::Stopped)).map_err(|fault| self.explain(fault))
+    }
+
+    fn explain(&self, fault: Fault) -> flow_protocol::FlowError {
+        fault.explain(&self.home.join(FILE_NAME))
+    }
+}
+
+fn connect(home: &Path) -> Stored<Connection> {
+    create_home(home)?;
+    // An absolute path, which SQLite cannot take for a URI.
+    let db = Connection::open(std::path::absolute(home.join(FILE_NAME))?)?;
+    db.busy_timeout(PATIENCE)?;
+    db.set_prepared_statement_cache_capacity(64);
+    if is_blank(&db)? {
+        // SQLite does not wait for its locks while two processes both turn a file to WAL.
+        let lock = File::create(home.join("journal.lock"))?;
+        lock.lock()?;
+        if is_blank(&db)? {
+            db.execute_batch(&format!(
+                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
+                 PRAGMA synchronous = FULL; BEGIN IMMEDIATE; {}
+                 PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {JOURNAL_VERSION}; COMMIT;",
+                include_str!("schema.sql")
+            ))?;
+        }
+    }
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;")?;
+    Ok(db)
+}
+
+/// Fails unless the file is empty or a journal that this version can read.
+fn is_blank(db: &Connection) -> Stored<bool> {
+    let query = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
+                 FROM pragma_application_id, pragma_user_version";
+    match db.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))? {
+        (0, 0, false) => Ok(true),
+        (APPLICATION_ID, JOURNAL_VERSION, true) => Ok(false),
+        (APPLICATION_ID, version, _) if version > JOURNAL_VERSION => Err(Fault::Newer(version)),
+        _ => Err(Fault::Damaged("it is not a journal of Flow's".to_owned())),
+    }
+}
+
+/// The journal holds users' data, so a new folder is private and kept out of git.
+fn create_home(home: &Path) -> std::io::Result<()> {
+    if home.is_dir() {
+        return Ok(());
+    }
+    let mut folder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder.recursive(true).create(home)?;
+    fs::write(home.join(".gitignore"), "*\n")
+}

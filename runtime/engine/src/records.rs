@@ -1,0 +1,74 @@
+//! Listing, reading and deleting the runs in the journal.
+
+use std::time::UNIX_EPOCH;
+
+use flow_effects::FileStore;
+use flow_ir::{FileRef, Record};
+use flow_machine::Res;
+
+use crate::journal::{approvals, prune, runs};
+use crate::{Approval, Engine, History, Summary, history};
+
+/// How many runs one transaction deletes, so that other processes are not kept waiting.
+const RUNS_A_TRANSACTION: usize = 64;
+
+impl Engine {
+    /// The newest runs that `keep` accepts.
+    pub fn runs(&self, keep: impl Fn(&Summary) -> bool, limit: usize) -> Res<Vec<Summary>> {
+        let Some(journal) = self.journal() else { return Ok(Vec::new()) };
+        journal.read(|db| runs::list(db, journal.home(), keep, limit))
+    }
+
+    pub fn summary(&self, id: &str) -> Res<Summary> {
+        let journal = self.journal_of(id)?;
+        Ok(journal.read(|db| runs::find(db, id))?.observed(journal.home()))
+    }
+
+    /// The arguments that the run was given.
+    pub fn arguments(&self, id: &str) -> Res<Record> {
+        Ok(self.journal_of(id)?.read(|db| runs::start_of(db, &runs::find(db, id)?))?.input)
+    }
+
+    /// Every request of the run, oldest first.
+    pub fn approvals(&self, id: &str) -> Res<Vec<Approval>> {
+        self.journal_of(id)?.read(|db| approvals::all(db, runs::find(db, id)?.num))
+    }
+
+    /// All that the run has done, worked out by replaying its log. It calls nothing.
+    pub fn history(&self, id: &str) -> Res<History> {
+        let journal = self.journal_of(id)?;
+        journal.read(|db| history::read(db, runs::find(db, id)?.observed(journal.home())))
+    }
+
+    /// Deletes these runs with the values and files that only they hold, and gives the ids of those that it deleted.
+    /// A run that has an owner, or has changed since it was listed, stays.
+    pub async fn delete(&self, listed: &[Summary]) -> Res<Vec<String>> {
+        let Some(journal) = self.journal() else { return Ok(Vec::new()) };
+        let store = FileStore::new(journal.home());
+        let newest = listed.iter().map(|run| run.updated_unix_ms).max().unwrap_or_default();
+        let mut deleted = Vec::new();
+        for chunk in listed.chunks(RUNS_A_TRANSACTION) {
+            let runs = chunk.to_vec();
+            let results: Vec<Option<Vec<FileRef>>> =
+                journal.write(move |db, owner| runs.iter().map(|run| prune::delete(db, owner, run)).collect()).await?;
+            for (run, files) in chunk.iter().zip(results).filter_map(|(run, files)| Some((run, files?))) {
+                // An interrupted run's row is older than the files that it wrote.
+                let until = if run.status.has_ended() { newest } else { crate::unix_ms() };
+                files.iter().for_each(|file| remove_file(&store, file, until));
+                deleted.push(run.id.clone());
+            }
+        }
+        journal.write(|db, _| prune::sweep(db)).await?;
+        Ok(deleted)
+    }
+}
+
+/// A file that was stored again later belongs to a run that the journal may not know yet.
+fn remove_file(store: &FileStore, file: &FileRef, stored_until_unix_ms: i64) {
+    let Ok(path) = store.path(file) else { return };
+    let stored =
+        path.metadata().and_then(|file| file.modified()).ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+    if stored.is_some_and(|at| at.as_millis() as i64 <= stored_until_unix_ms) && std::fs::remove_file(&path).is_ok() {
+        drop(path.parent().map(std::fs::remove_dir));
+    }
+}

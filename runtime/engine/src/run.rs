@@ -1,0 +1,289 @@
+//! Driving one run: outcomes go to the machine, then to the journal, and only then do new commands start.
+
+use std::collections::{BTreeMap, HashMap};
+use std::mem::take;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use flow_ir::Value;
+use flow_machine::{Clock, Command, Machine, Outcome, Request, Res};
+use flow_protocol::{Answer, FlowError};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use crate::flight::{Flight, Message};
+use crate::journal::commit::{Commit, Leave, News};
+use crate::journal::entries::{self, Entry};
+use crate::journal::lease::Lease;
+use crate::journal::{Blob, Journal, runs};
+use crate::watch::Events;
+use crate::{Approval, Handle, Options, Status, Update, fingerprint, unix_ms};
+
+/// The most outcomes in one step, which bounds its memory.
+const STEP_OUTCOMES: usize = 1024;
+
+#[derive(Debug, PartialEq)]
+pub enum Ending {
+    /// With the flow's output or its failure, or because it was cancelled.
+    Finished(Res<Value>),
+    /// Nothing can go on until a person decides one of these.
+    Waiting(Vec<Approval>),
+    /// By [`Handle::stop`].
+    Stopped,
+}
+
+/// A run that this process owns. It stays on its thread, and dropping it is like a crash.
+pub struct Run {
+    id: String,
+    machine: Machine,
+    log: Option<Log>,
+    options: Options,
+    events: Rc<Events>,
+    flight: Flight,
+    messages: UnboundedReceiver<Message>,
+    /// When this process took over, and the running time until then.
+    since: (Instant, u64),
+    /// Outcomes that are at hand, by their order in an old log and their command.
+    ready: BTreeMap<(i64, u64), Outcome>,
+    unstarted: Vec<Arc<Command>>,
+    /// The open requests by their command, and the other way round.
+    asking: BTreeMap<u64, Approval>,
+    requests: HashMap<String, u64>,
+    commit: Commit,
+    /// The next step has work without any message.
+    busy: bool,
+    stopping: bool,
+}
+
+pub(crate) struct Log {
+    pub lease: Lease,
+    pub journal: Arc<Journal>,
+    pub seed: String,
+    pub length: i64,
+    pub has_seeds: bool,
+}
+
+impl Run {
+    pub(crate) fn new(
+        id: String,
+        (machine, events): (Machine, Rc<Events>),
+        log: Option<Log>,
+        options: Options,
+        (flight, messages): (Flight, UnboundedReceiver<Message>),
+    ) -> Run {
+        let since = (Instant::now(), machine.clock().running_ms);
+        let (ready, unstarted, asking, requests, commit) = Default::default();
+        let (busy, stopping) = (true, false);
+        Run {
+            id,
+            machine,
+            log,
+            options,
+            events,
+            flight,
+            messages,
+            since,
+            ready,
+            unstarted,
+            asking,
+            requests,
+            commit,
+            busy,
+            stopping,
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn handle(&self) -> Handle {
+        Handle(self.flight.inbox.clone())
+    }
+
+    /// An error is the journal's, and the run can be resumed once that is mended.
+    pub async fn finish(mut self) -> Res<Ending> {
+        loop {
+            if let Some(ending) = self.step().await? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// Waits for outcomes, commits them and starts what follows. After an ending or an error, drop the run.
+    pub async fn step(&mut self) -> Res<Option<Ending>> {
+        if !take(&mut self.busy)
+            && let Some(message) = self.messages.recv().await
+        {
+            self.receive(message);
+        }
+        for _ in 0..STEP_OUTCOMES {
+            let Ok(message) = self.messages.try_recv() else { break };
+            self.receive(message);
+        }
+        self.gather()?;
+        let news = self.write().await?;
+        for event in self.events.take() {
+            self.tell(Update::Event(event));
+        }
+        if news.cancelled {
+            return Ok(Some(Ending::Finished(Err(runs::cancelled(&self.id)))));
+        }
+        if let Some(result) = self.machine.result() {
+            return Ok(Some(Ending::Finished(result.clone())));
+        }
+        news.approvals.into_iter().for_each(|approval| self.hear(approval, news.left));
+        if news.left {
+            return Ok(Some(Ending::Waiting(take(&mut self.asking).into_values().collect())));
+        }
+        if self.stopping {
+            return Ok(Some(Ending::Stopped));
+        }
+        // An old outcome may yet cancel a command, so none starts before they are used up.
+        self.busy |= !self.ready.is_empty();
+        if self.ready.is_empty() {
+            let running_ms = self.clock().running_ms;
+            for command in take(&mut self.unstarted).into_iter().filter(|it| self.machine.command(it.id).is_some()) {
+                self.flight.start(command, running_ms);
+            }
+        }
+        Ok(None)
+    }
+
+    fn clock(&self) -> Clock {
+        let (taken_over, before_ms) = self.since;
+        Clock { unix_ms: unix_ms(), running_ms: before_ms.saturating_add(taken_over.elapsed().as_millis() as u64) }
+    }
+
+    fn tell(&self, update: Update) {
+        if let Some(watcher) = &self.options.watcher {
+            watcher(update);
+        }
+    }
+
+    fn receive(&mut self, message: Message) {
+        match message {
+            Message::Done(command, outcome) => self.apply(&command, outcome),
+            Message::Progress(command, progress) => self.tell(Update::Progress(command, progress)),
+            Message::Verdict(request, verdict) => self.commit.verdicts.push((request, verdict)),
+            Message::Nudge => self.commit.nudged = true,
+            Message::Leave if self.log.is_some() => self.options.stay = false,
+            Message::Leave | Message::Stop => self.stopping = true,
+        }
+    }
+
+    fn apply(&mut self, command: &Command, outcome: Outcome) {
+        self.close(command.id);
+        let clock = self.clock();
+        let wanted = self.machine.command(command.id).is_some();
+        if let Some(log) = &mut self.log
+            && (wanted || matches!(outcome, Outcome::Answer(_)))
+        {
+            let list = if wanted { &mut self.commit.entries } else { &mut self.commit.spare };
+            list.push(Entry::new(log.length, command, &log.seed, clock, &outcome));
+            log.length += i64::from(wanted);
+            if let Outcome::Answer(Answer::File(file)) = &outcome {
+                self.commit.files.push(file.clone());
+            }
+        }
+        self.machine.apply(command.id, clock, outcome);
+    }
+
+    /// Forgets a command, and gives the id of its request if it had one.
+    fn close(&mut self, command: u64) -> Option<String> {
+        self.flight.end(command);
+        let request = self.asking.remove(&command)?.question.id;
+        self.requests.remove(&request);
+        self.commit.asked.retain(|approval| approval.question.id != request);
+        self.tell(Update::Answered(request.clone()));
+        Some(request)
+    }
+
+    /// Sorts the machine's new commands, and answers those whose outcomes are at hand.
+    fn gather(&mut self) -> Res<()> {
+        for taken in 0.. {
+            let changes = self.machine.changes();
+            for command in changes.cancelled {
+                let request = self.close(command);
+                self.commit.withdrawn.extend(request);
+            }
+            changes.started.into_iter().try_for_each(|command| self.admit(command))?;
+            let Some(next) = self.ready.first_entry().filter(|_| taken < STEP_OUTCOMES) else { break };
+            let ((_, id), outcome) = next.remove_entry();
+            if let Some(command) = self.machine.command(id) {
+                self.apply(&command, outcome);
+            }
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, command: Arc<Command>) -> Res<()> {
+        if let Some(log) = self.log.as_ref().filter(|log| log.has_seeds)
+            && let Some(fingerprint) = fingerprint::of(&command, &log.seed)
+            && let Some((order, outcome)) = log.journal.read(|db| entries::seed(db, log.lease.run, fingerprint))?
+        {
+            self.ready.insert((order, command.id), outcome);
+            return Ok(());
+        }
+        match &command.request {
+            Request::Approval(_) if self.log.is_none() && !self.options.stay => {
+                let message =
+                    "this needs a person's decision, and a run with no journal can get one only on a terminal";
+                self.ready.insert((0, command.id), Outcome::Failed(FlowError::configuration(message)));
+            }
+            Request::Approval(question) => {
+                let approval = Approval { node: command.node.to_string(), question: question.clone(), verdict: None };
+                self.requests.insert(question.id.clone(), command.id);
+                self.asking.insert(command.id, approval.clone());
+                self.commit.asked.push(approval);
+            }
+            _ => self.unstarted.push(command),
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self) -> Res<News> {
+        let mut commit = take(&mut self.commit);
+        let Some(log) = &mut self.log else {
+            let decided = commit.verdicts.into_iter().filter_map(|(request, verdict)| {
+                Some(Approval { verdict: Some(verdict), ..self.asking.get(self.requests.get(&request)?)?.clone() })
+            });
+            return Ok(News { approvals: commit.asked.into_iter().chain(decided).collect(), ..News::default() });
+        };
+        let spend = self.machine.spend();
+        let only_asking = self.ready.is_empty() && self.machine.open_count() == self.asking.len();
+        commit.leave = match self.machine.result() {
+            Some(result) => {
+                let status = if result.is_ok() { Status::Succeeded } else { Status::Failed };
+                Some(Leave { status, result: Some(Blob::of(result)), spend })
+            }
+            None if only_asking && (self.stopping || !self.options.stay) => {
+                Some(Leave { status: Status::Waiting, result: None, spend })
+            }
+            None => None,
+        };
+        if commit.is_empty() {
+            return Ok(News::default());
+        }
+        let (run, wanted_to_leave) = (log.lease.run, commit.leave.is_some());
+        let news = log.journal.write(move |db, owner| commit.write(db, owner, run)).await?;
+        log.lease.released = news.left;
+        self.busy = wanted_to_leave;
+        Ok(news)
+    }
+
+    /// Takes note of how a request stands in the journal.
+    fn hear(&mut self, approval: Approval, leaving: bool) {
+        let Some(&command) = self.requests.get(&approval.question.id) else { return };
+        match approval.verdict {
+            Some(verdict) => drop(self.ready.entry((0, command)).or_insert(verdict.into())),
+            None => {
+                self.asking.insert(command, approval.clone());
+                if !leaving {
+                    self.flight.expire(command, approval.question.id.clone(), approval.question.deadline_unix_ms);
+                    self.tell(Update::Asking(approval));
+                }
+            }
+        }
+    }
+}
