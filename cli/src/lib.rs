@@ -1,1 +1,80 @@
-//! Flow's command line.
+//! Flow's command line: arguments and printing, one file a command.
+
+mod cancel;
+mod check;
+mod compile;
+mod decide;
+mod diagnostics;
+mod drive;
+mod exit;
+mod explain;
+mod home;
+mod init;
+mod input;
+mod lock;
+mod prune;
+mod resume;
+mod run;
+mod runs;
+mod show;
+mod sources;
+mod test;
+mod words;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+const AFTER_HELP: &str = "\
+Results go to stdout, and all else to stderr. Runs are kept in .flow/, or in FLOW_HOME.
+
+Exit status: 0 done; 1 diagnostics, or a failed run or test; 2 wrong usage or unreadable input;
+3 the run is waiting for a person.";
+
+/// A typed language for AI-agent workflows.
+#[derive(Parser)]
+#[command(name = "flow", version, after_help = AFTER_HELP, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    Check(check::Args),
+    Explain(explain::Args),
+    Compile(compile::Args),
+    Lock(lock::Args),
+    Run(run::Args),
+    Test(test::Args),
+    Runs(runs::Args),
+    Show(show::Args),
+    Resume(resume::Args),
+    /// Approve what a run waits for, and continue the run
+    Approve(decide::Args),
+    /// Reject what a run waits for, and continue the run
+    Reject(decide::Args),
+    Cancel(cancel::Args),
+    Prune(prune::Args),
+}
+
+pub fn main() -> ExitCode {
+    let done = match Cli::parse().command {
+        Command::Init(args) => init::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Compile(args) => compile::run(args),
+        Command::Lock(args) => lock::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Test(args) => test::run(args),
+        Command::Runs(args) => runs::run(args),
+        Command::Show(args) => show::run(args),
+        Command::Resume(args) => resume::run(args),
+        Command::Approve(args) => decide::run(args, true),
+        Command::Reject(args) => decide::run(args, false),
+        Command::Cancel(args) => cancel::run(args),
+        Command::Prune(args) => prune::run(args),
+    };
+    done.map_or_else(exit::Stop::report, |()| ExitCode::SUCCESS)
+}

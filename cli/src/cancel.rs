@@ -1,0 +1,21 @@
+//! `flow cancel`.
+
+use serde_json::json;
+
+use crate::exit::{Done, block_on, print_json};
+use crate::home;
+
+/// End a run for good
+///
+/// If a process is working on the run, it starts no further call, drops those in flight and exits.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run, as `flow runs` lists it
+    id: String,
+}
+
+pub fn run(args: Args) -> Done {
+    let (engine, _) = home::existing()?;
+    block_on(async { Ok(engine.cancel(&args.id).await?) })?;
+    print_json(&json!({ "status": "cancelled", "run": args.id }))
+}

@@ -1,0 +1,28 @@
+//! `flow compile`
+
+use std::path::PathBuf;
+
+use crate::exit::{self, Done, Stop};
+use crate::sources;
+
+/// Compile a file and all that it uses to one file of IR, which `flow run` takes in its place
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .flow file
+    file: PathBuf,
+    /// Where to write the IR, as versioned JSON [default: stdout]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Done {
+    let output = args.output.filter(|path| path.as_os_str() != "-");
+    if let Some(output) = output.as_ref().filter(|output| output.extension().is_some_and(|end| end == "flow")) {
+        return Err(Stop::Usage(format!("{} is a name for source; write the IR to a .json file", output.display())));
+    }
+    let ir = sources::compile_program(&args.file)?.to_json();
+    match output {
+        Some(path) => sources::replace(&path, &ir),
+        None => exit::print(ir.trim_end()),
+    }
+}

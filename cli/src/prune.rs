@@ -1,0 +1,62 @@
+//! `flow prune`.
+
+use flow_engine::{Status, Summary, unix_ms};
+use flow_protocol::{ErrorType, FlowError};
+
+use crate::exit::{Done, block_on, note, print};
+use crate::home;
+use crate::runs::status_parser;
+
+/// Delete old runs, with the values and files that only they hold
+///
+/// Prints the id of each run that it deletes. A run that a process is working on is never deleted.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Delete just these runs, whatever their age and status
+    #[arg(value_name = "ID", conflicts_with_all = ["older_than", "status"])]
+    ids: Vec<String>,
+
+    /// Only runs that have not changed for this long. 0s takes all
+    #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = duration)]
+    older_than: i64,
+
+    /// Only runs with one of these statuses
+    #[arg(long, value_delimiter = ',', default_value = "succeeded,failed,cancelled", value_parser = status_parser())]
+    status: Vec<Status>,
+
+    /// Print the ids, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+fn duration(text: &str) -> Result<i64, &'static str> {
+    flow_ir::parse_duration(text).ok_or("write a duration such as 12h or 30d")
+}
+
+pub fn run(args: Args) -> Done {
+    let (engine, _) = home::existing()?;
+    let before = unix_ms().saturating_sub(args.older_than);
+    let is_due = |run: &Summary| {
+        run.status != Status::Running && args.status.contains(&run.status) && run.updated_unix_ms <= before
+    };
+    let chosen = match args.ids.is_empty() {
+        true => engine.runs(is_due, usize::MAX)?,
+        false => args.ids.iter().map(|id| engine.summary(id)).collect::<Result<_, _>>()?,
+    };
+    if let Some(Summary { id, .. }) = chosen.iter().find(|run| run.status == Status::Running) {
+        let message = format!("a process is working on run {id}; stop it with `flow cancel {id}` first");
+        return Err(FlowError::new(ErrorType::Conflict, message).into());
+    }
+    let ids = match args.dry_run {
+        true => chosen.into_iter().map(|run| run.id).collect(),
+        false => block_on(async { Ok(engine.delete(&chosen).await?) })?,
+    };
+    ids.iter().try_for_each(print)?;
+    let verb = if args.dry_run { "Would delete" } else { "Deleted" };
+    note(match ids.len() {
+        0 => format!("No such run is older than {}; see --older-than.", flow_ir::format_duration(args.older_than)),
+        1 => format!("{verb} 1 run."),
+        count => format!("{verb} {count} runs."),
+    });
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! `flow run`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flow_effects::Effects;
+use flow_engine::{Engine, Followed, NewRun, Reuse};
+use flow_ir::{Key, Program, key_name};
+
+use crate::drive::{Driver, Reporting};
+use crate::exit::{Done, Stop, block_on};
+use crate::input::Input;
+use crate::{home, sources};
+
+const EXAMPLES: &str = r#"Examples:
+  flow run support.flow --set text="My order is late"
+  flow run support.flow --input @ticket.json --id ticket-7
+  flow run support.flow --from answer --reuse ticket-7"#;
+
+/// Run a flow, and print its output or its Error as JSON
+///
+/// Each result is saved in the journal, so a run that is stopped, crashes or fails can go on with `flow resume`.
+/// When the flow needs an approval, a terminal asks for it. Elsewhere the command prints what waits and exits with 3.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A .flow file, or the IR that `flow compile` wrote
+    file: PathBuf,
+
+    /// The flow to run [default: main, or the only flow]
+    #[arg(long, value_name = "NAME")]
+    flow: Option<String>,
+
+    #[command(flatten)]
+    input: Input,
+
+    /// The run's id, which must be new [default: a random one]
+    #[arg(long)]
+    id: Option<String>,
+
+    /// Take each result from this earlier run where the request is the same, and its arguments unless others are given
+    #[arg(long, value_name = "ID", conflicts_with = "no_journal")]
+    reuse: Option<String>,
+
+    /// With --reuse: run this node again, and all that comes after it. A dotted path reaches into bodies and sub-flows
+    #[arg(long, value_name = "NODE", requires = "reuse")]
+    from: Option<String>,
+
+    /// Keep no record of the run, so that it cannot be resumed
+    #[arg(long)]
+    no_journal: bool,
+
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub fn run(args: Args) -> Done {
+    let program = Arc::new(sources::load_program(&args.file)?);
+    let effects = Effects::from_env(home::path());
+    let engine = match args.no_journal {
+        true => Engine::without_journal(effects.clone()),
+        false => Engine::open(&home::path(), effects.clone())?,
+    };
+    let earlier = args.reuse.as_ref().map(|id| engine.summary(id)).transpose()?;
+    let flow = choose_flow(&program, args.flow.as_deref().or(earlier.as_ref().map(|run| key_name(&run.flow))))?;
+    let signature = &program.flows.get(&flow).ok_or_else(|| Stop::Usage(format!("the IR lacks {flow}")))?.signature;
+    let earlier = earlier.map(|run| engine.arguments(&run.id)).transpose()?.unwrap_or_default();
+    let arguments = args.input.read(&program, signature, earlier, effects.files())?;
+    let new = NewRun {
+        id: args.id,
+        source: args.file.display().to_string(),
+        reuse: args.reuse.map(|run| Reuse { run, from: args.from }),
+        ..NewRun::new(program, flow, arguments)
+    };
+    let driver = Driver::new(args.reporting, effects)?.for_new_run(!args.no_journal);
+    block_on(async {
+        let result = driver.drive(async |options| Ok(Followed::Run(engine.start(new, options).await?.into()))).await?;
+        driver.print(result)
+    })
+}
+
+fn choose_flow(program: &Program, wanted: Option<&str>) -> Result<Key, Stop> {
+    let named = |name| program.entries.iter().find(|key| key_name(key) == name);
+    let names = || program.entries.iter().map(|key| key_name(key)).collect::<Vec<_>>().join(", ");
+    let flow = match (wanted, &program.entries[..]) {
+        (_, []) => Err("this file has no flow to run".to_owned()),
+        (Some(name), _) => named(name).ok_or_else(|| format!("there is no flow `{name}`; this file has {}", names())),
+        (None, [only]) => Ok(only),
+        (None, _) => named("main").ok_or_else(|| format!("there is no `main`, so choose with --flow: {}", names())),
+    };
+    flow.cloned().map_err(Stop::Usage)
+}

@@ -1,0 +1,85 @@
+//! `flow runs`.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use console::{Alignment, measure_text_width, pad_str};
+use flow_engine::{Status, Summary};
+use flow_ir::key_name;
+use serde_json::{Value as Json, json};
+
+use crate::exit::{Done, note, print, print_json};
+use crate::{home, words};
+
+/// List the runs in the journal, newest first
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only runs with one of these statuses
+    #[arg(long, value_delimiter = ',', value_parser = status_parser())]
+    status: Vec<Status>,
+
+    /// The most runs to list [default: 50, or all with --json]
+    #[arg(long, value_name = "COUNT")]
+    limit: Option<usize>,
+
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn status_parser() -> impl TypedValueParser<Value = Status> {
+    PossibleValuesParser::new(Status::ALL.map(Status::name)).try_map(|name| Status::named(&name).ok_or("unknown"))
+}
+
+pub fn run(args: Args) -> Done {
+    let (engine, _) = home::existing()?;
+    let limit = args.limit.unwrap_or(if args.json { usize::MAX } else { 50 });
+    let wanted = |run: &Summary| args.status.is_empty() || args.status.contains(&run.status);
+    let mut runs = engine.runs(wanted, limit.saturating_add(1))?;
+    let has_more = runs.len() > limit;
+    runs.truncate(limit);
+    match (args.json, runs.is_empty()) {
+        (true, _) => print_json(&runs.iter().map(to_json).collect())?,
+        (false, true) => note(format!("No runs to list in {}.", home::path().display())),
+        (false, false) => print(table(&runs))?,
+    }
+    if has_more {
+        note("There are older runs; see --limit.");
+    }
+    Ok(())
+}
+
+pub fn to_json(run: &Summary) -> Json {
+    json!({
+        "id": run.id,
+        "status": run.status.name(),
+        "flow": key_name(&run.flow),
+        "file": run.source,
+        "startedAt": words::iso(run.created_unix_ms),
+        "updatedAt": words::iso(run.updated_unix_ms),
+        "totalTokens": run.tokens,
+        "costUsd": run.cost_usd,
+    })
+}
+
+fn table(runs: &[Summary]) -> String {
+    let header = ["ID", "STATUS", "FLOW", "STARTED", "TIME", "TOKENS", "COST"].map(str::to_owned);
+    let rows = runs.iter().map(|run| {
+        let took = run.updated_unix_ms.saturating_sub(run.created_unix_ms).try_into().ok();
+        [
+            run.id.clone(),
+            run.status.name().to_owned(),
+            key_name(&run.flow).to_owned(),
+            words::local_time(run.created_unix_ms),
+            took.filter(|_| run.status.has_ended()).map(words::elapsed).unwrap_or_default(),
+            run.tokens.filter(|tokens| *tokens > 0).map(|tokens| tokens.to_string()).unwrap_or_default(),
+            run.cost_usd.filter(|usd| *usd > 0.0).map(words::cost).unwrap_or_default(),
+        ]
+    });
+    let rows: Vec<_> = std::iter::once(header).chain(rows).collect();
+    let widths: [usize; 7] =
+        std::array::from_fn(|column| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0));
+    let line = |row: &[String; 7]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,165 @@
+//! `flow show`.
+
+use console::style;
+use flow_effects::FileStore;
+use flow_engine::{History, Step, StepState};
+use flow_ir::{Value, key_name};
+use serde_json::{Value as Json, json};
+
+use crate::drive::{describe_request, request_json, value_json};
+use crate::exit::{Done, note, print, print_json, printable};
+use crate::{home, runs, words};
+
+/// Unless `--full` is given, the most characters of a value, and the most iterations or rounds of a node.
+const VALUE_CHARACTERS: usize = 160;
+const REPETITIONS: usize = 20;
+
+/// Show a run as a tree of nodes and agent rounds, with inputs, results, time, tokens and cost
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run, as `flow runs` lists it
+    id: String,
+
+    /// Cut no value short, and leave out no iteration
+    #[arg(long)]
+    full: bool,
+
+    /// Print all of it as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Done {
+    let (engine, effects) = home::existing()?;
+    let history = engine.history(&args.id)?;
+    if !history.complete {
+        note("warning: this version of Flow cannot replay all of this run, so its later steps are missing");
+    }
+    if args.json {
+        return print_json(&to_json(&history, effects.files()));
+    }
+    let mut page = Page { history: &history, full: args.full, lines: Vec::new() };
+    page.write(effects.files());
+    print(page.lines.join("\n"))
+}
+
+fn to_json(history: &History, files: &FileStore) -> Json {
+    let mut json = runs::to_json(&history.summary);
+    json["totalTokens"] = json!(history.spend.usage.total());
+    json["costUsd"] = json!(history.spend.cost_usd);
+    json["input"] = value_json(&Value::Record(history.arguments.clone().into()), files);
+    json["output"] = json!(history.result.as_ref().and_then(|result| Some(value_json(result.as_ref().ok()?, files))));
+    json["error"] = json!(history.result.as_ref().and_then(|result| Some(result.as_ref().err()?.to_json())));
+    json["requests"] = history.approvals.iter().map(|approval| request_json(&history.summary.id, approval)).collect();
+    json["steps"] = children_json(history, &history.steps[0]);
+    json
+}
+
+fn children_json(history: &History, parent: &Step) -> Json {
+    let children = parent.children.iter().map(|index| &history.steps[*index]).map(|step| {
+        let mut json = json!({
+            "path": step.path,
+            "name": step.name,
+            "kind": Some(&step.kind).filter(|kind| !kind.is_empty()),
+            "status": step.state,
+            "port": step.port,
+            "startedAt": words::iso(step.started_unix_ms),
+            "elapsedMs": step.elapsed_ms,
+            "usage": step.spend.to_value().to_json(),
+            "input": step.input,
+            "result": step.result,
+            "error": step.error,
+        });
+        json["steps"] = flow_ir::with_stack(|| children_json(history, step));
+        json
+    });
+    children.collect()
+}
+
+struct Page<'a> {
+    history: &'a History,
+    full: bool,
+    lines: Vec<String>,
+}
+
+impl Page<'_> {
+    fn write(&mut self, files: &FileStore) {
+        let History { summary: run, arguments, result, spend, approvals, steps, .. } = self.history;
+        let took = run.updated_unix_ms.saturating_sub(run.created_unix_ms).try_into().ok();
+        let measures = words::measures(took.filter(|_| run.status.has_ended()), *spend);
+        self.line(format!("{} {}  {}  {measures}", style("run").bold(), style(&run.id).bold(), run.status.name()));
+        let started = words::local_time(run.created_unix_ms);
+        self.line(format!("{} in {}, started {started}", key_name(&run.flow), printable(&run.source)));
+        self.value("", "input", &value_json(&Value::Record(arguments.clone().into()), files));
+        self.line(String::new());
+        self.children(&steps[0], "");
+        self.line(String::new());
+        match result {
+            Some(Ok(output)) => self.value("", "output", &value_json(output, files)),
+            Some(Err(error)) => self.value("", "error", &error.to_json()),
+            None => {}
+        }
+        for approval in approvals {
+            self.line(describe_request(&run.id, approval));
+        }
+    }
+
+    fn line(&mut self, text: String) {
+        self.lines.push(text.trim_end().to_owned());
+    }
+
+    fn value(&mut self, indent: &str, label: &str, value: &Json) {
+        let text = match (value, self.full) {
+            (Json::Null, _) => return,
+            (Json::Object(fields), _) if fields.is_empty() => return,
+            // A node's input lists every field that it could have had.
+            (Json::Object(fields), false) => {
+                let set = fields.iter().filter(|(_, value)| !value.is_null() && **value != json!([]));
+                let set: Json = set.map(|(name, value)| (name.clone(), value.clone())).collect();
+                words::excerpt(&set.to_string(), VALUE_CHARACTERS)
+            }
+            (_, false) => words::excerpt(&value.to_string(), VALUE_CHARACTERS),
+            (_, true) => printable(&value.to_string()),
+        };
+        self.line(format!("{indent}{} {text}", style(format!("{label}:")).dim()));
+    }
+
+    fn children(&mut self, parent: &Step, indent: &str) {
+        let (mut repetitions, mut hidden) = (0, 0);
+        let last = parent.children.last();
+        for index in &parent.children {
+            let step = &self.history.steps[*index];
+            repetitions += usize::from(step.state.is_none());
+            let went_wrong =
+                step.children.iter().any(|child| self.history.steps[*child].state == Some(StepState::Failed));
+            if step.state.is_none() && repetitions > REPETITIONS && !(self.full || went_wrong || Some(index) == last) {
+                hidden += 1;
+                continue;
+            }
+            if hidden > 0 {
+                self.line(format!("{indent}… {} more; see --full", std::mem::take(&mut hidden)));
+            }
+            flow_ir::with_stack(|| self.step(step, indent));
+        }
+    }
+
+    fn step(&mut self, step: &Step, indent: &str) {
+        let (mark, remark) = match step.state {
+            None => (style("·").dim(), ""),
+            Some(StepState::Succeeded) => (style("✓").green(), ""),
+            Some(StepState::Failed) => (style("✗").red(), "failed"),
+            Some(StepState::Unfinished) => (style("…").yellow(), "unfinished"),
+            Some(StepState::Skipped) => (style("-").dim(), "skipped"),
+            Some(StepState::Cancelled) => (style("-").dim(), "cancelled"),
+        };
+        let port = step.port.as_ref().map(|port| format!("-> {port}")).unwrap_or_default();
+        let parts = [&step.kind, &port, remark, &words::measures(step.elapsed_ms, step.spend)];
+        let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+        self.line(format!("{indent}{mark} {}  {}", style(printable(&step.name)).bold(), printable(&parts.join("  "))));
+        let indent = format!("{indent}    ");
+        self.value(&indent, "input", &step.input);
+        self.children(step, &indent);
+        self.value(&indent, "result", &step.result);
+        self.value(&indent, "error", &step.error);
+    }
+}

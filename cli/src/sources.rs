@@ -1,0 +1,133 @@
+//! Finding and reading source files, and compiling them for the commands that run them.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use flow_compiler::{Compiler, Contents, beside};
+use flow_ir::{Program, Suite};
+
+use crate::diagnostics;
+use crate::exit::Stop;
+
+/// Above the compiler's limit on a source file, which it reports itself, and room for a large lock or IR.
+const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
+
+fn reason(error: &std::io::Error) -> String {
+    match error.kind() {
+        ErrorKind::NotFound => "there is no such file".to_owned(),
+        ErrorKind::InvalidData => "it is not UTF-8 text".to_owned(),
+        _ => error.to_string(),
+    }
+}
+
+pub fn read(path: &Path) -> Contents {
+    // Opening a pipe or reading a device could take for ever.
+    let metadata = path.metadata().map_err(|error| reason(&error))?;
+    if !metadata.is_file() {
+        return Err("it is not a file".to_owned());
+    }
+    if metadata.len() > MAX_FILE_BYTES {
+        return Err(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20));
+    }
+    let mut text = String::with_capacity(metadata.len() as usize);
+    File::open(path).and_then(|mut file| file.read_to_string(&mut text)).map_err(|error| reason(&error))?;
+    Ok(text.into())
+}
+
+/// A compiler for the files under `root`.
+pub fn compiler(root: &Path) -> Compiler {
+    let root = root.to_owned();
+    Compiler::new(move |path: &str| read(&root.join(path)))
+}
+
+/// A path as the compiler spells it.
+pub fn name_of(path: &Path) -> String {
+    beside("", &path.to_string_lossy())
+}
+
+fn require_readable(path: &Path) -> Result<(), Stop> {
+    let opened =
+        path.metadata().and_then(|metadata| if metadata.is_file() { File::open(path).map(drop) } else { Ok(()) });
+    opened.map_err(|error| Stop::Usage(format!("cannot read {}: {}", path.display(), reason(&error))))
+}
+
+/// The files named, and the `.flow` files in the folders named, sorted. With no path, the working directory is meant.
+/// A folder's hidden and ignored files are passed over, as are the `*.js.flow` files of JavaScript projects.
+pub fn flow_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Stop> {
+    let here = [PathBuf::from(".")];
+    let paths = if paths.is_empty() { &here } else { paths };
+    let mut found = Vec::new();
+    for path in paths {
+        require_readable(path)?;
+        if !path.is_dir() {
+            found.push(path.clone());
+            continue;
+        }
+        let walk = ignore::WalkBuilder::new(path)
+            .require_git(false)
+            .filter_entry(|entry| entry.file_name() != "node_modules")
+            .build();
+        for entry in walk {
+            let entry = entry.map_err(|error| Stop::Usage(format!("cannot read {}: {error}", path.display())))?;
+            let name = entry.file_name().to_string_lossy();
+            let is_javascript =
+                [".js.flow", ".mjs.flow", ".cjs.flow", ".jsx.flow"].iter().any(|end| name.ends_with(end));
+            if name.ends_with(".flow") && !is_javascript && entry.path().is_file() {
+                found.push(entry.path().strip_prefix("./").unwrap_or(entry.path()).to_owned());
+            }
+        }
+    }
+    found.sort();
+    found.dedup();
+    if found.is_empty() {
+        let places: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
+        return Err(Stop::Usage(format!("there are no .flow files in {}", places.join(", "))));
+    }
+    Ok(found)
+}
+
+/// Compiles with the file's own folder as the root, so that the IR does not depend on where it is or is compiled from.
+fn compile<T>(path: &Path, link: fn(&Compiler, &str) -> Option<T>) -> Result<T, Stop> {
+    require_readable(path)?;
+    let (Some(folder), Some(name), false) = (path.parent(), path.file_name(), path.is_dir()) else {
+        return Err(Stop::Usage(format!("{} is a folder; name a .flow file in it", path.display())));
+    };
+    let (compiler, name) = (compiler(folder), name.to_string_lossy());
+    diagnostics::print_human(&compiler, &compiler.with_imports(&name), &|shown| name_of(&folder.join(shown)));
+    link(&compiler, &name).ok_or(Stop::Reported)
+}
+
+pub fn compile_program(path: &Path) -> Result<Program, Stop> {
+    compile(path, Compiler::program)
+}
+
+/// From a `.flow` file, whose diagnostics are printed, or from compiled IR.
+pub fn load_program(path: &Path) -> Result<Program, Stop> {
+    let text =
+        Some(path).filter(|path| path.extension().is_none_or(|end| end != "flow")).and_then(|path| read(path).ok());
+    match text.filter(|text| text.trim_start_matches('\u{feff}').trim_start().starts_with('{')) {
+        Some(ir) => Program::from_json(&ir).map_err(|error| Stop::Usage(format!("{}: {error}", path.display()))),
+        None => compile_program(path),
+    }
+}
+
+pub fn load_suite(path: &Path) -> Result<Suite, Stop> {
+    compile(path, Compiler::suite)
+}
+
+/// Writes a whole file or leaves the old one, whatever happens meanwhile. A link is followed and permissions are kept.
+pub fn replace(path: &Path, text: &str) -> Result<(), Stop> {
+    let write = || {
+        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let Some(old) = target.metadata().ok().filter(|old| old.is_file()) else {
+            return std::fs::write(&target, text);
+        };
+        File::options().append(true).open(&target)?;
+        let mut new = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(Path::new(".")))?;
+        new.write_all(text.as_bytes())?;
+        new.as_file().set_permissions(old.permissions())?;
+        new.persist(&target).map(drop).map_err(|error| error.error)
+    };
+    write().map_err(|error| Stop::Usage(format!("cannot write {}: {error}", path.display())))
+}

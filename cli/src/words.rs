@@ -1,0 +1,48 @@
+//! Times, amounts and values as people read them.
+
+use flow_machine::Spend;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::exit::printable;
+
+pub fn elapsed(millis: u64) -> String {
+    let seconds = millis / 1000;
+    match seconds {
+        0 => format!("{millis}ms"),
+        1..60 => format!("{:.1}s", millis as f64 / 1000.0),
+        60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        3600..86_400 => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
+        _ => format!("{}d {}h", seconds / 86_400, seconds / 3600 % 24),
+    }
+}
+
+pub fn cost(usd: f64) -> String {
+    if usd < 0.01 { format!("${usd:.6}") } else { format!("${usd:.4}") }
+}
+
+/// The time, and then the tokens and the cost where there are any.
+pub fn measures(millis: Option<u64>, spend: Spend) -> String {
+    let tokens = Some(spend.usage.total()).filter(|tokens| *tokens > 0).map(|tokens| format!("{tokens} tokens"));
+    let parts = [millis.map(elapsed), tokens, spend.cost_usd.filter(|usd| *usd > 0.0).map(cost)];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("  ")
+}
+
+fn timestamp(unix_ms: i64) -> Timestamp {
+    Timestamp::from_millisecond(unix_ms).unwrap_or(Timestamp::MAX)
+}
+
+/// In UTC, for JSON.
+pub fn iso(unix_ms: i64) -> String {
+    format!("{:.3}", timestamp(unix_ms))
+}
+
+pub fn local_time(unix_ms: i64) -> String {
+    timestamp(unix_ms).to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// The start of the text, on one line that is safe to print.
+pub fn excerpt(text: &str, characters: usize) -> String {
+    let end = text.char_indices().nth(characters).map_or(text.len(), |(end, _)| end);
+    printable(&text[..end]).replace(['\n', '\t'], " ") + if end < text.len() { "…" } else { "" }
+}
