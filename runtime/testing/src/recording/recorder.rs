@@ -1,0 +1,83 @@
+//! Makes calls for real and keeps their answers. It refuses every destructive one.
+
+use flow_ir::{LockedTool, Program, key_name};
+use flow_machine::{Command, Request, Res};
+use flow_protocol::{Answer, Call, FlowError, McpCall};
+use indexmap::IndexMap;
+
+use super::Exchange;
+use super::answer::Saved;
+use super::request::Requests;
+use crate::Failure;
+use crate::host::Source;
+use crate::trace::Trace;
+use crate::world::World;
+
+pub struct Recorder<'a> {
+    world: &'a World,
+    program: &'a Program,
+    requests: Requests,
+    pub calls: IndexMap<String, Exchange>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(world: &'a World, program: &'a Program) -> Recorder<'a> {
+        Recorder { world, program, requests: Requests::default(), calls: IndexMap::new() }
+    }
+
+    /// A tool is safe only if its server says so now, and no lock says otherwise.
+    fn refuse_destructive_tool(&self, command: &Command, call: &McpCall) -> Result<(), Failure> {
+        let listing = self.world.perform(&Call::ListTools(call.server.clone()), "");
+        let listing = listing.map_err(|error| unrecordable(command, error))?;
+        let is = |destructive| move |tool: &LockedTool| tool.name == call.tool && tool.destructive == destructive;
+        let safe = matches!(&listing, Answer::Tools(tools) if tools.iter().any(is(false)));
+        if safe && !self.program.locks.values().flat_map(|tools| tools.iter()).any(is(true)) {
+            return Ok(());
+        }
+        Err(Failure::new(format!(
+            "`{}` calls the destructive tool `{}`, which a test never runs.",
+            command.scope, call.tool
+        ))
+        .help("Add a `mock` for the tool. A tool counts as destructive unless its server's hints say otherwise."))
+    }
+}
+
+impl Source for Recorder<'_> {
+    fn answer(&mut self, command: &Command, call: &Call, trace: &Trace) -> Result<Res<Answer>, Failure> {
+        refuse_inside_destructive(command, call, trace)?;
+        if let Call::CallTool(call) = call {
+            self.refuse_destructive_tool(command, call)?;
+        }
+        let call_id = if let Request::Call { call_id, .. } = &command.request { call_id } else { &command.key };
+        // A server's refusal of an HTTP request is an answer. A missing key or a broken connection is not.
+        let refused = |error: &FlowError| {
+            matches!(call, Call::Http(_)) && error.details.as_ref().is_some_and(|details| details["status"].is_u64())
+        };
+        let mut answer = match self.world.perform(call, call_id) {
+            Err(error) if !refused(&error) => return Err(unrecordable(command, error)),
+            answer => answer,
+        };
+        match &mut answer {
+            Ok(Answer::Model(reply)) => reply.response_time_ms = 0,
+            Ok(Answer::Embed(reply)) => reply.response_time_ms = 0,
+            _ => {}
+        }
+        let request = self.requests.describe(command, call);
+        self.calls.extend(Saved::of(answer.clone()).map(|answer| (command.key.clone(), Exchange { request, answer })));
+        Ok(answer)
+    }
+}
+
+/// Inside a `@destructive` flow, only what changes nothing may go unmocked.
+pub fn refuse_inside_destructive(command: &Command, call: &Call, trace: &Trace) -> Result<(), Failure> {
+    let harmless = matches!(call, Call::Model(_) | Call::Embed(_) | Call::ListTools(_));
+    let Some(flow) = trace.destructive_around(&command.scope).filter(|_| !harmless) else { return Ok(()) };
+    let (place, flow) = (&command.scope, key_name(&flow));
+    Err(Failure::new(format!("`{place}` makes a call inside the destructive flow `{flow}`, which a test never runs."))
+        .help(format!("Add a `mock` for `{flow}`, or for the node inside it.")))
+}
+
+fn unrecordable(command: &Command, error: FlowError) -> Failure {
+    let error = FlowError { node: Some(command.scope.to_string()), ..error };
+    Failure::of_error("Recording failed", &error).help("The test's earlier recording, if it has one, is unchanged.")
+}

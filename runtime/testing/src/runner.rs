@@ -1,0 +1,105 @@
+//! Runs one test from its recording, or records it.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flow_effects::Progress;
+use flow_ir::{Expr, Name, Suite, Test};
+
+use crate::host::{Finished, Host};
+use crate::recording::{Recorder, Replay, Take};
+use crate::world::World;
+use crate::{Coverage, Failure, Recording};
+
+pub struct TestFile {
+    pub path: PathBuf,
+    /// The text that the suite's spans point into.
+    pub source: Arc<str>,
+    pub suite: Suite,
+}
+
+pub struct Verdict {
+    pub test: Test,
+    /// Empty if it passed.
+    pub failures: Vec<Failure>,
+    /// How many calls were recorded just now.
+    pub recorded: usize,
+    pub elapsed: Duration,
+}
+
+pub struct Runner {
+    world: World,
+    pub coverage: Coverage,
+}
+
+impl Runner {
+    /// `progress` hears from the real calls of a recording.
+    pub fn new(progress: impl Fn(Progress) + Send + Sync + 'static) -> io::Result<Runner> {
+        Ok(Runner { world: World::new(Arc::new(progress))?, coverage: Coverage::default() })
+    }
+
+    /// With `record`, calls that no mock answers are made for real and replace the test's part of `recording`.
+    pub fn run(&mut self, file: &TestFile, test: &Test, recording: &mut Recording, record: bool) -> Verdict {
+        let started = Instant::now();
+        let host = Host { world: &self.world, file, program: &Arc::new(file.suite.program.clone()), test };
+        let mut recorded = 0;
+        let finished = match record.then(|| take(&host)).transpose() {
+            Ok(take) => {
+                if let Some(take) = take {
+                    recorded = take.calls.len();
+                    recording.replace(&test.name, take);
+                }
+                // After recording too, so that the verdict is the one that an offline run will give.
+                replay(&host, recording.of(&test.name))
+            }
+            Err(failure) => Err(failure),
+        };
+        let failures = match finished {
+            Ok(Finished { failures, reached }) => {
+                self.coverage.add(file, reached);
+                failures
+            }
+            Err(failure) => vec![failure],
+        };
+        Verdict { test: test.clone(), failures, recorded, elapsed: started.elapsed() }
+    }
+}
+
+fn replay(host: &Host, take: &Take) -> Result<Finished, Failure> {
+    host.run(&take.env, &mut Replay::new(take))
+}
+
+fn take(host: &Host) -> Result<Take, Failure> {
+    if replay(host, &Take::default()).is_ok() {
+        return Ok(Take::default());
+    }
+    let env = environment(host);
+    let mut recorder = Recorder::new(host.world, host.program);
+    host.run(&env, &mut recorder)?;
+    let mut take = Take { env: env.clone(), calls: recorder.calls };
+
+    // A variable may hold an address or a key, so only those without which the replay would differ are saved.
+    let verdict = |take: &Take| replay(host, take).map(|finished| (finished.failures, finished.reached));
+    let expected = verdict(&take);
+    for (name, value) in env {
+        take.env.remove(&name);
+        if verdict(&take) != expected {
+            take.env.insert(name, value);
+        }
+    }
+    Ok(take)
+}
+
+/// The variables that the flow or the test's input reads.
+fn environment(host: &Host) -> BTreeMap<Name, String> {
+    let mut names = host.program.variables(&host.test.flow).env;
+    host.test.input.walk(&mut |expr| match expr {
+        Expr::Env(name) => drop(names.insert(name.clone())),
+        Expr::Constant(key) | Expr::Apply(key, _) | Expr::Flow(key) => names.extend(host.program.variables(key).env),
+        _ => {}
+    });
+    names.into_iter().filter_map(|name| Some((name.clone(), std::env::var(&*name).ok()?))).collect()
+}

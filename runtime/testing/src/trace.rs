@@ -1,0 +1,100 @@
+//! Watches one run: answers the machine from the mocks, and notes what became of each node.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use flow_ir::{Key, Port, Probe, Program, Record, Target, Value};
+use flow_machine::{Event, EventKind, Mocks, Observer, Res, Spend};
+
+use crate::mocks::Script;
+
+pub struct Trace {
+    pub script: Script,
+    program: Arc<Program>,
+    /// The flow that runs at each path.
+    flows: RefCell<HashMap<String, Key>>,
+    /// How each node of the tested flow's own graph ended.
+    endings: RefCell<HashMap<Arc<str>, EventKind>>,
+    pub reached: RefCell<HashSet<Reached>>,
+}
+
+/// A node that started, or with a port, one that left by it.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Reached {
+    pub flow: Key,
+    /// The node's name, after those of the bodies around it.
+    pub node: String,
+    pub port: Option<Port>,
+}
+
+impl Trace {
+    pub fn new(script: Script, program: Arc<Program>) -> Trace {
+        let (flows, endings, reached) = Default::default();
+        Trace { script, program, flows, endings, reached }
+    }
+
+    pub fn read(&self, probe: &Probe, result: &Res<Value>) -> Value {
+        let endings = self.endings.borrow();
+        match (probe, result) {
+            (Probe::Output, Ok(output)) => output.clone(),
+            (Probe::Error, Err(error)) => Value::from_json(&error.to_json()),
+            (Probe::Output | Probe::Error, _) => Value::Null,
+            (Probe::Calls(target), _) => self.script.calls_of(target),
+            (Probe::Node(node) | Probe::ErrorOf(node) | Probe::UsageOf(node), _) => match (probe, endings.get(node)) {
+                (Probe::Node(_), Some(EventKind::Completed { result, .. })) => result.clone(),
+                (Probe::ErrorOf(_), Some(EventKind::Failed { error, .. })) => Value::from_json(&error.to_json()),
+                (Probe::UsageOf(_), Some(EventKind::Completed { spend, .. } | EventKind::Failed { spend, .. })) => {
+                    spend.to_value()
+                }
+                (Probe::UsageOf(_), _) => Spend::default().to_value(),
+                _ => Value::Null,
+            },
+        }
+    }
+
+    /// The innermost `@destructive` flow around the place at `path`.
+    pub fn destructive_around(&self, path: &str) -> Option<Key> {
+        let destructive = |key: &Key| self.program.flows.get(key).is_some_and(|flow| flow.signature.destructive);
+        self.flows_around(path).map(|(key, _)| key).find(destructive)
+    }
+
+    /// Each with the rest of the path inside it, innermost first.
+    fn flows_around<'a>(&'a self, path: &'a str) -> impl Iterator<Item = (Key, &'a str)> {
+        let cuts = path.rmatch_indices('.').map(|(at, _)| (&path[..at], &path[at + 1..])).chain([("", path)]);
+        cuts.filter_map(|(outer, rest)| Some((self.flows.borrow().get(outer)?.clone(), rest)))
+    }
+
+    fn reach(&self, path: &str, port: Option<Port>) {
+        let Some((flow, inside)) = self.flows_around(path).next() else { return };
+        let names: Vec<&str> = inside.split('.').filter_map(|step| step.split('[').next()).collect();
+        self.reached.borrow_mut().insert(Reached { flow, node: names.join("."), port });
+    }
+}
+
+impl Mocks for Trace {
+    fn answer(&self, scope: &str, target: &Target, input: &Record) -> Option<(Port, Value)> {
+        if let Target::Item(key) = target
+            && self.program.flows.contains_key(key)
+        {
+            self.flows.borrow_mut().insert(scope.to_owned(), key.clone());
+        }
+        self.script.call(target, || Value::Record(Arc::new(input.clone())))
+    }
+}
+
+impl Observer for Trace {
+    fn event(&self, Event { node, kind, .. }: Event) {
+        match &kind {
+            EventKind::Started { .. } => return self.reach(&node, None),
+            EventKind::Completed { port, .. } => {
+                self.reach(&node, Some(port.clone().map_or(Port::Success, Port::Case)))
+            }
+            EventKind::Failed { .. } => self.reach(&node, Some(Port::Error)),
+            EventKind::Skipped | EventKind::Cancelled | EventKind::Other { .. } => return,
+        }
+        if !node.contains('.') {
+            self.endings.borrow_mut().insert(node, kind);
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! What is real in a test: a throw-away file store always, and the network while recording.
+
+use std::io;
+use std::sync::Arc;
+
+use flow_effects::{Context, Effects, FileStore, Progress};
+use flow_machine::Res;
+use flow_protocol::{Answer, Call};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+pub struct World {
+    effects: Effects,
+    runtime: Runtime,
+    progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    home: TempDir,
+}
+
+impl World {
+    pub fn new(progress: Arc<dyn Fn(Progress) + Send + Sync>) -> io::Result<World> {
+        let home = tempfile::Builder::new().prefix("flow-test-").rand_bytes(12).tempdir()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(World { effects: Effects::from_env(home.path()), runtime, progress, home })
+    }
+
+    pub fn files(&self) -> &FileStore {
+        self.effects.files()
+    }
+
+    pub fn perform(&self, call: &Call, call_id: &str) -> Res<Answer> {
+        // A test's call ids never change, and a server must not take a new recording for a repeat of the last.
+        let unique = self.home.path().file_name().unwrap_or_default().display();
+        let progress = self.progress.clone();
+        let context = Context::new(format!("{unique}-{call_id}")).with_progress(move |news| progress(news));
+        self.runtime.block_on(self.effects.perform(call, &context))
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        self.runtime.block_on(self.effects.shutdown());
+    }
+}
