@@ -1,0 +1,146 @@
+//! The tool calls of one round. Whatever goes wrong with one becomes its result, for the model to read.
+
+use std::sync::Arc;
+
+use flow_ir::{FileRef, Value};
+use flow_protocol::{ErrorType, FinishReason, FlowError, Message, Role, ToolCall};
+use flow_reply::{Reader, parse_arguments};
+use serde_json::{Value as Json, json};
+
+use super::Policy;
+use super::tool::{Caller, Output, Tool};
+use super::work::json_value;
+use crate::model::user;
+use crate::{Cx, Res};
+
+/// The most calls that one round runs. The compiler's worst case counts on it.
+const MAX_CALLS_IN_ROUND: usize = 64;
+/// No piece of personal data is longer.
+const LONGEST_PII_BYTES: usize = 320;
+
+pub(super) struct Round<'a> {
+    pub cx: &'a Cx,
+    pub iteration: usize,
+    pub policy: &'a Policy,
+    pub tools: &'a [Tool],
+    pub caller: Caller<'a>,
+    pub finish_reason: FinishReason,
+    /// What `maxToolCalls` leaves.
+    pub calls_left: usize,
+    pub max_result_chars: usize,
+}
+
+pub(super) struct Finished {
+    /// For the model.
+    pub message: Message,
+    /// An entry of `toolsCalled`.
+    pub record: Value,
+    pub files: Vec<Arc<FileRef>>,
+}
+
+impl Round<'_> {
+    /// Runs the calls at once, and gives their results in order.
+    pub async fn run(&self, calls: &[ToolCall]) -> Res<Vec<Finished>> {
+        let each = calls.iter().enumerate().map(|(index, call)| self.attend(index, call, index + 1 == calls.len()));
+        crate::try_join_all(each).await
+    }
+
+    async fn attend(&self, index: usize, call: &ToolCall, is_last: bool) -> Res<Finished> {
+        let (cx, pii) = (&self.cx.child(&call.name, index), self.policy.pii());
+        let tool = self.tools.iter().find(|tool| tool.subject.name == call.name);
+        let given = parse_arguments(&call.arguments);
+        let arguments = given.as_ref().map_or_else(|_| Value::string(call.arguments.as_str()), json_value);
+        let event = || json!({ "iteration": self.iteration, "id": call.id, "name": call.name, "arguments": arguments.to_json() });
+        cx.emit("agent.tool_call_started", event);
+        let started_ms = cx.clock().unix_ms;
+
+        let outcome = match (self.refusal(index, is_last), tool) {
+            (Some(reason), _) => Err(FlowError::validation(format!("The call was not run, because {reason}."))),
+            (None, None) => {
+                let names: Vec<_> = self.tools.iter().map(|tool| &tool.subject.name).collect();
+                Err(FlowError::validation(format!("There is no tool {:?}. The tools are {names:?}.", call.name)))
+            }
+            (None, Some(tool)) => {
+                cx.emit(&format!("tool_call.{}", call.name), event);
+                self.call(cx, tool, given.map_err(|error| error.to_string()), &arguments).await
+            }
+        };
+        let (text, result, files, is_error) = match outcome {
+            Ok(output) => (output.text(), pii.keep_value(json_value(&output.json)), output.files, false),
+            Err(error) if error.error_type == ErrorType::Internal => return Err(error),
+            Err(error) => (describe(&error), Value::Null, Vec::new(), true),
+        };
+        let error = if is_error { Value::string(pii.keep(&text)) } else { Value::Null };
+        cx.emit("agent.tool_call_completed", || {
+            let mut fields = event();
+            fields["result"] = result.to_json();
+            fields["error"] = error.to_json();
+            fields["elapsedMs"] = json!(cx.clock().unix_ms.saturating_sub(started_ms).max(0));
+            fields
+        });
+        let content = match self.cut(cx, call, text) {
+            text if is_error => format!("Error: {text}"),
+            text if text.is_empty() => "(The tool gave no text.)".to_owned(),
+            text => text,
+        };
+        let record = Value::record([
+            ("iteration", Value::Int(self.iteration as i64)),
+            ("name", Value::string(call.name.as_str())),
+            ("arguments", arguments),
+            ("result", result),
+            ("error", error),
+        ]);
+        let message = Message { role: Role::Tool, tool_call_id: Some(call.id.clone()), is_error, ..user(content) };
+        Ok(Finished { message, record, files })
+    }
+
+    fn refusal(&self, index: usize, is_last: bool) -> Option<String> {
+        Some(match self.finish_reason {
+            // Even arguments that parse may be only a beginning, as none at all are.
+            FinishReason::Length if is_last => "the token limit cut the reply off before it was complete".to_owned(),
+            FinishReason::Refusal | FinishReason::ContentFilter => "the provider withheld the reply".to_owned(),
+            _ if index >= self.calls_left => "the limit on tool calls (`maxToolCalls`) is reached".to_owned(),
+            _ if index >= MAX_CALLS_IN_ROUND => format!("one round runs at most {MAX_CALLS_IN_ROUND} calls"),
+            _ => return None,
+        })
+    }
+
+    async fn call(&self, cx: &Cx, tool: &Tool, given: Result<Json, String>, as_written: &Value) -> Res<Output> {
+        let reader = Reader { program: cx.program(), files: self.caller.files };
+        match given.and_then(|given| tool.read(&reader, &given).map_err(|problems| problems.to_string())) {
+            Ok(arguments) => tool.call(cx, arguments, self.caller).await,
+            Err(problems) => {
+                // Mending the arguments of a blocked call would be in vain.
+                self.policy.screen(cx, &tool.subject, || as_written.to_json())?;
+                Err(FlowError::validation(format!("The call was not run, because its arguments are wrong: {problems}")))
+            }
+        }
+    }
+
+    fn cut(&self, cx: &Cx, call: &ToolCall, mut text: String) -> String {
+        let limit = self.max_result_chars;
+        let Some((mut end, _)) = text.char_indices().nth(limit) else { return text };
+        // Half of an address or a number would not be recognized by `pii`.
+        let from = text.floor_char_boundary(end.saturating_sub(LONGEST_PII_BYTES));
+        let around = flow_pii::detect(&text[from..text.floor_char_boundary(end + LONGEST_PII_BYTES)]);
+        end =
+            around.iter().find(|found| found.span.contains(&(end - from))).map_or(end, |found| from + found.span.start);
+        let total = text.chars().count();
+        super::policy::warn(
+            cx,
+            &format!("A result of `{}` was cut to {limit} characters (`maxToolResultChars`).", call.name),
+        );
+        text.truncate(end);
+        text + &format!(
+            "\n\n[Cut here: the result has {total} characters, and the limit is {limit}. Ask for less at a time.]"
+        )
+    }
+}
+
+/// The message, and the body of an HTTP reply, which often says what to change.
+fn describe(error: &FlowError) -> String {
+    match error.details.as_ref().and_then(|details| details["body"].as_str()) {
+        Some(body) if !error.message.contains(body.trim()) => format!("{}\n{body}", error.message),
+        _ => error.message.clone(),
+    }
+}

@@ -1,0 +1,49 @@
+//! What an agent's model is told, beside the user's own words.
+
+use std::sync::Arc;
+
+use flow_ir::FileRef;
+
+use super::Policy;
+use crate::model::Fields;
+
+pub(super) const ANSWER_NOW: &str = "You can call no more tools. Give your final answer now, from what you know.";
+pub(super) const MUST_DELEGATE: &str =
+    "Do not do the task yourself. Split it into parts, hand each to `delegate`, and then combine the answers.";
+
+const MAY_DELEGATE: &str = "If the task has parts that can be done apart, you may hand them to `delegate`.";
+const CHATBOT: &str = "You are a helpful assistant in a conversation. Answer plainly and briefly. \
+    If a request is unclear, ask. If you do not know, say so.";
+const COPILOT: &str = "You work beside the user on their task. Use your tools to find things out and to act, \
+    and do not guess what a tool can tell you. Say what you did, and what is left to do.";
+
+/// The paragraphs of the system prompt. They stay the same from round to round, as caches and signatures need.
+pub(super) fn system_prompt(fields: Fields, policy: &Policy) -> Vec<String> {
+    let role = fields.text("role").map(|role| if role == "copilot" { COPILOT } else { CHATBOT });
+    let mut parts: Vec<String> = role.into_iter().chain(fields.text("systemPrompt")).map(str::to_owned).collect();
+    for skill in fields.resources("skills") {
+        let about = skill.doc.as_ref().map(|doc| format!("{doc}\n\n")).unwrap_or_default();
+        parts.push(format!("# Skill: {}\n\n{about}{}", skill.name, Fields(&skill.fields).string("instructions")));
+    }
+    match fields.text("mode") {
+        Some("auto") => parts.push(MAY_DELEGATE.to_owned()),
+        Some("subagents") => parts.push(MUST_DELEGATE.to_owned()),
+        _ => {}
+    }
+    let rules: indexmap::IndexSet<&str> = policy.guardrails().flat_map(|guardrail| guardrail.injected()).collect();
+    if !rules.is_empty() {
+        parts.push(rules.iter().fold("Follow these rules:".to_owned(), |text, rule| format!("{text}\n- {rule}")));
+    }
+    parts
+}
+
+/// The user's turn. `files` are named so that the model can pass them to tools.
+pub(super) fn question<'a>(fields: Fields, prompt: &str, files: impl Iterator<Item = &'a Arc<FileRef>>) -> String {
+    let context = fields.text("context").filter(|context| !context.is_empty());
+    let mut text = context.map(|context| format!("<context>\n{context}\n</context>\n\n")).unwrap_or_default() + prompt;
+    let names: indexmap::IndexSet<&str> = files.map(|file| file.name.as_str()).collect();
+    if !names.is_empty() {
+        text += &format!("\n\nFiles in this conversation: {:?}", Vec::from_iter(names));
+    }
+    text
+}

@@ -1,0 +1,142 @@
+//! The tools of an MCP server: which it offers, how that differs from the lock, and calling one.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use flow_ir::{Key, LockedTool, Record, Resource, Value};
+use flow_protocol::{Answer, Call, ErrorType, FlowError, McpCall, McpReply, McpServer};
+use rustc_hash::FxHashMap;
+
+use super::policy::warn;
+use crate::model::Fields;
+use crate::{Cx, Outcome, Res};
+
+/// What each resource's server has listed, so that a run asks once.
+#[derive(Default)]
+pub(crate) struct Listings(RefCell<FxHashMap<(Key, McpServer), Listing>>);
+
+type Listing = Rc<[Rc<McpTool>]>;
+
+pub(super) struct McpTool {
+    /// As in the lock, if there is one, so a server cannot change what a model is told.
+    pub described: LockedTool,
+    drift: Option<Drift>,
+    /// Made on first use. `None` for a schema that cannot be used, which leaves the checking to the server.
+    pub validator: OnceCell<Option<jsonschema::Validator>>,
+}
+
+#[derive(PartialEq)]
+enum Drift {
+    Gone,
+    Changed,
+}
+
+/// The tools of one resource that its `allow` lets through.
+pub(super) struct Offer<'a> {
+    cx: &'a Cx,
+    server: &'a Resource,
+    tools: Vec<Rc<McpTool>>,
+}
+
+/// How to reach the server of an `mcp` resource.
+pub fn address(server: &Resource) -> McpServer {
+    let fields = Fields(&server.fields);
+    match fields.secret("url") {
+        Some(url) => McpServer::Http { url, headers: fields.secrets("headers") },
+        None => McpServer::Stdio { command: fields.strings("command").unwrap_or_default(), env: fields.secrets("env") },
+    }
+}
+
+/// `position` sets this question apart from the others of the same node.
+pub(super) async fn offered<'a>(cx: &'a Cx, server: &'a Resource, position: usize) -> Res<Offer<'a>> {
+    let key = (server.key.clone(), address(server));
+    let known = cx.run.listings.0.borrow().get(&key).cloned();
+    let all = match known {
+        Some(all) => all,
+        None => {
+            // In a place of its own, as whether it is asked depends on what other nodes did first.
+            let all = list(&cx.child("listTools", position), server).await?;
+            cx.run.listings.0.borrow_mut().entry(key).or_insert(all).clone()
+        }
+    };
+    let mut offer = Offer { cx, server, tools: all.to_vec() };
+    if let Some(allowed) = Fields(&server.fields).strings("allow") {
+        allowed.iter().try_for_each(|name| offer.position(name).map(drop))?;
+        offer.tools.retain(|tool| allowed.contains(&tool.described.name));
+    }
+    Ok(offer)
+}
+
+async fn list(cx: &Cx, server: &Resource) -> Res<Listing> {
+    let tool = |described, drift| Rc::new(McpTool { described, drift, validator: OnceCell::new() });
+    let lock = cx.program().locks.get(&server.key);
+    if let Some(lock) = lock.filter(|_| cx.testing()) {
+        return Ok(lock.iter().map(|locked| tool(locked.clone(), None)).collect());
+    }
+    let listed = match cx.retrying(|| cx.call(Call::ListTools(address(server)))).await? {
+        Answer::Tools(listed) => listed,
+        other => return Err(Outcome::Answer(other).into_error()),
+    };
+    let Some(lock) = lock else { return Ok(listed.into_iter().map(|live| tool(live, None)).collect()) };
+    let compare = |locked: &LockedTool| match listed.iter().find(|live| live.name == locked.name) {
+        None => tool(locked.clone(), Some(Drift::Gone)),
+        Some(live) => {
+            let described = LockedTool { destructive: locked.destructive || live.destructive, ..locked.clone() };
+            tool(described, (live != locked).then_some(Drift::Changed))
+        }
+    };
+    Ok(lock.iter().map(compare).collect())
+}
+
+impl Offer<'_> {
+    fn position(&self, name: &str) -> Res<usize> {
+        self.tools.iter().position(|tool| tool.described.name == name).ok_or_else(|| {
+            let names: Vec<_> = self.tools.iter().map(|tool| tool.described.name.as_str()).collect();
+            FlowError::configuration(format!(
+                "`{}` has no tool `{name}`; it has {}",
+                self.server.name,
+                names.join(", ")
+            ))
+        })
+    }
+
+    fn drift(&self, tool: &McpTool) -> Option<String> {
+        let how = if *tool.drift.as_ref()? == Drift::Gone { "no longer has" } else { "has changed" };
+        let (server, name) = (&self.server.name, &tool.described.name);
+        Some(format!("The server `{server}` {how} the tool `{name}` since flow.lock was written. Run `flow lock`."))
+    }
+
+    pub fn find(&self, name: &str) -> Res<Rc<McpTool>> {
+        let tool = &self.tools[self.position(name)?];
+        match self.drift(tool) {
+            Some(drift) if tool.drift == Some(Drift::Gone) => return Err(FlowError::configuration(drift)),
+            Some(drift) => warn(self.cx, &drift),
+            None => {}
+        }
+        Ok(tool.clone())
+    }
+
+    /// Those that the server still has.
+    pub fn all(&self) -> impl Iterator<Item = &Rc<McpTool>> {
+        self.tools.iter().filter_map(|tool| self.drift(tool)).for_each(|drift| warn(self.cx, &drift));
+        self.tools.iter().filter(|tool| tool.drift != Some(Drift::Gone))
+    }
+}
+
+/// A result that says `isError` is an error.
+pub(super) async fn call(cx: &Cx, server: &Resource, tool: &str, arguments: Record) -> Res<McpReply> {
+    let call = McpCall {
+        server: address(server),
+        tool: tool.to_string(),
+        arguments: Value::Record(arguments.into()),
+        timeout_ms: Fields(&server.fields).number("requestTimeout").unwrap_or_default(),
+    };
+    let reply = match cx.call(Call::CallTool(Box::new(call))).await? {
+        Answer::Tool(reply) => reply,
+        other => return Err(Outcome::Answer(other).into_error()),
+    };
+    if reply.is_error {
+        return Err(FlowError::new(ErrorType::UpstreamToolError, format!("`{tool}` failed: {}", reply.text)));
+    }
+    Ok(reply)
+}

@@ -1,0 +1,193 @@
+//! What the agents around a place allow. It travels in the context, so it holds for every call inside an agent,
+//! through whatever flows and subagents.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use flow_ir::{Record, Resource, Value};
+use flow_protocol::{ErrorType, FlowError};
+use futures::future::{Either, select};
+use serde_json::{Value as Json, json};
+
+use super::guardrail::{Guardrail, Subject};
+use super::toolbox::reachable;
+use super::work::json_value;
+use crate::model::{Fields, Pii};
+use crate::{Cx, Res};
+
+/// What one agent adds to the policy of those around it.
+#[derive(Default)]
+pub struct Policy {
+    outer: Option<Rc<Policy>>,
+    guardrails: Vec<Guardrail>,
+    tools: Vec<Arc<Resource>>,
+    pii: Pii,
+    /// A person approved the flow that this is the inside of, and with it the calls of its own nodes.
+    approved: bool,
+    pub(super) round: Cell<usize>,
+    /// Of the agent and of everything inside it, as are `warnings`.
+    pub(super) violations: RefCell<Vec<Value>>,
+    pub(super) warnings: RefCell<Vec<String>>,
+    /// Ends the agent, even if a flow in between handles the error.
+    halt: RefCell<Option<FlowError>>,
+    /// The calls inside that wait for a person.
+    waiting: RefCell<Vec<Waker>>,
+}
+
+impl Policy {
+    pub(super) fn for_agent(cx: &Cx, fields: Fields) -> Res<Policy> {
+        let guardrails = fields.resources("guardrails").map(Guardrail::new).collect::<Res<Vec<_>>>()?;
+        let outer = cx.policy().cloned();
+        let settings = guardrails.iter().map(|guardrail| Pii::of(guardrail.fields()));
+        let pii = settings.chain(outer.as_ref().map(|outer| outer.pii)).fold(Pii::of(fields), Pii::max);
+        Ok(Policy { outer, guardrails, tools: fields.resources("tools").cloned().collect(), pii, ..Policy::default() })
+    }
+
+    /// This one, and then each around it.
+    fn levels(&self) -> impl Iterator<Item = &Policy> {
+        std::iter::successors(Some(self), |policy| policy.outer.as_deref())
+    }
+
+    pub(super) fn guardrails(&self) -> impl Iterator<Item = &Guardrail> {
+        self.levels().flat_map(|level| &level.guardrails)
+    }
+
+    pub(crate) fn pii(&self) -> Pii {
+        self.pii
+    }
+
+    /// The least that any guardrail gives for this field.
+    pub(crate) fn limit(&self, field: &str) -> Option<u64> {
+        self.guardrails().filter_map(|guardrail| guardrail.fields().number(field)).min()
+    }
+
+    /// An outer guardrail's time is kept by its own agent.
+    pub(super) fn own_max_time(&self) -> Option<u64> {
+        self.guardrails.iter().filter_map(|guardrail| guardrail.fields().number("maxTime")).min()
+    }
+
+    pub(super) fn check_halt(&self) -> Res<()> {
+        self.levels().find_map(|level| level.halt.borrow().clone()).map_or(Ok(()), Err)
+    }
+
+    fn halt(&self, error: &FlowError) {
+        self.halt.borrow_mut().get_or_insert_with(|| error.clone());
+        self.waiting.take().into_iter().for_each(Waker::wake);
+    }
+
+    async fn halted(&self) -> FlowError {
+        let mut registered = false;
+        poll_fn(|context| {
+            if !std::mem::replace(&mut registered, true) {
+                self.levels().for_each(|level| level.waiting.borrow_mut().push(context.waker().clone()));
+            }
+            self.check_halt().err().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
+    /// Fails, and lists a violation, if a guardrail blocks the call.
+    pub(super) fn screen(&self, cx: &Cx, subject: &Subject, arguments: impl FnOnce() -> Json) -> Res<()> {
+        if self.guardrails().next().is_none() {
+            return Ok(());
+        }
+        let (subject, arguments) = (self.as_connected(subject), arguments());
+        let text = arguments.to_string();
+        match self.guardrails().find_map(|guardrail| guardrail.objection(&subject, &text)) {
+            Some(reason) => Err(self.violation(cx, &subject, &arguments, reason)),
+            None => Ok(()),
+        }
+    }
+
+    /// A tool keeps the names of its toolsets when it is reached some other way.
+    fn as_connected(&self, subject: &Subject) -> Subject {
+        let mut known = subject.clone();
+        for resource in reachable(self.levels().flat_map(|level| &level.tools), |_| true) {
+            known.is_helper &= !subject.comes_from(resource);
+            let members = || reachable([resource], |inner| &*inner.kind == "toolset");
+            if &*resource.kind == "toolset" && members().iter().any(|member| subject.comes_from(member)) {
+                known.names.push(resource.name.to_string());
+            }
+        }
+        known
+    }
+
+    fn violation(&self, cx: &Cx, subject: &Subject, arguments: &Json, reason: String) -> FlowError {
+        let arguments = self.pii.keep_value(json_value(arguments));
+        cx.emit(
+            "agent.violation",
+            || json!({ "name": subject.name, "arguments": arguments.to_json(), "reason": reason }),
+        );
+        for level in self.levels() {
+            level.violations.borrow_mut().push(Value::record([
+                ("iteration", Value::Int(level.round.get() as i64)),
+                ("tool", Value::string(subject.name.as_str())),
+                ("arguments", arguments.clone()),
+                ("reason", Value::string(reason.as_str())),
+            ]));
+        }
+        FlowError::new(ErrorType::Conflict, reason)
+    }
+
+    /// Each guardrail that asks, with the policy of its agent, from the inside out.
+    fn askers(&self) -> impl Iterator<Item = (&Policy, &Guardrail)> {
+        let all = self.levels().flat_map(|level| level.guardrails.iter().map(move |guardrail| (level, guardrail)));
+        all.filter(|(_, guardrail)| guardrail.asks())
+    }
+
+    async fn ask(&self, cx: &Cx, subject: &Subject, arguments: Json) -> Res<()> {
+        let keys: Vec<_> = self.askers().map(|(_, guardrail)| &guardrail.resource.key).collect();
+        let max_wait = self.askers().filter_map(|(_, guardrail)| guardrail.fields().number("maxWait")).min();
+        let details = json!({ "tool": subject.name, "arguments": arguments, "guardrails": keys });
+        let question =
+            cx.ask(format!("Allow the destructive call `{}`?", subject.name), details, max_wait.unwrap_or(0));
+        let decision = match select(pin!(self.halted()), pin!(question)).await {
+            Either::Left((error, _)) => return Err(error),
+            Either::Right((decision, _)) => decision,
+        };
+        let (error, stops_all) = match decision {
+            Ok(decision) if decision.approved => return Ok(()),
+            Ok(decision) => {
+                let by = decision.by.as_deref().unwrap_or("A person");
+                let comment = decision.comment.map_or(".".to_owned(), |comment| format!(": {comment}"));
+                let reason = format!("{by} rejected the call of `{}`{comment}", subject.name);
+                (self.violation(cx, subject, &arguments, reason), false)
+            }
+            Err(error) => (FlowError { message: format!("`{}` was not called: {error}", subject.name), ..error }, true),
+        };
+        let stops = |guardrail: &Guardrail| stops_all || guardrail.fields().text("onReject") == Some("stop");
+        if let Some((outermost, _)) = self.askers().filter(|(_, guardrail)| stops(guardrail)).last() {
+            outermost.halt(&error);
+        }
+        Err(error)
+    }
+}
+
+/// Lets a call through once every guardrail around it does. Gives the context to make it in.
+pub(super) async fn admit(cx: &Cx, subject: &Subject, arguments: &Record) -> Res<Cx> {
+    let Some(policy) = cx.policy() else { return Ok(cx.clone()) };
+    let as_json = || Value::Record(Arc::new(arguments.clone())).to_json();
+    policy.check_halt()?;
+    policy.screen(cx, subject, as_json)?;
+    if !subject.destructive || policy.approved || policy.askers().next().is_none() {
+        return Ok(cx.clone());
+    }
+    Box::pin(policy.ask(cx, subject, as_json())).await?;
+    let inside = Policy { outer: Some(policy.clone()), pii: policy.pii, approved: true, ..Policy::default() };
+    Ok(cx.with_policy(Rc::new(inside)))
+}
+
+/// Sends an event, and adds to the `warnings` of each agent around.
+pub(super) fn warn(cx: &Cx, message: &str) {
+    cx.emit("node.warning", || json!({ "message": message }));
+    for level in cx.policy().into_iter().flat_map(|policy| policy.levels()) {
+        let mut warnings = level.warnings.borrow_mut();
+        if !warnings.iter().any(|earlier| earlier == message) {
+            warnings.push(message.to_owned());
+        }
+    }
+}

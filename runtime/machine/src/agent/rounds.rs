@@ -1,0 +1,280 @@
+//! The agent's loop: the model answers, its tools run, their results go back.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use flow_ir::Value;
+use flow_protocol::{Message, Role};
+use flow_reply::Reader;
+use serde::Serialize;
+use serde_json::json;
+
+use super::calls::Round;
+use super::policy::warn;
+use super::task::Task;
+use super::tool::{Caller, Tool};
+use super::work::Work;
+use super::{Policy, instructions, react, toolbox};
+use crate::model::{Conversation, Reply, read_history, spend_fields, user};
+use crate::{Cx, Res};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum StopReason {
+    Answered,
+    StopPattern,
+    MaxIterations,
+    MaxToolCalls,
+    MaxTotalTokens,
+    Step,
+}
+
+/// What a reply comes to.
+#[derive(PartialEq)]
+enum Intent {
+    Answer,
+    Call,
+    /// It holds a stop pattern.
+    Stop,
+    /// In text mode, it has neither a call nor an answer.
+    Think,
+}
+
+pub(super) struct Agent<'a> {
+    cx: &'a Cx,
+    task: &'a Task<'a>,
+    policy: &'a Policy,
+    work: &'a RefCell<Work>,
+    tools: Vec<Tool>,
+    conversation: Conversation,
+    in_text: bool,
+    turn_index: usize,
+    /// In `mode: "subagents"`, an answer is sent back once if nothing was delegated.
+    owes_delegation: bool,
+}
+
+impl<'a> Agent<'a> {
+    pub async fn start(cx: &'a Cx, task: &'a Task<'a>, policy: &'a Policy, work: &'a RefCell<Work>) -> Res<Agent<'a>> {
+        let fields = task.fields;
+        let vision = fields.resource("vision").filter(|_| Conversation::has_images(fields));
+        let mut conversation = Conversation::new(cx, vision.unwrap_or(task.model), fields)?;
+        conversation.files.extend_from_slice(task.files);
+        let tools = toolbox::for_agent(cx, fields).await?;
+        let specs: Arc<[_]> = tools.iter().map(|tool| tool.spec(cx.program())).collect();
+        let schema = task.ty.map(|ty| flow_reply::schema(ty, cx.program()));
+        let mut system = instructions::system_prompt(fields, policy);
+        let in_text = fields.text("toolMode") == Some("text");
+        if in_text {
+            system.push(react::instructions(&specs, schema.as_ref()));
+            conversation.also_stop_at(react::STOP);
+        } else {
+            conversation.offer(specs);
+            schema.into_iter().for_each(|schema| conversation.want(schema));
+        }
+        conversation.instruct(system.iter().map(String::as_str));
+        let owes_delegation = fields.text("mode") == Some("subagents");
+        let mut agent = Agent { cx, task, policy, work, tools, conversation, in_text, turn_index: 0, owes_delegation };
+        agent.open().await?;
+        Ok(agent)
+    }
+
+    /// Says the history and the prompt. A history that ends in tools' results is a turn to go on with.
+    async fn open(&mut self) -> Res<()> {
+        let Task { fields, prompt, files, .. } = self.task;
+        let named = files.iter().chain(fields.files("attachments")).filter(|_| !self.tools.is_empty());
+        let question =
+            self.conversation.compose(self.cx, instructions::question(*fields, prompt, named), *fields).await?;
+        let mut history = read_history(*fields)?;
+        let unfinished = history.last().is_some_and(|last| last.role == Role::Tool);
+        let asked = history.iter_mut().rfind(|message| message.role == Role::User).filter(|_| unfinished);
+        match asked {
+            Some(_) if prompt.is_empty() => self.owes_delegation = false,
+            Some(asked) if asked.content == self.policy.pii().keep(&question.content) => {
+                (*asked, self.owes_delegation) = (question, false);
+            }
+            _ => history.push(question),
+        }
+        self.turn_index = history.iter().filter(|message| message.role == Role::User).count() - 1;
+        let mut history = history.into_iter().peekable();
+        while let Some(message) = history.next() {
+            let ends_results = message.role == Role::Tool && history.peek().is_none_or(|next| next.role != Role::Tool);
+            self.work.borrow_mut().remember(message.clone());
+            self.say(message);
+            if ends_results {
+                self.prompt_thinking();
+            }
+        }
+        Ok(())
+    }
+
+    fn say(&mut self, message: Message) {
+        self.conversation.say(if self.in_text { react::as_text(message) } else { message });
+    }
+
+    fn prompt_thinking(&mut self) {
+        if let Some(text) = self.task.fields.text("thinkingPrompt").filter(|text| !text.is_empty()) {
+            self.conversation.say(user(text));
+        }
+    }
+
+    pub async fn run(mut self) -> Res<Value> {
+        loop {
+            self.policy.check_halt()?;
+            let ending = match self.limit() {
+                Some(limit) => Some((self.last_word(limit).await?, limit)),
+                None => self.round().await?,
+            };
+            if let Some((reply, reason)) = ending {
+                return self.finish(reply, reason).await;
+            }
+        }
+    }
+
+    fn limit(&self) -> Option<StopReason> {
+        let (fields, work) = (self.task.fields, self.work.borrow());
+        let max_iterations = fields.number("maxIterations").into_iter().chain(self.policy.limit("maxIterations")).min();
+        let limits = [
+            (StopReason::MaxToolCalls, work.calls() as u64, fields.number("maxToolCalls")),
+            (StopReason::MaxTotalTokens, self.cx.spend().usage.total(), fields.number("maxTotalTokens")),
+            (StopReason::MaxIterations, work.rounds() as u64, max_iterations),
+        ];
+        limits.into_iter().find(|(_, used, most)| most.is_some_and(|most| *used >= most)).map(|(reason, ..)| reason)
+    }
+
+    /// Asks the model. In text mode, the calls and the answer are read out of its reply.
+    async fn ask(&mut self, cx: &Cx) -> Res<(Reply, Intent)> {
+        let mut reply = self.conversation.ask(cx).await?;
+        let stop_patterns = self.task.fields.list("stopPatterns").iter().filter_map(Value::as_str);
+        let stops = stop_patterns.filter(|pattern| !pattern.is_empty()).any(|pattern| reply.text().contains(pattern));
+        let mut only_thought = false;
+        if self.in_text {
+            let parsed = react::parse(reply.text(), self.work.borrow().messages());
+            let content = match parsed.answer {
+                None if stops => reply.text().to_owned(),
+                ref answer => answer.clone().unwrap_or_else(|| parsed.thought.clone()),
+            };
+            reply.message = Message { role: Role::Assistant, tool_calls: parsed.calls, ..user(content) };
+            only_thought = parsed.answer.is_none();
+            reply.reasoning = Some(parsed.thought).filter(|thought| !thought.is_empty()).or(reply.reasoning.take());
+            if parsed.ran_on {
+                self.conversation.correct(react::as_text(reply.message.clone()));
+            }
+        }
+        let intent = match (stops, reply.message.tool_calls.is_empty(), only_thought) {
+            (true, ..) => Intent::Stop,
+            (_, false, _) => Intent::Call,
+            (.., true) => Intent::Think,
+            _ => Intent::Answer,
+        };
+        Ok((reply, intent))
+    }
+
+    /// Gives the reply that ends the agent, if this round's does.
+    async fn round(&mut self) -> Res<Option<(Reply, StopReason)>> {
+        let (fields, iteration) = (self.task.fields, self.work.borrow().rounds() + 1);
+        let cx = &self.cx.child("round", iteration);
+        self.policy.round.set(iteration);
+        let (reply, intent) = self.ask(cx).await?;
+        let calls = if intent == Intent::Call { &reply.message.tool_calls[..] } else { &[] };
+        let aloud = Some(reply.text()).filter(|text| !text.is_empty() && !calls.is_empty());
+        let thought = aloud.or(reply.reasoning.as_deref()).unwrap_or_default();
+        cx.emit("agent.round", || {
+            let names: Vec<_> = calls.iter().map(|call| &call.name).collect();
+            json!({
+                "iteration": iteration, "thought": thought, "text": reply.text(), "toolCalls": names,
+                "usage": cx.spend().to_value().to_json(), "responseTimeMs": reply.response_time_ms,
+            })
+        });
+        let step = fields.flag("step").then_some(StopReason::Step);
+        if calls.is_empty() {
+            self.work.borrow_mut().end_round(thought, &[], &[]);
+            let objection = match intent {
+                Intent::Stop => return Ok(Some((reply, StopReason::StopPattern))),
+                Intent::Think => react::REMINDER,
+                _ if step.is_none() && std::mem::take(&mut self.owes_delegation) => instructions::MUST_DELEGATE,
+                _ => return Ok(Some((reply, StopReason::Answered))),
+            };
+            self.conversation.object(objection);
+            return Ok(step.map(|step| (reply, step)));
+        }
+        self.owes_delegation = false;
+        self.work.borrow_mut().remember(reply.message.clone());
+        let made = self.work.borrow().calls();
+        let round = Round {
+            cx,
+            iteration,
+            policy: self.policy,
+            tools: &self.tools,
+            caller: Caller { model: Some(self.task.model), files: &self.conversation.files },
+            finish_reason: reply.finish_reason,
+            calls_left: fields.number("maxToolCalls").map_or(usize::MAX, |most: usize| most.saturating_sub(made)),
+            max_result_chars: fields.number("maxToolResultChars").unwrap_or(usize::MAX),
+        };
+        let results = round.run(calls).await?;
+        self.work.borrow_mut().end_round(thought, calls, &results);
+        for result in results {
+            self.conversation.files.extend(result.files);
+            self.say(result.message);
+        }
+        self.prompt_thinking();
+        self.policy.check_halt()?;
+        Ok(step.map(|step| (reply, step)))
+    }
+
+    /// The one call past a limit, which must answer.
+    async fn last_word(&mut self, limit: StopReason) -> Res<Reply> {
+        let (rounds, calls) = (self.work.borrow().rounds(), self.work.borrow().calls());
+        self.cx
+            .emit("agent.tool_iteration_limit", || json!({ "limit": limit, "iterations": rounds, "toolCalls": calls }));
+        self.conversation.withdraw_tools();
+        self.conversation.say(user(instructions::ANSWER_NOW));
+        let (reply, _) = self.ask(&self.cx.child("answer", rounds + 1)).await?;
+        if !reply.message.tool_calls.is_empty() {
+            warn(self.cx, "The model asked for tools after they were withdrawn. They were not run.");
+        }
+        Ok(reply)
+    }
+
+    async fn finish(mut self, mut reply: Reply, reason: StopReason) -> Res<Value> {
+        let (cx, fields) = (self.cx, self.task.fields);
+        let mut value = None;
+        if let Some(ty) = self.task.ty {
+            let repairs = fields.number("repairs").unwrap_or_default();
+            if self.in_text {
+                self.conversation.want(flow_reply::schema(ty, cx.program()));
+            }
+            // In text mode, a model that repairs its answer labels it again.
+            let label = if self.in_text { react::ANSWER } else { "" };
+            let read =
+                |reader: &Reader, text: &str| reader.read(text.trim_start().strip_prefix(label).unwrap_or(text), ty);
+            value = Some(("value", self.conversation.read(cx, &mut reply, repairs, read).await?));
+        }
+        if fields.text("mode") == Some("subagents")
+            && self.work.borrow().calls() == 0
+            && fields.get("history").is_null()
+        {
+            warn(cx, "The model answered without delegating, although `mode` is \"subagents\".");
+        }
+        if reason != StopReason::Step {
+            // Calls that were not run stay out of the history, and with them the payload that repeats them.
+            let payload = reply.message.payload.take().filter(|_| reply.message.tool_calls.is_empty());
+            self.work.borrow_mut().remember(Message { role: Role::Assistant, payload, ..user(reply.text()) });
+        }
+        cx.emit("agent.reply", || json!({ "response": reply.text(), "stopReason": reason }));
+        let mut warnings = self.conversation.warnings(&reply);
+        warnings.extend(self.policy.warnings.take());
+        let ending = [
+            ("success", Value::Bool(matches!(reason, StopReason::Answered | StopReason::StopPattern))),
+            ("stopReason", Value::from_json(&json!(reason))),
+        ];
+        let about = [
+            ("warnings", Value::list(warnings.into_iter().map(Value::string))),
+            ("turnIndex", Value::Int(self.turn_index as i64)),
+            ("streamed", Value::Bool(fields.flag("stream"))),
+            ("model", self.conversation.model_info(&reply)),
+        ];
+        let answer = [("response", Value::string(reply.text()))].into_iter().chain(value).chain(ending);
+        let work = self.work.borrow().fields(self.policy);
+        Ok(Value::record(answer.chain(work).chain(about).chain(spend_fields(cx.spend()))))
+    }
+}

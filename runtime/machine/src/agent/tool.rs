@@ -1,0 +1,185 @@
+//! One tool: what a model is told of it, how its arguments are read, and how it is called.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use flow_ir::{FileRef, Key, Param, Program, Record, Resource, Target, Type, Value};
+use flow_protocol::{FlowError, ToolSpec};
+use flow_reply::{Problems, Reader};
+use serde_json::Value as Json;
+
+use super::guardrail::Subject;
+use super::mcp::{self, McpTool};
+use super::task::{self, Task};
+use super::{mcp_arguments, policy};
+use crate::model::Fields;
+use crate::{Cx, Res, validate};
+
+pub(super) struct Tool {
+    pub subject: Subject,
+    description: String,
+    action: Action,
+    /// The parameters of a flow or an agent that are not fixed.
+    params: Vec<Param>,
+    /// What a `toolInstance` fixed.
+    bound: Record,
+}
+
+enum Action {
+    Flow(Key),
+    Agent(Arc<Resource>),
+    Mcp(Arc<Resource>, Rc<McpTool>),
+}
+
+/// What a caller lends to a subagent.
+#[derive(Clone, Copy)]
+pub(super) struct Caller<'a> {
+    pub model: Option<&'a Arc<Resource>>,
+    pub files: &'a [Arc<FileRef>],
+}
+
+pub(super) struct Output {
+    pub json: Json,
+    /// The text for a model, where that is not the JSON's own.
+    text: Option<String>,
+    pub files: Vec<Arc<FileRef>>,
+}
+
+impl Tool {
+    fn new(subject: Subject, description: Option<&str>, action: Action, params: Vec<Param>) -> Tool {
+        Tool { subject, description: description.unwrap_or_default().to_owned(), action, params, bound: Record::new() }
+    }
+
+    pub fn flow(cx: &Cx, key: &Key) -> Res<Tool> {
+        let signature = &cx.flow(key)?.signature;
+        let (subject, params) = (Subject::flow(key, signature), signature.params.clone());
+        Ok(Tool::new(subject, signature.doc.as_deref(), Action::Flow(key.clone()), params))
+    }
+
+    pub fn agent(agent: &Arc<Resource>) -> Tool {
+        let doc = Some("The task, with all that is needed to do it.".into());
+        let prompt = Param { name: "prompt".into(), ty: Type::String, default: None, doc };
+        Tool::new(Subject::agent(agent), agent.doc.as_deref(), Action::Agent(agent.clone()), vec![prompt])
+    }
+
+    pub fn mcp(server: &Arc<Resource>, tool: &Rc<McpTool>) -> Tool {
+        let action = Action::Mcp(server.clone(), tool.clone());
+        Tool::new(Subject::mcp(server, &tool.described), Some(&tool.described.description), action, Vec::new())
+    }
+
+    /// This tool as a `toolInstance` offers it.
+    pub fn wrapped_in(mut self, program: &Program, instance: &Resource) -> Res<Tool> {
+        let fields = Fields(&instance.fields);
+        let invalid = |reason: String| FlowError::configuration(format!("the `with` of `{}` {reason}", instance.name));
+        let with = fields.record("with").ok_or_else(|| invalid("is not a record".to_owned()))?;
+        for (name, value) in with.0 {
+            let value = match self.params.iter().position(|param| param.name == *name) {
+                Some(position) => validate(program, value, &self.params.remove(position).ty, None)
+                    .map_err(|mismatch| invalid(format!("has a wrong `{name}`: {mismatch}")))?,
+                None if matches!(self.action, Action::Mcp(..)) && !self.bound.contains_key(name) => value.clone(),
+                None => return Err(invalid(format!("has `{name}`, which `{}` does not take", self.subject.name))),
+            };
+            self.bound.insert(name.clone(), value);
+        }
+        if let Some(description) = fields.text("description").or(instance.doc.as_deref()) {
+            description.clone_into(&mut self.description);
+        }
+        self.subject.wrap_in(instance);
+        Ok(self)
+    }
+
+    /// Takes the secrets and connectors out of a caller's reach. Each must be fixed, or have a default.
+    pub fn sealed(mut self, program: &Program) -> Res<Tool> {
+        let is_closed = |param: &Param| {
+            param.ty.connector_sort().is_some()
+                || *program.resolve(program.resolve(&param.ty).required()) == Type::Secret
+        };
+        if let Some(param) = self.params.iter().find(|param| is_closed(param) && param.default.is_none()) {
+            return Err(FlowError::configuration(format!(
+                "the tool `{}` takes `{}: {}`, which a model cannot give; fix it with a `toolInstance`",
+                self.subject.name, param.name, param.ty
+            )));
+        }
+        self.params.retain(|param| !is_closed(param));
+        Ok(self)
+    }
+
+    pub fn is_agent(&self) -> bool {
+        matches!(self.action, Action::Agent(_))
+    }
+
+    pub fn spec(&self, program: &Program) -> ToolSpec {
+        let parameters = match &self.action {
+            Action::Mcp(_, tool) => mcp_arguments::without_bound(&tool.described.input_schema, &self.bound),
+            _ => flow_reply::parameters_schema(&self.params, program),
+        };
+        ToolSpec { name: self.subject.name.clone(), description: self.description.clone(), parameters }
+    }
+
+    /// Reads a caller's arguments and adds the fixed ones, for which a caller's are ignored.
+    pub fn read(&self, reader: &Reader, given: &Json) -> Result<Record, Problems> {
+        let mut given = given.clone();
+        if let Json::Object(object) = &mut given {
+            object.retain(|name, _| !self.bound.contains_key(name.as_str()));
+        }
+        match &self.action {
+            Action::Mcp(_, tool) => mcp_arguments::read(tool, &given, &self.bound),
+            _ => Ok(reader.arguments(&given, &self.params)?.into_iter().chain(self.bound.clone()).collect()),
+        }
+    }
+
+    /// Guardrails judge the arguments that the tool will really get, defaults included.
+    pub async fn call(&self, cx: &Cx, mut arguments: Record, caller: Caller<'_>) -> Res<Output> {
+        if let Action::Flow(key) = &self.action {
+            arguments = cx.run.evaluator.bind(&cx.flow(key)?.signature, arguments, None)?;
+        }
+        let cx = &policy::admit(cx, &self.subject, &arguments).await?;
+        let result = match (self.mocked(cx, &arguments), &self.action) {
+            (Some(mocked), _) => mocked,
+            (None, Action::Flow(key)) => Box::pin(cx.run_flow(key, arguments, None)).await,
+            (None, Action::Agent(agent)) => {
+                let task = Task::for_subagent(agent, caller.model, Fields(&arguments).string("prompt"))?;
+                Box::pin(task::run(cx, Task { files: caller.files, ..task })).await
+            }
+            (None, Action::Mcp(server, tool)) => {
+                let reply = mcp::call(cx, server, &tool.described.name, arguments).await?;
+                let json = reply.structured.unwrap_or_else(|| reply.text.as_str().into());
+                return Ok(Output { json, text: Some(reply.text), files: Vec::new() });
+            }
+        }?;
+        Ok(Output::of(match (&self.action, Fields::of(&result)) {
+            (Action::Agent(_), Some(fields)) => fields.get("response"),
+            (Action::Mcp(..), Some(mock)) if mock.text("text").is_some_and(|text| !text.is_empty()) => mock.get("text"),
+            _ => &result,
+        }))
+    }
+
+    /// The mock of the outermost instance that has one, or else the tool's own. A flow's is asked for when it runs.
+    fn mocked(&self, cx: &Cx, arguments: &Record) -> Option<Res<Value>> {
+        let item = |key: &Key| cx.mocked(|| Target::Item(key.clone()), arguments);
+        self.subject.keys[1..].iter().rev().find_map(item).or_else(|| match &self.action {
+            Action::Flow(_) => None,
+            Action::Agent(agent) => item(&agent.key),
+            Action::Mcp(server, tool) => {
+                cx.mocked(|| Target::McpTool(server.key.clone(), tool.described.name.as_str().into()), arguments)
+            }
+        })
+    }
+}
+
+impl Output {
+    fn of(value: &Value) -> Output {
+        let mut files = Vec::new();
+        let json = value.to_json_with(&mut |part| {
+            if let Value::File(file) = part {
+                files.push(file.clone());
+            }
+            None
+        });
+        Output { json, text: None, files }
+    }
+
+    pub fn text(&self) -> String {
+        self.text.as_deref().or(self.json.as_str()).map_or_else(|| self.json.to_string(), str::to_owned)
+    }
+}

@@ -1,0 +1,226 @@
+//! What has been said to a model so far. All that reaches a model passes through here, and so through `pii`.
+
+use std::sync::Arc;
+
+use flow_ir::{FileRef, Resource, Value};
+use flow_protocol::{Answer, Call, FinishReason, FlowError, Message, ModelCall, ToolSpec};
+use flow_reply::{Problems, Reader};
+use serde_json::{Value as Json, json};
+
+use super::messages::image_url;
+use super::privacy::Privacy;
+use super::resource::{model_info, read_sampling};
+use super::{Fields, Pii, read_model, user};
+use crate::{Cx, Outcome, Res};
+
+const ABOUT_MARKERS: &str = "A marker in square brackets that ends in a number stands for private data. \
+    Wherever that data is needed, copy the marker exactly.";
+const CUT_OFF: &str = "the reply was cut off by the token limit";
+
+pub(crate) struct Conversation {
+    /// The next call. Its messages are shared with the calls before it.
+    call: ModelCall,
+    privacy: Privacy,
+    /// The only files that the model may name.
+    pub files: Vec<Arc<FileRef>>,
+    pub warnings: Vec<String>,
+    /// Of all its calls together.
+    pub response_time_ms: u64,
+}
+
+pub(crate) struct Reply {
+    /// With personal data restored or removed.
+    pub message: Message,
+    pub finish_reason: FinishReason,
+    pub reasoning: Option<String>,
+    pub response_time_ms: u64,
+    answered_by: usize,
+    model_id: Option<String>,
+}
+
+impl Conversation {
+    /// Takes sampling, `stream` and `pii` from `fields`.
+    pub fn new(cx: &Cx, model: &Resource, fields: Fields) -> Res<Conversation> {
+        let model = Arc::new(read_model(model)?);
+        let mut sampling = read_sampling(fields);
+        if let Some(cap) = cx.policy().and_then(|policy| policy.limit("maxTokensPerResponse")) {
+            sampling.max_tokens =
+                Some(sampling.max_tokens.or(model.sampling.max_tokens).map_or(cap, |own| own.min(cap)));
+        }
+        let privacy = Privacy::new(cx, fields);
+        let call = ModelCall {
+            model,
+            system: None,
+            messages: Vec::new(),
+            tools: Arc::new([]),
+            tools_withdrawn: false,
+            schema: None,
+            sampling,
+            stream: fields.flag("stream"),
+            markers: None,
+            redact: privacy.mode() == Pii::Redact,
+        };
+        Ok(Conversation { call, privacy, files: Vec::new(), warnings: Vec::new(), response_time_ms: 0 })
+    }
+
+    pub fn pii(&self) -> Pii {
+        self.privacy.mode()
+    }
+
+    /// Sets the system prompt, with a paragraph for each part.
+    pub fn instruct<'a>(&mut self, parts: impl IntoIterator<Item = &'a str>) {
+        let about_markers = (self.pii() == Pii::Mask).then_some(ABOUT_MARKERS);
+        let parts: Vec<_> = parts.into_iter().chain(about_markers).filter(|part| !part.trim().is_empty()).collect();
+        self.call.system = (!parts.is_empty()).then(|| self.privacy.hide(&parts.join("\n\n")));
+    }
+
+    pub fn offer(&mut self, tools: Arc<[ToolSpec]>) {
+        self.call.tools = tools;
+    }
+
+    pub fn withdraw_tools(&mut self) {
+        self.call.tools_withdrawn = !self.call.tools.is_empty();
+    }
+
+    pub fn want(&mut self, schema: Json) {
+        self.call.schema = Some(Arc::new(schema));
+    }
+
+    pub fn also_stop_at(&mut self, text: &str) {
+        let own = self.call.sampling.stop.take().or_else(|| self.call.model.sampling.stop.clone());
+        self.call.sampling.stop = Some(own.into_iter().flatten().chain([text.to_owned()]).collect());
+    }
+
+    pub fn say(&mut self, message: Message) {
+        self.call.messages.push(Arc::new(self.privacy.hide_message(message)));
+    }
+
+    /// A user's message, with the `attachments` and `images` of `fields`.
+    pub async fn compose(&mut self, cx: &Cx, text: String, fields: Fields<'_>) -> Res<Message> {
+        let mut message = user(text);
+        message.image_urls =
+            fields.list("images").iter().filter_map(Value::as_str).map(image_url).collect::<Res<_>>()?;
+        for file in fields.files("attachments").chain(fields.files("images")) {
+            self.files.push(file.clone());
+            if self.pii() == Pii::Off || is_image(file) || file.media_type == "application/pdf" {
+                message.attachments.push(FileRef::clone(file));
+                continue;
+            }
+            // An attachment is read on its way out, after `pii` could have seen it.
+            match cx.call(Call::ReadText(FileRef::clone(file))).await? {
+                Answer::Text(text) => message.content += &format!("\n\n<file name={:?}>\n{text}\n</file>", file.name),
+                other => return Err(Outcome::Answer(other).into_error()),
+            }
+        }
+        if self.pii() != Pii::Off && message.attachments.len() + message.image_urls.len() > 0 {
+            self.warnings.push("Images and PDFs were sent as they are: `pii` reads only text.".to_owned());
+        }
+        Ok(message)
+    }
+
+    /// Calls the model, and adds its message just as it came. The node's `retry` repeats this call alone.
+    pub async fn ask(&mut self, cx: &Cx) -> Res<Reply> {
+        let call = || Call::Model(Box::new(ModelCall { markers: self.privacy.markers(), ..self.call.clone() }));
+        let reply = match cx.retrying(|| cx.call(call())).await? {
+            Answer::Model(reply) => *reply,
+            other => return Err(Outcome::Answer(other).into_error()),
+        };
+        self.response_time_ms = self.response_time_ms.saturating_add(reply.response_time_ms);
+        self.call.messages.push(Arc::new(reply.message.clone()));
+        Ok(Reply {
+            message: self.privacy.reveal(reply.message),
+            finish_reason: reply.finish_reason,
+            reasoning: reply.reasoning.map(|text| self.privacy.show(&text)),
+            response_time_ms: reply.response_time_ms,
+            answered_by: reply.answered_by,
+            model_id: reply.model_id,
+        })
+    }
+
+    /// Puts `message` in place of the model's last.
+    pub fn correct(&mut self, message: Message) {
+        self.call.messages.pop();
+        self.say(message);
+    }
+
+    /// Answers the model's last message in words, whatever it asked for.
+    pub fn object(&mut self, objection: &str) {
+        let last = self.call.messages.pop().filter(|last| !last.content.trim().is_empty());
+        self.call.messages.extend(last.map(|last| match last.tool_calls.is_empty() {
+            true => last,
+            false => Arc::new(Message { role: last.role, ..user(last.content.as_str()) }),
+        }));
+        self.say(user(objection));
+    }
+
+    /// Reads `reply`, and sends what does not fit back, up to `repairs` times. `reply` ends as the one that fitted.
+    pub async fn read<T>(
+        &mut self,
+        cx: &Cx,
+        reply: &mut Reply,
+        repairs: usize,
+        read: impl Fn(&Reader, &str) -> Result<T, Problems>,
+    ) -> Res<T> {
+        let mut repaired = 0;
+        loop {
+            let text = &reply.message.content;
+            let failure = |message: String| FlowError::validation(message).with_details(json!({ "response": text }));
+            let problems = match reply.finish_reason {
+                FinishReason::Refusal | FinishReason::ContentFilter => {
+                    return Err(failure(format!("the model refused to answer: {text}")));
+                }
+                FinishReason::Length => Problems::whole(CUT_OFF),
+                _ => match read(&Reader { program: cx.program(), files: &self.files }, text) {
+                    Ok(value) => return Ok(value),
+                    Err(problems) => problems,
+                },
+            };
+            let cut_off = reply.finish_reason == FinishReason::Length;
+            if repaired == repairs {
+                let advice = if cut_off { "; raise `maxTokens` or `maxOutputTokens`" } else { "" };
+                let tries = if repairs == 0 { String::new() } else { format!(" in {} tries", repairs + 1) };
+                return Err(failure(format!("the model gave no reply that fits its type{tries}: {problems}{advice}")));
+            }
+            repaired += 1;
+            let cx = cx.child("repair", repaired);
+            cx.emit("node.repairing", || json!({ "repair": repaired, "problems": problems.to_string() }));
+            let manner = if cut_off { "more briefly" } else { "corrected" };
+            self.object(&format!(
+                "That cannot be used: {problems}. Give the whole answer again, {manner}, as JSON alone."
+            ));
+            self.withdraw_tools();
+            *reply = self.ask(&cx).await?;
+        }
+    }
+
+    pub fn model_info(&self, reply: &Reply) -> Value {
+        model_info(&self.call.model, reply.answered_by, reply.model_id.as_deref(), "chat")
+    }
+
+    /// The `warnings` of a result that ends in `reply`.
+    pub fn warnings(&self, reply: &Reply) -> Vec<String> {
+        let ending = match reply.finish_reason {
+            FinishReason::Length => Some("The reply was cut off by the token limit."),
+            FinishReason::Refusal | FinishReason::ContentFilter => Some("The model refused to answer."),
+            _ => None,
+        };
+        self.warnings.iter().cloned().chain(self.privacy.warning()).chain(ending.map(str::to_owned)).collect()
+    }
+
+    pub fn has_images(fields: Fields) -> bool {
+        fields.files("attachments").any(|file| is_image(file))
+    }
+}
+
+impl Reply {
+    /// Its text, without the reasoning that some models put first.
+    pub fn text(&self) -> &str {
+        let text = &self.message.content;
+        let after = text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
+        after.map_or(text, |(_, answer)| answer.trim_start())
+    }
+}
+
+fn is_image(file: &FileRef) -> bool {
+    file.media_type.starts_with("image/") && file.media_type != "image/svg+xml"
+}

@@ -1,0 +1,76 @@
+//! The kinds that call a model once: `llm`, `embeddings` and `model.info`.
+
+use std::sync::Arc;
+
+use flow_ir::{Type, Value};
+use flow_protocol::{Answer, Call, EmbedCall, EmbedReply, ErrorType, FlowError};
+use serde_json::json;
+
+use super::privacy::Privacy;
+use super::resource::{count, model_info};
+use super::{Conversation, Fields, read_history, read_model, spend_fields};
+use crate::{Cx, Outcome, Res};
+
+pub(crate) async fn llm(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<Value> {
+    let mut conversation = Conversation::new(cx, fields.connected("ai")?, fields)?;
+    conversation.instruct(fields.text("systemPrompt"));
+    read_history(fields)?.into_iter().for_each(|message| conversation.say(message));
+    let question = conversation.compose(cx, fields.string("prompt"), fields).await?;
+    conversation.say(question);
+    if let Some(ty) = ty {
+        conversation.want(flow_reply::schema(ty, cx.program()));
+    }
+    let mut reply = conversation.ask(cx).await?;
+    let repairs = fields.number("repairs").unwrap_or_default();
+    let value = match ty {
+        Some(ty) => {
+            Some(("value", conversation.read(cx, &mut reply, repairs, |reader, text| reader.read(text, ty)).await?))
+        }
+        None => None,
+    };
+    let [usage, cost] = spend_fields(cx.spend());
+    Ok(Value::record([("response", Value::string(reply.text()))].into_iter().chain(value).chain([
+        ("model", conversation.model_info(&reply)),
+        usage,
+        cost,
+        ("finishReason", Value::from_json(&json!(reply.finish_reason))),
+        ("responseTimeMs", count(conversation.response_time_ms)),
+        ("warnings", Value::list(conversation.warnings(&reply).into_iter().map(Value::string))),
+    ])))
+}
+
+pub(crate) async fn embeddings(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
+    let model = Arc::new(read_model(fields.connected("ai")?)?);
+    let mut privacy = Privacy::new(cx, fields);
+    let texts = fields.strings("texts").unwrap_or_else(|| vec![fields.string("text")]);
+    let (texts, wanted) = (texts.iter().map(|text| privacy.hide(text)).collect(), texts.len());
+    let call = EmbedCall { model: model.clone(), texts, dimensions: fields.number("dimensions") };
+    let reply = match wanted {
+        0 => EmbedReply { embeddings: Vec::new(), usage: Default::default(), answered_by: 0, response_time_ms: 0 },
+        _ => match cx.call(Call::Embed(Box::new(call))).await? {
+            Answer::Embed(reply) => reply,
+            other => return Err(Outcome::Answer(other).into_error()),
+        },
+    };
+    let dimensions = reply.embeddings.first().map_or(0, Vec::len);
+    let is_sound = |vector: &Vec<f32>| vector.len() == dimensions && vector.iter().all(|number| number.is_finite());
+    if reply.embeddings.len() != wanted || !reply.embeddings.iter().all(is_sound) {
+        let message = format!("`{}` did not give one vector of the same length for each text", model.name);
+        return Err(FlowError::new(ErrorType::UpstreamLlmError, message));
+    }
+    let vector = |numbers: &Vec<f32>| Value::list(numbers.iter().map(|number| Value::Float((*number).into())));
+    let [usage, cost] = spend_fields(cx.spend());
+    Ok(Value::record([
+        ("embeddings", Value::list(reply.embeddings.iter().map(vector))),
+        ("dimensions", count(dimensions as u64)),
+        ("count", count(wanted as u64)),
+        ("model", model_info(&model, reply.answered_by, None, "embedding")),
+        usage,
+        cost,
+        ("responseTimeMs", count(reply.response_time_ms)),
+    ]))
+}
+
+pub(crate) fn info(fields: Fields) -> Res<Value> {
+    Ok(model_info(&read_model(fields.connected("self")?)?, 0, None, "chat"))
+}

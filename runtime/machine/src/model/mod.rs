@@ -1,0 +1,15 @@
+//! Talking to models: the kinds of `models.flow`, and the conversation that agents build on.
+
+mod conversation;
+mod fields;
+mod kinds;
+mod messages;
+mod privacy;
+mod resource;
+
+pub(crate) use conversation::{Conversation, Reply};
+pub(crate) use fields::Fields;
+pub(crate) use kinds::{embeddings, info, llm};
+pub(crate) use messages::{message_value, read_history, user};
+pub(crate) use privacy::Pii;
+pub(crate) use resource::{read_model, spend_fields};

@@ -1,0 +1,136 @@
+//! The field `pii`: what becomes of personal data on its way to a model, and on its way back.
+
+use std::sync::Arc;
+
+use flow_ir::Value;
+use flow_pii::{Masker, Redactor, detect, restore};
+use flow_protocol::{Markers, Message};
+
+use super::Fields;
+use crate::Cx;
+use crate::eval::parse_json;
+
+/// From the least strict to the most.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Pii {
+    #[default]
+    Off,
+    Mask,
+    Redact,
+}
+
+impl Pii {
+    pub fn of(fields: Fields) -> Pii {
+        match fields.text("pii") {
+            Some("mask") => Pii::Mask,
+            Some("redact") => Pii::Redact,
+            _ => Pii::Off,
+        }
+    }
+
+    /// A text as results, events and errors may hold it.
+    pub fn keep(self, text: &str) -> String {
+        if self == Pii::Redact { Redactor::default().redact(text) } else { text.to_owned() }
+    }
+
+    /// Redacts the value's JSON text, since a key such as `phone` says what a bare number is.
+    pub fn keep_value(self, value: Value) -> Value {
+        if self != Pii::Redact {
+            return value;
+        }
+        let text = self.keep(&value.to_json().to_string());
+        parse_json(&text).unwrap_or_else(|_| Value::string(text))
+    }
+
+    pub fn keep_message(self, message: Message) -> Message {
+        if self == Pii::Redact { rewrite(without_exposed_payload(message), |text| self.keep(text)) } else { message }
+    }
+}
+
+pub(crate) enum Privacy {
+    Off,
+    Mask(Masker),
+    Redact(Redactor),
+}
+
+impl Privacy {
+    /// The stricter of the node's own setting and that of the agents around it.
+    pub fn new(cx: &Cx, fields: Fields) -> Privacy {
+        match Pii::of(fields).max(cx.policy().map_or(Pii::Off, |policy| policy.pii())) {
+            Pii::Off => Privacy::Off,
+            Pii::Mask => Privacy::Mask(Masker::default()),
+            Pii::Redact => Privacy::Redact(Redactor::default()),
+        }
+    }
+
+    pub fn mode(&self) -> Pii {
+        match self {
+            Privacy::Off => Pii::Off,
+            Privacy::Mask(_) => Pii::Mask,
+            Privacy::Redact(_) => Pii::Redact,
+        }
+    }
+
+    pub fn markers(&self) -> Option<Arc<Markers>> {
+        match self {
+            Privacy::Mask(masker) => Some(masker.markers().clone()),
+            _ => None,
+        }
+    }
+
+    /// A text as a model may see it.
+    pub fn hide(&mut self, text: &str) -> String {
+        match self {
+            Privacy::Off => text.to_owned(),
+            Privacy::Mask(masker) => masker.mask(text),
+            Privacy::Redact(redactor) => redactor.redact(text),
+        }
+    }
+
+    pub fn hide_message(&mut self, message: Message) -> Message {
+        match self {
+            Privacy::Off => message,
+            _ => rewrite(without_exposed_payload(message), |text| self.hide(text)),
+        }
+    }
+
+    /// A model's message as the flow and its tools get it.
+    pub fn reveal(&mut self, message: Message) -> Message {
+        match self {
+            Privacy::Off => message,
+            Privacy::Redact(_) => self.hide_message(message),
+            Privacy::Mask(masker) => rewrite(message, |text| {
+                let restored = restore(text, masker.markers());
+                // Numbers what the model made up, as a later step will when it masks this history again.
+                masker.mask(&restored);
+                restored
+            }),
+        }
+    }
+
+    /// A model's reasoning, as a trajectory holds it.
+    pub fn show(&self, text: &str) -> String {
+        self.markers().map_or_else(|| self.mode().keep(text), |markers| restore(text, &markers))
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let Privacy::Redact(redactor) = self else { return None };
+        let removed: Vec<_> =
+            redactor.removed().iter().map(|(kind, count)| format!("{} ({count})", kind.noun())).collect();
+        (!removed.is_empty()).then(|| format!("Personal data was redacted: {}.", removed.join(", ")))
+    }
+}
+
+fn rewrite(mut message: Message, mut change: impl FnMut(&str) -> String) -> Message {
+    message.content = change(&message.content);
+    for call in &mut message.tool_calls {
+        call.arguments = change(&call.arguments);
+    }
+    message
+}
+
+/// A payload is signed, so one that holds personal data can only be left out.
+fn without_exposed_payload(mut message: Message) -> Message {
+    message.payload.take_if(|payload| !detect(&payload.data.to_string()).is_empty());
+    message
+}
