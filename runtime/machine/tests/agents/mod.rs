@@ -1,0 +1,11 @@
+//! Models, agents and tools.
+
+mod approvals;
+mod guardrails;
+mod llm;
+mod mcp;
+mod methods;
+mod privacy;
+mod rounds;
+mod script;
+mod tools;
