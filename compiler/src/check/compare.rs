@@ -1,0 +1,150 @@
+//! Comparisons, and what their outcome proves.
+
+use flow_grammar::Span;
+use flow_grammar::ast::{self, ExprKind, ListItem, Operator};
+use flow_ir::{BinaryOp, Expr, Name, Type, Value};
+
+use super::coerce::{Wanted, Why};
+use super::expr::boolean;
+use super::operators::lower;
+use super::places::Fact;
+use super::{Checker, Typed};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::known::Known;
+use crate::logic::Condition;
+use crate::types::{self, Class};
+
+impl<'a> Checker<'a> {
+    pub(super) fn equality(&mut self, operator: Operator, first: &'a ast::Expr, second: &'a ast::Expr) -> Typed {
+        let left = self.infer(first);
+        let right = self.infer_beside(second, &left.ty);
+        let (left, right, equal) = match (&first.kind, &second.kind) {
+            (_, ExprKind::Null) => {
+                let equal = !self.not_null(&left);
+                (left, right, equal)
+            }
+            (ExprKind::Null, _) => {
+                let equal = !self.not_null(&right);
+                (left, right, equal)
+            }
+            _ => {
+                let (left, right) = (self.without_secret(left, first), self.without_secret(right, second));
+                match first.plain_text() {
+                    Some(_) => self.comparable(&right, &left, first),
+                    None => self.comparable(&left, &right, second),
+                }
+                let equal = self.when_equal(&left, &right);
+                (left, right, equal)
+            }
+        };
+        boolean(lower(operator, left.expr, right.expr), if operator == Operator::Equal { equal } else { !equal })
+    }
+
+    /// Reports `other` if it can never equal `subject`. Two constants may differ: that is how a setting is tested.
+    fn comparable(&mut self, subject: &Typed, other: &Typed, at: &ast::Expr) {
+        if types::overlap(self.db, &subject.ty, &other.ty) {
+            return;
+        }
+        let choices =
+            types::choices(self.db, &subject.ty).filter(|_| types::class(self.db, &other.ty) == Class::String);
+        if choices.is_some() && matches!(self.known(&subject.expr), Known::Value(_)) {
+            return;
+        }
+        let shown = |ty: &Type| types::shown(&if choices.is_some() { ty.clone() } else { types::widen(self.db, ty) });
+        let message = format!("{} is never equal to {}", shown(&subject.ty), shown(&other.ty));
+        let problem = Diagnostic::new(Code::TypeMismatch, at.span, message);
+        self.report(match choices.as_ref().zip(at.plain_text()) {
+            Some((choices, text)) => {
+                problem.suggest_text(text, &choices.iter().map(|c| &**c).collect::<Vec<_>>(), "It can be")
+            }
+            None => problem,
+        });
+    }
+
+    fn when_equal(&mut self, left: &Typed, right: &Typed) -> Condition {
+        let (value, other) = if matches!(left.expr, Expr::Literal(_)) { (right, left) } else { (left, right) };
+        let same = match &other.expr {
+            Expr::Literal(Value::Bool(truth)) if types::class(self.db, &value.ty) == Class::Bool => {
+                let is_true = self.truth(value);
+                Some(if *truth { is_true } else { !is_true })
+            }
+            Expr::Literal(Value::String(text)) => self.when_among(value, std::slice::from_ref(text)),
+            _ => None,
+        };
+        let same = same.unwrap_or_else(|| {
+            let place = self.place_of_comparison(BinaryOp::Equal, &value.expr, &other.expr);
+            self.fact(place, Fact::True)
+        });
+        // Equal values are both `null`, or neither is.
+        let (a, b) = (self.not_null(value), self.not_null(other));
+        let (both, neither) = (self.logic.and(a, b), self.logic.and(!a, !b));
+        let equal = self.logic.and(both, same);
+        self.logic.or(equal, neither)
+    }
+
+    /// When a union of string literals is one of `texts`, given that it is present.
+    fn when_among(&mut self, value: &Typed, texts: &[Name]) -> Option<Condition> {
+        let choices = types::choices(self.db, &value.ty)?;
+        let place = self.place(&value.expr);
+        let cases = self.cases(place, &choices).iter().zip(&choices);
+        let named: Vec<Condition> = cases.filter(|(_, choice)| texts.contains(choice)).map(|(case, _)| *case).collect();
+        Some(named.into_iter().fold(Condition::NEVER, |any, case| self.logic.or(any, case)))
+    }
+
+    pub(super) fn membership(&mut self, part: &'a ast::Expr, whole: &'a ast::Expr) -> Typed {
+        let value = self.infer(part);
+        let value = self.without_secret(value, part);
+        let (container, class) = self.operand(whole);
+        let mut truth = None;
+        let value = match (class, &whole.kind) {
+            (Class::List(item), kind) => {
+                let items = if let ExprKind::List(items) = kind { items.as_slice() } else { &[] };
+                let text_of = |item: &'a ListItem| match item {
+                    ListItem::One(item) => Some((Name::from(item.plain_text()?), item)),
+                    ListItem::Spread(_) => None,
+                };
+                match items.iter().map(text_of).collect::<Option<Vec<_>>>().filter(|texts| !texts.is_empty()) {
+                    Some(texts) => {
+                        for (text, at) in &texts {
+                            self.comparable(&value, &Typed::sure(Expr::NULL, Type::StringLiteral(text.clone())), at);
+                        }
+                        let texts: Vec<Name> = texts.into_iter().map(|(text, _)| text).collect();
+                        let among = self.when_among(&value, &texts).unwrap_or_else(|| self.logic.fresh());
+                        truth = Some(self.logic.and(value.present, among));
+                    }
+                    None => self.comparable(&Typed::sure(Expr::NULL, item.required().clone()), &value, part),
+                }
+                value.expr
+            }
+            (Class::Map(_) | Class::String, _) => self.coerce(value, part, Wanted::new(&Type::String, Why::Plain)),
+            _ => {
+                return Typed {
+                    ty: Type::Bool,
+                    ..self.refuse(whole, &container, "`in` looks in a list, a map or a string")
+                };
+            }
+        };
+        Typed { truth, ..Typed::sure(lower(Operator::In, value, container.expr), Type::Bool) }
+    }
+
+    pub(super) fn ordering(
+        &mut self,
+        operator: Operator,
+        left: &'a ast::Expr,
+        right: &'a ast::Expr,
+        span: Span,
+    ) -> Typed {
+        let ((left, a), (right, b)) = (self.operand(left), self.operand(right));
+        let is_vague = matches!(a, Class::Vague(_)) || matches!(b, Class::Vague(_));
+        if !(is_vague || a.is_number() && b.is_number() || a == b && a.is_ordered()) {
+            self.report(self.unfit_operands(operator, &left.ty, &right.ty, span));
+        }
+        // All four are one question, so that `x > 1` and `x <= 1` exclude each other.
+        let swaps = matches!(operator, Operator::Greater | Operator::LessOrEqual);
+        let (low, high) = if swaps { (&right.expr, &left.expr) } else { (&left.expr, &right.expr) };
+        let place = self.place_of_comparison(BinaryOp::Less, low, high);
+        let less = self.fact(place, Fact::True);
+        let is_strict = matches!(operator, Operator::Less | Operator::Greater);
+        boolean(lower(operator, left.expr, right.expr), if is_strict { less } else { !less })
+    }
+}

@@ -1,0 +1,386 @@
+//! A flow's body, or that of a `for` or a `loop`: its names, the order of its nodes, and its output.
+
+use flow_grammar::Span;
+use flow_grammar::ast::{self, Entry, Ident, LetValue};
+use flow_ir::{Expr, Graph, Name, Param, Type};
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::coerce::Wanted;
+use super::lets::{Instance, LetEntry};
+use super::node::NodeFacts;
+use super::places::Place;
+use super::{Checker, Outline, Site};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::logic::Condition;
+use crate::order::{describe_cycle, order};
+use crate::resolve::mentions::{Mentions, Usage, is_inside};
+use crate::types;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Member {
+    Param(usize),
+    /// The item of a `for`, or the state of a `loop`.
+    Item,
+    Node(usize),
+    Let(usize),
+}
+
+/// One scope of names, and what is known of its members so far.
+pub(super) struct Frame<'a> {
+    pub body: Option<&'a ast::Body>,
+    /// The node whose body this is.
+    pub owner: &'a str,
+    /// Also the place of its item.
+    pub place: Place,
+    pub names: IndexMap<Name, Member, FxBuildHasher>,
+    pub params: Vec<Type>,
+    pub item: Type,
+    pub nodes: Vec<Option<NodeFacts>>,
+    /// The node being checked.
+    pub current: Option<usize>,
+    pub cyclic_lets: Vec<bool>,
+    pub instances: Vec<Vec<Instance>>,
+    pub values: Vec<LetEntry>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn of_params(params: &[Param], place: Place) -> Frame<'a> {
+        Frame {
+            body: None,
+            owner: "",
+            place,
+            names: params.iter().enumerate().map(|(index, param)| (param.name.clone(), Member::Param(index))).collect(),
+            params: params.iter().map(|param| param.ty.clone()).collect(),
+            item: Type::Never,
+            nodes: Vec::new(),
+            current: None,
+            cyclic_lets: Vec::new(),
+            instances: Vec::new(),
+            values: Vec::new(),
+        }
+    }
+
+    pub fn of_item(owner: &'a str, name: &Ident, item: Type, place: Place) -> Frame<'a> {
+        Frame {
+            owner,
+            item,
+            names: [(name.text.clone(), Member::Item)].into_iter().collect(),
+            ..Frame::of_params(&[], place)
+        }
+    }
+
+    pub fn param_names(&self) -> impl Iterator<Item = Name> {
+        self.names.keys().take(self.params.len()).cloned()
+    }
+}
+
+/// What a graph's `output` must be.
+#[derive(Clone, Copy)]
+pub(super) enum Output<'w> {
+    /// A flow with no result type.
+    None,
+    Typed(Wanted<'w>),
+    /// A `for`'s body.
+    Inferred,
+    /// A `loop`'s body, which also has `until`.
+    State(Wanted<'w>),
+}
+
+pub(super) struct LoweredGraph {
+    pub graph: Graph,
+    pub output: Type,
+    pub until: Option<Expr>,
+    pub outline: Vec<Outline>,
+}
+
+/// What the nodes, `let` values and output of a graph read. Its vertices are those, in that order.
+struct Reads {
+    needs: Vec<Vec<usize>>,
+    /// The nodes whose `errorOf` each vertex reads.
+    errors: Vec<Vec<usize>>,
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn graph(
+        &mut self,
+        frame: Frame<'a>,
+        body: &'a ast::Body,
+        owner: &'a Ident,
+        output: Output,
+    ) -> LoweredGraph {
+        let level = self.frames.len();
+        self.frames.push(frame);
+        let site = std::mem::take(&mut self.site);
+        self.declare(body, owner);
+        let count = body.nodes.len();
+        let mut wiring = self.wiring(body);
+        let mut reads = self.reads(body);
+        (0..count).for_each(|node| reads.needs[node].extend(wiring.sources_of(node)));
+        let order = order(&reads.needs);
+        order.cycles.iter().for_each(|cycle| self.report_cycle(body, cycle, &wiring));
+        self.frames[level].cyclic_lets = order.in_cycle[count..].to_vec();
+
+        let mut used = vec![true; reads.needs.len()];
+        used[count..count + body.lets.len()].copy_from_slice(&order.in_cycle[count..count + body.lets.len()]);
+        for &vertex in order.sorted.iter().rev().filter(|_| !body.lets.is_empty()) {
+            reads.needs[vertex].iter().for_each(|need| used[*need] |= used[vertex]);
+        }
+        (0..used.len())
+            .filter(|vertex| used[*vertex])
+            .flat_map(|v| &reads.errors[v])
+            .for_each(|node| wiring.handled[*node] = true);
+
+        // The nodes that each vertex waits for, also through `let` values.
+        let mut waits: Vec<Vec<u32>> = vec![Vec::new(); reads.needs.len()];
+        let mut lowered: Vec<_> = (0..count).map(|_| None).collect();
+        for &vertex in order.sorted.iter().filter(|vertex| used[**vertex] && **vertex < used.len() - 1) {
+            let mut all: Vec<u32> = Vec::new();
+            reads.needs[vertex]
+                .iter()
+                .for_each(|need| if *need < count { all.push(*need as u32) } else { all.extend(&waits[*need]) });
+            all.sort_unstable();
+            all.dedup();
+            if vertex < count {
+                wiring.doubtful[vertex] |= order.in_cycle[vertex];
+                lowered[vertex] = Some(self.node(vertex, &wiring, all));
+            } else {
+                waits[vertex] = all;
+            }
+        }
+        self.frames[level].current = None;
+        self.finish_wiring(&wiring);
+
+        let stops: Vec<Condition> = self.frames[level]
+            .nodes
+            .iter()
+            .flatten()
+            .filter(|node| node.result == Type::Never)
+            .map(NodeFacts::may_run)
+            .collect();
+        let no_fail_ran = stops.into_iter().fold(Condition::ALWAYS, |all, runs| self.logic.and(all, !runs));
+        let (expr, ty, until) = self.assuming(no_fail_ran, |this| this.output(body, owner, output));
+        let kept = self.frames[level].values.len();
+        self.check_idle_lets(body, &used[count..]);
+
+        self.site = site;
+        let mut values = self.frames.pop().map(|frame| frame.values).unwrap_or_default();
+        values.truncate(kept);
+        let (nodes, outline) = lowered.into_iter().flatten().unzip();
+        let graph = Graph { nodes, lets: values.into_iter().map(|value| value.expr).collect(), output: expr };
+        LoweredGraph { graph, output: ty, until, outline }
+    }
+
+    fn declare(&mut self, body: &'a ast::Body, owner: &'a Ident) {
+        let nodes = body.nodes.iter().enumerate().map(|(index, node)| (&node.name, Member::Node(index)));
+        let mut members: Vec<_> =
+            nodes.chain(body.lets.iter().enumerate().map(|(index, value)| (&value.name, Member::Let(index)))).collect();
+        members.sort_by_key(|(name, _)| name.span);
+        let level = self.frames.len() - 1;
+        for (name, member) in members.into_iter().filter(|(name, _)| !name.is_missing()) {
+            let first = match *self.frames[level].names.entry(name.text.clone()).or_insert(member) {
+                same if same == member => continue,
+                Member::Node(index) => body.nodes[index].name.span,
+                Member::Let(index) => body.lets[index].name.span,
+                Member::Param(_) | Member::Item => {
+                    let mut params =
+                        self.syntax.header().into_iter().flat_map(ast::Header::own_params).filter(|_| level == 0);
+                    params.find(|param| param.name.text == name.text).map_or(owner.span, |param| param.name.span)
+                }
+            };
+            self.report(Diagnostic::duplicate(
+                Code::DuplicateName,
+                format!("`{}` is declared", name.text),
+                first,
+                name.span,
+            ));
+        }
+        let frame = &mut self.frames[level];
+        frame.body = Some(body);
+        frame.nodes = body.nodes.iter().map(|_| None).collect();
+        frame.instances = vec![Vec::new(); body.lets.len()];
+    }
+
+    fn reads(&self, body: &'a ast::Body) -> Reads {
+        let count = body.nodes.len();
+        let mut reads = Reads { needs: Vec::new(), errors: Vec::new() };
+        let mut mentions = Mentions::default();
+        for vertex in 0..=count + body.lets.len() {
+            mention_vertex(&mut mentions, body, vertex);
+            let (mut needs, mut errors) = (Vec::new(), Vec::new());
+            for mention in
+                mentions.found.drain(..).filter(|mention| matches!(mention.usage, Usage::Value | Usage::Error))
+            {
+                match self.frames[self.frames.len() - 1].names.get(&mention.name) {
+                    Some(Member::Node(index)) => {
+                        needs.push(*index);
+                        errors.extend((mention.usage == Usage::Error).then_some(*index));
+                    }
+                    Some(Member::Let(index)) => needs.push(count + index),
+                    _ => {}
+                }
+            }
+            reads.needs.push(needs);
+            reads.errors.push(errors);
+        }
+        reads
+    }
+
+    fn report_cycle(&mut self, body: &'a ast::Body, cycle: &[usize], wiring: &super::edges::Wiring) {
+        let name_of = |vertex: usize| {
+            body.nodes.get(vertex).map_or_else(|| &body.lets[vertex - body.nodes.len()].name, |node| &node.name)
+        };
+        let link = |step: usize| {
+            let (vertex, need) = (cycle[step], cycle[(step + 1) % cycle.len()]);
+            let (name, needed) = (&name_of(vertex).text, &name_of(need).text);
+            wiring
+                .edge_between(need, vertex)
+                .map(|edge| (edge, format!("`{name}` runs after `{needed}`")))
+                .unwrap_or_else(|| {
+                    let mut mentions = Mentions::default();
+                    mention_vertex(&mut mentions, body, vertex);
+                    let read =
+                        mentions.found.iter().find(|mention| mention.name == *needed && mention.usage != Usage::Kind);
+                    (read.map_or(name_of(vertex).span, |read| read.span), format!("`{name}` reads `{needed}`"))
+                })
+        };
+        let mut links: Vec<(Span, String)> = (0..cycle.len().min(8)).map(link).collect();
+        links.sort();
+        let Some((span, label)) = links.pop() else { return };
+        let names: Vec<&str> =
+            cycle[..1].iter().chain(cycle[1..].iter().rev()).map(|vertex| &*name_of(*vertex).text).collect();
+        let problem =
+            Diagnostic::new(Code::Cycle, span, format!("these wait for each other: {}", describe_cycle(&names)))
+                .label(label);
+        let problem = links.into_iter().fold(problem, |problem, (span, note)| problem.near(span, note));
+        self.report(
+            problem.help("Edges and reads form no cycle, so that every run ends. Repeat with `for` or `loop`."),
+        );
+    }
+
+    fn output(&mut self, body: &'a ast::Body, owner: &Ident, output: Output) -> (Expr, Type, Option<Expr>) {
+        let is_flow = self.frames.len() == 1;
+        let entries = self.distinct(body.entries.iter().filter(|entry| is_flow || is_inside(entry)));
+        let (mut lowered, mut until, mut is_misspelt) = (None, None, false);
+        for entry @ Entry { key, value, .. } in entries {
+            if entry.connects && is_inside(entry) {
+                self.report(super::bind::wrong_separator(entry));
+            }
+            match (&*key.text, output) {
+                ("output", Output::Typed(wanted) | Output::State(wanted)) => {
+                    lowered = Some((self.expect(value, wanted), wanted.ty.clone()))
+                }
+                ("output", Output::Inferred) => lowered = Some(self.inferred_output(value)),
+                ("output", Output::None) => lowered = Some(self.unwanted_output(entry, body)),
+                ("until", Output::State(_)) => {
+                    self.site = Site { until: Some(self.frames.len() - 1), ..Site::default() };
+                    until = Some(self.condition(value).0);
+                    self.site = Site::default();
+                }
+                _ if body.broken => {}
+                _ => {
+                    let unknown = Diagnostic::new(
+                        Code::UnknownField,
+                        key.span,
+                        format!("`{}` has no meaning in this body", key.text),
+                    );
+                    is_misspelt |= crate::diagnostic::suggest::nearest(&key.text, ["output"]).is_some()
+                        || matches!(&*key.text, "return" | "result");
+                    self.report(unknown.or_nearest(&key.text, ["output"], str::to_owned).unwrap_or_else(|unknown| {
+                        unknown.help("A body holds `node`, `let` and `resource` declarations, edges and an `output`.")
+                    }));
+                }
+            }
+        }
+        let is_excused = is_misspelt
+            || body.broken
+            || body.entries.iter().any(|e| crate::diagnostic::suggest::nearest(&e.key.text, ["output"]).is_some());
+        let (expr, ty) = lowered.unwrap_or_else(|| match output {
+            Output::None => (Expr::NULL, Type::Null),
+            Output::Typed(Wanted { ty: Type::Null | Type::Any, .. }) => (Expr::NULL, Type::Null),
+            _ if is_excused => (Expr::NULL, Type::Any),
+            Output::Inferred => (Expr::NULL, Type::Null),
+            Output::Typed(wanted) | Output::State(wanted) => {
+                let problem =
+                    Diagnostic::new(Code::MissingField, owner.span, format!("`{}` needs an `output`", owner.text));
+                (
+                    self.report(
+                        wanted.explained(problem).help(format!("Add `output: {}`.", self.placeholder(wanted.ty))),
+                    )
+                    .expr,
+                    Type::Any,
+                )
+            }
+        });
+        (expr, ty, until)
+    }
+
+    fn inferred_output(&mut self, value: &'a ast::Expr) -> (Expr, Type) {
+        let (expr, ty) = self.annotated(None, value);
+        (expr, self.storable(ty, value.span))
+    }
+
+    /// What a node gives is stored and shown, so it holds no secret.
+    pub(super) fn storable(&mut self, ty: Type, span: Span) -> Type {
+        if !types::holds_secret(self.db, &ty) {
+            return ty;
+        }
+        self.report(Diagnostic::new(Code::SecretLeak, span, "an output cannot hold a secret").label("a secret")).ty
+    }
+
+    fn unwanted_output(&mut self, entry: &'a Entry, body: &ast::Body) -> (Expr, Type) {
+        let (expr, ty) = self.inferred_output(&entry.value);
+        if !matches!(ty, Type::Null | Type::Any) {
+            let ty = types::widen(self.db, &ty);
+            let problem =
+                Diagnostic::new(Code::TypeMismatch, entry.value.span, "this flow has an `output` but no result type");
+            let problem = problem.help(format!("Write `-> {ty}` after its parameters."));
+            self.report(problem.fix("Add the result type", vec![(Span::at(body.span.start), format!("-> {ty} "))]));
+        }
+        (expr, ty)
+    }
+
+    /// Checks the `let` values that nothing has used, where everything counts as present.
+    fn check_idle_lets(&mut self, body: &'a ast::Body, used: &[bool]) {
+        let level = self.frames.len() - 1;
+        for (index, value) in body.lets.iter().enumerate() {
+            let is_declared = self.frames[level].names.get(&value.name.text) == Some(&Member::Let(index));
+            if self.frames[level].instances[index].is_empty() {
+                self.assuming(Condition::NEVER, |this| this.let_value(level, index));
+            }
+            if !used[index]
+                && is_declared
+                && !body.broken
+                && !self.may_be_unread(&value.name.text)
+                && !self.is_on_an_edge(body, &value.name.text)
+            {
+                let help = match value.value {
+                    LetValue::Expr { .. } => "Use it, or remove it.",
+                    LetValue::Resource(_) => "A resource does nothing until it is connected with `<-`.",
+                };
+                let unused =
+                    Diagnostic::new(Code::Unused, value.name.span, format!("`{}` is never used", value.name.text));
+                self.report(unused.help(help).fix("Remove it", vec![(value.span, String::new())]));
+            }
+        }
+    }
+
+    /// That is an error of its own. It is looked for only once there is one, to keep a large flow linear.
+    fn is_on_an_edge(&self, body: &ast::Body, name: &str) -> bool {
+        self.diagnostics.first().is_some_and(Diagnostic::is_error)
+            && body
+                .edges
+                .iter()
+                .take(1000)
+                .flat_map(|edge| edge.stops.iter().flatten())
+                .any(|end| *end.node.text == *name)
+    }
+}
+
+fn mention_vertex<'a>(mentions: &mut Mentions<'a>, body: &'a ast::Body, vertex: usize) {
+    match (body.nodes.get(vertex), body.lets.get(vertex.wrapping_sub(body.nodes.len()))) {
+        (Some(node), _) => mentions.node(node),
+        (_, Some(value)) => mentions.let_value(&value.value),
+        _ => body.entries.iter().filter(|entry| is_inside(entry)).for_each(|entry| mentions.expr(&entry.value)),
+    }
+}

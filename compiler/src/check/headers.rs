@@ -1,0 +1,220 @@
+//! What a flow, a function or a kind takes and gives: all that its callers may depend on.
+
+use std::sync::Arc;
+
+use flow_grammar::ast::{self, Attribute, ExprKind, ItemKind, ParamEntry};
+use flow_ir::{Expr, Key, Name, Param, Rule, Signature, Type};
+
+use super::Checker;
+use super::coerce::{Wanted, Why};
+use super::graph::Frame;
+use crate::db::{Db, ItemId};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::known::Known;
+use crate::resolve::item_ast;
+use crate::{stdlib, types};
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Header {
+    pub key: Key,
+    pub signature: Arc<Signature>,
+    /// One for each parameter.
+    pub details: Vec<Detail>,
+    /// It takes a `<T>`.
+    pub generic: bool,
+    /// A syntax error may hide a parameter.
+    pub broken: bool,
+    pub has_result: bool,
+    /// For a node that sets none.
+    pub timeout: Option<Expr>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Detail {
+    /// The item or the group of fields.
+    pub declared_in: Key,
+    pub default: Known,
+    /// From `@format`.
+    pub format: Option<Name>,
+    /// From `@encodeValues`.
+    pub encodes: bool,
+    /// From `@refuses`: kinds of resource that cannot serve this connector, each with the reason.
+    pub refuses: Vec<(Name, Name)>,
+}
+
+impl Header {
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.signature.params.iter().position(|param| *param.name == *name)
+    }
+
+    /// One with no attributes, for parameters that are not declared in Flow.
+    pub fn plain(key: Key, name: Name, params: Vec<Param>, result: Type) -> Header {
+        let details = params.iter().map(|_| Detail::plain(key.clone())).collect();
+        let signature =
+            Signature { name, doc: None, params, result, rules: Vec::new(), destructive: false, port_field: None };
+        let (signature, diagnostics) = (Arc::new(signature), Vec::new());
+        Header { key, signature, details, generic: false, broken: false, has_result: true, timeout: None, diagnostics }
+    }
+}
+
+impl Detail {
+    fn plain(declared_in: Key) -> Detail {
+        Detail { declared_in, default: crate::known::NULL, format: None, encodes: false, refuses: Vec::new() }
+    }
+}
+
+#[salsa::tracked]
+pub(crate) fn header<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Header {
+    match item_ast(db, item).and_then(|syntax| Some((syntax, syntax.header()?))) {
+        Some((syntax, written)) => flow_ir::with_stack(|| Checker::new(db, item, syntax).header(written)),
+        None => Header { broken: true, ..Header::plain(item.key(db), item.name(db).clone(), Vec::new(), Type::Any) },
+    }
+}
+
+pub(crate) fn standard_header<'db>(db: &'db dyn Db, name: &str) -> &'db Header {
+    header(db, ItemId::from_key(db, &stdlib::key(name)))
+}
+
+fn text_of(argument: Option<&ast::Expr>) -> Option<Name> {
+    match &argument?.kind {
+        ExprKind::Name(name) => Some(name.clone()),
+        _ => argument?.plain_text().map(Name::from),
+    }
+}
+
+impl<'a> Checker<'a> {
+    fn header(mut self, written: &'a ast::Header) -> Header {
+        let (mut params, mut details) = (Vec::new(), Vec::new());
+        let mut seen = rustc_hash::FxHashMap::default();
+        for entry in &written.params {
+            match entry {
+                ParamEntry::Param(param) => match seen.insert(&param.name.text, param.name.span) {
+                    Some(first) => {
+                        let what = format!("the parameter `{}` is declared", param.name.text);
+                        self.report(Diagnostic::duplicate(Code::DuplicateName, what, first, param.name.span));
+                    }
+                    None => {
+                        let (param, detail) = self.param(param);
+                        params.push(param);
+                        details.push(detail);
+                    }
+                },
+                ParamEntry::Group(name) if self.is_standard() => {
+                    let group = standard_header(self.db, &name.text);
+                    params.extend_from_slice(&group.signature.params);
+                    details.extend_from_slice(&group.details);
+                }
+                ParamEntry::Group(name) => {
+                    self.report(Diagnostic::new(
+                        Code::Syntax,
+                        name.span,
+                        "expected a parameter such as `name: string`",
+                    ));
+                }
+            }
+        }
+        let result = self.result(written);
+        let mut signature = Signature {
+            name: self.syntax.name.text.clone(),
+            doc: self.syntax.doc.clone(),
+            params: Vec::new(),
+            result,
+            rules: Vec::new(),
+            destructive: false,
+            port_field: None,
+        };
+        let frame = Frame::of_params(&params, self.places.fresh());
+        self.frames.push(frame);
+        let mut timeout = None;
+        for attribute in &self.syntax.attributes {
+            self.attribute(attribute, &mut signature, &mut timeout);
+        }
+        signature.params = params;
+        Header {
+            key: self.key,
+            signature: Arc::new(signature),
+            details,
+            generic: written.type_param.is_some(),
+            broken: written.broken,
+            has_result: written.result.is_some(),
+            timeout,
+            diagnostics: self.diagnostics,
+        }
+    }
+
+    pub(super) fn is_standard(&self) -> bool {
+        stdlib::owns(self.file.path(self.db))
+    }
+
+    fn result(&mut self, header: &'a ast::Header) -> Type {
+        let is_function = matches!(self.syntax.kind, ItemKind::Fn { .. });
+        if let Some(param) = header.type_param.as_ref().filter(|_| is_function) {
+            self.report(Diagnostic::new(Code::Syntax, param.span, "only a flow can take a type"));
+        }
+        let Some(written) = &header.result else { return if header.broken { Type::Any } else { Type::Null } };
+        let ty = self.read_type(written);
+        if !is_function && types::holds_secret(self.db, &ty) {
+            let leak = Diagnostic::new(Code::SecretLeak, written.span, "a flow's result cannot hold a secret");
+            return self.report(leak.help("Pass the secret to the flow that needs it, as a parameter.")).ty;
+        }
+        ty
+    }
+
+    fn param(&mut self, written: &'a ast::Param) -> (Param, Detail) {
+        let ty = self.read_type(&written.ty);
+        let default = match &written.default {
+            Some(value) => Some(self.expect(value, Wanted::new(&ty, Why::Written(written.ty.span)))),
+            None => matches!(ty, Type::Optional(_) | Type::Null).then_some(Expr::NULL),
+        };
+        // A function's default is copied into each call, where the variables of a loop would be numbered wrongly.
+        if let (ItemKind::Fn { .. }, Some(value), Some(lowered)) = (&self.syntax.kind, &written.default, &default) {
+            let mut loops = false;
+            lowered.walk(&mut |part| loops |= matches!(part, Expr::Local(_)));
+            if loops {
+                let problem = Diagnostic::new(Code::Syntax, value.span, "a function's default cannot hold a `for`");
+                self.report(problem.help("Make it a `const`, and name that here."));
+            }
+        }
+        let mut detail = Detail::plain(self.key.clone());
+        detail.default = default.as_ref().map(|default| self.known(default).bounded()).unwrap_or_default();
+        for attribute in &written.attributes {
+            let text = |position: usize| text_of(attribute.arguments.get(position));
+            match &*attribute.name.text {
+                "format" if self.is_standard() => detail.format = text(0),
+                "encodeValues" if self.is_standard() => detail.encodes = true,
+                "refuses" if self.is_standard() => detail.refuses.extend(text(0).zip(text(1))),
+                _ => self.misplaced(attribute),
+            }
+        }
+        (Param { name: written.name.text.clone(), ty, default, doc: written.doc.clone() }, detail)
+    }
+
+    fn attribute(&mut self, attribute: &'a Attribute, signature: &mut Signature, timeout: &mut Option<Expr>) {
+        let name = &attribute.name;
+        match (&*name.text, attribute.arguments.as_slice()) {
+            _ if matches!(self.syntax.kind, ItemKind::Fn { .. }) => self.misplaced(attribute),
+            ("destructive", []) => signature.destructive = true,
+            ("rule", [condition, message]) if message.plain_text().is_some() => {
+                let condition = self.condition(condition).0;
+                signature.rules.push(Rule { condition, message: message.plain_text().unwrap_or_default().into() });
+            }
+            ("ports", [field]) if self.is_standard() => signature.port_field = text_of(Some(field)),
+            ("timeout", [time]) if self.is_standard() => *timeout = Some(self.infer(time).expr),
+            ("destructive" | "rule", _) => {
+                let help = "Write `@destructive`, or `@rule(condition, \"what to do instead\")`.";
+                self.report(
+                    Diagnostic::new(Code::Syntax, name.span, "these are not this attribute's arguments").help(help),
+                );
+            }
+            _ => {
+                let unknown = Diagnostic::new(Code::UnknownName, name.span, format!("there is no `@{}`", name.text));
+                self.report(unknown.suggest(&name.text, &["destructive", "rule"], "The attributes are"));
+            }
+        }
+    }
+
+    pub(super) fn misplaced(&mut self, attribute: &Attribute) {
+        self.report(Diagnostic::new(Code::Syntax, attribute.name.span, "an attribute goes before a flow"));
+    }
+}

@@ -1,0 +1,94 @@
+//! Checks each sort of top-level item.
+
+use std::sync::Arc;
+
+use flow_grammar::ast::{self, ItemKind};
+use flow_ir::{Expr, Flow, PureFunction, Type};
+
+use super::coerce::{Wanted, Why};
+use super::graph::{Frame, Output};
+use super::{Checked, Checker, Lowered, Summary, header};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::resolve::imports;
+use crate::types::written::definition;
+
+impl<'a> Checker<'a> {
+    pub(super) fn item(mut self) -> Checked {
+        let mut checked = Checked::default();
+        match self.syntax.header() {
+            Some(_) => self.diagnostics.clone_from(&header(self.db, self.id).diagnostics),
+            None => self.syntax.attributes.iter().for_each(|attribute| self.misplaced(attribute)),
+        }
+        match &self.syntax.kind {
+            ItemKind::Use(_) => self.diagnostics.extend(imports::check(self.db, self.file, self.syntax)),
+            ItemKind::Type(_) => self.diagnostics.extend_from_slice(&definition(self.db, self.id).diagnostics),
+            ItemKind::Const { ty, value } => {
+                let (expr, ty) = self.annotated(ty.as_ref(), value);
+                self.constant(expr, ty, &mut checked);
+            }
+            ItemKind::Resource(call) => {
+                let resource = self.resource(&self.syntax.name, &self.syntax.doc, self.key.clone(), call);
+                self.constant(resource.expr, resource.ty, &mut checked);
+            }
+            ItemKind::Fn { body, .. } => self.function(body, &mut checked),
+            ItemKind::Flow { body, .. } => self.flow(body, &mut checked),
+            ItemKind::Test(test) => checked.lowered = self.test_block(test).map(Lowered::Test).unwrap_or_default(),
+            ItemKind::Kind(_) | ItemKind::Fields(_) if self.is_standard() => {}
+            ItemKind::Kind(_) | ItemKind::Fields(_) => {
+                let problem =
+                    Diagnostic::new(Code::Syntax, self.syntax.name.span, "only the standard library declares kinds");
+                self.report(problem.help("Write a `flow`: it is used just like a built-in kind."));
+            }
+        }
+        Checked { diagnostics: self.diagnostics, tools: self.tools, ..checked }
+    }
+
+    /// A value and its type, which may be written.
+    pub(super) fn annotated(&mut self, written: Option<&'a ast::Type>, value: &'a ast::Expr) -> (Expr, Type) {
+        match written {
+            Some(written) => {
+                let ty = self.read_type(written);
+                (self.expect(value, Wanted::new(&ty, Why::Written(written.span))), ty)
+            }
+            None => {
+                let value = self.infer_named(value);
+                let ty = self.settled(&value);
+                (value.expr, ty)
+            }
+        }
+    }
+
+    fn constant(&mut self, expr: Expr, ty: Type, checked: &mut Checked) {
+        checked.summary = Summary { ty, known: self.known(&expr).bounded() };
+        checked.lowered = Lowered::Value(Arc::new(expr));
+    }
+
+    fn function(&mut self, body: &'a ast::Expr, checked: &mut Checked) {
+        let header = header(self.db, self.id);
+        let frame = Frame::of_params(&header.signature.params, self.places.fresh());
+        self.frames.push(frame);
+        let (body, ty) = match header.has_result {
+            true => {
+                let ty = &header.signature.result;
+                (self.expect(body, Wanted::new(ty, Why::Result(&header.key))), ty.clone())
+            }
+            false => self.annotated(None, body),
+        };
+        checked.summary.ty = ty;
+        checked.lowered =
+            Lowered::Function(Arc::new(PureFunction { arity: header.signature.params.len() as u32, body }));
+    }
+
+    fn flow(&mut self, body: &'a ast::Body, checked: &mut Checked) {
+        let header = header(self.db, self.id);
+        let signature = header.signature.clone();
+        let output = match header.has_result || header.broken {
+            true => Output::Typed(Wanted::new(&signature.result, Why::Result(&header.key))),
+            false => Output::None,
+        };
+        let frame = Frame::of_params(&signature.params, self.places.fresh());
+        let lowered = self.graph(frame, body, &self.syntax.name, output);
+        checked.outline = lowered.outline;
+        checked.lowered = Lowered::Flow(Arc::new(Flow { signature, graph: lowered.graph }));
+    }
+}

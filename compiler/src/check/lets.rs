@@ -1,0 +1,182 @@
+//! `let` values and a flow's resources. They are evaluated where they are used, so they are checked there too: what is
+//! sure to be present depends on the user. A check is reused wherever it would come out the same.
+
+use flow_grammar::Span;
+use flow_grammar::ast::{self, LetValue};
+use flow_ir::{Expr, Type};
+
+use super::places::Place;
+use super::{Checker, Site, Typed};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::known::Known;
+use crate::logic::Condition;
+use crate::types;
+
+/// How often the `let` values of one flow may be checked again for another user.
+const MAX_RECHECKS: usize = 50_000;
+const MAX_TRIED_INSTANCES: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Progress {
+    rechecks: usize,
+    /// The innermost `let` being checked.
+    trial: Option<Trial>,
+}
+
+/// How the check of a `let` has depended on its user's context.
+#[derive(Clone, Copy)]
+struct Trial {
+    /// What the `let`'s own conditions add to that context here.
+    local: Condition,
+    /// The context proved all of this.
+    assumed: Condition,
+    /// The context proved no part of this.
+    missed: Condition,
+}
+
+#[derive(Clone)]
+pub(super) struct Instance {
+    /// Whether it is in its own loop's `until`, and whether it is a URL.
+    mode: (bool, bool),
+    context: Condition,
+    trial: Trial,
+    index: u32,
+    value: Typed,
+}
+
+/// An entry of the graph's `lets`.
+pub(super) struct LetEntry {
+    pub expr: Expr,
+    pub known: Known,
+    pub place: Place,
+}
+
+impl<'a> Checker<'a> {
+    /// Checks something that is evaluated only when `condition` holds.
+    pub(super) fn assuming<T>(&mut self, condition: Condition, check: impl FnOnce(&mut Self) -> T) -> T {
+        let (context, local) = (self.context, self.lets.trial.map(|trial| trial.local));
+        self.context = self.logic.and(context, condition);
+        if let Some(trial) = &mut self.lets.trial {
+            trial.local = self.logic.and(trial.local, condition);
+        }
+        let checked = check(self);
+        self.context = context;
+        if let Some((trial, local)) = self.lets.trial.as_mut().zip(local) {
+            trial.local = local;
+        }
+        checked
+    }
+
+    pub(super) fn is_sure(&mut self, condition: Condition) -> bool {
+        let sure = condition == Condition::ALWAYS || self.logic.implies(self.context, condition);
+        self.note_dependence(condition, sure);
+        sure
+    }
+
+    fn note_dependence(&mut self, condition: Condition, proved: bool) {
+        if let Some(trial) = self.lets.trial.as_mut().filter(|_| proved || condition != Condition::NEVER) {
+            let needed = self.logic.or(!trial.local, condition);
+            match proved {
+                true => trial.assumed = self.logic.and(trial.assumed, needed),
+                false => trial.missed = self.logic.or(trial.missed, needed),
+            }
+        }
+    }
+
+    /// The value's type here: optional unless it is sure to be present.
+    pub(super) fn settled(&mut self, value: &Typed) -> Type {
+        if self.is_sure(value.present) { value.ty.clone() } else { value.ty.clone().optional() }
+    }
+
+    /// Infers a value that gets a name. Only through names can types grow faster than the source.
+    pub(super) fn infer_named(&mut self, value: &'a ast::Expr) -> Typed {
+        let typed = self.infer(value);
+        if types::is_too_large(&typed.ty) {
+            let problem = Diagnostic::new(Code::TooLarge, value.span, "this value's type is too large to infer");
+            return self.report(problem.help("Write its type, with `type` names for its parts."));
+        }
+        typed
+    }
+
+    pub(super) fn use_let(&mut self, level: usize, index: usize, used_at: Span) -> Typed {
+        if self.frames[level].cyclic_lets[index] {
+            return Typed::error();
+        }
+        let mode = (self.site.until == Some(level), self.site.encoding);
+        let (context, logic) = (self.context, &mut self.logic);
+        let instances = &self.frames[level].instances[index];
+        let reusable = instances.iter().rev().take(MAX_TRIED_INSTANCES).find(|instance| {
+            let Trial { assumed, missed, .. } = instance.trial;
+            let is_alike = |logic: &mut crate::logic::Logic| {
+                logic.implies(context, assumed) && (missed == Condition::NEVER || !logic.implies(context, missed))
+            };
+            instance.mode == mode && (instance.context == context || is_alike(logic))
+        });
+        let instance = match reusable {
+            Some(instance) => instance.clone(),
+            None if !instances.is_empty() && self.lets.rechecks >= MAX_RECHECKS => {
+                let message = "this flow's `let` values depend on its branches in too many ways to check";
+                let problem = Diagnostic::new(Code::TooLarge, self.syntax.name.span, message);
+                return self.report(problem.help("Move part of it into a flow of its own."));
+            }
+            None => {
+                self.lets.rechecks += usize::from(!instances.is_empty());
+                flow_ir::with_stack(|| self.instantiate(level, index, mode, used_at))
+            }
+        };
+        self.note_dependence(instance.trial.assumed, true);
+        self.note_dependence(instance.trial.missed, false);
+        Typed { expr: Expr::Let { up: self.up_to(level), index: instance.index }, ..instance.value }
+    }
+
+    fn instantiate(&mut self, level: usize, index: usize, mode: (bool, bool), used_at: Span) -> Instance {
+        let inner = self.frames.split_off(level + 1);
+        let site = Site { until: mode.0.then_some(level), encoding: mode.1, ..Site::default() };
+        let site = std::mem::replace(&mut self.site, site);
+        let start = Trial { local: Condition::ALWAYS, assumed: Condition::ALWAYS, missed: Condition::NEVER };
+        let outer = self.lets.trial.replace(start);
+        let reported = self.diagnostics.len();
+
+        let mut value = self.let_value(level, index);
+        let trial = std::mem::replace(&mut self.lets.trial, outer).unwrap_or(start);
+        if outer.is_none() {
+            for absent in self.diagnostics[reported..].iter_mut().filter(|found| found.code == Code::MayBeAbsent) {
+                *absent = absent.clone().near(used_at, "a `let` is evaluated where it is used: here");
+            }
+        }
+        let frame = &self.frames[level];
+        let mut earlier = frame.instances[index].iter().rev().take(MAX_TRIED_INSTANCES);
+        let same =
+            earlier.find(|other| other.value.ty == value.ty && frame.values[other.index as usize].expr == value.expr);
+        let instance = match same {
+            Some(same) => Instance { mode, context: self.context, trial, ..same.clone() },
+            None => {
+                let expr = std::mem::replace(&mut value.expr, Expr::NULL);
+                let entry = LetEntry { known: self.known(&expr).bounded(), place: self.place(&expr), expr };
+                self.frames[level].values.push(entry);
+                let index = self.frames[level].values.len() as u32 - 1;
+                Instance { mode, context: self.context, trial, index, value }
+            }
+        };
+        self.frames[level].instances[index].push(instance.clone());
+        self.site = site;
+        self.frames.extend(inner);
+        instance
+    }
+
+    pub(super) fn let_value(&mut self, level: usize, index: usize) -> Typed {
+        let Some(written) = self.frames[level].body.map(|body| &body.lets[index]) else { return Typed::error() };
+        match &written.value {
+            LetValue::Expr { ty: None, value } => self.infer_named(value),
+            LetValue::Expr { ty, value } => {
+                let (expr, ty) = self.annotated(ty.as_ref(), value);
+                self.declared(expr, &ty, Condition::ALWAYS)
+            }
+            LetValue::Resource(call) => {
+                let owners: Vec<&str> = self.frames[1..=level].iter().map(|frame| frame.owner).collect();
+                let path: Vec<&str> = [&*self.key].into_iter().chain(owners).chain([&*written.name.text]).collect();
+                self.resource(&written.name, &written.doc, path.join(".").into(), call)
+            }
+        }
+    }
+}

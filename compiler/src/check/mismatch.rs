@@ -1,0 +1,153 @@
+//! Says why a value does not fit, and what to do about it.
+
+use flow_grammar::Span;
+use flow_grammar::ast::{self, ExprKind};
+use flow_ir::{Expr, Sort, Type};
+
+use super::coerce::Wanted;
+use super::{Checker, Typed};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::types::{self, Class, Misfit, Problem};
+
+pub(super) const CAST_HELP: &str =
+    "Give JSON a type with `as`, as in `value as { id: string }`. That is checked when the flow runs.";
+
+pub(super) fn conversion_help(found: &Class, wanted: &Class) -> Option<&'static str> {
+    Some(match (found, wanted) {
+        (Class::String, Class::Int) => "To read a number from text, write `parseInt(text) ?? 0`.",
+        (Class::String, Class::Float) => "To read a number from text, write `parseFloat(text) ?? 0`.",
+        (Class::Float, Class::Int) => "Use `round`, `floor` or `ceil`.",
+        (Class::Int | Class::Float | Class::String, Class::Duration) => {
+            "A duration has a unit and no quotes, as in `30s`."
+        }
+        (Class::List(_), Class::String) => "Use `join`, or a template, which writes a list as JSON.",
+        (Class::String, Class::List(_)) => "For a list of one, put `[` and `]` around it.",
+        (_, Class::String) => "A template makes a string of it: `\"{{ … }}\"`.",
+        _ => return None,
+    })
+}
+
+/// `a.b.c`, if the expression is such a path.
+pub(super) fn path_text(expr: &ast::Expr) -> Option<String> {
+    match &expr.kind {
+        ExprKind::Name(name) => Some(name.to_string()),
+        ExprKind::Field(of, name) => {
+            Some(format!("{}.{}", path_text(of)?, crate::diagnostic::suggest::as_key(&name.text)))
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn with_article(sort: Sort) -> String {
+    format!("{} {}", if sort == Sort::Agent { "an" } else { "a" }, sort.name())
+}
+
+impl Checker<'_> {
+    pub(super) fn leak(&self, span: Span, wanted: Wanted) -> Diagnostic {
+        let leak = Diagnostic::new(Code::SecretLeak, span, "this secret would leave as plain text").label("a secret");
+        wanted
+            .explained(leak)
+            .help("A secret goes only to a key, a connection URL, or `http`'s `headers`, `query`, `body` and `form`.")
+    }
+
+    pub(super) fn mismatch(&self, value: &Typed, at: &ast::Expr, wanted: Wanted, misfit: &Misfit) -> Diagnostic {
+        if let Some(sort) = wanted.ty.connector_sort().filter(|_| misfit.problem != Problem::MayBeNull) {
+            return self.wrong_resource(value, at, sort);
+        }
+        let choices = types::choices(self.db, &misfit.wanted);
+        let found = |ty: &Type| types::shown(&if choices.is_some() { ty.clone() } else { types::widen(self.db, ty) });
+        let part = format!("{}{}", path_text(at).unwrap_or_default(), misfit.path);
+        let expected = types::shown(wanted.ty.required());
+        let new = |code, message: String| Diagnostic::new(code, at.span, message);
+        let problem =
+            match misfit.problem {
+                Problem::Secret => return self.leak(at.span, wanted),
+                Problem::MissingField => {
+                    new(Code::TypeMismatch, format!("expected {expected}, but this has no `{}`", misfit.path))
+                        .label(format!("this is {}", found(&value.ty)))
+                }
+                Problem::MayBeNull if misfit.found != Type::Null => {
+                    new(Code::MayBeAbsent, format!("`{part}` may be absent, but {expected} needs it"))
+                        .label(format!("`{}` is {}", misfit.path, found(&misfit.found)))
+                        .help("Give it a default with `??`, or make it optional in the expected type.")
+                }
+                _ if misfit.path.is_empty() => {
+                    let problem = new(Code::TypeMismatch, format!("expected {expected}, found {}", found(&value.ty)));
+                    self.advised(problem.label(format!("this is {}", found(&value.ty))), value, at, misfit)
+                }
+                _ => new(Code::TypeMismatch, format!("expected {expected}, found {}", found(&value.ty))).label(
+                    format!("`{}` is {}, not {}", misfit.path, found(&misfit.found), types::shown(&misfit.wanted)),
+                ),
+            };
+        wanted.explained(problem)
+    }
+
+    fn advised(&self, problem: Diagnostic, value: &Typed, at: &ast::Expr, misfit: &Misfit) -> Diagnostic {
+        if let Some(choices) = types::choices(self.db, &misfit.wanted) {
+            let choices: Vec<&str> = choices.iter().map(|choice| &**choice).collect();
+            return match at.plain_text() {
+                Some(text) => problem.suggest_text(text, &choices, "The choices are"),
+                None => problem.help(format!("To test it when the flow runs, write `… as {}`.", misfit.wanted)),
+            };
+        }
+        let fields = super::access::fields_of(self.db, &value.ty);
+        let fitting = fields.iter().find(|field| types::fit(self.db, &field.ty, &misfit.wanted).is_ok());
+        let classes = (types::class(self.db, &value.ty), types::class(self.db, &misfit.wanted));
+        match (types::shape(self.db, &value.ty), fitting.zip(path_text(at))) {
+            (Type::Json, _) => problem.help(CAST_HELP),
+            (Type::File, _) => problem.help("To read a file's text, use a `readText` node."),
+            (_, Some((field, path))) => {
+                let key = crate::diagnostic::suggest::as_key(&field.name);
+                let edit = (Span::at(at.span.end), format!(".{key}"));
+                problem.help(format!("Did you mean `{path}.{key}`?")).fix(format!("Add `.{key}`"), vec![edit])
+            }
+            (_, None) => match conversion_help(&classes.0, &classes.1) {
+                Some(help) if classes.1 == Class::String && path_text(at).is_some() => {
+                    let edits = vec![
+                        (Span::at(at.span.start), "\"{{ ".to_owned()),
+                        (Span::at(at.span.end), " }}\"".to_owned()),
+                    ];
+                    problem.help(help).fix("Put it in a template", edits)
+                }
+                Some(help) => problem.help(help),
+                None => problem,
+            },
+        }
+    }
+
+    fn wrong_resource(&self, value: &Typed, at: &ast::Expr, wanted: Sort) -> Diagnostic {
+        let subject = path_text(at).map_or("this".to_owned(), |path| format!("`{path}`"));
+        let declare = format!("Connect {}, declared with `resource`.", with_article(wanted));
+        let (found, help) = match (&value.expr, &value.ty) {
+            (Expr::Node(_), _) if wanted == Sort::Tool => {
+                ("a node".to_owned(), "To let a model call it, make it a flow.".to_owned())
+            }
+            (Expr::Node(_), _) => ("a node".to_owned(), format!("Nodes are joined with `->`. {declare}")),
+            (_, Type::Resource(sort)) => (with_article(*sort), declare),
+            (_, Type::List(item)) if item.connector_sort() == Some(wanted) => {
+                ("a list".to_owned(), "Connect just one.".to_owned())
+            }
+            (_, other) => (types::shown(&types::widen(self.db, other)), declare),
+        };
+        let message = format!("this connector takes {}, but {subject} is {found}", with_article(wanted));
+        Diagnostic::new(Code::WrongWire, at.span, message).label(found).help(help)
+    }
+
+    /// Source text for a value of the type, for a fix to insert.
+    pub(super) fn placeholder(&self, ty: &Type) -> String {
+        match types::cases(self.db, ty).first() {
+            Some(Type::String) => "\"\"".to_owned(),
+            Some(Type::Int(Some((low, _)))) if *low > 0 => low.to_string(),
+            Some(Type::Int(_) | Type::Float(_)) => "0".to_owned(),
+            Some(Type::Bool) => "false".to_owned(),
+            Some(Type::Duration) => "1s".to_owned(),
+            Some(Type::Secret) => "secret(\"NAME\")".to_owned(),
+            Some(Type::List(_)) => "[]".to_owned(),
+            Some(Type::Map(_) | Type::Record(_)) => "{}".to_owned(),
+            Some(literal @ (Type::StringLiteral(_) | Type::IntLiteral(_) | Type::BoolLiteral(_))) => {
+                literal.to_string()
+            }
+            _ => "null".to_owned(),
+        }
+    }
+}

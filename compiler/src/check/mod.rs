@@ -1,0 +1,215 @@
+//! Checks one item and lowers it to IR, in a single pass. An item sees others only through their headers and
+//! summaries, so an edit in one flow's body re-checks no other flow.
+
+mod absence;
+mod access;
+mod bind;
+mod coerce;
+mod collections;
+mod compare;
+mod edges;
+mod expr;
+mod functions;
+mod graph;
+mod headers;
+mod items;
+mod kinds;
+mod lets;
+mod mismatch;
+mod mocks;
+mod names;
+mod node;
+mod operators;
+mod places;
+mod resources;
+mod template;
+mod test_block;
+pub(crate) mod tools;
+
+use std::sync::Arc;
+
+use flow_grammar::ast;
+use flow_ir::{Expr, Flow, Key, Name, PureFunction, Test, Type};
+
+use crate::db::{Db, File, ItemId};
+use crate::diagnostic::Diagnostic;
+use crate::known::{self, Known};
+use crate::logic::{Condition, Logic};
+use crate::resolve::item_ast;
+use crate::types::written::Reader;
+use edges::Data;
+pub(crate) use functions::SPECIAL;
+use graph::Frame;
+pub(crate) use headers::{Detail, Header, header, standard_header};
+pub(crate) use kinds::sort_of;
+use places::{Place, Places};
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Checked {
+    pub diagnostics: Vec<Diagnostic>,
+    pub lowered: Lowered,
+    pub summary: Summary,
+    /// A flow's nodes, for its tests.
+    pub outline: Vec<Outline>,
+    pub tools: tools::ToolFacts,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) enum Lowered {
+    #[default]
+    Nothing,
+    /// A constant or a resource.
+    Value(Arc<Expr>),
+    Function(Arc<PureFunction>),
+    Flow(Arc<Flow>),
+    Test(Box<Test>),
+}
+
+/// What other items may know of a constant, a resource or a function's result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Summary {
+    pub ty: Type,
+    pub known: Known,
+}
+
+impl Default for Summary {
+    fn default() -> Summary {
+        Summary { ty: Type::Any, known: Known::Nothing }
+    }
+}
+
+/// What the IR does not say of a node. Outlines are in the order of the graph's nodes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Outline {
+    pub result: Type,
+    /// Its named ports.
+    pub ports: Vec<Name>,
+    pub body: Vec<Outline>,
+}
+
+#[salsa::tracked]
+pub(crate) fn checked<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Checked {
+    let Some(syntax) = item_ast(db, item) else { return Checked::default() };
+    flow_ir::with_stack(|| Checker::new(db, item, syntax).item())
+}
+
+#[salsa::tracked]
+pub(crate) fn summary<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Summary {
+    checked(db, item).summary.clone()
+}
+
+/// A checked expression.
+#[derive(Clone, Debug)]
+struct Typed {
+    expr: Expr,
+    /// Never optional: `present` says when there is a value.
+    ty: Type,
+    present: Condition,
+    /// The node that the value comes from, by the level of its graph and its index there.
+    origin: Option<(usize, usize)>,
+    /// When a `bool` is true, if that follows from other conditions.
+    truth: Option<Condition>,
+}
+
+impl Typed {
+    fn sure(expr: Expr, ty: Type) -> Typed {
+        Typed { expr, ty, present: Condition::ALWAYS, origin: None, truth: None }
+    }
+
+    /// Stands for something whose error has been reported. It fits anywhere, so that no other error follows.
+    fn error() -> Typed {
+        Typed::sure(Expr::NULL, Type::Any)
+    }
+
+    fn is_error(&self) -> bool {
+        self.ty == Type::Any
+    }
+}
+
+/// What an expression can see beside the names of its graphs. A `let` sees none of its user's.
+#[derive(Default)]
+struct Site<'a> {
+    /// The variables of comprehensions and of templates' loops, outermost first.
+    locals: Vec<(&'a ast::Ident, Type, Place)>,
+    /// Set in the fields of a node.
+    data: Option<Data>,
+    /// In a loop's `until`, the level of the loop's body.
+    until: Option<usize>,
+    /// A template here is a URL.
+    encoding: bool,
+}
+
+struct Checker<'a> {
+    db: &'a dyn Db,
+    file: File,
+    id: ItemId<'a>,
+    key: Key,
+    syntax: &'a ast::Item,
+    diagnostics: Vec<Diagnostic>,
+    logic: Logic,
+    places: Places,
+    /// What holds wherever the current expression is evaluated.
+    context: Condition,
+    /// The enclosing graphs, outermost first.
+    frames: Vec<Frame<'a>>,
+    site: Site<'a>,
+    lets: lets::Progress,
+    test: Option<test_block::Scope<'a>>,
+    tools: tools::ToolFacts,
+}
+
+impl<'a> Checker<'a> {
+    fn new(db: &'a dyn Db, id: ItemId<'a>, syntax: &'a ast::Item) -> Checker<'a> {
+        Checker {
+            db,
+            file: id.file(db),
+            id,
+            key: id.key(db),
+            syntax,
+            diagnostics: Vec::new(),
+            logic: Logic::new(),
+            places: Places::default(),
+            context: Condition::ALWAYS,
+            frames: Vec::new(),
+            site: Site::default(),
+            lets: lets::Progress::default(),
+            test: None,
+            tools: tools::ToolFacts::default(),
+        }
+    }
+
+    fn report(&mut self, diagnostic: Diagnostic) -> Typed {
+        self.diagnostics.push(diagnostic);
+        Typed::error()
+    }
+
+    fn read_type(&mut self, written: &ast::Type) -> Type {
+        let param = self.syntax.header().and_then(|header| header.type_param.as_ref()).map(|param| &*param.text);
+        Reader { db: self.db, file: self.file, param, diagnostics: &mut self.diagnostics }.read(written)
+    }
+
+    fn item_at(&self, key: &str) -> ItemId<'a> {
+        ItemId::from_key(self.db, key)
+    }
+
+    fn known(&self, expr: &Expr) -> Known {
+        known::evaluate(expr, &|leaf| match leaf {
+            Expr::Constant(key) => summary(self.db, self.item_at(key)).known.clone(),
+            Expr::Let { up, index } => self.frames[self.level_of(*up)].values[*index as usize].known.clone(),
+            _ => Known::Nothing,
+        })
+    }
+
+    fn level_of(&self, up: u32) -> usize {
+        self.frames.len() - 1 - up as usize
+    }
+
+    fn up_to(&self, level: usize) -> u32 {
+        (self.frames.len() - 1 - level) as u32
+    }
+
+    /// Whether an unknown name may be declared in text that a syntax error hides.
+    fn may_be_unread(&self, name: &str) -> bool {
+        name.is_empty() || crate::resolve::unread_words(self.db, self.file).contains(name)
+    }
+}

@@ -1,0 +1,296 @@
+//! One node: when it runs, what it does, and what it gives.
+
+use flow_grammar::Span;
+use flow_grammar::ast::{self, Entry, Ident};
+use flow_ir::{Action, Arguments, Edge, Expr, Name, Node, Source, Type};
+
+use super::bind::Given;
+use super::coerce::{Wanted, Why};
+use super::edges::{Data, Ports, Switch, Wiring};
+use super::graph::{Frame, Output};
+use super::kinds::Callee;
+use super::{Checker, Header, Outline, standard_header};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::logic::Condition;
+use crate::resolve::mentions::is_inside;
+use crate::types::{self, Class};
+
+/// What later nodes need to know of one that has been checked.
+pub(super) struct NodeFacts {
+    pub result: Type,
+    pub runs: Condition,
+    pub succeeds: Condition,
+    pub fails: Condition,
+    /// A mistake hides when it runs, so it counts as present everywhere and is checked as if nothing were absent.
+    pub doubtful: bool,
+    pub ports: Ports,
+    pub data: Data,
+    pub when: Option<Span>,
+    pub edges: Vec<(Vec<(Source, Span)>, Condition)>,
+}
+
+impl NodeFacts {
+    pub fn may_run(&self) -> Condition {
+        if self.doubtful { Condition::ALWAYS } else { self.runs }
+    }
+}
+
+struct Work {
+    action: Action,
+    result: Type,
+    ports: Ports,
+    timeout: Option<Expr>,
+    body: Vec<Outline>,
+}
+
+impl Work {
+    fn new(action: Action, result: Type) -> Work {
+        Work { action, result, ports: Ports::Plain, timeout: None, body: Vec::new() }
+    }
+
+    fn broken() -> Work {
+        Work { ports: Ports::Unknown, ..Work::new(Action::Switch { on: Expr::NULL }, Type::Any) }
+    }
+}
+
+/// Whether the key is one that every node takes.
+pub(super) fn is_option(key: &Ident) -> bool {
+    !key.quoted && matches!(&*key.text, "when" | "retry" | "timeout" | "tokenBudget" | "costLimitUsd")
+}
+
+fn take(arguments: &mut Arguments, name: &str) -> Option<Expr> {
+    arguments.iter().position(|(key, _)| **key == *name).map(|position| arguments.remove(position).1)
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn node(&mut self, index: usize, wiring: &Wiring, waits_for: Vec<u32>) -> (Node, Outline) {
+        let level = self.frames.len() - 1;
+        let syntax = self.node_syntax(level, index);
+        self.frames[level].current = Some(index);
+        let arrival = self.arrival(index, wiring);
+        let written: Vec<&Entry> = match &syntax.action {
+            ast::Action::Call(call) => call.fields.entries().collect(),
+            ast::Action::For { body, .. } | ast::Action::Loop { body, .. } => {
+                body.entries.iter().filter(|e| !is_inside(e)).collect()
+            }
+        };
+        let (options, fields): (Vec<&Entry>, Vec<&Entry>) =
+            written.into_iter().partition(|entry| is_option(&entry.key));
+        let (mut options, fields) = (self.distinct(options.into_iter()), self.distinct(fields.into_iter()));
+
+        let outer = self.context;
+        self.context = if arrival.doubtful { Condition::NEVER } else { arrival.fired };
+        self.site.data = Some(arrival.data);
+        let mut doubtful = arrival.doubtful;
+        let guard =
+            options.iter().position(|entry| &*entry.key.text == "when").map(|position| options.remove(position));
+        let when = guard.map(|entry| {
+            if entry.connects {
+                self.report(super::bind::wrong_separator(entry));
+            }
+            let reported = self.diagnostics.len();
+            let (expr, truth) = self.condition(&entry.value);
+            doubtful |= expr == Expr::NULL || self.diagnostics.len() > reported;
+            self.context = if doubtful { Condition::NEVER } else { self.logic.and(self.context, truth) };
+            expr
+        });
+        let runs = self.context;
+        let mut options =
+            if options.is_empty() { Vec::new() } else { self.options("EveryNode", &syntax.name, options, true) };
+        let work = flow_ir::with_stack(|| self.work(syntax, index, fields));
+        let data = self.site.data.take().unwrap_or(Data::Unknown);
+        self.context = outer;
+
+        let handled = wiring.handled[index];
+        let works = if handled { self.logic.fresh() } else { Condition::ALWAYS };
+        let (succeeds, fails) = (self.logic.and(runs, works), self.logic.and(runs, !works));
+        let node = Node {
+            name: syntax.name.text.clone(),
+            action: work.action,
+            edges: arrival
+                .edges
+                .iter()
+                .map(|(sources, _)| Edge(sources.iter().map(|(source, _)| source.clone()).collect()))
+                .collect(),
+            waits_for,
+            handled,
+            when,
+            retry: take(&mut options, "retry"),
+            timeout: take(&mut options, "timeout").or(work.timeout),
+            token_budget: take(&mut options, "tokenBudget"),
+            cost_limit_usd: take(&mut options, "costLimitUsd"),
+        };
+        let outline = Outline { result: work.result.clone(), ports: work.ports.names().to_vec(), body: work.body };
+        let (when, edges) = (guard.map(|entry| entry.value.span), arrival.edges);
+        self.frames[level].nodes[index] = Some(NodeFacts {
+            result: work.result,
+            runs,
+            succeeds,
+            fails,
+            doubtful,
+            ports: work.ports,
+            data,
+            when,
+            edges,
+        });
+        (node, outline)
+    }
+
+    /// Binds entries to a group of fields in the standard library.
+    fn options(&mut self, group: &str, name: &'a Ident, entries: Vec<&'a Entry>, partial: bool) -> Arguments {
+        let header = standard_header(self.db, group);
+        let mut arguments = self
+            .bind(Given { header, type_argument: None, name, entries, record: None, partial, on_node: true })
+            .into_arguments();
+        let defaults = header.signature.params.iter().filter(|_| group != "EveryNode");
+        arguments.extend(defaults.filter_map(|param| Some((param.name.clone(), param.default.clone()?))));
+        arguments
+    }
+
+    fn work(&mut self, syntax: &'a ast::Node, index: usize, fields: Vec<&'a Entry>) -> Work {
+        let name = &syntax.name;
+        match &syntax.action {
+            ast::Action::Call(call) => self.call_kind(name, index, call, fields),
+            ast::Action::For { item, list, body } => {
+                let (list, each) = self.items_of(list, "`for` goes through a list");
+                let concurrency = take(&mut self.options("ForOptions", name, fields, body.broken), "concurrency")
+                    .unwrap_or(Expr::NULL);
+                let frame = Frame::of_item(&name.text, item, each, self.places.fresh());
+                let lowered = self.graph(frame, body, name, Output::Inferred);
+                let action = Action::For { list, concurrency, body: lowered.graph };
+                Work { body: lowered.outline, ..Work::new(action, Type::list(lowered.output)) }
+            }
+            ast::Action::Loop { state, ty: written, initial: first, body } => {
+                let (initial, ty) = self.annotated(written.as_ref(), first);
+                let (ty, why) = match written {
+                    Some(written) => (self.storable(ty, written.span), Why::Written(written.span)),
+                    None => (self.storable(types::widen(self.db, &ty), first.span), Why::State(first.span)),
+                };
+                let mut options = self.options("LoopOptions", name, fields, body.broken);
+                let mut option = |name| take(&mut options, name).unwrap_or(Expr::NULL);
+                let frame = Frame::of_item(&name.text, state, ty.clone(), self.places.fresh());
+                let lowered = self.graph(frame, body, name, Output::State(Wanted::new(&ty, why)));
+                let on_max = body.entries.iter().find(|entry| &*entry.key.text == "onMax");
+                if let Some(entry) = on_max.filter(|_| lowered.until.is_none() && !body.broken) {
+                    let problem =
+                        Diagnostic::new(Code::InvalidConfig, entry.key.span, "`onMax` has no effect without `until`");
+                    self.report(problem.help("A loop with no `until` makes `max` passes and gives the last state."));
+                }
+                let action = Action::Loop {
+                    initial,
+                    max: option("max"),
+                    on_max: option("onMax"),
+                    until: lowered.until,
+                    body: lowered.graph,
+                };
+                Work { body: lowered.outline, ..Work::new(action, ty) }
+            }
+        }
+    }
+
+    fn call_kind(&mut self, name: &'a Ident, index: usize, call: &'a ast::Call, mut entries: Vec<&'a Entry>) -> Work {
+        let Some(callee) = self.callee(&call.path) else {
+            self.check_unbound(&entries);
+            return Work::broken();
+        };
+        let (header, inherited): (&Header, _) = match &callee {
+            Callee::Kind(header) | Callee::Flow(header) => (header, None),
+            Callee::Operation(header, _, inherited) => (header, inherited.clone()),
+            Callee::McpTool(header, _) => (header, None),
+        };
+        let type_argument = self.type_argument(call, header).or(inherited);
+        let is_switch = &*header.key == "std#switch";
+        let on = entries
+            .iter()
+            .position(|entry| is_switch && &*entry.key.text == "on")
+            .map(|position| entries.remove(position));
+        let (record, partial) = (Some(&call.fields), on.is_some());
+        let binding = self.bind(Given {
+            header,
+            type_argument: type_argument.as_ref(),
+            name,
+            entries,
+            record,
+            partial,
+            on_node: true,
+        });
+        if is_switch {
+            return on.map_or_else(Work::broken, |on| self.switch(on));
+        }
+        self.check_tools(&binding);
+        if let Some((_, entry)) = binding
+            .written("step")
+            .filter(|(step, _)| step.truth() == Some(true) && type_argument.is_some() && &*header.key == "std#agent")
+        {
+            let problem =
+                Diagnostic::new(Code::InvalidConfig, entry.key.span, "a stepping agent cannot promise a typed `value`");
+            self.report(problem.help("One round may end in tool calls. Leave out `<T>`, or `step`."));
+        }
+        let mut arguments = binding.into_arguments();
+        let signature = &header.signature;
+        let result = if header.generic {
+            signature.result.instantiate(type_argument.as_ref())
+        } else {
+            signature.result.clone()
+        };
+        let ports = signature.port_field.as_ref().map_or(Ports::Plain, |field| self.field_ports(index, &result, field));
+        let (kind, timeout) = (signature.name.clone(), header.timeout.clone());
+        let action = match &callee {
+            Callee::Kind(_) => Action::Builtin { kind, type_argument, arguments },
+            Callee::Flow(header) => Action::Flow { flow: header.key.clone(), type_argument, arguments },
+            Callee::Operation(_, receiver, _) => {
+                arguments.insert(0, ("self".into(), receiver.clone()));
+                Action::Builtin { kind, type_argument, arguments }
+            }
+            Callee::McpTool(header, server) => {
+                arguments.extend(self.further_arguments(header, &call.fields));
+                Action::McpCall { server: server.clone(), tool: kind, arguments, result: result.clone() }
+            }
+        };
+        Work { ports, timeout, ..Work::new(action, result) }
+    }
+
+    /// The ports of a kind that takes the one named by a field of its result.
+    fn field_ports(&mut self, index: usize, result: &Type, field: &Name) -> Ports {
+        let ty = super::access::field_type(self.db, result, field).unwrap_or(Type::Any);
+        let Some(names) = types::choices(self.db, &ty) else { return Ports::Unknown };
+        let node = self.place(&Expr::Node(self.node_ref(self.frames.len() - 1, index)));
+        let place = self.places.field(node, field);
+        Ports::Named { taken: self.cases(place, &names).to_vec(), names, switch: None }
+    }
+
+    fn switch(&mut self, entry: &'a Entry) -> Work {
+        if entry.connects {
+            self.report(super::bind::wrong_separator(entry));
+        }
+        let on = self.infer(&entry.value);
+        self.demand(&on, &entry.value, false);
+        let on = self.without_secret(on, &entry.value);
+        let ports = match (types::class(self.db, &on.ty), types::choices(self.db, &on.ty)) {
+            (Class::Bool, _) => {
+                let truth = self.truth(&on);
+                Ports::Named {
+                    names: vec!["true".into(), "false".into()],
+                    taken: vec![truth, !truth],
+                    switch: Some(Switch::OnBool),
+                }
+            }
+            (_, Some(names)) => {
+                let place = self.place(&on.expr);
+                Ports::Named { taken: self.cases(place, &names).to_vec(), names, switch: Some(Switch::OnChoices) }
+            }
+            (Class::Vague(_), _) => Ports::Unknown,
+            _ => {
+                let message = format!(
+                    "a `switch` takes a `bool` or a union of string literals, but this is {}",
+                    types::shown(&on.ty)
+                );
+                let help =
+                    "Compare it, or give it a type such as `\"routine\" | \"urgent\"`, so that each case has a port.";
+                self.report(Diagnostic::new(Code::TypeMismatch, entry.value.span, message).help(help));
+                Ports::Unknown
+            }
+        };
+        Work { ports, ..Work::new(Action::Switch { on: on.expr }, Type::record([])) }
+    }
+}

@@ -1,0 +1,206 @@
+//! Resource declarations, and the checks that only some kinds need.
+
+use flow_grammar::ast::{self, ExprKind, Ident};
+use flow_ir::{Expr, Key, Name, RecordItem, ResourceExpr, SecretPart, TemplatePart, Type, Value};
+
+use super::bind::{Binding, Bound, Given};
+use super::kinds::mcp_header;
+use super::{Checker, Typed, header};
+use crate::db::beside;
+use crate::diagnostic::{Code, Diagnostic};
+use crate::known::Known;
+use crate::lock;
+
+/// The text of a constant string, also where it was given as a secret.
+pub(super) fn plain_text(known: &Known) -> Option<&str> {
+    match known {
+        Known::Value(Value::Secret(secret)) if let [SecretPart::Text(text)] = &*secret.0 => Some(text),
+        other => other.text(),
+    }
+}
+
+/// The string literal inside `expr` that has this text, or else `expr` itself.
+pub(super) fn find_text<'e>(expr: &'e ast::Expr, text: &str) -> &'e ast::Expr {
+    let mut pending = vec![expr];
+    while let Some(part) = pending.pop() {
+        if part.plain_text() == Some(text) {
+            return part;
+        }
+        part.kind.for_each_child(&mut |child| pending.push(child));
+    }
+    expr
+}
+
+/// A `SKILL.md` without its front matter.
+fn skill_text(file: &str) -> String {
+    let text = file.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let body = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")).map_or(&*text, |(_, body)| body);
+    body.trim().to_owned()
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn resource(&mut self, name: &'a Ident, doc: &Option<Name>, key: Key, call: &'a ast::Call) -> Typed {
+        let entries = self.distinct(call.fields.entries());
+        let Some(header) = self.resource_kind(&call.path) else {
+            self.check_unbound(&entries);
+            return Typed::error();
+        };
+        let type_argument = self.type_argument(call, header);
+        let record = Some(&call.fields);
+        let mut binding = self.bind(Given {
+            header,
+            type_argument: type_argument.as_ref(),
+            name,
+            entries,
+            record,
+            partial: false,
+            on_node: false,
+        });
+        let kind = header.signature.name.clone();
+        match &*kind {
+            "mcp" => self.check_server(&key, name, &binding),
+            "skill" => self.read_skill(&mut binding),
+            "toolInstance" => self.bind_fixed_arguments(name, &mut binding),
+            "guardrail" => self.check_guardrail(&key, &binding),
+            "toolset" => {}
+            _ => self.check_tools(&binding),
+        }
+        let (name, doc, arguments) = (name.text.clone(), doc.clone(), binding.into_arguments());
+        let expr = Expr::Resource(Box::new(ResourceExpr { kind, key, name, doc, type_argument, arguments }));
+        self.note_tools(&self.known(&expr));
+        Typed::sure(expr, header.signature.result.clone())
+    }
+
+    fn check_server(&mut self, key: &Key, name: &Ident, binding: &Binding) {
+        if let Some((_, entry)) =
+            binding.written("command").filter(|(command, _)| matches!(command, Known::List(words) if words.is_empty()))
+        {
+            self.report(Diagnostic::new(Code::InvalidConfig, entry.value.span, "`command` needs a program to run"));
+        }
+        match (lock::tools(self.db, key), binding.written("allow")) {
+            (Err(reason), _) => {
+                let problem =
+                    Diagnostic::new(Code::InvalidConfig, name.span, format!("cannot read `flow.lock`: {reason}"));
+                self.report(problem.help("Restore it, or delete it and run `flow lock`."));
+            }
+            (Ok(Some(tools)), Some((allowed, entry))) => {
+                let choices: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
+                for wrong in
+                    allowed.items().unwrap_or_default().iter().filter_map(Known::text).filter(|n| !choices.contains(n))
+                {
+                    let message = format!("the server `{}` has no tool `{wrong}`", name.text);
+                    let unknown = Diagnostic::new(Code::UnknownName, find_text(&entry.value, wrong).span, message);
+                    self.report(unknown.suggest_text(wrong, &choices, "In `flow.lock` it has"));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn read_skill(&mut self, binding: &mut Binding) {
+        let Some((path, entry)) = binding.written("path") else { return };
+        let problem = |message: String| Diagnostic::new(Code::InvalidConfig, entry.value.span, message);
+        let Some(path) = path.text() else {
+            if path.is_null() != Some(true) && binding.get("path").is_some_and(|bound| bound.expr != Expr::NULL) {
+                self.report(problem("a skill's `path` is read at compile time, so it must be a constant".to_owned()));
+            }
+            return;
+        };
+        let path =
+            if path.ends_with(".md") { path.to_owned() } else { format!("{}/SKILL.md", path.trim_end_matches('/')) };
+        let text = match self.db.file(&beside(self.file.path(self.db), &path)).contents(self.db) {
+            Ok(file) => skill_text(file),
+            Err(reason) => {
+                return drop(self.report(
+                    problem(format!("cannot read `{path}`: {reason}")).help("The path is relative to this file."),
+                ));
+            }
+        };
+        let Some(position) = binding.header.position("instructions") else { return };
+        match binding.fields.iter_mut().find(|bound| bound.position == position) {
+            Some(Bound { expr, .. }) => {
+                let more = Expr::Binary(
+                    flow_ir::BinaryOp::Coalesce,
+                    Box::new(expr.clone()),
+                    Box::new(Expr::Literal(Value::string(""))),
+                );
+                *expr =
+                    Expr::Template(vec![TemplatePart::Text(format!("{text}\n\n").into()), TemplatePart::Value(more)]);
+            }
+            None => binding.fields.push(Bound {
+                position,
+                expr: Expr::Literal(Value::string(text)),
+                entry: None,
+                known: Known::Present,
+            }),
+        }
+    }
+
+    /// Checks `with` against the tool's own parameters.
+    fn bind_fixed_arguments(&mut self, name: &'a Ident, binding: &mut Binding<'a, '_>) {
+        let mut tool = binding.known("tool");
+        while let Some(inner) = tool.resource().filter(|resource| &*resource.kind == "toolInstance") {
+            tool = inner.fields.field("tool");
+        }
+        if let Some((group, (_, entry))) =
+            tool.resource().filter(|r| matches!(&*r.kind, "mcp" | "toolset")).zip(binding.written("tool"))
+        {
+            let problem = Diagnostic::new(
+                Code::WrongWire,
+                entry.value.span,
+                format!("`{}` is a group of tools, and one tool is needed", group.name),
+            );
+            self.report(problem.help("Connect a flow, or one tool of a server, as in `files.read_file`."));
+        }
+        let Some(position) = binding.header.position("with") else { return };
+        let Some(Bound { expr, entry: Some(entry), .. }) =
+            binding.fields.iter_mut().find(|bound| bound.position == position)
+        else {
+            return;
+        };
+        let locked = match &tool {
+            Known::McpTool(server, name) => {
+                let tool = self.locked_tools(server).and_then(|tools| tools.iter().find(|tool| *tool.name == **name));
+                tool.map(|tool| mcp_header(server, tool))
+            }
+            _ => None,
+        };
+        let header =
+            if let Known::Flow(key) = &tool { Some(header(self.db, self.item_at(key))) } else { locked.as_ref() };
+        *expr = match (&entry.value.kind, header) {
+            (ExprKind::Record(record), Some(header)) => {
+                let entries = self.distinct(record.entries());
+                let given = Given {
+                    header,
+                    type_argument: None,
+                    name,
+                    entries,
+                    record: Some(record),
+                    partial: true,
+                    on_node: false,
+                };
+                let arguments =
+                    self.bind(given).into_arguments().into_iter().chain(self.further_arguments(header, record));
+                Expr::Record(arguments.map(|(name, value)| RecordItem::Field(name, value)).collect())
+            }
+            _ => {
+                let value = self.container(&entry.value);
+                match crate::types::shape(self.db, &value.ty) {
+                    Type::Record(_) | Type::Map(_) => value.expr,
+                    _ => self.refuse(&entry.value, &value, "`with` takes a record of arguments").expr,
+                }
+            }
+        };
+    }
+
+    /// The arguments of an MCP tool that its schema allows but does not name.
+    pub(super) fn further_arguments(&mut self, header: &super::Header, record: &'a ast::Record) -> flow_ir::Arguments {
+        let is_option = |key: &Ident| self.site.data.is_some() && super::node::is_option(key);
+        let others: Vec<&ast::Entry> = record
+            .entries()
+            .filter(|e| header.broken && header.position(&e.key.text).is_none() && !is_option(&e.key))
+            .collect();
+        let wanted = super::coerce::Wanted::new(&Type::Json, super::coerce::Why::Plain);
+        others.into_iter().map(|entry| (entry.key.text.clone(), self.expect(&entry.value, wanted))).collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! Strings and their templates.
+
+use flow_grammar::Span;
+use flow_grammar::ast::{self, Part};
+use flow_ir::{Expr, Name, TemplatePart, Type, Value};
+
+use super::{Checker, Typed};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::types;
+
+/// What the parts checked so far have shown.
+struct Progress {
+    is_url: bool,
+    /// Nothing comes before the next part.
+    at_start: bool,
+    first_secret: Option<Span>,
+}
+
+impl<'a> Checker<'a> {
+    /// Also gives the first hole that makes the string a secret.
+    pub(super) fn template(&mut self, parts: &'a [Part]) -> (Typed, Option<Span>) {
+        let literal = |text: &str| {
+            let text = Name::from(text);
+            (Typed::sure(Expr::Literal(Value::String(text.clone())), Type::StringLiteral(text)), None)
+        };
+        match parts {
+            [] => return literal(""),
+            [Part::Text(text)] => return literal(text),
+            _ => {}
+        }
+        let mut progress = Progress { is_url: self.site.encoding, at_start: true, first_secret: None };
+        let lowered = Expr::Template(self.parts(parts, &mut progress));
+        let ty = if progress.first_secret.is_some() { Type::Secret } else { Type::String };
+        (Typed::sure(lowered, ty), progress.first_secret)
+    }
+
+    fn parts(&mut self, parts: &'a [Part], progress: &mut Progress) -> Vec<TemplatePart> {
+        let mut lowered = Vec::with_capacity(parts.len());
+        for part in parts {
+            lowered.push(flow_ir::with_stack(|| self.part(part, progress)));
+            progress.at_start = false;
+        }
+        lowered
+    }
+
+    fn part(&mut self, part: &'a Part, progress: &mut Progress) -> TemplatePart {
+        match part {
+            Part::Text(text) => TemplatePart::Text(text.as_str().into()),
+            Part::Value(written) => {
+                let value = self.encoding(progress.is_url && progress.at_start, |this| this.infer(written));
+                self.demand(&value, written, false);
+                let value = match types::cases(self.db, &value.ty).contains(&&Type::Secret) {
+                    true => {
+                        progress.first_secret.get_or_insert(written.span);
+                        value
+                    }
+                    false => self.renderable(value, written),
+                };
+                match progress.is_url && !progress.at_start {
+                    true => TemplatePart::Encoded(value.expr),
+                    false => TemplatePart::Value(value.expr),
+                }
+            }
+            Part::If { condition, then, otherwise } => {
+                let (condition, truth) = self.condition(condition);
+                let at_start = progress.at_start;
+                let then = self.assuming(truth, |this| this.parts(then, progress));
+                progress.at_start = at_start;
+                TemplatePart::If {
+                    condition,
+                    then,
+                    otherwise: self.assuming(!truth, |this| this.parts(otherwise, progress)),
+                }
+            }
+            Part::For { variable, list, body } => {
+                let (list, item) = self.items_of(list, "`for` goes through a list");
+                progress.at_start = false;
+                TemplatePart::For { list, body: self.with_local(variable, item, |this| this.parts(body, progress)) }
+            }
+        }
+    }
+
+    /// Refuses what has no text: a file, a resource, or a secret inside a list or a record.
+    pub(super) fn renderable(&mut self, value: Typed, at: &ast::Expr) -> Typed {
+        let (code, message, help) = if types::holds_secret(self.db, &value.ty) {
+            (
+                Code::SecretLeak,
+                "this holds a secret, so it cannot be written as text",
+                "Read only the parts that are not secret.",
+            )
+        } else if types::holds(self.db, &value.ty, |part| *part == Type::File) {
+            (
+                Code::TypeMismatch,
+                "a file cannot be written as text",
+                "Use its `.name`, a `readText` node, or a model's `attachments`.",
+            )
+        } else if types::holds(self.db, &value.ty, |part| matches!(part, Type::Resource(_))) {
+            (Code::TypeMismatch, "a resource cannot be written as text", "A tool has a `.name` and a `.description`.")
+        } else {
+            return value;
+        };
+        self.report(Diagnostic::new(code, at.span, message).help(help))
+    }
+}

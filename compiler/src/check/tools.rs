@@ -1,0 +1,223 @@
+//! The tools that an agent is offered: each needs a name of its own, a description, and arguments that a model can give.
+
+use std::collections::BTreeSet;
+
+use flow_grammar::Span;
+use flow_ir::{Key, Name, Sort, Type};
+use rustc_hash::FxHashSet;
+
+use super::bind::Binding;
+use super::resources::find_text;
+use super::{Checker, header};
+use crate::diagnostic::{Code, Diagnostic, Location};
+use crate::known::{Known, KnownResource};
+use crate::types;
+
+/// What OpenAI and Anthropic take in one request.
+const MAX_HOSTED_NAME: usize = 64;
+const MAX_OPENAI_TOOLS: usize = 128;
+
+/// What an item adds to the file's check of its guardrails' tool names.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct ToolFacts {
+    /// Every name that a guardrail may use for a tool that is declared or connected here.
+    pub names: BTreeSet<Name>,
+    /// Some tool here cannot be named before the run.
+    pub open: bool,
+    /// For each guardrail declared here, the tools that it names and where.
+    pub named: Vec<(Key, Name, Span)>,
+    /// The guardrails that are connected here, with the tools that they name and the connector.
+    pub connected: Vec<(Key, Vec<Name>, Span)>,
+}
+
+struct Offer {
+    name: Name,
+    /// The item to document, if the tool has no description.
+    undocumented: Option<Key>,
+    /// A parameter that a model cannot give and nothing has fixed.
+    unbound: Option<Name>,
+}
+
+pub(super) fn is_allowed(server: &KnownResource, tool: &str) -> bool {
+    match server.fields.field("allow") {
+        Known::List(allowed) => allowed.iter().any(|name| name.text().is_none_or(|name| name == tool)),
+        _ => true,
+    }
+}
+
+fn tools_named_by(fields: &Known) -> Vec<Name> {
+    let (allowed, blocked, rules) = (fields.field("allowedTools"), fields.field("blockedTools"), fields.field("rules"));
+    let in_rules: Vec<Known> = rules.items().unwrap_or_default().iter().map(|rule| rule.field("tool")).collect();
+    let listed = [&allowed, &blocked].into_iter().flat_map(|names| names.items().unwrap_or_default());
+    listed.chain(&in_rules).filter_map(Known::text).map(Name::from).collect()
+}
+
+impl Checker<'_> {
+    /// For a built-in kind. What a user's flow does with its tools is checked when it runs.
+    pub(super) fn check_tools(&mut self, binding: &Binding) {
+        let mut offers = Vec::new();
+        for bound in &binding.fields {
+            let (ty, Some(entry)) = (&binding.header.signature.params[bound.position].ty, bound.entry) else {
+                continue;
+            };
+            match ty.connector_sort() {
+                Some(Sort::Tool | Sort::Agent) => {
+                    self.note_tools(&bound.known);
+                    if matches!(ty.required(), Type::List(_)) && binding.header.key.starts_with("std#") {
+                        let before = offers.len();
+                        self.offers(&bound.known, &mut offers);
+                        self.check_offers(&offers, before, entry.key.span, &binding.known("ai"));
+                    }
+                }
+                Some(Sort::Guardrail) => {
+                    let guardrails = bound.known.items().unwrap_or_default().iter().filter_map(Known::resource);
+                    self.tools
+                        .connected
+                        .extend(guardrails.map(|g| (g.key.clone(), tools_named_by(&g.fields), entry.key.span)));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn check_offers(&mut self, offers: &[Offer], first_new: usize, connector: Span, model: &Known) {
+        let mut seen: FxHashSet<&Name> = offers[..first_new].iter().map(|offer| &offer.name).collect();
+        let hosted = model.resource().filter(|model| {
+            matches!(&*model.kind, "openai" | "anthropic") && model.fields.field("baseUrl").is_null() == Some(true)
+        });
+        let problem = |code, message: String| Diagnostic::new(code, connector, message);
+        for Offer { name, undocumented, unbound } in &offers[first_new..] {
+            if !seen.insert(name) {
+                let help = "Connect it once. To tell the tools of two MCP servers apart, give one a `prefix`.";
+                self.report(problem(Code::DuplicateTool, format!("two of these tools are named `{name}`")).help(help));
+                continue;
+            }
+            if let Some(item) = undocumented {
+                let missing = problem(Code::UndocumentedTool, format!("the tool `{name}` has no description"));
+                let missing = missing.related(Location::Item(item.clone(), None), "write a `///` comment above this");
+                self.report(missing.help("A model chooses a tool by its description."));
+            }
+            if let Some(param) = unbound {
+                let help = format!(
+                    "Fix it first: `resource bound: toolInstance {{ tool <- {name}, with: {{ {param}: … }} }}`."
+                );
+                self.report(
+                    problem(Code::InvalidConfig, format!("a model cannot supply `{param}` of the tool `{name}`"))
+                        .help(help),
+                );
+            }
+            if let Some(model) = hosted.filter(|_| name.len() > MAX_HOSTED_NAME && flow_grammar::is_name(name)) {
+                let message =
+                    format!("`{}` refuses a tool name of more than {MAX_HOSTED_NAME} characters: `{name}`", model.kind);
+                self.report(problem(Code::InvalidConfig, message));
+            }
+        }
+        if offers.len() > MAX_OPENAI_TOOLS && hosted.is_some_and(|model| &*model.kind == "openai") {
+            let message = format!("`openai` takes at most {MAX_OPENAI_TOOLS} tools, and these are {}", offers.len());
+            self.report(
+                problem(Code::InvalidConfig, message)
+                    .help("Narrow an MCP server with `allow`, or split them among subagents."),
+            );
+        }
+    }
+
+    /// Adds the tools that are known by name.
+    fn offers(&self, known: &Known, found: &mut Vec<Offer>) {
+        let plain = |name: String| Offer { name: name.into(), undocumented: None, unbound: None };
+        let prefix_of = |server: &KnownResource| match server.fields.field("prefix") {
+            prefix if prefix.is_null() == Some(true) => Some(String::new()),
+            prefix => prefix.text().map(str::to_owned),
+        };
+        match known {
+            Known::List(tools) => tools.iter().for_each(|tool| self.offers(tool, found)),
+            Known::Flow(key) => found.push(self.flow_offer(key, &[])),
+            Known::McpTool(server, name) => {
+                found.extend(prefix_of(server).map(|prefix| plain(format!("{prefix}{name}"))))
+            }
+            Known::Resource(resource) => match &*resource.kind {
+                "toolset" => self.offers(&resource.fields.field("tools"), found),
+                "mcp" => {
+                    let Some(prefix) = prefix_of(resource) else { return };
+                    let allow = resource.fields.field("allow");
+                    let names: Vec<&str> = match (&allow, self.locked_tools(resource)) {
+                        (Known::List(allowed), _) => allowed.iter().filter_map(Known::text).collect(),
+                        (_, Some(tools)) if allow.is_null() == Some(true) => {
+                            tools.iter().map(|tool| tool.name.as_str()).collect()
+                        }
+                        _ => Vec::new(),
+                    };
+                    found.extend(BTreeSet::from_iter(names).into_iter().map(|name| plain(format!("{prefix}{name}"))));
+                }
+                "toolInstance" => found.push(self.instance_offer(resource)),
+                _ => found.push(Offer {
+                    undocumented: (!resource.documented).then(|| resource.key.clone()),
+                    ..plain(resource.name.to_string())
+                }),
+            },
+            _ => {}
+        }
+    }
+
+    /// `fixed` holds the `with` of each `toolInstance` around the flow.
+    fn flow_offer(&self, key: &Key, fixed: &[Known]) -> Offer {
+        let signature = &header(self.db, self.item_at(key)).signature;
+        let is_private = |ty: &Type| types::holds(self.db, ty, |part| matches!(part, Type::Secret | Type::Resource(_)));
+        let mut unbound = signature.params.iter().filter(|param| param.default.is_none() && is_private(&param.ty));
+        let unbound = unbound.find(|param| fixed.iter().all(|with| with.field(&param.name).is_null() == Some(true)));
+        let undocumented = signature.doc.is_none().then(|| key.clone());
+        Offer { name: signature.name.clone(), undocumented, unbound: unbound.map(|param| param.name.clone()) }
+    }
+
+    fn instance_offer(&self, instance: &KnownResource) -> Offer {
+        let is_described = |r: &KnownResource| r.documented || r.fields.field("description").is_null() != Some(true);
+        let (mut described, mut fixed) = (is_described(instance), vec![instance.fields.field("with")]);
+        let mut tool = instance.fields.field("tool");
+        while let Some(inner) = tool.resource().cloned() {
+            described |= is_described(&inner);
+            fixed.push(inner.fields.field("with"));
+            tool = inner.fields.field("tool");
+        }
+        let inner = if let Known::Flow(key) = &tool { Some(self.flow_offer(key, &fixed)) } else { None };
+        let (undocumented, unbound) = inner.map(|inner| (inner.undocumented, inner.unbound)).unwrap_or_default();
+        Offer { name: instance.name.clone(), undocumented: undocumented.filter(|_| !described), unbound }
+    }
+
+    /// Records the names that guardrails may use for these tools.
+    pub(super) fn note_tools(&mut self, known: &Known) {
+        match known {
+            Known::List(tools) => tools.iter().for_each(|tool| self.note_tools(tool)),
+            Known::Flow(key) => drop(self.tools.names.insert(flow_ir::key_name(key).into())),
+            Known::McpTool(server, _) => self.note_tools(&Known::Resource(server.clone())),
+            Known::Resource(resource) if &*resource.kind == "mcp" => {
+                let (tools, prefix) = (self.locked_tools(resource), resource.fields.field("prefix"));
+                self.tools.open |= tools.is_none() || prefix.text().is_none() && prefix.is_null() != Some(true);
+                let spellings = ["", prefix.text().unwrap_or_default(), &format!("{}.", resource.name)];
+                let tools = tools.into_iter().flat_map(|tools| tools.iter());
+                self.tools
+                    .names
+                    .extend(tools.flat_map(|tool| spellings.map(|start| Name::from(format!("{start}{}", tool.name)))));
+                self.tools.names.insert(resource.name.clone());
+            }
+            Known::Resource(resource) if matches!(&*resource.kind, "toolset" | "toolInstance" | "subagent") => {
+                self.tools.names.insert(resource.name.clone());
+                ["tool", "tools"].into_iter().for_each(|field| self.note_tools(&resource.fields.field(field)));
+            }
+            Known::Resource(_) | Known::Value(_) => {}
+            _ => self.tools.open = true,
+        }
+    }
+
+    pub(super) fn check_guardrail(&mut self, key: &Key, binding: &Binding) {
+        for field in ["allowedTools", "blockedTools", "rules"] {
+            let Some((known, entry)) = binding.written(field) else { continue };
+            let names = tools_named_by(&Known::Record([(field.into(), known.clone())].into()));
+            self.tools
+                .named
+                .extend(names.into_iter().map(|name| (key.clone(), name.clone(), find_text(&entry.value, &name).span)));
+            for rule in known.items().unwrap_or_default().iter().filter(|_| field == "rules") {
+                let pattern = rule.field("argumentsMatch");
+                self.check_regex(&pattern, find_text(&entry.value, pattern.text().unwrap_or_default()));
+            }
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! The most that a flow can spend on models, worked out from its IR before it runs.
+
+mod bound;
+mod kinds;
+
+use std::cell::{Cell, RefCell};
+
+use flow_grammar::ast::{self, ItemKind};
+use flow_ir::{Action, Arguments, Expr, Graph, Key, Name, Node, Port};
+
+use crate::check::{Header, Lowered, checked, header, standard_header, summary};
+use crate::db::{Db, ItemId};
+use crate::diagnostic::{Code, Diagnostic, Location};
+use crate::known::{self, Known};
+use crate::resolve::item_ast;
+pub use bound::Bound;
+
+/// Flows that each call the last one twice would take for ever to follow.
+const MAX_NODES: usize = 200_000;
+
+/// A flow's worst case. Attempts that a provider refuses or drops are not counted as calls.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cost {
+    pub calls: Bound,
+    pub output_tokens: Bound,
+    /// The price of those tokens in USD. Input tokens depend on the data, so they are not in it.
+    pub output_usd: Bound,
+    /// A model that may be called and is known to have no `price`.
+    unpriced: Option<Key>,
+}
+
+impl Cost {
+    fn unbounded(reason: String) -> Cost {
+        let bound = Bound::none(reason);
+        Cost { calls: bound.clone(), output_tokens: bound.clone(), output_usd: bound, unpriced: None }
+    }
+
+    fn each(&self, other: &Cost, merge: fn(&Bound, &Bound) -> Bound) -> Cost {
+        Cost {
+            calls: merge(&self.calls, &other.calls),
+            output_tokens: merge(&self.output_tokens, &other.output_tokens),
+            output_usd: merge(&self.output_usd, &other.output_usd),
+            unpriced: self.unpriced.clone().or_else(|| other.unpriced.clone()),
+        }
+    }
+
+    fn plus(&self, other: &Cost) -> Cost {
+        self.each(other, Bound::plus)
+    }
+
+    fn max(&self, other: &Cost) -> Cost {
+        self.each(other, Bound::max)
+    }
+
+    fn times(&self, count: &Bound) -> Cost {
+        self.each(
+            &Cost { calls: count.clone(), output_tokens: count.clone(), output_usd: count.clone(), unpriced: None },
+            Bound::times,
+        )
+    }
+}
+
+impl std::fmt::Display for Cost {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let most = |bound: &Bound, unit: &str| {
+            if bound.reason().is_some() { bound.to_string() } else { format!("at most {bound}{unit}") }
+        };
+        write!(f, "model calls:   {}", most(&self.calls, ""))?;
+        if !self.calls.is_zero() && self.calls.reason().is_none() {
+            write!(f, "\noutput tokens: {}", most(&self.output_tokens, ""))?;
+        }
+        if !self.output_tokens.is_zero() && self.output_tokens.reason().is_none() {
+            write!(f, "\noutput price:  {}", most(&self.output_usd, " USD"))?;
+        }
+        Ok(())
+    }
+}
+
+/// The path of a node that has a `costLimitUsd`, and a model of it that has no price.
+type Unpriced = (Vec<Name>, Key);
+
+struct Estimator<'db> {
+    db: &'db dyn Db,
+    nodes_left: Cell<usize>,
+    /// In the first flow.
+    unpriced: RefCell<Vec<Unpriced>>,
+}
+
+/// A graph being followed.
+struct Scope<'s> {
+    outer: Option<&'s Scope<'s>>,
+    /// Of its flow.
+    params: &'s [Known],
+    graph: &'s Graph,
+    lets: Vec<Known>,
+    item: Known,
+    /// From the first flow down to this body, or `None` inside another flow.
+    path: Option<Vec<Name>>,
+}
+
+impl Scope<'_> {
+    fn up(&self, levels: u32) -> Option<&Scope<'_>> {
+        (0..levels).try_fold(self, |scope, _| scope.outer)
+    }
+}
+
+pub(crate) fn of_flow(db: &dyn Db, item: ItemId) -> Option<Cost> {
+    estimate(db, item).map(|(cost, _)| cost)
+}
+
+fn estimate(db: &dyn Db, item: ItemId) -> Option<(Cost, Vec<Unpriced>)> {
+    let Lowered::Flow(flow) = &checked(db, item).lowered else { return None };
+    let estimator = Estimator { db, nodes_left: Cell::new(MAX_NODES), unpriced: RefCell::default() };
+    let params: Vec<Known> = flow.signature.params.iter().map(|param| Known::Input(param.name.clone())).collect();
+    let cost = estimator.graph(&flow.graph, None, &params, Known::Nothing, Some(Vec::new()));
+    Some((cost, estimator.unpriced.into_inner()))
+}
+
+/// A `costLimitUsd` cannot be kept where a model has no price. Only a flow that has one looks into those that it calls.
+#[salsa::tracked(returns(deref))]
+pub(crate) fn missing_prices<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Vec<Diagnostic> {
+    let (Lowered::Flow(flow), Some(ItemKind::Flow { body, .. })) =
+        (&checked(db, item).lowered, item_ast(db, item).map(|item| &item.kind))
+    else {
+        return Vec::new();
+    };
+    let mut has_limit = false;
+    flow.graph.walk_nodes(&mut |node| has_limit |= node.cost_limit_usd.is_some());
+    let unpriced = has_limit.then(|| estimate(db, item)).flatten().map(|(_, unpriced)| unpriced).unwrap_or_default();
+    let diagnostic = |(path, model): Unpriced| {
+        let (last, outer) = path.split_last()?;
+        let find = |body: &'db ast::Body, name: &Name| body.nodes.iter().find(|node| node.name.text == *name);
+        let node = find(outer.iter().try_fold(body, |body, name| find(body, name)?.action.body())?, last)?;
+        let own = if let ast::Action::Call(call) = &node.action { Some(&call.fields) } else { None };
+        let mut entries = own
+            .into_iter()
+            .flat_map(ast::Record::entries)
+            .chain(node.action.body().into_iter().flat_map(|body| &body.entries));
+        let span = entries.find(|entry| &*entry.key.text == "costLimitUsd")?.key.span;
+        let problem = Diagnostic::new(
+            Code::InvalidConfig,
+            span,
+            format!("`costLimitUsd` needs a `price` on `{}`", flow_ir::key_name(&model)),
+        );
+        let problem = problem.related(Location::Item(model, None), "this model has no `price`");
+        Some(problem.help("Add `price: { input: …, output: … }`, in USD a million tokens."))
+    };
+    unpriced.into_iter().filter_map(diagnostic).collect()
+}
+
+impl Estimator<'_> {
+    fn known(&self, expr: &Expr, scope: &Scope) -> Known {
+        known::evaluate(expr, &|leaf| match leaf {
+            Expr::Param(index) => scope.params.get(*index as usize).cloned().unwrap_or_default(),
+            Expr::Constant(key) => summary(self.db, ItemId::from_key(self.db, key)).known.clone(),
+            Expr::Let { up, index } => {
+                scope.up(*up).and_then(|scope| scope.lets.get(*index as usize)).cloned().unwrap_or_default()
+            }
+            Expr::Item { up } => scope.up(*up).map(|scope| scope.item.clone()).unwrap_or_default(),
+            Expr::Node(node) => match scope
+                .up(node.up)
+                .and_then(|scope| Some((scope, &scope.graph.nodes.get(node.index as usize)?.action)))
+            {
+                Some((scope, Action::For { list, .. })) if self.spend() => {
+                    self.known(list, scope).length().map(Known::AtMost).unwrap_or_default()
+                }
+                _ => Known::Nothing,
+            },
+            _ => Known::Nothing,
+        })
+    }
+
+    fn spend(&self) -> bool {
+        self.nodes_left.replace(self.nodes_left.get().saturating_sub(1)) > 0
+    }
+
+    fn graph(
+        &self,
+        graph: &Graph,
+        outer: Option<&Scope>,
+        params: &[Known],
+        item: Known,
+        path: Option<Vec<Name>>,
+    ) -> Cost {
+        let mut scope = Scope { outer, params, graph, lets: Vec::new(), item, path };
+        for value in &graph.lets {
+            scope.lets.push(self.known(value, &scope).bounded());
+        }
+        let mut costs: Vec<Cost> =
+            graph.nodes.iter().map(|node| flow_ir::with_stack(|| self.node(node, &scope))).collect();
+
+        // A node with one source is charged to it, and of a node's ports only the dearest counts.
+        let needs: Vec<Vec<usize>> =
+            graph.nodes.iter().map(|node| node.waits_for.iter().map(|n| *n as usize).collect()).collect();
+        let mut after: Vec<Vec<(&Port, Cost)>> = vec![Vec::new(); costs.len()];
+        let mut total = Cost::default();
+        for index in crate::order::order(&needs).sorted.into_iter().rev() {
+            let dearest = after[index].iter().fold(Cost::default(), |most, (_, cost)| most.max(cost));
+            let cost = std::mem::take(&mut costs[index]).plus(&dearest);
+            match graph.nodes[index].edges.iter().find_map(|edge| if let [only] = &*edge.0 { Some(only) } else { None })
+            {
+                Some(source) => match after[source.node as usize].iter_mut().find(|(port, _)| **port == source.port) {
+                    Some((_, sum)) => *sum = sum.plus(&cost),
+                    None => after[source.node as usize].push((&source.port, cost)),
+                },
+                None => total = cost.plus(&total),
+            }
+        }
+        total
+    }
+
+    fn node(&self, node: &Node, scope: &Scope) -> Cost {
+        if !self.spend() {
+            return Cost::unbounded("the flow is too large to follow".to_owned());
+        }
+        let name = &node.name;
+        let path = || scope.path.as_ref().map(|path| [path.as_slice(), std::slice::from_ref(name)].concat());
+        let body = |body: &Graph, item: Known| self.graph(body, Some(scope), scope.params, item, path());
+        let mut cost = match &node.action {
+            Action::Builtin { kind, type_argument, arguments } => self.kind(
+                name,
+                kind,
+                &self.fields(standard_header(self.db, kind), arguments, scope),
+                type_argument.is_some(),
+            ),
+            Action::Flow { flow, arguments, .. } => {
+                self.flow(flow, &self.fields(header(self.db, ItemId::from_key(self.db, flow)), arguments, scope))
+            }
+            Action::McpCall { .. } | Action::Switch { .. } => Cost::default(),
+            Action::For { list, body: graph, .. } => match self.known(list, scope) {
+                Known::List(items) if items.iter().any(|item| item.items().is_some()) => {
+                    items.iter().fold(Cost::default(), |sum, item| sum.plus(&body(graph, item.clone())))
+                }
+                list => body(graph, Known::Nothing)
+                    .times(&or_unbounded(list.length(), || format!("the list of `{name}` has no known length"))),
+            },
+            Action::Loop { max, body: graph, .. } => {
+                body(graph, Known::Nothing).times(&count(&self.known(max, scope), name, "max"))
+            }
+        };
+        // An agent's retry goes on from its last finished call.
+        let continues = matches!(&node.action, Action::Builtin { kind, .. } if matches!(&**kind, "agent" | "agent.run" | "llm" | "embeddings"));
+        if let Some(retry) = node
+            .retry
+            .as_ref()
+            .map(|retry| self.known(retry, scope))
+            .filter(|retry| !continues && retry.is_null() != Some(true))
+        {
+            cost = cost.times(&count(&retry.field("attempts"), name, "retry"));
+        }
+        if let Some((path, model)) = path().filter(|_| node.cost_limit_usd.is_some()).zip(cost.unpriced.clone()) {
+            self.unpriced.borrow_mut().push((path, model));
+        }
+        cost
+    }
+
+    /// A record of a call's fields, with defaults for those that are left out.
+    fn fields(&self, header: &Header, arguments: &Arguments, scope: &Scope) -> Known {
+        with_defaults(header, arguments.iter().map(|(name, value)| (name.clone(), self.known(value, scope).bounded())))
+    }
+
+    fn flow(&self, key: &Key, fields: &Known) -> Cost {
+        let Lowered::Flow(flow) = &checked(self.db, ItemId::from_key(self.db, key)).lowered else {
+            return Cost::default();
+        };
+        let params: Vec<Known> = flow.signature.params.iter().map(|param| fields.field(&param.name)).collect();
+        self.graph(&flow.graph, None, &params, Known::Nothing, None)
+    }
+}
+
+fn with_defaults(header: &Header, given: impl Iterator<Item = (Name, Known)>) -> Known {
+    let defaults = header
+        .signature
+        .params
+        .iter()
+        .zip(&header.details)
+        .map(|(param, detail)| (param.name.clone(), detail.default.clone()));
+    Known::Record(defaults.chain(given).collect())
+}
+
+fn or_unbounded(length: Option<known::Length>, reason: impl FnOnce() -> String) -> Bound {
+    length.map_or_else(|| Bound::none(reason()), Bound::from)
+}
+
+fn count(value: &Known, node: &str, field: &str) -> Bound {
+    or_unbounded(value.count(), || format!("the `{field}` of `{node}` is computed during the run"))
+}

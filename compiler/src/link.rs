@@ -1,0 +1,140 @@
+//! Collects a file's flows, and only what they use, into one program.
+
+use std::sync::Arc;
+
+use flow_ir::{Action, Expr, Graph, Key, Program, Signature, Suite, Target, Test, Type};
+
+use crate::check::{Lowered, checked, standard_header};
+use crate::db::{Db, File, ItemId};
+use crate::resolve::items;
+use crate::types::written::definition;
+use crate::{lock, stdlib};
+
+struct Linker<'db> {
+    db: &'db dyn Db,
+    program: Program,
+    pending: Vec<Key>,
+}
+
+/// With `everything`, the program also has the file's tests and its unused resources.
+pub(crate) fn link(db: &dyn Db, file: File, everything: bool) -> Suite {
+    let mut linker = Linker { db, program: Program::default(), pending: Vec::new() };
+    let mut tests = Vec::new();
+    for (name, placed) in items(db, file) {
+        let item = ItemId::new(db, file, name.clone());
+        match &checked(db, item).lowered {
+            Lowered::Flow(_) => linker.program.entries.push(item.key(db)),
+            Lowered::Value(_) if everything => linker.pending.push(item.key(db)),
+            Lowered::Test(test) if everything => tests.push(linker.test(test, placed.offset as usize)),
+            _ => {}
+        }
+    }
+    linker.pending.extend_from_slice(&linker.program.entries);
+    let mut seen = rustc_hash::FxHashSet::default();
+    while let Some(key) = linker.pending.pop() {
+        if seen.insert(key.clone()) {
+            linker.item(key);
+        }
+    }
+    Suite { program: linker.program, tests }
+}
+
+impl Linker<'_> {
+    fn item(&mut self, key: Key) {
+        let item = ItemId::from_key(self.db, &key);
+        match &checked(self.db, item).lowered {
+            Lowered::Flow(flow) => {
+                self.signature(&flow.signature);
+                self.graph(&flow.graph);
+                self.program.flows.insert(key, flow.clone());
+            }
+            Lowered::Value(value) => {
+                value.walk(&mut |part| self.expr(part));
+                self.program.constants.insert(key, value.clone());
+            }
+            Lowered::Function(function) => {
+                function.body.walk(&mut |part| self.expr(part));
+                self.program.functions.insert(key, function.clone());
+            }
+            Lowered::Nothing | Lowered::Test(_) => {
+                let ty = &definition(self.db, item).ty;
+                self.ty(ty);
+                self.program.types.insert(key, ty.clone());
+            }
+        }
+    }
+
+    fn test(&mut self, test: &Test, offset: usize) -> Test {
+        let mut test = test.clone();
+        self.pending.extend([test.flow.clone(), stdlib::key("ModelCall")]);
+        for mock in &test.mocks {
+            self.ty(&mock.ty);
+            if let Target::Item(key) = &mock.target
+                && matches!(checked(self.db, ItemId::from_key(self.db, key)).lowered, Lowered::Flow(_))
+            {
+                self.pending.push(key.clone());
+            }
+        }
+        let values = test.mocks.iter().map(|mock| &mock.value).chain(test.expectations.iter().map(|e| &e.condition));
+        values.chain([&test.input]).for_each(|value| value.walk(&mut |part| self.expr(part)));
+        let spans =
+            test.mocks.iter_mut().map(|mock| &mut mock.span).chain(test.expectations.iter_mut().map(|e| &mut e.span));
+        spans.chain([&mut test.span]).for_each(|span| *span = span.start + offset..span.end + offset);
+        test
+    }
+
+    fn graph(&mut self, graph: &Graph) {
+        graph.walk_exprs(&mut |part| self.expr(part));
+        graph.walk_nodes(&mut |node| match &node.action {
+            Action::Builtin { kind, type_argument, .. } => {
+                self.kind(kind);
+                type_argument.iter().for_each(|ty| self.ty(ty));
+            }
+            Action::Flow { flow, type_argument, .. } => {
+                self.pending.push(flow.clone());
+                type_argument.iter().for_each(|ty| self.ty(ty));
+            }
+            _ => {}
+        });
+    }
+
+    fn expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Constant(key) | Expr::Apply(key, _) | Expr::Flow(key) => self.pending.push(key.clone()),
+            Expr::Convert(_, ty) | Expr::Cast(_, ty) => self.ty(ty),
+            Expr::Resource(resource) => {
+                self.kind(&resource.kind);
+                resource.type_argument.iter().for_each(|ty| self.ty(ty));
+                if &*resource.kind == "mcp"
+                    && let Ok(Some(tools)) = lock::tools(self.db, &resource.key)
+                {
+                    self.program.locks.insert(resource.key.clone(), tools.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn kind(&mut self, name: &flow_ir::Name) {
+        if !self.program.kinds.contains_key(name) {
+            let signature: &Arc<Signature> = &standard_header(self.db, name).signature;
+            self.program.kinds.insert(name.clone(), signature.clone());
+            self.signature(signature);
+        }
+    }
+
+    fn signature(&mut self, signature: &Signature) {
+        signature.params.iter().map(|param| &param.ty).chain([&signature.result]).for_each(|ty| self.ty(ty));
+        let defaults = signature.params.iter().flat_map(|param| &param.default);
+        defaults
+            .chain(signature.rules.iter().map(|rule| &rule.condition))
+            .for_each(|value| value.walk(&mut |part| self.expr(part)));
+    }
+
+    fn ty(&mut self, ty: &Type) {
+        match ty {
+            Type::Named(key) => self.pending.push(key.clone()),
+            other => other.parts().for_each(|part| flow_ir::with_stack(|| self.ty(part))),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Gathers a file's diagnostics, and turns their places into bytes of files.
+
+use std::sync::Arc;
+
+use flow_grammar::ast::{Ident, Item, ItemKind, PlacedItem, TypeKind};
+use flow_grammar::{LineIndex, Span};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::check::checked;
+use crate::db::{Db, File, ItemId};
+use crate::diagnostic::{Code, Diagnostic, Location, RESULT};
+use crate::resolve::recursion::recursion;
+use crate::resolve::{Role, items, line_index, parse};
+use crate::{cost, guardrails};
+
+/// In source order.
+#[salsa::tracked(returns(deref))]
+pub(crate) fn diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
+    let unusable = |message: String, help: &str| vec![Diagnostic::new(Code::Syntax, Span::at(0), message).help(help)];
+    match file.contents(db) {
+        Err(reason) => return unusable(format!("cannot read this file: {reason}"), "A flow file is UTF-8 text."),
+        Ok(text) if text.trim_start_matches('\u{feff}').trim().is_empty() => {
+            return unusable("this file is empty".to_owned(), "Start with `flow main() { }`, or run `flow init`.");
+        }
+        Ok(_) => {}
+    }
+    let (parsed, items) = (parse(db, file), items(db, file));
+    let mut found: Vec<(u32, Diagnostic)> = parsed.errors.iter().map(|error| (0, error.into())).collect();
+    found.extend(recursion(db, file).diagnostics.iter().map(|(item, cycle)| (items[item].offset, cycle.clone())));
+    for (name, placed) in items {
+        let item = ItemId::new(db, file, name.clone());
+        let own = checked(db, item).diagnostics.iter().chain(cost::missing_prices(db, item));
+        found.extend(own.map(|diagnostic| (placed.offset, diagnostic.clone())));
+    }
+    found.extend(
+        duplicates(&parsed.items).into_iter().chain(guardrails::check(db, file)).map(|diagnostic| (0, diagnostic)),
+    );
+    if found.is_empty() {
+        return Vec::new();
+    }
+    let (text, lines) = (parsed.tree.text(), line_index(db, file));
+    let mut found: Vec<Diagnostic> = found.into_iter().map(|(offset, found)| placed(db, file, offset, found)).collect();
+    found.sort_by_key(|diagnostic| diagnostic.span.start);
+    // A `let` is checked for each of its users, and the rest of a line with a syntax error is guesswork.
+    let unreadable: FxHashSet<usize> = parsed.errors.iter().map(|error| lines.line_of(error.span.start)).collect();
+    let mut seen = FxHashSet::default();
+    found.retain(|found| {
+        let line = lines.line_of(found.span.start);
+        let identity = if found.code == Code::MayBeAbsent { String::new() } else { found.message.clone() };
+        (found.code == Code::Syntax || !unreadable.contains(&line))
+            && (found.is_error() || !is_allowed(text, lines, line, found.code))
+            && seen.insert((found.code, found.span, identity))
+    });
+    let edits = found.iter_mut().flat_map(|diagnostic| &mut diagnostic.fixes).flat_map(|fix| &mut fix.edits);
+    edits.for_each(|edit| fit_to_lines(text, lines, edit));
+    found
+}
+
+fn duplicates(items: &[PlacedItem]) -> Vec<Diagnostic> {
+    let mut first: FxHashMap<(bool, &str), Span> = FxHashMap::default();
+    let mut found = Vec::new();
+    for PlacedItem { offset, item } in items {
+        let names: &[Ident] =
+            if let ItemKind::Use(names) = &item.kind { names } else { std::slice::from_ref(&item.name) };
+        let is_test = matches!(item.kind, ItemKind::Test(_));
+        for name in names.iter().filter(|name| !name.is_missing()) {
+            let span = name.span.shifted(*offset);
+            let earlier = *first.entry((is_test, &name.text)).or_insert(span);
+            if earlier != span {
+                let what = format!("{}`{}` is declared", if is_test { "the test " } else { "" }, name.text);
+                found.push(Diagnostic::duplicate(Code::DuplicateName, what, earlier, span));
+            }
+        }
+    }
+    found
+}
+
+fn placed(db: &dyn Db, file: File, offset: u32, mut diagnostic: Diagnostic) -> Diagnostic {
+    diagnostic.span = diagnostic.span.shifted(offset);
+    diagnostic.fixes.iter_mut().flat_map(|fix| &mut fix.edits).for_each(|(span, _)| *span = span.shifted(offset));
+    diagnostic.related.retain_mut(|(location, _)| {
+        let (path, span) = match location {
+            Location::Here(span) => (file.path(db).clone(), span.shifted(offset)),
+            Location::Item(key, member) if let Some(found) = locate(db, key, member.as_deref()) => found,
+            Location::Item(..) => return false,
+            Location::File(..) => return true,
+        };
+        *location = Location::File(path, span);
+        true
+    });
+    diagnostic
+}
+
+/// The file and the bytes of an item's name, or of a member of it.
+pub(crate) fn locate(db: &dyn Db, key: &str, member: Option<&str>) -> Option<(Arc<str>, Span)> {
+    let id = ItemId::from_key(db, key);
+    let (file, name) = (id.file(db), &**id.name(db));
+    let (name, member) = match name.split_once('.').filter(|_| !items(db, file).contains_key(name)) {
+        Some((flow, local)) => (flow, Some(local)),
+        None => (name, member),
+    };
+    let PlacedItem { offset, item } = items(db, file).get(name).filter(|placed| Role::of(&placed.item).is_some())?;
+    let span = member.and_then(|member| member_span(item, member)).unwrap_or(item.name.span);
+    Some((file.path(db).clone(), span.shifted(*offset)))
+}
+
+fn member_span(item: &Item, member: &str) -> Option<Span> {
+    let named = |name: &Ident| (*name.text == *member).then_some(name.span);
+    match (&item.kind, item.header()) {
+        (_, Some(header)) if member == RESULT => header.result.as_ref().map(|result| result.span),
+        (ItemKind::Type(ty), _) if let TypeKind::Record(fields) = &ty.kind => {
+            fields.iter().find_map(|field| named(&field.name))
+        }
+        (ItemKind::Flow { body, .. }, _) if let Some(span) = body.lets.iter().find_map(|value| named(&value.name)) => {
+            Some(span)
+        }
+        (_, header) => header?.own_params().find_map(|param| named(&param.name)),
+    }
+}
+
+/// Whether the comments just above `line` hold `allow(name)`.
+fn is_allowed(text: &str, lines: &LineIndex, line: usize, code: Code) -> bool {
+    let above = (0..line).rev().map(|line| text[lines.line(line).range()].trim());
+    let comments = above.map_while(|line| line.strip_prefix("//"));
+    let mut lists = comments.filter_map(|comment| Some(comment.trim().strip_prefix("allow(")?.split_once(')')?.0));
+    lists.any(|names| names.split(',').any(|name| name.trim() == code.name()))
+}
+
+/// A new line takes its neighbour's indent and line ending, and a deletion that empties its lines removes them.
+fn fit_to_lines(text: &str, lines: &LineIndex, (span, new): &mut (Span, String)) {
+    let (first, last) = (lines.line(lines.line_of(span.start)), lines.line(lines.line_of(span.end)));
+    let before = text.get(first.start as usize..span.start as usize).unwrap_or_default();
+    let after = text.get(span.end as usize..last.end as usize).unwrap_or_default();
+    if new.is_empty() && before.trim().is_empty() && after.trim().is_empty() {
+        *span = first.to(last);
+    } else if new.contains('\n') {
+        let indent = &before[..before.len() - before.trim_start().len()];
+        *new = new.replace('\n', &format!("{}{indent}", if after.ends_with("\r\n") { "\r\n" } else { "\n" }));
+    }
+}

@@ -1,0 +1,220 @@
+//! From a type as it is written to a [`Type`].
+
+use std::sync::Arc;
+
+use flow_grammar::Span;
+use flow_grammar::ast::{self, Ident, ItemKind, Number, TypeKind};
+use flow_ir::{Field, Sort, Type};
+use rustc_hash::FxHashMap;
+
+use crate::db::{Db, File, ItemId};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::resolve::{self, Binding, Role, item_ast};
+use crate::stdlib;
+
+pub(crate) const PRIMITIVES: [(&str, Type); 11] = [
+    ("string", Type::String),
+    ("int", Type::INT),
+    ("float", Type::FLOAT),
+    ("bool", Type::Bool),
+    ("duration", Type::Duration),
+    ("file", Type::File),
+    ("secret", Type::Secret),
+    ("json", Type::Json),
+    ("null", Type::Null),
+    ("true", Type::BoolLiteral(true)),
+    ("false", Type::BoolLiteral(false)),
+];
+
+/// What other languages call our types.
+const FOREIGN: [(&str, &str); 10] = [
+    ("str", "string"),
+    ("text", "string"),
+    ("number", "float"),
+    ("double", "float"),
+    ("integer", "int"),
+    ("boolean", "bool"),
+    ("any", "json"),
+    ("object", "json"),
+    ("dict", "map<T>"),
+    ("list", "[T]"),
+];
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Definition {
+    /// Without `null`.
+    pub ty: Type,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[salsa::tracked]
+pub(crate) fn definition<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Definition {
+    let mut diagnostics = Vec::new();
+    let ty = match item_ast(db, item).map(|item| &item.kind) {
+        Some(ItemKind::Type(written)) => {
+            Reader { db, file: item.file(db), param: None, diagnostics: &mut diagnostics }.read(written)
+        }
+        _ => Type::Any,
+    };
+    Definition { ty: if ty == Type::Null { Type::Never } else { ty.required().clone() }, diagnostics }
+}
+
+/// Whether the named type has `null` among its values. It reads no other definition, so a record may hold itself.
+#[salsa::tracked(returns(copy))]
+fn is_nullable<'db>(db: &'db dyn Db, item: ItemId<'db>) -> bool {
+    fn written(db: &dyn Db, file: File, ty: &ast::Type) -> bool {
+        match &ty.kind {
+            TypeKind::Optional(_) => true,
+            TypeKind::Union(cases) => cases.iter().any(|case| written(db, file, case)),
+            TypeKind::Named(name) => match resolve::lookup(db, file, &name.text) {
+                Some(Binding::Item(Role::Type, key)) => {
+                    flow_ir::with_stack(|| is_nullable(db, ItemId::from_key(db, &key)))
+                }
+                _ => &*name.text == "null",
+            },
+            _ => false,
+        }
+    }
+    matches!(item_ast(db, item).map(|item| &item.kind), Some(ItemKind::Type(ty)) if written(db, item.file(db), ty))
+}
+
+pub(crate) struct Reader<'a> {
+    pub db: &'a dyn Db,
+    pub file: File,
+    /// The name of the enclosing flow's `<T>`.
+    pub param: Option<&'a str>,
+    pub diagnostics: &'a mut Vec<Diagnostic>,
+}
+
+impl Reader<'_> {
+    pub fn read(&mut self, written: &ast::Type) -> Type {
+        flow_ir::with_stack(|| match &written.kind {
+            TypeKind::Error => Type::Any,
+            TypeKind::Named(name) => self.named(name),
+            TypeKind::Ranged { name, low, high } => self.ranged(name, low, high, written.span).unwrap_or(Type::Any),
+            TypeKind::String(text) => Type::StringLiteral(text.clone()),
+            TypeKind::Number(number) => self.number(number, "a whole number").map_or(Type::Any, Type::IntLiteral),
+            TypeKind::List(item) => Type::list(self.read(item)),
+            TypeKind::Map(item) => Type::Map(Arc::new(self.read(item))),
+            TypeKind::Optional(inner) => self.read(inner).optional(),
+            TypeKind::Record(fields) => self.record(fields),
+            TypeKind::Union(cases) => union_of(&cases.iter().map(|case| self.read(case)).collect::<Vec<_>>()),
+        })
+    }
+
+    fn report(&mut self, diagnostic: Diagnostic) -> Type {
+        self.diagnostics.push(diagnostic);
+        Type::Any
+    }
+
+    fn named(&mut self, name: &Ident) -> Type {
+        let text = &*name.text;
+        let primitive = PRIMITIVES.into_iter().find(|(word, _)| *word == text).map(|(_, ty)| ty);
+        let resource = || Sort::ALL.into_iter().find(|sort| sort.name() == text).map(Type::Resource);
+        if let Some(ty) = primitive.or_else(resource) {
+            return ty;
+        }
+        match text {
+            _ if self.param == Some(text) => return Type::Param,
+            "secretJson" => return Type::SecretJson,
+            "any" if stdlib::owns(self.file.path(self.db)) => return Type::Any,
+            "never" if stdlib::owns(self.file.path(self.db)) => return Type::Never,
+            _ => {}
+        }
+        match resolve::lookup(self.db, self.file, text) {
+            Some(Binding::Item(Role::Type, key)) if is_nullable(self.db, ItemId::from_key(self.db, &key)) => {
+                Type::Named(key).optional()
+            }
+            Some(Binding::Item(Role::Type, key)) => Type::Named(key),
+            Some(Binding::Item(role, _)) => self.report(Diagnostic::new(
+                Code::UnknownName,
+                name.span,
+                format!("`{text}` is {}, not a type", role.noun()),
+            )),
+            Some(Binding::Broken) => Type::Any,
+            None if resolve::unread_words(self.db, self.file).contains(text) => Type::Any,
+            None => self.report(self.unknown(name)),
+        }
+    }
+
+    fn unknown(&self, name: &Ident) -> Diagnostic {
+        let unknown = Diagnostic::new(Code::UnknownName, name.span, format!("there is no type named `{}`", name.text));
+        if let Some((_, ours)) = FOREIGN.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(&name.text)) {
+            return unknown.help(format!("Write `{ours}`."));
+        }
+        let own = resolve::names_of(self.db, self.file, &[Role::Type]);
+        let built_in = PRIMITIVES.map(|(word, _)| word).into_iter().chain(Sort::ALL.map(Sort::name));
+        let choices = own.into_iter().chain(built_in.chain(stdlib::names(&["type"])).map(|name| name as &str));
+        unknown.or_nearest(&name.text, choices, str::to_owned).unwrap_or_else(|unknown| {
+            unknown.help(format!("Declare it with `type {} = …`, or import it with `use`.", name.text))
+        })
+    }
+
+    fn number<N: std::str::FromStr>(&mut self, number: &Number, wanted: &str) -> Option<N> {
+        let parsed = number.text.parse().ok().filter(|_| number.text.parse().is_ok_and(f64::is_finite));
+        if parsed.is_none() {
+            self.report(Diagnostic::new(
+                Code::Syntax,
+                number.span,
+                format!("expected {wanted}, found `{}`", number.text),
+            ));
+        }
+        parsed
+    }
+
+    fn bounds<N: std::str::FromStr + PartialOrd>(
+        &mut self,
+        written: [&Option<Number>; 2],
+        (lowest, highest): (N, N),
+        (wanted, span): (&str, Span),
+    ) -> Option<(N, N)> {
+        let low = written[0].as_ref().map_or(Some(lowest), |number| self.number(number, wanted))?;
+        let high = written[1].as_ref().map_or(Some(highest), |number| self.number(number, wanted))?;
+        if low > high {
+            self.report(
+                Diagnostic::new(Code::OutOfRange, span, "this range is empty").help("Put the lower end first."),
+            );
+            return None;
+        }
+        Some((low, high))
+    }
+
+    fn ranged(&mut self, name: &Ident, low: &Option<Number>, high: &Option<Number>, span: Span) -> Option<Type> {
+        Some(match &*name.text {
+            "int" => Type::Int(Some(self.bounds([low, high], (i64::MIN, i64::MAX), ("a whole number", span))?)),
+            "float" => Type::Float(Some(self.bounds([low, high], (f64::MIN, f64::MAX), ("a number", span))?)),
+            _ => self.report(Diagnostic::new(Code::Syntax, span, "only `int` and `float` take a range")),
+        })
+    }
+
+    fn record(&mut self, written: &[ast::FieldType]) -> Type {
+        let mut seen = FxHashMap::default();
+        let mut fields = Vec::new();
+        for ast::FieldType { name, doc, ty } in written {
+            let ty = self.read(ty);
+            match seen.insert(&name.text, name.span) {
+                None => fields.push(Field { name: name.text.clone(), ty, doc: doc.clone() }),
+                Some(first) => {
+                    let what = format!("the field `{}` is declared", name.text);
+                    self.report(Diagnostic::duplicate(Code::DuplicateField, what, first, name.span));
+                }
+            }
+        }
+        Type::record(fields)
+    }
+}
+
+/// The union of exactly these cases, flattened, with `null` moved to the outside.
+pub(crate) fn union_of(all: &[Type]) -> Type {
+    let mut cases = Vec::new();
+    for case in all.iter().map(Type::required) {
+        match case {
+            Type::Any => return Type::Any,
+            Type::Null => {}
+            Type::Union(inner) => cases.extend(inner.iter().cloned()),
+            other => cases.push(other.clone()),
+        }
+    }
+    let union = if cases.len() > 1 { Type::Union(cases.into()) } else { cases.pop().unwrap_or(Type::Never) };
+    if all.iter().any(|case| matches!(case, Type::Optional(_) | Type::Null)) { union.optional() } else { union }
+}
