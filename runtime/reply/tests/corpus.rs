@@ -38,3 +38,9 @@ fn check(corpus: &str) {
 fn made_up_replies() {
     check(include_str!("corpus/made-up.jsonl"));
 }
+
+/// Every reply to eleven prompts, from `llm` on a `local` model with no schema, greedy and with at most 110 tokens.
+#[test]
+fn replies_of_real_small_models() {
+    check(include_str!("corpus/smollm2.jsonl"));
+}
