@@ -1,0 +1,13 @@
+//! The `flow` binary against real servers. `.ci/servers` installs and starts them, and runs these tests.
+
+mod conformance;
+mod mcp;
+mod ollama;
+#[allow(dead_code, reason = "these tests need only a part of it")]
+#[path = "../product/support.rs"]
+mod support;
+
+/// Where `.ci/servers` started a server.
+fn address(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set: run these tests with .ci/servers"))
+}
