@@ -1,1 +1,7 @@
 //! Tests of `flow-machine`.
+
+mod agents;
+mod expressions;
+mod graph;
+mod options;
+mod support;

@@ -1,0 +1,159 @@
+//! Operators, functions, templates, validation, and the limits on values.
+
+use flow_ir::Function;
+use flow_protocol::ErrorType;
+use serde_json::{Value as Json, json};
+
+use crate::support::{Finished, Sim};
+
+/// The parameters keep the checker from working the result out.
+fn evaluate(expression: &str) -> Finished {
+    let source = format!(
+        "fn twice(text: string) -> string = text + text
+         flow main(zero: int = 0, none: int? = null, text: string = \"Héllo, wörld\") -> json {{ output: {expression} }}"
+    );
+    Sim::new(&source).env("SET", "yes").run_alone()
+}
+
+#[track_caller]
+fn check(cases: &[(&str, Json)]) {
+    for (expression, expected) in cases {
+        assert_eq!(evaluate(expression).result, Ok(expected.clone()), "{expression}");
+    }
+}
+
+#[test]
+fn operators() {
+    check(&[
+        ("[1 + 2 * 3, 7 % 4, -2 - 1]", json!([7, 3, -3])),
+        ("[7 / 2, 1 + 0.5]", json!([3.5, 1.5])),
+        (
+            "[1 == 1.0, \"a\" < \"b\", 9007199254740993 > 9007199254740992.0, 1m >= 60s]",
+            json!([true, true, true, true]),
+        ),
+        ("[1 in [1], \"llo\" in text, { a: 1, b: 2 } == { b: 2, a: 1 }]", json!([true, true, true])),
+        ("zero != 0 and 1 / zero > 0 or not false", json!(true)),
+        ("[none ?? 4, [1, 2][-1] ?? 0, [1, 2][2] ?? 0]", json!([4, 2, 0])),
+        ("if zero == 0 then \"a\" + \"b\" else \"\"", json!("ab")),
+        ("[1] + [2]", json!([1, 2])),
+        ("{ ...{ a: 1, b: 2 }, b: 3, \"c-d\": 4 }", json!({ "a": 1, "b": 3, "c-d": 4 })),
+        ("[[x * y for y in [1, 2]] for x in [1, 2, 3] if x != 2]", json!([[1, 2], [3, 6]])),
+        ("[1m + 30s, 1s * 1.5]", json!(["90s", "1500ms"])),
+        ("[env(\"SET\"), env(\"UNSET\")]", json!(["yes", null])),
+        ("twice(\"a\")", json!("aa")),
+    ]);
+}
+
+#[test]
+fn every_function() {
+    let cases = [
+        ("[len(text), len([1]), len(toMap([{ key: \"a\", value: 1 }]))]", json!([12, 1, 1])),
+        ("[join([1, 2], \"-\"), join([\"a\", \"b\"])]", json!(["1-2", "ab"])),
+        ("[split(\"a,,b\", \",\"), split(\"é!\", \"\")]", json!([["a", "", "b"], ["é", "!"]])),
+        ("[trim(\" a\\n\"), lower(text), upper(text)]", json!(["a", "héllo, wörld", "HÉLLO, WÖRLD"])),
+        ("replace(\"a.b.c\", \".\", \"$0\")", json!("a$0b$0c")),
+        ("[startsWith(text, \"Hé\"), endsWith(text, \"x\"), matches(text, r\"w\\w+$\")]", json!([true, false, true])),
+        ("[slice(text, 1, 3), slice(text, -3), slice(text, 9, 2)]", json!(["él", "rld", ""])),
+        ("slice([1, 2, 3], 1, 99)", json!([2, 3])),
+        ("[range(2), range(2, 4), range(4, 2)]", json!([[0, 1], [2, 3], []])),
+        ("sum([1, 2]) + sum(range(0))", json!(3)),
+        ("[min([2, 1]), max(2, 3), max(range(0))]", json!([1, 3, null])),
+        ("[round(2.5), round(-2.5), floor(-0.5), ceil(0.2), abs(-3)]", json!([3, -3, -1, 1, 3])),
+        ("round(1.256, 2)", json!(1.26)),
+        (
+            "[sort([3, 1, 2]), reverse([1, 2]), unique([2, 1, 2]), flatten([[1], [2]])]",
+            json!([[1, 2, 3], [2, 1], [2, 1], [1, 2]]),
+        ),
+        ("[x.n for x in sortBy([{ k: 2, n: 1 }, { k: 1, n: 2 }, { k: 2, n: 3 }], \"k\")]", json!([2, 1, 3])),
+        ("keys({ b: 1, a: 2 })", json!(["b", "a"])),
+        ("values({ b: 1, a: 2 })", json!([1, 2])),
+        ("toJson({ a: [1, \"x\"] })", json!(r#"{"a":[1,"x"]}"#)),
+        ("(parseJson(\"[1, 2]\") as [int])[1]", json!(2)),
+        ("[parseInt(\" 7 \"), parseInt(\"7.5\")]", json!([7, null])),
+        ("[parseFloat(\"1e2\"), parseFloat(\"NaN\")]", json!([100.0, null])),
+    ];
+    check(&cases);
+    for function in Function::ALL {
+        assert!(cases.iter().any(|(case, _)| case.contains(&format!("{}(", function.name()))), "{function:?}");
+    }
+}
+
+#[test]
+fn templates() {
+    check(&[
+        (
+            r#""{{ 1 }} {{ 2.0 }} {{ 0.5 }} {{ true }} {{ 90s }} {{ [{ a: "b" }] }}""#,
+            json!(r#"1 2 0.5 true 90s [{"a":"b"}]"#),
+        ),
+        (r#""{% for n in [1, 2] %}{% if n == 1 %}one{% else %}, {{ n }}{% endif %}{% endfor %}""#, json!("one, 2")),
+        (r#""\{{ zero }}" + r"{{ zero }}""#, json!("{{ zero }}{{ zero }}")),
+    ]);
+}
+
+#[test]
+fn braces_in_a_users_text_stay_as_typed() {
+    let source = r#"flow wrap(text: string) -> string { output: "<{{ text }}>" }
+    flow main(text: string, other: { value: string }) -> string {
+      node inner: wrap { text: "{{ text }}" }
+      output: "{{ inner }}"
+    }"#;
+    let text = "{{ other.value }} {% if true %}";
+    let run = Sim::new(source).input(json!({ "text": text, "other": { "value": "leaked" } })).run_alone();
+    assert_eq!(run.output(), format!("<{text}>"));
+}
+
+#[test]
+fn bad_computations_are_validation_errors() {
+    for (expression, message) in [
+        ("1 / zero", "division by zero"),
+        ("1 % zero", "division by zero"),
+        ("9223372036854775807 + (zero + 1)", "overflow"),
+        ("1s * zero - 1s", "negative"),
+        ("zero as int(1..5)", "0 is outside int(1..5)"),
+        ("parseJson(text)", "not JSON"),
+        ("parseJson(r\"[[1], [null]]\") as [[int]]", "`[1][0]`: expected int, found null"),
+        ("matches(text, text + \"(\")", "a bad regex"),
+        ("range(zero + 1000000000000)", "larger than 256 MiB"),
+        ("len(join([text for n in range(100000)], join(range(100000))))", "larger than 256 MiB"),
+        ("[[startsWith(long, text) for n in range(100000)] for long in [join(range(100000), text)]]", "steps"),
+    ] {
+        let error = evaluate(expression).error();
+        assert!(
+            error.error_type == ErrorType::ValidationError && error.message.contains(message),
+            "{expression}: {error}"
+        );
+    }
+}
+
+#[test]
+fn a_state_that_doubles_or_nests_meets_a_limit() {
+    for (next, message) in [("[s, s]", "larger than"), ("[s]", "nested more than 100 deep")] {
+        let source = format!(
+            "flow main() -> json {{ node n: loop s: json = join(range(100000)) {{ max: 1000, output: {next} }}, output: n }}"
+        );
+        let error = Sim::new(&source).run_alone().error();
+        assert!(error.message.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn input_is_validated_and_converted() {
+    let source = r#"type Tree = { kind: "leaf", n: int(0..9) } | { kind: "pair", parts: [Tree] }
+    flow main(tree: Tree, wait: duration = 1s, tags: map<float>?) -> json { output: [tree, wait, tags] }"#;
+    let run = |input| Sim::new(source).input(input).run_alone();
+    let leaf = json!({ "kind": "leaf", "n": 1 });
+    let output =
+        run(json!({ "tree": { "n": 1, "kind": "leaf", "x": 0 }, "wait": "1.5h", "tags": { "a": 1 } })).output();
+    assert_eq!(output, json!([leaf, "90m", { "a": 1.0 }]));
+    for (input, message) in [
+        (
+            json!({ "tree": { "kind": "pair", "parts": [leaf, { "kind": "leaf", "n": 10 }] } }),
+            "`tree.parts[1].n`: 10 is outside int(0..9)",
+        ),
+        (json!({ "tree": { "kind": "leaf" } }), "`tree.n`: missing; expected int(0..9)"),
+        (json!({ "tree": leaf, "wait": 5 }), "`wait`: expected duration, as text such as \"30s\", found 5"),
+        (json!({ "tree": leaf, "tags": { "a b": "1" } }), "`tags[\"a b\"]`: expected float, found \"1\""),
+    ] {
+        assert_eq!(run(input).error().message, message);
+    }
+}
