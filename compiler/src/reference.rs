@@ -5,16 +5,13 @@ use std::fmt::Write;
 use flow_grammar::ast::ItemKind;
 use flow_ir::{Field, Function, Sort, Type};
 
-use crate::check::{SPECIAL, sort_of, standard_header};
+use crate::check::{GROUPS, SPECIAL, sort_of, standard_header};
 use crate::db::{Compiler, Db, ItemId};
 use crate::diagnostic::suggest::nearest;
 use crate::diagnostic::{Code, Style};
 use crate::known::Known;
 use crate::resolve::{item_ast, items, parse};
 use crate::{stdlib, types};
-
-/// The groups of fields that a user writes directly, by the name that the reference gives them.
-const GROUPS: [(&str, &str); 3] = [("node", "EveryNode"), ("for", "ForOptions"), ("loop", "LoopOptions")];
 
 fn library() -> Compiler {
     Compiler::new(|_: &str| Err("there is no such file".to_owned()))

@@ -10,7 +10,7 @@ use crate::check::checked;
 use crate::db::{Db, File, ItemId};
 use crate::diagnostic::{Code, Diagnostic, Location, RESULT};
 use crate::resolve::recursion::recursion;
-use crate::resolve::{Role, items, line_index, parse};
+use crate::resolve::{Role, imports, items, line_index, parse};
 use crate::{cost, guardrails};
 
 /// In source order.
@@ -30,7 +30,8 @@ pub(crate) fn diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     for (name, placed) in items {
         let item = ItemId::new(db, file, name.clone());
         let own = checked(db, item).diagnostics.iter().chain(cost::missing_prices(db, item));
-        found.extend(own.map(|diagnostic| (placed.offset, diagnostic.clone())));
+        let own = own.cloned().chain(imports::check(db, file, &placed.item));
+        found.extend(own.map(|diagnostic| (placed.offset, diagnostic)));
     }
     found.extend(
         duplicates(&parsed.items).into_iter().chain(guardrails::check(db, file)).map(|diagnostic| (0, diagnostic)),

@@ -1,1 +1,12 @@
-//! Tests of `flow-compiler`.
+//! The compiler's tests. Most are source with `//~ code` on each line where a diagnostic must start.
+#![allow(clippy::disallowed_methods, reason = "the tests read and write the manual")]
+
+mod any_text;
+mod cases;
+mod cost;
+mod fixes;
+mod incremental;
+mod lowering;
+mod projects;
+mod reference;
+mod support;

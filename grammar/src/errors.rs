@@ -35,7 +35,7 @@ pub(crate) fn is_junk(rule: Rule) -> bool {
 pub(crate) fn collect(tree: &Tree, mut found: Vec<SyntaxError>) -> (Vec<SyntaxError>, Vec<Span>) {
     let text = tree.text();
     let mut unread = Vec::new();
-    let mut unclosed = Vec::new();
+    let (mut unclosed, mut junk) = (Vec::new(), Vec::new());
     for parent in tree.root().descendants() {
         for node in parent.children() {
             match node.rule() {
@@ -44,14 +44,19 @@ pub(crate) fn collect(tree: &Tree, mut found: Vec<SyntaxError>) -> (Vec<SyntaxEr
                     unread.push(parent.span());
                     unclosed.push(parent);
                 }
+                // A bracket that is left open takes the line break with it.
+                Rule::missing_comma
+                    if text[..node.span().start as usize].trim_end_matches([' ', '\t']).ends_with('\n') => {}
                 rule if is_junk(rule) => {
                     unread.push(node.span());
-                    found.push(expected(text, node.span().start, expected_in(parent, node)));
+                    junk.push(unexpected(text, parent, node));
                 }
                 rule => found.extend(missing(rule).map(|what| expected(text, node.span().start, what))),
             }
         }
     }
+    // Where a part is missing and junk stands in its place, the missing part says more, so it comes first.
+    found.append(&mut junk);
     if found.is_empty() && unclosed.is_empty() {
         return (found, unread);
     }
@@ -97,6 +102,18 @@ fn missing(rule: Rule) -> Option<&'static str> {
         Rule::missing_value => "a value",
         _ => return None,
     })
+}
+
+fn unexpected(text: &str, parent: Node, junk: Node) -> SyntaxError {
+    let after_name = junk.text().trim_start_matches(|c| is_word_char(c) || c == '.').trim_start();
+    if parent.rule() == Rule::body && after_name.starts_with("=>") {
+        return expected(text, junk.span().end - after_name.len() as u32, "`->`");
+    }
+    let error = expected(text, junk.span().start, expected_in(parent, junk));
+    match error.message.split_once("line break, found ").filter(|_| error.help.is_some()) {
+        Some((_, habit)) => SyntaxError { message: format!("{habit} has no meaning here"), ..error },
+        None => error,
+    }
 }
 
 fn expected_in(parent: Node, junk: Node) -> &'static str {

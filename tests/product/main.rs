@@ -2,6 +2,8 @@
 
 mod agents;
 mod approvals;
+mod checking;
+mod engine;
 mod examples;
 mod generated;
 mod journal;
@@ -10,4 +12,5 @@ mod resuming;
 mod running;
 mod server;
 mod support;
+mod terminal;
 mod testing;

@@ -14,6 +14,9 @@ use crate::known::Known;
 use crate::resolve::item_ast;
 use crate::{stdlib, types};
 
+/// The groups of fields that a user writes directly, each after the keyword that it is known by.
+pub(crate) const GROUPS: [(&str, &str); 3] = [("node", "EveryNode"), ("for", "ForOptions"), ("loop", "LoopOptions")];
+
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Header {
     pub key: Key,
@@ -116,7 +119,7 @@ impl<'a> Checker<'a> {
         }
         let result = self.result(written);
         let mut signature = Signature {
-            name: self.syntax.name.text.clone(),
+            name: self.shown_name(),
             doc: self.syntax.doc.clone(),
             params: Vec::new(),
             result,
@@ -141,6 +144,11 @@ impl<'a> Checker<'a> {
             timeout,
             diagnostics: self.diagnostics,
         }
+    }
+
+    fn shown_name(&self) -> Name {
+        let group = GROUPS.iter().find(|(_, group)| self.is_standard() && **group == *self.syntax.name.text);
+        group.map_or_else(|| self.syntax.name.text.clone(), |(shown, _)| Name::from(*shown))
     }
 
     pub(super) fn is_standard(&self) -> bool {

@@ -9,7 +9,6 @@ use super::coerce::{Wanted, Why};
 use super::graph::{Frame, Output};
 use super::{Checked, Checker, Lowered, Summary, header};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::resolve::imports;
 use crate::types::written::definition;
 
 impl<'a> Checker<'a> {
@@ -20,7 +19,7 @@ impl<'a> Checker<'a> {
             None => self.syntax.attributes.iter().for_each(|attribute| self.misplaced(attribute)),
         }
         match &self.syntax.kind {
-            ItemKind::Use(_) => self.diagnostics.extend(imports::check(self.db, self.file, self.syntax)),
+            ItemKind::Use(_) => {}
             ItemKind::Type(_) => self.diagnostics.extend_from_slice(&definition(self.db, self.id).diagnostics),
             ItemKind::Const { ty, value } => {
                 let (expr, ty) = self.annotated(ty.as_ref(), value);

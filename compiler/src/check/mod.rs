@@ -40,7 +40,7 @@ use crate::types::written::Reader;
 use edges::Data;
 pub(crate) use functions::SPECIAL;
 use graph::Frame;
-pub(crate) use headers::{Detail, Header, header, standard_header};
+pub(crate) use headers::{Detail, GROUPS, Header, header, standard_header};
 pub(crate) use kinds::sort_of;
 use places::{Place, Places};
 

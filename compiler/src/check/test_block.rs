@@ -172,10 +172,31 @@ impl<'a> Checker<'a> {
                 extra.span,
                 format!("there is no node named `{}` in there", extra.text),
             )),
-            Some((found, [])) => {
-                self.read_probe(Probe::Calls(found.target), &Type::list(found.inputs)).unwrap_or_else(Typed::error)
-            }
+            Some((found, [])) => self
+                .read_probe(Probe::Calls(found.target), &Type::list(as_shown(self.db, &found.inputs)))
+                .unwrap_or_else(Typed::error),
             None => Typed::error(),
         }
+    }
+}
+
+/// A test sees a secret as `[secret NAME]`, and a resource as its name.
+fn as_shown(db: &dyn crate::db::Db, ty: &Type) -> Type {
+    match ty {
+        Type::Secret | Type::Resource(_) => Type::String,
+        Type::SecretJson => Type::Json,
+        Type::Named(_)
+            if types::holds(db, ty, |part| matches!(part, Type::Secret | Type::SecretJson | Type::Resource(_))) =>
+        {
+            Type::Json
+        }
+        Type::List(item) => Type::list(as_shown(db, item)),
+        Type::Map(item) => Type::Map(as_shown(db, item).into()),
+        Type::Optional(inner) => as_shown(db, inner).optional(),
+        Type::Union(cases) => Type::Union(cases.iter().map(|case| as_shown(db, case)).collect()),
+        Type::Record(fields) => {
+            Type::record(fields.iter().map(|field| flow_ir::Field { ty: as_shown(db, &field.ty), ..field.clone() }))
+        }
+        other => other.clone(),
     }
 }

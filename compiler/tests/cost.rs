@@ -1,0 +1,68 @@
+//! Worst cases, against figures worked out by hand.
+
+use crate::support::{MAIN, compiler, rendered};
+
+const MODELS: &str = r#"resource m: openai { name: "m", maxOutputTokens: 1000, price: { input: 1, output: 10 } }
+resource free: openai { name: "free" }
+/// Asks.
+flow ask() { node a: llm { ai <- m, prompt: "", maxTokens: 100 } }
+"#;
+
+/// The calls, output tokens and price of a flow with this body.
+fn worst(body: &str) -> [String; 3] {
+    let compiler =
+        compiler(&format!("{MODELS}flow main(docs: [string], go: bool, n: int, tools: [tool]) {{\n{body}\n}}"));
+    assert_eq!(rendered(&compiler, MAIN), "");
+    let (_, cost) = compiler.costs(MAIN).pop().unwrap();
+    [cost.calls, cost.output_tokens, cost.output_usd].map(|bound| bound.to_string())
+}
+
+#[test]
+fn calls_add_up_and_repairs_count() {
+    assert_eq!(worst(""), ["0", "0", "0"]);
+    assert_eq!(worst("node a: ask {}, node b: llm<int> { ai <- m, prompt: \"\" }"), ["4", "3100", "0.031"]);
+    assert_eq!(worst("node a: ask { retry: { attempts: 3 } }"), ["3", "300", "0.003"]);
+}
+
+#[test]
+fn only_the_dearest_branch_counts() {
+    let body =
+        "node s: switch { on: go }, node a: ask {}, node b: ask {}, node c: ask {}\ns.true -> a -> b\ns.false -> c";
+    assert_eq!(worst(body), ["2", "200", "0.002"]);
+}
+
+#[test]
+fn an_input_s_length_gives_a_formula() {
+    let each = "node e: for d in docs { node l: loop s = 0 { max: 5, node a: ask {}, output: s } }, node b: ask {}";
+    assert_eq!(worst(each), ["1 + 5 * len(docs)", "100 + 500 * len(docs)", "0.001 + 0.005 * len(docs)"]);
+    assert_eq!(worst("node e: for d in slice(docs, 0, 3) { node a: ask {} }")[0], "3");
+    assert_eq!(
+        worst("node e: for i in range(n) { node f: for d in [x for x in docs if x != \"\"] { node a: ask {} } }")[0],
+        "len(docs) * n"
+    );
+}
+
+#[test]
+fn an_agent_pays_for_its_rounds_and_its_tools() {
+    let agent = "node a: agent { ai <- m, prompt: \"\", maxIterations: 4, maxToolCalls: 6, tools <- [ask] }";
+    assert_eq!(worst(agent), ["11", "5600", "0.056"]);
+}
+
+#[test]
+fn what_cannot_be_known_says_why() {
+    assert_eq!(
+        worst("node e: for w in split(docs[0] ?? \"\", \" \") { node a: ask {} }")[0],
+        "unbounded: the list of `e` has no known length"
+    );
+    assert_eq!(
+        worst("node a: agent { ai <- m, prompt: \"\", tools <- tools }")[0],
+        "unbounded: the tools of `a` are chosen during the run"
+    );
+    assert_eq!(
+        worst("node a: llm { ai <- free, prompt: \"\", maxTokens: 5 }"),
+        ["1", "5", "unbounded: `free` has no known `price`"]
+    );
+    assert!(
+        worst("node a: llm { ai <- free, prompt: \"\" }")[1].starts_with("unbounded: `a` has no constant `maxTokens`")
+    );
+}
