@@ -141,7 +141,7 @@ fn the_triage_example_runs_with_only_its_resource_changed() {
     let local = example.lines().find(|line| line.starts_with("resource ai: local")).unwrap();
     let hosted = resource("openai {", "name: \"smollm2\", temperature: 0, maxTokens: 120");
     let output = Project::new(&example.replace(local, &hosted)).run(&[]).output();
-    assert_eq!(output["team"], "billing", "{output}");
+    assert_eq!(output["sentiment"], "negative", "{output}");
     assert!(["summary", "draft"].iter().all(|field| output[field].as_str().unwrap().len() > 10), "{output}");
 }
 
