@@ -32,13 +32,15 @@ pub fn run(args: Args, approved: bool) -> Done {
     let Args { id, request, by, comment, reporting } = args;
     let (engine, effects) = home::existing()?;
     let driver = Driver::new(reporting, effects)?;
-    if engine.summary(&id)?.status == Status::Running {
-        note(format!("Another process is running {id}. This one waits for its result."));
-    } else {
+    let has_owner = engine.summary(&id)?.status == Status::Running;
+    if !has_owner {
         engine.check_secrets(&id)?;
     }
     block_on(async {
         let approval = engine.decide(&id, request, Decision { approved, by: by.or_else(user_name), comment }).await?;
+        if has_owner {
+            note(format!("Another process is running {id}. This one waits for its result."));
+        }
         let ended = driver.drive(async |options| engine.follow(&id, options).await).await?;
         if approval.verdict != Some(Verdict::Expired) {
             return driver.print(ended);

@@ -66,8 +66,8 @@ fn children_json(history: &History, parent: &Step) -> Json {
             "startedAt": words::iso(step.started_unix_ms),
             "elapsedMs": step.elapsed_ms,
             "usage": step.spend.to_value().to_json(),
-            "input": step.input,
-            "result": step.result,
+            "input": step.input.to_json(),
+            "result": step.result.to_json(),
             "error": step.error,
         });
         json["steps"] = flow_ir::with_stack(|| children_json(history, step));
@@ -157,9 +157,9 @@ impl Page<'_> {
         let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
         self.line(format!("{indent}{mark} {}  {}", style(printable(&step.name)).bold(), printable(&parts.join("  "))));
         let indent = format!("{indent}    ");
-        self.value(&indent, "input", &step.input);
+        self.value(&indent, "input", &step.input.to_json());
         self.children(step, &indent);
-        self.value(&indent, "result", &step.result);
+        self.value(&indent, "result", &step.result.to_json());
         self.value(&indent, "error", &step.error);
     }
 }

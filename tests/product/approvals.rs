@@ -1,9 +1,8 @@
 //! Waiting for a person: `flow approve` and `flow reject`.
 
-use std::time::Duration;
-
 use serde_json::{Value as Json, json};
 
+use crate::journal::let_a_day_pass;
 use crate::server::{CHAT, Reply, Server};
 use crate::support::{Ended, assert_has, wait_until};
 
@@ -62,9 +61,9 @@ fn the_deadline_holds_across_restarts() {
     let server = Server::echo();
     let project = server.project(REFUND);
     for run in ["late", "unanswered"] {
-        project.run(&["--id", run, "--set", "wait=3s"]).with_code(3);
+        project.run(&["--id", run, "--set", "wait=20h"]).with_code(3);
     }
-    std::thread::sleep(Duration::from_secs(3));
+    let_a_day_pass(&project);
     project.flow(&["approve", "late"]).error("APPROVAL_TIMEOUT");
     assert_eq!(project.show("late")["error"]["errorType"], "APPROVAL_TIMEOUT");
     project.flow(&["resume", "unanswered"]).error("APPROVAL_TIMEOUT");

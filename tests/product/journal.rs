@@ -25,6 +25,14 @@ fn edit(project: &Project, statement: &str) {
     Connection::open(file(project)).unwrap().execute_batch(statement).unwrap();
 }
 
+/// Moves every time in the journal back.
+pub fn let_a_day_pass(project: &Project) {
+    let times = [("runs", "log_started"), ("entries", "at"), ("approvals", "deadline")];
+    for (table, column) in times {
+        edit(project, &format!("UPDATE {table} SET {column} = {column} - 86400000"));
+    }
+}
+
 /// With the run `r`, which has made one call and waits.
 fn waiting(server: &Server) -> Project {
     let project = server.project(WAITS);

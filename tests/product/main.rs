@@ -5,6 +5,7 @@ mod approvals;
 mod checking;
 mod engine;
 mod examples;
+mod fmt_and_graph;
 mod generated;
 mod journal;
 mod recording;

@@ -7,6 +7,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value as Json, json};
 
+use crate::journal::let_a_day_pass;
 use crate::server::{CHAT, Reply, Seen, Server};
 use crate::support::{FLOW, Process, assert_has, wait_until};
 
@@ -109,6 +110,32 @@ fn resuming_keeps_handled_failures_and_asks_again_for_a_reply_that_did_not_fit()
 }
 
 #[test]
+fn resuming_tries_again_a_call_whose_handler_only_fails() {
+    let server = Server::start(|seen| match seen.earlier {
+        0 | 1 => Reply::status(503),
+        2 => Reply::text("not a number"),
+        _ => Reply::text("7"),
+    });
+    let project = server.project(
+        r#"flow main() -> int {
+          node get: http<int> { url: "URL/get", retry: { attempts: 2, backoff: 1ms } }
+          node stop: fail { when: data.retryable, message: "gave up" }
+          get.error -> stop
+          node parsed: fail { when: errorOf(get).retryable == false, message: "unreadable" }
+          output: get.value ?? 0
+        }"#,
+    );
+    let failed = project.run(&["--id", "r"]);
+    assert_has(&failed.stderr, "flow resume r");
+    assert_eq!(failed.error("VALIDATION_ERROR"), "gave up");
+    assert_eq!(project.flow(&["resume", "r"]).error("VALIDATION_ERROR"), "unreadable");
+    // That call succeeded and the flow judged it, so only `--from` makes it again.
+    assert_eq!(project.flow(&["resume", "r"]).error("VALIDATION_ERROR"), "unreadable");
+    assert_eq!(project.run(&["--reuse", "r", "--from", "get"]).output(), 7);
+    assert_eq!(server.count("/get"), 4);
+}
+
+#[test]
 fn a_failed_agent_repeats_no_round_and_no_tool() {
     // The first round succeeds only when it is retried, and the third fails for good.
     let server = Server::start(|seen| match (&*seen.path, seen.earlier) {
@@ -134,22 +161,18 @@ fn a_sleep_keeps_its_deadline_and_a_timeout_does_not_count_the_crash() {
     let server = chain_server(Reply::never);
     let project = server.project(
         r#"flow main() -> int {
-          node start: now {}
-          node nap: sleep { duration: 4s }
-          node b: http { url: "URL/b", timeout: 4s }
-          node end: now {}
-          start -> nap -> end
-          start -> b
-          output: end.unixMs - start.unixMs
+          node nap: sleep { duration: 20h }
+          node b: http { url: "URL/b", timeout: 1h }
+          output: b.status
         }"#,
     );
     let process = project.start(&["run", "main.flow", "--id", "r"]);
     server.wait_for("/b");
     process.kill();
-    std::thread::sleep(Duration::from_millis(4100));
-    let resumed = std::time::Instant::now();
-    assert!(project.flow(&["resume", "r"]).output().as_i64().unwrap() >= 4000);
-    assert!(resumed.elapsed() < Duration::from_secs(4), "the sleep began anew");
+    let_a_day_pass(&project);
+    let mut resumed = project.start(&["resume", "r"]);
+    wait_until(|| resumed.child().try_wait().unwrap().is_some());
+    assert_eq!(resumed.wait().output(), 200);
 }
 
 #[test]

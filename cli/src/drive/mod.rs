@@ -93,9 +93,13 @@ impl Driver {
         let id = run.id().to_owned();
         let (ending, signal) = self.attend(run, &updates, &mut signals).await;
         self.effects.shutdown().await;
-        let can_go_on = !matches!(ending, Ok(Ending::Finished(_) | Ending::Waiting(_)));
-        if can_go_on && self.journalled {
-            note(format!("Stopped. To go on: flow resume {id}"));
+        match &ending {
+            _ if !self.journalled => {}
+            Ok(Ending::Finished(Ok(_)) | Ending::Waiting(_) | Ending::Cancelled(_)) => {}
+            Ok(Ending::Finished(Err(_))) => {
+                note(format!("Run {id} failed. See `flow show {id}`, or try `flow resume {id}`."))
+            }
+            Ok(Ending::Stopped) | Err(_) => note(format!("Stopped. To go on: flow resume {id}")),
         }
         match ending? {
             Ending::Stopped => Err(Stop::Signal(signal.unwrap_or(signals::INTERRUPT))),
@@ -152,6 +156,7 @@ impl Driver {
     pub fn print(&self, Ended(id, ending): Ended) -> Done {
         match ending {
             Ending::Finished(result) => print_json(&value_json(&result?, self.effects.files())),
+            Ending::Cancelled(error) => Err(error.into()),
             Ending::Waiting(approvals) => {
                 note(format!("Run {id} is waiting for a person."));
                 approvals.iter().for_each(|approval| note(describe_request(&id, approval)));

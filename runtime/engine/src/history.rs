@@ -38,8 +38,9 @@ pub struct Step {
     pub kind: String,
     /// `None` for an iteration or a round, which only hold other steps.
     pub state: Option<StepState>,
-    pub input: Json,
-    pub result: Json,
+    /// Values share their parts, so a state that each pass of a loop extends is held once.
+    pub input: Value,
+    pub result: Value,
     pub error: Json,
     /// The named port that it left by.
     pub port: Option<Arc<str>>,
@@ -144,16 +145,14 @@ impl Tree {
         let step = &mut self.steps[index];
         step.state = Some(state);
         match kind {
-            EventKind::Started { kind, input } => {
-                (step.kind, step.input) = (kind.to_string(), Value::Record(input).to_json())
-            }
-            EventKind::Completed { result, port, .. } => (step.result, step.port) = (result.to_json(), port),
+            EventKind::Started { kind, input } => (step.kind, step.input) = (kind.to_string(), Value::Record(input)),
+            EventKind::Completed { result, port, .. } => (step.result, step.port) = (result, port),
             EventKind::Failed { error, .. } => step.error = error.to_json(),
-            EventKind::Other { mut fields, .. } if state == StepState::Unfinished => {
-                (step.kind, step.input) = ("tool".to_owned(), fields["arguments"].take());
+            EventKind::Other { fields, .. } if state == StepState::Unfinished => {
+                (step.kind, step.input) = ("tool".to_owned(), Value::from_json(&fields["arguments"]));
             }
             EventKind::Other { mut fields, .. } => {
-                (step.result, step.error) = (fields["result"].take(), fields["error"].take());
+                (step.result, step.error) = (Value::from_json(&fields["result"]), fields["error"].take());
             }
             EventKind::Skipped | EventKind::Cancelled => {}
         }
@@ -189,6 +188,7 @@ impl Tree {
             }
             _ => return,
         };
+        let input = Value::from_json(&input);
         let parent = self.at(&command.scope, started_unix_ms);
         let (path, kind, state) = (command.scope.clone(), "model".to_owned(), Some(StepState::Unfinished));
         let index = self.add(parent, Step { path, name, kind, state, input, started_unix_ms, ..Step::default() });
@@ -204,12 +204,12 @@ impl Tree {
             (Request::Call { call, .. }, Outcome::Answer(answer)) => {
                 spend = call.model().map(|model| Spend::of(model, answer)).unwrap_or_default();
                 if let Answer::Model(reply) = answer {
-                    step.result = json!({
+                    step.result = Value::from_json(&json!({
                         "response": reply.message.content,
                         "toolCalls": reply.message.tool_calls,
                         "reasoning": reply.reasoning,
                         "finishReason": reply.finish_reason,
-                    });
+                    }));
                 }
             }
             (_, Outcome::Failed(error)) => (step.state, step.error) = (Some(StepState::Failed), error.to_json()),

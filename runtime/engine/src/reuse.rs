@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use flow_ir::{Action, Graph, Key, Name, Program};
 use flow_machine::{Outcome, Res};
-use flow_protocol::{Answer, ErrorType, FlowError};
+use flow_protocol::{Answer, ErrorType, FlowError, McpReply};
 use rusqlite::Connection;
 
 use crate::fingerprint::Fingerprint;
@@ -16,22 +16,26 @@ use crate::journal::entries::{self, Direction, Entry};
 pub(crate) fn blamed(db: &Connection, run: i64, error: &FlowError) -> Stored<Vec<Fingerprint>> {
     let mut blamed = Vec::new();
     let mut last: Option<(String, String, bool)> = None;
+    let no_fault_of_a_reply =
+        matches!(error.error_type, ErrorType::BudgetExceeded | ErrorType::RunTimeout | ErrorType::Conflict);
     let _ = entries::scan(db, run, Direction::Backwards, |entry| {
-        let (node, scope, call_failed) = last
-            .get_or_insert_with(|| (entry.node.clone(), scope_of(&entry), matches!(entry.outcome, Outcome::Failed(_))));
+        let (node, scope, call_failed) =
+            last.get_or_insert_with(|| (entry.node.clone(), scope_of(&entry), is_failure(&entry.outcome)));
         if entry.fingerprint.is_none() || !is_within(&entry.node, node) {
             return ControlFlow::Continue(());
         }
-        let began_here = error.node.as_ref() == Some(&entry.node);
+        let unusable = !no_fault_of_a_reply && error.node.as_ref() == Some(&entry.node);
         let to_blame = match &entry.outcome {
             // Each attempt, and the waits between them.
-            Outcome::Failed(_) | Outcome::Elapsed if *call_failed => scope_of(&entry) == *scope,
+            outcome if *call_failed => {
+                (is_failure(outcome) || *outcome == Outcome::Elapsed) && scope_of(&entry) == *scope
+            }
             Outcome::Elapsed => error.error_type == ErrorType::ApprovalTimeout && blamed.is_empty(),
             // A reply that did not fit its type, and the repairs. An agent's earlier rounds asked for tools.
-            Outcome::Answer(answer) if began_here && error.error_type == ErrorType::ValidationError => match answer {
-                Answer::Model(reply) => !*call_failed && (blamed.is_empty() || reply.message.tool_calls.is_empty()),
-                _ => !*call_failed && blamed.is_empty(),
-            },
+            Outcome::Answer(Answer::Model(reply)) => {
+                unusable && (blamed.is_empty() || reply.message.tool_calls.is_empty())
+            }
+            Outcome::Answer(Answer::Http(_) | Answer::Tool(_)) => unusable && blamed.is_empty() && scope == node,
             _ => false,
         };
         if !to_blame {
@@ -41,6 +45,10 @@ pub(crate) fn blamed(db: &Connection, run: i64, error: &FlowError) -> Stored<Vec
         ControlFlow::Continue(())
     })?;
     Ok(blamed)
+}
+
+fn is_failure(outcome: &Outcome) -> bool {
+    matches!(outcome, Outcome::Failed(_) | Outcome::Answer(Answer::Tool(McpReply { is_error: true, .. })))
 }
 
 /// The key without its attempts and its number.

@@ -24,8 +24,10 @@ const STEP_OUTCOMES: usize = 1024;
 
 #[derive(Debug, PartialEq)]
 pub enum Ending {
-    /// With the flow's output or its failure, or because it was cancelled.
+    /// With the flow's output or its failure.
     Finished(Res<Value>),
+    /// By [`crate::Engine::cancel`]. The error stands as the run's result.
+    Cancelled(FlowError),
     /// Nothing can go on until a person decides one of these.
     Waiting(Vec<Approval>),
     /// By [`Handle::stop`].
@@ -127,7 +129,7 @@ impl Run {
             self.tell(Update::Event(event));
         }
         if news.cancelled {
-            return Ok(Some(Ending::Finished(Err(runs::cancelled(&self.id)))));
+            return Ok(Some(Ending::Cancelled(runs::cancelled(&self.id))));
         }
         if let Some(result) = self.machine.result() {
             return Ok(Some(Ending::Finished(result.clone())));

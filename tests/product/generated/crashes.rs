@@ -73,7 +73,7 @@ async fn a_run_that_crashes_after_every_entry_ends_as_an_unbroken_one_could() {
                     engine.decide(id, Some(request.clone()), fate.decision(request)).await.unwrap();
                     decisions += 1;
                 }
-                Some(Ending::Stopped) => panic!("nobody stopped it"),
+                Some(Ending::Stopped | Ending::Cancelled(_)) => panic!("nobody stopped it"),
                 None if logged.len() > finished.len() => crashes += 1,
                 None => {
                     tokio::task::yield_now().await;

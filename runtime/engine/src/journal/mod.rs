@@ -94,8 +94,7 @@ fn connect(home: &Path) -> Stored<Connection> {
         lock.lock()?;
         if is_blank(&db)? {
             db.execute_batch(&format!(
-                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
-                 PRAGMA synchronous = FULL; BEGIN IMMEDIATE; {}
+                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {}
                  PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {JOURNAL_VERSION}; COMMIT;",
                 include_str!("schema.sql")
             ))?;
