@@ -54,7 +54,7 @@ impl Failure {
         let source = NamedSource::new(file.path.display().to_string(), file.source.to_string());
         let report = Report::new(diagnostic).with_source_code(source);
         let theme = GraphicalTheme::unicode_nocolor();
-        let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(0).with_wrap_lines(false);
+        let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(1).with_wrap_lines(false);
         let mut text = String::new();
         if handler.render_report(&mut text, report.as_ref()).is_err() {
             text = format!("  {}\n", self.message);

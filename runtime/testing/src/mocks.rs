@@ -37,7 +37,7 @@ impl Script {
     /// Notes a call, and gives its mock if it has one.
     pub fn call(&self, target: &Target, input: impl FnOnce() -> Value) -> Option<(Port, Value)> {
         if let Some((_, calls)) = self.calls.iter().find(|(watched, _)| watched == target) {
-            calls.borrow_mut().push(input());
+            calls.borrow_mut().push(by_name(&input()));
         }
         self.answers.iter().find(|answers| answers.target == *target)?.next()
     }
@@ -53,4 +53,14 @@ impl Answers {
     fn next(&self) -> Option<(Port, Value)> {
         self.given.get(self.used.replace(self.used.get() + 1)).or(self.given.last()).cloned()
     }
+}
+
+/// With a name in place of each secret and resource, so that an expectation can compare it.
+fn by_name(value: &Value) -> Value {
+    flow_ir::with_stack(|| match value {
+        Value::Secret(_) | Value::Resource(_) => Value::from_json(&value.to_json()),
+        Value::List(items) => Value::list(items.iter().map(by_name)),
+        Value::Record(fields) => Value::record(fields.iter().map(|(key, item)| (key.clone(), by_name(item)))),
+        other => other.clone(),
+    })
 }
