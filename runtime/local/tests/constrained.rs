@@ -75,7 +75,8 @@ fn a_tool_call_fits_its_parameters_unless_tools_are_withdrawn() {
     assert_eq!((name.as_str(), arguments.as_str()), ("get_weather", r#"{"city": "Paris"}"#));
 
     let sampling = Sampling { max_tokens: Some(6), ..Sampling::default() };
-    assert_eq!(run(&ModelCall { tools_withdrawn: true, sampling, ..call }).unwrap().message.tool_calls, []);
+    let message = run(&ModelCall { tools_withdrawn: true, sampling, ..call }).unwrap().message;
+    assert!(message.tool_calls.is_empty() && !message.content.contains("<tool"), "{message:?}");
 }
 
 #[test]

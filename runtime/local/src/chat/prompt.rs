@@ -1,14 +1,16 @@
 //! Turns a call into the text that the model reads.
 
-use flow_protocol::{FlowError, Message, ModelCall, Role};
+use flow_protocol::{FlowError, Message, ModelCall, Role, ToolCall};
 use serde_json::{Value as Json, json};
 
 use super::ChatModel;
 use super::call_format::{call_id, call_json, tool_json};
 use super::template::spaced_json;
 
+const AFTER_RESULT: &str = "Now answer my question in plain words, if you can. Do not make the same call again.";
+
 pub fn render(model: &ChatModel, call: &ModelCall) -> Result<String, FlowError> {
-    let tools: Vec<Json> = call.tools.iter().map(tool_json).collect();
+    let tools: Vec<Json> = call.tools.iter().filter(|_| !call.tools_withdrawn).map(tool_json).collect();
     let mut turns = Vec::new();
     let system = system_text(model, call, &tools);
     if !system.is_empty() {
@@ -16,7 +18,7 @@ pub fn render(model: &ChatModel, call: &ModelCall) -> Result<String, FlowError> 
     }
     let mut ids = Vec::new();
     for message in &call.messages {
-        let turn = if model.calls.native { native_turn(message, &mut ids) } else { plain_turn(model, message) };
+        let turn = if model.calls.native { native_turn(message, &mut ids) } else { plain_turn(model, call, message) };
         push_turn(&mut turns, turn);
     }
     let escaped = |values: &[Json]| values.iter().map(|value| escape(model, value)).collect::<Vec<_>>();
@@ -59,11 +61,17 @@ fn native_turn<'a>(message: &'a Message, ids: &mut Vec<&'a str>) -> Json {
     turn
 }
 
-fn plain_turn(model: &ChatModel, message: &Message) -> Json {
+/// A small model copies what it sees, so a result is worded as a request, and calls lose their format once the tools
+/// are withdrawn.
+fn plain_turn(model: &ChatModel, call: &ModelCall, message: &Message) -> Json {
     if message.role == Role::Tool {
-        return json!({ "role": "user", "content": format!("<tool_response>{}</tool_response>", content(message)) });
+        let content = format!("The tool's result: {}\n\n{AFTER_RESULT}", content(message));
+        return json!({ "role": "user", "content": content });
     }
-    let calls = message.tool_calls.iter().map(|call| model.calls.write(&call.name, &call.arguments));
+    let calls = message.tool_calls.iter().map(|ToolCall { name, arguments, .. }| match call.tools_withdrawn {
+        true => format!("I asked the tool {name} about {arguments}."),
+        false => model.calls.write(name, arguments),
+    });
     json!({ "role": message.role, "content": std::iter::once(content(message)).chain(calls).collect::<String>() })
 }
 
