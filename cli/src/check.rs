@@ -44,7 +44,9 @@ pub fn run(args: Args) -> Done {
         named.iter().try_for_each(|path| fix(&mut compiler, path))?;
     }
     if named.len() > 1 {
-        named.par_iter().for_each_with(compiler.clone(), |compiler, path| drop(compiler.checks(path)));
+        named.par_iter().for_each_with(compiler.clone(), |compiler, path| {
+            compiler.checks(path);
+        });
     }
     let paths: BTreeSet<Arc<str>> = named.iter().flat_map(|path| compiler.with_imports(path)).collect();
     let paths = Vec::from_iter(paths);
@@ -66,7 +68,7 @@ pub fn run(args: Args) -> Done {
     if errors > 0 || args.deny_warnings && warnings > 0 { Err(Stop::Reported) } else { Ok(()) }
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

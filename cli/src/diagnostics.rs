@@ -41,7 +41,14 @@ pub fn print(format: Format, compiler: &Compiler, paths: &[Arc<str>]) -> Done {
 
 /// `shown` turns the compiler's path into the reader's.
 pub fn print_human(compiler: &Compiler, paths: &[Arc<str>], shown: &dyn Fn(&str) -> String) {
-    let mut found = all(compiler, paths);
+    print_these(compiler, all(compiler, paths), shown);
+}
+
+pub fn print_these<'c>(
+    compiler: &Compiler,
+    mut found: impl Iterator<Item = (&'c str, &'c Diagnostic)>,
+    shown: &dyn Fn(&str) -> String,
+) {
     for (path, diagnostic) in found.by_ref().take(MAX_SHOWN) {
         let width = console::Term::stderr()
             .size_checked()

@@ -8,6 +8,8 @@ mod diagnostics;
 mod drive;
 mod exit;
 mod explain;
+mod fmt;
+mod graph;
 mod home;
 mod init;
 mod input;
@@ -44,6 +46,8 @@ enum Command {
     Init(init::Args),
     Check(check::Args),
     Explain(explain::Args),
+    Fmt(fmt::Args),
+    Graph(graph::Args),
     Compile(compile::Args),
     Lock(lock::Args),
     Run(run::Args),
@@ -64,6 +68,8 @@ pub fn main() -> ExitCode {
         Command::Init(args) => init::run(args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Fmt(args) => fmt::run(args),
+        Command::Graph(args) => graph::run(args),
         Command::Compile(args) => compile::run(args),
         Command::Lock(args) => lock::run(args),
         Command::Run(args) => run::run(args),

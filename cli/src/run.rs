@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Done {
     })
 }
 
-fn choose_flow(program: &Program, wanted: Option<&str>) -> Result<Key, Stop> {
+pub fn choose_flow(program: &Program, wanted: Option<&str>) -> Result<Key, Stop> {
     let named = |name| program.entries.iter().find(|key| key_name(key) == name);
     let names = || program.entries.iter().map(|key| key_name(key)).collect::<Vec<_>>().join(", ");
     let flow = match (wanted, &program.entries[..]) {

@@ -5,6 +5,7 @@ mod any_text;
 mod cases;
 mod cost;
 mod fixes;
+mod formatting;
 mod incremental;
 mod lowering;
 mod projects;

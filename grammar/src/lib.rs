@@ -3,6 +3,7 @@
 pub mod ast;
 mod build;
 mod errors;
+mod format;
 mod lines;
 mod span;
 mod tree;
@@ -10,6 +11,7 @@ mod tree;
 use std::sync::Arc;
 
 pub use errors::SyntaxError;
+pub use format::format;
 pub use lines::LineIndex;
 pub use span::Span;
 pub use tree::{Node, Rule, Token, Tree};
