@@ -17,6 +17,9 @@ pub struct Args {
     /// Run only the tests whose name holds this text, in any letter case
     #[arg(long, short, value_name = "TEXT")]
     filter: Option<String>,
+    /// With --filter: run only the tests with exactly this name
+    #[arg(long, requires = "filter")]
+    exact: bool,
     /// Make each call that has no mock for real, and save its answer in NAME.recording.json. Destructive tools never run
     #[arg(long)]
     record: bool,
@@ -79,7 +82,10 @@ fn run_file(args: &Args, runner: &mut Runner, path: &Path) -> Result<(TestFile, 
     let mut recording = Recording::open(path).map_err(unusable)?;
     let filter = args.filter.as_deref().unwrap_or_default().to_lowercase();
     let mut verdicts = Vec::new();
-    for test in file.suite.tests.iter().filter(|test| test.name.to_lowercase().contains(&filter)) {
+    let chosen = |name: &str| {
+        if args.exact { args.filter.as_deref() == Some(name) } else { name.to_lowercase().contains(&filter) }
+    };
+    for test in file.suite.tests.iter().filter(|test| chosen(&test.name)) {
         if verdicts.is_empty() {
             print(style(printable(&path.display().to_string())).bold())?;
         }
