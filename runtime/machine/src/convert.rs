@@ -19,17 +19,26 @@ pub fn validate(program: &Program, value: &Value, ty: &Type, reader: Option<&Rea
     Fitter::new(program, None, reader, true).run(value, ty)
 }
 
-/// `value as T`.
-pub(crate) fn cast(program: &Program, value: &Value, ty: &Type, argument: Option<&Type>) -> Res<Value> {
-    Ok(Fitter::new(program, argument, None, true).run(value, ty)?)
+pub(crate) fn fit(
+    program: &Program,
+    value: &Value,
+    ty: &Type,
+    argument: Option<&Type>,
+    from_outside: bool,
+) -> Result<Value, Mismatch> {
+    Fitter::new(program, argument, None, from_outside).run(value, ty)
 }
 
 /// A conversion that can fail only on a range or a limit.
 pub(crate) fn convert(program: &Program, value: &Value, ty: &Type, argument: Option<&Type>) -> Res<Value> {
-    Fitter::new(program, argument, None, false).run(value, ty).map_err(|mismatch| match mismatch.right_sort {
+    fit(program, value, ty, argument, false).map_err(unconvertible)
+}
+
+pub(crate) fn unconvertible(mismatch: Mismatch) -> FlowError {
+    match mismatch.right_sort {
         true => mismatch.into(),
         false => FlowError::internal(format!("{mismatch}, which the checker should have excluded")),
-    })
+    }
 }
 
 struct Fitter<'a> {

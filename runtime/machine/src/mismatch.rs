@@ -11,7 +11,7 @@ const EXCERPT: usize = 60;
 #[derive(Debug, PartialEq, Eq)]
 pub struct Mismatch {
     /// From the bad value outwards.
-    path: Vec<Step>,
+    pub(crate) path: Vec<Step>,
     reason: String,
     /// The value is of the right sort, but past a range or a limit.
     pub(crate) right_sort: bool,
@@ -57,19 +57,23 @@ impl Mismatch {
 
     /// Such as `items[1].n`; empty for the value itself.
     pub fn path(&self) -> String {
-        let mut path = String::new();
-        for step in self.path.iter().rev() {
-            path += &match step {
-                Step::Index(index) => format!("[{index}]"),
-                Step::Key(key) if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || c == '_') => {
-                    format!("[{}]", describe(&Value::String(key.clone())))
-                }
-                Step::Key(key) if path.is_empty() => key.to_string(),
-                Step::Key(key) => format!(".{key}"),
-            };
-        }
-        path
+        write_path(&self.path)
     }
+}
+
+pub(crate) fn write_path(outwards: &[Step]) -> String {
+    let mut path = String::new();
+    for step in outwards.iter().rev() {
+        path += &match step {
+            Step::Index(index) => format!("[{index}]"),
+            Step::Key(key) if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || c == '_') => {
+                format!("[{}]", describe(&Value::String(key.clone())))
+            }
+            Step::Key(key) if path.is_empty() => key.to_string(),
+            Step::Key(key) => format!(".{key}"),
+        };
+    }
+    path
 }
 
 impl fmt::Display for Mismatch {

@@ -111,7 +111,7 @@ fn bad_computations_are_validation_errors() {
         ("1s * zero - 1s", "negative"),
         ("zero as int(1..5)", "0 is outside int(1..5)"),
         ("parseJson(text)", "not JSON"),
-        ("parseJson(r\"[[1], [null]]\") as [[int]]", "`[1][0]`: expected int, found null"),
+        ("parseJson(r\"[[1], [null]]\") as [[int]]", "`output[1][0]`: expected int, found null"),
         ("matches(text, text + \"(\")", "a bad regex"),
         ("range(zero + 1000000000000)", "larger than 256 MiB"),
         ("len(join([text for n in range(100000)], join(range(100000))))", "larger than 256 MiB"),
@@ -155,5 +155,23 @@ fn input_is_validated_and_converted() {
         (json!({ "tree": leaf, "tags": { "a b": "1" } }), "`tags[\"a b\"]`: expected float, found \"1\""),
     ] {
         assert_eq!(run(input).error().message, message);
+    }
+}
+
+#[test]
+fn a_bad_computed_value_is_named_by_its_path() {
+    let ask = r#"resource m: openai { name: "m", MODEL }, node a: llm { ai <- m, prompt: "", FIELD }, output: null"#;
+    for (body, message) in [
+        (&*ask.replace(", MODEL", "").replace("FIELD", "temperature: n"), "`temperature`: 5.0 is outside float(0..2)"),
+        (&ask.replace("MODEL", "topP: n").replace(", FIELD", ""), "`ai`: `m.topP`: 5.0 is outside float(0..1)"),
+        ("node a: now { retry: { attempts: n - 5 } }, output: null", "`retry.attempts`: 0 is outside int(1..100)"),
+        ("output: { a: [{ b: 1 }, { b: n }] }", "`output.a[1].b`: 5 is outside int(0..3)"),
+        ("output: { a: [{ b: i } for i in range(n)] }", "`output.a[4].b`: 4 is outside int(0..3)"),
+        ("let items = [{ b: n }], output: { a: items }", "`output.a[0].b`: 5 is outside int(0..3)"),
+        ("output: { a: [{ b: 1 % (n - 5) }] }", "`output.a[0].b`: division by zero"),
+        ("output: { a: [{ b: len([1 / (n - 5)]) }] }", "`output.a[0].b`: `[0]`: division by zero"),
+    ] {
+        let source = format!("flow main(n: int = 5) -> {{ a: [{{ b: int(0..3) }}] }}? {{ {body} }}");
+        assert_eq!(Sim::new(&source).run_alone().error().message, message);
     }
 }

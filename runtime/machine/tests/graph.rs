@@ -125,7 +125,7 @@ fn an_unhandled_failure_cancels_its_graph_and_fails_the_node_around_it() {
 fn a_failing_when_fails_the_graph_even_if_the_node_has_a_handler() {
     let body = "node a: now { when: 1 / n > 0 }, node h: now {}\n a.error -> h\n output: 0";
     let error = flow("(n: int) -> int", body).input(json!({ "n": 0 })).run_alone().error();
-    assert_eq!((&*error.message, error.node.as_deref()), ("division by zero", Some("a")));
+    assert_eq!((&*error.message, error.node.as_deref()), ("`when`: division by zero", Some("a")));
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn fail_gives_its_type_and_message() {
 #[test]
 fn a_let_fails_only_where_it_is_used() {
     let body = "let ratio = 1 / n\n node a: GET({{ ratio }})\n output: errorOf(a).message ?? \"fine\"";
-    assert_eq!(flow("(n: int) -> string", body).input(json!({ "n": 0 })).run(echo).output(), "division by zero");
+    assert_eq!(flow("(n: int) -> string", body).input(json!({ "n": 0 })).run(echo).output(), "`url`: division by zero");
 }
 
 #[test]

@@ -126,3 +126,14 @@ fn values_in_a_url_stay_in_their_place() {
     assert_eq!(call.url, "http://localhost/v1/items/a%2Fb%3Fc%26%C3%A9?q=a%2Fb%3Fc%26%C3%A9");
     assert_eq!(run("..").error().error_type, ErrorType::ValidationError);
 }
+
+#[test]
+fn a_generic_flow_called_without_a_type_has_no_value() {
+    let source = r#"resource ai: openai { name: "m" }
+    flow ask<T>(ai: model) -> { value: T, r: string } {
+      node a: llm<T> { ai <- ai, prompt: "Hi" }
+      output: { value: a.value, r: a.response }
+    }
+    flow main() -> json { node x: ask { ai <- ai }, output: x }"#;
+    assert_eq!(Sim::new(source).run(reply).output(), json!({ "r": "ok" }));
+}

@@ -7,6 +7,7 @@ use flow_protocol::FlowError;
 
 use super::{Evaluator, Locals, Params, Place, damaged, unexpected};
 use crate::Res;
+use crate::mismatch::Step;
 
 impl Evaluator {
     pub(crate) fn kind(&self, name: &str) -> Res<&Signature> {
@@ -35,7 +36,9 @@ impl Evaluator {
             bound
         };
         for rule in &signature.rules {
-            if !(Place { type_argument, ..self.place(Params::Named(&bound)) }).truth(&rule.condition)? {
+            if !(Place { type_argument, ..self.place(Params::Named(&bound)) })
+                .truth(&signature.name, &rule.condition)?
+            {
                 return Err(FlowError::validation(format!("`{}`: {}", signature.name, rule.message)));
             }
         }
@@ -72,8 +75,12 @@ impl Evaluator {
 impl Place<'_> {
     pub(super) fn resource(&self, resource: &ResourceExpr, locals: &mut Locals) -> Res<Value> {
         let ResourceExpr { kind, key, name, doc, type_argument, arguments } = resource;
-        let given = arguments.iter().map(|(name, expr)| Ok((name.clone(), self.value(expr, locals)?)));
-        let given = given.collect::<Res<Record>>()?;
+        let given = arguments
+            .iter()
+            .map(|(name, expr)| Ok((name.clone(), self.part(|| Step::Key(name.clone()), expr, locals)?)));
+        let given = given
+            .collect::<Res<Record>>()
+            .map_err(|error| self.evaluator.trail.under(Step::Key(name.clone()), error))?;
         let type_argument = pass_type_argument(type_argument.as_ref(), self.type_argument);
         let fields = self.evaluator.bind(self.evaluator.kind(kind)?, given, type_argument.as_ref())?;
         let (kind, key, name, doc) = (kind.clone(), key.clone(), name.clone(), doc.clone());

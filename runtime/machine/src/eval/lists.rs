@@ -11,6 +11,7 @@ use super::operators::{compare, field};
 use super::size::check_bytes;
 use super::{Evaluator, ITEM_BYTES, Size, unexpected};
 use crate::Res;
+use crate::mismatch::Step;
 
 /// A list that refuses an item which would take it past a limit.
 pub(super) struct ListBuilder<'a> {
@@ -24,6 +25,10 @@ impl ListBuilder<'_> {
         self.size.hold(self.evaluator.sizes.of(&item))?;
         self.items.push(item);
         Ok(())
+    }
+
+    pub fn next_step(&self) -> Step {
+        Step::Index(self.items.len())
     }
 
     pub fn extend(&mut self, list: &Value) -> Res<()> {
@@ -59,6 +64,15 @@ impl Evaluator {
         keyed.iter().try_for_each(|(key, _)| compare(&keyed[0].0, key).map(drop))?;
         keyed.sort_by(|(left, _), (right, _)| compare(left, right).unwrap_or(Ordering::Equal));
         Ok(Value::list(keyed.into_iter().map(|(_, item)| item.clone())))
+    }
+
+    pub(super) fn index_of(&self, items: &[Value], wanted: &Value) -> Res<Value> {
+        for (index, item) in items.iter().enumerate() {
+            if self.equal(item, wanted)? {
+                return Ok(Value::Int(index as i64));
+            }
+        }
+        Ok(Value::Null)
     }
 
     pub(super) fn unique(&self, items: &[Value]) -> Res<Value> {

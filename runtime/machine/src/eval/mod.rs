@@ -7,6 +7,7 @@ mod operators;
 mod size;
 mod template;
 mod text;
+mod trail;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -22,8 +23,9 @@ pub use self::size::{ITEM_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH};
 pub(crate) use self::size::{Size, too_deep};
 pub use self::template::render;
 pub use self::text::parse_json;
-use crate::convert::{cast, convert, describe};
+use crate::convert::{describe, fit, unconvertible};
 use crate::graph::{Frame, Settled, State};
+use crate::mismatch::Step;
 use crate::{Cx, Res};
 
 /// Far above any chain of `let`s and calls that checks. It stops a damaged program that refers to itself.
@@ -38,6 +40,7 @@ pub struct Evaluator {
     pub(crate) sizes: size::Sizes,
     steps: Cell<u64>,
     recursion: Cell<u32>,
+    trail: trail::Trail,
 }
 
 /// Where an expression stands, which decides what its names mean.
@@ -63,8 +66,8 @@ type Locals = Vec<Value>;
 
 impl Evaluator {
     pub fn new(program: Arc<Program>, env: BTreeMap<Name, String>) -> Evaluator {
-        let (constants, regexes, sizes, steps, recursion) = Default::default();
-        Evaluator { program, env, constants, regexes, sizes, steps, recursion }
+        let (constants, regexes, sizes, steps, recursion, trail) = Default::default();
+        Evaluator { program, env, constants, regexes, sizes, steps, recursion, trail }
     }
 
     pub fn program(&self) -> &Program {
@@ -107,14 +110,33 @@ impl<'a> Place<'a> {
     }
 
     pub fn evaluate(&self, expr: &Expr) -> Res<Value> {
-        if self.evaluator.recursion.get() == 0 {
-            self.evaluator.steps.set(0);
-        }
-        self.value(expr, &mut Locals::new())
+        self.evaluate_as(None, expr)
     }
 
-    pub fn truth(&self, expr: &Expr) -> Res<bool> {
-        truth(&self.evaluate(expr)?)
+    /// An error's path begins with `name`.
+    pub fn field(&self, name: &str, expr: &Expr) -> Res<Value> {
+        self.evaluate_as(Some(name), expr)
+    }
+
+    fn evaluate_as(&self, name: Option<&str>, expr: &Expr) -> Res<Value> {
+        let Evaluator { recursion, steps, trail, .. } = self.evaluator;
+        if recursion.get() > 0 {
+            return self.value(expr, &mut Locals::new());
+        }
+        steps.set(0);
+        self.value(expr, &mut Locals::new()).map_err(|error| match name {
+            Some(name) => trail.end(trail.under(Step::Key(name.into()), error)),
+            None => trail.end(error),
+        })
+    }
+
+    pub fn truth(&self, name: &str, expr: &Expr) -> Res<bool> {
+        truth(&self.field(name, expr)?)
+    }
+
+    /// Evaluates one part of a record or a list.
+    fn part(&self, step: impl FnOnce() -> Step, expr: &Expr, locals: &mut Locals) -> Res<Value> {
+        self.value(expr, locals).map_err(|error| self.evaluator.trail.under(step(), error))
     }
 
     fn value(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
@@ -127,7 +149,7 @@ impl<'a> Place<'a> {
         recursion.set(depth + 1);
         let value = flow_ir::with_stack(|| self.step(expr, locals));
         recursion.set(depth);
-        value
+        value.map_err(|error| self.evaluator.trail.leave(expr, error))
     }
 
     fn step(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
@@ -179,10 +201,12 @@ impl<'a> Place<'a> {
                 evaluator.evaluate(&function.body, &self.values(arguments, locals)?)
             }
 
-            Expr::Convert(value, ty) => {
-                convert(evaluator.program(), &self.value(value, locals)?, ty, self.type_argument)
+            Expr::Convert(value, ty) | Expr::Cast(value, ty) => {
+                let is_cast = matches!(expr, Expr::Cast(..));
+                fit(evaluator.program(), &self.value(value, locals)?, ty, self.type_argument, is_cast).map_err(
+                    |mismatch| evaluator.trail.begin(mismatch, if is_cast { FlowError::from } else { unconvertible }),
+                )
             }
-            Expr::Cast(value, ty) => cast(evaluator.program(), &self.value(value, locals)?, ty, self.type_argument),
 
             Expr::Resource(resource) => self.resource(resource, locals),
             Expr::Flow(key) => evaluator.flow_tool(key),
@@ -227,7 +251,7 @@ impl<'a> Place<'a> {
         let mut list = self.evaluator.new_list();
         for item in items {
             match item {
-                ListItem::One(expr) => list.push(self.value(expr, locals)?)?,
+                ListItem::One(expr) => list.push(self.part(|| list.next_step(), expr, locals)?)?,
                 ListItem::Spread(expr) => list.extend(&self.value(expr, locals)?)?,
             }
         }
@@ -238,7 +262,9 @@ impl<'a> Place<'a> {
         let mut record = Record::with_capacity(items.len());
         for item in items {
             match item {
-                RecordItem::Field(name, expr) => drop(record.insert(name.clone(), self.value(expr, locals)?)),
+                RecordItem::Field(name, expr) => {
+                    drop(record.insert(name.clone(), self.part(|| Step::Key(name.clone()), expr, locals)?))
+                }
                 RecordItem::Spread(expr) => match self.value(expr, locals)? {
                     Value::Record(fields) => {
                         self.evaluator.spend(fields.len())?;
@@ -255,7 +281,7 @@ impl<'a> Place<'a> {
         let mut result = self.evaluator.new_list();
         self.for_each(list, locals, |locals| {
             if filter.map_or(Ok(true), |filter| truth(&self.value(filter, locals)?))? {
-                result.push(self.value(item, locals)?)?;
+                result.push(self.part(|| result.next_step(), item, locals)?)?;
             }
             Ok(())
         })?;
@@ -264,7 +290,7 @@ impl<'a> Place<'a> {
 
     /// Runs `body` with one more local, which is each item of `list` in turn.
     fn for_each(&self, list: &Expr, locals: &mut Locals, mut body: impl FnMut(&mut Locals) -> Res<()>) -> Res<()> {
-        for item in lists::items(&self.value(list, locals)?)? {
+        for item in lists::items(&self.value(list, locals).map_err(|error| self.evaluator.trail.end(error))?)? {
             self.evaluator.spend(1)?;
             locals.push(item.clone());
             body(locals)?;

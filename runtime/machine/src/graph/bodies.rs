@@ -48,7 +48,7 @@ pub(super) async fn run_loop(
         let frame = frame.body(body, state);
         state = run_graph(&cx, &frame).await?;
         if let Some(until) = until
-            && (Place { next_state: &state, ..Place::of(&cx, &frame) }).truth(until)?
+            && (Place { next_state: &state, ..Place::of(&cx, &frame) }).truth("until", until)?
         {
             return Ok(state);
         }

@@ -121,7 +121,7 @@ async fn run_graph(cx: &Cx, frame: &Frame<'_>) -> Res<Value> {
     if !frame.graph.nodes.is_empty() {
         settle_nodes(cx, frame).await?;
     }
-    Place::of(cx, frame).evaluate(&frame.graph.output)
+    Place::of(cx, frame).field("output", &frame.graph.output)
 }
 
 // Boxed, because a node may hold a graph in turn.
@@ -165,7 +165,9 @@ fn admit(cx: &Cx, frame: &Frame, node: &Node, plan: &Plan) -> Res<Option<Value>>
     cx.count_step();
     let Some(data) = frame.data(node, plan) else { return Ok(None) };
     let holds = match &node.when {
-        Some(when) => Place { data: &data, ..Place::of(cx, frame) }.truth(when).map_err(|error| locate(cx, error))?,
+        Some(when) => {
+            Place { data: &data, ..Place::of(cx, frame) }.truth("when", when).map_err(|error| locate(cx, error))?
+        }
         None => true,
     };
     Ok(holds.then_some(data))

@@ -168,11 +168,11 @@ fn type_argument(action: &Action, frame: &Frame) -> Option<Type> {
 
 fn inputs(cx: &Cx, place: &Place, action: &Action, type_argument: Option<&Type>) -> Res<Record> {
     let named = |fields: &[(&str, &Expr)]| {
-        fields.iter().map(|(name, expr)| Ok((Name::from(*name), place.evaluate(expr)?))).collect::<Res<Record>>()
+        fields.iter().map(|(name, expr)| Ok((Name::from(*name), place.field(name, expr)?))).collect::<Res<Record>>()
     };
     let given = match action {
         Action::Builtin { arguments, .. } | Action::Flow { arguments, .. } | Action::McpCall { arguments, .. } => {
-            arguments.iter().map(|(name, expr)| Ok((name.clone(), place.evaluate(expr)?))).collect()
+            arguments.iter().map(|(name, expr)| Ok((name.clone(), place.field(name, expr)?))).collect()
         }
         Action::Switch { on } => named(&[("on", on)]),
         Action::For { list, concurrency, .. } => named(&[("items", list), ("concurrency", concurrency)]),
@@ -185,15 +185,15 @@ fn inputs(cx: &Cx, place: &Place, action: &Action, type_argument: Option<&Type>)
 }
 
 /// Reads an option that may be left out or be `null`.
-fn option<T>(place: &Place, expr: Option<&Expr>, read: impl FnOnce(&Value) -> Option<T>) -> Res<Option<T>> {
-    match expr.map(|expr| place.evaluate(expr)).transpose()? {
+fn option<T>(place: &Place, name: &str, expr: Option<&Expr>, read: impl FnOnce(&Value) -> Option<T>) -> Res<Option<T>> {
+    match expr.map(|expr| place.field(name, expr)).transpose()? {
         None | Some(Value::Null) => Ok(None),
         Some(value) => read(&value).map(Some).ok_or_else(|| unexpected(&value, "a node's option")),
     }
 }
 
 fn retry(place: &Place, expr: Option<&Expr>) -> Res<Option<Retry>> {
-    option(place, expr, |value| {
+    option(place, "retry", expr, |value| {
         let Value::Record(fields) = value else { return None };
         let attempts = fields.get("attempts").and_then(control::amount)?.try_into().ok()?;
         Some(Retry {
@@ -205,8 +205,8 @@ fn retry(place: &Place, expr: Option<&Expr>) -> Res<Option<Retry>> {
 
 fn limits(place: &Place, node: &Node) -> Res<Option<Limits>> {
     Ok(Limits::new(
-        option(place, node.timeout.as_ref(), control::amount)?,
-        option(place, node.token_budget.as_ref(), control::amount)?,
-        option(place, node.cost_limit_usd.as_ref(), Value::as_float)?,
+        option(place, "timeout", node.timeout.as_ref(), control::amount)?,
+        option(place, "tokenBudget", node.token_budget.as_ref(), control::amount)?,
+        option(place, "costLimitUsd", node.cost_limit_usd.as_ref(), Value::as_float)?,
     ))
 }
