@@ -1,8 +1,13 @@
 //! The `flow` binary against real servers. `.ci/servers` installs and starts them, and runs these tests.
 
 mod conformance;
+#[macro_use]
+#[path = "../../runtime/stores/tests/contract/mod.rs"]
+mod contract;
 mod mcp;
+mod memories;
 mod ollama;
+mod stores;
 #[allow(dead_code, reason = "these tests need only a part of it")]
 #[path = "../product/support.rs"]
 mod support;

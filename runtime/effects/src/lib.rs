@@ -1,4 +1,4 @@
-//! Performs the calls that the machine asks for: models, MCP, HTTP and files.
+//! Performs the calls that the machine asks for: models, MCP, HTTP, stores and files.
 //!
 //! Secrets get their values here and nowhere else, and are scrubbed from all that comes back.
 
@@ -33,6 +33,7 @@ struct Shared {
     net: net::Net,
     models: model::Models,
     servers: mcp::Servers,
+    stores: flow_stores::Stores,
 }
 
 /// All that one call works with.
@@ -43,14 +44,16 @@ struct Scope<'a> {
 }
 
 impl Effects {
-    /// Files go under `home`, and `secrets` gives a secret's value by its name.
+    /// Files and the embedded store go under `home`, and `secrets` gives a secret's value by its name.
     pub fn new(home: impl Into<PathBuf>, secrets: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Effects {
+        let home = home.into();
         Effects(Arc::new(Shared {
             vault: secrets::Vault::new(Box::new(secrets)),
-            files: FileStore::new(home.into()),
+            files: FileStore::new(&home),
             net: Default::default(),
             models: Default::default(),
             servers: Default::default(),
+            stores: flow_stores::Stores::new(home),
         }))
     }
 
@@ -78,6 +81,10 @@ impl Effects {
             Call::Http(call) => Box::pin(http::perform(scope, call)).await.map(Answer::Http),
             Call::ListTools(server) => Box::pin(mcp::list_tools(scope, server)).await.map(Answer::Tools),
             Call::CallTool(call) => Box::pin(mcp::call_tool(scope, call)).await.map(Answer::Tool),
+            Call::Store(call) => {
+                let reveal = |secret: &_| scope.secrets.reveal(secret);
+                Box::pin(self.0.stores.perform(call, &context.call_id, &reveal)).await.map(Answer::Store)
+            }
             Call::ReadText(file) => {
                 let (files, file) = (self.files().clone(), file.clone());
                 blocking(move || files.read_text(&file)).await.map(Answer::Text)

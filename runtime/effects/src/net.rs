@@ -109,10 +109,7 @@ fn is_same_server(from: &Url, to: &Url) -> bool {
 }
 
 pub(crate) fn client_for(url: &Url, redirects: redirect::Policy) -> Result<Client, FlowError> {
-    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds with a C compiler alone")]
-    let provider = rustls::crypto::ring::default_provider();
-    // This fails only when the process has a provider already.
-    _ = provider.install_default();
+    flow_stores::crypto_provider();
     let builder = Client::builder()
         .user_agent(concat!("flow/", env!("CARGO_PKG_VERSION")))
         .redirect(redirects)

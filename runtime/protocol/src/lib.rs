@@ -7,6 +7,7 @@ mod http;
 mod markers;
 mod mcp;
 mod model;
+mod store;
 
 use flow_ir::{FileRef, LockedTool};
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,7 @@ pub use model::{
     Api, EmbedCall, EmbedReply, FinishReason, Message, Model, ModelCall, ModelReply, Payload, Price, Retry, Role,
     Sampling, ToolCall, ToolSpec, Usage,
 };
+pub use store::{Decay, Entry, Found, Read, Search, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write};
 
 /// Something to do in the outside world.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +33,7 @@ pub enum Call {
     CallTool(Box<McpCall>),
     ReadText(FileRef),
     WriteText { name: String, text: String },
+    Store(Box<StoreCall>),
 }
 
 /// The answer to the [`Call`] in the same position.
@@ -44,6 +47,7 @@ pub enum Answer {
     Tool(McpReply),
     Text(String),
     File(FileRef),
+    Store(StoreReply),
 }
 
 impl Call {

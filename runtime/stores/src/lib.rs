@@ -1,0 +1,128 @@
+//! Where memories are kept: SQLite, PostgreSQL, MongoDB, Milvus and Neo4j, behind one narrow interface.
+
+mod backend;
+#[cfg(feature = "milvus")]
+mod milvus;
+#[cfg(feature = "mongodb")]
+mod mongo;
+#[cfg(feature = "neo4j")]
+mod neo4j;
+mod operations;
+mod postgres;
+mod rows;
+mod sqlite;
+mod vectors;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use flow_ir::Secret;
+use flow_protocol::{ErrorType, FlowError, Store, StoreCall, StoreReply};
+use rustls::crypto::CryptoProvider;
+use tokio::sync::OnceCell;
+
+use crate::backend::Backend;
+
+/// The embedded store's file, in Flow's home.
+pub const EMBEDDED_FILE: &str = "memory.sqlite";
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+const CALL_LIMIT: Duration = Duration::from_secs(300);
+
+type Res<T> = Result<T, FlowError>;
+type Reveal<'a> = dyn Fn(&Secret) -> Res<String> + Sync + 'a;
+type Slot = OnceCell<Box<dyn Backend>>;
+
+/// Each store is opened at its first use, and then shared.
+pub struct Stores {
+    home: PathBuf,
+    open: Mutex<HashMap<Store, Arc<Slot>>>,
+}
+
+impl Stores {
+    pub fn new(home: impl Into<PathBuf>) -> Stores {
+        Stores { home: home.into(), open: Mutex::default() }
+    }
+
+    /// `reveal` gives the value of a secret. Errors may quote a server, so the caller scrubs them.
+    pub async fn perform(&self, call: &StoreCall, call_id: &str, reveal: &Reveal<'_>) -> Res<StoreReply> {
+        let slot = Arc::clone(locked(&self.open).entry(call.store.clone()).or_default());
+        let work = async {
+            let backend = slot.get_or_try_init(|| within(CONNECT_LIMIT * 3, self.connect(&call.store, reveal))).await?;
+            operations::perform(&**backend, call, call_id).await
+        };
+        within(CALL_LIMIT, work).await.map_err(|error| {
+            let message = format!("{}: {}", self.name_of(&call.store), error.message);
+            FlowError { message, ..error }
+        })
+    }
+
+    async fn connect(&self, store: &Store, reveal: &Reveal<'_>) -> Res<Box<dyn Backend>> {
+        // A value from a file or a pipe often ends in a line break.
+        let reveal = |secret| reveal(secret).map(|value| value.trim().to_owned());
+        Ok(match store {
+            Store::Sqlite { path } => Box::new(sqlite::Sqlite::new(self.file(path.as_deref()))),
+            Store::Postgres { url } => Box::new(postgres::Postgres::connect(&reveal(url)?).await?),
+            #[cfg(feature = "mongodb")]
+            Store::Mongodb { url, database } => Box::new(mongo::Mongo::connect(&reveal(url)?, database).await?),
+            #[cfg(feature = "milvus")]
+            Store::Milvus { url, token } => {
+                Box::new(milvus::Milvus::new(&reveal(url)?, token.as_ref().map(reveal).transpose()?)?)
+            }
+            #[cfg(feature = "neo4j")]
+            Store::Neo4j { url, user, password } => {
+                Box::new(neo4j::Neo4j::connect(&reveal(url)?, user, &reveal(password)?).await?)
+            }
+            #[allow(unreachable_patterns, reason = "for builds that lack a feature")]
+            _ => {
+                let feature = self.name_of(store).to_lowercase();
+                return Err(FlowError::configuration(format!(
+                    "This build of Flow lacks the driver. Build it with `--features {feature}`."
+                )));
+            }
+        })
+    }
+
+    fn file(&self, path: Option<&str>) -> PathBuf {
+        path.map_or_else(|| self.home.join(EMBEDDED_FILE), PathBuf::from)
+    }
+
+    /// Never a URL, which may hold a password.
+    fn name_of(&self, store: &Store) -> String {
+        match store {
+            Store::Sqlite { path } => self.file(path.as_deref()).display().to_string(),
+            Store::Postgres { .. } => "PostgreSQL".into(),
+            Store::Mongodb { .. } => "MongoDB".into(),
+            Store::Milvus { .. } => "Milvus".into(),
+            Store::Neo4j { .. } => "Neo4j".into(),
+        }
+    }
+}
+
+async fn within<T>(limit: Duration, work: impl Future<Output = Res<T>>) -> Res<T> {
+    let late = |_| transient(format!("No answer in {} seconds.", limit.as_secs()));
+    tokio::time::timeout(limit, work).await.map_err(late)?
+}
+
+fn transient(message: impl Into<String>) -> FlowError {
+    FlowError::new(ErrorType::UpstreamToolError, message)
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// No lock here guards anything that a panic could leave half changed.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The cryptography behind all of Flow's TLS. It is made the process's default too, since some drivers take that.
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds with a C compiler alone")]
+    let provider = rustls::crypto::ring::default_provider();
+    // This fails only when the process has a default already.
+    _ = provider.clone().install_default();
+    provider.into()
+}

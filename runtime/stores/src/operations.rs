@@ -1,0 +1,104 @@
+//! The four operations, written once over any store.
+
+use std::collections::HashSet;
+
+use flow_protocol::{FlowError, Found, Read, Search, Shelf, StoreCall, StoreOperation, StoreReply, Write};
+
+use crate::backend::{Backend, Change, Space, Window};
+use crate::{Res, rows, vectors};
+
+/// The most entries that a search ranks.
+const CANDIDATE_LIMIT: usize = 4096;
+
+pub(crate) async fn perform(backend: &dyn Backend, call: &StoreCall, call_id: &str) -> Res<StoreReply> {
+    let shelf = &call.shelf;
+    rows::check_shelf(shelf)?;
+    let mut reply = StoreReply::default();
+    match &call.operation {
+        StoreOperation::Write(operation) => {
+            let deleted = write(backend, shelf, operation, call_id).await?;
+            (reply.deleted, reply.conflict) = (deleted.unwrap_or(0), deleted.is_none());
+        }
+        StoreOperation::Read(operation) => reply.found = read(backend, shelf, operation).await?,
+        StoreOperation::Search(operation) => reply.found = search(backend, shelf, operation).await?,
+        StoreOperation::Shelves => {
+            reply.shelves = backend.shelves().await?;
+            reply.shelves.sort();
+        }
+    }
+    Ok(reply)
+}
+
+async fn write(backend: &dyn Backend, shelf: &Shelf, write: &Write, call_id: &str) -> Res<Option<u64>> {
+    // Of two entries with one id, the later stays.
+    let mut seen = HashSet::new();
+    let distinct = write.put.iter().rev().filter(|entry| seen.insert(&entry.id));
+    let mut put = distinct.map(|entry| rows::row(shelf, entry, call_id)).collect::<Res<Vec<_>>>()?;
+    put.reverse();
+
+    let sizes: HashSet<usize> = put.iter().map(|row| row.vector.len()).filter(|size| *size > 0).collect();
+    if sizes.len() > 1 {
+        return Err(FlowError::validation("The vectors of one write differ in length."));
+    }
+    if let Some(size) = sizes.into_iter().next() {
+        let space = Space { model: write.model.clone(), dimensions: size as u32 };
+        check_space(shelf, backend.space(shelf, Some(&space)).await?, &space)?;
+    }
+    let delete = write.delete.as_ref().and_then(|select| rows::filter(shelf, select));
+    let if_seq = write.if_seq.map(|seq| seq.try_into().unwrap_or(-1));
+    backend.write(shelf, Change { put, delete, if_seq }).await
+}
+
+async fn read(backend: &dyn Backend, shelf: &Shelf, read: &Read) -> Res<Vec<Found>> {
+    let Some(filter) = rows::filter(shelf, &read.select).filter(|_| read.limit != Some(0)) else {
+        return Ok(Vec::new());
+    };
+    // Stores fold letter case each in its own way, so words are looked for here.
+    let words: Vec<String> = read.containing.iter().map(|word| word.to_lowercase()).collect();
+    let window = Window { newest_first: read.newest_first, limit: read.limit.filter(|_| words.is_empty()) };
+    let has_word = |text: &String| {
+        let text = text.to_lowercase();
+        words.iter().any(|word| text.contains(word))
+    };
+    let is_wanted = |found: &Found| words.is_empty() || has_word(&found.entry.id) || has_word(&found.entry.text);
+    let all = backend.read(shelf, &filter, window).await?.into_iter().map(rows::found);
+    let wanted = all.filter(|found| found.as_ref().map_or(true, is_wanted));
+    wanted.take(read.limit.map_or(usize::MAX, |limit| limit as usize)).collect()
+}
+
+async fn search(backend: &dyn Backend, shelf: &Shelf, search: &Search) -> Res<Vec<Found>> {
+    let vector = vectors::unit(&search.vector)?;
+    let stored = backend.space(shelf, None).await?;
+    let limit = (search.limit as usize).min(CANDIDATE_LIMIT);
+    let Some(filter) = rows::filter(shelf, &search.select).filter(|_| stored.is_some() && limit > 0) else {
+        return Ok(Vec::new());
+    };
+    check_space(shelf, stored, &Space { model: search.model.clone(), dimensions: vector.len() as u32 })?;
+
+    let mut candidates = if search.decay.is_some() { (limit * 8).min(CANDIDATE_LIMIT) } else { limit };
+    loop {
+        let nearest = backend.nearest(shelf, &filter, &vector, candidates).await?;
+        let is_all = nearest.len() < candidates || candidates == CANDIDATE_LIMIT;
+        let mut found = nearest.into_iter().map(rows::found).collect::<Res<Vec<_>>>()?;
+        // Decay only brings a score nearer to 0, so no entry that is still unseen can score more than this.
+        let ceiling = found.iter().map(|found| found.similarity).fold(1.0, f64::min).max(0.0);
+        if let Some(decay) = search.decay {
+            found.iter_mut().for_each(|found| found.score *= decay.factor(found.entry.time_ms));
+        }
+        found.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.seq.cmp(&a.seq)));
+        found.truncate(limit);
+        if search.decay.is_none() || is_all || found.last().is_some_and(|last| last.score >= ceiling) {
+            return Ok(found);
+        }
+        candidates = (candidates * 8).min(CANDIDATE_LIMIT);
+    }
+}
+
+fn check_space(shelf: &Shelf, stored: Option<Space>, given: &Space) -> Res<()> {
+    let Some(stored) = stored.filter(|stored| stored != given) else { return Ok(()) };
+    Err(FlowError::configuration(format!(
+        "The collection {:?} was made with the embedding model {} ({} dimensions), and this is {} ({} dimensions). \
+         Use the same model, or another `collection`.",
+        shelf.collection, stored.model, stored.dimensions, given.model, given.dimensions
+    )))
+}

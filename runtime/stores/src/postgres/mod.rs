@@ -1,0 +1,195 @@
+//! PostgreSQL. pgvector is needed only once a vector is stored.
+
+mod pool;
+
+use async_trait::async_trait;
+use flow_protocol::{FlowError, Shelf};
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Error, Row as Answer};
+
+use self::pool::{Pool, error};
+use crate::backend::{Backend, Change, Filter, Row, Space, Stored, Versions, Window};
+use crate::{Res, rows};
+
+/// pgvector's limit for an index. Longer vectors are scanned.
+const INDEXED_DIMENSIONS: u32 = 2000;
+/// Two processes must not change the tables at once.
+const LOCK_TABLES: &str = "SELECT pg_advisory_xact_lock(hashtextextended('flow_entries', 0))";
+const TABLES: &str = "
+    CREATE TABLE IF NOT EXISTS flow_spaces (space text PRIMARY KEY, model text NOT NULL, dimensions bigint NOT NULL);
+    CREATE TABLE IF NOT EXISTS flow_entries (
+        seq bigint GENERATED ALWAYS AS IDENTITY, shelf text NOT NULL, id text NOT NULL, space text NOT NULL,
+        kind text NOT NULL, collection text NOT NULL, scope text NOT NULL, stamp text NOT NULL, tags text[] NOT NULL,
+        entry json NOT NULL, PRIMARY KEY (shelf, id));
+    CREATE INDEX IF NOT EXISTS flow_entries_in_order ON flow_entries (shelf, seq);
+    CREATE INDEX IF NOT EXISTS flow_entries_by_tag ON flow_entries USING gin (tags) WITH (fastupdate = off);";
+/// With the parameters of [`matching`].
+const MATCHES: &str = "shelf = $1 AND seq > $2 AND ($3 IS NULL OR id = ANY($3)) AND ($4 = '{}' OR tags @> $4)";
+
+/// Statements are sent with their types, which saves a round trip and lets the planner see the values.
+type Parameters<'a> = Vec<(&'a (dyn ToSql + Sync), Type)>;
+
+pub(crate) struct Postgres(Pool);
+
+impl Postgres {
+    pub async fn connect(url: &str) -> Res<Postgres> {
+        let pool = Pool::new(url)?;
+        make_tables(pool.get().await?.client()).await.map_err(error)?;
+        Ok(Postgres(pool))
+    }
+
+    async fn query(&self, query: &str, parameters: Parameters<'_>) -> Res<Vec<Answer>> {
+        self.0.get().await?.client().query_typed(query, &parameters).await.map_err(error)
+    }
+}
+
+#[async_trait]
+impl Backend for Postgres {
+    async fn space(&self, shelf: &Shelf, claim: Option<&Space>) -> Res<Option<Space>> {
+        let key = rows::collection_key(shelf);
+        loop {
+            let stored = self
+                .query("SELECT model, dimensions FROM flow_spaces WHERE space = $1", vec![(&key, Type::TEXT)])
+                .await?;
+            let claim = match (stored.first(), claim) {
+                (Some(row), _) => {
+                    return Ok(Some(Space { model: row.get(0), dimensions: row.get::<_, i64>(1) as u32 }));
+                }
+                (None, None) => return Ok(None),
+                (None, Some(claim)) => claim,
+            };
+            make_space(self.0.get().await?.client(), &key, claim).await.map_err(|failure| match error(failure) {
+                error if error.message.contains("extension") => FlowError {
+                    message: format!(
+                        "{} Vectors need pgvector: install it, and run CREATE EXTENSION vector.",
+                        error.message
+                    ),
+                    ..error
+                },
+                error => error,
+            })?;
+        }
+    }
+
+    async fn write(&self, shelf: &Shelf, change: Change) -> Res<Option<u64>> {
+        write(self.0.get().await?.client(), shelf, &change).await.map_err(error)
+    }
+
+    async fn read(&self, shelf: &Shelf, filter: &Filter, window: Window) -> Res<Vec<Stored>> {
+        let (key, limit) = (rows::key(shelf, &[]), window.limit.map(i64::from));
+        let query = format!(
+            "SELECT seq, entry::text FROM flow_entries WHERE {MATCHES} ORDER BY seq {} LIMIT $5",
+            window.direction()
+        );
+        let found = self.query(&query, [matching(&key, filter), vec![(&limit, Type::INT8)]].concat()).await?;
+        Ok(found.iter().map(|row| Stored::new(row.get(0), row.get(1))).collect())
+    }
+
+    async fn nearest(&self, shelf: &Shelf, filter: &Filter, vector: &[f32], limit: usize) -> Res<Vec<Stored>> {
+        let (key, space) = (rows::key(shelf, &[]), rows::collection_key(shelf));
+        let parameters = [matching(&key, filter), vec![(&vector, Type::FLOAT4_ARRAY)]].concat();
+        let query = |column: &str| {
+            format!(
+                "SELECT seq, entry::text, {column} <#> $5::vector AS distance FROM flow_entries
+                 WHERE space = '{space}' AND embedding IS NOT NULL AND {MATCHES} ORDER BY distance LIMIT {limit}"
+            )
+        };
+        let mut pooled = self.0.get().await?;
+        let searching = async {
+            let db = pooled.client().transaction().await?;
+            db.batch_execute(&format!("SET LOCAL hnsw.ef_search = {}", (limit * 4).clamp(200, 1000))).await?;
+            let indexed = db.query_typed(&query(&format!("embedding::vector({})", vector.len())), &parameters).await?;
+            // The index is searched before the filter is applied, so a short answer may have left entries out.
+            if indexed.len() == limit { Ok(indexed) } else { db.query_typed(&query("embedding"), &parameters).await }
+        };
+        let found = searching.await.map_err(error)?;
+        Ok(found
+            .iter()
+            .map(|row| Stored { seq: row.get(0), body: row.get(1), similarity: -row.get::<_, f64>(2) })
+            .collect())
+    }
+
+    async fn shelves(&self) -> Res<Vec<(Shelf, u64)>> {
+        let found = self
+            .query("SELECT kind, collection, scope, count(*) FROM flow_entries GROUP BY 1, 2, 3", Vec::new())
+            .await?;
+        let shelf = |row: &Answer| Shelf { kind: row.get(0), collection: row.get(1), scope: row.get(2) };
+        Ok(found.iter().map(|row| (shelf(row), row.get::<_, i64>(3).unsigned_abs())).collect())
+    }
+}
+
+fn matching<'a>(key: &'a String, filter: &'a Filter) -> Parameters<'a> {
+    vec![
+        (key, Type::TEXT),
+        (&filter.after, Type::INT8),
+        (&filter.ids, Type::TEXT_ARRAY),
+        (&filter.tags, Type::TEXT_ARRAY),
+    ]
+}
+
+/// A role that may not create tables can still use them once they are there.
+async fn make_tables(db: &mut Client) -> Result<(), Error> {
+    if db.query_typed("SELECT 1 WHERE to_regclass('flow_entries') IS NULL", &[]).await?.is_empty() {
+        return Ok(());
+    }
+    db.batch_execute(&format!("{LOCK_TABLES}; {TABLES}")).await
+}
+
+/// Each collection has its own index, as an index takes vectors of one length. `key` is hex, so it can be in a name.
+async fn make_space(db: &mut Client, key: &str, Space { model, dimensions }: &Space) -> Result<(), Error> {
+    let db = db.transaction().await?;
+    let column = "ALTER TABLE flow_entries ADD COLUMN IF NOT EXISTS embedding vector";
+    db.batch_execute(&format!("{LOCK_TABLES}; CREATE EXTENSION IF NOT EXISTS vector; {column}")).await?;
+    let insert = "INSERT INTO flow_spaces VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+    if db.execute(insert, &[&key, model, &i64::from(*dimensions)]).await? == 1 && *dimensions <= INDEXED_DIMENSIONS {
+        let index = format!("USING hnsw ((embedding::vector({dimensions})) vector_ip_ops) WHERE space = '{key}'");
+        db.batch_execute(&format!("CREATE INDEX flow_{key} ON flow_entries {index}")).await?;
+    }
+    db.commit().await
+}
+
+async fn write(db: &mut Client, shelf: &Shelf, change: &Change) -> Result<Option<u64>, Error> {
+    let (key, space, ids) = (rows::key(shelf, &[]), rows::collection_key(shelf), change.ids());
+    let db = db.transaction().await?;
+    // Writers of one shelf take turns, so its entries appear in the order of their seqs.
+    db.query_typed("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", &[(&key, Type::TEXT)]).await?;
+    let query = "SELECT id, seq, stamp FROM flow_entries WHERE shelf = $1 AND id = ANY($2)";
+    let stored = db.query_typed(query, &[(&key, Type::TEXT), (&ids, Type::TEXT_ARRAY)]).await?;
+    let stored: Versions = stored.iter().map(|row| (row.get(0), (row.get(1), row.get(2)))).collect();
+    let Some(pending) = change.pending(&stored) else { return Ok(None) };
+
+    let mut deleted = 0;
+    if let Some(filter) = &change.delete {
+        let query = format!("DELETE FROM flow_entries WHERE {MATCHES} AND id <> ALL($5) RETURNING 1");
+        let parameters = [matching(&key, filter), vec![(&ids, Type::TEXT_ARRAY)]].concat();
+        deleted = db.query_typed(&query, &parameters).await?.len() as u64;
+    }
+    let replaced: Vec<&str> = pending.iter().map(|row| &*row.id).filter(|id| stored.contains_key(*id)).collect();
+    if !replaced.is_empty() {
+        let query = "DELETE FROM flow_entries WHERE shelf = $1 AND id = ANY($2)";
+        db.query_typed(query, &[(&key, Type::TEXT), (&replaced, Type::TEXT_ARRAY)]).await?;
+    }
+    // The column for vectors is there only once one has been stored.
+    let has_vectors = pending.iter().any(|row| !row.vector.is_empty());
+    let (column, value) = if has_vectors { (", embedding", ", nullif(vector, '[]')::vector") } else { ("", "") };
+    let insert = format!(
+        "INSERT INTO flow_entries (shelf, space, kind, collection, scope, id, stamp, tags, entry{column})
+         SELECT $1, $2, $3, $4, $5, id, stamp, string_to_array(tags, ' '), entry::json{value}
+         FROM unnest($6, $7, $8, $9, $10) WITH ORDINALITY AS put (id, stamp, tags, entry, vector, place) ORDER BY place"
+    );
+    for batch in pending.chunks(100) {
+        let column = |cell: fn(&Row) -> String| batch.iter().map(|row| cell(row)).collect::<Vec<_>>();
+        let columns = [
+            column(|row| row.id.clone()),
+            column(|row| row.stamp.clone()),
+            column(|row| row.tags.join(" ")),
+            column(|row| row.body.clone()),
+            column(|row| format!("{:?}", row.vector)),
+        ];
+        let names = [&key, &space, &shelf.kind, &shelf.collection, &shelf.scope].map(|name| (name as _, Type::TEXT));
+        let lists = columns.iter().map(|column| (column as _, Type::TEXT_ARRAY));
+        let parameters: Parameters = names.into_iter().chain(lists).collect();
+        db.query_typed(&insert, &parameters).await?;
+    }
+    db.commit().await.map(|()| Some(deleted))
+}

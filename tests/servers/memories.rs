@@ -1,0 +1,103 @@
+//! Memories on each store that serves them, through the binary: what one run stores, the next finds.
+
+use serde_json::{Value as Json, json};
+
+use crate::address;
+use crate::support::{FLOW, Process, Project, assert_has};
+
+const POSTGRES: &str = r#"postgres { url: secret("POSTGRES_URL") }"#;
+const MONGODB: &str = r#"mongodb { url: secret("MONGODB_URL"), database: "flow" }"#;
+const MILVUS: &str = r#"milvus { url: secret("MILVUS_URL") }"#;
+const BOLT: &str = r#"neo4j { url: secret("BOLT_URL"), user: "root", password: secret("PASSWORD") }"#;
+
+/// Runs the flow `save` and then, in another process, the flow `find`.
+fn saved_and_found(store: &str, source: &str) -> Json {
+    let project = Project::new(&format!("resource db: {store}\n{source}"));
+    project.run(&["--flow", "save"]).with_code(0);
+    let found = project.run(&["--flow", "find"]).output();
+    assert!(!project.path().join(".flow/memory.sqlite").exists());
+    found
+}
+
+#[test]
+fn sessions_blackboards_and_episodes() {
+    let source = r#"
+    resource chat: session { store <- db, key: "ann", agentId: "support" }
+    resource board: blackboard<int> { store <- db, board: "plans" }
+    resource past: episodicMemory { store <- db, collection: "jobs" }
+
+    flow save() -> string {
+      node turn: chat.append { prompt: "Hi", response: "Hello" }
+      node note: board.write { section: "counts", key: "open", value: 3 }
+      node job: past.record { task: "Refund an order", outcome: "Refunded", success: true }
+      output: turn.id
+    }
+
+    flow find() -> json {
+      node turns: chat.recall {}
+      node note: board.read { section: "counts", key: "open" }
+      node jobs: past.recent {}
+      output: [[turn.content for turn in turns.history], note.value, [job.outcome for job in jobs.episodes]]
+    }"#;
+    for store in [POSTGRES, MONGODB] {
+        assert_eq!(saved_and_found(store, source), json!([["Hi", "Hello"], 3, ["Refunded"]]), "{store}");
+    }
+}
+
+#[test]
+fn semantic_memory_with_a_real_embedding_model() {
+    let source = r#"
+    resource embedder: openai { name: "minilm", baseUrl: "OLLAMA/v1" }
+    resource notes: semanticMemory { ai <- embedder, store <- db, collection: "notes" }
+
+    flow save() -> [string] {
+      node saved: for text in ["He drove to the stadium.", "It's so sunny outside!"] {
+        node note: notes.store { text: text }
+        output: note.id
+      }
+      output: saved
+    }
+
+    flow find() -> json {
+      node found: notes.search { query: "The weather is lovely today.", topK: 1 }
+      output: found.results
+    }"#;
+    for store in [POSTGRES, MILVUS] {
+        let found = saved_and_found(store, &source.replace("OLLAMA", &address("OLLAMA_URL")));
+        assert_eq!(found[0]["text"], "It's so sunny outside!", "{store}");
+        assert!((found[0]["similarity"].as_f64().unwrap() - 0.666).abs() < 0.01, "{found}");
+    }
+}
+
+#[test]
+fn knowledge_graphs() {
+    let source = r#"
+    resource people: knowledgeGraph { store <- db, name: "people" }
+
+    flow save() -> string {
+      node ann: people.store { entity: { id: "ann" }, relationships: [{ relationship: "works with", target: "bob" }] }
+      output: ann.id
+    }
+
+    flow find() -> json {
+      node near: people.neighbors { id: "bob" }
+      output: [[other.id, other.relationship, other.direction] for other in near.results]
+    }"#;
+    for store in [POSTGRES, BOLT] {
+        assert_eq!(saved_and_found(store, source), json!([["ann", "works with", "in"]]), "{store}");
+    }
+}
+
+#[test]
+fn a_wrong_password_is_reported_and_not_shown() {
+    let project = Project::new(&format!(
+        r#"resource db: {POSTGRES}
+        resource chat: session {{ store <- db, key: "ann" }}
+        flow main() -> int {{ node turns: chat.recall {{}}, output: turns.turns }}"#
+    ));
+    let url = address("POSTGRES_URL").replace(&address("PASSWORD"), "mistyped");
+    let mut command = project.command(FLOW);
+    let ended = Process::start(command.args(["run", "main.flow"]).env("POSTGRES_URL", url)).wait();
+    assert!(!format!("{ended:?}").contains("mistyped"), "{ended:?}");
+    assert_has(&ended.error("CONFIGURATION_ERROR"), "PostgreSQL: password authentication failed");
+}
