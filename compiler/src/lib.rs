@@ -5,6 +5,7 @@ mod cost;
 mod db;
 mod diagnostic;
 mod guardrails;
+pub mod ide;
 mod known;
 mod link;
 mod lock;

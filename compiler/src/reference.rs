@@ -17,7 +17,7 @@ fn library() -> Compiler {
     Compiler::new(|_: &str| Err("there is no such file".to_owned()))
 }
 
-fn functions() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+pub(crate) fn functions() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     Function::ALL.iter().map(|function| (function.name(), function.signature(), function.doc())).chain(SPECIAL)
 }
 
@@ -143,7 +143,7 @@ fn kind(db: &Compiler, shown: &str, name: &str) -> String {
     text
 }
 
-fn written_default<'db>(db: &'db Compiler, item: &str, param: &str) -> Option<&'db str> {
+pub(crate) fn written_default<'db>(db: &'db Compiler, item: &str, param: &str) -> Option<&'db str> {
     let item = ItemId::from_key(db, item);
     let placed = items(db, item.file(db)).get(item.name(db))?;
     let default = placed.item.header()?.own_params().find(|own| *own.name.text == *param)?.default.as_ref()?;

@@ -4,6 +4,7 @@
 mod any_text;
 mod cases;
 mod cost;
+mod editor;
 mod fixes;
 mod formatting;
 mod incremental;

@@ -94,6 +94,7 @@ pub(super) fn adding(problem: Diagnostic, record: &ast::Record, entries: Vec<Str
 
 impl<'a> Checker<'a> {
     pub(super) fn bind<'h>(&mut self, given: Given<'a, 'h>) -> Binding<'a, 'h> {
+        self.note_given(&given);
         let header = given.header;
         let params = &header.signature.params;
         let type_of =
@@ -123,6 +124,7 @@ impl<'a> Checker<'a> {
             }
             for field in fields_of(self.db, &value.ty) {
                 if let Some(position) = header.position(&field.name).filter(|_| binding.get(&field.name).is_none()) {
+                    self.note_spread(&params[position]);
                     let part = self.field(value.clone(), &Ident { text: field.name, span: written.span, quoted: true });
                     let expr =
                         self.coerce(part, written, Wanted::new(&type_of(&params[position]), why(header, position)));

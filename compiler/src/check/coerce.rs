@@ -77,6 +77,7 @@ impl<'w> Wanted<'w> {
 impl<'a> Checker<'a> {
     /// Literals and the arms of a choice are checked piece by piece, so that an error points at the piece.
     pub(super) fn expect(&mut self, expr: &'a ast::Expr, wanted: Wanted) -> Expr {
+        self.note_wanted(expr, wanted.ty);
         flow_ir::with_stack(|| self.expect_kind(expr, wanted))
     }
 
@@ -141,6 +142,7 @@ impl<'a> Checker<'a> {
             return value.expr;
         }
         let required = wanted.ty.required();
+        self.note_conversion(&value.ty, required);
         let fit = types::fit(self.db, &value.ty, required).or_else(|misfit| match self.known(&value.expr) {
             Known::Value(Value::Int(number)) => {
                 types::fit(self.db, &Type::IntLiteral(number), required).or(Err(misfit))

@@ -52,6 +52,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn with_local<T>(&mut self, name: &'a Ident, ty: Type, check: impl FnOnce(&mut Self) -> T) -> T {
+        self.note_variable(name, &ty);
         self.site.locals.push((name, ty, self.places.fresh()));
         let checked = check(self);
         self.site.locals.pop();
@@ -156,6 +157,7 @@ impl<'a> Checker<'a> {
         fields: &[Field],
         wanted: Wanted,
     ) -> Expr {
+        self.note_record(record, fields, wanted);
         let by_name: FxHashMap<&str, &Field> = fields.iter().map(|field| (&*field.name, field)).collect();
         let names: Vec<&str> = fields.iter().map(|field| &*field.name).collect();
         let mut meant: Vec<&str> = Vec::new();

@@ -117,7 +117,7 @@ fn port_key(port: &Ident) -> (bool, &str) {
 }
 
 /// A case as it is written after a dot.
-fn port_text(case: &str) -> String {
+pub(super) fn port_text(case: &str) -> String {
     if matches!(case, "error" | "default") { format!("{case:?}") } else { as_key(case) }
 }
 

@@ -33,13 +33,13 @@ impl<'a> Checker<'a> {
             ExprKind::Bool(truth) => boolean(Expr::Literal(Value::Bool(*truth)), Condition::of(*truth)),
             ExprKind::Number(number) => self.number(number),
             ExprKind::String(parts) => self.template(parts).0,
-            ExprKind::Name(name) => self.name(name, expr.span),
+            ExprKind::Name(name) => self.written_name(name, expr.span),
             ExprKind::List(items) => self.list(items, None),
             ExprKind::Comprehension { .. } => self.comprehension(expr, None),
             ExprKind::Record(record) => self.record(record, None),
             ExprKind::Field(of, name) => {
                 let of = self.infer(of);
-                self.field(of, name)
+                self.written_field(of, name)
             }
             ExprKind::Index(of, index) => self.index(of, index),
             ExprKind::Call(name, arguments) => self.call(name, arguments, expr.span),

@@ -39,6 +39,7 @@ fn arity(function: Function) -> RangeInclusive<usize> {
 
 impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, name: &Ident, arguments: &'a [ast::Expr], span: Span) -> Typed {
+        self.note_function(name);
         let binding = resolve::lookup(self.db, self.file, &name.text);
         if let Some(Binding::Item(Role::Function, key)) = binding {
             return self.apply(key, arguments, span);

@@ -162,6 +162,7 @@ impl<'a> Checker<'a> {
         let (expr, ty, until) = self.assuming(no_fail_ran, |this| this.output(body, owner, output));
         let kept = self.frames[level].values.len();
         self.check_idle_lets(body, &used[count..]);
+        self.note_graph(body);
 
         self.site = site;
         let mut values = self.frames.pop().map(|frame| frame.values).unwrap_or_default();

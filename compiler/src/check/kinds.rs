@@ -52,14 +52,15 @@ impl<'a> Checker<'a> {
             [] => None,
             [kind] => self.node_kind(kind),
             [first, middle @ .., operation] => {
-                let receiver = self.name(&first.text, first.span);
-                let receiver = middle.iter().fold(receiver, |of, name| self.field(of, name));
+                let receiver = self.written_name(&first.text, first.span);
+                let receiver = middle.iter().fold(receiver, |of, name| self.written_field(of, name));
                 self.operation(receiver, first, operation)
             }
         }
     }
 
     fn node_kind(&mut self, kind: &Ident) -> Option<Callee<'a>> {
+        self.offer_kinds(kind, false);
         let own = resolve::scope(self.db, self.file).get(&kind.text);
         let own = own.filter(|_| !names_standard_kind(&self.syntax.name.text, &kind.text));
         let unknown = |message: String| Diagnostic::new(Code::UnknownKind, kind.span, message);
@@ -100,6 +101,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn resource_kind(&mut self, path: &[Ident]) -> Option<&'a Header> {
         let kind = path.first().filter(|kind| !kind.is_missing())?;
+        self.offer_kinds(kind, true);
         let is_standard = path.len() == 1 && matches!(stdlib::keyword_of(&kind.text), Some("kind" | "flow"));
         let header = is_standard.then(|| standard_header(self.db, &kind.text));
         if header.is_some_and(|header| sort_of(header).is_some()) {
@@ -148,6 +150,7 @@ impl<'a> Checker<'a> {
             }
             return None;
         };
+        self.note_operation(&receiver, name, sort);
         if !self.is_sure(receiver.present) {
             let absent = Diagnostic::new(Code::MayBeAbsent, written.span, format!("`{}` may be absent", written.text));
             self.report(absent.help(format!("Add `when: {} != null`.", written.text)));

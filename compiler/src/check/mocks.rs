@@ -17,7 +17,7 @@ pub(super) struct Found {
     /// A record of what one call is given.
     pub inputs: Type,
     result: Type,
-    ports: Vec<Name>,
+    pub ports: Vec<Name>,
     /// The field of the result that names the port.
     port_field: Option<Name>,
 }
@@ -37,6 +37,7 @@ impl Found {
 impl<'a> Checker<'a> {
     /// What the start of `path` names, and the rest of the path.
     pub(super) fn target<'p>(&mut self, path: &'p [Ident]) -> Option<(Found, &'p [Ident])> {
+        self.note_target(path);
         let test = self.test.as_ref()?;
         let (flow, outline) = (test.flow, test.outline);
         let (first, rest) = path.split_first().filter(|_| !path.iter().any(Ident::is_missing))?;

@@ -21,6 +21,7 @@ mod names;
 mod node;
 mod operators;
 mod places;
+mod recorder;
 mod resources;
 mod template;
 mod test_block;
@@ -43,6 +44,7 @@ use graph::Frame;
 pub(crate) use headers::{Detail, GROUPS, Header, header, standard_header};
 pub(crate) use kinds::sort_of;
 use places::{Place, Places};
+pub(crate) use recorder::{key_symbols, record};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Checked {
@@ -155,6 +157,8 @@ struct Checker<'a> {
     site: Site<'a>,
     lets: lets::Progress,
     test: Option<test_block::Scope<'a>>,
+    /// Set only for an editor.
+    recorder: Option<&'a std::cell::RefCell<recorder::Recorder>>,
     tools: tools::ToolFacts,
 }
 
@@ -174,6 +178,7 @@ impl<'a> Checker<'a> {
             site: Site::default(),
             lets: lets::Progress::default(),
             test: None,
+            recorder: None,
             tools: tools::ToolFacts::default(),
         }
     }
@@ -184,6 +189,7 @@ impl<'a> Checker<'a> {
     }
 
     fn read_type(&mut self, written: &ast::Type) -> Type {
+        self.note_type(written);
         let param = self.syntax.header().and_then(|header| header.type_param.as_ref()).map(|param| &*param.text);
         Reader { db: self.db, file: self.file, param, diagnostics: &mut self.diagnostics }.read(written)
     }

@@ -115,6 +115,7 @@ impl<'a> Checker<'a> {
     /// `errorOf(node)` or `usageOf(node)`.
     pub(super) fn about_node(&mut self, function: &str, argument: &'a ast::Expr) -> Typed {
         let name = if let ExprKind::Name(name) = &argument.kind { &**name } else { "" };
+        self.note_node_name(name, argument.span);
         if let Some(probe) = self.probe_about(function, name) {
             return probe;
         }

@@ -198,6 +198,7 @@ impl<'a> Checker<'a> {
             Callee::Operation(header, _, inherited) => (header, inherited.clone()),
             Callee::McpTool(header, _) => (header, None),
         };
+        self.note_kind(&call.path, header);
         let type_argument = self.type_argument(call, header).or(inherited);
         let is_switch = &*header.key == "std#switch";
         let on = entries

@@ -68,6 +68,7 @@ impl<'a> Checker<'a> {
     /// A record or list literal takes the type of the value `beside` it where that is of its own sort, so that the
     /// optional fields that it leaves out are filled in.
     pub(super) fn infer_beside(&mut self, expr: &'a ast::Expr, beside: &Type) -> Typed {
+        self.note_wanted(expr, beside);
         let is_alike = match (&expr.kind, types::shape(self.db, beside)) {
             (ExprKind::Record(_), Type::Record(_) | Type::Map(_)) => true,
             (ExprKind::List(items), Type::List(item)) => {

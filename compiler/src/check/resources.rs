@@ -45,6 +45,7 @@ impl<'a> Checker<'a> {
             self.check_unbound(&entries);
             return Typed::error();
         };
+        self.note_kind(&call.path, header);
         let type_argument = self.type_argument(call, header);
         let record = Some(&call.fields);
         let mut binding = self.bind(Given {
@@ -72,6 +73,7 @@ impl<'a> Checker<'a> {
     }
 
     fn check_server(&mut self, key: &Key, name: &Ident, binding: &Binding) {
+        self.offer_allowed(key, binding);
         if let Some((_, entry)) =
             binding.written("command").filter(|(command, _)| matches!(command, Known::List(words) if words.is_empty()))
         {

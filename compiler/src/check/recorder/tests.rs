@@ -1,0 +1,107 @@
+//! Records what a test names in the flow that it tests.
+
+use flow_grammar::ast::{self, Action, Ident, ItemKind, LetValue};
+use flow_ir::Key;
+
+use super::graph::error_port;
+use super::name_span;
+use crate::check::edges::port_text;
+use crate::check::{Checker, summary};
+use crate::db::ItemId;
+use crate::ide::facts::{Kind, Offer, Symbol};
+use crate::resolve::{self, Binding, Role, item_ast};
+use crate::stdlib;
+
+/// A body, and the flow that it is in.
+type Inside<'a> = (Key, &'a ast::Body);
+
+fn node_symbol(flow: &Key, node: &ast::Node) -> Symbol {
+    Symbol::declared(flow, node.name.span, &node.name.text, Kind::Node).doc(&node.doc)
+}
+
+fn nodes_in(inside: Option<&Inside>) -> Vec<Symbol> {
+    inside.into_iter().flat_map(|(flow, body)| body.nodes.iter().map(|node| node_symbol(flow, node))).collect()
+}
+
+impl<'a> Checker<'a> {
+    /// The body of the flow that `name` means in the item `from`.
+    fn body_of(&self, from: &str, name: &Ident) -> Option<Inside<'a>> {
+        let file = ItemId::from_key(self.db, from).file(self.db);
+        let Binding::Item(Role::Flow, key) = resolve::lookup(self.db, file, &name.text)? else { return None };
+        let ItemKind::Flow { body, .. } = &item_ast(self.db, self.item_at(&key))?.kind else { return None };
+        Some((key, body))
+    }
+
+    fn tested_body(&self) -> Option<Inside<'a>> {
+        let ItemKind::Test(test) = &self.syntax.kind else { return None };
+        self.body_of(&self.key, &test.flow)
+    }
+
+    /// `output`, `error` or a node, in an `expect`.
+    pub(super) fn probe_symbol(&self, name: &str) -> Option<Symbol> {
+        let test = self.test.as_ref().filter(|_| self.probe_names().any(|probe| probe == name))?;
+        let special = |doc: &str| Symbol::new(name, Kind::Variable).doc(&Some(doc.into()));
+        Some(match name {
+            "output" => special("The flow's result.").typed(test.flow.signature.result.clone()),
+            "error" => special("The error that the flow failed with.").typed(stdlib::named("Error")),
+            _ => {
+                let (flow, body) = self.tested_body()?;
+                let position = test.flow.graph.nodes.iter().position(|node| *node.name == *name)?;
+                let node = body.nodes.iter().find(|node| *node.name.text == *name)?;
+                node_symbol(&flow, node).typed(test.outline.get(position)?.result.clone())
+            }
+        })
+    }
+
+    /// What a path can start with, beside a node.
+    fn mockable_items(&self) -> Vec<Symbol> {
+        let local = self.tested_body().into_iter().flat_map(|(flow, body)| {
+            let resources = body.lets.iter().filter(|value| matches!(value.value, LetValue::Resource(_)));
+            resources
+                .map(move |own| Symbol::declared(&flow, own.name.span, &own.name.text, Kind::Resource).doc(&own.doc))
+        });
+        local.chain(self.all_top_level(&[Role::Resource, Role::Flow, Role::Constant])).collect()
+    }
+
+    /// The path of a `mock` or a `callsOf`.
+    pub(in crate::check) fn note_target(&mut self, path: &[Ident]) {
+        if self.recorder.is_none() {
+            return;
+        }
+        let mut inside = self.tested_body();
+        let mut previous: Option<Symbol> = None;
+        for (position, name) in path.iter().enumerate() {
+            let mut choices = nodes_in(inside.as_ref());
+            match previous {
+                None => choices.extend(self.mockable_items()),
+                Some(previous) => choices.extend(self.parts_of(&previous, &path[..position])),
+            }
+            let named = choices.iter().find(|choice| choice.name.trim_matches('"') == &*name.text).cloned();
+            choices.retain(|choice| choice.kind != Kind::Constant);
+            self.offer(name.span, || Offer::Names(choices));
+            let Some(symbol) = named else { return };
+            self.note(name_span(name), symbol.clone());
+            inside = inside.and_then(|(flow, body)| {
+                match &body.nodes.iter().find(|node| node.name.text == name.text)?.action {
+                    Action::Call(call) if let [kind] = call.path.as_slice() => self.body_of(&flow, kind),
+                    action => Some((flow, action.body()?)),
+                }
+            });
+            previous = Some(symbol);
+        }
+    }
+
+    /// The tools of a server, or else the ports of what `path` names.
+    fn parts_of(&mut self, symbol: &Symbol, path: &[Ident]) -> Vec<Symbol> {
+        let item = symbol.definition.as_ref().filter(|_| symbol.kind == Kind::Resource);
+        let known = item.map(|definition| &summary(self.db, self.item_at(&definition.item)).known);
+        if let Some(server) = known.and_then(|known| known.resource()).filter(|server| &*server.kind == "mcp") {
+            return self.tools_of(server);
+        }
+        let recorder = self.recorder.take();
+        let found = self.target(path).filter(|(_, rest)| rest.is_empty());
+        self.recorder = recorder;
+        let port = |case: &flow_ir::Name| Symbol::new(&port_text(case), Kind::Port);
+        found.map(|(found, _)| found.ports.iter().map(port).chain([error_port()]).collect()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,54 @@
+//! The keywords that start something, each with a snippet of the rest.
+
+use super::Completion;
+use crate::ide::Kind;
+
+type Table = &'static [(&'static str, &'static str)];
+
+pub(super) const ITEMS: Table = &[
+    ("flow", "flow ${1:name}($2) -> ${3:string} {\n\t$0\n}"),
+    ("resource", "resource ${1:name}: $0"),
+    ("type", "type ${1:Name} = { $0 }"),
+    ("const", "const ${1:name} = $0"),
+    ("fn", "fn ${1:name}($2) -> ${3:string} = $0"),
+    ("use", "use { $2 } from \"./$1\""),
+    ("test", "test \"${1:what holds}\": $2 {\n\t$0\n}"),
+];
+
+pub(super) const STATEMENTS: Table = &[
+    ("node", "node ${1:name}: $0"),
+    ("let", "let ${1:name} = $0"),
+    ("resource", "resource ${1:name}: $0"),
+    ("output", "output: $0"),
+];
+
+pub(super) const REPEATS: Table = &[
+    ("for", "for ${1:item} in $2 {\n\toutput: $0\n}"),
+    ("loop", "loop ${1:state} = $2 {\n\tuntil: $3\n\tmax: ${4:5}\n\toutput: $0\n}"),
+];
+
+pub(super) const IN_TESTS: Table = &[("input", "input: { $0 }"), ("mock", "mock $1: { $0 }"), ("expect", "expect $0")];
+
+pub(super) const EXPRESSIONS: Table =
+    &[("if", "if $1 then $2 else $0"), ("not", "not $0"), ("true", "true"), ("false", "false"), ("null", "null")];
+
+pub(super) const TAGS: Table = &[
+    ("if", "if $0"),
+    ("for", "for ${1:item} in $0"),
+    ("elif", "elif $0"),
+    ("else", "else"),
+    ("endif", "endif"),
+    ("endfor", "endfor"),
+];
+
+pub(super) const ATTRIBUTES: Table = &[("destructive", "destructive"), ("rule", "rule($1, \"$0\")")];
+
+pub(super) const MAP: Table = &[("map", "map<$0>")];
+
+pub(super) fn keywords(table: Table) -> Vec<Completion> {
+    let completion = |(word, snippet): &(&str, &str)| Completion {
+        snippet: (word != snippet).then(|| (*snippet).to_owned()),
+        ..Completion::plain(word, Kind::Keyword)
+    };
+    table.iter().map(completion).collect()
+}

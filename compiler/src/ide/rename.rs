@@ -1,0 +1,136 @@
+//! Renames a declaration and its uses. The result is compiled first, and refused if it would mean something else.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use flow_grammar::Span;
+use flow_ir::key_name;
+
+use super::facts::{Definition, Kind, Symbol, facts, item_symbol};
+use super::{Place, all_items};
+use crate::db::{Compiler, Contents, Db};
+use crate::diagnostic::{self, Diagnostic};
+use crate::lock::Lock;
+
+impl Compiler {
+    /// The name at `offset`, or why it cannot be renamed.
+    pub fn renamable(&self, path: &str, offset: u32) -> Result<Span, String> {
+        self.own_symbol_at(path, offset).map(|(span, ..)| span)
+    }
+
+    fn own_symbol_at(&self, path: &str, offset: u32) -> Result<(Span, &Symbol, &Definition), String> {
+        let (span, symbol) = self.symbol_at(path, offset).ok_or("There is no name here that can be renamed.")?;
+        match symbol.identity() {
+            Some(definition) if !definition.is_standard() => Ok((span, symbol, definition)),
+            Some(_) => Err(format!("`{}` belongs to the standard library.", symbol.name)),
+            None => Err(format!("`{}` has no declaration in this project.", symbol.name)),
+        }
+    }
+
+    /// The places to write `new` at, sorted. They are sought as [`Compiler::references`] are, and in `flow.lock`.
+    pub fn rename(&self, path: &str, offset: u32, new: &str, files: &[Arc<str>]) -> Result<Vec<Place>, String> {
+        let (span, symbol, definition) = self.own_symbol_at(path, offset)?;
+        if !flow_grammar::is_name(new) {
+            return Err(format!("`{new}` is not a name. Use letters, digits and `_`, and no reserved word."));
+        }
+        let reached = self.reached_from(path, files);
+        self.refuse_if_guarded(symbol, &reached)?;
+        self.refuse_if_carried(symbol, &reached)?;
+        let uses: Vec<Place> = self.references(path, offset, files).into_iter().map(|found| found.place).collect();
+        let mut places = [uses.clone(), self.places_in_lock(symbol, definition)].concat();
+        places.sort();
+
+        let renamed = self.with_renamed(&places, new);
+        for file in &reached {
+            let errors = |compiler: &Compiler| -> Vec<String> {
+                let errors = compiler.diagnostics(file).iter().filter(|found| found.is_error());
+                errors.map(|Diagnostic { message, .. }| message.clone()).collect()
+            };
+            let (before, after) = (errors(self), errors(&renamed));
+            if let Some(error) = after.iter().find(|error| after.len() > before.len() && !before.contains(error)) {
+                return Err(format!("That would make an error in {}: {error}.", file_name(file)));
+            }
+        }
+        let moved = moved(&uses, new);
+        let start = uses.iter().position(|place| *place.path == *path && place.span == span);
+        let after = start.map(|start| renamed.references(path, moved[start].span.start, files)).unwrap_or_default();
+        if !after.iter().map(|found| &found.place).eq(&moved) {
+            return Err(format!("`{new}` is already in use, and one of the two would hide the other."));
+        }
+        Ok(places)
+    }
+
+    /// A guardrail in another file names its tools by text alone, and a rename would quietly end the guard.
+    fn refuse_if_guarded(&self, symbol: &Symbol, files: &BTreeSet<Arc<str>>) -> Result<(), String> {
+        let quoted = format!("\"{}\"", symbol.name);
+        let guards = |file: &&Arc<str>| {
+            self.contents(file).as_ref().is_ok_and(|text| text.contains(&quoted))
+                && self.symbols_in(file).any(|(_, other)| other.kind == Kind::GuardedTool && other.name == symbol.name)
+        };
+        match files.iter().filter(|_| matches!(symbol.kind, Kind::Flow | Kind::Resource)).find(guards) {
+            Some(file) => Err(format!("A guardrail in {} names {quoted}. Change it there first.", file_name(file))),
+            None => Ok(()),
+        }
+    }
+
+    fn refuse_if_carried(&self, symbol: &Symbol, files: &BTreeSet<Arc<str>>) -> Result<(), String> {
+        let files = files.iter().filter(|_| matches!(symbol.kind, Kind::Field | Kind::Parameter));
+        let mut items = files.flat_map(|file| all_items(self, self.file(file)));
+        match items.find(|(id, _)| facts(self, *id).carried.contains(&symbol.name)) {
+            Some((_, placed)) => Err(format!(
+                "In `{}`, `{}` is passed on inside a whole record, and would be lost. Pass it by name there first.",
+                placed.item.name.text, symbol.name
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// A server is locked under its file, the flow and the bodies around it, and its own name.
+    fn places_in_lock(&self, symbol: &Symbol, definition: &Definition) -> Vec<Place> {
+        let (path, item) = Lock::place_of(&definition.item);
+        let (Ok(text), Kind::Resource | Kind::Flow | Kind::Node) = (self.contents(&path), symbol.kind) else {
+            return Vec::new();
+        };
+        let is_item = item_symbol(self, &definition.item).is_some_and(|own| own.definition == symbol.definition);
+        let place_in = |server: &String| {
+            let inside = server.strip_prefix(item).filter(|rest| rest.is_empty() || rest.starts_with('.'))?;
+            let after_item = text.find(&format!("\"{server}\""))? + 1 + item.len();
+            let start = match is_item {
+                true => after_item - key_name(&definition.item).len(),
+                false => after_item + format!("{inside}.").find(&format!(".{}.", symbol.name))? + 1,
+            };
+            Some(Place { path: path.as_str().into(), span: Span::new(start, start + symbol.name.len()) })
+        };
+        Lock::parse(text).unwrap_or_default().servers.keys().filter_map(place_in).collect()
+    }
+
+    fn with_renamed(&self, places: &[Place], new: &str) -> Compiler {
+        let mut files: BTreeMap<Arc<str>, Contents> =
+            self.paths().into_iter().map(|path| (path.clone(), self.contents(&path).clone())).collect();
+        for in_file in places.chunk_by(|a, b| a.path == b.path) {
+            let edits: Vec<(Span, String)> = in_file.iter().map(|place| (place.span, new.to_owned())).collect();
+            if let Some(Ok(text)) = files.get_mut(&in_file[0].path) {
+                *text = diagnostic::apply(text, edits.iter().collect()).into();
+            }
+        }
+        Compiler::new(move |path: &str| files.get(path).cloned().unwrap_or(Err("there is no such file".to_owned())))
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Where sorted `places` are once each holds `new`.
+fn moved(places: &[Place], new: &str) -> Vec<Place> {
+    let mut moved = Vec::with_capacity(places.len());
+    for in_file in places.chunk_by(|a, b| a.path == b.path) {
+        let (mut added, mut removed) = (0, 0);
+        for Place { path, span } in in_file {
+            let start = span.start as usize + added - removed;
+            moved.push(Place { path: path.clone(), span: Span::new(start, start + new.len()) });
+            (added, removed) = (added + new.len(), removed + span.range().len());
+        }
+    }
+    moved
+}
