@@ -15,20 +15,42 @@ macro_rules! sources {
 }
 
 /// Each file's path and text.
-pub const STANDARD_LIBRARY: &[(&str, &str)] = sources!("control", "models", "agents");
+pub const STANDARD_LIBRARY: &[(&str, &str)] = sources!(
+    "control",
+    "models",
+    "agents",
+    "memory",
+    "patterns",
+    "supervisor",
+    "discussion",
+    "planner",
+    "reflection",
+    "routing"
+);
 
-/// From each name to its keyword and its file. Items start their lines, so no parser is needed.
-static INDEX: LazyLock<IndexMap<&str, (&str, &str)>> = LazyLock::new(|| {
-    let declared = |line: &'static str| {
-        let (keyword, rest) = line.split_once(' ')?;
-        let name = rest.split(['(', '<', ' ']).next()?;
-        matches!(keyword, "kind" | "flow" | "type" | "fields").then_some((name, keyword))
-    };
-    let in_file = |(path, text): &(&'static str, &'static str)| {
-        let path = *path;
-        text.lines().filter_map(declared).map(move |(name, keyword)| (name, (keyword, path)))
-    };
-    STANDARD_LIBRARY.iter().flat_map(in_file).collect()
+struct Declared {
+    keyword: &'static str,
+    path: &'static str,
+    /// Only the standard library sees it: a function, a constant, or an item marked `@internal`.
+    internal: bool,
+}
+
+/// Items start their lines, so no parser is needed.
+static INDEX: LazyLock<IndexMap<&str, Declared>> = LazyLock::new(|| {
+    let mut index = IndexMap::new();
+    for (path, text) in STANDARD_LIBRARY {
+        let mut previous = "";
+        for line in text.lines() {
+            if let Some((keyword @ ("kind" | "flow" | "type" | "fields" | "fn" | "const"), rest)) = line.split_once(' ')
+            {
+                let internal = previous == "@internal" || matches!(keyword, "fn" | "const");
+                let name = rest.split(['(', '<', ' ', ':']).next().unwrap_or_default();
+                index.insert(name, Declared { keyword, path, internal });
+            }
+            previous = line;
+        }
+    }
+    index
 });
 
 /// Whether a path is that of a file of the standard library.
@@ -41,16 +63,21 @@ pub(crate) fn source(path: &str) -> Option<&'static str> {
 }
 
 pub(crate) fn path_of(name: &str) -> Option<&'static str> {
-    INDEX.get(name).map(|(_, path)| *path)
+    INDEX.get(name).map(|item| item.path)
 }
 
 pub(crate) fn keyword_of(name: &str) -> Option<&'static str> {
-    INDEX.get(name).map(|(keyword, _)| *keyword)
+    INDEX.get(name).filter(|item| !item.internal).map(|item| item.keyword)
 }
 
 /// The names declared with one of `keywords`, in source order.
 pub(crate) fn names(keywords: &'static [&'static str]) -> impl Iterator<Item = &'static str> {
-    INDEX.iter().filter(|(_, (keyword, _))| keywords.contains(keyword)).map(|(name, _)| *name)
+    INDEX.iter().filter(|(_, item)| !item.internal && keywords.contains(&item.keyword)).map(|(name, _)| *name)
+}
+
+/// Each name that only the standard library sees, with its keyword.
+pub(crate) fn internal_names() -> impl Iterator<Item = (&'static str, &'static str)> {
+    INDEX.iter().filter(|(_, item)| item.internal).map(|(name, item)| (*name, item.keyword))
 }
 
 pub(crate) fn key(name: &str) -> Key {

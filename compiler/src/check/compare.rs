@@ -127,6 +127,15 @@ impl<'a> Checker<'a> {
         Typed { truth, ..Typed::sure(lower(Operator::In, value, container.expr), Type::Bool) }
     }
 
+    pub(super) fn index_of(&mut self, list: &'a ast::Expr, item: &'a ast::Expr) -> Typed {
+        let ((items, class), value) = (self.operand(list), self.infer(item));
+        let value = self.without_secret(value, item);
+        let Class::List(each) = class else { return self.refuse(list, &items, "`indexOf` looks in a list") };
+        self.comparable(&Typed::sure(Expr::NULL, each.required().clone()), &value, item);
+        let call = Expr::Call(flow_ir::Function::IndexOf, vec![items.expr, value.expr]);
+        self.declared(call, &Type::INT.optional(), Condition::ALWAYS)
+    }
+
     pub(super) fn ordering(
         &mut self,
         operator: Operator,

@@ -29,7 +29,7 @@ fn arity(function: Function) -> RangeInclusive<usize> {
     use Function::*;
     match function {
         Join | Range | Round => 1..=2,
-        Split | StartsWith | EndsWith | Matches | SortBy => 2..=2,
+        Split | StartsWith | EndsWith | Matches | SortBy | IndexOf | Pick => 2..=2,
         Slice => 2..=3,
         Replace => 3..=3,
         Min | Max => 1..=usize::MAX,
@@ -131,10 +131,12 @@ impl<'a> Checker<'a> {
 
     fn built_in(&mut self, function: Function, arguments: &'a [ast::Expr]) -> Typed {
         use Function::*;
-        let (text, optional_int) = (Type::String, Type::INT.optional());
+        let (text, texts, optional_int) = (Type::String, Type::list(Type::String), Type::INT.optional());
         let (params, result): (&[&Type], Type) = match function {
             Trim | Lower | Upper | Replace => (&[&text, &text, &text], Type::String),
-            Split => (&[&text, &text], Type::list(Type::String)),
+            Split | Words => (&[&text, &text], texts.clone()),
+            Pick => (&[&Type::Json, &texts], Type::Json),
+            IndexOf => return self.index_of(&arguments[0], &arguments[1]),
             StartsWith | EndsWith | Matches => (&[&text, &text], Type::Bool),
             Range => (&[&Type::INT, &Type::INT], Type::list(Type::INT)),
             ToJson => (&[&Type::Json], Type::String),

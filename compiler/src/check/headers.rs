@@ -207,6 +207,7 @@ impl<'a> Checker<'a> {
                 let condition = self.condition(condition).0;
                 signature.rules.push(Rule { condition, message: message.plain_text().unwrap_or_default().into() });
             }
+            ("internal", []) if self.is_standard() => {}
             ("ports", [field]) if self.is_standard() => signature.port_field = text_of(Some(field)),
             ("timeout", [time]) if self.is_standard() => *timeout = Some(self.infer(time).expr),
             ("destructive" | "rule", _) => {

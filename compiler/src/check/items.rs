@@ -16,6 +16,7 @@ impl<'a> Checker<'a> {
         let mut checked = Checked::default();
         match self.syntax.header() {
             Some(_) => self.diagnostics.clone_from(&header(self.db, self.id).diagnostics),
+            None if self.is_standard() => {}
             None => self.syntax.attributes.iter().for_each(|attribute| self.misplaced(attribute)),
         }
         match &self.syntax.kind {
@@ -86,7 +87,11 @@ impl<'a> Checker<'a> {
             false => Output::None,
         };
         let frame = Frame::of_params(&signature.params, self.places.fresh());
-        let lowered = self.graph(frame, body, &self.syntax.name, output);
+        let mut lowered = self.graph(frame, body, &self.syntax.name, output);
+        if header.generic {
+            // Where no type is given, this leaves out the fields of type `T`, as the caller's type does.
+            lowered.graph.output = Expr::Convert(Box::new(lowered.graph.output), signature.result.clone());
+        }
         checked.outline = lowered.outline;
         checked.lowered = Lowered::Flow(Arc::new(Flow { signature, graph: lowered.graph }));
     }

@@ -107,6 +107,9 @@ pub(crate) fn declared(db: &dyn Db, file: File) -> Scope {
 #[salsa::tracked]
 pub(crate) fn scope(db: &dyn Db, file: File) -> Scope {
     let mut scope = declared(db, file).clone();
+    if stdlib::owns(file.path(db)) {
+        scope.extend(stdlib::internal_names().map(|(name, keyword)| (name.into(), standard_binding(name, keyword))));
+    }
     for placed in &parse(db, file).items {
         if let ItemKind::Use(names) = &placed.item.kind {
             let source = imports::source(db, file, &placed.item).ok().map(|source| declared(db, source));
@@ -120,13 +123,19 @@ pub(crate) fn scope(db: &dyn Db, file: File) -> Scope {
 }
 
 pub(crate) fn standard(name: &str) -> Option<Binding> {
-    let role = match stdlib::keyword_of(name)? {
+    stdlib::keyword_of(name).map(|keyword| standard_binding(name, keyword))
+}
+
+fn standard_binding(name: &str, keyword: &str) -> Binding {
+    let role = match keyword {
+        "fn" => Role::Function,
+        "const" => Role::Constant,
         "type" => Role::Type,
         "flow" => Role::Flow,
         "fields" => Role::Fields,
         _ => Role::Kind,
     };
-    Some(Binding::Item(role, stdlib::key(name)))
+    Binding::Item(role, stdlib::key(name))
 }
 
 /// A name in the file's scope, or else in the standard library.

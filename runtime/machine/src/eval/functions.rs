@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use flow_ir::{BinaryOp, Function, Record, Value};
+use rustc_hash::FxHashMap;
 
 use super::lists::{extreme, items, slice_range};
 use super::operators::{arithmetic, field, float, int, number, whole};
@@ -40,6 +41,8 @@ impl Evaluator {
             (StartsWith, [value, prefix]) => Ok(Value::Bool(text(value)?.starts_with(text(prefix)?))),
             (EndsWith, [value, suffix]) => Ok(Value::Bool(text(value)?.ends_with(text(suffix)?))),
             (Matches, [value, regex]) => self.matches(text(value)?, text(regex)?),
+            (Words, [value]) => self.words(text(value)?),
+            (IndexOf, [list, item]) => self.index_of(items(list)?, item),
             (Slice, [value, start]) => self.slice(value, start, &Value::Null),
             (Slice, [value, start, end]) => self.slice(value, start, end),
 
@@ -76,6 +79,10 @@ impl Evaluator {
             (Keys, [map]) => Ok(Value::list(entries(map)?.keys().cloned().map(Value::String))),
             (Values, [map]) => Ok(Value::list(entries(map)?.values().cloned())),
             (ToMap, [list]) => to_map(items(list)?),
+            (Pick, [value, paths]) => {
+                let paths = items(paths)?.iter().map(|path| Ok(text(path)?.split('.').collect()));
+                Ok(pick(value, paths.collect::<Res<_>>()?).unwrap_or_else(|| Value::Record(Arc::default())))
+            }
             (ToJson, [value]) => {
                 let json = value.to_json().to_string();
                 self.spend_on_text(json.len()).and_then(|()| string(&json))
@@ -120,6 +127,20 @@ fn round_to(number: f64, digits: i64) -> Res<Value> {
     let rounded = if digits < 0 { (number / scale).round() * scale } else { (number * scale).round() / scale };
     // A number too large to scale has no digits there to lose.
     float(if digits >= 0 && !rounded.is_finite() { number } else { rounded })
+}
+
+/// `None` if no path leads anywhere. Fields keep their order.
+fn pick(value: &Value, paths: Vec<Vec<&str>>) -> Option<Value> {
+    if paths.iter().any(Vec::is_empty) {
+        return Some(value.clone());
+    }
+    let mut by_field: FxHashMap<&str, Vec<Vec<&str>>> = FxHashMap::default();
+    paths.into_iter().for_each(|mut path| by_field.entry(path.remove(0)).or_default().push(path));
+    let kept = entries(value)
+        .ok()?
+        .iter()
+        .filter_map(|(key, item)| Some((key.clone(), pick(item, by_field.remove(&**key)?)?)));
+    Some(kept.collect::<Record>()).filter(|kept| !kept.is_empty()).map(|kept| Value::Record(Arc::new(kept)))
 }
 
 fn to_map(list: &[Value]) -> Res<Value> {

@@ -38,6 +38,20 @@ impl Evaluator {
         })
     }
 
+    pub(super) fn words(&self, text: &str) -> Res<Value> {
+        let mut words = self.new_list();
+        for mut rest in text.split(|c: char| !c.is_alphanumeric()) {
+            while !rest.is_empty() {
+                let mut pairs = rest.chars().zip(rest.char_indices().skip(1));
+                let hump = pairs.find(|(before, (_, next))| before.is_lowercase() && next.is_uppercase());
+                let (word, after) = rest.split_at(hump.map_or(rest.len(), |(_, (at, _))| at));
+                words.push(Value::string(word.to_lowercase()))?;
+                rest = after;
+            }
+        }
+        Ok(words.finish())
+    }
+
     pub(super) fn replace(&self, text: &str, old: &str, new: &str) -> Res<Value> {
         let count = text.matches(old).count();
         let bytes = (text.len() - count * old.len()).saturating_add(count.saturating_mul(new.len()));
