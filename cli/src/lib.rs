@@ -14,6 +14,7 @@ mod home;
 mod init;
 mod input;
 mod lock;
+mod lsp;
 mod prune;
 mod resume;
 mod run;
@@ -61,6 +62,7 @@ enum Command {
     Reject(decide::Args),
     Cancel(cancel::Args),
     Prune(prune::Args),
+    Lsp(lsp::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -81,6 +83,7 @@ pub fn main() -> ExitCode {
         Command::Reject(args) => decide::run(args, false),
         Command::Cancel(args) => cancel::run(args),
         Command::Prune(args) => prune::run(args),
+        Command::Lsp(args) => lsp::run(args),
     };
     done.map_or_else(exit::Stop::report, |()| ExitCode::SUCCESS)
 }

@@ -6,6 +6,7 @@ mod conformance;
 mod contract;
 mod mcp;
 mod memories;
+mod neovim;
 mod ollama;
 mod stores;
 #[allow(dead_code, reason = "these tests need only a part of it")]

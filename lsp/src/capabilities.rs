@@ -1,0 +1,85 @@
+//! What the server and the client tell each other that they can do.
+
+use serde_json::json;
+use tower_lsp_server::ls_types::*;
+
+use crate::requests::{TOKEN_MODIFIERS, TOKEN_TYPES};
+
+#[derive(Clone, Copy, Default)]
+pub struct Wishes {
+    pub snippets: bool,
+    pub nested_symbols: bool,
+    pub can_watch: bool,
+    /// The client has the commands `flow.run`, `flow.graph` and `flow.test`, which code lenses call.
+    pub commands: bool,
+}
+
+impl Wishes {
+    pub fn of(params: &InitializeParams) -> Wishes {
+        let (document, workspace) =
+            (params.capabilities.text_document.as_ref(), params.capabilities.workspace.as_ref());
+        let snippets = || document?.completion.as_ref()?.completion_item.as_ref()?.snippet_support;
+        let nested_symbols = || document?.document_symbol.as_ref()?.hierarchical_document_symbol_support;
+        let can_watch = || workspace?.did_change_watched_files.as_ref()?.dynamic_registration;
+        Wishes {
+            snippets: snippets() == Some(true),
+            nested_symbols: nested_symbols() == Some(true),
+            can_watch: can_watch() == Some(true),
+            commands: params.initialization_options.as_ref().is_some_and(|options| options["commands"] == true),
+        }
+    }
+}
+
+pub fn watchers() -> Registration {
+    let watchers = ["**/*.flow", "**/flow.lock", "**/.gitignore"].map(|pattern| json!({ "globPattern": pattern }));
+    Registration {
+        id: "files".to_owned(),
+        method: "workspace/didChangeWatchedFiles".to_owned(),
+        register_options: Some(json!({ "watchers": watchers })),
+    }
+}
+
+pub fn of_server(wishes: Wishes) -> ServerCapabilities {
+    let characters = |all: &str| Some(all.chars().map(String::from).collect());
+    let sync = TextDocumentSyncOptions {
+        open_close: Some(true),
+        change: Some(TextDocumentSyncKind::INCREMENTAL),
+        save: Some(true.into()),
+        ..Default::default()
+    };
+    let tokens = SemanticTokensOptions {
+        legend: SemanticTokensLegend { token_types: TOKEN_TYPES.into(), token_modifiers: TOKEN_MODIFIERS.into() },
+        full: Some(SemanticTokensFullOptions::Bool(true)),
+        ..Default::default()
+    };
+    let actions = CodeActionOptions {
+        code_action_kinds: Some(vec![CodeActionKind::QUICKFIX, CodeActionKind::SOURCE_FIX_ALL]),
+        ..Default::default()
+    };
+    let rename = RenameOptions { prepare_provider: Some(true), work_done_progress_options: Default::default() };
+    let folders =
+        WorkspaceFoldersServerCapabilities { supported: Some(true), change_notifications: Some(OneOf::Left(true)) };
+    ServerCapabilities {
+        text_document_sync: Some(sync.into()),
+        completion_provider: Some(CompletionOptions { trigger_characters: characters(".\"@/"), ..Default::default() }),
+        signature_help_provider: Some(SignatureHelpOptions {
+            trigger_characters: characters("(,"),
+            ..Default::default()
+        }),
+        hover_provider: Some(true.into()),
+        definition_provider: Some(OneOf::Left(true)),
+        references_provider: Some(OneOf::Left(true)),
+        document_highlight_provider: Some(OneOf::Left(true)),
+        rename_provider: Some(OneOf::Right(rename)),
+        document_symbol_provider: Some(OneOf::Left(true)),
+        workspace_symbol_provider: Some(OneOf::Left(true)),
+        semantic_tokens_provider: Some(tokens.into()),
+        folding_range_provider: Some(true.into()),
+        inlay_hint_provider: Some(OneOf::Left(true)),
+        document_formatting_provider: Some(OneOf::Left(true)),
+        code_action_provider: Some(actions.into()),
+        code_lens_provider: wishes.commands.then_some(CodeLensOptions { resolve_provider: None }),
+        workspace: Some(WorkspaceServerCapabilities { workspace_folders: Some(folders), ..Default::default() }),
+        ..Default::default()
+    }
+}
