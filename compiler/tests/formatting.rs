@@ -84,6 +84,8 @@ fn a_long_line_breaks_at_its_loosest_joint() {
         ("const a = f([X, X])", "const a = f([\n  X\n  X\n])\n"),
         ("const a = if b then X else X", "const a = if b\n  then X\n  else X\n"),
         ("const a = if b then X else if c then X else d", "const a = if b then X\n  else if c then X\n  else d\n"),
+        ("const a = [b for b in X if X]", "const a = [\n  b for b in X\n  if X\n]\n"),
+        ("fn f(X: int) -> string = \"X\"", "fn f(X: int) -> string =\n  \"X\"\n"),
         ("type A = \"X\" | \"X\"", "type A =\n  | \"X\"\n  | \"X\"\n"),
         ("flow f(X: int, X: int) -> int {\n}", "flow f(\n  X: int\n  X: int\n) -> int {}\n"),
     ];
@@ -100,6 +102,7 @@ fn an_operator_leads_its_line_unless_it_is_a_minus() {
 
 #[test]
 fn comments_stay_in_their_place() {
+    assert_formats("type T = { a: int // x\n, /// y\nb: int }", "type T = {\n  a: int // x\n  // y\n  b: int\n}\n");
     assert_formats(
         "// top  \n\n\n/// Doc.\nflow f( /// First.\na: int) {   // opens\n\nx: 1,   //~ mark\n      // own\ny: a + // why\nb\n\n// last\n} // end",
         "// top\n\n/// Doc.\nflow f( /// First.\n  a: int\n) { // opens\n  x: 1 //~ mark\n  // own\n  y: a // why\n    + b\n\n  // last\n} // end\n",
@@ -163,7 +166,7 @@ fn parts(text: &str) -> (Vec<String>, Vec<(Rule, String)>) {
     let (parsed, mut comments, mut code) = (parse(text), Vec::new(), Vec::new());
     for node in parsed.tree.root().descendants() {
         match node.rule() {
-            Rule::comment => comments.push(node.text().trim_end().to_owned()),
+            Rule::comment => comments.push(node.text().trim_start_matches('/').trim_end().to_owned()),
             Rule::long_text | Rule::long_raw_text => {}
             rule @ (Rule::word | Rule::name | Rule::number | Rule::quoted | Rule::text | Rule::infix) => {
                 code.push((rule, node.text().to_owned()))

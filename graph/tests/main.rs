@@ -101,6 +101,12 @@ fn a_connector_names_what_it_may_hold_and_not_what_chooses() {
 }
 
 #[test]
+fn an_operation_is_named_after_its_resource() {
+    let source = "flow f(helper: agent) -> string { node ask: helper.run { prompt: \"\" }, output: ask.response }";
+    assert_has(&diagram(source).svg(), &[">helper.run</text>"]);
+}
+
+#[test]
 fn a_port_stays_text() {
     let port = r#""<b>\"&amp;|`#\\N\n""#;
     let source = format!(

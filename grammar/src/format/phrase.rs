@@ -38,6 +38,11 @@ pub(super) fn phrase(node: Node<'_>, indented: bool) -> Vec<Doc<'_>> {
             rest.extend(next.gap.docs(false, false));
         } else if leads_line(node, next) && wraps_at.contains(&next.text) {
             rest.push(Doc::soft(" "));
+        } else if node.rule() == Rule::fn_item && previous.is("=") && next.node.is_some_and(is_plain_string) {
+            // A long prompt moves down, or else the parameters would give way to it.
+            let prompt = Doc::Group(vec![Doc::Indent(vec![Doc::soft(" "), Doc::Text(next.text)])]);
+            if rest.is_empty() { &mut first } else { &mut rest }.push(prompt);
+            continue;
         } else if !touch(previous, next) {
             if rest.is_empty() { &mut first } else { &mut rest }.push(Doc::Space);
         }
@@ -50,6 +55,10 @@ pub(super) fn phrase(node: Node<'_>, indented: bool) -> Vec<Doc<'_>> {
     }
     first.extend(if indented && !rest.is_empty() { vec![Doc::Indent(rest)] } else { rest });
     if wraps_at.is_empty() { first } else { vec![Doc::Group(first)] }
+}
+
+fn is_plain_string(expr: Node) -> bool {
+    is_one_line(expr) && expr.child(Rule::string).is_some_and(|string| string.span() == expr.span())
 }
 
 fn sole_conditional<'t>(piece: &Piece<'t>) -> Option<Node<'t>> {
@@ -91,6 +100,7 @@ fn wrap_points(node: Node, all: &[Piece]) -> &'static [&'static str] {
         Rule::conditional if all.iter().filter(|piece| piece.is("else")).count() > 1 => &["else"],
         Rule::conditional => &["then", "else"],
         Rule::edge => &["->"],
+        Rule::comprehension => &["if"],
         _ => &[],
     }
 }

@@ -90,6 +90,10 @@ pub(super) fn pieces(node: Node<'_>) -> Vec<Piece<'_>> {
 pub(super) fn without<'t>(token: &str, pieces: Vec<Piece<'t>>) -> Vec<Piece<'t>> {
     let (mut kept, mut gap) = (Vec::new(), Gap::default());
     for mut piece in pieces {
+        // After a comma `///` is an ordinary comment, and it must not become a doc by getting a line of its own.
+        if let (",", [_, ..], [(0, text), ..]) = (token, &gap.comments[..], &mut piece.gap.comments[..]) {
+            *text = &text[text.len() - text.trim_start_matches('/').len() - 2..];
+        }
         gap.append(std::mem::take(&mut piece.gap));
         if !piece.is(token) {
             kept.push(Piece { gap: std::mem::take(&mut gap), ..piece });
