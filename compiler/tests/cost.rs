@@ -49,6 +49,32 @@ fn an_agent_pays_for_its_rounds_and_its_tools() {
 }
 
 #[test]
+fn memories_pay_for_embeddings_summaries_and_facts() {
+    let memories = r#"resource plain: session { key: "k" }
+        resource rich: session<{ name: string? }> { key: "k", recentTurns: 2 }
+        resource notes: semanticMemory { ai <- m, collection: "c" }
+        resource brief: contextBuffer { ai <- m, strategy: "summarize" }
+        resource graph: knowledgeGraph { name: "g" }
+        node all: retrieve { query: "", from <- [plain, rich, notes, brief, graph] }"#;
+    // `all` embeds its query once.
+    let calls = |node: &str| worst(&format!("{memories}\nnode it: {node}"))[0].parse::<u32>().unwrap() - 1;
+    let agent = |fields: &str| {
+        calls(&format!("agent {{ ai <- m, prompt: \"\", maxIterations: 1, maxToolCalls: 5, {fields} }}"))
+    };
+    assert_eq!(
+        ["plain", "rich", "notes", "brief", "graph"].map(|name| agent(&format!("memory <- [{name}]"))),
+        [2, 6, 4, 3, 5]
+    );
+    assert_eq!([agent("knowledge <- [notes]"), agent("knowledge <- [notes], autoRetrieve: false")], [8, 7]);
+    assert_eq!(calls(r#"rich.append { ai <- m, prompt: "", response: "" }"#), 4);
+    assert_eq!(
+        [calls(r#"notes.store { text: "a" }"#), calls("brief.store { data: 1 }"), calls("rich.recall {}")],
+        [1, 1, 0]
+    );
+    assert_eq!(calls(r#"askKnowledge { ai <- m, from <- [notes], question: "" }"#), 2);
+}
+
+#[test]
 fn what_cannot_be_known_says_why() {
     assert_eq!(
         worst("node e: for w in split(docs[0] ?? \"\", \" \") { node a: ask {} }")[0],

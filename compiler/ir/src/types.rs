@@ -65,10 +65,12 @@ pub enum Sort {
     Memory,
     Skill,
     Guardrail,
+    Store,
 }
 
 impl Sort {
-    pub const ALL: [Sort; 6] = [Sort::Model, Sort::Tool, Sort::Agent, Sort::Memory, Sort::Skill, Sort::Guardrail];
+    pub const ALL: [Sort; 7] =
+        [Sort::Model, Sort::Tool, Sort::Agent, Sort::Memory, Sort::Skill, Sort::Guardrail, Sort::Store];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -78,6 +80,7 @@ impl Sort {
             Sort::Memory => "memory",
             Sort::Skill => "skill",
             Sort::Guardrail => "guardrail",
+            Sort::Store => "store",
         }
     }
 

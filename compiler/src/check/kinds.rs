@@ -170,7 +170,9 @@ impl<'a> Checker<'a> {
         if let Some(kind) =
             owners.iter().map(|owner| format!("{owner}.{}", name.text)).find(|kind| stdlib::keyword_of(kind).is_some())
         {
-            let type_argument = resource.and_then(|resource| resource.type_argument.clone());
+            // A memory with no `<T>` holds any JSON, so its operations still give their `value`.
+            let untyped = (sort == Sort::Memory).then_some(Type::Json);
+            let type_argument = resource.and_then(|resource| resource.type_argument.clone()).or(untyped);
             return Some(Callee::Operation(standard_header(self.db, &kind), receiver.expr, type_argument));
         }
         let operations = stdlib::names(&["kind"]).filter_map(|kind| kind.split_once('.'));

@@ -10,7 +10,7 @@ const MAX_CALLS_IN_A_ROUND: f64 = 64.0;
 /// A tool's arguments are written from a prompt in one call and two repairs.
 const CALLS_TO_WRITE_ARGUMENTS: f64 = 3.0;
 
-fn is_set(value: &Known) -> bool {
+pub(super) fn is_set(value: &Known) -> bool {
     value.is_null() != Some(true)
 }
 
@@ -43,17 +43,17 @@ impl Estimator<'_> {
                 };
                 self.dearest_tool(node, &tool, &model, &[]).plus(&writing)
             }
-            _ => Cost::default(),
+            _ => self.memory_kind(node, kind, fields),
         }
     }
 
-    fn resource_fields(&self, resource: &KnownResource) -> Known {
+    pub(super) fn resource_fields(&self, resource: &KnownResource) -> Known {
         let Known::Record(given) = &resource.fields else { return Known::Nothing };
         with_defaults(standard_header(self.db, &resource.kind), given.iter().cloned())
     }
 
     /// One call, answered by the model or by its dearest fallback. `caps` are limits on the reply, the node's own first.
-    fn call(&self, node: &str, model: &Known, caps: &[Known]) -> Cost {
+    pub(super) fn call(&self, node: &str, model: &Known, caps: &[Known]) -> Cost {
         let name =
             model.resource().map_or_else(|| format!("the model of `{node}`"), |model| format!("`{}`", model.name));
         let fields = model.resource().map_or(Known::Nothing, |model| model.fields.clone());
@@ -102,11 +102,15 @@ impl Estimator<'_> {
         let tools = fields.field("tools");
         let delegates = fields.field("mode").text() != Some("single");
         let own_calls = if steps { one.clone() } else { rounds.plus(&one) };
-        let mut tool = self.dearest_tool(node, &tools, &model, &guardrails);
+        let search = self.searches(node, &fields.field("knowledge"));
+        let retrieval =
+            if fields.field("autoRetrieve").truth() == Some(false) { Cost::default() } else { search.clone() };
+        let mut tool = self.dearest_tool(node, &tools, &model, &guardrails).max(&search);
         if delegates {
-            tool = call.times(&rounds.plus(&one)).plus(&tool.times(&tool_calls));
+            tool = call.times(&rounds.plus(&one)).plus(&tool.times(&tool_calls)).plus(&retrieval);
         }
-        call.times(&own_calls.plus(&repairs)).plus(&tool.times(&tool_calls))
+        let memory = self.remembering(node, &fields.field("memory"), &model).plus(&retrieval);
+        call.times(&own_calls.plus(&repairs)).plus(&tool.times(&tool_calls)).plus(&memory)
     }
 
     fn dearest_tool(&self, node: &str, tools: &Known, model: &Known, guardrails: &[Known]) -> Cost {

@@ -2,6 +2,7 @@
 
 mod bound;
 mod kinds;
+mod memory;
 
 use std::cell::{Cell, RefCell};
 
@@ -65,7 +66,7 @@ impl std::fmt::Display for Cost {
         let most = |bound: &Bound, unit: &str| {
             if bound.reason().is_some() { bound.to_string() } else { format!("at most {bound}{unit}") }
         };
-        write!(f, "model calls:   {}", most(&self.calls, ""))?;
+        write!(f, "model calls:   {}", if self.calls.is_zero() { "none".to_owned() } else { most(&self.calls, "") })?;
         if !self.calls.is_zero() && self.calls.reason().is_none() {
             write!(f, "\noutput tokens: {}", most(&self.output_tokens, ""))?;
         }
@@ -239,7 +240,8 @@ impl Estimator<'_> {
             }
         };
         // An agent's retry goes on from its last finished call.
-        let continues = matches!(&node.action, Action::Builtin { kind, .. } if matches!(&**kind, "agent" | "agent.run" | "llm" | "embeddings"));
+        let continues =
+            matches!(&node.action, Action::Builtin { kind, .. } if matches!(&**kind, "agent" | "agent.run"));
         if let Some(retry) = node
             .retry
             .as_ref()

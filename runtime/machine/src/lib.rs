@@ -13,6 +13,7 @@ mod event;
 mod graph;
 mod limits;
 mod machine;
+mod memory;
 mod mismatch;
 mod model;
 mod run;

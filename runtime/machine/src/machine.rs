@@ -56,6 +56,8 @@ impl Machine {
             evaluator: Evaluator::new(program, env),
             plans: Default::default(),
             listings: Default::default(),
+            working_memories: Default::default(),
+            flow: flow.clone(),
             seed,
             clock: Cell::new(clock),
             observer,

@@ -15,6 +15,9 @@ pub(crate) struct Run {
     pub evaluator: Evaluator,
     pub plans: Plans,
     pub listings: crate::agent::Listings,
+    pub working_memories: crate::memory::WorkingMemories,
+    /// The flow that was run.
+    pub flow: flow_ir::Key,
     pub seed: String,
     pub clock: Cell<Clock>,
     pub observer: Option<Rc<dyn Observer>>,

@@ -3,5 +3,6 @@
 mod agents;
 mod expressions;
 mod graph;
+mod memory;
 mod options;
 mod support;

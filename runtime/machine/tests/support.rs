@@ -20,6 +20,7 @@ type Decider = dyn FnMut(&Question) -> Option<(u64, Decision)>;
 pub struct Sim {
     program: Arc<Program>,
     input: Json,
+    seed: String,
     env: BTreeMap<flow_ir::Name, String>,
     latency: Box<Latency>,
     decide: Box<Decider>,
@@ -45,11 +46,16 @@ impl Sim {
 
     pub fn of(program: Arc<Program>) -> Sim {
         let (latency, decide) = (Box::new(|_: &Command| 1), Box::new(|_: &Question| None));
-        Sim { program, input: json!({}), env: BTreeMap::new(), latency, decide }
+        Sim { program, input: json!({}), seed: "run".to_owned(), env: BTreeMap::new(), latency, decide }
     }
 
     pub fn input(self, input: Json) -> Sim {
         Sim { input, ..self }
+    }
+
+    /// Sets its call ids apart from those of other runs.
+    pub fn seed(self, seed: &str) -> Sim {
+        Sim { seed: seed.to_owned(), ..self }
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Sim {
@@ -68,7 +74,11 @@ impl Sim {
     }
 
     /// `answer` is asked for each call as it starts.
-    pub fn run(mut self, mut answer: impl FnMut(&Call) -> Res<Answer>) -> Finished {
+    pub fn run(self, mut answer: impl FnMut(&Call) -> Res<Answer>) -> Finished {
+        self.run_with_ids(|call, _| answer(call))
+    }
+
+    pub fn run_with_ids(mut self, mut answer: impl FnMut(&Call, &str) -> Res<Answer>) -> Finished {
         let entries = &self.program.entries;
         let flow = entries.iter().find(|key| key_name(key) == "main").or(entries.last()).expect("a flow").clone();
         let params = &self.program.flows[&flow].signature.params;
@@ -83,6 +93,7 @@ impl Sim {
         let clock = |ms: u64| Clock { unix_ms: START_UNIX_MS + ms as i64, running_ms: ms };
         let mut machine = Machine::start(Start {
             env: self.env,
+            seed: self.seed,
             clock: clock(0),
             observer: Some(Rc::new(move |event: Event| sink.borrow_mut().push(event.to_json("run")))),
             ..Start::new(self.program.clone(), flow, input)
@@ -95,9 +106,10 @@ impl Sim {
                 .extend(run.commands.iter().filter(|command| changes.cancelled.contains(&command.id)).cloned());
             for command in changes.started {
                 let (at, outcome) = match &command.request {
-                    Request::Call { call, .. } => {
-                        (now + (self.latency)(&command), answer(call).map_or_else(Outcome::Failed, Outcome::Answer))
-                    }
+                    Request::Call { call, call_id } => (
+                        now + (self.latency)(&command),
+                        answer(call, call_id).map_or_else(Outcome::Failed, Outcome::Answer),
+                    ),
                     Request::Now => (now, Outcome::Time(clock(now).unix_ms)),
                     Request::Sleep { until_unix_ms, .. } => ((until_unix_ms - START_UNIX_MS) as u64, Outcome::Elapsed),
                     Request::Timer { until_running_ms } => (*until_running_ms, Outcome::Elapsed),

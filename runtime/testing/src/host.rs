@@ -8,8 +8,9 @@ use flow_ir::{Name, Port, Program, Secret, Target, Test, Type, Value};
 use flow_machine::{
     Clock, Command, Decision, Evaluator, Machine, Outcome, Question, Request, Res, Start, read_arguments, validate,
 };
-use flow_protocol::{Answer, Call};
+use flow_protocol::{Answer, Call, StoreCall};
 
+use crate::memory::Memory;
 use crate::mocks::Script;
 use crate::trace::{Reached, Trace};
 use crate::world::World;
@@ -69,7 +70,7 @@ impl Host<'_> {
     /// Calls take no time and end in the order in which they began, so a recording and its replay go the same way.
     fn drive(&self, mut machine: Machine, trace: &Trace, source: &mut dyn Source) -> Result<Res<Value>, Failure> {
         let mut due: BTreeMap<(u64, u64), Option<Outcome>> = BTreeMap::new();
-        let mut now = 0;
+        let (mut now, mut memory) = (0, Memory::default());
         loop {
             if let Some(result) = machine.result() {
                 return Ok(result.clone());
@@ -90,9 +91,9 @@ impl Host<'_> {
             let ((at, id), outcome) = due.pop_first().ok_or_else(|| Failure::new("The run waits for nothing."))?;
             let Some(command) = machine.command(id) else { continue };
             let outcome = match (outcome, &command.request) {
-                (None, Request::Call { call, .. }) => {
-                    self.call(&command, call, trace, source)?.map_or_else(Outcome::Failed, Outcome::Answer)
-                }
+                (None, Request::Call { call, call_id }) => self
+                    .call(&command, call, trace, source, |call| memory.answer(self.world, call, call_id))?
+                    .map_or_else(Outcome::Failed, Outcome::Answer),
                 (outcome, _) => outcome.unwrap_or(Outcome::Elapsed),
             };
             now = at;
@@ -106,11 +107,13 @@ impl Host<'_> {
         call: &Call,
         trace: &Trace,
         source: &mut dyn Source,
+        store: impl FnOnce(&StoreCall) -> Res<Answer>,
     ) -> Result<Res<Answer>, Failure> {
         let model = match call {
             Call::Model(call) => &call.model,
             Call::Embed(call) => &call.model,
             Call::ReadText(_) | Call::WriteText { .. } => return Ok(self.world.perform(call, "")),
+            Call::Store(call) => return Ok(store(call)),
             Call::Http(_) | Call::ListTools(_) | Call::CallTool(_) => return source.answer(command, call, trace),
         };
         model::answer(&trace.script, call, model, |call| source.answer(command, call, trace))

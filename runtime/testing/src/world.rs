@@ -27,6 +27,10 @@ impl World {
         self.effects.files()
     }
 
+    pub fn wait_for<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
     pub fn perform(&self, call: &Call, call_id: &str) -> Res<Answer> {
         // A test's call ids never change, and a server must not take a new recording for a repeat of the last.
         let unique = self.home.path().file_name().unwrap_or_default().display();

@@ -10,13 +10,11 @@ use serde_json::{Value as Json, json};
 use super::Policy;
 use super::tool::{Caller, Output, Tool};
 use super::work::json_value;
-use crate::model::user;
+use crate::model::{beginning, user};
 use crate::{Cx, Res};
 
 /// The most calls that one round runs. The compiler's worst case counts on it.
 const MAX_CALLS_IN_ROUND: usize = 64;
-/// No piece of personal data is longer.
-const LONGEST_PII_BYTES: usize = 320;
 
 pub(super) struct Round<'a> {
     pub cx: &'a Cx,
@@ -119,12 +117,10 @@ impl Round<'_> {
 
     fn cut(&self, cx: &Cx, call: &ToolCall, mut text: String) -> String {
         let limit = self.max_result_chars;
-        let Some((mut end, _)) = text.char_indices().nth(limit) else { return text };
-        // Half of an address or a number would not be recognized by `pii`.
-        let from = text.floor_char_boundary(end.saturating_sub(LONGEST_PII_BYTES));
-        let around = flow_pii::detect(&text[from..text.floor_char_boundary(end + LONGEST_PII_BYTES)]);
-        end =
-            around.iter().find(|found| found.span.contains(&(end - from))).map_or(end, |found| from + found.span.start);
+        let end = beginning(&text, limit).len();
+        if end == text.len() {
+            return text;
+        }
         let total = text.chars().count();
         super::policy::warn(
             cx,

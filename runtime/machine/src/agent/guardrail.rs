@@ -39,6 +39,11 @@ impl Subject {
         Subject::new(&agent.key, &agent.name)
     }
 
+    /// A tool that an agent adds by itself, under `name`.
+    pub fn built_in(kind: &str, name: &str) -> Subject {
+        Subject { name: name.to_owned(), ..Subject::new(&format!("std#{kind}").into(), kind) }
+    }
+
     pub fn mcp(server: &Resource, tool: &LockedTool) -> Subject {
         let mut subject = Subject::new(&server.key, &(Fields(&server.fields).string("prefix") + &tool.name));
         subject.names.extend([tool.name.clone(), server.name.to_string(), format!("{}.{}", server.name, tool.name)]);

@@ -1,4 +1,4 @@
-//! Agents and their tools, and the way in to every kind that calls a model or a tool.
+//! Agents and their tools, and the way in to every kind that calls a model, a tool or a memory.
 
 mod calls;
 mod guardrail;
@@ -21,10 +21,11 @@ use self::guardrail::Subject;
 pub(crate) use self::mcp::Listings;
 pub use self::mcp::address as mcp_server;
 pub use self::policy::Policy;
+pub(crate) use self::policy::warn;
 use self::task::Task;
-use crate::eval::{damaged, unexpected};
+use crate::eval::unexpected;
 use crate::model::{self, Fields};
-use crate::{Cx, Res, validate};
+use crate::{Cx, Res, memory, validate};
 
 pub async fn run_builtin(cx: &Cx, kind: &str, input: &Record, ty: Option<&Type>) -> Res<Value> {
     let fields = Fields(input);
@@ -34,7 +35,8 @@ pub async fn run_builtin(cx: &Cx, kind: &str, input: &Record, ty: Option<&Type>)
         "model.info" => model::info(fields),
         "agent" => {
             let (model, prompt) = (fields.connected("ai")?, fields.string("prompt"));
-            task::run(cx, Task { fields, model, prompt, ty, files: &[], is_node: true }).await
+            let name = cx.node().rsplit('.').next().unwrap_or_default();
+            task::run(cx, Task { name, fields, model, prompt, ty, files: &[], is_node: true }).await
         }
         "agent.run" => {
             let agent = fields.connected("self")?;
@@ -47,7 +49,7 @@ pub async fn run_builtin(cx: &Cx, kind: &str, input: &Record, ty: Option<&Type>)
             task::run(&cx, Task { ty, is_node: true, ..task }).await
         }
         "tool.run" => Box::pin(tool_run::run(cx, fields)).await,
-        _ => Err(damaged(&format!("the unknown kind `{kind}`"))),
+        _ => Box::pin(memory::run(cx, kind, fields, ty)).await,
     }
 }
 

@@ -182,7 +182,7 @@ pub(super) async fn admit(cx: &Cx, subject: &Subject, arguments: &Record) -> Res
 }
 
 /// Sends an event, and adds to the `warnings` of each agent around.
-pub(super) fn warn(cx: &Cx, message: &str) {
+pub(crate) fn warn(cx: &Cx, message: &str) {
     cx.emit("node.warning", || json!({ "message": message }));
     for level in cx.policy().into_iter().flat_map(|policy| policy.levels()) {
         let mut warnings = level.warnings.borrow_mut();

@@ -15,7 +15,8 @@ use super::task::Task;
 use super::tool::{Caller, Tool};
 use super::work::Work;
 use super::{Policy, instructions, react, toolbox};
-use crate::model::{Conversation, Reply, read_history, spend_fields, user};
+use crate::memory::{self, Recollection, Turn};
+use crate::model::{Conversation, Reply, read_messages, spend_fields, user};
 use crate::{Cx, Res};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -62,7 +63,12 @@ impl<'a> Agent<'a> {
         let tools = toolbox::for_agent(cx, fields).await?;
         let specs: Arc<[_]> = tools.iter().map(|tool| tool.spec(cx.program())).collect();
         let schema = task.ty.map(|ty| flow_reply::schema(ty, cx.program()));
+        let history = read_messages(fields, "history")?;
+        let continued = history.iter().rfind(|message| message.role == Role::User).filter(|_| task.prompt.is_empty());
+        let question = continued.map_or(&task.prompt, |message| &message.content);
+        let mut recalled = Box::pin(memory::recall(cx, fields, &policy.pii().keep(question))).await?;
         let mut system = instructions::system_prompt(fields, policy);
+        system.append(&mut recalled.system);
         let in_text = fields.text("toolMode") == Some("text");
         if in_text {
             system.push(react::instructions(&specs, schema.as_ref()));
@@ -74,17 +80,16 @@ impl<'a> Agent<'a> {
         conversation.instruct(system.iter().map(String::as_str));
         let owes_delegation = fields.text("mode") == Some("subagents");
         let mut agent = Agent { cx, task, policy, work, tools, conversation, in_text, turn_index: 0, owes_delegation };
-        agent.open().await?;
+        agent.open(history, recalled).await?;
         Ok(agent)
     }
 
     /// Says the history and the prompt. A history that ends in tools' results is a turn to go on with.
-    async fn open(&mut self) -> Res<()> {
+    async fn open(&mut self, mut history: Vec<Message>, recalled: Recollection) -> Res<()> {
         let Task { fields, prompt, files, .. } = self.task;
         let named = files.iter().chain(fields.files("attachments")).filter(|_| !self.tools.is_empty());
         let question =
             self.conversation.compose(self.cx, instructions::question(*fields, prompt, named), *fields).await?;
-        let mut history = read_history(*fields)?;
         let unfinished = history.last().is_some_and(|last| last.role == Role::Tool);
         let asked = history.iter_mut().rfind(|message| message.role == Role::User).filter(|_| unfinished);
         match asked {
@@ -94,11 +99,18 @@ impl<'a> Agent<'a> {
             }
             _ => history.push(question),
         }
-        self.turn_index = history.iter().filter(|message| message.role == Role::User).count() - 1;
+        let mut questions = history.iter().filter(|message| message.role == Role::User).count();
+        self.turn_index = recalled.turns.saturating_add(questions - 1);
+        // What was recalled is sent but not remembered, so a `history` that is passed back does not repeat it.
+        recalled.history.into_iter().for_each(|message| self.say(message));
         let mut history = history.into_iter().peekable();
-        while let Some(message) = history.next() {
+        while let Some(mut message) = history.next() {
             let ends_results = message.role == Role::Tool && history.peek().is_none_or(|next| next.role != Role::Tool);
             self.work.borrow_mut().remember(message.clone());
+            questions -= usize::from(message.role == Role::User);
+            if message.role == Role::User && questions == 0 {
+                message.content.insert_str(0, &recalled.preface);
+            }
             self.say(message);
             if ends_results {
                 self.prompt_thinking();
@@ -235,6 +247,16 @@ impl<'a> Agent<'a> {
         Ok(reply)
     }
 
+    /// The prompt is recorded without its `context` and its files, which served this turn alone.
+    async fn record(&self, answer: Value, success: bool) -> Res<()> {
+        let Task { name, fields, model, prompt, .. } = self.task;
+        let mut messages = std::mem::take(&mut self.work.borrow_mut().turn);
+        if let Some(asked) = messages.first_mut().filter(|_| !prompt.is_empty()) {
+            asked.content = self.policy.pii().keep(prompt);
+        }
+        memory::record(self.cx, *fields, &Turn { messages, answer, success, name, model }).await
+    }
+
     async fn finish(mut self, mut reply: Reply, reason: StopReason) -> Res<Value> {
         let (cx, fields) = (self.cx, self.task.fields);
         let mut value = None;
@@ -255,18 +277,18 @@ impl<'a> Agent<'a> {
         {
             warn(cx, "The model answered without delegating, although `mode` is \"subagents\".");
         }
+        let success = matches!(reason, StopReason::Answered | StopReason::StopPattern);
         if reason != StopReason::Step {
             // Calls that were not run stay out of the history, and with them the payload that repeats them.
             let payload = reply.message.payload.take().filter(|_| reply.message.tool_calls.is_empty());
             self.work.borrow_mut().remember(Message { role: Role::Assistant, payload, ..user(reply.text()) });
+            let answer = value.as_ref().map_or_else(|| Value::string(reply.text()), |(_, value)| value.clone());
+            Box::pin(self.record(answer, success)).await?;
         }
         cx.emit("agent.reply", || json!({ "response": reply.text(), "stopReason": reason }));
         let mut warnings = self.conversation.warnings(&reply);
         warnings.extend(self.policy.warnings.take());
-        let ending = [
-            ("success", Value::Bool(matches!(reason, StopReason::Answered | StopReason::StopPattern))),
-            ("stopReason", Value::from_json(&json!(reason))),
-        ];
+        let ending = [("success", Value::Bool(success)), ("stopReason", Value::from_json(&json!(reason)))];
         let about = [
             ("warnings", Value::list(warnings.into_iter().map(Value::string))),
             ("turnIndex", Value::Int(self.turn_index as i64)),

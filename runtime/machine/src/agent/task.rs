@@ -15,7 +15,8 @@ use crate::model::Fields;
 use crate::{Cx, Res};
 
 pub(super) struct Task<'a> {
-    /// Of an `agent` node or a `subagent`.
+    /// Of an `agent` node or a `subagent`, as are `fields`.
+    pub name: &'a str,
     pub fields: Fields<'a>,
     pub model: &'a Arc<Resource>,
     pub prompt: String,
@@ -35,7 +36,7 @@ impl<'a> Task<'a> {
                 agent.name
             ))
         })?;
-        Ok(Task { fields, model, prompt, ty: None, files: &[], is_node: false })
+        Ok(Task { name: &agent.name, fields, model, prompt, ty: None, files: &[], is_node: false })
     }
 }
 

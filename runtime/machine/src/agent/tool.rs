@@ -12,6 +12,7 @@ use super::guardrail::Subject;
 use super::mcp::{self, McpTool};
 use super::task::{self, Task};
 use super::{mcp_arguments, policy};
+use crate::memory::MemoryTool;
 use crate::model::Fields;
 use crate::{Cx, Res, validate};
 
@@ -29,6 +30,7 @@ enum Action {
     Flow(Key),
     Agent(Arc<Resource>),
     Mcp(Arc<Resource>, Rc<McpTool>),
+    Memory(MemoryTool),
 }
 
 /// What a caller lends to a subagent.
@@ -65,6 +67,11 @@ impl Tool {
     pub fn mcp(server: &Arc<Resource>, tool: &Rc<McpTool>) -> Tool {
         let action = Action::Mcp(server.clone(), tool.clone());
         Tool::new(Subject::mcp(server, &tool.described), Some(&tool.described.description), action, Vec::new())
+    }
+
+    pub fn memory(name: &str, tool: MemoryTool) -> Tool {
+        let (subject, description, params) = (Subject::built_in(tool.kind(), name), tool.description(), tool.params());
+        Tool::new(subject, Some(&description), Action::Memory(tool), params)
     }
 
     /// This tool as a `toolInstance` offers it.
@@ -141,6 +148,10 @@ impl Tool {
                 let task = Task::for_subagent(agent, caller.model, Fields(&arguments).string("prompt"))?;
                 Box::pin(task::run(cx, Task { files: caller.files, ..task })).await
             }
+            (None, Action::Memory(tool)) => {
+                let (json, text) = Box::pin(tool.call(cx, Fields(&arguments))).await?;
+                return Ok(Output { json, text, files: Vec::new() });
+            }
             (None, Action::Mcp(server, tool)) => {
                 let reply = mcp::call(cx, server, &tool.described.name, arguments).await?;
                 let json = reply.structured.unwrap_or_else(|| reply.text.as_str().into());
@@ -158,7 +169,7 @@ impl Tool {
     fn mocked(&self, cx: &Cx, arguments: &Record) -> Option<Res<Value>> {
         let item = |key: &Key| cx.mocked(|| Target::Item(key.clone()), arguments);
         self.subject.keys[1..].iter().rev().find_map(item).or_else(|| match &self.action {
-            Action::Flow(_) => None,
+            Action::Flow(_) | Action::Memory(_) => None,
             Action::Agent(agent) => item(&agent.key),
             Action::Mcp(server, tool) => {
                 cx.mocked(|| Target::McpTool(server.key.clone(), tool.described.name.as_str().into()), arguments)

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use flow_ir::{Record, Resource};
+use flow_ir::{Record, Resource, Value};
 use flow_protocol::FlowError;
 use rustc_hash::FxHashSet;
 
 use super::mcp;
 use super::tool::Tool;
 use crate::eval::damaged;
+use crate::memory::MemoryTool;
 use crate::model::Fields;
 use crate::{Cx, Res};
 
@@ -103,6 +104,9 @@ async fn expand(cx: &Cx, mut resource: &Arc<Resource>, position: usize) -> Res<V
 /// The tools of an agent, by its `mode`.
 pub(super) async fn for_agent(cx: &Cx, fields: Fields<'_>) -> Res<Vec<Tool>> {
     let mut own = tools(cx, fields.resources("tools")).await?;
+    for (name, tool) in MemoryTool::of_agent(fields) {
+        add(&mut own, Tool::memory(&name, tool))?;
+    }
     match fields.text("mode") {
         Some("auto") => add(&mut own, delegate(fields, ABOUT_DELEGATE.to_owned())).map(|()| own),
         Some("subagents") if own.is_empty() => Ok(vec![delegate(fields, ABOUT_DELEGATE.to_owned())]),
@@ -120,6 +124,9 @@ fn delegate(fields: Fields, description: String) -> Tool {
     for name in ["prompt", "history", "step", "stream", "mode", "guardrails", "stopPatterns"] {
         copy.swap_remove(name);
     }
+    // A part of a task is no turn of the conversation.
+    let boards = fields.resources("memory").filter(|memory| &*memory.kind == "blackboard");
+    copy.insert("memory".into(), Value::list(boards.cloned().map(Value::Resource)));
     let mut tool = Tool::agent(&Arc::new(Resource {
         kind: "subagent".into(),
         key: "std#delegate".into(),

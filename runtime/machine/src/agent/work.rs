@@ -1,7 +1,7 @@
 //! What an agent has done so far: its result in the end, or its error's details.
 
 use flow_ir::Value;
-use flow_protocol::{Message, ToolCall};
+use flow_protocol::{Message, Role, ToolCall};
 use serde_json::Value as Json;
 
 use super::Policy;
@@ -19,6 +19,8 @@ pub(super) struct Work {
     trajectory: Vec<Value>,
     /// The user's turns, the model's and the tools' results: none of what the agent adds to steer the model.
     history: Vec<Value>,
+    /// The end of the history, from the user's last message.
+    pub turn: Vec<Message>,
 }
 
 impl Work {
@@ -27,7 +29,12 @@ impl Work {
     }
 
     pub fn remember(&mut self, message: Message) {
-        self.history.push(message_value(&self.pii.keep_message(message)));
+        let message = self.pii.keep_message(message);
+        self.history.push(message_value(&message));
+        if message.role == Role::User {
+            self.turn.clear();
+        }
+        self.turn.push(message);
     }
 
     pub fn messages(&self) -> usize {

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use flow_ir::{Type, Value};
-use flow_protocol::{Answer, Call, EmbedCall, EmbedReply, ErrorType, FlowError};
+use flow_protocol::{Answer, Call, EmbedCall, EmbedReply, ErrorType, FlowError, Model};
 use serde_json::json;
 
 use super::privacy::Privacy;
 use super::resource::{count, model_info};
-use super::{Conversation, Fields, read_history, read_model, spend_fields};
+use super::{Conversation, Fields, read_messages, read_model, spend_fields};
 use crate::{Cx, Outcome, Res};
 
 pub(crate) async fn llm(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<Value> {
     let mut conversation = Conversation::new(cx, fields.connected("ai")?, fields)?;
     conversation.instruct(fields.text("systemPrompt"));
-    read_history(fields)?.into_iter().for_each(|message| conversation.say(message));
+    read_messages(fields, "history")?.into_iter().for_each(|message| conversation.say(message));
     let question = conversation.compose(cx, fields.string("prompt"), fields).await?;
     conversation.say(question);
     if let Some(ty) = ty {
@@ -39,10 +39,9 @@ pub(crate) async fn llm(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<V
     ])))
 }
 
-pub(crate) async fn embeddings(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
-    let model = Arc::new(read_model(fields.connected("ai")?)?);
+/// Gives a vector for each text. Takes `dimensions` from `fields`.
+pub(crate) async fn embed(cx: &Cx, model: &Arc<Model>, texts: &[String], fields: Fields<'_>) -> Res<EmbedReply> {
     let mut privacy = Privacy::new(cx, fields);
-    let texts = fields.strings("texts").unwrap_or_else(|| vec![fields.string("text")]);
     let (texts, wanted) = (texts.iter().map(|text| privacy.hide(text)).collect(), texts.len());
     let call = EmbedCall { model: model.clone(), texts, dimensions: fields.number("dimensions") };
     let reply = match wanted {
@@ -58,12 +57,20 @@ pub(crate) async fn embeddings(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
         let message = format!("`{}` did not give one vector of the same length for each text", model.name);
         return Err(FlowError::new(ErrorType::UpstreamLlmError, message));
     }
+    Ok(reply)
+}
+
+pub(crate) async fn embeddings(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
+    let model = Arc::new(read_model(fields.connected("ai")?)?);
+    let texts = fields.strings("texts").unwrap_or_else(|| vec![fields.string("text")]);
+    let reply = embed(cx, &model, &texts, fields).await?;
+    let dimensions = reply.embeddings.first().map_or(0, Vec::len);
     let vector = |numbers: &Vec<f32>| Value::list(numbers.iter().map(|number| Value::Float((*number).into())));
     let [usage, cost] = spend_fields(cx.spend());
     Ok(Value::record([
         ("embeddings", Value::list(reply.embeddings.iter().map(vector))),
         ("dimensions", count(dimensions as u64)),
-        ("count", count(wanted as u64)),
+        ("count", count(texts.len() as u64)),
         ("model", model_info(&model, reply.answered_by, None, "embedding")),
         usage,
         cost,

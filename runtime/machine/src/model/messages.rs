@@ -26,13 +26,13 @@ pub(crate) fn message_value(message: &Message) -> Value {
     ])
 }
 
-/// The field `history`, made valid to send: providers refuse a call that has no result, so each gets one.
-pub(crate) fn read_history(fields: Fields) -> Res<Vec<Message>> {
+/// A list of messages, made valid to send: providers refuse a call that has no result, so each gets one.
+pub(crate) fn read_messages(fields: Fields, name: &str) -> Res<Vec<Message>> {
     let mut history = Vec::new();
     let mut unanswered: Vec<String> = Vec::new();
     let no_result = |id| Message { role: Role::Tool, tool_call_id: Some(id), is_error: true, ..user(NO_RESULT) };
-    for (index, given) in fields.records("history").enumerate() {
-        let invalid = |reason: &str| FlowError::validation(format!("at history[{index}]: {reason}"));
+    for (index, given) in fields.records(name).enumerate() {
+        let invalid = |reason: &str| FlowError::validation(format!("at {name}[{index}]: {reason}"));
         let message = read_message(given).map_err(|_| invalid("`payload` is not one that a model's reply had"))?;
         if message.role == Role::Tool {
             let position = unanswered.iter().position(|id| Some(id) == message.tool_call_id.as_ref());

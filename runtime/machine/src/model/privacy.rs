@@ -10,6 +10,9 @@ use super::Fields;
 use crate::Cx;
 use crate::eval::parse_json;
 
+/// No piece of personal data is longer.
+const LONGEST_PII_BYTES: usize = 320;
+
 /// From the least strict to the most.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Pii {
@@ -119,6 +122,14 @@ impl Privacy {
             redactor.removed().iter().map(|(kind, count)| format!("{} ({count})", kind.noun())).collect();
         (!removed.is_empty()).then(|| format!("Personal data was redacted: {}.", removed.join(", ")))
     }
+}
+
+/// At most `limit` characters. It ends before an address or a number, half of which `pii` would not recognize.
+pub(crate) fn beginning(text: &str, limit: usize) -> &str {
+    let Some((end, _)) = text.char_indices().nth(limit) else { return text };
+    let from = text.floor_char_boundary(end.saturating_sub(LONGEST_PII_BYTES));
+    let around = detect(&text[from..text.floor_char_boundary(end + LONGEST_PII_BYTES)]);
+    &text[..around.iter().find(|found| found.span.contains(&(end - from))).map_or(end, |found| from + found.span.start)]
 }
 
 fn rewrite(mut message: Message, mut change: impl FnMut(&str) -> String) -> Message {

@@ -7,5 +7,5 @@ mod mcp;
 mod methods;
 mod privacy;
 mod rounds;
-mod script;
+pub mod script;
 mod tools;

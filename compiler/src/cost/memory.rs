@@ -1,0 +1,66 @@
+//! The most model calls that memories make.
+
+use super::kinds::is_set;
+use super::{Bound, Cost, Estimator};
+use crate::known::{Known, KnownResource, NULL};
+
+/// Facts and relationships are read in one call and two repairs.
+const CALLS_TO_EXTRACT: f64 = 3.0;
+
+impl Estimator<'_> {
+    pub(super) fn memory_kind(&self, node: &str, kind: &str, fields: &Known) -> Cost {
+        let memory = fields.field("self");
+        match kind {
+            "retrieve" => self.searches(node, &fields.field("from")),
+            "semanticMemory.search" | "episodicMemory.similar" => self.searches(node, &memory),
+            "session.append" | "contextBuffer.store" | "semanticMemory.store" | "episodicMemory.record" => {
+                self.over(node, &memory, |memory| self.write(node, memory, &fields.field("ai")))
+            }
+            _ => Cost::default(),
+        }
+    }
+
+    /// One search of each memory.
+    pub(super) fn searches(&self, node: &str, memories: &Known) -> Cost {
+        self.over(node, memories, |memory| self.embedding(node, memory))
+    }
+
+    /// Recalling before an agent's turn, and recording after it.
+    pub(super) fn remembering(&self, node: &str, memories: &Known, model: &Known) -> Cost {
+        self.over(node, memories, |memory| self.embedding(node, memory).plus(&self.write(node, memory, model)))
+    }
+
+    fn over(&self, node: &str, memories: &Known, cost: impl Fn(&KnownResource) -> Cost) -> Cost {
+        let unknown = || Cost::unbounded(format!("the memories of `{node}` are chosen during the run"));
+        let Some(memories) = memories.items() else { return unknown() };
+        let each = memories.iter().map(|memory| memory.resource().map_or_else(unknown, |memory| cost(memory)));
+        each.fold(Cost::default(), |sum, cost| sum.plus(&cost))
+    }
+
+    fn embedding(&self, node: &str, memory: &KnownResource) -> Cost {
+        match (&*memory.kind, memory.fields.field("ai")) {
+            ("semanticMemory" | "episodicMemory", model) if is_set(&model) => {
+                self.call(node, &model, &[Known::Value(flow_ir::Value::Int(0))])
+            }
+            _ => Cost::default(),
+        }
+    }
+
+    /// `lent` serves a memory that has no model of its own.
+    fn write(&self, node: &str, memory: &KnownResource, lent: &Known) -> Cost {
+        let fields = self.resource_fields(memory);
+        let calls = match &*memory.kind {
+            "session" => {
+                let facts = if memory.type_argument.is_some() { CALLS_TO_EXTRACT } else { 0.0 };
+                facts + f64::from(is_set(&fields.field("recentTurns")))
+            }
+            "contextBuffer" => f64::from(fields.field("strategy").text().is_none_or(|name| name == "summarize")),
+            "knowledgeGraph" => CALLS_TO_EXTRACT,
+            _ => return self.embedding(node, memory),
+        };
+        match [fields.field("ai"), lent.clone()].into_iter().find(|model| *model != NULL) {
+            Some(model) if calls > 0.0 => self.call(node, &model, &[]).times(&Bound::of(calls)),
+            _ => Cost::default(),
+        }
+    }
+}

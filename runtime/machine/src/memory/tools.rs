@@ -1,0 +1,96 @@
+//! The tools that an agent gets with its `knowledge` and its blackboards. No argument can name a collection or a scope.
+
+use std::sync::Arc;
+
+use flow_ir::{Expr, Param, Record, Resource, Type, Value};
+use serde_json::{Value as Json, json};
+
+use super::shelf::Memory;
+use super::{blackboard, search, turn};
+use crate::model::Fields;
+use crate::{Cx, Res};
+
+pub(crate) enum MemoryTool {
+    /// With the agent's fields.
+    Search(Record),
+    Read(Arc<Resource>),
+    Write(Arc<Resource>),
+}
+
+impl MemoryTool {
+    /// Each with its name. Where an agent has several blackboards, the names of their tools end in theirs.
+    pub fn of_agent(agent: Fields) -> Vec<(String, MemoryTool)> {
+        let search = agent.resources("knowledge").next().map(|_| MemoryTool::Search(agent.0.clone()));
+        let boards = Vec::from_iter(turn::distinct(agent).filter(|memory| &*memory.kind == "blackboard"));
+        let on_boards =
+            boards.iter().flat_map(|&board| [MemoryTool::Read(board.clone()), MemoryTool::Write(board.clone())]);
+        let named = |tool: MemoryTool| match &tool {
+            MemoryTool::Read(board) | MemoryTool::Write(board) if boards.len() > 1 => {
+                (format!("{}_{}", tool.kind(), board.name), tool)
+            }
+            _ => (tool.kind().to_owned(), tool),
+        };
+        search.into_iter().chain(on_boards).map(named).collect()
+    }
+
+    /// What a guardrail knows it as.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            MemoryTool::Search(_) => "searchKnowledge",
+            MemoryTool::Read(_) => "readBlackboard",
+            MemoryTool::Write(_) => "writeBlackboard",
+        }
+    }
+
+    /// It ends in the doc comments of its memories.
+    pub fn description(&self) -> String {
+        let (own, memories) = match self {
+            MemoryTool::Search(agent) => (
+                "Searches the knowledge base, and gives the best passages with their sources.",
+                Vec::from_iter(Fields(agent).resources("knowledge")),
+            ),
+            MemoryTool::Read(board) => ("Gives the latest values on a blackboard that others share.", vec![board]),
+            MemoryTool::Write(board) => ("Puts a value on a blackboard, for others to read.", vec![board]),
+        };
+        let docs = memories.into_iter().filter_map(|memory| memory.doc.as_deref());
+        Vec::from_iter([own].into_iter().chain(docs)).join("\n")
+    }
+
+    pub fn params(&self) -> Vec<Param> {
+        let param = |name: &str, ty, doc: &str| Param { name: name.into(), ty, default: None, doc: Some(doc.into()) };
+        let optional = |name, doc| Param { default: Some(Expr::NULL), ..param(name, Type::String.optional(), doc) };
+        match self {
+            MemoryTool::Search(_) => vec![param("query", Type::String, "What to look for.")],
+            MemoryTool::Read(_) => vec![optional("section", "Only this section."), optional("key", "Only this key.")],
+            MemoryTool::Write(board) => vec![
+                param("section", Type::String, "A group of values."),
+                param("key", Type::String, "The value's name in its section."),
+                param("value", board.type_argument.clone().unwrap_or(Type::Json), "Replaces any that is there."),
+            ],
+        }
+    }
+
+    /// Gives the result, and the text for a model where that is not the result's own.
+    pub async fn call(&self, cx: &Cx, arguments: Fields<'_>) -> Res<(Json, Option<String>)> {
+        match self {
+            MemoryTool::Search(agent) => {
+                let (agent, query) = (Fields(agent), arguments.string("query"));
+                let passages = search::for_agent(cx, agent, agent.resources("knowledge"), &query).await?;
+                let text =
+                    if passages.is_empty() { "Nothing was found.".to_owned() } else { search::render(&passages) };
+                Ok((Value::list(passages.iter().map(search::Passage::to_value)).to_json(), Some(text)))
+            }
+            MemoryTool::Read(board) => {
+                let select = blackboard::values(arguments.text("section"), arguments.text("key"));
+                let found = Memory::open(cx, board)?.newest(cx, select, blackboard::SHOWN).await?;
+                Ok((found.into_iter().rev().map(|found| found.entry.data).collect(), None))
+            }
+            MemoryTool::Write(board) => {
+                let (section, key) = (arguments.string("section"), arguments.string("key"));
+                let value = arguments.get("value").to_json();
+                blackboard::write(cx, &Memory::open(cx, board)?, &section, &key, value).await?;
+                Ok((json!("Written."), None))
+            }
+        }
+    }
+}
