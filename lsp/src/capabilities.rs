@@ -61,7 +61,7 @@ pub fn of_server(wishes: Wishes) -> ServerCapabilities {
         WorkspaceFoldersServerCapabilities { supported: Some(true), change_notifications: Some(OneOf::Left(true)) };
     ServerCapabilities {
         text_document_sync: Some(sync.into()),
-        completion_provider: Some(CompletionOptions { trigger_characters: characters(".\"@/"), ..Default::default() }),
+        completion_provider: Some(CompletionOptions { trigger_characters: characters(".\"@"), ..Default::default() }),
         signature_help_provider: Some(SignatureHelpOptions {
             trigger_characters: characters("(,"),
             ..Default::default()

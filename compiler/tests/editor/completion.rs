@@ -66,6 +66,7 @@ fn names_that_fit_come_first_and_a_node_never_reads_itself() {
     let source = "const top = \"a\"\nflow f(n: int, s: string) {\n node w: fail { message: $0 }\n let later = \"b\" }";
     assert_starts(source, &["s", "later", "top", "n"]);
     assert!(!offered(source).contains(&"w".to_owned()));
+    assert_starts("flow f(n: int) { let own = $0 }", &["n", "len"]);
     assert_starts("const c = [$0 for item in [1]]", &["item"]);
     assert_starts("const c = \"{% for row in [1] %}{{ $0 }}{% endfor %}\"", &["row"]);
     assert_eq!(snippet("const c = $0", "len").unwrap(), "len($0)");
@@ -176,9 +177,15 @@ fn inside_tests() {
 
 #[test]
 fn nothing_in_prose_numbers_or_new_names() {
-    for source in
-        ["// a $0", "const c = \"a.$0\"", "const c = 1$0", "const c = 1.$0", "flow f() { node $0 }", "flow f($0) {}"]
-    {
+    for source in [
+        "// a $0",
+        "const c = \"a.$0\"",
+        "const c = 1$0",
+        "const c = 1.$0",
+        "flow f() { node $0 }",
+        "flow f() { output: \"a\"$0 }",
+        "flow f($0) {}",
+    ] {
         assert_eq!(offered(source), [""; 0], "in {source}");
     }
 }

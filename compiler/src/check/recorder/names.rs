@@ -128,11 +128,15 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// Innermost first. A node cannot read itself.
+    /// Innermost first. A node or a `let` cannot read itself.
     pub(super) fn values_in_scope(&self) -> Vec<Symbol> {
         let locals = self.site.locals.iter().rev().map(|(local, ..)| &*local.text);
         let members = self.frames.iter().rev().flat_map(|frame| {
-            let others = frame.names.iter().filter(|(_, member)| frame.current.map(Member::Node) != Some(**member));
+            let others = frame.names.iter().filter(|(_, member)| match **member {
+                Member::Node(index) => frame.current != Some(index),
+                Member::Let(index) => frame.body.is_none_or(|body| !self.is_at_cursor(body.lets[index].span)),
+                Member::Param(_) | Member::Item => true,
+            });
             others.map(|(name, _)| &**name)
         });
         let items = crate::resolve::names_of(self.db, self.file, VALUES);

@@ -71,21 +71,21 @@ impl<'a> Checker<'a> {
         let mut inside = self.tested_body();
         let mut previous: Option<Symbol> = None;
         for (position, name) in path.iter().enumerate() {
-            let mut choices = nodes_in(inside.as_ref());
-            match previous {
-                None => choices.extend(self.mockable_items()),
-                Some(previous) => choices.extend(self.parts_of(&previous, &path[..position])),
-            }
-            let named = choices.iter().find(|choice| choice.name.trim_matches('"') == &*name.text).cloned();
-            choices.retain(|choice| choice.kind != Kind::Constant);
-            self.offer(name.span, || Offer::Names(choices));
-            let Some(symbol) = named else { return };
+            let is_named = |node: &&ast::Node| node.name.text == name.text;
+            let node = inside.as_ref().and_then(|(flow, body)| Some((flow.clone(), body.nodes.iter().find(is_named)?)));
+            let others = match previous {
+                _ if node.is_some() => Vec::new(),
+                None => self.mockable_items(),
+                Some(previous) => self.parts_of(&previous, &path[..position]),
+            };
+            let offered = others.iter().filter(|other| other.kind != Kind::Constant).cloned();
+            self.offer(name.span, || Offer::Names(nodes_in(inside.as_ref()).into_iter().chain(offered).collect()));
+            let other = others.into_iter().find(|other| other.name.trim_matches('"') == &*name.text);
+            let Some(symbol) = node.as_ref().map(|(flow, node)| node_symbol(flow, node)).or(other) else { return };
             self.note(name_span(name), symbol.clone());
-            inside = inside.and_then(|(flow, body)| {
-                match &body.nodes.iter().find(|node| node.name.text == name.text)?.action {
-                    Action::Call(call) if let [kind] = call.path.as_slice() => self.body_of(&flow, kind),
-                    action => Some((flow, action.body()?)),
-                }
+            inside = node.and_then(|(flow, node)| match &node.action {
+                Action::Call(call) if let [kind] = call.path.as_slice() => self.body_of(&flow, kind),
+                action => Some((flow, action.body()?)),
             });
             previous = Some(symbol);
         }

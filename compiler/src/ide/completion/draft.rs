@@ -46,12 +46,17 @@ fn finish(around: &[Node], marker_end: u32) -> Option<(u32, String)> {
         [.., entry, key] if entry.rule() == Rule::entry && entry.child(Rule::missing_colon).is_some() => {
             Some((key.span().end, ": null".to_owned()))
         }
-        [.., body, junk] if body.rule() == Rule::body && junk.rule() == Rule::junk => {
+        [.., body, junk] if body.rule() == Rule::body && junk.rule() == Rule::junk && starts_statement(body, junk) => {
             let is_quoted = junk.text()[(marker_end - junk.span().start) as usize..].starts_with('"');
             Some((marker_end + u32::from(is_quoted), " -> _target\n".to_owned()))
         }
         _ => None,
     }
+}
+
+fn starts_statement(body: &Node, part: &Node) -> bool {
+    let before = &body.text()[..(part.span().start - body.span().start) as usize];
+    before.trim_end_matches([' ', '\t']).ends_with(['\n', '{', ','])
 }
 
 /// The checker passes over a call or a string that is left open.

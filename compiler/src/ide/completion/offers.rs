@@ -93,6 +93,7 @@ impl Compiler {
             let likely = in_scope.iter().find(|symbol| connects_to(symbol, &param.ty)).map_or("", |s| &*s.name);
             match types::shape(self, &param.ty) {
                 Type::List(_) if param.ty.connector_sort().is_some() => format!("\n\t{key} <- [${stop}]"),
+                Type::Resource(_) if likely.is_empty() => format!("\n\t{key} <- ${stop}"),
                 Type::Resource(_) => format!("\n\t{key} <- ${{{stop}:{likely}}}"),
                 Type::String => format!("\n\t{key}: \"${stop}\""),
                 Type::Secret => format!("\n\t{key}: secret(\"${stop}\")"),
