@@ -1,36 +1,16 @@
-//! Edges and ports: when each edge fires, and what `data` is.
+//! Edges and ports: when each edge fires, and what it carries.
 
 use flow_grammar::Span;
 use flow_grammar::ast::{self, Endpoint, Ident};
 use flow_ir::{Expr, Name, Port, Source, Type};
 
-use super::graph::Member;
-use super::places::Place;
-use super::{Checker, Typed};
-use crate::diagnostic::suggest::{as_key, listed, nearest};
+use super::Checker;
+use super::data::Data;
+use super::wiring::{Wire, Wiring, is_keyword, port_key, span_of};
+use crate::diagnostic::suggest::{as_key, listed};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
-use crate::resolve::{self, Binding, Role};
-use crate::{stdlib, types};
-
-/// The edges of one graph, by node.
-pub(super) struct Wiring<'a> {
-    incoming: Vec<Vec<Wire<'a>>>,
-    /// The ports that edges from each node name.
-    outgoing: Vec<Vec<&'a Ident>>,
-    /// The sources of edges whose target has an error.
-    stray: Vec<(usize, &'a Endpoint)>,
-    pub handled: Vec<bool>,
-    /// A mistake may have cost the node an edge, so nothing is concluded from the edges that it has.
-    pub doubtful: Vec<bool>,
-}
-
-struct Wire<'a> {
-    sources: Vec<(usize, &'a Endpoint)>,
-    span: Span,
-    /// The text to delete to be rid of just this edge, if there is such.
-    removal: Option<Span>,
-}
+use crate::stdlib;
 
 pub(super) enum Ports {
     Plain,
@@ -50,20 +30,6 @@ pub(super) enum Switch {
     OnChoices,
 }
 
-/// What `data` means in a node.
-#[derive(Clone)]
-pub(super) enum Data {
-    Value {
-        ty: Type,
-        place: Place,
-        from: Option<(Name, Span)>,
-    },
-    /// An edge has an error.
-    Unknown,
-    /// Why it has no meaning, and the sources that can be read by name instead.
-    Ambiguous(&'static str, Vec<(Name, Span)>),
-}
-
 /// The edges into a node, checked.
 pub(super) struct Arrival {
     /// Each edge's sources with their spans, and when it fires.
@@ -80,42 +46,6 @@ impl Ports {
     }
 }
 
-impl Data {
-    pub fn place(&self) -> Option<Place> {
-        if let Data::Value { place, .. } = self { Some(*place) } else { None }
-    }
-
-    pub fn source(&self) -> Option<(&Name, Span)> {
-        if let Data::Value { from: Some((name, span)), .. } = self { Some((name, *span)) } else { None }
-    }
-}
-
-impl Wiring<'_> {
-    pub fn sources_of(&self, node: usize) -> impl Iterator<Item = usize> {
-        self.incoming[node].iter().flat_map(|wire| &wire.sources).map(|(source, _)| *source)
-    }
-
-    pub fn edge_between(&self, source: usize, target: usize) -> Option<Span> {
-        self.incoming
-            .get(target)?
-            .iter()
-            .find(|wire| wire.sources.iter().any(|(node, _)| *node == source))
-            .map(|wire| wire.span)
-    }
-}
-
-fn span_of(end: &Endpoint) -> Span {
-    end.port.as_ref().map_or(end.node.span, |port| end.node.span.to(port.span))
-}
-
-fn is_keyword(port: &Ident, word: &str) -> bool {
-    !port.quoted && *port.text == *word
-}
-
-fn port_key(port: &Ident) -> (bool, &str) {
-    (is_keyword(port, "error") || is_keyword(port, "default"), &port.text)
-}
-
 /// A case as it is written after a dot.
 pub(super) fn port_text(case: &str) -> String {
     if matches!(case, "error" | "default") { format!("{case:?}") } else { as_key(case) }
@@ -130,114 +60,6 @@ fn end_text(end: &Endpoint) -> String {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn wiring(&mut self, body: &'a ast::Body) -> Wiring<'a> {
-        let count = body.nodes.len();
-        let mut wiring = Wiring {
-            incoming: (0..count).map(|_| Vec::new()).collect(),
-            outgoing: vec![Vec::new(); count],
-            stray: Vec::new(),
-            handled: vec![false; count],
-            doubtful: body.nodes.iter().map(|node| body.broken && self.may_be_unread(&node.name.text)).collect(),
-        };
-        let mut seen = rustc_hash::FxHashSet::default();
-        for edge in &body.edges {
-            let stops: Vec<Vec<Option<usize>>> = edge
-                .stops
-                .iter()
-                .map(|ends| ends.iter().map(|end| self.endpoint(&end.node, &mut wiring)).collect())
-                .collect();
-            if let Some(port) = edge.stops.last().and_then(|ends| ends.first()?.port.as_ref()) {
-                let problem = Diagnostic::new(Code::UnknownPort, port.span, "an edge ends at a node, not at a port");
-                self.report(problem.help("Ports are where edges start. A node reads what arrives as `data`."));
-            }
-            for (position, (from, to)) in edge.stops.iter().zip(&edge.stops[1..]).enumerate() {
-                let sources: Vec<(usize, &Endpoint)> =
-                    stops[position].iter().zip(from).filter_map(|(node, end)| Some(((*node)?, end))).collect();
-                for (source, end) in &sources {
-                    wiring.outgoing[*source].extend(&end.port);
-                    wiring.handled[*source] |= end.port.as_ref().is_some_and(|port| is_keyword(port, "error"));
-                }
-                let (Some(&Some(target)), Some(first), Some(last)) =
-                    (stops[position + 1].first(), from.first(), from.last())
-                else {
-                    stops[position + 1].iter().flatten().for_each(|target| wiring.doubtful[*target] = true);
-                    wiring.stray.extend(sources);
-                    continue;
-                };
-                wiring.doubtful[target] |= sources.len() < from.len();
-                stops[position + 1][1..].iter().flatten().for_each(|other| wiring.doubtful[*other] = true);
-                let mut identity: Vec<_> =
-                    sources.iter().map(|(node, end)| (*node, end.port.as_ref().map(port_key))).collect();
-                identity.sort_unstable();
-                if seen.insert((target, identity)) {
-                    let removal = match (position == 0, position + 2 == edge.stops.len()) {
-                        (true, true) => Some(edge.span),
-                        (true, false) => Some(edge.span.to(Span::at(to[0].node.span.start))),
-                        (false, true) => Some(Span::at(span_of(last).end).to(edge.span)),
-                        (false, false) => None,
-                    };
-                    wiring.incoming[target].push(Wire { sources, span: first.node.span.to(to[0].node.span), removal });
-                }
-            }
-        }
-        wiring
-    }
-
-    fn endpoint(&mut self, name: &Ident, wiring: &mut Wiring) -> Option<usize> {
-        let level = self.frames.len() - 1;
-        let wrong = |what: &str, help: &str| {
-            Diagnostic::new(Code::WrongWire, name.span, format!("an edge joins nodes, but `{}` is {what}", name.text))
-                .help(help)
-        };
-        let connect = "Connect it inside a node with `<-`, as in `ai <- model` or `tools <- [tool]`.";
-        let problem = match (self.member(&name.text), resolve::scope(self.db, self.file).get(&name.text)) {
-            (Some((found, Member::Node(index))), _) if found == level => return Some(index),
-            (Some((_, Member::Node(_))), _) => Diagnostic::new(
-                Code::UnknownName,
-                name.span,
-                format!("`{}` is outside this body, and edges do not cross a body's boundary", name.text),
-            )
-            .help("Read it by name, or put the edge on the `for` or `loop` node."),
-            (Some((found, Member::Let(index))), _)
-                if self.frames[found]
-                    .body
-                    .is_some_and(|b| matches!(b.lets[index].value, ast::LetValue::Resource(_))) =>
-            {
-                wrong("a resource", connect)
-            }
-            (Some(_), _) => wrong("a value", "Read it by name in a node's fields. A resource is connected with `<-`."),
-            (None, Some(Binding::Item(Role::Resource, _))) => wrong("a resource", connect),
-            (None, Some(Binding::Item(Role::Flow, _))) => {
-                wrong("a flow", &format!("Make a node of it: `node step: {} {{ … }}`.", name.text))
-            }
-            (None, Some(Binding::Item(role, _))) => wrong(role.noun(), "Read it by name in a node's fields."),
-            (None, Some(Binding::Broken)) => return None,
-            (None, None) if self.may_be_unread(&name.text) => return None,
-            (None, None) => {
-                let nodes = self.frames[level].body.into_iter().flat_map(|body| &body.nodes);
-                let choices: Vec<&str> = nodes.map(|node| &*node.name.text).take(2000).collect();
-                if let Some(meant) = nearest(&name.text, choices.iter().copied())
-                    .and_then(|meant| choices.iter().position(|c| *c == meant))
-                {
-                    wiring.doubtful[meant] = true;
-                }
-                let unknown = Diagnostic::new(
-                    Code::UnknownName,
-                    name.span,
-                    format!("there is no node named `{}` here", name.text),
-                );
-                match self.body_that_declares(&name.text) {
-                    Some(owner) => {
-                        unknown.help(format!("It is inside `{owner}`, and edges do not cross a body's boundary."))
-                    }
-                    None => unknown.suggest(&name.text, &choices, "The nodes are"),
-                }
-            }
-        };
-        self.report(problem);
-        None
-    }
-
     /// The port that an edge starts at, when it fires, and what it carries. `None` where it has an error.
     fn source(&mut self, index: usize, end: &Endpoint, wiring: &Wiring) -> Option<(Port, Condition, Data)> {
         let level = self.frames.len() - 1;
@@ -326,52 +148,6 @@ impl<'a> Checker<'a> {
             _ => Data::Ambiguous("several edges lead to its node", named()),
         };
         Arrival { edges, fired, data, doubtful }
-    }
-
-    fn merge(&mut self, payloads: Vec<Data>) -> Data {
-        if let Some(other) = payloads.iter().find(|payload| payload.place().is_none()) {
-            return other.clone();
-        }
-        let shared = payloads.iter().map(Data::place).reduce(|a, b| a.filter(|_| a == b)).flatten();
-        let each = payloads
-            .into_iter()
-            .filter_map(|payload| if let Data::Value { ty, .. } = payload { Some(ty) } else { None });
-        Data::Value { ty: types::join(self.db, each), place: shared.unwrap_or_else(|| self.places.fresh()), from: None }
-    }
-
-    pub(super) fn read_data(&mut self, span: Span) -> Typed {
-        let problem =
-            |reason: &str| Diagnostic::new(Code::AmbiguousData, span, format!("`data` has no meaning here: {reason}"));
-        match self.site.data.clone() {
-            Some(Data::Value { ty, .. }) => self.declared(Expr::Data, &ty, Condition::ALWAYS),
-            Some(Data::Unknown) => Typed::error(),
-            Some(Data::Ambiguous(reason, sources)) => {
-                let help = match sources.is_empty() {
-                    true => "Add an edge, as in `a -> b`, or read a node or a parameter by its name.".to_owned(),
-                    false => format!("Read {} by name.", listed(sources.iter().map(|(name, _)| name), "or")),
-                };
-                let noted =
-                    |problem: Diagnostic, (name, span): (Name, Span)| problem.near(span, format!("from `{name}`"));
-                self.report(sources.into_iter().take(8).fold(problem(reason), noted).help(help))
-            }
-            None => {
-                let nodes: Vec<&Name> = self
-                    .frames
-                    .last()
-                    .and_then(|f| f.body)
-                    .into_iter()
-                    .flat_map(|b| &b.nodes)
-                    .map(|n| &n.name.text)
-                    .take(17)
-                    .collect();
-                let help = if nodes.is_empty() {
-                    "Read a parameter by its name.".to_owned()
-                } else {
-                    format!("Read {} by name.", listed(nodes, "or"))
-                };
-                self.report(problem("it is what an edge brings to a node's own fields").help(help))
-            }
-        }
     }
 
     /// Checks what only the whole graph shows: ports of edges that lead nowhere, and cases with no edge.

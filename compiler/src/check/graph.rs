@@ -1,21 +1,20 @@
-//! A flow's body, or that of a `for` or a `loop`: its names, the order of its nodes, and its output.
+//! A flow's body, or that of a `for` or a `loop`: its names, and the order of its nodes.
 
 use flow_grammar::Span;
-use flow_grammar::ast::{self, Entry, Ident, LetValue};
+use flow_grammar::ast::{self, Ident, LetValue};
 use flow_ir::{Expr, Graph, Name, Param, Type};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::coerce::Wanted;
 use super::lets::{Instance, LetEntry};
 use super::node::NodeFacts;
+use super::output::Output;
 use super::places::Place;
-use super::{Checker, Outline, Site};
+use super::{Checker, Outline};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
 use crate::order::{describe_cycle, order};
 use crate::resolve::mentions::{Mentions, Usage, is_inside};
-use crate::types;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Member {
@@ -73,18 +72,6 @@ impl<'a> Frame<'a> {
     pub fn param_names(&self) -> impl Iterator<Item = Name> {
         self.names.keys().take(self.params.len()).cloned()
     }
-}
-
-/// What a graph's `output` must be.
-#[derive(Clone, Copy)]
-pub(super) enum Output<'w> {
-    /// A flow with no result type.
-    None,
-    Typed(Wanted<'w>),
-    /// A `for`'s body.
-    Inferred,
-    /// A `loop`'s body, which also has `until`.
-    State(Wanted<'w>),
 }
 
 pub(super) struct LoweredGraph {
@@ -227,7 +214,7 @@ impl<'a> Checker<'a> {
         reads
     }
 
-    fn report_cycle(&mut self, body: &'a ast::Body, cycle: &[usize], wiring: &super::edges::Wiring) {
+    fn report_cycle(&mut self, body: &'a ast::Body, cycle: &[usize], wiring: &super::wiring::Wiring) {
         let name_of = |vertex: usize| {
             body.nodes.get(vertex).map_or_else(|| &body.lets[vertex - body.nodes.len()].name, |node| &node.name)
         };
@@ -257,88 +244,6 @@ impl<'a> Checker<'a> {
         self.report(
             problem.help("Edges and reads form no cycle, so that every run ends. Repeat with `for` or `loop`."),
         );
-    }
-
-    fn output(&mut self, body: &'a ast::Body, owner: &Ident, output: Output) -> (Expr, Type, Option<Expr>) {
-        let is_flow = self.frames.len() == 1;
-        let entries = self.distinct(body.entries.iter().filter(|entry| is_flow || is_inside(entry)));
-        let (mut lowered, mut until, mut is_misspelt) = (None, None, false);
-        for entry @ Entry { key, value, .. } in entries {
-            if entry.connects && is_inside(entry) {
-                self.report(super::bind::wrong_separator(entry));
-            }
-            match (&*key.text, output) {
-                ("output", Output::Typed(wanted) | Output::State(wanted)) => {
-                    lowered = Some((self.expect(value, wanted), wanted.ty.clone()))
-                }
-                ("output", Output::Inferred) => lowered = Some(self.inferred_output(value)),
-                ("output", Output::None) => lowered = Some(self.unwanted_output(entry, body)),
-                ("until", Output::State(_)) => {
-                    self.site = Site { until: Some(self.frames.len() - 1), ..Site::default() };
-                    until = Some(self.condition(value).0);
-                    self.site = Site::default();
-                }
-                _ if body.broken => {}
-                _ => {
-                    let unknown = Diagnostic::new(
-                        Code::UnknownField,
-                        key.span,
-                        format!("`{}` has no meaning in this body", key.text),
-                    );
-                    is_misspelt |= crate::diagnostic::suggest::nearest(&key.text, ["output"]).is_some()
-                        || matches!(&*key.text, "return" | "result");
-                    self.report(unknown.or_nearest(&key.text, ["output"], str::to_owned).unwrap_or_else(|unknown| {
-                        unknown.help("A body holds `node`, `let` and `resource` declarations, edges and an `output`.")
-                    }));
-                }
-            }
-        }
-        let is_excused = is_misspelt
-            || body.broken
-            || body.entries.iter().any(|e| crate::diagnostic::suggest::nearest(&e.key.text, ["output"]).is_some());
-        let (expr, ty) = lowered.unwrap_or_else(|| match output {
-            Output::None => (Expr::NULL, Type::Null),
-            Output::Typed(Wanted { ty: Type::Null | Type::Any, .. }) => (Expr::NULL, Type::Null),
-            _ if is_excused => (Expr::NULL, Type::Any),
-            Output::Inferred => (Expr::NULL, Type::Null),
-            Output::Typed(wanted) | Output::State(wanted) => {
-                let problem =
-                    Diagnostic::new(Code::MissingField, owner.span, format!("`{}` needs an `output`", owner.text));
-                (
-                    self.report(
-                        wanted.explained(problem).help(format!("Add `output: {}`.", self.placeholder(wanted.ty))),
-                    )
-                    .expr,
-                    Type::Any,
-                )
-            }
-        });
-        (expr, ty, until)
-    }
-
-    fn inferred_output(&mut self, value: &'a ast::Expr) -> (Expr, Type) {
-        let (expr, ty) = self.annotated(None, value);
-        (expr, self.storable(ty, value.span))
-    }
-
-    /// What a node gives is stored and shown, so it holds no secret.
-    pub(super) fn storable(&mut self, ty: Type, span: Span) -> Type {
-        if !types::holds_secret(self.db, &ty) {
-            return ty;
-        }
-        self.report(Diagnostic::new(Code::SecretLeak, span, "an output cannot hold a secret").label("a secret")).ty
-    }
-
-    fn unwanted_output(&mut self, entry: &'a Entry, body: &ast::Body) -> (Expr, Type) {
-        let (expr, ty) = self.inferred_output(&entry.value);
-        if !matches!(ty, Type::Null | Type::Any) {
-            let ty = types::widen(self.db, &ty);
-            let problem =
-                Diagnostic::new(Code::TypeMismatch, entry.value.span, "this flow has an `output` but no result type");
-            let problem = problem.help(format!("Write `-> {ty}` after its parameters."));
-            self.report(problem.fix("Add the result type", vec![(Span::at(body.span.start), format!("-> {ty} "))]));
-        }
-        (expr, ty)
     }
 
     /// Checks the `let` values that nothing has used, where everything counts as present.

@@ -6,7 +6,8 @@ use flow_grammar::ast::{self, ItemKind};
 use flow_ir::{Expr, Flow, PureFunction, Type};
 
 use super::coerce::{Wanted, Why};
-use super::graph::{Frame, Output};
+use super::graph::Frame;
+use super::output::Output;
 use super::{Checked, Checker, Lowered, Summary, header};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::types::written::definition;

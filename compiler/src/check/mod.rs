@@ -7,6 +7,7 @@ mod bind;
 mod coerce;
 mod collections;
 mod compare;
+mod data;
 mod edges;
 mod expr;
 mod functions;
@@ -20,12 +21,15 @@ mod mocks;
 mod names;
 mod node;
 mod operators;
+mod output;
 mod places;
 mod recorder;
 mod resources;
+mod settings;
 mod template;
 mod test_block;
 pub(crate) mod tools;
+mod wiring;
 
 use std::sync::Arc;
 
@@ -38,7 +42,7 @@ use crate::known::{self, Known};
 use crate::logic::{Condition, Logic};
 use crate::resolve::item_ast;
 use crate::types::written::Reader;
-use edges::Data;
+use data::Data;
 pub(crate) use functions::SPECIAL;
 use graph::Frame;
 pub(crate) use headers::{Detail, GROUPS, Header, header, standard_header};
@@ -212,6 +216,11 @@ impl<'a> Checker<'a> {
 
     fn up_to(&self, level: usize) -> u32 {
         (self.frames.len() - 1 - level) as u32
+    }
+
+    /// How many names a suggestion may be sought among. It shrinks so that an item full of mistakes stays linear.
+    fn comparisons(&self) -> usize {
+        if self.diagnostics.len() < 100 { 2000 } else { 20 }
     }
 
     /// Whether an unknown name may be declared in text that a syntax error hides.

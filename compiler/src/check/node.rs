@@ -6,9 +6,12 @@ use flow_ir::{Action, Arguments, Edge, Expr, Name, Node, Source, Type};
 
 use super::bind::Given;
 use super::coerce::{Wanted, Why};
-use super::edges::{Data, Ports, Switch, Wiring};
-use super::graph::{Frame, Output};
+use super::data::Data;
+use super::edges::{Ports, Switch};
+use super::graph::Frame;
 use super::kinds::Callee;
+use super::output::Output;
+use super::wiring::Wiring;
 use super::{Checker, Header, Outline, standard_header};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;

@@ -38,6 +38,16 @@ fn skill_text(file: &str) -> String {
     body.trim().to_owned()
 }
 
+/// A server's key is often an argument of its tools, and a `toolInstance` may bind a secret there.
+fn taking_secrets(mut header: super::Header) -> super::Header {
+    for param in &mut std::sync::Arc::make_mut(&mut header.signature).params {
+        if *param.ty.required() == Type::String {
+            param.ty = crate::types::written::union_of(&[param.ty.clone(), Type::Secret]);
+        }
+    }
+    header
+}
+
 impl<'a> Checker<'a> {
     pub(super) fn resource(&mut self, name: &'a Ident, doc: &Option<Name>, key: Key, call: &'a ast::Call) -> Typed {
         let entries = self.distinct(call.fields.entries());
@@ -163,7 +173,7 @@ impl<'a> Checker<'a> {
         let locked = match &tool {
             Known::McpTool(server, name) => {
                 let tool = self.locked_tools(server).and_then(|tools| tools.iter().find(|tool| *tool.name == **name));
-                tool.map(|tool| mcp_header(server, tool))
+                tool.map(|tool| taking_secrets(mcp_header(server, tool)))
             }
             _ => None,
         };

@@ -5,7 +5,8 @@ use flow_ir::Type;
 
 use super::name_span;
 use crate::check::Checker;
-use crate::check::edges::{Data, Ports, port_text};
+use crate::check::data::Data;
+use crate::check::edges::{Ports, port_text};
 use crate::check::graph::Member;
 use crate::ide::facts::{Kind, Offer, Symbol};
 use crate::{stdlib, types};

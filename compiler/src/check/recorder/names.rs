@@ -5,7 +5,7 @@ use flow_grammar::ast::{self, Action, Ident, LetValue, TypeKind};
 use flow_ir::{Sort, Type};
 
 use super::name_span;
-use crate::check::edges::Data;
+use crate::check::data::Data;
 use crate::check::graph::Member;
 use crate::check::{Checker, Typed};
 use crate::ide::facts::{Kind, Offer, Symbol, built_in_functions};

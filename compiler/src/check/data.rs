@@ -1,0 +1,82 @@
+//! What `data` is in a node.
+
+use super::places::Place;
+use super::{Checker, Typed};
+use crate::diagnostic::suggest::listed;
+use crate::diagnostic::{Code, Diagnostic};
+use crate::logic::Condition;
+use crate::types;
+use flow_grammar::Span;
+use flow_ir::{Expr, Name, Type};
+
+/// What `data` means in a node.
+#[derive(Clone)]
+pub(super) enum Data {
+    Value {
+        ty: Type,
+        place: Place,
+        from: Option<(Name, Span)>,
+    },
+    /// An edge has an error.
+    Unknown,
+    /// Why it has no meaning, and the sources that can be read by name instead.
+    Ambiguous(&'static str, Vec<(Name, Span)>),
+}
+
+impl Data {
+    pub fn place(&self) -> Option<Place> {
+        if let Data::Value { place, .. } = self { Some(*place) } else { None }
+    }
+
+    pub fn source(&self) -> Option<(&Name, Span)> {
+        if let Data::Value { from: Some((name, span)), .. } = self { Some((name, *span)) } else { None }
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn merge(&mut self, payloads: Vec<Data>) -> Data {
+        if let Some(other) = payloads.iter().find(|payload| payload.place().is_none()) {
+            return other.clone();
+        }
+        let shared = payloads.iter().map(Data::place).reduce(|a, b| a.filter(|_| a == b)).flatten();
+        let each = payloads
+            .into_iter()
+            .filter_map(|payload| if let Data::Value { ty, .. } = payload { Some(ty) } else { None });
+        Data::Value { ty: types::join(self.db, each), place: shared.unwrap_or_else(|| self.places.fresh()), from: None }
+    }
+
+    pub(super) fn read_data(&mut self, span: Span) -> Typed {
+        let problem =
+            |reason: &str| Diagnostic::new(Code::AmbiguousData, span, format!("`data` has no meaning here: {reason}"));
+        match self.site.data.clone() {
+            Some(Data::Value { ty, .. }) => self.declared(Expr::Data, &ty, Condition::ALWAYS),
+            Some(Data::Unknown) => Typed::error(),
+            Some(Data::Ambiguous(reason, sources)) => {
+                let help = match sources.is_empty() {
+                    true => "Add an edge, as in `a -> b`, or read a node or a parameter by its name.".to_owned(),
+                    false => format!("Read {} by name.", listed(sources.iter().map(|(name, _)| name), "or")),
+                };
+                let noted =
+                    |problem: Diagnostic, (name, span): (Name, Span)| problem.near(span, format!("from `{name}`"));
+                self.report(sources.into_iter().take(8).fold(problem(reason), noted).help(help))
+            }
+            None => {
+                let nodes: Vec<&Name> = self
+                    .frames
+                    .last()
+                    .and_then(|f| f.body)
+                    .into_iter()
+                    .flat_map(|b| &b.nodes)
+                    .map(|n| &n.name.text)
+                    .take(17)
+                    .collect();
+                let help = if nodes.is_empty() {
+                    "Read a parameter by its name.".to_owned()
+                } else {
+                    format!("Read {} by name.", listed(nodes, "or"))
+                };
+                self.report(problem("it is what an edge brings to a node's own fields").help(help))
+            }
+        }
+    }
+}

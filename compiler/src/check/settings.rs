@@ -1,0 +1,77 @@
+//! Checks of constant fields that types cannot make: rules, URLs, regexes, and resources that cannot serve.
+
+use super::Checker;
+use super::bind::Binding;
+use super::headers::Detail;
+use crate::diagnostic::{Code, Diagnostic};
+use crate::known::{self, Known};
+use flow_grammar::Span;
+use flow_grammar::ast::{self};
+use flow_ir::{Expr, TemplatePart};
+
+impl<'a> Checker<'a> {
+    pub(super) fn check_rules(&mut self, binding: &Binding<'a, '_>, name: Span) {
+        for rule in &binding.header.signature.rules {
+            let leaf = |leaf: &Expr| {
+                if let Expr::Param(position) = leaf { binding.known_at(*position as usize) } else { Known::Nothing }
+            };
+            if known::evaluate(&rule.condition, &leaf).truth() == Some(false) {
+                let mut last = None;
+                rule.condition.walk(&mut |part| {
+                    let read = binding.fields.iter().find(|bound| *part == Expr::Param(bound.position as u32));
+                    last = last.max(read.and_then(|bound| Some(bound.entry?.key.span)));
+                });
+                let message = format!("these fields of `{}` do not work together", binding.header.signature.name);
+                let message = if last.is_some() {
+                    message
+                } else {
+                    format!("`{}` needs another field", binding.header.signature.name)
+                };
+                self.report(Diagnostic::new(Code::InvalidConfig, last.unwrap_or(name), message).help(&*rule.message));
+            }
+        }
+    }
+
+    pub(super) fn check_format(&mut self, detail: &Detail, expr: &Expr, known: &Known, at: &ast::Expr) {
+        match detail.format.as_deref() {
+            Some("regex") => self.check_regex(known, at),
+            Some("url") => {
+                let (text, is_whole) = match (super::resources::plain_text(known), expr) {
+                    (Some(text), _) => (text, true),
+                    (None, Expr::Template(parts)) if let Some(TemplatePart::Text(start)) = parts.first() => {
+                        (&**start, false)
+                    }
+                    _ => return,
+                };
+                let lower = text.to_ascii_lowercase();
+                let has_scheme = ["http://", "https://"]
+                    .iter()
+                    .any(|scheme| lower.starts_with(scheme) || !is_whole && scheme.starts_with(&lower));
+                let reason = match url::Url::parse(text) {
+                    _ if !has_scheme => "it must start with `https://` or `http://`".to_owned(),
+                    Err(error) if is_whole => error.to_string(),
+                    _ => return,
+                };
+                self.report(Diagnostic::new(Code::InvalidConfig, at.span, format!("this is not a URL: {reason}")));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn check_regex(&mut self, known: &Known, at: &ast::Expr) {
+        if let Some(Err(error)) = known.text().map(regex::Regex::new) {
+            let error = error.to_string();
+            let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            self.report(Diagnostic::new(Code::InvalidConfig, at.span, format!("this is not a regex: {reason}")));
+        }
+    }
+
+    pub(super) fn check_refusals(&mut self, detail: &Detail, known: &Known, at: &ast::Expr) {
+        for resource in known.items().unwrap_or_default().iter().filter_map(Known::resource) {
+            if let Some((kind, reason)) = detail.refuses.iter().find(|(kind, _)| *kind == resource.kind) {
+                let message = format!("`{}` is of the kind `{kind}`, which cannot serve here", resource.name);
+                self.report(Diagnostic::new(Code::WrongWire, at.span, message).help(&**reason));
+            }
+        }
+    }
+}
