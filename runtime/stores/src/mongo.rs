@@ -95,8 +95,9 @@ impl Mongo {
         let Some(pending) = change.pending(&stored) else { return Ok(None) };
         for (row, seq) in pending.into_iter().zip(first_seq..) {
             let document = doc! {
-                "shelf": rows::key(shelf, &[]), "kind": &shelf.kind, "collection": &shelf.collection, "scope": &shelf.scope,
-                "id": &row.id, "seq": seq, "stamp": &row.stamp, "tags": &row.tags, "entry": &row.body,
+                "shelf": rows::key(shelf, &[]), "kind": &shelf.kind, "collection": &shelf.collection,
+                "scope": &shelf.scope, "id": &row.id, "seq": seq, "stamp": &row.stamp, "tags": &row.tags,
+                "entry": &row.body,
                 "vector": Binary { subtype: BinarySubtype::Generic, bytes: vectors::to_bytes(&row.vector) },
             };
             self.entries.replace_one(doc! { "_id": rows::key(shelf, &[&row.id]) }, document).upsert(true).await?;

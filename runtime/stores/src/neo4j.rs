@@ -23,8 +23,8 @@ const SCHEMA: [&str; 3] = [
 const ENTITIES: &str = "MATCH (e:FlowEntity {shelf: $shelf})";
 const LINKS: &str = "MATCH (:FlowEntity {shelf: $shelf})-[e:FLOW_LINK]->()";
 const MATCHES: &str = "WHERE e.seq > $after AND ($any OR e.id IN $ids) AND all(tag IN $tags WHERE tag IN e.tags)";
-const PROPERTIES: &str = "SET e.id = $id, e.name = $name, e.seq = $seq, e.stamp = $stamp, e.tags = $tags, e.entry = $entry, \
-    e.kind = $kind, e.collection = $collection, e.scope = $scope";
+const PROPERTIES: &str = "SET e.id = $id, e.name = $name, e.seq = $seq, e.stamp = $stamp, e.tags = $tags, \
+    e.entry = $entry, e.kind = $kind, e.collection = $collection, e.scope = $scope";
 const ATTEMPTS: u32 = 30;
 
 pub(crate) struct Neo4j {
@@ -114,8 +114,8 @@ impl Backend for Neo4j {
     }
 
     async fn shelves(&self) -> Res<Vec<(Shelf, u64)>> {
-        let count = "WHERE e.seq > 0 WITH e.kind AS kind, e.collection AS collection, e.scope AS scope, count(*) AS size \
-            RETURN [kind, collection, scope, size] AS row";
+        let count = "WHERE e.seq > 0 WITH e.kind AS kind, e.collection AS collection, e.scope AS scope, \
+            count(*) AS size RETURN [kind, collection, scope, size] AS row";
         let queries =
             ["(e:FlowEntity)", "(:FlowEntity)-[e:FLOW_LINK]->()"].map(|sort| query(&format!("MATCH {sort} {count}")));
         let mut sizes = HashMap::new();

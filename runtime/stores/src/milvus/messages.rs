@@ -7,7 +7,7 @@ pub const INT64: i32 = 5;
 pub const VARCHAR: i32 = 21;
 pub const FLOAT_VECTOR: i32 = 101;
 
-/// `name { tag kind field: type, … }`
+/// Each field is its number, its protobuf type, and its Rust declaration.
 macro_rules! messages {
     ($($(#[$doc:meta])* $name:ident { $($tag:literal [$($kind:tt)*] $field:ident: $type:ty,)* })*) => {$(
         $(#[$doc])*
@@ -19,7 +19,9 @@ macro_rules! messages {
 }
 
 messages! {
-    Status { "1" [int32] error_code: i32, "2" [string] reason: String, "3" [int32] code: i32, "4" [bool] retriable: bool, }
+    Status {
+        "1" [int32] error_code: i32, "2" [string] reason: String, "3" [int32] code: i32, "4" [bool] retriable: bool,
+    }
     /// Every reply that is not itself a status starts with one.
     Reply { "1" [message] status: Option<Status>, }
     Pair { "1" [string] key: String, "2" [string] value: String, }

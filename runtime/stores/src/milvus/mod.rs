@@ -1,4 +1,4 @@
-//! Milvus, with a collection of its own for each of Flow's. Its filters are text, so only hashes and numbers go in them.
+//! Milvus, with a collection for each of Flow's. Its filters are text, so only hashes and numbers go in them.
 
 mod grpc;
 mod messages;
@@ -72,7 +72,7 @@ impl Milvus {
         Ok(Some(label))
     }
 
-    /// Every row that matches. Milvus caps an answer and does not sort it, so a full one is split by the keys' next digit.
+    /// Every row that matches. An answer is capped and unsorted, so a full one is split by the keys' next digit.
     async fn query(&self, name: &str, filter: &str, fields: &[&str]) -> Res<Vec<Column>> {
         let (mut prefixes, mut columns) = (vec![String::new()], Vec::new());
         while let Some(prefix) = prefixes.pop() {
@@ -113,6 +113,8 @@ impl Milvus {
 impl Backend for Milvus {
     async fn space(&self, shelf: &Shelf, claim: Option<&Space>) -> Res<Option<Space>> {
         let name = name_of(shelf);
+        // A collection that is half made is neither there nor free to make, so writers take turns here too.
+        let _turn = if claim.is_some() { Some(self.latest.lock().await) } else { None };
         let claim = match (self.open(&name).await?, claim) {
             (None, Some(claim)) => claim.clone(),
             (label, _) => return Ok(label.map(|label| label.space)),
@@ -121,7 +123,7 @@ impl Backend for Milvus {
         let properties = pairs([(LABEL_PROPERTY, &json!(label).to_string())]);
         let create = CreateCollection { name: name.clone(), schema: Some(schema(&name, &label.space)), properties };
         let created = self.grpc.command("CreateCollection", create).await;
-        // Another writer may have made it first.
+        // Another process may have made it first.
         match self.open(&name).await? {
             Some(label) => Ok(Some(label.space)),
             None => created.map(|()| None),

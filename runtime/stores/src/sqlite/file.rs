@@ -24,7 +24,8 @@ const TABLES: &str = "
         seq INTEGER PRIMARY KEY AUTOINCREMENT, shelf INTEGER NOT NULL, id TEXT NOT NULL, stamp TEXT NOT NULL,
         entry TEXT NOT NULL, UNIQUE (shelf, id));
     CREATE INDEX entries_in_order ON entries (shelf);
-    CREATE TABLE tags (seq INTEGER REFERENCES entries ON DELETE CASCADE, tag TEXT, PRIMARY KEY (seq, tag)) WITHOUT ROWID;
+    CREATE TABLE tags (
+        seq INTEGER REFERENCES entries ON DELETE CASCADE, tag TEXT, PRIMARY KEY (seq, tag)) WITHOUT ROWID;
     CREATE INDEX entries_by_tag ON tags (tag);
     CREATE TABLE vectors (seq INTEGER PRIMARY KEY REFERENCES entries ON DELETE CASCADE, vector BLOB NOT NULL);";
 
