@@ -71,6 +71,7 @@ fn memories_pay_for_embeddings_summaries_and_facts() {
         [calls(r#"notes.store { text: "a" }"#), calls("brief.store { data: 1 }"), calls("rich.recall {}")],
         [1, 1, 0]
     );
+    assert_eq!([calls("notes.recall {}"), calls(r#"graph.append { ai <- m, prompt: "", response: "" }"#)], [1, 3]);
     assert_eq!(calls(r#"askKnowledge { ai <- m, from <- [notes], question: "" }"#), 2);
 }
 

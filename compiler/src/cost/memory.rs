@@ -12,8 +12,12 @@ impl Estimator<'_> {
         let memory = fields.field("self");
         match kind {
             "retrieve" => self.searches(node, &fields.field("from")),
-            "semanticMemory.search" | "episodicMemory.similar" => self.searches(node, &memory),
-            "session.append" | "contextBuffer.store" | "semanticMemory.store" | "episodicMemory.record" => {
+            "semanticMemory.search" | "episodicMemory.similar" | "memory.recall" => self.searches(node, &memory),
+            "memory.append"
+            | "session.append"
+            | "contextBuffer.store"
+            | "semanticMemory.store"
+            | "episodicMemory.record" => {
                 self.over(node, &memory, |memory| self.write(node, memory, &fields.field("ai")))
             }
             _ => Cost::default(),

@@ -63,6 +63,10 @@ impl Cx {
         &self.scope.node
     }
 
+    pub(crate) fn node_name(&self) -> &str {
+        self.node().rsplit('.').next().unwrap_or_default()
+    }
+
     pub fn clock(&self) -> Clock {
         self.run.clock.get()
     }

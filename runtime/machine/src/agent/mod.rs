@@ -35,8 +35,7 @@ pub async fn run_builtin(cx: &Cx, kind: &str, input: &Record, ty: Option<&Type>)
         "model.info" => model::info(fields),
         "agent" => {
             let (model, prompt) = (fields.connected("ai")?, fields.string("prompt"));
-            let name = cx.node().rsplit('.').next().unwrap_or_default();
-            task::run(cx, Task { name, fields, model, prompt, ty, files: &[], is_node: true }).await
+            task::run(cx, Task { name: cx.node_name(), fields, model, prompt, ty, files: &[], is_node: true }).await
         }
         "agent.run" => {
             let agent = fields.connected("self")?;

@@ -254,7 +254,7 @@ impl<'a> Agent<'a> {
         if let Some(asked) = messages.first_mut().filter(|_| !prompt.is_empty()) {
             asked.content = self.policy.pii().keep(prompt);
         }
-        memory::record(self.cx, *fields, &Turn { messages, answer, success, name, model }).await
+        memory::record(self.cx, *fields, &Turn { messages, answer, success, name, model: Some(model) }).await
     }
 
     async fn finish(mut self, mut reply: Reply, reason: StopReason) -> Res<Value> {

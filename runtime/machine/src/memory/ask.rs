@@ -34,6 +34,10 @@ pub(super) async fn value(cx: &Cx, model: &Resource, instructions: &str, prompt:
     conversation.read(cx, &mut reply, REPAIRS, |reader, text| reader.read(text, ty)).await
 }
 
+pub(super) fn no_model() -> FlowError {
+    FlowError::configuration("it has no model; connect `ai`")
+}
+
 /// Upkeep that fails must not cost the user an answer that is already made, so it gives a warning.
 pub(super) fn or_warn(cx: &Cx, what: &str, outcome: Res<()>) -> Res<()> {
     match outcome {

@@ -35,6 +35,7 @@ pub(crate) async fn run(cx: &Cx, kind: &str, fields: Fields<'_>, ty: Option<&Typ
     let (owner, operation) = kind.split_once('.').ok_or_else(|| unknown(kind))?;
     let memory = &Memory::open(cx, fields.connected("self")?)?;
     match owner {
+        "memory" => turn::run(cx, operation, fields).await,
         "session" => session::run(cx, memory, operation, fields, ty).await,
         "contextBuffer" => buffer::run(cx, memory, operation, fields).await,
         "workingMemory" => working::run(cx, memory.resource, operation, fields, ty),

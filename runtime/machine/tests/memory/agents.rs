@@ -143,6 +143,25 @@ fn a_subagent_has_its_own_memory_and_a_delegate_only_the_blackboard() {
 }
 
 #[test]
+fn a_flow_recalls_and_appends_whatever_memory_it_is_given() {
+    let items = r#"resource g: knowledgeGraph { name: "g" }
+        flow twice(any: memory) -> json {
+          node first: any.append { prompt: "A cat?", response: "Tom" }
+          node second: any.append { prompt: "A dog?", response: "Rex" }
+          node past: any.recall { query: "cat", retrieveTopK: 1 }
+          first -> second -> past
+          output: [len(past.history), past.context]
+        }"#;
+    let run = |name: &str| {
+        let body = format!("node n: twice {{ any <- {name} }}\noutput: n");
+        Home::new().run(flow(&format!("{DOCS}{items}"), &body), [])
+    };
+    assert_eq!(run("chat").output(), json!([4, ""]));
+    assert_eq!(passages(run("docs").output()[1].as_str().unwrap()), ["User: A cat?"]);
+    assert_has(run("g").warnings(), "Could not update `g`: it has no model");
+}
+
+#[test]
 fn steps_in_a_loop_record_one_turn() {
     let body = r#"node all: loop s: { history: [Message], done: bool } = { history: [], done: false } {
           until: s.done

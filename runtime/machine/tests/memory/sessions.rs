@@ -117,7 +117,7 @@ fn older_turns_roll_into_a_summary() {
     let second = home.run(turn(chat, "Second"), [says("Two."), says("S1")]);
     assert_eq!(
         (second.system(1), second.last_said(1)),
-        ("Be terse.", "<new_turns>\nUser: First\nAssistant: One.\n</new_turns>")
+        ("Be terse.", "User: First\nAssistant: One.\n\nSummarize all of the above.")
     );
     assert_eq!(second.output()["usage"]["totalTokens"], 30);
     let third = home.run(turn(chat, "Third"), [says("Three."), says("S2")]);
@@ -125,7 +125,7 @@ fn older_turns_roll_into_a_summary() {
     assert_has(third.system(0), "<summary_of_earlier_turns>\nS1\n");
     assert_eq!(
         third.last_said(1),
-        "<summary>\nS1\n</summary>\n\n<new_turns>\nUser: Second\nAssistant: Two.\n</new_turns>"
+        "Summary so far: S1\n\nUser: Second\nAssistant: Two.\n\nSummarize all of the above."
     );
     let recalled = recall(&mut home, chat);
     assert_eq!((&recalled["summary"], &recalled["turns"]), (&json!("S2"), &json!(3)));

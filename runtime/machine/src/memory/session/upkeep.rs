@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flow_ir::{Resource, Type, Value};
-use flow_protocol::{Entry, FlowError, Read, Write};
+use flow_protocol::{Entry, Read, Write};
 use serde_json::{Value as Json, json};
 
 use super::{FACTS, SUMMARY, facts_entry, paragraphs, turns_after};
@@ -21,7 +21,7 @@ const UPDATE_FACTS: &str = "You keep a record of facts from a conversation. Give
 /// `said` is the text to take facts from.
 pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, model: Option<&Arc<Resource>>, said: Option<String>) -> Res<()> {
     let name = &memory.resource.name;
-    let model = model.map(|model| &**model).ok_or_else(|| FlowError::configuration("it has no model; connect `ai`"));
+    let model = model.map(|model| &**model).ok_or_else(ask::no_model);
     if let Some(recent) = memory.fields().number("recentTurns") {
         let folded = fold(&cx.child("summary", 0), memory, model.clone(), recent).await;
         or_warn(cx, &format!("the summary of `{name}`"), folded)?;
@@ -39,10 +39,12 @@ async fn fold(cx: &Cx, memory: &Memory<'_>, model: Res<&Resource>, recent: u32) 
     let mut old = memory.read(cx, Read { select, limit, ..Read::default() }).await?;
     old.truncate(old.len().saturating_sub(recent as usize));
     let Some(through) = old.last().map(|turn| turn.seq) else { return Ok(()) };
-    let so_far = summary.as_ref().map(|found| tagged("summary", "", &found.entry.text));
-    let turns = tagged("new_turns", "", &paragraphs(old.into_iter().map(|turn| turn.entry.text)));
+    // With tags around these, or with no request after them, a small model copies them out.
+    let so_far = summary.as_ref().map(|found| format!("Summary so far: {}", found.entry.text));
+    let turns = old.into_iter().map(|turn| turn.entry.text);
+    let prompt = paragraphs(so_far.into_iter().chain(turns).chain(["Summarize all of the above.".to_owned()]));
     let instructions = memory.fields().text("summaryPrompt").unwrap_or(SUMMARIZE);
-    let text = ask::summary(cx, model?, instructions, paragraphs(so_far.into_iter().chain([turns]))).await?;
+    let text = ask::summary(cx, model?, instructions, prompt).await?;
     let put = vec![Entry { data: json!({ "through": through }), ..entry(cx, SUMMARY, text) }];
     // If another run wrote a summary meanwhile, that one stands, and the next turn folds whatever it left.
     let if_seq = Some(summary.map_or(0, |found| found.seq));
