@@ -1,0 +1,5 @@
+//! Reading and splitting documents.
+
+mod formats;
+mod pdf;
+mod splitting;
