@@ -15,7 +15,7 @@ use crate::exit::Stop;
 pub struct Input {
     /// The flow's arguments as one JSON object: the text itself, @FILE, or - for stdin
     ///
-    /// A `file` is given as a path, a `duration` as text such as "30s", and a `secret` as {"env": "NAME"}.
+    /// A `file` is given as a path, a `[file]` also as a folder, a `duration` as text such as "30s", and a `secret` as {"env": "NAME"}.
     #[arg(long, value_name = "JSON|@FILE|-")]
     input: Option<String>,
 
@@ -88,9 +88,9 @@ fn read_special(ty: &Type, value: &Value, files: &FileStore) -> Result<Value, St
         Value::Record(fields) => fields.get(name).and_then(Value::as_str),
         _ => None,
     };
-    if *ty == Type::File {
+    if *ty != Type::Secret {
         let path = value.as_str().or(field("path")).ok_or("expected the path of a file")?;
-        return files.import(Path::new(path)).map(|file| Value::File(Arc::new(file))).map_err(|error| error.message);
+        return files.import_as(ty, Path::new(path)).map_err(|error| error.message);
     }
     let name = field("env").ok_or(r#"give a secret as {"env": "NAME"}, so that its value stays out of the journal"#)?;
     Ok(Value::Secret(Secret::variable(name)))

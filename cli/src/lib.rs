@@ -15,6 +15,7 @@ mod init;
 mod input;
 mod lock;
 mod lsp;
+mod memory;
 mod prune;
 mod resume;
 mod run;
@@ -62,6 +63,7 @@ enum Command {
     Reject(decide::Args),
     Cancel(cancel::Args),
     Prune(prune::Args),
+    Memory(memory::Args),
     Lsp(lsp::Args),
 }
 
@@ -83,6 +85,7 @@ pub fn main() -> ExitCode {
         Command::Reject(args) => decide::run(args, false),
         Command::Cancel(args) => cancel::run(args),
         Command::Prune(args) => prune::run(args),
+        Command::Memory(args) => memory::run(args),
         Command::Lsp(args) => lsp::run(args),
     };
     done.map_or_else(exit::Stop::report, |()| ExitCode::SUCCESS)

@@ -1,7 +1,6 @@
 //! `flow runs`.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use console::{Alignment, measure_text_width, pad_str};
 use flow_engine::{Status, Summary};
 use flow_ir::key_name;
 use serde_json::{Value as Json, json};
@@ -61,7 +60,7 @@ pub fn to_json(run: &Summary) -> Json {
 }
 
 fn table(runs: &[Summary]) -> String {
-    let header = ["ID", "STATUS", "FLOW", "STARTED", "TIME", "TOKENS", "COST"].map(str::to_owned);
+    let header = ["ID", "STATUS", "FLOW", "STARTED", "TIME", "TOKENS", "COST"];
     let rows = runs.iter().map(|run| {
         let took = run.updated_unix_ms.saturating_sub(run.created_unix_ms).try_into().ok();
         [
@@ -74,12 +73,5 @@ fn table(runs: &[Summary]) -> String {
             run.cost_usd.filter(|usd| *usd > 0.0).map(words::cost).unwrap_or_default(),
         ]
     });
-    let rows: Vec<_> = std::iter::once(header).chain(rows).collect();
-    let widths: [usize; 7] =
-        std::array::from_fn(|column| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0));
-    let line = |row: &[String; 7]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    words::table(header, rows)
 }

@@ -1,5 +1,6 @@
 //! Times, amounts and values as people read them.
 
+use console::{Alignment, measure_text_width, pad_str};
 use flow_machine::Spend;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -45,4 +46,15 @@ pub fn local_time(unix_ms: i64) -> String {
 pub fn excerpt(text: &str, characters: usize) -> String {
     let end = text.char_indices().nth(characters).map_or(text.len(), |(end, _)| end);
     printable(&text[..end]).replace(['\n', '\t'], " ") + if end < text.len() { "…" } else { "" }
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = std::iter::once(header.map(str::to_owned)).chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }

@@ -8,6 +8,7 @@ mod examples;
 mod fmt_and_graph;
 mod generated;
 mod journal;
+mod knowledge;
 mod lsp;
 mod memory;
 mod patterns;

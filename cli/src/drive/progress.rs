@@ -6,7 +6,7 @@ use std::sync::Arc;
 use console::{Term, style, truncate_str};
 use flow_effects::Progress as CallProgress;
 use flow_engine::{Update, unix_ms};
-use flow_machine::{Event, EventKind, WARNING_EVENT};
+use flow_machine::{Event, EventKind, INGEST_EVENT, WARNING_EVENT};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde_json::Value as Json;
 
@@ -96,6 +96,10 @@ impl Progress {
             }
             EventKind::Skipped => (style("-").dim(), dim(format!("{node}  skipped"))),
             EventKind::Cancelled => (style("-").dim(), dim(format!("{node}  cancelled"))),
+            EventKind::Other { name, fields } if name == INGEST_EVENT => {
+                self.running.entry(event.node.clone()).and_modify(|running| running.activity = ingestion(fields));
+                return;
+            }
             EventKind::Other { name, fields } => {
                 self.running.entry(event.node.clone()).and_modify(|running| running.activity.clear());
                 let (tool, error) = (brief(&fields["name"], 80), &fields["error"]);
@@ -220,7 +224,15 @@ fn retrying(node: &str, wait_ms: u64, reason: &str) -> String {
 
 fn download(file: &str, done: u64, total: Option<u64>) -> String {
     let Some(total) = total else { return format!("{file}  {}", HumanBytes(done)) };
-    let filled = (done.saturating_mul(BAR_CELLS) / total.max(1)) as usize;
-    let bar = "█".repeat(filled) + &"░".repeat(BAR_CELLS as usize - filled);
-    format!("{bar} {} of {}  {file}", HumanBytes(done), HumanBytes(total))
+    format!("{} {} of {}  {file}", bar(done, total), HumanBytes(done), HumanBytes(total))
+}
+
+fn ingestion(fields: &Json) -> String {
+    let percent = fields["percent"].as_u64().unwrap_or_default();
+    format!("{} {percent}%  {} passages  {}", bar(percent, 100), fields["passages"], brief(&fields["source"], 80))
+}
+
+fn bar(done: u64, total: u64) -> String {
+    let filled = (done.saturating_mul(BAR_CELLS) / total.max(1)).min(BAR_CELLS) as usize;
+    "█".repeat(filled) + &"░".repeat(BAR_CELLS as usize - filled)
 }

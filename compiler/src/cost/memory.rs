@@ -13,6 +13,10 @@ impl Estimator<'_> {
         match kind {
             "retrieve" => self.searches(node, &fields.field("from")),
             "semanticMemory.search" | "episodicMemory.similar" | "memory.recall" => self.searches(node, &memory),
+            "semanticMemory.ingest" => {
+                let calls = Bound::none(format!("`{node}` embeds as many passages as its documents have"));
+                Cost { calls, ..self.searches(node, &memory) }
+            }
             "memory.append"
             | "session.append"
             | "contextBuffer.store"

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flow_ir::FileRef;
+use flow_ir::{FileRef, Type, Value};
 use flow_protocol::{ErrorType, FlowError};
 use sha2::{Digest, Sha256};
 
@@ -33,15 +33,45 @@ impl FileStore {
         self.store(&name, File::open(path).map_err(unreadable)?)
     }
 
+    /// The `file` or the `[file]` that a path stands for.
+    pub fn import_as(&self, ty: &Type, path: &Path) -> Result<Value, FlowError> {
+        let value = |file| Value::File(Arc::new(file));
+        match ty {
+            Type::List(_) => Ok(Value::list(self.import_all(path)?.into_iter().map(value))),
+            _ => self.import(path).map(value),
+        }
+    }
+
+    /// A folder stands for its documents, with names such as `docs/api/index.md`.
+    fn import_all(&self, path: &Path) -> Result<Vec<FileRef>, FlowError> {
+        if !path.is_dir() {
+            return Ok(vec![self.import(path)?]);
+        }
+        let unreadable = |error| io_error(&format!("Cannot read {}", path.display()), &error);
+        let documents = flow_documents::documents_in(path).map_err(unreadable)?;
+        if documents.is_empty() {
+            return Err(FlowError::validation(format!(
+                "{} holds no text, Markdown, HTML or PDF file.",
+                path.display()
+            )));
+        }
+        let import = |(path, parts): (PathBuf, Vec<String>)| {
+            let name = Vec::from_iter(parts.iter().map(|part| part.replace(is_forbidden, "_"))).join("/");
+            Ok(FileRef { name, ..self.import(&path)? })
+        };
+        documents.into_iter().map(import).collect()
+    }
+
     pub fn put(&self, name: &str, bytes: &[u8]) -> Result<FileRef, FlowError> {
         self.store(name, bytes)
     }
 
     /// Where the bytes are. A reference can never lead out of the store.
     pub fn path(&self, file: &FileRef) -> Result<PathBuf, FlowError> {
-        check_name(&file.name)?;
+        file.name.split('/').try_for_each(check_name)?;
+        let name = file.name.rsplit('/').next().unwrap_or_default();
         let is_hash = file.id.len() == 64 && file.id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        Some(self.root.join(&file.id).join(&file.name)).filter(|path| is_hash && path.is_file()).ok_or_else(|| {
+        Some(self.root.join(&file.id).join(name)).filter(|path| is_hash && path.is_file()).ok_or_else(|| {
             FlowError::new(ErrorType::NotFound, format!("The file {} is not in {}.", file.name, self.root.display()))
         })
     }
@@ -80,9 +110,11 @@ impl FileStore {
         }
         let id = hex(&hash.finalize());
         let folder = self.root.join(&id);
-        draft.as_file().sync_all()?;
-        create_folder_synced(&folder)?;
-        draft.persist(folder.join(name))?;
+        if !folder.join(name).is_file() {
+            draft.as_file().sync_all()?;
+            create_folder_synced(&folder)?;
+            draft.persist(folder.join(name))?;
+        }
         sync_folder(&folder)?;
         Ok((id, size))
     }

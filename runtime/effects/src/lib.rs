@@ -10,6 +10,7 @@ mod model;
 mod net;
 mod scrub;
 mod secrets;
+mod split;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -85,6 +86,7 @@ impl Effects {
                 let reveal = |secret: &_| scope.secrets.reveal(secret);
                 Box::pin(self.0.stores.perform(call, &context.call_id, &reveal)).await.map(Answer::Store)
             }
+            Call::Split(call) => Box::pin(split::perform(scope, call)).await.map(Answer::Split),
             Call::ReadText(file) => {
                 let (files, file) = (self.files().clone(), file.clone());
                 blocking(move || files.read_text(&file)).await.map(Answer::Text)

@@ -1,5 +1,6 @@
 //! Sentence embeddings from a BERT-style model.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use candle_core::{DType, Device, Tensor};
@@ -31,7 +32,7 @@ struct Embedder {
 
 pub fn embed(call: &EmbedCall, watch: &Watch) -> Result<EmbedReply, FlowError> {
     let name = &call.model.name;
-    let model = MODELS.get_or_load(name, watch, || Embedder::load(&Files::open(name, watch)?))?;
+    let model = Embedder::named(name, watch)?;
     let started = Instant::now();
     let size = model.config.hidden_size;
     if call.dimensions.is_some_and(|wanted| wanted as usize != size) {
@@ -65,7 +66,30 @@ pub fn embed(call: &EmbedCall, watch: &Watch) -> Result<EmbedReply, FlowError> {
     Ok(EmbedReply { embeddings, usage, answered_by: 0, response_time_ms: started.elapsed().as_millis() as u64 })
 }
 
+/// Counts text as an embedding model does.
+pub struct TokenCounter(Arc<Embedder>);
+
+impl TokenCounter {
+    pub fn load(name: &str, watch: &Watch) -> Result<TokenCounter, FlowError> {
+        Embedder::named(name, watch).map(TokenCounter)
+    }
+
+    /// With the marks that the model puts around a text. What it cannot tokenize counts as a token for each byte.
+    pub fn count(&self, text: &str) -> usize {
+        self.0.tokenizer.encode_fast(text, true).map_or(text.len(), |tokens| tokens.len())
+    }
+
+    /// The most tokens that the model reads.
+    pub fn most(&self) -> usize {
+        self.0.config.max_position_embeddings
+    }
+}
+
 impl Embedder {
+    fn named(name: &str, watch: &Watch) -> Result<Arc<Embedder>, FlowError> {
+        MODELS.get_or_load(name, watch, || Embedder::load(&Files::open(name, watch)?))
+    }
+
     fn load(files: &Files) -> Result<Embedder, FlowError> {
         let config = files.config("embeddings", &["bert"])?;
         let config = Config::deserialize(config).map_err(|error| files.damaged("config.json", error))?;

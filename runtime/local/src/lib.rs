@@ -12,7 +12,7 @@ mod watch;
 mod weights;
 
 pub use chat::chat;
-pub use embed::embed;
+pub use embed::{TokenCounter, embed};
 pub use hub::Hub;
 pub use watch::{Download, Watch};
 

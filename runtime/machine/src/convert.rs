@@ -12,6 +12,7 @@ pub(crate) use crate::mismatch::describe;
 use crate::mismatch::{Mismatch, Step};
 
 /// Makes a `file` or a `secret` from the JSON that stands for it, or says why it cannot.
+/// Asked for a `[file]`, it gives the list that one path stands for.
 pub type Reader<'a> = dyn Fn(&Type, &Value) -> Result<Value, String> + 'a;
 
 /// Checks a value from outside and converts it. Without a `reader`, no JSON is a file and any string is a secret.
@@ -125,6 +126,11 @@ impl<'a> Fitter<'a> {
             // Reading counts as no change, so that where a file or a string would do, a path that exists is the file.
             (Type::File | Type::Secret, _) if let Some(reader) = self.reader => {
                 reader(ty, value).map(Some).map_err(Mismatch::new)
+            }
+            (Type::List(item), Value::List(_) | Value::String(_))
+                if let (Some(reader), Type::File) = (self.reader, self.program.resolve(item)) =>
+            {
+                read_files(value, reader).map(Some)
             }
             (Type::Secret, Value::String(text)) => self.changed(Value::Secret(Secret::text(text.clone()))),
 
@@ -243,4 +249,21 @@ impl<'a> Fitter<'a> {
             _ => false,
         }
     }
+}
+
+/// One path or a list of them, where a folder is many files.
+fn read_files(paths: &Value, reader: &Reader) -> Result<Value, Mismatch> {
+    let read = |path| reader(&Type::List(Type::File.into()), path).map_err(Mismatch::new);
+    let Value::List(paths) = paths else { return read(paths) };
+    let mut files = Vec::new();
+    for (index, path) in paths.iter().enumerate() {
+        match path {
+            Value::File(_) => files.push(path.clone()),
+            _ => match read(path).map_err(|error| error.under(Step::Index(index)))? {
+                Value::List(more) => files.extend(more.iter().cloned()),
+                file => files.push(file),
+            },
+        }
+    }
+    Ok(Value::list(files))
 }

@@ -20,6 +20,8 @@ pub trait Observer {
 
 /// The event for something that a person should hear of even when all goes well. It has a `message`.
 pub const WARNING_EVENT: &str = "node.warning";
+/// How far an `ingest` is: `{ source, percent, passages }`.
+pub const INGEST_EVENT: &str = "memory.ingesting";
 
 impl<F: Fn(Event)> Observer for F {
     fn event(&self, event: Event) {

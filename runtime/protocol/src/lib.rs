@@ -7,6 +7,7 @@ mod http;
 mod markers;
 mod mcp;
 mod model;
+mod split;
 mod store;
 
 use flow_ir::{FileRef, LockedTool};
@@ -20,7 +21,10 @@ pub use model::{
     Api, EmbedCall, EmbedReply, FinishReason, Message, Model, ModelCall, ModelReply, Payload, Price, Retry, Role,
     Sampling, ToolCall, ToolSpec, Usage,
 };
-pub use store::{Decay, Entry, Found, Read, Search, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write};
+pub use split::{Chunk, SplitCall, SplitReply};
+pub use store::{
+    Decay, Entry, Found, Read, Search, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write,
+};
 
 /// Something to do in the outside world.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +38,7 @@ pub enum Call {
     ReadText(FileRef),
     WriteText { name: String, text: String },
     Store(Box<StoreCall>),
+    Split(Box<SplitCall>),
 }
 
 /// The answer to the [`Call`] in the same position.
@@ -48,6 +53,7 @@ pub enum Answer {
     Text(String),
     File(FileRef),
     Store(StoreReply),
+    Split(SplitReply),
 }
 
 impl Call {

@@ -8,7 +8,7 @@ use flow_ir::{Name, Port, Program, Secret, Target, Test, Type, Value};
 use flow_machine::{
     Clock, Command, Decision, Evaluator, Machine, Outcome, Question, Request, Res, Start, read_arguments, validate,
 };
-use flow_protocol::{Answer, Call, StoreCall};
+use flow_protocol::{Answer, Call, SplitCall, StoreCall};
 
 use crate::memory::Memory;
 use crate::mocks::Script;
@@ -113,6 +113,12 @@ impl Host<'_> {
             Call::Model(call) => &call.model,
             Call::Embed(call) => &call.model,
             Call::ReadText(_) | Call::WriteText { .. } => return Ok(self.world.perform(call, "")),
+            // A local model's tokenizer would have to be downloaded.
+            Call::Split(call) => {
+                return Ok(self
+                    .world
+                    .perform(&Call::Split(SplitCall { counted_by: None, ..*call.clone() }.into()), ""));
+            }
             Call::Store(call) => return Ok(store(call)),
             Call::Http(_) | Call::ListTools(_) | Call::CallTool(_) => return source.answer(command, call, trace),
         };
@@ -122,9 +128,9 @@ impl Host<'_> {
     /// A file is given as a path from the test's folder, and a secret may be given as plain text.
     fn read(&self, ty: &Type, value: &Value) -> Result<Value, String> {
         match (ty, value) {
-            (Type::File, Value::String(path)) => {
+            (Type::File | Type::List(_), Value::String(path)) => {
                 let path = self.file.path.with_file_name(&**path);
-                self.world.files().import(&path).map(|file| Value::File(Arc::new(file))).map_err(|error| error.message)
+                self.world.files().import_as(ty, &path).map_err(|error| error.message)
             }
             (Type::Secret, Value::String(text)) => Ok(Value::Secret(Secret::text(text.clone()))),
             _ => Err(format!("expected a {ty}, given as a string")),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use flow_local::{Download, Watch};
+use flow_local::{Download, TokenCounter, Watch};
 use flow_protocol::{EmbedCall, EmbedReply, FlowError, Message, Model, ModelCall, ModelReply};
 
 use super::attachments::Turn;
@@ -48,6 +48,11 @@ pub(super) async fn chat(
 pub(super) async fn embed(scope: &Scope<'_>, model: &Model, call: &EmbedCall) -> Result<EmbedReply, FlowError> {
     let own = EmbedCall { model: Arc::new(model.clone()), ..call.clone() };
     watched(scope, model, |_| {}, move |watch| flow_local::embed(&own, watch)).await
+}
+
+pub(crate) async fn token_counter(scope: &Scope<'_>, model: &Model) -> Result<TokenCounter, FlowError> {
+    let name = model.name.clone();
+    watched(scope, model, |_| {}, move |watch| TokenCounter::load(&name, watch)).await
 }
 
 async fn watched<T: Send + 'static>(

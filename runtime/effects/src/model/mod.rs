@@ -28,6 +28,7 @@ use flow_protocol::{Api, FlowError, ModelCall, ModelReply};
 pub(crate) use embed::embed;
 pub use hosted::WireRequest;
 pub(crate) use hosted::preview;
+pub(crate) use local::token_counter;
 pub use protocol::Draft;
 pub use stream::StreamReader;
 

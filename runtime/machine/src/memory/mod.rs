@@ -5,6 +5,7 @@ mod blackboard;
 mod buffer;
 mod episodic;
 mod graph;
+mod ingest;
 mod search;
 mod semantic;
 mod session;

@@ -25,6 +25,7 @@ pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, operation: &str, input: Fi
             let passages = found.into_iter().map(|found| Passage { memory: memory.resource, found }.to_value());
             Ok(listed(cx, "results", passages))
         }
+        "ingest" => super::ingest::run(cx, memory, input).await,
         "delete" => Ok(deleted(memory.delete(cx, Select { ids: id.map(|id| vec![id]), ..filter }).await?)),
         _ => Err(unknown(operation)),
     }

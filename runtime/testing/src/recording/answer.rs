@@ -91,7 +91,7 @@ impl Saved {
             }
             Ok(Answer::Tools(tools)) => Saved::Tools(tools),
             Ok(Answer::Tool(reply)) => Saved::Result(reply),
-            Ok(Answer::Text(_) | Answer::File(_) | Answer::Store(_)) => return None,
+            Ok(Answer::Text(_) | Answer::File(_) | Answer::Store(_) | Answer::Split(_)) => return None,
             Err(error) => Saved::Error(error),
         })
     }

@@ -1,0 +1,190 @@
+//! `flow memory`.
+
+mod store;
+
+use flow_protocol::{Entry, Found, Read, Select, Shelf, StoreOperation, Write};
+use serde_json::{Map, Value as Json, json};
+
+use self::store::{Location, OpenStore};
+use crate::exit::{Done, Stop, block_on, note, print, print_json, printable};
+use crate::words::{self, excerpt};
+
+/// Of each exported line.
+const EXPORT_FORMAT: u32 = 1;
+const ENTRIES_IN_A_READ: u32 = 1000;
+const KINDS: [&str; 6] =
+    ["session", "contextBuffer", "semanticMemory", "episodicMemory", "knowledgeGraph", "blackboard"];
+
+const EXAMPLES: &str = "Examples:
+  flow memory list
+  flow memory show ana
+  flow memory export ana > ana.jsonl
+  flow memory forget ana
+  flow memory forget --collection manual --source docs/old.md";
+
+/// List, show, export or forget what memories hold
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+
+    #[command(flatten)]
+    location: Location,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the sessions and collections, with the number of entries in each
+    List {
+        #[command(flatten)]
+        choice: Choice,
+
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the latest entries as text
+    Show {
+        #[command(flatten)]
+        choice: Choice,
+
+        /// The most entries of each session or collection
+        #[arg(long, value_name = "COUNT", default_value_t = 20)]
+        limit: u32,
+    },
+    /// Print every entry as a line of JSON, without its vector
+    Export(Choice),
+    /// Remove the entries that `list` counts with the same arguments
+    Forget(Choice),
+}
+
+#[derive(clap::Args)]
+struct Choice {
+    /// A session's key, or a memory's scope
+    key: Option<String>,
+
+    /// A collection, a graph's name, a board, or a session's agentId
+    #[arg(long, value_name = "NAME")]
+    collection: Option<String>,
+
+    /// Only this kind of memory
+    #[arg(long, value_parser = KINDS)]
+    kind: Option<String>,
+
+    /// Only the passages of this document
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+}
+
+pub fn run(Args { action, location }: Args) -> Done {
+    let (Action::List { choice, .. } | Action::Show { choice, .. } | Action::Export(choice) | Action::Forget(choice)) =
+        &action;
+    let is_named = choice.key.is_some() || choice.collection.is_some() || choice.source.is_some();
+    if matches!(action, Action::Forget(_)) && !is_named {
+        return Err(Stop::Usage("say what to forget: a key or a scope, --collection or --source".into()));
+    }
+    let store = &location.open()?;
+    block_on(async {
+        let shelves = choice.shelves(store).await?;
+        if shelves.is_empty() {
+            note(format!("No memories{} in {}.", if is_named { " match" } else { "" }, store.name));
+        }
+        match action {
+            Action::List { json: true, .. } => {
+                print_json(&shelves.iter().map(|(shelf, count)| describe(shelf, json!({ "entries": count }))).collect())
+            }
+            _ if shelves.is_empty() => Ok(()),
+            Action::List { .. } => print(table(&shelves)),
+            Action::Show { limit, .. } => show(store, &shelves, choice, limit).await,
+            Action::Export(_) => export(store, &shelves, choice).await,
+            Action::Forget(_) => forget(store, &shelves, choice).await,
+        }
+    })
+}
+
+impl Choice {
+    fn select(&self) -> Select {
+        let fields = Map::from_iter(self.source.iter().map(|source| ("source".to_owned(), json!(source))));
+        Select { fields, ..Select::default() }
+    }
+
+    /// Those that hold a chosen entry, each with how many.
+    async fn shelves(&self, store: &OpenStore) -> Result<Vec<(Shelf, u64)>, Stop> {
+        let mut shelves = store.perform(&Shelf::default(), StoreOperation::Shelves).await?.shelves;
+        let fits = |wanted: &Option<String>, name: &str| wanted.as_ref().is_none_or(|wanted| wanted == name);
+        shelves.retain(|(Shelf { kind, collection, scope }, _)| {
+            fits(&self.kind, kind) && fits(&self.collection, collection) && fits(&self.key, scope)
+        });
+        for (shelf, count) in shelves.iter_mut().filter(|_| self.source.is_some()) {
+            *count = store.read(shelf, Read { select: self.select(), ..Read::default() }).await?.len() as u64;
+        }
+        shelves.retain(|(_, count)| *count > 0);
+        Ok(shelves)
+    }
+}
+
+async fn show(store: &OpenStore, shelves: &[(Shelf, u64)], choice: &Choice, limit: u32) -> Done {
+    for (shelf, count) in shelves {
+        let read = Read { select: choice.select(), newest_first: true, limit: Some(limit), ..Read::default() };
+        let latest = store.read(shelf, read).await?;
+        let part = if (latest.len() as u64) < *count { format!("the latest {} of ", latest.len()) } else { "".into() };
+        print(format!("{}: {part}{}\n", title(shelf), entries(*count)))?;
+        for Found { entry, .. } in latest.iter().rev() {
+            let link = entry.link.iter().map(|(from, to)| format!("  {from} -> {to}"));
+            let heading = format!("{}  {}{}", words::local_time(entry.time_ms), entry.id, String::from_iter(link));
+            print(format!("  {}\n    {}\n", excerpt(&heading, 300), printable(&entry.text).replace('\n', "\n    ")))?;
+        }
+    }
+    Ok(())
+}
+
+async fn export(store: &OpenStore, shelves: &[(Shelf, u64)], choice: &Choice) -> Done {
+    for (shelf, _) in shelves {
+        let mut read = Read { select: choice.select(), limit: Some(ENTRIES_IN_A_READ), ..Read::default() };
+        while let found @ [.., last] = &store.read(shelf, read.clone()).await?[..] {
+            read.select.after = last.seq;
+            for Entry { id, text, fields, data, link, time_ms, .. } in found.iter().map(|found| &found.entry) {
+                let time = words::iso(*time_ms);
+                let entry = json!({
+                    "id": id, "storedAt": time, "text": text, "metadata": fields, "data": data, "link": link,
+                    "format": EXPORT_FORMAT,
+                });
+                print(describe(shelf, entry))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn forget(store: &OpenStore, shelves: &[(Shelf, u64)], choice: &Choice) -> Done {
+    for (shelf, _) in shelves {
+        let write = Write { delete: Some(choice.select()), ..Write::default() };
+        let deleted = store.perform(shelf, StoreOperation::Write(write)).await?.deleted;
+        print(format!("Forgot {} of {}", entries(deleted), title(shelf)))?;
+    }
+    note("The journal still holds what runs read and wrote; see `flow prune`.");
+    Ok(())
+}
+
+fn describe(shelf: &Shelf, more: Json) -> Json {
+    let mut described = json!({ "kind": shelf.kind, "collection": shelf.collection, "scope": shelf.scope });
+    more.as_object().into_iter().flatten().for_each(|(name, value)| described[name] = value.clone());
+    described
+}
+
+fn title(Shelf { kind, collection, scope }: &Shelf) -> String {
+    let scope = if scope.is_empty() { String::new() } else { format!(" for {scope:?}") };
+    excerpt(&format!("{kind} {collection:?}{scope}"), usize::MAX)
+}
+
+fn entries(count: u64) -> String {
+    if count == 1 { "1 entry".into() } else { format!("{count} entries") }
+}
+
+fn table(shelves: &[(Shelf, u64)]) -> String {
+    let rows = shelves.iter().map(|(Shelf { kind, collection, scope }, count)| {
+        [kind, collection, scope, &count.to_string()].map(|cell| excerpt(cell, usize::MAX))
+    });
+    words::table(["KIND", "COLLECTION", "KEY OR SCOPE", "ENTRIES"], rows)
+}

@@ -1,0 +1,216 @@
+//! `semanticMemory.ingest`. A document's first passage holds a digest of all that its passages were made from, and one
+//! write replaces them all, so a document is never half of one version and half of another.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use flow_ir::{FileRef, Value};
+use flow_protocol::{Answer, Api, Call, Chunk, Entry, ErrorType, FlowError, Model, Select, SplitCall, Write};
+use indexmap::IndexMap;
+use serde_json::{Map, Value as Json, json};
+
+use super::shelf::{Embedded, Memory, entry, with_ids};
+use super::{int, object, one_field, result};
+use crate::model::{Fields, read_model};
+use crate::scope::short_hash;
+use crate::{Cx, INGEST_EVENT, Outcome, Res, WARNING_EVENT};
+
+/// Raise it when documents are read or split in a new way, so that they are ingested again.
+const SPLITTING_VERSION: u32 = 1;
+/// Passages in one call. A local model takes few, so that progress shows and a resume repeats little.
+const LOCAL_BATCH: usize = 32;
+const HOSTED_BATCH: usize = 400;
+const IDS_IN_A_READ: usize = 1000;
+
+struct Ingestion<'a> {
+    cx: &'a Cx,
+    memory: &'a Memory<'a>,
+    model: Arc<Model>,
+    metadata: Map<String, Json>,
+    tokens: u32,
+    overlap: u32,
+    /// Documents that have been split, and wait for a batch to fill.
+    waiting: Vec<Waiting<'a>>,
+    batches: usize,
+    /// The bytes of all the files to ingest, and the share of them that is done.
+    bytes: f64,
+    done: f64,
+    ingested: usize,
+    passages: usize,
+    failed: Vec<Value>,
+    incomplete: Vec<Value>,
+}
+
+struct Waiting<'a> {
+    file: &'a FileRef,
+    entries: Vec<Entry>,
+}
+
+pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, input: Fields<'_>) -> Res<Value> {
+    let model = Arc::new(read_model(memory.fields().connected("ai")?)?);
+    let window = model.context_window.and_then(|window| window.try_into().ok()).unwrap_or(u32::MAX);
+    let tokens = window.min(input.number("chunkTokens").unwrap_or(u32::MAX));
+    let mut ingestion = Ingestion {
+        cx,
+        memory,
+        model,
+        metadata: object(input.get("metadata")),
+        tokens,
+        overlap: input.number("overlap").unwrap_or(tokens / 8),
+        waiting: Vec::new(),
+        batches: 0,
+        bytes: 0.0,
+        done: 0.0,
+        ingested: 0,
+        passages: 0,
+        failed: Vec::new(),
+        incomplete: Vec::new(),
+    };
+    let mut files: IndexMap<&str, &FileRef> = IndexMap::new();
+    for file in input.files("files") {
+        if files.entry(&file.name).or_insert(file).id != file.id {
+            let reason = "An earlier file has the same name. Give their folders, whose names become part of theirs.";
+            ingestion.failed.push(problem(cx, file, reason));
+        }
+    }
+    let stored = stored_digests(cx, memory, (!input.flag("prune")).then_some(&files)).await?;
+    let changed = Vec::from_iter(files.values().filter(|file| stored.get(&file.name) != Some(&ingestion.digest(file))));
+    ingestion.bytes = changed.iter().map(|file| file.size as f64).sum();
+    for (index, file) in changed.iter().enumerate() {
+        ingestion.add(index, file).await?;
+    }
+    ingestion.store_waiting().await?;
+
+    let mut gone = Vec::from_iter(stored.keys().filter(|source| !files.contains_key(source.as_str())));
+    gone.sort();
+    for (index, source) in gone.iter().enumerate() {
+        memory.delete(&cx.child("prune", index), from_source(source)).await?;
+    }
+    Ok(result(
+        cx,
+        [
+            ("ingested", int(ingestion.ingested)),
+            ("unchanged", int(files.len() - changed.len())),
+            ("removed", int(gone.len())),
+            ("passages", int(ingestion.passages)),
+            ("failed", Value::list(ingestion.failed)),
+            ("incomplete", Value::list(ingestion.incomplete)),
+        ],
+    ))
+}
+
+/// The digest of each stored document by its source: of these files, or of all.
+async fn stored_digests(
+    cx: &Cx,
+    memory: &Memory<'_>,
+    files: Option<&IndexMap<&str, &FileRef>>,
+) -> Res<HashMap<String, String>> {
+    let selects = match files.map(|files| Vec::from_iter(files.keys().map(|source| passage_id(source, 1)))) {
+        Some(ids) => ids.chunks(IDS_IN_A_READ).map(with_ids).collect(),
+        None => vec![Select { fields: one_field("passage", 1), ..Select::default() }],
+    };
+    let mut digests = HashMap::new();
+    for (index, select) in selects.into_iter().enumerate() {
+        let firsts = memory.select(&cx.child("stored", index), select).await?;
+        digests.extend(firsts.iter().filter_map(|found| {
+            let Entry { fields, data, .. } = &found.entry;
+            Some((fields.get("source")?.as_str()?.to_owned(), data["digest"].as_str()?.to_owned()))
+        }));
+    }
+    Ok(digests)
+}
+
+impl<'a> Ingestion<'a> {
+    fn digest(&self, file: &FileRef) -> String {
+        short_hash(&json!([SPLITTING_VERSION, file.id, self.tokens, self.overlap, self.metadata]).to_string(), 16)
+    }
+
+    fn batch_size(&self) -> usize {
+        if self.model.api == Api::Local { LOCAL_BATCH } else { HOSTED_BATCH }
+    }
+
+    async fn add(&mut self, index: usize, file: &'a FileRef) -> Res<()> {
+        self.report(file, 0.0);
+        let counted_by = (self.model.api == Api::Local).then(|| self.model.clone());
+        let call = SplitCall { file: file.clone(), tokens: self.tokens, overlap: self.overlap, counted_by };
+        let cx = self.cx.child("read", index);
+        let reply = match cx.retrying(|| cx.call(Call::Split(Box::new(call.clone())))).await? {
+            Answer::Split(reply) => reply,
+            other => return Err(Outcome::Answer(other).into_error()),
+        };
+        match reply.problem {
+            // What was stored of an earlier version stays.
+            Some(reason) if reply.chunks.is_empty() => {
+                self.failed.push(problem(&cx, file, &reason));
+                self.report(file, file.size as f64);
+                return Ok(());
+            }
+            Some(reason) => self.incomplete.push(problem(&cx, file, &reason)),
+            None => {}
+        }
+        let entries = reply.chunks.into_iter().zip(1..).map(|(chunk, number)| self.passage(file, chunk, number));
+        self.waiting.push(Waiting { file, entries: entries.collect() });
+        if self.waiting.iter().map(|waiting| waiting.entries.len()).sum::<usize>() >= self.batch_size() {
+            self.store_waiting().await?;
+        }
+        Ok(())
+    }
+
+    fn passage(&self, file: &FileRef, Chunk { text, heading, page }: Chunk, number: usize) -> Entry {
+        let mut fields = self.metadata.clone();
+        fields.extend([("source".into(), json!(file.name)), ("passage".into(), json!(number))]);
+        fields.extend(heading.map(|heading| ("heading".into(), json!(heading))));
+        fields.extend(page.map(|page| ("page".into(), json!(page))));
+        let data = if number == 1 { json!({ "digest": self.digest(file) }) } else { Json::Null };
+        Entry { fields, data, ..entry(self.cx, passage_id(&file.name, number), text) }
+    }
+
+    async fn store_waiting(&mut self) -> Res<()> {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        let each = waiting.iter_mut().flat_map(|Waiting { file, entries }| {
+            let (file, share) = (*file, file.size as f64 / entries.len() as f64);
+            entries.iter_mut().map(move |entry| (file, share, entry))
+        });
+        let mut embedded_by: Option<String> = None;
+        for batch in Vec::from_iter(each).chunks_mut(self.batch_size()) {
+            let texts = batch.iter().map(|(.., entry)| entry.text.clone()).collect();
+            let Embedded { vectors, model } = self.memory.embed(&self.cx.child("embed", self.batches), texts).await?;
+            self.batches += 1;
+            if let Some(earlier) = embedded_by.replace(model.clone()).filter(|earlier| *earlier != model) {
+                let message =
+                    format!("`{earlier}` and `{model}` each embedded a part, and their vectors cannot be mixed");
+                return Err(FlowError::new(ErrorType::UpstreamLlmError, message));
+            }
+            batch.iter_mut().zip(vectors).for_each(|((.., entry), vector)| entry.vector = vector);
+            self.passages += batch.len();
+            self.report(batch[batch.len() - 1].0, batch.iter().map(|(_, share, _)| share).sum());
+        }
+        for Waiting { file, entries } in waiting {
+            let (delete, model) = (Some(from_source(&file.name)), embedded_by.clone().unwrap_or_default());
+            let write = Write { put: entries, delete, model, ..Write::default() };
+            self.memory.write(&self.cx.child("store", self.ingested), write).await?;
+            self.ingested += 1;
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, file: &FileRef, more_bytes: f64) {
+        self.done += more_bytes / self.bytes.max(1.0);
+        let percent = (self.done * 100.0).round() as u8;
+        self.cx.emit(INGEST_EVENT, || json!({ "source": file.name, "percent": percent, "passages": self.passages }));
+    }
+}
+
+/// Warns as well, since a flow may never read its result.
+fn problem(cx: &Cx, file: &FileRef, reason: &str) -> Value {
+    cx.emit(WARNING_EVENT, || json!({ "message": format!("{}: {reason}", file.name) }));
+    Value::record([("source", Value::string(file.name.as_str())), ("reason", Value::string(reason))])
+}
+
+fn passage_id(source: &str, number: usize) -> String {
+    format!("{source}#{number}")
+}
+
+fn from_source(source: &str) -> Select {
+    Select { fields: one_field("source", source), ..Select::default() }
+}
