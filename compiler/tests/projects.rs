@@ -66,6 +66,7 @@ fn locked_tools_are_checked_offline() {
       output: a.content + a.text + b.text
     }
     resource top: toolInstance { tool <- files.read_file, with: { head: "1" } } //~ type-mismatch
+    resource keyed: toolInstance { tool <- files.read_file, with: { path: secret("PATH") } }
     resource none: toolInstance { tool <- files.reed_file } //~ unknown-field
     resource trusted: toolInstance { tool <- loose.anything, with: { a: 1 } }"#;
     assert_marks(&[(MAIN, source), ("flow.lock", LOCK)]);
