@@ -88,7 +88,7 @@ async function runTest(run: vscode.TestRun, test: vscode.TestItem): Promise<void
   } else if (status === 0) {
     run.passed(test);
   } else {
-    const message = new vscode.TestMessage(output);
+    const message = new vscode.TestMessage(`The test did not pass.\n\n${output}`);
     message.location = new vscode.Location(uri, range);
     run.failed(test, message);
   }
