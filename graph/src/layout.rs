@@ -59,6 +59,7 @@ pub(crate) fn layout(boxes: &[Extent], lines: &[Line]) -> Layout {
     slots.iter().enumerate().for_each(|(index, slot)| rows[slot.row].push(index));
     order(&mut slots, &mut rows);
     space(&mut slots, &rows);
+    straighten(&mut slots, &rows, &routes);
 
     let mut bands = Vec::new();
     let mut bottom = -ROW_GAP;
@@ -199,9 +200,7 @@ fn space(slots: &mut [Slot], rows: &[Vec<usize>]) {
 fn settle(slots: &mut [Slot], row: &[usize], wanted: Vec<f64>) {
     let mut offsets = vec![0.0];
     for pair in row.windows(2) {
-        let (left, right) = (&slots[pair[0]], &slots[pair[1]]);
-        let gap = if left.is_box || right.is_box { BOX_GAP } else { LINE_GAP };
-        offsets.push(offsets[offsets.len() - 1] + left.extent.right + gap + right.extent.left);
+        offsets.push(offsets[offsets.len() - 1] + distance(&slots[pair[0]], &slots[pair[1]]));
     }
     // Of each block: its slots, and the sum of where they want the row to start.
     let mut blocks: Vec<(usize, f64)> = Vec::new();
@@ -219,4 +218,29 @@ fn settle(slots: &mut [Slot], row: &[usize], wanted: Vec<f64>) {
 fn beside_neighbours(slots: &[Slot], slot: &Slot, down: bool) -> f64 {
     let (ahead, behind) = if down { (&slot.above, &slot.below) } else { (&slot.below, &slot.above) };
     mean(slots, ahead).or_else(|| mean(slots, behind)).unwrap_or(slot.x)
+}
+
+/// The least there may be between the axes of two neighbours in a row.
+fn distance(left: &Slot, right: &Slot) -> f64 {
+    left.extent.right + if left.is_box || right.is_box { BOX_GAP } else { LINE_GAP } + right.extent.left
+}
+
+/// Makes a long line one straight run, where every row that it crosses has room for that.
+fn straighten(slots: &mut [Slot], rows: &[Vec<usize>], routes: &[Vec<usize>]) {
+    let mut sides = vec![(None, None); slots.len()];
+    for pair in rows.iter().flat_map(|row| row.windows(2)) {
+        (sides[pair[0]].1, sides[pair[1]].0) = (Some(pair[1]), Some(pair[0]));
+    }
+    for route in routes.iter().filter(|route| route.len() > 1) {
+        let (mut least, mut most) = (f64::NEG_INFINITY, f64::INFINITY);
+        for &slot in route {
+            let (left, right) = sides[slot];
+            least = left.map_or(least, |left| least.max(slots[left].x + distance(&slots[left], &slots[slot])));
+            most = right.map_or(most, |right| most.min(slots[right].x - distance(&slots[slot], &slots[right])));
+        }
+        if least <= most {
+            let x = slots[route[route.len() / 2]].x.clamp(least, most);
+            route.iter().for_each(|&slot| slots[slot].x = x);
+        }
+    }
 }
