@@ -144,7 +144,7 @@ fn examples_and_the_standard_library_are_formatted() {
 
 fn corpus() -> Vec<(String, String)> {
     assert_eq!(rendered(&compiler(RARITIES), MAIN), "");
-    let folders = ["examples", "compiler", "cli", "benches", "graph"];
+    let folders = ["examples", "compiler", "cli", "benches", "graph", "tests"];
     let files = folders.into_iter().flat_map(|folder| files_in(folder, "flow"));
     let files = files.map(|(path, text)| (path.display().to_string(), text));
     files.chain([(MAIN.to_owned(), RARITIES.to_owned())]).filter(|(_, text)| parse(&**text).errors.is_empty()).collect()
