@@ -14,7 +14,6 @@ use serde_json::json;
 
 const FILES: usize = 20;
 const FLOWS_A_FILE: usize = 16;
-const COLD_RUNS: usize = 21;
 /// Between two keystrokes, as a very fast typist leaves.
 const PAUSE: Duration = Duration::from_millis(40);
 /// Typed into one flow of each file, just after [`TYPED_AFTER`]. Most of its beginnings are mistakes.
@@ -96,14 +95,13 @@ fn main() {
         let checked = Command::new(flow).args(["check", "--deny-warnings"]).arg(root.path()).output().unwrap();
         assert!(checked.status.success(), "{}", String::from_utf8_lossy(&checked.stderr));
     };
-    let mut cold: Vec<Duration> = (0..COLD_RUNS).map(|_| timed(check)).collect();
 
     let mut client = Client::start(flow, root.path());
     for (name, text) in &files {
         let version = client.open(name, text);
         client.diagnostics_of(name, version);
     }
-    let (mut diagnostics, mut completions) = (Vec::new(), Vec::new());
+    let (mut cold, mut diagnostics, mut completions) = (Vec::new(), Vec::new(), Vec::new());
     for (name, text) in &files {
         let start =
             position(text, text.match_indices(TYPED_AFTER).nth(FLOWS_A_FILE / 2).unwrap().0 + TYPED_AFTER.len());
@@ -111,6 +109,9 @@ fn main() {
         for completes in [false, true] {
             let version = client.change(name, json!([{ "text": text }]));
             client.diagnostics_of(name, version);
+            // Among the keystrokes, so that both meet the same load, and once the server is idle.
+            std::thread::sleep(PAUSE * 2);
+            cold.push(timed(check));
             for (typed, key) in TYPED.chars().enumerate() {
                 std::thread::sleep(PAUSE);
                 let edit = json!([{ "range": { "start": after(typed), "end": after(typed) }, "text": key }]);

@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use flow_compiler::ide::Place;
 use flow_compiler::{Code, Location};
@@ -16,12 +17,15 @@ use crate::workspace::Workspace;
 
 /// An editor slows down with more in one file.
 const MAX_DIAGNOSTICS: usize = 1000;
+/// After an edit, the other files wait this long, so that the requests that follow a keystroke have the processor.
+const REST: Duration = Duration::from_millis(20);
 
 pub struct Publisher {
     client: Client,
     /// What the editor shows, for each file that has any.
     shown: HashMap<Arc<str>, (Uri, Vec<Diagnostic>)>,
     pass: Option<Pass>,
+    rests_until: Instant,
 }
 
 /// One look at every file.
@@ -32,16 +36,20 @@ struct Pass {
 
 impl Publisher {
     pub fn new(client: Client) -> Publisher {
-        Publisher { client, shown: HashMap::new(), pass: None }
+        Publisher { client, shown: HashMap::new(), pass: None, rests_until: Instant::now() }
     }
 
-    pub fn has_work(&self, workspace: &Workspace) -> bool {
-        workspace.is_stale || self.pass.is_some()
+    /// When the next step is due, if there is one.
+    pub fn due(&self, workspace: &Workspace) -> Option<Instant> {
+        let is_pending = workspace.is_stale || self.pass.is_some();
+        is_pending.then(|| if workspace.edited.is_empty() { self.rests_until } else { Instant::now() })
     }
 
     pub fn step(&mut self, workspace: &mut Workspace) {
         if let Some(path) = workspace.edited.pop() {
-            return self.publish(workspace, &path, true);
+            self.publish(workspace, &path, true);
+            self.rests_until = Instant::now() + REST;
+            return;
         }
         if std::mem::take(&mut workspace.is_stale) {
             let files = workspace.known_files();

@@ -47,12 +47,14 @@ impl Worker {
     fn run(mut self, queue: &Receiver<Job>) {
         let mut next_poll = Instant::now() + POLL;
         loop {
-            let has_work = self.publisher.has_work(&self.workspace);
-            let wait = if has_work { Duration::ZERO } else { next_poll.saturating_duration_since(Instant::now()) };
+            let due = self.publisher.due(&self.workspace);
+            let wait = due.unwrap_or(next_poll).saturating_duration_since(Instant::now());
             let job: Job = match queue.recv_timeout(wait) {
                 Ok(job) => job,
                 Err(RecvTimeoutError::Disconnected) => return,
-                Err(RecvTimeoutError::Timeout) if has_work => Box::new(|own| own.publisher.step(&mut own.workspace)),
+                Err(RecvTimeoutError::Timeout) if due.is_some() => {
+                    Box::new(|own| own.publisher.step(&mut own.workspace))
+                }
                 Err(RecvTimeoutError::Timeout) => {
                     next_poll = Instant::now() + POLL;
                     Box::new(Worker::poll)

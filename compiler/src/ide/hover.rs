@@ -72,7 +72,7 @@ impl Compiler {
         let mut parts = vec![code_block("flow", &self.declaration(symbol)?)];
         parts.extend(symbol.doc.as_deref().map(str::to_owned));
         let (id, placed) = item_at(self, self.file(path), offset)?;
-        if matches!(symbol.kind, Kind::Node | Kind::Field | Kind::Variable)
+        if (symbol.kind == Kind::Node || matches!(symbol.ty, Some(Type::Optional(_) | Type::Null)))
             && let Some((at, reason)) = record(self, id, &placed.item, Some(offset - placed.offset)).absence
         {
             let line = self.lines(path).line_of(at.start + placed.offset) + 1;

@@ -1,7 +1,7 @@
 //! An editor's side of the protocol, talking to `flow lsp`.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
@@ -29,8 +29,9 @@ fn read_message(input: &mut impl BufRead) -> Option<Json> {
     while !header.ends_with("\r\n\r\n") {
         input.read_line(&mut header).ok().filter(|read| *read > 0)?;
     }
-    let length = header.trim().strip_prefix("Content-Length: ")?.parse().ok()?;
-    serde_json::from_reader(BufReader::new(input.take(length))).ok()
+    let mut body = vec![0; header.trim().strip_prefix("Content-Length: ")?.parse().ok()?];
+    input.read_exact(&mut body).ok()?;
+    serde_json::from_slice(&body).ok()
 }
 
 /// The protocol's position of a byte.
