@@ -7,6 +7,7 @@ use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, Config};
 use flow_protocol::{EmbedCall, EmbedReply, FlowError, Usage};
+use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value as Json;
 use tokenizers::Tokenizer;
@@ -15,7 +16,10 @@ use crate::files::Files;
 use crate::loaded::Loaded;
 use crate::{Watch, internal};
 
-const BATCH_TEXTS: usize = 16;
+/// In one pass of the network. More would not fit a core's cache, and be slower.
+const BATCH_TOKENS: usize = 256;
+/// How many passes each thread makes before a cancellation is noticed.
+const PASSES_A_TURN: usize = 8;
 /// A text with more bytes than this for each token of the window is refused without being tokenized.
 const MOST_BYTES_A_TOKEN: usize = 1000;
 
@@ -54,11 +58,20 @@ pub fn embed(call: &EmbedCall, watch: &Watch) -> Result<EmbedReply, FlowError> {
     // Texts of like length need little padding.
     texts.sort_by_key(|(_, tokens)| tokens.len());
     let mut embeddings = vec![Vec::new(); texts.len()];
-    for batch in texts.chunks(BATCH_TEXTS) {
+    let mut batches: Vec<Vec<&[u32]>> = Vec::new();
+    for (_, tokens) in &texts {
+        match batches.last_mut().filter(|batch| (batch.len() + 1) * tokens.len() <= BATCH_TOKENS) {
+            Some(batch) => batch.push(tokens),
+            None => batches.push(vec![tokens]),
+        }
+    }
+    let mut places = texts.iter().map(|(index, _)| *index);
+    // Much of a pass runs on one thread, so several run at once.
+    for turn in batches.chunks(PASSES_A_TURN * rayon::current_num_threads()) {
         watch.check()?;
-        let tokens: Vec<&[u32]> = batch.iter().map(|(_, tokens)| &**tokens).collect();
-        for ((index, _), vector) in batch.iter().zip(model.vectors(&tokens).map_err(internal)?) {
-            embeddings[*index] = vector;
+        let vectors: Result<Vec<_>, _> = turn.par_iter().with_max_len(1).map(|batch| model.vectors(batch)).collect();
+        for (vector, index) in vectors.map_err(internal)?.into_iter().flatten().zip(&mut places) {
+            embeddings[index] = vector;
         }
     }
     let usage =
