@@ -14,6 +14,7 @@ pub use split::{Passage, Splitter};
 pub const FILE_LIMIT: usize = 64 << 20;
 /// The most text in one document: about 5,000 pages.
 const TEXT_LIMIT: usize = 16 << 20;
+const SECTION_LIMIT: usize = 50_000;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Document {
@@ -39,6 +40,8 @@ pub enum Unreadable {
     TooLarge,
     #[error("It has more than {} MiB of text. Divide it into several files.", TEXT_LIMIT >> 20)]
     TooMuchText,
+    #[error("It has more than {SECTION_LIMIT} headings. Divide it into several files.")]
+    TooManySections,
     #[error("Only text, Markdown, HTML and PDF can be read. Save it as one of those.")]
     Unsupported,
     #[error("It is not UTF-8 text. Save it as UTF-8.")]
@@ -88,6 +91,9 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Document, Unreadable> {
         Format::Markdown => markdown::sections(&decode(bytes, TEXT_LIMIT)?),
         Format::Text => vec![Section { blocks: paragraphs(&decode(bytes, TEXT_LIMIT)?), ..Section::default() }],
     };
+    if sections.len() > SECTION_LIMIT {
+        return Err(Unreadable::TooManySections);
+    }
     if sections.iter().flat_map(|section| &section.blocks).map(String::len).sum::<usize>() > TEXT_LIMIT {
         return Err(Unreadable::TooMuchText);
     }

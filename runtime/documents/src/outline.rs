@@ -1,6 +1,6 @@
 //! Gathers headings and blocks, in the order of a document, into sections.
 
-use crate::Section;
+use crate::{SECTION_LIMIT, Section};
 
 /// A longer heading is text that was marked as one, often by a tag that was never closed.
 const HEADING_BYTES: usize = 300;
@@ -26,7 +26,8 @@ impl Outline {
 
     pub fn block(&mut self, text: &str) {
         if !text.trim().is_empty() {
-            self.blocks.push(text.trim_start_matches('\n').trim_end().to_owned());
+            let lines = text.trim_end().lines().map(str::trim_end).skip_while(|line| line.is_empty());
+            self.blocks.push(Vec::from_iter(lines).join("\n"));
         }
     }
 
@@ -37,7 +38,8 @@ impl Outline {
 
     /// A heading with no text needs a section of its own only if the next one is not under it.
     fn close(&mut self, next_level: u8) {
-        if !self.blocks.is_empty() || self.open.last().is_some_and(|(level, _)| *level >= next_level) {
+        let is_needed = !self.blocks.is_empty() || self.open.last().is_some_and(|(level, _)| *level >= next_level);
+        if is_needed && self.sections.len() <= SECTION_LIMIT {
             let mut headings: Vec<String> = self.open.iter().map(|(_, text)| text.clone()).collect();
             // A page's title is often its first heading too.
             headings.dedup();

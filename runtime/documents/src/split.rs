@@ -6,6 +6,8 @@ use crate::{Document, Section};
 
 /// More than any tokenizer averages on prose. It bounds how much text is counted at once.
 const CHARACTERS_A_TOKEN: usize = 8;
+/// Looking back further would make a long run of blank lines slow.
+const SPACES_AFTER_A_SENTENCE: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Passage {
@@ -96,8 +98,10 @@ impl Splitter<'_> {
     /// Where the overlap with `last` begins: never in its first half, so that each passage moves on.
     fn next_start(&self, body: &Body, last: Range<usize>) -> usize {
         let mut length = bytes_of(body.text[last.clone()].chars().rev(), self.overlap).min(last.len() / 2);
+        // After a clean cut, part of a sentence or a row would only be noise.
+        let least = if body.break_at(last.end) >= Break::Item { Break::Sentence } else { Break::Letter };
         while last.end < body.text.len() {
-            let places = body.breaks(last.end - length..last.end).rev();
+            let places = body.breaks(last.end - length..last.end).rev().filter(|(_, size)| *size >= least);
             let Some((start, _)) = places.max_by_key(|(_, size)| Break::Sentence.min(*size)) else { break };
             let tokens = (self.count)(body.text[start..last.end].trim_end());
             if tokens <= self.overlap {
@@ -143,7 +147,8 @@ impl Body {
         if !starts_line && !starts_word {
             return if before.ends_with(['。', '！', '？']) { Break::Sentence } else { Break::Letter };
         }
-        let ends_sentence = before.trim_end().ends_with(['.', '!', '?', '。', '！', '？', '।', '؟']);
+        let last = before.chars().rev().take(SPACES_AFTER_A_SENTENCE + 1).find(|last| !last.is_whitespace());
+        let ends_sentence = last.is_some_and(|last| ".!?。！？।؟".contains(last));
         let starts_item = starts_line && ["|", "- ", "* "].iter().any(|mark| after.starts_with(mark));
         if starts_line && self.block_starts.binary_search(&at).is_ok() {
             Break::Block

@@ -52,7 +52,7 @@ fn markdown_is_divided_at_its_headings_and_keeps_its_blocks_whole() {
 fn a_file_reads_the_same_however_it_was_saved() {
     for (name, text) in [("a.md", MARKDOWN), ("a.TXT", MARKDOWN), ("a.html", "<h1>Köln</h1>\n<pre>a\nb</pre>")] {
         let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let forms = [text.replace('\n', "\r\n"), text.replace('\n', "\r"), format!("\u{feff}{text}")];
+        let forms = ["\r\n", "\r", " \n"].map(|end| format!("\u{feff}{}", text.replace('\n', end)));
         for form in forms.map(String::into_bytes).into_iter().chain([utf16]) {
             assert_eq!(outline(name, form), outline(name, text));
         }
@@ -95,6 +95,7 @@ fn what_cannot_be_read_says_why() {
     assert_eq!(read("letter.docx", b"PK"), Err(Unreadable::Unsupported));
     assert_eq!(read("huge.pdf", &vec![b'a'; FILE_LIMIT + 1]), Err(Unreadable::TooLarge));
     assert_eq!(read("long.txt", &vec![b'a'; 17 << 20]), Err(Unreadable::TooMuchText));
+    assert_eq!(read("index.md", "# A\n".repeat(50_001).as_bytes()), Err(Unreadable::TooManySections));
 }
 
 #[test]

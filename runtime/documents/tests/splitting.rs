@@ -32,6 +32,8 @@ fn a_cut_falls_between_paragraphs_then_rows_then_sentences_then_words() {
 fn the_overlap_is_whole_sentences_where_they_fit() {
     let passages = split("A a a. B b b. C c c. D d d. E e e.", 10, 4);
     assert_eq!(passages, ["A a a. B b b. C c c.", "C c c. D d d. E e e."]);
+    assert_eq!(split("aa bb cc dd ee ff", 4, 1), ["aa bb cc", "cc dd ee ff"]);
+    assert_eq!(split("| a b c d e\n| f g h i j", 10, 4), ["| a b c d e", "| f g h i j"]);
 }
 
 #[test]
