@@ -224,6 +224,35 @@ session         help        bo            1\n";
 }
 
 #[test]
+fn a_local_model_counts_its_own_tokens_and_never_gets_more_than_it_reads() {
+    let project = Project::new(
+        r#"resource embedder: local { name: "sentence-transformers/all-MiniLM-L6-v2" }
+        resource notes: semanticMemory { ai <- embedder, collection: "notes" }
+        flow main(docs: [file]) -> int {
+          node read: notes.ingest { files: docs, chunkTokens: 8000, overlap: 0 }
+          output: read.usage.totalTokens
+        }"#,
+    );
+    // To this model each dash is a token, and it reads 512, of which two are its own marks.
+    project.write("rule.txt", "-".repeat(700));
+    assert_eq!(project.run(&["--set", "docs=rule.txt"]).output(), 704);
+}
+
+#[test]
+fn fields_that_contradict_each_other_are_errors_and_the_cost_is_unbounded() {
+    let (_server, project) = library();
+    assert_has(&project.flow(&["check", "--cost", "main.flow"]).with_code(0).stdout, "`read` embeds as many passages");
+    for (fields, message) in [("overlap: 129", "`overlap` can be"), (r#"metadata: { source: "x" }"#, "sets `source`")] {
+        project.write(
+            "wrong.flow",
+            project.read("main.flow").replace("chunkTokens: size, metadata: { tag: tag }", fields),
+        );
+        let ended = project.flow(&["run", "wrong.flow", "--set", "docs=docs"]).with_code(1);
+        assert_has(&ended.stderr, message);
+    }
+}
+
+#[test]
 fn the_real_embedding_model_finds_the_right_page_of_the_manual() {
     let project = Project::new(
         r#"resource embedder: local { name: "sentence-transformers/all-MiniLM-L6-v2" }

@@ -67,6 +67,24 @@ fn progress_goes_to_the_terminal_and_only_the_result_to_stdout() {
 }
 
 #[test]
+fn an_ingestion_shows_how_far_it_is() {
+    let server = Server::start(|seen| match seen.body["input"].as_array().unwrap() {
+        texts if texts[0].as_str().unwrap().starts_with('B') => Reply::never(),
+        texts => Reply::json(json!({ "data": vec![json!({ "embedding": [1.0] }); texts.len()] })),
+    });
+    let project = server.project(
+        r#"resource notes: semanticMemory { ai <- ai, collection: "notes" }
+        flow main(docs: [file]) { node read: notes.ingest { files: docs } }"#,
+    );
+    project.write("docs/a.md", "# A\n".repeat(400));
+    project.write("docs/b.md", "# B\n".repeat(400));
+    let mut terminal = Terminal::run(&project, "--set docs=docs");
+    terminal.wait_for(&format!("{}{} 50%  400 passages  docs/b.md", "█".repeat(12), "░".repeat(12)), 1);
+    terminal.type_in("\u{3}");
+    terminal.ends_with(130);
+}
+
+#[test]
 fn a_terminal_asks_until_it_gets_an_answer() {
     let project = Project::new(GATE);
     for (journal, answer, expected) in

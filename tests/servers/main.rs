@@ -4,6 +4,7 @@ mod conformance;
 #[macro_use]
 #[path = "../../runtime/stores/tests/contract/mod.rs"]
 mod contract;
+mod knowledge;
 mod mcp;
 mod memories;
 mod neovim;

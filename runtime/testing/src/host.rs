@@ -115,9 +115,8 @@ impl Host<'_> {
             Call::ReadText(_) | Call::WriteText { .. } => return Ok(self.world.perform(call, "")),
             // A local model's tokenizer would have to be downloaded.
             Call::Split(call) => {
-                return Ok(self
-                    .world
-                    .perform(&Call::Split(SplitCall { counted_by: None, ..*call.clone() }.into()), ""));
+                let call = SplitCall { counted_by: None, ..*call.clone() };
+                return Ok(self.world.perform(&Call::Split(call.into()), ""));
             }
             Call::Store(call) => return Ok(store(call)),
             Call::Http(_) | Call::ListTools(_) | Call::CallTool(_) => return source.answer(command, call, trace),
