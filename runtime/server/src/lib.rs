@@ -1,0 +1,1 @@
+//! Flows over HTTP and MCP, with a page to watch them in.

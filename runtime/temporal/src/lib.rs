@@ -1,0 +1,1 @@
+//! The machine hosted on Temporal.
