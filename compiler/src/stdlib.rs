@@ -25,7 +25,14 @@ pub const STANDARD_LIBRARY: &[(&str, &str)] = sources!(
     "discussion",
     "planner",
     "reflection",
-    "routing"
+    "routing",
+    "calls",
+    "documents",
+    "tables",
+    "pii",
+    "media",
+    "web",
+    "schedules"
 );
 
 struct Declared {

@@ -1,18 +1,24 @@
 //! The `flow` binary against real servers. `.ci/servers` installs and starts them, and runs these tests.
 
+mod browser;
 mod conformance;
 #[macro_use]
 #[path = "../../runtime/stores/tests/contract/mod.rs"]
 mod contract;
 mod knowledge;
 mod mcp;
+mod mcp_server;
 mod memories;
 mod neovim;
 mod ollama;
+mod page;
+mod service;
+mod speech;
 mod stores;
 #[allow(dead_code, reason = "these tests need only a part of it")]
 #[path = "../product/support.rs"]
 mod support;
+mod temporal;
 
 /// Where `.ci/servers` started a server.
 fn address(variable: &str) -> String {

@@ -1,8 +1,11 @@
 //! The most that a flow can spend on models, worked out from its IR before it runs.
 
 mod bound;
+mod documents;
 mod kinds;
+mod media;
 mod memory;
+mod pii;
 
 use std::cell::{Cell, RefCell};
 

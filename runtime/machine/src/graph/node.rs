@@ -100,10 +100,7 @@ impl NodeCall<'_> {
             }
             Action::Flow { flow, .. } => cx.run_bound(flow, input, type_argument).await,
             Action::Builtin { kind, .. } => {
-                let result = match Box::pin(control::run(cx, kind, input, type_argument)).await? {
-                    Some(result) => result,
-                    None => Box::pin(agent::run_builtin(cx, kind, input, type_argument)).await?,
-                };
+                let result = run_builtin(cx, kind, input, type_argument).await?;
                 let evaluator = &cx.run.evaluator;
                 evaluator.sizes.check(convert(cx.program(), &result, &evaluator.kind(kind)?.result, type_argument)?)
             }
@@ -209,4 +206,21 @@ fn limits(place: &Place, node: &Node) -> Res<Option<Limits>> {
         option(place, "tokenBudget", node.token_budget.as_ref(), control::amount)?,
         option(place, "costLimitUsd", node.cost_limit_usd.as_ref(), Value::as_float)?,
     ))
+}
+
+/// Each family of kinds gives `None` for those of the others.
+async fn run_builtin(cx: &Cx, kind: &str, input: &Record, type_argument: Option<&Type>) -> Res<Value> {
+    if let Some(result) = Box::pin(control::run(cx, kind, input, type_argument)).await? {
+        return Ok(result);
+    }
+    if let Some(result) = Box::pin(crate::documents::run(cx, kind, input, type_argument)).await? {
+        return Ok(result);
+    }
+    if let Some(result) = Box::pin(crate::pii::run(cx, kind, input, type_argument)).await? {
+        return Ok(result);
+    }
+    if let Some(result) = Box::pin(crate::media::run(cx, kind, input, type_argument)).await? {
+        return Ok(result);
+    }
+    Box::pin(agent::run_builtin(cx, kind, input, type_argument)).await
 }

@@ -1,0 +1,10 @@
+//! The most model calls that the kinds of `documents.flow` make.
+
+use super::{Cost, Estimator};
+use crate::known::Known;
+
+impl Estimator<'_> {
+    pub(super) fn documents_kind(&self, _: &str, _: &str, _: &Known) -> Option<Cost> {
+        None
+    }
+}

@@ -1,0 +1,1 @@
+//! Detecting, validating and redacting personal data.

@@ -1,0 +1,1 @@
+//! The web agent in a real Chromium.

@@ -1,0 +1,1 @@
+//! The page of `flow serve` in a real Chromium.

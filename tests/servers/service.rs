@@ -1,0 +1,1 @@
+//! `flow serve` under schemathesis.
