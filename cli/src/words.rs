@@ -39,7 +39,7 @@ pub fn iso(unix_ms: i64) -> String {
 }
 
 pub fn local_time(unix_ms: i64) -> String {
-    timestamp(unix_ms).to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    timestamp(unix_ms).to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 /// The start of the text, on one line that is safe to print.
