@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::exit::{Done, block_on, print_json};
-use crate::home;
+use crate::{cluster, home};
 
 /// End a run for good
 ///
@@ -12,10 +12,15 @@ use crate::home;
 pub struct Args {
     /// The run, as `flow runs` lists it
     id: String,
+
+    #[command(flatten)]
+    cluster: cluster::Args,
 }
 
 pub fn run(args: Args) -> Done {
-    let (engine, _) = home::existing()?;
-    block_on(async { Ok(engine.cancel(&args.id).await?) })?;
+    match args.cluster.connect()? {
+        Some(cluster) => cluster.cancel(&args.id)?,
+        None => block_on(async { Ok(home::existing()?.0.cancel(&args.id).await?) })?,
+    }
     print_json(&json!({ "status": "cancelled", "run": args.id }))
 }

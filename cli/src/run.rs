@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use flow_effects::Effects;
 use flow_engine::{Engine, Followed, NewRun, Reuse};
-use flow_ir::{Key, Program, key_name};
+use flow_ir::{Key, Program, Record, key_name};
+use flow_machine::Res;
 
 use crate::drive::{Driver, Reporting};
 use crate::exit::{Done, Stop, block_on};
 use crate::input::Input;
-use crate::{home, sources};
+use crate::{cluster, home, sources};
 
 const EXAMPLES: &str = r#"Examples:
   flow run support.flow --set text="My order is late"
@@ -52,31 +53,54 @@ pub struct Args {
 
     #[command(flatten)]
     reporting: Reporting,
+
+    #[command(flatten)]
+    cluster: cluster::Args,
 }
 
 pub fn run(args: Args) -> Done {
     let program = Arc::new(sources::load_program(&args.file)?);
     let effects = Effects::from_env(home::path());
+    if let Some(cluster) = args.cluster.connect()? {
+        if args.no_journal {
+            return Err(Stop::Usage("a run on Temporal always has a history, so leave out --no-journal".into()));
+        }
+        let earlier = args.reuse.as_ref().map(|id| cluster.state(id)).transpose()?;
+        let (new, driver) = prepare(args, program, earlier.map(|run| (run.summary.flow, run.arguments)), effects)?;
+        return driver.print(cluster.start(new, &driver)?);
+    }
     let engine = match args.no_journal {
         true => Engine::without_journal(effects.clone()),
         false => Engine::open(&home::path(), effects.clone())?,
     };
-    let earlier = args.reuse.as_ref().map(|id| engine.summary(id)).transpose()?;
-    let flow = choose_flow(&program, args.flow.as_deref().or(earlier.as_ref().map(|run| key_name(&run.flow))))?;
-    let signature = &program.flows.get(&flow).ok_or_else(|| Stop::Usage(format!("the IR lacks {flow}")))?.signature;
-    let earlier = earlier.map(|run| engine.arguments(&run.id)).transpose()?.unwrap_or_default();
-    let arguments = args.input.read(&program, signature, earlier, effects.files())?;
-    let new = NewRun {
-        id: args.id,
-        source: args.file.display().to_string(),
-        reuse: args.reuse.map(|run| Reuse { run, from: args.from }),
-        ..NewRun::new(program, flow, arguments)
-    };
-    let driver = Driver::new(args.reporting, effects)?.for_new_run(!args.no_journal);
+    let earlier = args.reuse.as_ref().map(|id| Res::Ok((engine.summary(id)?.flow, engine.arguments(id)?)));
+    let earlier = earlier.transpose()?;
+    let (new, driver) = prepare(args, program, earlier, effects)?;
     block_on(async {
         let result = driver.drive(async |options| Ok(Followed::Run(engine.start(new, options).await?.into()))).await?;
         driver.print(result)
     })
+}
+
+/// `earlier` is the flow and the arguments of the run that is reused.
+fn prepare(
+    args: Args,
+    program: Arc<Program>,
+    earlier: Option<(Key, Record)>,
+    effects: Effects,
+) -> Result<(NewRun, Driver), Stop> {
+    let (earlier_flow, earlier_arguments) = earlier.unzip();
+    let flow = choose_flow(&program, args.flow.as_deref().or(earlier_flow.as_ref().map(|flow| key_name(flow))))?;
+    let signature = &program.flows.get(&flow).ok_or_else(|| Stop::Usage(format!("the IR lacks {flow}")))?.signature;
+    let arguments = args.input.read(&program, signature, earlier_arguments.unwrap_or_default(), effects.files())?;
+    let new = NewRun {
+        id: args.id,
+        source: args.file.display().to_string(),
+        reuse: args.reuse.map(|run| Reuse { run, from: args.from }),
+        traceparent: std::env::var("TRACEPARENT").ok(),
+        ..NewRun::new(program, flow, arguments)
+    };
+    Ok((new, Driver::new(args.reporting, effects, args.cluster.flags())?.for_new_run(!args.no_journal)))
 }
 
 pub fn choose_flow(program: &Program, wanted: Option<&str>) -> Result<Key, Stop> {

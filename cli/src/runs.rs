@@ -1,14 +1,14 @@
 //! `flow runs`.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use flow_engine::{Status, Summary};
+use flow_engine::{Filter, Status, Summary};
 use flow_ir::key_name;
 use serde_json::{Value as Json, json};
 
 use crate::exit::{Done, note, print, print_json};
-use crate::{home, words};
+use crate::{cluster, home, words};
 
-/// List the runs in the journal, newest first
+/// List the runs in the journal or on a cluster, newest first
 #[derive(clap::Args)]
 pub struct Args {
     /// Only runs with one of these statuses
@@ -22,6 +22,9 @@ pub struct Args {
     /// Print a JSON array
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    cluster: cluster::Args,
 }
 
 pub fn status_parser() -> impl TypedValueParser<Value = Status> {
@@ -29,15 +32,22 @@ pub fn status_parser() -> impl TypedValueParser<Value = Status> {
 }
 
 pub fn run(args: Args) -> Done {
-    let (engine, _) = home::existing()?;
     let limit = args.limit.unwrap_or(if args.json { usize::MAX } else { 50 });
-    let wanted = |run: &Summary| args.status.is_empty() || args.status.contains(&run.status);
-    let mut runs = engine.runs(wanted, limit.saturating_add(1))?;
+    let (mut runs, place) = match args.cluster.connect()? {
+        Some(cluster) => {
+            let filter = Filter { statuses: args.status, flow: None, before: None, limit: limit.saturating_add(1) };
+            (cluster.list(filter)?, format!("on {}", cluster.name()))
+        }
+        None => {
+            let wanted = |run: &Summary| args.status.is_empty() || args.status.contains(&run.status);
+            (home::existing()?.0.runs(wanted, limit.saturating_add(1))?, format!("in {}", home::path().display()))
+        }
+    };
     let has_more = runs.len() > limit;
     runs.truncate(limit);
     match (args.json, runs.is_empty()) {
         (true, _) => print_json(&runs.iter().map(to_json).collect())?,
-        (false, true) => note(format!("No runs to list in {}.", home::path().display())),
+        (false, true) => note(format!("No runs to list {place}.")),
         (false, false) => print(table(&runs))?,
     }
     if has_more {

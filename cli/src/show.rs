@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use crate::drive::{describe_request, request_json, value_json};
 use crate::exit::{Done, note, print, print_json, printable};
-use crate::{home, runs, words};
+use crate::{cluster, home, runs, words};
 
 /// Unless `--full` is given, the most characters of a value, and the most iterations or rounds of a node.
 const VALUE_CHARACTERS: usize = 160;
@@ -27,30 +27,38 @@ pub struct Args {
     /// Print all of it as one JSON object
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    cluster: cluster::Args,
 }
 
 pub fn run(args: Args) -> Done {
-    let (engine, effects) = home::existing()?;
-    let history = engine.history(&args.id)?;
+    let (history, hindrance) = match args.cluster.connect()? {
+        Some(cluster) => cluster.history(&args.id)?,
+        None => (home::existing()?.0.history(&args.id)?, None),
+    };
+    let (files, flags) = (&FileStore::new(home::path()), &args.cluster.flags());
+    hindrance.inspect(|hindrance| note(format!("warning: {}", printable(hindrance))));
     if !history.complete {
         note("warning: this version of Flow cannot replay all of this run, so its later steps are missing");
     }
     if args.json {
-        return print_json(&to_json(&history, effects.files()));
+        return print_json(&to_json(&history, files, flags));
     }
     let mut page = Page { history: &history, full: args.full, lines: Vec::new() };
-    page.write(effects.files());
+    page.write(files, flags);
     print(page.lines.join("\n"))
 }
 
-fn to_json(history: &History, files: &FileStore) -> Json {
+fn to_json(history: &History, files: &FileStore, flags: &str) -> Json {
     let mut json = runs::to_json(&history.summary);
     json["totalTokens"] = json!(history.spend.usage.total());
     json["costUsd"] = json!(history.spend.cost_usd);
     json["input"] = value_json(&Value::Record(history.arguments.clone().into()), files);
     json["output"] = json!(history.result.as_ref().and_then(|result| Some(value_json(result.as_ref().ok()?, files))));
     json["error"] = json!(history.result.as_ref().and_then(|result| Some(result.as_ref().err()?.to_json())));
-    json["requests"] = history.approvals.iter().map(|approval| request_json(&history.summary.id, approval)).collect();
+    json["requests"] =
+        history.approvals.iter().map(|approval| request_json(&history.summary.id, approval, flags)).collect();
     json["steps"] = children_json(history, &history.steps[0]);
     json
 }
@@ -83,7 +91,7 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    fn write(&mut self, files: &FileStore) {
+    fn write(&mut self, files: &FileStore, flags: &str) {
         let History { summary: run, arguments, result, spend, approvals, steps, .. } = self.history;
         let took = run.updated_unix_ms.saturating_sub(run.created_unix_ms).try_into().ok();
         let measures = words::measures(took.filter(|_| run.status.has_ended()), *spend);
@@ -100,7 +108,7 @@ impl Page<'_> {
             None => {}
         }
         for approval in approvals {
-            self.line(describe_request(&run.id, approval));
+            self.line(describe_request(&run.id, approval, flags));
         }
     }
 

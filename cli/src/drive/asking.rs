@@ -2,13 +2,15 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
+use std::rc::Rc;
 
 use console::style;
-use flow_engine::{Approval, Handle, Update, Verdict};
+use flow_engine::{Approval, Update, Verdict};
 use flow_machine::{Decision, Question};
 use serde_json::{Value as Json, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use super::Steering;
 use super::progress::Progress;
 use crate::exit::{note, printable};
 use crate::words;
@@ -29,7 +31,8 @@ fn status(approval: &Approval) -> &'static str {
     }
 }
 
-pub fn request_json(run: &str, approval: &Approval) -> Json {
+/// `flags` end each command that it gives.
+pub fn request_json(run: &str, approval: &Approval, flags: &str) -> Json {
     let Question { id, message, details, deadline_unix_ms } = &approval.question;
     let mut json = json!({
         "id": id,
@@ -40,9 +43,9 @@ pub fn request_json(run: &str, approval: &Approval) -> Json {
         "deadline": words::iso(*deadline_unix_ms),
     });
     match &approval.verdict {
-        None => {
-            ["approve", "reject"].into_iter().for_each(|verb| json[verb] = json!(format!("flow {verb} {run} {id}")))
-        }
+        None => ["approve", "reject"]
+            .into_iter()
+            .for_each(|verb| json[verb] = json!(format!("flow {verb} {run} {id}{flags}"))),
         Some(Verdict::Decided(Decision { by, comment, .. })) => {
             (json["by"], json["comment"]) = (json!(by), json!(comment))
         }
@@ -64,10 +67,10 @@ fn describe_question(approval: &Approval) -> String {
     format!("{heading}\n  {}", printable(&body).replace('\n', "\n  "))
 }
 
-pub fn describe_request(run: &str, approval: &Approval) -> String {
+pub fn describe_request(run: &str, approval: &Approval, flags: &str) -> String {
     let (text, id) = (describe_question(approval), &approval.question.id);
     match approval.verdict {
-        None => format!("{text}\nflow approve {run} {id}\nflow reject {run} {id}"),
+        None => format!("{text}\nflow approve {run} {id}{flags}\nflow reject {run} {id}{flags}"),
         Some(_) => text,
     }
 }
@@ -75,7 +78,8 @@ pub fn describe_request(run: &str, approval: &Approval) -> String {
 /// Asks about one request at a time, while the run's other branches go on.
 pub struct Asker {
     run: String,
-    handle: Handle,
+    flags: String,
+    handle: Rc<dyn Steering>,
     asks: bool,
     /// The first is on the screen.
     queue: VecDeque<Approval>,
@@ -84,9 +88,10 @@ pub struct Asker {
 }
 
 impl Asker {
-    pub fn new(run: &str, handle: Handle, asks: bool) -> (Asker, UnboundedReceiver<Line>) {
+    pub fn new(run: &str, flags: &str, handle: Rc<dyn Steering>, asks: bool) -> (Asker, UnboundedReceiver<Line>) {
         let (lines, answers) = unbounded_channel();
-        (Asker { run: run.to_owned(), handle, asks, queue: VecDeque::new(), lines, reading: false }, answers)
+        let (run, flags) = (run.to_owned(), flags.to_owned());
+        (Asker { run, flags, handle, asks, queue: VecDeque::new(), lines, reading: false }, answers)
     }
 
     pub fn update(&mut self, update: &Update, progress: &mut Progress) {
@@ -97,7 +102,7 @@ impl Asker {
                     self.ask(progress);
                 }
             }
-            Update::Asking(approval) => progress.say(describe_request(&self.run, approval)),
+            Update::Asking(approval) => progress.say(describe_request(&self.run, approval, &self.flags)),
             Update::Answered(id) if self.queue.front().is_some_and(|shown| shown.question.id == *id) => {
                 note(format!("\nRequest {id} waits no more."));
                 self.queue.pop_front();

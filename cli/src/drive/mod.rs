@@ -1,6 +1,7 @@
 //! Seeing a run through to its end, for `run`, `resume`, `approve` and `reject`.
 
 mod asking;
+mod attended;
 mod event_file;
 mod progress;
 mod signals;
@@ -13,16 +14,17 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use flow_effects::{Effects, FileStore};
-use flow_engine::{Ending, Followed, Options, Run, Update};
+use flow_engine::{Ending, Followed, Options, Update};
 use flow_ir::Value;
 use flow_machine::Res;
 use serde_json::{Value as Json, json};
 
 use self::asking::Asker;
 pub use self::asking::{describe_request, request_json, user_name};
+pub use self::attended::{Attended, Opened, Steering};
 use self::event_file::EventFile;
 use self::progress::Progress;
-use self::signals::Signals;
+pub use self::signals::Signals;
 use crate::exit::{Done, Stop, note, print_json};
 
 const REDRAW: Duration = Duration::from_millis(80);
@@ -46,6 +48,8 @@ pub struct Driver {
     journalled: bool,
     /// To the events file, since the run has been under way before.
     appends: bool,
+    /// What the commands that it prints need to find the run.
+    flags: String,
     effects: Effects,
     shows_progress: bool,
     asks: bool,
@@ -56,12 +60,13 @@ pub struct Driver {
 pub struct Ended(String, Ending);
 
 impl Driver {
-    pub fn new(reporting: Reporting, effects: Effects) -> Result<Driver, Stop> {
+    pub fn new(reporting: Reporting, effects: Effects, flags: String) -> Result<Driver, Stop> {
         let events = reporting.events.as_deref().map(EventFile::open).transpose()?;
         let on_terminal = stderr().is_terminal();
         Ok(Driver {
             journalled: true,
             appends: true,
+            flags,
             effects,
             shows_progress: on_terminal && !reporting.quiet && !events.as_ref().is_some_and(EventFile::is_stderr),
             asks: on_terminal && stdin().is_terminal() && !reporting.no_ask,
@@ -75,6 +80,14 @@ impl Driver {
 
     /// Drives the run that `open` gives, until it ends, waits for a person or a signal stops it.
     pub async fn drive(&self, open: impl AsyncFnOnce(Options) -> Res<Followed>) -> Result<Ended, Stop> {
+        self.attend_to(async |options| open(options).await.map(Opened::from)).await
+    }
+
+    /// As [`Driver::drive`], wherever the run lives.
+    pub async fn attend_to<R: Attended>(
+        &self,
+        open: impl AsyncFnOnce(Options) -> Res<Opened<R>>,
+    ) -> Result<Ended, Stop> {
         let mut signals = Signals::listen()?;
         let updates = Rc::new(RefCell::new(Vec::new()));
         let sink = updates.clone();
@@ -84,21 +97,25 @@ impl Driver {
             stay: self.asks,
         };
         let run = tokio::select! {
-            followed = open(options) => match followed? {
-                Followed::Run(run) => *run,
-                Followed::Ended(result) => return Ok(Ended(String::new(), Ending::Finished(result))),
+            opened = open(options) => match opened? {
+                Opened::Run(run) => run,
+                Opened::Ended(ended) => return Ok(ended),
             },
             signal = signals.next() => return Err(Stop::Signal(signal)),
         };
-        let id = run.id().to_owned();
+        let (id, flags) = (run.id().to_owned(), &self.flags);
         let (ending, signal) = self.attend(run, &updates, &mut signals).await;
         self.effects.shutdown().await;
         match &ending {
             _ if !self.journalled => {}
             Ok(Ending::Finished(Ok(_)) | Ending::Waiting(_) | Ending::Cancelled(_)) => {}
             Ok(Ending::Finished(Err(_))) => {
-                note(format!("Run {id} failed. See `flow show {id}`, or try `flow resume {id}`."))
+                note(format!("Run {id} failed. See `flow show {id}{flags}`, or try `flow resume {id}{flags}`."))
             }
+            Ok(Ending::Stopped) if R::GOES_ON_ALONE => note(format!(
+                "Run {id} goes on. To follow it: flow resume {id}{flags}\nTo end it: flow cancel {id}{flags}"
+            )),
+            Err(_) if R::GOES_ON_ALONE => note(format!("To go on with run {id}: flow resume {id}{flags}")),
             Ok(Ending::Stopped) | Err(_) => note(format!("Stopped. To go on: flow resume {id}")),
         }
         match ending? {
@@ -109,13 +126,13 @@ impl Driver {
 
     async fn attend(
         &self,
-        mut run: Run,
+        mut run: impl Attended,
         updates: &RefCell<Vec<Update>>,
         signals: &mut Signals,
     ) -> (Res<Ending>, Option<u8>) {
-        let (id, handle) = (run.id().to_owned(), run.handle());
+        let (id, handle) = (run.id().to_owned(), run.steering());
         let progress = RefCell::new(Progress::new(self.shows_progress, self.journalled.then_some(&id)));
-        let (asker, mut answers) = Asker::new(&id, handle.clone(), self.asks);
+        let (asker, mut answers) = Asker::new(&id, &self.flags, handle.clone(), self.asks);
         let asker = RefCell::new(asker);
         if let Some(events) = self.events.borrow_mut().as_mut().filter(|_| !self.appends) {
             events.clear();
@@ -159,8 +176,9 @@ impl Driver {
             Ending::Cancelled(error) => Err(error.into()),
             Ending::Waiting(approvals) => {
                 note(format!("Run {id} is waiting for a person."));
-                approvals.iter().for_each(|approval| note(describe_request(&id, approval)));
-                let requests: Json = approvals.iter().map(|approval| request_json(&id, approval)).collect();
+                approvals.iter().for_each(|approval| note(describe_request(&id, approval, &self.flags)));
+                let requests: Json =
+                    approvals.iter().map(|approval| request_json(&id, approval, &self.flags)).collect();
                 print_json(&json!({ "status": "waiting", "run": id, "requests": requests })).and(Err(Stop::Waiting))
             }
             Ending::Stopped => Err(Stop::Signal(signals::INTERRUPT)),

@@ -63,7 +63,8 @@ impl Progress {
         match update {
             Update::Event(Event { node, kind: EventKind::Other { name, fields }, .. }) if name == WARNING_EVENT => {
                 let warning = style("warning:").for_stderr().yellow().bold();
-                self.say(format!("{warning} in `{}`: {}", excerpt(node, 200), brief(&fields["message"], 2000)));
+                let place = if node.is_empty() { String::new() } else { format!("in `{}`: ", excerpt(node, 200)) };
+                self.say(format!("{warning} {place}{}", brief(&fields["message"], 2000)));
             }
             Update::Progress(_, CallProgress::Download { file, .. }) if self.live.is_none() => {
                 if self.downloading.replace(file.clone()).as_ref() != Some(file) {

@@ -1,0 +1,34 @@
+//! `flow worker`.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use crate::cluster;
+use crate::exit::Done;
+
+/// Run flows for a Temporal cluster
+///
+/// A worker needs no .flow file, since each run brings its program. Runs read their secrets and `env("…")` from its
+/// environment. Start as many as you like. Ctrl-C or SIGTERM lets its calls finish; a second one stops it at once.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The most calls to make at once
+    #[arg(long, value_name = "COUNT", default_value = "500")]
+    max_calls: NonZeroUsize,
+
+    /// How long calls in flight may take to finish when it stops. The rest move to another worker
+    #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = duration)]
+    grace: Duration,
+
+    #[command(flatten)]
+    cluster: cluster::Args,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let millis = flow_ir::parse_duration(text).and_then(|millis| millis.try_into().ok());
+    millis.map(Duration::from_millis).ok_or("write a duration such as 30s or 5m")
+}
+
+pub fn run(args: Args) -> Done {
+    args.cluster.require()?.work(args.max_calls.get(), args.grace)
+}

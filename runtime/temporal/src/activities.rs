@@ -1,0 +1,114 @@
+//! What a worker does outside the workflow: it reads its environment, and makes calls.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flow_effects::Context;
+use flow_engine::World;
+use flow_machine::{Outcome, Res};
+use flow_protocol::{Answer, Call, FlowError};
+use futures::FutureExt;
+use temporalio_common::data_converters::RawValue;
+use temporalio_common::protos::temporal::api::common::v1::Payload;
+use temporalio_macros::activities;
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use tokio::sync::watch;
+
+use crate::admission::admit_call;
+use crate::files::Files;
+use crate::news::News;
+use crate::wire::{self, Done, INLINE_BYTES, Job, Needs, Prepared};
+
+/// A heartbeat's answer is also how an activity hears that it was cancelled.
+const HEARTBEAT: Duration = Duration::from_secs(2);
+/// The pause between heartbeats while tokens stream.
+pub const QUICKEST_HEARTBEAT: Duration = Duration::from_millis(300);
+
+#[derive(Clone)]
+pub struct Activities {
+    pub world: Arc<dyn World>,
+    pub files: Files,
+    /// This worker's own task queue.
+    pub home: String,
+}
+
+#[activities]
+impl Activities {
+    #[activity(name = wire::PREPARE)]
+    pub async fn prepare(
+        self: Arc<Self>,
+        _context: ActivityContext,
+        input: RawValue,
+    ) -> Result<RawValue, ActivityError> {
+        let prepared = wire::decode_first(&input.payloads).and_then(|needs| self.supply(needs));
+        Ok(RawValue::new(vec![wire::encode(&prepared)]))
+    }
+
+    /// A call that fails is an activity that succeeds, since retrying is the machine's business.
+    #[activity(name = wire::CALL)]
+    pub async fn call(self: Arc<Self>, context: ActivityContext, input: RawValue) -> Result<RawValue, ActivityError> {
+        let job = wire::decode_first(&input.payloads)?;
+        drop(input);
+        let (news, watched) = watch::channel(News::of_attempt(context.info().attempt));
+        tokio::select! {
+            biased;
+            done = self.work(job, news) => Ok(RawValue::new(vec![done])),
+            () = context.cancelled() => Err(ActivityError::cancelled()),
+            never = beat(&context, watched) => match never {},
+        }
+    }
+}
+
+impl Activities {
+    fn supply(&self, needs: Needs) -> Res<Prepared> {
+        flow_engine::require_secrets(&needs.secrets, |name| self.world.has_secret(name))
+            .map_err(|error| FlowError { message: format!("{} on the workers", error.message), ..error })?;
+        let mut env =
+            needs.env.into_iter().filter_map(|name| Some((name.clone(), std::env::var(&*name).ok()?))).collect();
+        flow_telemetry::set_parent(&mut env, needs.traceparent.as_deref());
+        Ok(Prepared { env, has_store: self.files.store.place().is_some(), home: self.home.clone() })
+    }
+
+    /// The result is stored here and not by the codec, whose failure would have the call made again.
+    async fn work(&self, job: Job<Call>, news: watch::Sender<News>) -> Payload {
+        let sink = news.clone();
+        let context = Context::new(&job.call_id).with_progress(move |progress| sink.send_modify(|it| it.add(progress)));
+        let answer = AssertUnwindSafe(self.perform(&job, &context)).catch_unwind().await;
+        let answer = answer.unwrap_or_else(|_| Err(FlowError::internal("the call ended in a panic")));
+        let Job { command, node, fingerprint, .. } = job;
+        let done = |outcome, news| wire::encode(&Done { command, node: node.clone(), fingerprint, outcome, news });
+        let payload = done(answer.map_or_else(Outcome::Failed, Outcome::Answer), news.borrow().clone());
+        let stored = async {
+            let store = &self.files.store;
+            wire::require_fit("this call's result", std::slice::from_ref(&payload), store.place().is_some())?;
+            store.deposit(payload).await
+        };
+        stored.await.unwrap_or_else(|error| done(Outcome::Failed(error), News::default()))
+    }
+
+    async fn perform(&self, job: &Job<Call>, context: &Context) -> Res<Answer> {
+        admit_call(&job.call)?;
+        for file in job.call.files() {
+            self.files.fetch(file).await?;
+        }
+        let answer = self.world.perform(&job.key, &job.call, context).await?;
+        for file in answer.files() {
+            self.files.share(file).await?;
+        }
+        Ok(answer)
+    }
+}
+
+async fn beat(context: &ActivityContext, mut news: watch::Receiver<News>) -> std::convert::Infallible {
+    let mut details = wire::encode(&*news.borrow());
+    loop {
+        tokio::time::sleep(QUICKEST_HEARTBEAT).await;
+        if let Ok(Ok(())) = tokio::time::timeout(HEARTBEAT - QUICKEST_HEARTBEAT, news.changed()).await {
+            // The rest of a very long text comes with the result.
+            let latest = wire::encode(&*news.borrow_and_update());
+            details = if latest.data.len() <= INLINE_BYTES { latest } else { details };
+        }
+        drop(context.record_heartbeat(RawValue::new(vec![details.clone()])).await);
+    }
+}

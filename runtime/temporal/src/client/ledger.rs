@@ -1,0 +1,188 @@
+//! A run's log, read out of its history as that grows.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use flow_engine::{Blame, Fingerprint, Status, Summary};
+use flow_ir::{Program, Record, Value};
+use flow_machine::{Outcome, Res, Start};
+use futures::future::BoxFuture;
+use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus;
+
+use super::Cluster;
+use super::facts::{Bookmark, End, Fact, Page, read_on, unix_ms};
+use super::listing::summary;
+use crate::news::News;
+use crate::wire::{self, Begun, Card, Done, Entry, Head, Notes, Seed, Signal};
+
+pub struct Ledger {
+    pub cluster: Cluster,
+    pub id: String,
+    pub queue: String,
+    pub head: Head,
+    pub card: Card,
+    pub program: Arc<Program>,
+    pub arguments: Record,
+    pub begun: Option<Begun>,
+    pub entries: Vec<Entry>,
+    /// What each call streamed, until someone takes it.
+    pub news: HashMap<u64, News>,
+    /// With the time of each. The workflow has taken the first `signals_taken`.
+    pub signals: Vec<(Signal, i64)>,
+    pub signals_taken: usize,
+    /// Why the last workflow task failed, if it did.
+    pub failure: Option<String>,
+    pub end: Option<End>,
+    pub at: Bookmark,
+    started_unix_ms: i64,
+    ended_unix_ms: Option<i64>,
+    seeds: Vec<Seed>,
+    seed_positions: HashMap<Fingerprint, usize>,
+    /// Results that the log does not hold yet.
+    results: BTreeMap<u64, Done>,
+    /// Kept here, so that waiting can be cancelled and nothing is lost.
+    reading: Option<BoxFuture<'static, Res<Page>>>,
+}
+
+impl Ledger {
+    /// Reads all that there is now. The latest execution's input holds the log of those before it.
+    pub async fn open(cluster: &Cluster, id: &str) -> Res<Ledger> {
+        let info = cluster.link().describe(id, "").await?.workflow_execution_info.unwrap_or_default();
+        let at = Bookmark::start_of(info.execution.unwrap_or_default().run_id, false);
+        let (at, facts) = read_on(cluster.clone(), id.to_owned(), at).await?;
+        let mut facts = facts.into_iter();
+        let Some(Fact::Started(input)) = facts.next() else { return Err(wire::damaged("it has no start")) };
+        let seeds: Vec<Seed> = wire::decode(&input.seeds)?;
+        let lists: Vec<Vec<Entry>> = input.log.iter().map(wire::decode).collect::<Res<_>>()?;
+        let mut ledger = Ledger {
+            cluster: cluster.clone(),
+            id: id.to_owned(),
+            queue: info.task_queue,
+            card: input.head.card.clone(),
+            program: input.program()?,
+            arguments: wire::decode(&input.arguments)?,
+            begun: input.head.begun.clone(),
+            head: input.head,
+            entries: lists.into_iter().flatten().collect(),
+            news: HashMap::new(),
+            signals: Vec::new(),
+            signals_taken: 0,
+            failure: None,
+            end: None,
+            at,
+            started_unix_ms: unix_ms(info.start_time),
+            ended_unix_ms: None,
+            seed_positions: seeds.iter().enumerate().map(|(index, seed)| (seed.fingerprint, index)).collect(),
+            seeds,
+            results: BTreeMap::new(),
+            reading: None,
+        };
+        facts.try_for_each(|fact| ledger.note(fact))?;
+        ledger.catch_up().await?;
+        Ok(ledger)
+    }
+
+    /// Reads all that has happened before this call.
+    pub async fn catch_up(&mut self) -> Res<()> {
+        while self.end.is_none() {
+            let execution = self.at.execution.clone();
+            let info = self.cluster.link().describe(&self.id, &execution).await?.workflow_execution_info;
+            let info = info.unwrap_or_default();
+            let last = if info.status() == WorkflowExecutionStatus::Running { info.history_length } else { i64::MAX };
+            while self.end.is_none() && self.at.execution == execution && self.at.event < last {
+                self.read_on().await?;
+            }
+            if self.at.execution == execution {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for more of the history, for at most a minute or so. It may be cancelled.
+    pub async fn read_on(&mut self) -> Res<()> {
+        let start = || Box::pin(read_on(self.cluster.clone(), self.id.clone(), self.at.clone())) as BoxFuture<_>;
+        let read = self.reading.get_or_insert_with(start).await;
+        self.reading = None;
+        let facts;
+        (self.at, facts) = read?;
+        facts.into_iter().try_for_each(|fact| self.note(fact))
+    }
+
+    fn note(&mut self, fact: Fact) -> Res<()> {
+        match fact {
+            Fact::Started(_) => {}
+            Fact::Notes(notes) => self.extend(notes)?,
+            Fact::Card(card) => self.card = card,
+            Fact::Done(done) => drop(self.results.insert(done.command, *done)),
+            Fact::Signal(signal, unix_ms) => self.signals.push((signal, unix_ms)),
+            Fact::Turn => (self.signals_taken, self.failure) = (self.signals.len(), None),
+            Fact::TurnFailed(reason) => self.failure = Some(reason),
+            Fact::Continued(execution) => self.at = Bookmark::start_of(execution, true),
+            Fact::Ended(end, unix_ms) => (self.end, self.ended_unix_ms) = (Some(end), Some(unix_ms)),
+        }
+        Ok(())
+    }
+
+    fn extend(&mut self, Notes { begun, from, entries }: Notes) -> Res<()> {
+        if from != self.entries.len() {
+            return Err(wire::damaged(format!("entry {} of its log is missing", self.entries.len())));
+        }
+        self.begun = begun.or(self.begun.take());
+        for mut entry in entries {
+            let result = self.results.remove(&entry.command).map(|done| {
+                self.news.insert(done.command, done.news);
+                done.outcome
+            });
+            let seed = || Some(self.seeds[*self.seed_positions.get(&entry.fingerprint?)?].outcome.clone());
+            let outcome = entry.outcome.take().or(result).or_else(seed);
+            self.entries.push(entry.with(outcome.ok_or_else(|| wire::damaged("an outcome is missing"))?));
+        }
+        Ok(())
+    }
+
+    pub fn start(&self) -> Option<Start> {
+        Some(self.begun.as_ref()?.start(self.program.clone(), self.card.flow.clone(), self.arguments.clone()))
+    }
+
+    /// A run that has a decision to act on is not waiting.
+    pub fn status(&self) -> Status {
+        match &self.end {
+            None if self.card.waiting && self.signals_taken == self.signals.len() => Status::Waiting,
+            None => Status::Running,
+            Some(End::Finished(Ok(_))) => Status::Succeeded,
+            Some(End::Finished(Err(_))) => Status::Failed,
+            Some(End::Cancelled) => Status::Cancelled,
+            Some(End::Terminated(_)) => Status::Interrupted,
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        summary(self.id.clone(), self.card.clone(), self.status(), self.started_unix_ms, self.ended_unix_ms)
+    }
+
+    pub fn result(&self) -> Option<Res<Value>> {
+        match self.end.as_ref()? {
+            End::Finished(result) => Some(result.clone()),
+            End::Cancelled => Some(Err(flow_engine::cancelled_run(&self.id))),
+            End::Terminated(_) => None,
+        }
+    }
+
+    /// All its outcomes in their order, but those that made it fail.
+    pub fn into_seeds(self) -> Vec<Seed> {
+        let mut left_out = HashSet::new();
+        if let Some(End::Finished(Err(error))) = &self.end {
+            let mut blame = Blame::new(error);
+            let mut backwards = self.entries.iter().rev();
+            let _ = backwards.try_for_each(|it| blame.visit(&it.key, &it.node, it.fingerprint, &it.outcome));
+            left_out.extend(blame.blamed);
+        }
+        let taken = self.entries.into_iter().map(|entry| (entry.fingerprint, entry.node, entry.outcome));
+        let answers = self.results.into_values().filter(|done| matches!(done.outcome, Outcome::Answer(_)));
+        let own = taken.chain(answers.map(|done| (done.fingerprint, done.node, done.outcome)));
+        let own =
+            own.filter_map(|(fingerprint, node, outcome)| Some(Seed { fingerprint: fingerprint?, node, outcome }));
+        own.chain(self.seeds).filter(|seed| left_out.insert(seed.fingerprint)).collect()
+    }
+}

@@ -1,0 +1,164 @@
+//! A cluster as its clients see it: starting, resuming and cancelling runs.
+
+mod facts;
+mod ledger;
+mod listing;
+mod mirror;
+mod requests;
+mod schedules;
+mod service;
+mod watch;
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use flow_effects::FileStore;
+use flow_engine::{Downstream, NewRun, Status};
+use flow_ir::{Program, Record, Value};
+use flow_machine::{MACHINE_VERSION, Res};
+use flow_protocol::{ErrorType, FlowError};
+use temporalio_common::protos::temporal::api::enums::v1::WorkflowIdReusePolicy;
+use tokio_util::task::LocalPoolHandle;
+
+use self::ledger::Ledger;
+pub use self::watch::{Handle, Watch};
+use crate::Settings;
+use crate::admission::admit_flow;
+use crate::files::{Files, files_in};
+use crate::settings::Link;
+use crate::store::Store;
+use crate::wire::{self, Card, Head, Input, Seed};
+
+/// The reason of the termination that stands for `flow cancel`. Unlike Temporal's cancelling, it needs no worker.
+const CANCELLED: &str = "flow cancel";
+
+/// A connection to one namespace and task queue. A clone is the same one.
+#[derive(Clone)]
+pub struct Cluster(Arc<Shared>);
+
+struct Shared {
+    link: Link,
+    files: Files,
+    /// Threads for machines, which cannot move between threads as a server's tasks do.
+    pool: OnceLock<LocalPoolHandle>,
+    /// The beginnings of the schedule ids of every file that this process has served.
+    served: Mutex<HashSet<String>>,
+}
+
+impl Cluster {
+    /// Local copies of files go under `home`.
+    pub async fn connect(settings: &Settings, home: &Path) -> Res<Cluster> {
+        let files = Files { local: FileStore::new(home), store: Store::open(settings.store())? };
+        let link = settings.connect().await?;
+        link.require_namespace().await?;
+        Ok(Cluster(Arc::new(Shared { link, files, pool: OnceLock::new(), served: Mutex::default() })))
+    }
+
+    /// Its address, namespace and task queue, for people to read.
+    pub fn name(&self) -> String {
+        let Link { address, namespace, queue, .. } = self.link();
+        format!("Temporal at {address}, namespace {namespace}, task queue {queue}")
+    }
+
+    pub(crate) fn link(&self) -> &Link {
+        &self.0.link
+    }
+
+    pub(crate) fn files(&self) -> &Files {
+        &self.0.files
+    }
+
+    fn store(&self) -> &Store {
+        &self.0.files.store
+    }
+
+    /// Makes local copies of the files in a value.
+    pub async fn fetch_files(&self, value: &Value) -> Res<()> {
+        for file in files_in(value) {
+            self.files().fetch(&file).await?;
+        }
+        Ok(())
+    }
+
+    async fn start_run(&self, new: NewRun) -> Res<String> {
+        let NewRun { program, flow, arguments, id, source, reuse, traceparent } = new;
+        let id = flow_engine::run_id(id)?;
+        let mut seeds = Vec::new();
+        if let Some(reuse) = reuse {
+            let again = reuse.from.map(|node| Downstream::of(&program, &flow, &node)).transpose()?;
+            seeds = Ledger::open(self, &reuse.run).await?.into_seeds();
+            seeds.retain(|seed| !again.as_ref().is_some_and(|again| again.holds(&seed.node)));
+        }
+        let card = Card { flow, source, created_unix_ms: Some(flow_engine::unix_ms()), ..Card::default() };
+        let input = self.input(Head { traceparent, ..new_head(card) }, &program, &arguments, &seeds).await?;
+        match self.launch(&self.link().queue, &id, input, WorkflowIdReusePolicy::RejectDuplicate).await? {
+            true => Ok(id),
+            false => Err(flow_engine::existing_run(&id)),
+        }
+    }
+
+    /// Gives a new log to a run that failed, was terminated or needs another version of the machine. Says whether it
+    /// did: any other run that has not ended is going on anyway.
+    pub async fn revive(&self, id: &str) -> Res<bool> {
+        let mut ledger = Ledger::open(self, id).await?;
+        let run = ledger.summary();
+        match run.status {
+            Status::Succeeded | Status::Cancelled => return Err(run.not_resumable()),
+            Status::Running | Status::Waiting if ledger.head.machine == MACHINE_VERSION => return Ok(false),
+            Status::Running | Status::Waiting => {
+                self.link().terminate(id, "flow resume, with another version of Flow").await?;
+                ledger.catch_up().await?;
+            }
+            Status::Failed | Status::Interrupted => {}
+        }
+        let (program, arguments, queue) = (ledger.program.clone(), ledger.arguments.clone(), ledger.queue.clone());
+        let head = Head {
+            earlier: ledger.begun.clone().or(ledger.head.earlier.clone()),
+            traceparent: ledger.head.traceparent.clone(),
+            ..new_head(Card { asking: false, waiting: false, ..ledger.card.clone() })
+        };
+        let input = self.input(head, &program, &arguments, &ledger.into_seeds()).await?;
+        match self.launch(&queue, id, input, WorkflowIdReusePolicy::AllowDuplicateFailedOnly).await? {
+            true => Ok(true),
+            false => Err(FlowError::new(ErrorType::Conflict, format!("another process has just resumed run {id}"))),
+        }
+    }
+
+    async fn cancel_run(&self, id: &str) -> Res<()> {
+        loop {
+            let run = self.summary_of(id).await?;
+            if run.status == Status::Interrupted {
+                return Err(FlowError::new(
+                    ErrorType::Conflict,
+                    format!("run {id} was terminated on Temporal already"),
+                ));
+            }
+            if run.status.has_ended() {
+                return Err(run.has_ended_already());
+            }
+            if self.link().terminate(id, CANCELLED).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Checks that the flow can run here, and shares the files in its arguments.
+    async fn input(&self, head: Head, program: &Program, arguments: &Record, seeds: &[Seed]) -> Res<Input> {
+        admit_flow(program, &head.card.flow)?;
+        for file in files_in(&Value::Record(arguments.clone().into())) {
+            self.files().share(&file).await?;
+        }
+        let program = wire::json_payload(program.to_json().into_bytes());
+        Ok(Input { head, program, arguments: wire::encode(arguments), seeds: wire::encode(&seeds), log: Vec::new() })
+    }
+
+    /// Gives `false` if the id is taken.
+    async fn launch(&self, queue: &str, id: &str, input: Input, reuse: WorkflowIdReusePolicy) -> Res<bool> {
+        self.link().start(requests::workflow(self.store(), queue, id, input).await?, reuse).await
+    }
+}
+
+fn new_head(card: Card) -> Head {
+    Head { machine: MACHINE_VERSION, card, traceparent: None, earlier: None, begun: None, home: None }
+}

@@ -1,0 +1,201 @@
+//! A cluster behind `flow serve`, and behind the commands that only read.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use flow_engine::{
+    Approval, Counts, Filter, History, Loaded, NewRun, Notice, Position, RunState, Service, Status, Summary,
+};
+use flow_ir::{FileRef, Program};
+use flow_machine::{Decision, Res};
+use flow_protocol::{ErrorType, FlowError};
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::io::ReaderStream;
+use tokio_util::task::{AbortOnDropHandle, LocalPoolHandle};
+
+use super::Cluster;
+use super::ledger::Ledger;
+use super::mirror::{Mirror, Seen};
+use crate::files::blocking;
+use crate::wire::Card;
+
+const POOL_THREADS: usize = 4;
+/// A slower reader holds up only its own stream.
+const NOTICES_AHEAD: usize = 256;
+const RUNS_AT_ONCE: usize = 8;
+
+impl Cluster {
+    /// What `show` needs: the run's steps, and what keeps it from going on.
+    pub async fn inspect(&self, id: &str) -> Res<(History, Option<String>)> {
+        let mut mirror = Mirror::open(self, id).await?;
+        let hindrance = if mirror.ledger.end.is_none() { mirror.check().await? } else { None };
+        Ok((mirror.into_history(), hindrance))
+    }
+
+    /// Dropping the handle stops the work.
+    fn mirrored<T: Send + 'static, F: Future<Output = Res<T>> + 'static>(
+        &self,
+        id: &str,
+        work: impl FnOnce(Mirror) -> F + Send + 'static,
+    ) -> BoxFuture<'static, Res<T>> {
+        let (cluster, id) = (self.clone(), id.to_owned());
+        let pool = self.0.pool.get_or_init(|| LocalPoolHandle::new(POOL_THREADS));
+        let task = pool.spawn_pinned(move || async move { work(Mirror::open(&cluster, &id).await?).await });
+        let task = AbortOnDropHandle::new(task);
+        Box::pin(async { task.await.map_err(|error| FlowError::internal(error.to_string()))? })
+    }
+
+    async fn open_runs(&self, keep: fn(&Card) -> bool) -> Res<Vec<Summary>> {
+        let statuses = vec![Status::Running, Status::Waiting];
+        self.list_runs(Filter { statuses, flow: None, before: None, limit: usize::MAX }, keep).await
+    }
+}
+
+#[async_trait]
+impl Service for Cluster {
+    async fn start(&self, new: NewRun) -> Res<String> {
+        self.start_run(new).await
+    }
+
+    async fn summary(&self, id: &str) -> Res<Summary> {
+        self.summary_of(id).await
+    }
+
+    async fn state(&self, id: &str) -> Res<RunState> {
+        self.mirrored(id, async |mirror| Ok(mirror.state())).await
+    }
+
+    async fn program(&self, id: &str) -> Res<Arc<Program>> {
+        Ok(Ledger::open(self, id).await?.program)
+    }
+
+    async fn history(&self, id: &str) -> Res<History> {
+        self.mirrored(id, async |mirror| Ok(mirror.into_history())).await
+    }
+
+    async fn list(&self, filter: Filter) -> Res<Vec<Summary>> {
+        self.list_runs(filter, |_| true).await
+    }
+
+    async fn counts(&self) -> Res<Counts> {
+        let runs = self.open_runs(|_| true).await?;
+        let waiting = runs.iter().filter(|run| run.status == Status::Waiting).count();
+        Ok(Counts { running: runs.len() - waiting, waiting })
+    }
+
+    async fn settled(&self, id: &str) -> Res<()> {
+        let mut ledger = Ledger::open(self, id).await?;
+        while ledger.status() == Status::Running {
+            ledger.read_on().await?;
+            if ledger.status() == Status::Waiting {
+                ledger.catch_up().await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn events(&self, id: &str, after: Option<Position>) -> Res<BoxStream<'static, Res<Notice>>> {
+        let ((sink, mut notices), (opened, has_opened)) = (mpsc::channel(NOTICES_AHEAD), oneshot::channel());
+        let work = self.mirrored(id, move |mirror| async move {
+            let _ = opened.send(());
+            if let Err(error) = narrate(mirror, after, &sink).await {
+                drop(sink.send(Err(error)).await);
+            }
+            Ok(())
+        });
+        if has_opened.await.is_err() {
+            return work.await.map(|()| futures::stream::empty().boxed());
+        }
+        Ok(Box::pin(futures::stream::poll_fn(move |task| {
+            let _lives_as_long_as_the_stream = &work;
+            notices.poll_recv(task)
+        })))
+    }
+
+    async fn approvals(&self, limit: usize) -> Res<Vec<(Summary, Approval)>> {
+        let runs = futures::stream::iter(self.open_runs(|card| card.asking).await?);
+        let states = runs.map(|run| self.mirrored(&run.id, async |mirror| Ok(mirror.state())));
+        let states: Vec<RunState> = states.buffer_unordered(RUNS_AT_ONCE).try_collect().await?;
+        let mut waiting = Vec::new();
+        for RunState { summary, approvals, .. } in states {
+            waiting.extend(approvals.into_iter().filter(|it| it.verdict.is_none()).map(|it| (summary.clone(), it)));
+        }
+        waiting.sort_by_key(|(_, approval)| approval.question.deadline_unix_ms);
+        waiting.truncate(limit);
+        Ok(waiting)
+    }
+
+    async fn decide(&self, id: &str, request: Option<String>, decision: Decision) -> Res<Approval> {
+        self.mirrored(id, move |mut mirror| async move { mirror.decide(request.as_deref(), decision).await }).await
+    }
+
+    async fn cancel(&self, id: &str) -> Res<()> {
+        self.cancel_run(id).await
+    }
+
+    async fn resume(&self, id: &str) -> Res<()> {
+        let going_on = || FlowError::new(ErrorType::Conflict, format!("run {id} is going on already"));
+        self.revive(id).await?.then_some(()).ok_or_else(going_on)
+    }
+
+    async fn put_file(&self, name: &str, bytes: Bytes) -> Res<FileRef> {
+        let (local, name) = (self.files().local.clone(), name.to_owned());
+        let file = blocking(move || local.put(&name, &bytes)).await?;
+        self.files().share(&file).await?;
+        Ok(file)
+    }
+
+    async fn find_file(&self, id: &str, name: &str) -> Res<FileRef> {
+        match self.files().local.find(id, name) {
+            Err(_) if self.store().place().is_some() && is_hash(id) => self.files().download(id, name).await,
+            found => found,
+        }
+    }
+
+    async fn read_file(&self, file: &FileRef) -> Res<BoxStream<'static, std::io::Result<Bytes>>> {
+        let opened = tokio::fs::File::open(self.files().fetch(file).await?).await;
+        let opened = opened.map_err(|error| FlowError::configuration(format!("cannot read {}: {error}", file.name)))?;
+        Ok(ReaderStream::new(opened).boxed())
+    }
+
+    async fn set_schedules(&self, files: &[Loaded]) -> Res<bool> {
+        self.replace_schedules(files).await.map(|()| true)
+    }
+}
+
+fn is_hash(id: &str) -> bool {
+    id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Sends the notices of [`Service::events`], until the run ends or nobody listens.
+async fn narrate(mut mirror: Mirror, after: Option<Position>, sink: &mpsc::Sender<Res<Notice>>) -> Res<()> {
+    let (mut told, mut is_old) = (None, true);
+    loop {
+        let notices = take(&mut mirror.seen).into_iter().filter_map(|seen| match seen {
+            Seen::Event(position, event) => {
+                (!is_old || position.is_after(after)).then_some(Notice::Event(position, event))
+            }
+            Seen::Progress(..) if is_old => None,
+            Seen::Progress(command, progress, reset) => {
+                Some(Notice::Progress { node: command.node.clone(), scope: command.scope.clone(), progress, reset })
+            }
+        });
+        let status = mirror.status();
+        let change = (told.replace(status) != Some(status)).then_some(Notice::Status(status));
+        for notice in notices.chain(change) {
+            if sink.send(Ok(notice)).await.is_err() {
+                return Ok(());
+            }
+        }
+        if mirror.ledger.end.is_some() {
+            return Ok(());
+        }
+        is_old = false;
+        mirror.wait().await?;
+    }
+}

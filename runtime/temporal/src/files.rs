@@ -1,0 +1,89 @@
+//! Files between the shared store and a process's own file store, which serves as a cache.
+
+use std::io;
+
+use flow_effects::FileStore;
+use flow_ir::{FileRef, Value};
+use flow_machine::Res;
+use flow_protocol::FlowError;
+use object_store::ObjectStoreExt;
+use object_store::buffered::BufWriter;
+use object_store::path::Path;
+use tokio::io::AsyncWriteExt;
+use tokio_util::io::StreamReader;
+
+use crate::store::{Place, Store};
+use crate::wire::needs_store;
+
+#[derive(Clone)]
+pub struct Files {
+    pub local: FileStore,
+    pub store: Store,
+}
+
+impl Files {
+    /// Puts a local file where every process finds it.
+    pub async fn share(&self, file: &FileRef) -> Res<()> {
+        let (place, target) = (self.place(&file.name)?, path_of(&file.id));
+        if place.has_fresh(&target).await {
+            return Ok(());
+        }
+        let source = self.fetch(file).await?;
+        let copy = async {
+            let mut writer = BufWriter::new(place.objects.clone(), target);
+            tokio::io::copy(&mut tokio::fs::File::open(source).await?, &mut writer).await?;
+            writer.shutdown().await
+        };
+        copy.await.map_err(|error| place.error(&error))
+    }
+
+    /// Gives the path of a local copy.
+    pub async fn fetch(&self, file: &FileRef) -> Res<std::path::PathBuf> {
+        if let Ok(path) = self.local.path(file) {
+            return Ok(path);
+        }
+        self.download(&file.id, file.name.rsplit('/').next().unwrap_or_default()).await?;
+        self.local.path(file)
+    }
+
+    /// Neither the id nor the name need be well-formed.
+    pub async fn download(&self, id: &str, name: &str) -> Res<FileRef> {
+        let (place, what) = (self.place(name)?, format!("the file {name}"));
+        let object = place.objects.get(&path_of(id)).await.map_err(|error| place.read_error(&what, &error))?;
+        let local = self.local.clone();
+        let (name, bytes) = (name.to_owned(), StreamReader::new(object.into_stream()));
+        let runtime = tokio::runtime::Handle::current();
+        let file = blocking(move || local.store(&name, Blocking(runtime, bytes))).await?;
+        if file.id == id { Ok(file) } else { Err(place.damaged(&what)) }
+    }
+
+    fn place(&self, name: &str) -> Res<&Place> {
+        self.store.place().ok_or_else(|| needs_store(&format!("the file {name}")))
+    }
+}
+
+/// Lets a blocking thread read a download as it arrives.
+struct Blocking<R>(tokio::runtime::Handle, R);
+
+impl<R: tokio::io::AsyncRead + Unpin> io::Read for Blocking<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.block_on(tokio::io::AsyncReadExt::read(&mut self.1, buffer))
+    }
+}
+
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Res<T> + Send + 'static) -> Res<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| FlowError::internal(error.to_string()))?
+}
+
+pub fn files_in(value: &Value) -> Vec<FileRef> {
+    let holder = [("value".into(), value.clone())].into();
+    let files = flow_engine::leaves(&holder).into_iter().filter_map(|leaf| match leaf {
+        Value::File(file) => Some((**file).clone()),
+        _ => None,
+    });
+    files.collect()
+}
+
+fn path_of(id: &str) -> Path {
+    Path::from_iter(["v1", "files", id])
+}

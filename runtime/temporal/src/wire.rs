@@ -1,0 +1,252 @@
+//! All that Flow writes into a workflow's history. A change here, or in the order of the workflow's commands, needs
+//! a new version in the names below.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use flow_engine::{Fingerprint, Verdict};
+use flow_ir::{Key, Name, Program, Record};
+use flow_machine::{Clock, Decision, Outcome, Question, Res, Start};
+use flow_protocol::FlowError;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use temporalio_common::protos::temporal::api::common::v1::Payload;
+
+use crate::news::News;
+
+pub const WORKFLOW: &str = "flow.run.v1";
+pub const PREPARE: &str = "flow.prepare.v1";
+pub const CALL: &str = "flow.call.v1";
+pub const DECIDE: &str = "decide";
+/// The memo's keys.
+pub const CARD: &str = "flow";
+pub const NOTES: &str = "flowNotes";
+
+/// A larger payload goes to the store, if there is one.
+pub const INLINE_BYTES: usize = 32 << 10;
+/// The most in one payload, or in a workflow's input, if there is none. Temporal's own limit is 2 MB.
+pub const UNSTORED_BYTES: usize = 1 << 20;
+
+/// A workflow's input. Each part is a payload of its own, so that the store holds each once.
+#[derive(Clone)]
+pub struct Input {
+    pub head: Head,
+    pub program: Payload,
+    pub arguments: Payload,
+    /// A list of [`Seed`]s.
+    pub seeds: Payload,
+    /// Lists of the [`Entry`]s of the executions that this one continues.
+    pub log: Vec<Payload>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Head {
+    /// The version of the machine that the log is for.
+    pub machine: u32,
+    pub card: Card,
+    pub traceparent: Option<String>,
+    /// Of the log that was given up when the run was resumed.
+    pub earlier: Option<Begun>,
+    pub begun: Option<Begun>,
+    /// The own task queue of the worker that holds the run's local processes.
+    pub home: Option<String>,
+}
+
+/// What a list of runs shows. It is in the memo.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Card {
+    pub flow: Key,
+    pub source: String,
+    /// Unknown until the run starts, if a schedule starts it.
+    pub created_unix_ms: Option<i64>,
+    /// Some request is open.
+    pub asking: bool,
+    /// Nothing can go on until a person decides.
+    pub waiting: bool,
+    pub tokens: Option<i64>,
+    pub cost_usd: Option<f64>,
+}
+
+/// What the machine starts from, beside the input.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Begun {
+    pub seed: String,
+    pub env: BTreeMap<Name, String>,
+    pub unix_ms: i64,
+    pub has_store: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry<O = Outcome> {
+    pub command: u64,
+    pub key: String,
+    pub node: Arc<str>,
+    pub fingerprint: Option<Fingerprint>,
+    pub unix_ms: i64,
+    pub outcome: O,
+}
+
+/// An outcome from an earlier log.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Seed {
+    pub fingerprint: Fingerprint,
+    pub node: Arc<str>,
+    pub outcome: Outcome,
+}
+
+/// What one turn of the workflow added to the log. It rides on the turn's first activity, or else in the memo.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Notes {
+    pub begun: Option<Begun>,
+    /// The position of the first entry.
+    pub from: usize,
+    /// An outcome that the history holds anyway, in a [`Done`] or a [`Seed`], is left out.
+    pub entries: Vec<Entry<Option<Outcome>>>,
+}
+
+/// The input of [`PREPARE`].
+#[derive(Default, Serialize, Deserialize)]
+pub struct Needs {
+    pub secrets: BTreeSet<Name>,
+    pub env: BTreeSet<Name>,
+    pub traceparent: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Prepared {
+    pub env: BTreeMap<Name, String>,
+    pub has_store: bool,
+    pub home: String,
+}
+
+/// The input of [`CALL`].
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Job<C> {
+    pub command: u64,
+    pub key: String,
+    pub node: Arc<str>,
+    pub fingerprint: Option<Fingerprint>,
+    pub call_id: String,
+    pub call: C,
+}
+
+/// The result of [`CALL`]. It names its command, so that it counts even if the workflow ends before it takes it.
+#[derive(Serialize, Deserialize)]
+pub struct Done {
+    pub command: u64,
+    pub node: Arc<str>,
+    pub fingerprint: Option<Fingerprint>,
+    pub outcome: Outcome,
+    pub news: News,
+}
+
+/// The argument of [`DECIDE`]. The first for a request that is open counts, and any other is ignored.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Signal {
+    pub request: String,
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// When it was sent, so that a decision in time counts even if no worker ran until after the deadline.
+    pub unix_ms: Option<i64>,
+    /// Lets the sender tell whether it came first.
+    pub nonce: Option<String>,
+}
+
+impl Input {
+    pub fn read(payloads: Vec<Payload>) -> Res<Input> {
+        let mut payloads = payloads.into_iter();
+        let mut next = || payloads.next().ok_or_else(|| damaged("a part of the workflow's input is missing"));
+        let (head, program, arguments, seeds) = (decode(&next()?)?, next()?, next()?, next()?);
+        Ok(Input { head, program, arguments, seeds, log: payloads.collect() })
+    }
+
+    pub fn into_payloads(self) -> Vec<Payload> {
+        [encode(&self.head), self.program, self.arguments, self.seeds].into_iter().chain(self.log).collect()
+    }
+
+    pub fn program(&self) -> Res<Arc<Program>> {
+        let text = std::str::from_utf8(&self.program.data).map_err(damaged)?;
+        Program::from_json(text).map(Arc::new).map_err(|error| FlowError::configuration(error.to_string()))
+    }
+}
+
+impl Begun {
+    pub fn start(&self, program: Arc<Program>, flow: Key, arguments: Record) -> Start {
+        let (env, seed, clock) = (self.env.clone(), self.seed.clone(), self.clock(self.unix_ms));
+        Start { env, seed, clock, ..Start::new(program, flow, arguments) }
+    }
+
+    /// A cluster never stops a run, so all time is running time.
+    pub fn clock(&self, unix_ms: i64) -> Clock {
+        Clock { unix_ms, running_ms: unix_ms.saturating_sub(self.unix_ms).try_into().unwrap_or_default() }
+    }
+}
+
+impl<O> Entry<O> {
+    pub fn with<P>(&self, outcome: P) -> Entry<P> {
+        let Entry { command, fingerprint, unix_ms, .. } = *self;
+        Entry { command, key: self.key.clone(), node: self.node.clone(), fingerprint, unix_ms, outcome }
+    }
+}
+
+impl Signal {
+    /// Anyone can send anything under the signal's name.
+    pub fn read(payloads: &[Payload]) -> Option<Signal> {
+        decode(payloads.first().filter(|payload| payload.data.len() <= INLINE_BYTES)?).ok()
+    }
+
+    pub fn verdict(&self, question: &Question, received_unix_ms: i64) -> Verdict {
+        match self.unix_ms.unwrap_or(received_unix_ms) < question.deadline_unix_ms {
+            true => Verdict::Decided(self.decision.clone()),
+            false => Verdict::Expired,
+        }
+    }
+}
+
+pub fn json_payload(data: Vec<u8>) -> Payload {
+    Payload { metadata: HashMap::from([("encoding".to_owned(), b"json/plain".to_vec())]), data, ..Payload::default() }
+}
+
+pub fn encode(value: &impl Serialize) -> Payload {
+    json_payload(flow_ir::with_stack(|| serde_json::to_vec(value)).expect("what a history holds has only string keys"))
+}
+
+pub fn decode<T: DeserializeOwned>(payload: &Payload) -> Res<T> {
+    let mut reader = serde_json::Deserializer::from_slice(&payload.data);
+    // A value's tags double its depth, which the machine has already limited.
+    reader.disable_recursion_limit();
+    flow_ir::with_stack(|| T::deserialize(&mut reader)).map_err(damaged)
+}
+
+pub fn decode_first<T: DeserializeOwned>(payloads: &[Payload]) -> Res<T> {
+    decode(payloads.first().ok_or_else(|| damaged("a payload is missing"))?)
+}
+
+pub fn damaged(reason: impl std::fmt::Display) -> FlowError {
+    FlowError::internal(format!("the run's history on Temporal cannot be read: {reason}"))
+}
+
+/// Fails if there is no store, and the payloads need one.
+pub fn require_fit(what: &str, payloads: &[Payload], has_store: bool) -> Res<()> {
+    let bytes: usize = payloads.iter().map(|payload| payload.data.len()).sum();
+    if has_store || bytes <= UNSTORED_BYTES {
+        return Ok(());
+    }
+    let size = bytes as f64 / f64::from(1 << 20);
+    Err(needs_store(&format!("{what} takes {size:.1} MiB, and over {} MiB", UNSTORED_BYTES >> 20)))
+}
+
+/// `what` is the subject of "needs a store".
+pub fn needs_store(what: &str) -> FlowError {
+    FlowError::configuration(format!(
+        "{what} needs a store on Temporal; give every worker and client the same \
+         --temporal-store FOLDER or s3://BUCKET/PREFIX, or set FLOW_TEMPORAL_STORE"
+    ))
+}

@@ -1,0 +1,254 @@
+//! The workflow's activities and its one timer, kept within Temporal's limits.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::future::poll_fn;
+use std::mem::take;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use flow_engine::fingerprint;
+use flow_machine::{Command, Outcome, Request, Res};
+use flow_protocol::{Call, FlowError, McpServer};
+use temporalio_common::data_converters::RawValue;
+use temporalio_common::protos::temporal::api::common::v1::Payload;
+use temporalio_common::{ActivityDefinition, RetryPolicy};
+use temporalio_sdk::{ActivityExecutionError, ActivityOptions, CancellableFuture, TimerResult};
+
+use super::host::{Host, Source};
+use super::{Context, now};
+use crate::activities::Activities;
+use crate::wire::{self, Done, INLINE_BYTES, Job, Needs, Prepared};
+use crate::{beginning, explain};
+
+/// Temporal allows 2,000, and counts those that are being cancelled.
+const PENDING_CALLS: usize = 500;
+/// No more calls start in a turn whose inputs take this much. A gRPC message has at most 4 MB.
+const TURN_BYTES: usize = 1 << 20;
+/// A worker that is silent for this long has lost its calls.
+const SILENCE: Duration = Duration::from_secs(10);
+/// Calls have limits of their own, which the machine and the worker keep.
+const LONGEST_CALL: Duration = Duration::from_secs(365 * 24 * 3600);
+const LONGEST_TIMER_MS: i64 = 365 * 24 * 3600 * 1000;
+/// So that a call which kills its worker does not go on to kill them all for ever.
+const ATTEMPTS: u32 = 10;
+const SUMMARY_BYTES: usize = 200;
+
+type Activity<'a> = Pin<Box<dyn CancellableFuture<Output = Result<RawValue, ActivityExecutionError>> + 'a>>;
+type Timer<'a> = Pin<Box<dyn CancellableFuture<Output = TimerResult> + 'a>>;
+
+pub struct Flight<'a> {
+    context: &'a Context,
+    queued: VecDeque<Arc<Command>>,
+    started: BTreeMap<u64, Started<'a>>,
+    /// The own task queue of the worker that gets the calls to local processes.
+    home: Option<String>,
+    /// Asks for another home, after the last was lost.
+    moving: Option<Activity<'a>>,
+    /// How many homes each command has lost.
+    losses: HashMap<u64, u32>,
+    /// For the earliest deadline only, which spares the history two events for each `timeout`.
+    timer: Option<(i64, Timer<'a>)>,
+    /// Calls were left for the next turn, which must come soon.
+    hurries: bool,
+    history_bytes: usize,
+}
+
+struct Started<'a> {
+    command: Arc<Command>,
+    activity: Activity<'a>,
+    home: Option<String>,
+}
+
+impl<'a> Flight<'a> {
+    pub fn new(context: &'a Context, home: Option<String>) -> Flight<'a> {
+        let (queued, started, moving, losses, timer, hurries, history_bytes) = Default::default();
+        Flight { context, queued, started, home, moving, losses, timer, hurries, history_bytes }
+    }
+
+    pub async fn prepare(&mut self, needs: Needs) -> Res<Prepared> {
+        let result = self.ask_any_worker(&needs).await;
+        let prepared = wire::decode_first::<Res<Prepared>>(&result.map_err(unfinished)?.payloads)??;
+        self.home = Some(prepared.home.clone());
+        Ok(prepared)
+    }
+
+    pub fn home(&self) -> Option<String> {
+        self.home.clone()
+    }
+
+    /// Of the payloads in this execution's calls.
+    pub fn history_bytes(&self) -> usize {
+        self.history_bytes
+    }
+
+    pub fn has_hold(&self) -> bool {
+        self.started.values().any(|started| is_hold(&started.command))
+    }
+
+    pub fn has_only_holds(&self) -> bool {
+        self.started.values().all(|started| is_hold(&started.command))
+    }
+
+    pub fn take_changes(&mut self, host: &mut Host) {
+        let changes = take(&mut host.changes);
+        self.queued.extend(changes.started);
+        changes.cancelled.iter().filter_map(|id| self.started.remove(id)).for_each(|started| started.activity.cancel());
+    }
+
+    pub fn start_calls(&mut self, host: &mut Host) {
+        // An old outcome may yet cancel a command, so none starts before they are used up.
+        if host.has_outcomes_at_hand() {
+            return;
+        }
+        let pending = self.started.values().filter(|started| !is_hold(&started.command)).count();
+        let (mut room, mut bytes, mut homeless) = (PENDING_CALLS.saturating_sub(pending), 0, Vec::new());
+        while room > 0
+            && bytes < TURN_BYTES
+            && let Some(command) = self.queued.pop_front()
+        {
+            match &command.request {
+                _ if !host.is_open(command.id) => {}
+                Request::Call { call, .. } if is_local(call) && self.home.is_none() => homeless.push(command),
+                _ => match self.start(&command, host) {
+                    Ok(size) => (room, bytes) = (room - 1, bytes + size),
+                    Err(error) => host.refuse(command.id, error),
+                },
+            }
+        }
+        self.hurries = room > 0 && !self.queued.is_empty();
+        if !homeless.is_empty() && self.moving.is_none() {
+            self.moving = Some(self.ask_any_worker(&Needs::default()));
+        }
+        homeless.into_iter().rev().for_each(|command| self.queued.push_front(command));
+    }
+
+    pub fn wake_at(&mut self, deadline: Option<i64>) {
+        let now = now(self.context);
+        let Some(deadline) = take(&mut self.hurries).then_some(now).or(deadline) else { return };
+        let wait_ms = deadline.saturating_sub(now).clamp(1, LONGEST_TIMER_MS);
+        if self.timer.as_ref().is_none_or(|(set_for, _)| now + wait_ms < *set_for) {
+            self.timer.take().inspect(|(_, later)| later.cancel());
+            let timer = self.context.timer(Duration::from_millis(wait_ms.unsigned_abs()));
+            self.timer = Some((now + wait_ms, Box::pin(timer)));
+        }
+    }
+
+    /// Waits for the next workflow task that has news, and gives the outcomes in it.
+    pub async fn arrivals(&mut self, host: &Host) -> Vec<(u64, Outcome, Source)> {
+        // The SDK polls a workflow in each of its tasks, so signals and cancelling need no waker.
+        let ended = poll_fn(|task| {
+            let mut ended = Vec::new();
+            for (id, started) in &mut self.started {
+                if let Poll::Ready(result) = started.activity.as_mut().poll(task) {
+                    ended.push((*id, result));
+                }
+            }
+            let mut has_news = self.timer.take_if(|(_, timer)| timer.as_mut().poll(task).is_ready()).is_some();
+            if let Some(Poll::Ready(result)) = self.moving.as_mut().map(|moving| moving.as_mut().poll(task)) {
+                let prepared = result.ok().and_then(|it| wire::decode_first::<Res<Prepared>>(&it.payloads).ok()?.ok());
+                (self.home, self.moving, has_news) = (prepared.map(|prepared| prepared.home), None, true);
+            }
+            has_news |= self.context.state(|run| !run.signals.is_empty());
+            has_news |= self.context.cancellation_token().is_cancelled();
+            if has_news || !ended.is_empty() { Poll::Ready(ended) } else { Poll::Pending }
+        });
+        let ended = ended.await;
+        ended.into_iter().filter_map(|(id, result)| self.land(id, result, host.begun.has_store)).collect()
+    }
+
+    fn land(
+        &mut self,
+        id: u64,
+        result: Result<RawValue, ActivityExecutionError>,
+        has_store: bool,
+    ) -> Option<(u64, Outcome, Source)> {
+        let Started { command, home, .. } = self.started.remove(&id)?;
+        let losses = self.losses.remove(&id).unwrap_or_default() + 1;
+        if result.is_err() && home.is_some() && losses < ATTEMPTS {
+            self.home.take_if(|current| Some(&*current) == home.as_ref());
+            self.losses.insert(id, losses);
+            self.queued.push_front(command);
+            return None;
+        }
+        let done = result.map_err(unfinished).and_then(|result| {
+            self.count(&result.payloads, has_store);
+            wire::decode_first::<Done>(&result.payloads)
+        });
+        Some(match done {
+            Ok(done) => (id, done.outcome, Source::Activity),
+            Err(error) => (id, Outcome::Failed(error), Source::Workflow),
+        })
+    }
+
+    /// Gives the bytes that it adds to the turn.
+    fn start(&mut self, command: &Arc<Command>, host: &mut Host) -> Res<usize> {
+        let Request::Call { call, call_id } = &command.request else { return Ok(0) };
+        let mut payloads = vec![wire::encode(&Job {
+            command: command.id,
+            key: command.key.clone(),
+            node: command.node.clone(),
+            fingerprint: fingerprint(command, &host.begun.seed),
+            call_id: call_id.clone(),
+            call,
+        })];
+        wire::require_fit("this call", &payloads, host.begun.has_store)?;
+        payloads.extend(host.log.take_notes());
+        let bytes = self.count(&payloads, host.begun.has_store);
+        let home = self.home.clone().filter(|_| is_local(call));
+        let options = ActivityOptions::with_start_to_close_timeout(LONGEST_CALL)
+            .activity_id(command.id.to_string())
+            .summary(beginning(&command.scope, SUMMARY_BYTES))
+            .heartbeat_timeout(SILENCE)
+            // Nobody else polls a worker's own queue, so the workflow moves such a call itself.
+            .maybe_task_queue(home.clone())
+            .maybe_schedule_to_start_timeout(home.is_some().then_some(SILENCE))
+            .retry_policy(attempts(if home.is_some() { 1 } else { ATTEMPTS }));
+        let activity = self.activity(Activities::call, payloads, options.build());
+        self.started.insert(command.id, Started { command: command.clone(), activity, home });
+        Ok(bytes)
+    }
+
+    fn ask_any_worker(&self, needs: &Needs) -> Activity<'a> {
+        let options = ActivityOptions::with_start_to_close_timeout(SILENCE).retry_policy(attempts(ATTEMPTS));
+        // The ids of calls are numbers.
+        let id = format!("prepare-{}", self.context.history_length());
+        self.activity(Activities::prepare, vec![wire::encode(needs)], options.activity_id(id).build())
+    }
+
+    fn activity(&self, kind: impl ActivityDefinition<Input = RawValue, Output = RawValue> + 'a, payloads: Vec<Payload>, options: ActivityOptions) -> Activity<'a> {
+        Box::pin(self.context.execute_activity(kind, RawValue::new(payloads), options))
+    }
+
+    /// Adds those that stay in the history to its size. For the turn, one that goes to the store counts as the
+    /// largest that could stay, since writing it takes time.
+    fn count(&mut self, payloads: &[Payload], has_store: bool) -> usize {
+        let largest = if has_store { INLINE_BYTES } else { usize::MAX };
+        let sizes = payloads.iter().map(|payload| payload.data.len());
+        self.history_bytes += sizes.clone().filter(|size| *size <= largest).sum::<usize>();
+        sizes.map(|size| size.min(largest)).sum()
+    }
+}
+
+fn attempts(count: u32) -> RetryPolicy {
+    RetryPolicy::builder().maximum_attempts(count).maximum_interval(SILENCE).build()
+}
+
+fn unfinished(error: ActivityExecutionError) -> FlowError {
+    FlowError::internal(format!("no worker could finish this in {ATTEMPTS} attempts: {}", explain(&error)))
+}
+
+/// Whether it goes to a process that the worker starts, and that may remember the run's earlier calls.
+fn is_local(call: &Call) -> bool {
+    match call {
+        Call::ListTools(server) => matches!(server, McpServer::Stdio { .. }),
+        Call::CallTool(call) => matches!(call.server, McpServer::Stdio { .. }),
+        other => other.affinity().is_some(),
+    }
+}
+
+/// Such a call keeps a browser open, and never answers.
+fn is_hold(command: &Command) -> bool {
+    matches!(&command.request, Request::Call { call, .. } if call.is_hold())
+}

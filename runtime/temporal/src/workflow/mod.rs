@@ -1,0 +1,206 @@
+//! The one workflow. Each workflow task is one turn: it gives the machine what has arrived, and asks for what follows.
+
+mod flight;
+mod host;
+mod log;
+
+use std::future::poll_fn;
+use std::mem::{replace, take};
+use std::panic::AssertUnwindSafe;
+use std::task::Poll;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use flow_ir::Value;
+use flow_machine::{MACHINE_VERSION, Res};
+use flow_protocol::FlowError;
+use futures::FutureExt;
+use temporalio_common::data_converters::RawValue;
+use temporalio_macros::{workflow, workflow_methods};
+use temporalio_sdk::{
+    ApplicationFailure, ContinueAsNewOptions, MemoValue, SyncWorkflowContext, WorkflowContext, WorkflowResult,
+    WorkflowTermination,
+};
+use temporalio_workflow::MemoValues;
+
+use self::flight::Flight;
+use self::host::Host;
+use crate::admission::admit_flow;
+use crate::beginning;
+use crate::wire::{self, Begun, Card, Input, Needs, Signal};
+
+/// The events and bytes of history at which a run with a browser open gives it up to continue as new, and those at
+/// which any run does so without waiting for its calls. Temporal ends a workflow at 51,200 events or 50 MB.
+const LONG_HISTORY: (u32, usize) = (20_000, 10 << 20);
+const FULL_HISTORY: (u32, usize) = (40_000, 45 << 20);
+const FAILURE_MESSAGE_BYTES: usize = 1000;
+
+type Context = WorkflowContext<FlowRun>;
+
+#[workflow]
+#[derive(Default)]
+pub struct FlowRun {
+    signals: Vec<Signal>,
+}
+
+enum Leaving {
+    With(RawValue),
+    Cancelled,
+    AsNew(Box<Input>, Duration),
+}
+
+#[workflow_methods]
+impl FlowRun {
+    #[run(name = wire::WORKFLOW)]
+    pub async fn run(context: &mut WorkflowContext<Self>, input: RawValue) -> WorkflowResult<RawValue> {
+        // A panic would fail the workflow task over and over, and leave the run open.
+        let hosted = AssertUnwindSafe(host(context, input)).catch_unwind().await;
+        match hosted.unwrap_or_else(|_| Err(FlowError::internal("the run ended in a panic"))) {
+            Ok(Leaving::With(output)) => Ok(output),
+            Ok(Leaving::Cancelled) => Err(WorkflowTermination::cancelled()),
+            Ok(Leaving::AsNew(input, task_timeout)) => {
+                let mut memo = MemoValues::new();
+                memo.insert(wire::CARD, input.head.card.clone());
+                let options = ContinueAsNewOptions::builder().memo(memo).task_timeout(task_timeout).build();
+                match context.continue_as_new(RawValue::new(input.into_payloads()), options)? {}
+            }
+            Err(error) => {
+                let failure = ApplicationFailure::builder(beginning(&error.message, FAILURE_MESSAGE_BYTES))
+                    .type_name(error.to_json()["errorType"].as_str().unwrap_or_default().to_owned())
+                    .non_retryable(true)
+                    .details(RawValue::new(vec![wire::encode(&error)]));
+                Err(failure.build().into())
+            }
+        }
+    }
+
+    #[signal(name = wire::DECIDE)]
+    pub fn decide(&mut self, _context: &mut SyncWorkflowContext<Self>, input: RawValue) {
+        self.signals.extend(Signal::read(&input.payloads));
+    }
+}
+
+/// How long a workflow task may take. The first of an execution replays the whole log.
+pub fn task_timeout(entries: usize, bytes: usize) -> Duration {
+    Duration::from_secs((20 + entries / 1000 + bytes / (4 << 20)).min(120) as u64)
+}
+
+async fn host(context: &Context, input: RawValue) -> Res<Leaving> {
+    // The SDK polls once before it delivers the first task's signals, which would make two turns of that task.
+    let mut polled = false;
+    poll_fn(|_| if replace(&mut polled, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+
+    let mut input = Input::read(input.payloads)?;
+    if input.head.machine != MACHINE_VERSION {
+        // The run stays open for a worker of its own version.
+        context.force_task_fail(format!(
+            "the run needs version {} of Flow's machine, and this worker has {MACHINE_VERSION}; \
+             start a worker of that version, or move the run to this one with `flow resume`",
+            input.head.machine
+        ));
+        return std::future::pending().await;
+    }
+    let (program, arguments) = (input.program()?, wire::decode(&input.arguments)?);
+    let mut flight = Flight::new(context, input.head.home.clone());
+    let is_new = input.head.begun.is_none();
+    let begun = match input.head.begun.clone() {
+        Some(begun) => begun,
+        None => {
+            let flow = &input.head.card.flow;
+            admit_flow(&program, flow)?;
+            let flow_ir::Variables { secrets, env } = flow_engine::variables(&program, flow, &arguments);
+            let prepared = flight.prepare(Needs { secrets, env, traceparent: input.head.traceparent.clone() }).await;
+            if context.cancellation_token().is_cancelled() {
+                return Ok(Leaving::Cancelled);
+            }
+            let prepared = prepared?;
+            let (seed, env) = match input.head.earlier.take() {
+                Some(earlier) => (earlier.seed, earlier.env),
+                None => (context.uuid4().replace('-', "")[16..].to_owned(), prepared.env),
+            };
+            Begun { seed, env, unix_ms: now(context), has_store: prepared.has_store }
+        }
+    };
+    input.head.card.created_unix_ms.get_or_insert(unix_ms(context.info().start_time()));
+    input.head.begun = Some(begun.clone());
+    let start = begun.start(program, input.head.card.flow.clone(), arguments);
+    let host = Host::new(context.workflow_id(), start, begun, is_new, &mut input)?;
+    take_turns(context, input, host, flight).await
+}
+
+async fn take_turns(context: &Context, mut input: Input, mut host: Host, mut flight: Flight<'_>) -> Res<Leaving> {
+    let mut results = Vec::new();
+    loop {
+        if context.cancellation_token().is_cancelled() {
+            host.cancel(now(context), context.is_replaying());
+            return Ok(Leaving::Cancelled);
+        }
+        let signals = context.state_mut(|run| take(&mut run.signals));
+        host.turn(now(context), context.is_replaying(), signals, results);
+        flight.take_changes(&mut host);
+
+        let is_past = |(events, bytes)| context.history_length() > events || flight.history_bytes() > bytes;
+        let is_due = context.continue_as_new_suggested() && !flight.has_hold() && host.log.has_grown();
+        // Continuing as new abandons the calls in flight, so none starts until those have ended.
+        let drains = is_due || is_past(LONG_HISTORY);
+        let continues = drains && (flight.has_only_holds() || is_past(FULL_HISTORY));
+        if host.result().is_none() && !drains {
+            flight.start_calls(&mut host);
+        }
+        publish(context, &mut input.head.card, &mut host);
+        if let Some(result) = host.result() {
+            return finish(result, host.begun.has_store);
+        }
+        if continues {
+            input.head.home = flight.home();
+            let entries = host.log.length();
+            input.log = host.log.into_payloads();
+            let payloads = input.clone().into_payloads();
+            wire::require_fit("this long run's log", &payloads, host.begun.has_store)?;
+            let bytes = payloads.iter().map(|payload| payload.data.len()).sum();
+            return Ok(Leaving::AsNew(input.into(), task_timeout(entries, bytes)));
+        }
+        flight.wake_at(host.next_deadline());
+        results = flight.arrivals(&host).await;
+    }
+}
+
+/// Writes to the memo what no activity has carried.
+fn publish(context: &Context, card: &mut Card, host: &mut Host) {
+    let mut memo = Vec::new();
+    let standing = (host.is_asking(), host.only_waits_for_people());
+    if standing != (card.asking, card.waiting) || host.result().is_some() {
+        let spend = host.spend();
+        (card.asking, card.waiting) = standing;
+        (card.tokens, card.cost_usd) = (spend.usage.total().try_into().ok(), spend.cost_usd);
+        memo.push((wire::CARD, Some(MemoValue::new(card.clone()))));
+    }
+    if let Some(notes) = host.log.take_notes() {
+        memo.push((wire::NOTES, Some(MemoValue::new(RawValue::new(vec![notes])))));
+    }
+    if !memo.is_empty() {
+        context.upsert_memo(memo).expect("a card and raw payloads can be encoded");
+    }
+}
+
+fn finish(result: &Res<Value>, has_store: bool) -> Res<Leaving> {
+    match result {
+        Ok(output) => {
+            let payloads = vec![wire::encode(output)];
+            wire::require_fit("the run's output", &payloads, has_store)?;
+            Ok(Leaving::With(RawValue::new(payloads)))
+        }
+        Err(error) if wire::require_fit("", &[wire::encode(error)], has_store).is_ok() => Err(error.clone()),
+        Err(error) => {
+            let message = beginning(&error.message, wire::INLINE_BYTES).to_owned();
+            Err(FlowError { message, details: None, ..error.clone() })
+        }
+    }
+}
+
+fn now(context: &Context) -> i64 {
+    unix_ms(context.workflow_time())
+}
+
+fn unix_ms(time: Option<SystemTime>) -> i64 {
+    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0, |since| since.as_millis() as i64)
+}
