@@ -1,8 +1,8 @@
-//! Collects a file's flows, and only what they use, into one program.
+//! Collects a file's flows and schedules, and only what they use, into one program.
 
 use std::sync::Arc;
 
-use flow_ir::{Action, Expr, Graph, Key, Program, Signature, Suite, Target, Test, Type};
+use flow_ir::{Action, Expr, Graph, Key, Program, Schedule, Signature, Suite, Target, Test, Type, Value};
 
 use crate::check::{Lowered, checked, standard_header};
 use crate::db::{Db, File, ItemId};
@@ -24,6 +24,10 @@ pub(crate) fn link(db: &dyn Db, file: File, everything: bool) -> Suite {
         let item = ItemId::new(db, file, name.clone());
         match &checked(db, item).lowered {
             Lowered::Flow(_) => linker.program.entries.push(item.key(db)),
+            Lowered::Value(value) if let Some(schedule) = schedule(value) => {
+                linker.pending.push(schedule.key.clone());
+                linker.program.schedules.push(schedule);
+            }
             Lowered::Value(_) if everything => linker.pending.push(item.key(db)),
             Lowered::Test(test) if everything => tests.push(linker.test(test, placed.offset as usize)),
             _ => {}
@@ -37,6 +41,18 @@ pub(crate) fn link(db: &dyn Db, file: File, everything: bool) -> Suite {
         }
     }
     Suite { program: linker.program, tests }
+}
+
+fn schedule(value: &Expr) -> Option<Schedule> {
+    let Expr::Resource(resource) = value else { return None };
+    let field = |name: &str| resource.arguments.iter().find(|(own, _)| **own == *name).map(|(_, expr)| expr);
+    match (&*resource.kind, field("cron")?, field("timezone")?, field("run")?) {
+        ("schedule", Expr::Literal(Value::String(cron)), Expr::Literal(Value::String(zone)), Expr::Flow(flow)) => {
+            let (key, input) = (resource.key.clone(), field("input").cloned().unwrap_or(Expr::Record(Vec::new())));
+            Some(Schedule { key, cron: cron.clone(), timezone: zone.clone(), flow: flow.clone(), input })
+        }
+        _ => None,
+    }
 }
 
 impl Linker<'_> {

@@ -7,6 +7,8 @@ mod layout;
 mod mermaid;
 mod svg;
 
+pub use svg::SVG_STYLE;
+
 /// A longer name or label is cut.
 const MAX_LABEL_CHARS: usize = 48;
 

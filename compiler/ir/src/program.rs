@@ -20,6 +20,23 @@ pub struct Program {
     pub types: BTreeMap<Key, Type>,
     /// What `flow.lock` holds for each `mcp` resource that is in it, by the resource's key.
     pub locks: BTreeMap<Key, Arc<[LockedTool]>>,
+    /// The schedules declared in the compiled file, in source order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub schedules: Vec<Schedule>,
+}
+
+/// Starts a flow at set times.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Schedule {
+    /// The resource, which is also among the program's constants.
+    pub key: Key,
+    /// Five fields, or six with the seconds first, of numbers, names and `* , - /`.
+    pub cron: Name,
+    /// As the IANA database spells it.
+    pub timezone: Name,
+    pub flow: Key,
+    /// A record of arguments, each of its parameter's type.
+    pub input: Expr,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +120,22 @@ impl Program {
     /// The environment variables that a run of `flow` may read.
     pub fn variables(&self, flow: &Key) -> Variables {
         let mut found = Variables::default();
+        self.walk_from(flow, &mut |expr| match expr {
+            Expr::Env(name) => drop(found.env.insert(name.clone())),
+            Expr::Literal(Value::Secret(secret)) => {
+                for part in secret.0.iter() {
+                    if let SecretPart::Variable(name) = part {
+                        found.secrets.insert(name.clone());
+                    }
+                }
+            }
+            _ => {}
+        });
+        found
+    }
+
+    /// Calls `each` with every expression, and every part of one, that a run of `flow` may evaluate.
+    pub fn walk_from<'a>(&'a self, flow: &'a Key, each: &mut dyn FnMut(&'a Expr)) {
         let mut seen = BTreeSet::new();
         let mut pending = vec![flow];
         while let Some(key) = pending.pop() {
@@ -119,15 +152,7 @@ impl Program {
             }
             let mut visit = |expr| match expr {
                 &Expr::Constant(ref key) | &Expr::Apply(ref key, _) | &Expr::Flow(ref key) => pending.push(key),
-                Expr::Env(name) => drop(found.env.insert(name.clone())),
-                Expr::Literal(Value::Secret(secret)) => {
-                    for part in secret.0.iter() {
-                        if let SecretPart::Variable(name) = part {
-                            found.secrets.insert(name.clone());
-                        }
-                    }
-                }
-                _ => {}
+                other => each(other),
             };
             if let Some(flow) = flow {
                 flow.graph.walk_exprs(&mut visit);
@@ -136,7 +161,6 @@ impl Program {
             let body = self.functions.get(key).map(|function| &function.body);
             self.constants.get(key).map(|expr| &**expr).into_iter().chain(body).for_each(|expr| expr.walk(&mut visit));
         }
-        found
     }
 }
 

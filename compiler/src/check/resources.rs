@@ -73,6 +73,7 @@ impl<'a> Checker<'a> {
             "skill" => self.read_skill(&mut binding),
             "toolInstance" => self.bind_fixed_arguments(name, &mut binding),
             "guardrail" => self.check_guardrail(&key, &binding),
+            "schedule" => self.check_schedule(&key, name, &mut binding),
             "toolset" => {}
             _ => self.check_tools(&binding),
         }

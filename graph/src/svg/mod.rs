@@ -8,6 +8,9 @@ mod links;
 use crate::layout::{Extent, Line, layout};
 use crate::{Diagram, Scope};
 
+/// The style sheet in each picture, for a page that allows no inline style.
+pub const SVG_STYLE: &str = include_str!("style.css");
+
 const MARGIN: f64 = 20.0;
 const TITLE_HEIGHT: f64 = 36.0;
 /// The width of a character of a monospaced font, at the style sheet's two sizes.
@@ -31,7 +34,7 @@ impl Diagram {
              <title>{}</title>\n<style>\n{}</style>\n\
              <rect class=\"paper\" width=\"{width}\" height=\"{height}\" rx=\"8\"/>\n{}\n{}</svg>\n",
             escape(&self.title),
-            include_str!("style.css").replace("\r\n", "\n"),
+            SVG_STYLE.replace("\r\n", "\n"),
             text("name start", MARGIN, MARGIN + 10.0, &self.title),
             moved((width - inner) / 2.0, MARGIN + TITLE_HEIGHT, &markup),
         )

@@ -1,0 +1,53 @@
+//! How far a schedule has come, kept in a small file of its own beside the journal.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Bookmark {
+    version: u32,
+    /// The cron pattern and the time zone that `through` counts by.
+    pub times: String,
+    /// Every tick up to this second has been run or skipped.
+    pub through: i64,
+    /// The last run that was started, or was about to be.
+    pub run: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    version: u32,
+}
+
+impl Bookmark {
+    pub fn new(times: String, through: i64, run: Option<String>) -> Bookmark {
+        Bookmark { version: VERSION, times, through, run }
+    }
+
+    /// `None` if there is no such file. That of a newer Flow is `Unsupported`.
+    pub async fn read(path: &Path) -> io::Result<Option<Bookmark>> {
+        let bytes = match tokio::fs::read(path).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            other => other?,
+        };
+        if serde_json::from_slice::<Header>(&bytes)?.version > VERSION {
+            return Err(io::Error::new(ErrorKind::Unsupported, "a newer Flow wrote it"));
+        }
+        Ok(Some(serde_json::from_slice(&bytes)?))
+    }
+
+    pub async fn write(&self, path: &Path) -> io::Result<()> {
+        tokio::fs::create_dir_all(path.parent().unwrap_or(path)).await?;
+        let draft = path.with_extension(format!("{}.draft", std::process::id()));
+        let mut file = tokio::fs::File::create(&draft).await?;
+        file.write_all(&serde_json::to_vec(self)?).await?;
+        file.flush().await?;
+        file.sync_all().await?;
+        tokio::fs::rename(&draft, path).await
+    }
+}

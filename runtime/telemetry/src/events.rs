@@ -1,0 +1,97 @@
+//! What each of the machine's events does to the spans.
+
+use flow_ir::{Record, Value};
+use flow_machine::{Event, EventKind, Spend, WARNING_EVENT};
+use opentelemetry::trace::{self, SpanKind};
+use serde_json::Value as Json;
+
+use crate::content::cut;
+use crate::span::{Span, time};
+use crate::tree::{Open, Role, Tree};
+
+/// These become events of the span that they happen in.
+const NOTED: [&str; 5] =
+    ["node.retrying", "node.repairing", WARNING_EVENT, "agent.violation", "agent.tool_iteration_limit"];
+const MAX_EVENTS: usize = 128;
+const MAX_ID_BYTES: usize = 200;
+
+pub(crate) fn note(tree: &mut Tree, event: &Event) {
+    let (Event { node, scope, kind, .. }, unix_ms, capture) = (event, event.clock.unix_ms, tree.capture);
+    match kind {
+        EventKind::Started { kind, input } => {
+            let name = node.rsplit('.').next().unwrap_or_default();
+            let (mut span, role) = match &**kind {
+                "agent" | "agent.run" => (agent(name, input), Role::Agent),
+                _ => (Span::new(&format!("node {name}"), SpanKind::Internal), Role::Node),
+            };
+            span.set("flow.path", node.clone());
+            span.set("flow.node.kind", kind.clone());
+            tree.open(node, unix_ms, Open::new(span, role, ("flow.input", Value::Record(input.clone()))));
+        }
+        EventKind::Completed { result, port, spend, .. } => tree.close(node, unix_ms, |open| {
+            open.span.set_some("flow.node.port", port.clone());
+            open.content.push(("flow.result", result.clone()));
+            set_spend(open, *spend);
+        }),
+        EventKind::Failed { error, spend, .. } => tree.close(node, unix_ms, |open| {
+            open.span.fail(error, capture);
+            set_spend(open, *spend);
+        }),
+        EventKind::Cancelled => tree.close(node, unix_ms, |open| open.span.cancel()),
+        EventKind::Skipped => {}
+        EventKind::Other { name, fields } => {
+            let content = |field: &str| capture.map_or(Value::Null, |_| Value::from_json(&fields[field]));
+            match name.as_str() {
+                "agent.tool_call_started" => {
+                    let (mut span, role) = tool(fields);
+                    span.set("flow.path", scope.clone());
+                    let arguments = ("gen_ai.tool.call.arguments", content("arguments"));
+                    tree.open(scope, unix_ms, Open::new(span, role, arguments));
+                }
+                "agent.tool_call_completed" => tree.close(scope, unix_ms, |open| match fields["error"].as_str() {
+                    Some(message) => open.span.fail_as("tool_error", message, capture),
+                    None => open.content.push(("gen_ai.tool.call.result", content("result"))),
+                }),
+                name if NOTED.contains(&name) => {
+                    if let Some(open) = tree.around(scope).filter(|open| open.span.events.len() < MAX_EVENTS) {
+                        let details = capture.map(|capture| capture.text("flow.details", &fields.to_string()));
+                        let details = details.into_iter().collect();
+                        open.span.events.push(trace::Event::new(name.to_owned(), time(unix_ms), details, 0));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// An `agent` node, or one that runs the subagent in `self`.
+fn agent(node: &str, input: &Record) -> Span {
+    let resource = |fields: &Record, name: &str| match fields.get(name) {
+        Some(Value::Resource(resource)) => Some(resource.clone()),
+        _ => None,
+    };
+    let subagent = resource(input, "self");
+    let name = subagent.as_ref().map_or(node, |subagent| &subagent.name);
+    let mut span = Span::of("invoke_agent", "gen_ai.agent.name", name, SpanKind::Internal);
+    if let Some(model) = subagent.and_then(|subagent| resource(&subagent.fields, "ai")).or(resource(input, "ai")) {
+        span.set("gen_ai.provider.name", model.kind.clone());
+        span.set_some("gen_ai.request.model", model.fields.get("name").and_then(Value::as_str).map(str::to_owned));
+    }
+    span
+}
+
+fn tool(fields: &Json) -> (Span, Role) {
+    let name = fields["name"].as_str().unwrap_or_default();
+    let mut span = Span::of("execute_tool", "gen_ai.tool.name", name, SpanKind::Internal);
+    span.set("gen_ai.tool.type", "function");
+    span.set_some("gen_ai.tool.call.id", fields["id"].as_str().map(|id| cut(id, MAX_ID_BYTES).to_owned()));
+    (span, Role::Tool(name.to_owned()))
+}
+
+fn set_spend(open: &mut Open, spend: Spend) {
+    open.span.set_cost(spend);
+    if open.role == Role::Agent {
+        open.span.set_usage(spend);
+    }
+}
