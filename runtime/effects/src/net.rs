@@ -103,7 +103,7 @@ fn redirect_target(response: &Response) -> Option<Url> {
 }
 
 /// The same origin, or its upgrade to HTTPS.
-fn is_same_server(from: &Url, to: &Url) -> bool {
+pub(crate) fn is_same_server(from: &Url, to: &Url) -> bool {
     let upgrade = to.scheme() == "https" && from.host() == to.host() && from.port().or(to.port()).is_none();
     upgrade || from.origin() == to.origin()
 }
@@ -164,11 +164,16 @@ impl Download {
         Ok(piece)
     }
 
-    pub async fn text(&mut self) -> Result<String, FlowError> {
+    pub async fn bytes(&mut self) -> Result<Vec<u8>, FlowError> {
         let mut bytes = Vec::new();
         while let Some(piece) = self.next().await? {
             bytes.extend_from_slice(&piece);
         }
+        Ok(bytes)
+    }
+
+    pub async fn text(&mut self) -> Result<String, FlowError> {
+        let bytes = self.bytes().await?;
         let charset = self.media_type().and_then(|media_type| {
             encoding_rs::Encoding::for_label(media_type.get_param("charset")?.as_str().as_bytes())
         });

@@ -15,6 +15,21 @@ pub enum Api {
     Responses,
     Messages,
     Local,
+    Fal,
+    ElevenLabs,
+}
+
+impl Api {
+    /// The kind of resource that speaks it.
+    pub fn provider(self) -> &'static str {
+        match self {
+            Api::Chat | Api::Responses => "openai",
+            Api::Messages => "anthropic",
+            Api::Local => "local",
+            Api::Fal => "fal",
+            Api::ElevenLabs => "elevenlabs",
+        }
+    }
 }
 
 /// A model resource.

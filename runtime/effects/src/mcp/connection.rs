@@ -207,10 +207,11 @@ impl Connection {
         FlowError::new(ErrorType::UpstreamToolError, format!("{label} {what_happened}"))
     }
 
-    pub async fn close(self: std::sync::Arc<Self>) {
+    /// A process has `grace` to end by itself.
+    pub async fn close(self: std::sync::Arc<Self>, grace: Duration) {
         self.service.cancellation_token().cancel();
         if let Some(process) = &self.process {
-            process.lock().await.stop().await;
+            process.lock().await.stop(grace).await;
         } else if let Some(mut connection) = std::sync::Arc::into_inner(self) {
             _ = timeout(CLOSE_LIMIT, connection.service.close()).await;
         }

@@ -1,6 +1,7 @@
 //! MCP servers: each is started on first use and shared by all runs, until it dies or the process ends.
 
 mod connection;
+mod private;
 mod process;
 
 use std::collections::{HashMap, HashSet};
@@ -16,6 +17,7 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use self::connection::{Address, Connection, START_LIMIT};
+pub(crate) use self::private::Private;
 use crate::{Scope, locked, net, too_large};
 
 const TRANSIENT: ErrorType = ErrorType::UpstreamToolError;
@@ -36,7 +38,7 @@ impl Servers {
         let slots = std::mem::take(&mut *locked(&self.slots));
         let closing = slots.into_values().map(|slot| async move {
             if let Some(connection) = slot.lock().await.take() {
-                connection.close().await;
+                connection.close(process::GRACE).await;
             }
         });
         futures::future::join_all(closing).await;
@@ -71,25 +73,18 @@ pub(crate) async fn list_tools(scope: &Scope<'_>, server: &McpServer) -> Result<
 }
 
 pub(crate) async fn call_tool(scope: &Scope<'_>, call: &McpCall) -> Result<McpReply, FlowError> {
-    let mut request = CallToolRequestParams::new(call.tool.clone());
-    request.arguments = Some(match scope.secrets.reveal_json(&call.arguments)? {
+    let request = request(&call.tool, scope.secrets.reveal_json(&call.arguments)?)?;
+    Session::open(scope, &call.server).await?.call(request, Duration::from_millis(call.timeout_ms)).await
+}
+
+fn request(tool: &str, arguments: Json) -> Result<CallToolRequestParams, FlowError> {
+    let mut request = CallToolRequestParams::new(tool.to_owned());
+    request.arguments = Some(match arguments {
         Json::Object(arguments) => arguments,
         Json::Null => Default::default(),
-        _ => return Err(FlowError::validation(format!("The arguments of {} must be a record.", call.tool))),
+        _ => return Err(FlowError::validation(format!("The arguments of {tool} must be a record."))),
     });
-    let session = Session::open(scope, &call.server).await?;
-    let what = format!("the call of {}", call.tool);
-    let limit = Duration::from_millis(call.timeout_ms);
-    let result = session.request(&what, limit, session.connection.service.call_tool(request)).await?;
-
-    let mut content: Vec<Json> = result.content.iter().map(|block| json!(block)).collect();
-    let mut structured = result.structured_content;
-    content.iter_mut().chain(&mut structured).for_each(|json| scope.secrets.scrub_json(json));
-    let text = match &structured {
-        Some(structured) if content.is_empty() => structured.to_string(),
-        _ => content.iter().map(block_text).collect::<Vec<_>>().join("\n"),
-    };
-    Ok(McpReply { text, content, structured, is_error: result.is_error.unwrap_or(false) })
+    Ok(request)
 }
 
 fn block_text(block: &Json) -> String {
@@ -128,6 +123,19 @@ impl<'a> Session<'a> {
             () = stopping => Err(FlowError::new(TRANSIENT, format!("{} was stopped as it started.", address.label))),
             opened = opening => opened,
         }
+    }
+
+    async fn call(&self, request: CallToolRequestParams, limit: Duration) -> Result<McpReply, FlowError> {
+        let what = format!("the call of {}", request.name);
+        let result = self.request(&what, limit, self.connection.service.call_tool(request)).await?;
+        let mut content: Vec<Json> = result.content.iter().map(|block| json!(block)).collect();
+        let mut structured = result.structured_content;
+        content.iter_mut().chain(&mut structured).for_each(|json| self.scope.secrets.scrub_json(json));
+        let text = match &structured {
+            Some(structured) if content.is_empty() => structured.to_string(),
+            _ => content.iter().map(block_text).collect::<Vec<_>>().join("\n"),
+        };
+        Ok(McpReply { text, content, structured, is_error: result.is_error.unwrap_or(false) })
     }
 
     async fn tools(&self) -> Result<Vec<Tool>, FlowError> {

@@ -22,7 +22,7 @@ const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL TZ TMPDIR
 const STDERR_BYTES: usize = 64 * 1024;
 const STDERR_LINES: usize = 20;
 /// How long a server has to exit after its stdin closes, and again after SIGTERM.
-const GRACE: Duration = Duration::from_millis(500);
+pub(super) const GRACE: Duration = Duration::from_millis(500);
 
 pub(super) struct Process {
     child: Box<dyn ChildWrapper>,
@@ -60,8 +60,8 @@ impl Process {
     }
 
     /// For a server whose stdin is closed: waits for it, then asks it to end, then ends it.
-    pub async fn stop(&mut self) {
-        if !self.killed && timeout(GRACE, self.child.wait()).await.is_err() {
+    pub async fn stop(&mut self, grace: Duration) {
+        if !self.killed && timeout(grace, self.child.wait()).await.is_err() {
             #[cfg(unix)]
             {
                 const SIGTERM: i32 = 15;

@@ -45,6 +45,7 @@ async fn embed_all(scope: &Scope<'_>, model: &Model, call: &EmbedCall) -> Result
             let reply = attempts::with_retries(scope, model, attempt).await?;
             return Ok((reply.embeddings, reply.usage.prompt_tokens));
         }
+        Api::Fal | Api::ElevenLabs => return Err(failure::cannot(model, "embed texts", "`openai` or `local`")),
         Api::Chat | Api::Responses => {}
     }
     let endpoint = &Endpoint::new(scope, model, "embeddings")?;

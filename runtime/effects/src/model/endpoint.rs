@@ -1,8 +1,9 @@
 //! Where a hosted model is, and one request to it.
 
+use bytes::Bytes;
 use flow_protocol::{Api, FlowError, Model};
 use reqwest::Method;
-use reqwest::header::HeaderMap;
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
 use serde_json::Value as Json;
 use url::Url;
 
@@ -23,18 +24,24 @@ pub(super) struct Endpoint {
 impl Endpoint {
     pub fn new(scope: &Scope, model: &Model, path: &str) -> Result<Endpoint, FlowError> {
         let is_anthropic = model.api == Api::Messages;
-        let default = if is_anthropic { "https://api.anthropic.com" } else { "https://api.openai.com/v1" };
+        let default = match model.api {
+            Api::Messages => "https://api.anthropic.com",
+            Api::Fal => "https://queue.fal.run",
+            Api::ElevenLabs => "https://api.elevenlabs.io",
+            _ => "https://api.openai.com/v1",
+        };
         let base = model.base_url.as_deref().unwrap_or(default);
         let mut url = net::parse_url(base)
             .map_err(|problem| FlowError::configuration(format!("Its `baseUrl`, {base:?}, {problem}.")))?;
         // Providers' pages often show the whole endpoint, and people paste that.
         let root = url.path().trim_end_matches('/');
         let root = root.strip_suffix(&format!("/{path}")).unwrap_or(root);
-        // Anthropic's own clients leave the version out of the base, and OpenAI's put it in.
-        let version = if is_anthropic && !root.ends_with("/v1") { "/v1" } else { "" };
+        // Anthropic's and ElevenLabs' own clients leave the version out of the base, and OpenAI's put it in.
+        let lacks_version = matches!(model.api, Api::Messages | Api::ElevenLabs) && !root.ends_with("/v1");
+        let version = if lacks_version { "/v1" } else { "" };
         url.set_path(&format!("{root}{version}/{path}"));
         let provider = Provider::at(&url);
-        if provider != Provider::Other && model.api_key.is_none() && model.headers.is_empty() {
+        if (provider != Provider::Other || base == default) && model.api_key.is_none() && model.headers.is_empty() {
             return Err(FlowError::configuration(format!(
                 "{} needs a key. Give the model `apiKey: secret(\"NAME\")`, or the `baseUrl` of your own server.",
                 url.host_str().unwrap_or_default()
@@ -49,6 +56,8 @@ impl Endpoint {
             let key = scope.secrets.reveal(key)?;
             headers.push(match provider {
                 _ if is_anthropic => net::header("x-api-key", &key, true),
+                _ if model.api == Api::ElevenLabs => net::header("xi-api-key", &key, true),
+                _ if model.api == Api::Fal => net::header("authorization", &format!("Key {}", key.trim()), true),
                 Provider::Azure => net::header("api-key", &key, true),
                 _ => net::header("authorization", &format!("Bearer {}", key.trim()), true),
             });
@@ -67,22 +76,43 @@ impl Endpoint {
     /// Gives the body of a successful reply, still to be read.
     pub async fn post(&self, scope: &Scope<'_>, body: &Json) -> Result<Download, Failure> {
         let bytes = serde_json::to_vec(body).map_err(|error| FlowError::internal(error.to_string()))?;
-        let request = Request {
-            method: Method::POST,
-            url: self.url.clone(),
-            headers: self.headers.clone(),
-            body: Some(Body::Bytes(bytes.into())),
-            body_is_secret: false,
-        };
-        let mut download = Download::new(scope.shared.net.send(request, TRANSIENT).await?, TRANSIENT);
-        let status = download.response.status();
-        if status.is_success() {
-            return Ok(download);
-        }
-        let mut text = download.text().await.unwrap_or_default();
-        scope.secrets.scrub(&mut text);
-        Err(Failure::of_status(status.as_u16(), download.response.headers(), &text))
+        send(scope, Method::POST, self.url.clone(), self.headers.clone(), Some(bytes.into())).await
     }
+
+    pub async fn post_bytes(&self, scope: &Scope<'_>, media_type: &str, body: Bytes) -> Result<Download, Failure> {
+        let (mut headers, (name, value)) = (self.headers.clone(), net::header("content-type", media_type, false)?);
+        headers.insert(name, value);
+        send(scope, Method::POST, self.url.clone(), headers, Some(body)).await
+    }
+
+    /// Goes to a URL that a reply named. The key and the model's headers go along only to the model's own server.
+    pub async fn follow(&self, scope: &Scope<'_>, method: Method, url: &str) -> Result<Download, Failure> {
+        let url = net::parse_url(url).map_err(|_| failure::nonsense(url))?;
+        let mut headers = if net::is_same_server(&self.url, &url) { self.headers.clone() } else { HeaderMap::new() };
+        headers.remove(CONTENT_TYPE);
+        if method != Method::GET {
+            headers.insert(CONTENT_LENGTH, 0.into());
+        }
+        send(scope, method, url, headers, None).await
+    }
+}
+
+async fn send(
+    scope: &Scope<'_>,
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Option<Bytes>,
+) -> Result<Download, Failure> {
+    let request = Request { method, url, headers, body: body.map(Body::Bytes), body_is_secret: false };
+    let mut download = Download::new(scope.shared.net.send(request, TRANSIENT).await?, TRANSIENT);
+    let status = download.response.status();
+    if status.is_success() {
+        return Ok(download);
+    }
+    let mut text = download.text().await.unwrap_or_default();
+    scope.secrets.scrub(&mut text);
+    Err(Failure::of_status(status.as_u16(), download.response.headers(), &text))
 }
 
 /// Reads a whole reply as JSON, and fails if it is an error in spite of its status.

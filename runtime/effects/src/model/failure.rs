@@ -1,6 +1,6 @@
 //! Turns a provider's errors into Flow's. The body decides where it can, since one status can mean several things.
 
-use flow_protocol::{ErrorType, FlowError};
+use flow_protocol::{ErrorType, FlowError, Model};
 use reqwest::header::HeaderMap;
 use serde_json::{Value as Json, json};
 
@@ -8,7 +8,8 @@ use crate::net;
 
 pub(super) const TRANSIENT: ErrorType = ErrorType::UpstreamLlmError;
 
-const OUT_OF_CREDIT: [&str; 7] = [
+const OUT_OF_CREDIT: [&str; 8] = [
+    "quota_exceeded",
     "insufficient_quota",
     "credit_balance_exhausted",
     "organization_spend_limit_exceeded",
@@ -56,9 +57,11 @@ pub(super) fn is_error(body: &Json) -> bool {
 pub(super) fn classify(status: Option<u16>, body: &Json) -> FlowError {
     let outer = body.get(0).unwrap_or(body);
     let error = outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer);
-    let said = [&error["message"], error, &error["detail"]].into_iter().find_map(Json::as_str);
+    let detail = &error["detail"];
+    let said = [&error["message"], error, detail, &detail["message"], &detail[0]["msg"]];
+    let said = said.into_iter().find_map(Json::as_str);
     let said = said.map_or_else(|| error.to_string(), str::to_owned);
-    let codes = [&error["code"], &error["type"], &error["details"]["error_code"]].map(Json::as_str);
+    let codes = [&error["code"], &error["type"], &error["details"]["error_code"], &detail["status"]].map(Json::as_str);
     let has_code = |known: &[&str]| codes.iter().flatten().any(|code| known.contains(code));
     let lower = said.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
@@ -84,7 +87,8 @@ pub(super) fn classify(status: Option<u16>, body: &Json) -> FlowError {
         }
         Some(408 | 409 | 429) => (TRANSIENT, ""),
         Some(400..=499) => (ErrorType::ValidationError, ""),
-        None if has_code(&BAD_REQUEST) => (ErrorType::ValidationError, ""),
+        // whisper.cpp says the second with status 200.
+        None if has_code(&BAD_REQUEST) || says(&["failed to read audio"]) => (ErrorType::ValidationError, ""),
         _ => (TRANSIENT, ""),
     };
     let opening =
@@ -99,6 +103,11 @@ pub(super) fn nonsense(text: &str) -> FlowError {
         TRANSIENT,
         format!("The provider's reply makes no sense in its protocol: \"{}\".", net::quoted(text)),
     )
+}
+
+/// For a model whose kind was not known when the flow was checked.
+pub(super) fn cannot(model: &Model, work: &str, others: &str) -> FlowError {
+    FlowError::configuration(format!("A model of the kind `{}` cannot {work}. Use {others}.", model.api.provider()))
 }
 
 pub(super) fn timed_out(timeout_ms: u64) -> FlowError {

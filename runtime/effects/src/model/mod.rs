@@ -10,6 +10,7 @@ mod failure;
 mod hosted;
 mod limits;
 mod local;
+pub(crate) mod media;
 mod messages;
 mod names;
 mod output_schema;
@@ -48,6 +49,9 @@ pub(crate) async fn chat(scope: &Scope<'_>, call: &ModelCall) -> Result<ModelRep
         attempts::with_retries(scope, model, move || async move {
             match model.api {
                 Api::Local => Ok(local::chat(scope, model, call, turns).await?),
+                Api::Fal | Api::ElevenLabs => {
+                    Err(failure::cannot(model, "chat", "`openai`, `anthropic` or `local`").into())
+                }
                 _ => hosted::chat(scope, model, call, turns).await,
             }
         })

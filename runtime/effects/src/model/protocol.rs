@@ -32,7 +32,7 @@ pub(super) fn protocol(api: Api) -> &'static dyn Protocol {
     match api {
         Api::Responses => &responses::Responses,
         Api::Messages => &messages::Messages,
-        Api::Chat | Api::Local => &chat::Chat,
+        _ => &chat::Chat,
     }
 }
 

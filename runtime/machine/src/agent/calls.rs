@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::Policy;
 use super::tool::{Caller, Output, Tool};
+use super::web::Browser;
 use super::work::json_value;
 use crate::model::{beginning, user};
 use crate::{Cx, Res};
@@ -39,11 +40,26 @@ pub(super) struct Finished {
 impl Round<'_> {
     /// Runs the calls at once, and gives their results in order.
     pub async fn run(&self, calls: &[ToolCall]) -> Res<Vec<Finished>> {
-        let each = calls.iter().enumerate().map(|(index, call)| self.attend(index, call, index + 1 == calls.len()));
+        let each = calls.iter().enumerate().map(|(index, call)| self.attend(index, call, self.refusal(index, calls)));
         crate::try_join_all(each).await
     }
 
-    async fn attend(&self, index: usize, call: &ToolCall, is_last: bool) -> Res<Finished> {
+    /// An action in a browser builds on those before it, so none is taken after one that failed.
+    pub async fn run_in_order(&self, calls: &[ToolCall], browser: &Browser) -> Res<Vec<Finished>> {
+        let mut results: Vec<Finished> = Vec::new();
+        for (index, call) in calls.iter().enumerate() {
+            let failed = results.last().filter(|last| last.message.is_error);
+            let refusal = self.refusal(index, calls).or(failed.map(|_| "an action before it failed".to_owned()));
+            let finished = self.attend(index, call, refusal).await?;
+            if index < self.calls_left {
+                browser.note(self.iteration, &finished.record);
+            }
+            results.push(finished);
+        }
+        Ok(results)
+    }
+
+    async fn attend(&self, index: usize, call: &ToolCall, refusal: Option<String>) -> Res<Finished> {
         let (cx, pii) = (&self.cx.child(&call.name, index), self.policy.pii());
         let tool = self.tools.iter().find(|tool| tool.subject.name == call.name);
         let given = parse_arguments(&call.arguments);
@@ -52,7 +68,7 @@ impl Round<'_> {
         cx.emit("agent.tool_call_started", event);
         let started_ms = cx.clock().unix_ms;
 
-        let outcome = match (self.refusal(index, is_last), tool) {
+        let outcome = match (refusal, tool) {
             (Some(reason), _) => Err(FlowError::validation(format!("The call was not run, because {reason}."))),
             (None, None) => {
                 let names: Vec<_> = self.tools.iter().map(|tool| &tool.subject.name).collect();
@@ -92,7 +108,8 @@ impl Round<'_> {
         Ok(Finished { message, record, files })
     }
 
-    fn refusal(&self, index: usize, is_last: bool) -> Option<String> {
+    fn refusal(&self, index: usize, calls: &[ToolCall]) -> Option<String> {
+        let is_last = index + 1 == calls.len();
         Some(match self.finish_reason {
             // Even arguments that parse may be only a beginning, as none at all are.
             FinishReason::Length if is_last => "the token limit cut the reply off before it was complete".to_owned(),

@@ -74,7 +74,7 @@ impl Policy {
         self.levels().find_map(|level| level.halt.borrow().clone()).map_or(Ok(()), Err)
     }
 
-    fn halt(&self, error: &FlowError) {
+    pub(super) fn halt(&self, error: &FlowError) {
         self.halt.borrow_mut().get_or_insert_with(|| error.clone());
         self.waiting.take().into_iter().for_each(Waker::wake);
     }

@@ -14,7 +14,7 @@ use super::policy::warn;
 use super::task::Task;
 use super::tool::{Caller, Tool};
 use super::work::Work;
-use super::{Policy, instructions, react, toolbox};
+use super::{Policy, instructions, react, toolbox, web};
 use crate::memory::{self, Recollection, Turn};
 use crate::model::{Conversation, Reply, read_messages, spend_fields, user};
 use crate::{Cx, Res};
@@ -60,7 +60,8 @@ impl<'a> Agent<'a> {
         let vision = fields.resource("vision").filter(|_| Conversation::has_images(fields));
         let mut conversation = Conversation::new(cx, vision.unwrap_or(task.model), fields)?;
         conversation.files.extend_from_slice(task.files);
-        let tools = toolbox::for_agent(cx, fields).await?;
+        let mut tools = toolbox::for_agent(cx, fields).await?;
+        tools.extend(task.browser.into_iter().flat_map(web::tools));
         let specs: Arc<[_]> = tools.iter().map(|tool| tool.spec(cx.program())).collect();
         let schema = task.ty.map(|ty| flow_reply::schema(ty, cx.program()));
         let history = read_messages(fields, "history")?;
@@ -222,7 +223,10 @@ impl<'a> Agent<'a> {
             calls_left: fields.number("maxToolCalls").map_or(usize::MAX, |most: usize| most.saturating_sub(made)),
             max_result_chars: fields.number("maxToolResultChars").unwrap_or(usize::MAX),
         };
-        let results = round.run(calls).await?;
+        let results = match self.task.browser {
+            Some(browser) => Box::pin(round.run_in_order(calls, browser)).await?,
+            None => round.run(calls).await?,
+        };
         self.work.borrow_mut().end_round(thought, calls, &results);
         for result in results {
             self.conversation.files.extend(result.files);

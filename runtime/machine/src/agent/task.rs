@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 
 use super::Policy;
 use super::rounds::Agent;
+use super::web::Browser;
 use super::work::Work;
 use crate::model::Fields;
 use crate::{Cx, Res};
@@ -25,6 +26,8 @@ pub(super) struct Task<'a> {
     pub files: &'a [Arc<FileRef>],
     /// It is a node's whole work, and not a tool of another agent.
     pub is_node: bool,
+    /// That of a `webAgent`, whose actions are its tools.
+    pub browser: Option<&'a Rc<Browser>>,
 }
 
 impl<'a> Task<'a> {
@@ -36,7 +39,7 @@ impl<'a> Task<'a> {
                 agent.name
             ))
         })?;
-        Ok(Task { name: &agent.name, fields, model, prompt, ty: None, files: &[], is_node: false })
+        Ok(Task { name: &agent.name, fields, model, prompt, ty: None, files: &[], is_node: false, browser: None })
     }
 }
 

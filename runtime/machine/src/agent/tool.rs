@@ -11,6 +11,7 @@ use serde_json::Value as Json;
 use super::guardrail::Subject;
 use super::mcp::{self, McpTool};
 use super::task::{self, Task};
+use super::web::Browser;
 use super::{mcp_arguments, policy};
 use crate::memory::MemoryTool;
 use crate::model::Fields;
@@ -31,6 +32,7 @@ enum Action {
     Agent(Arc<Resource>),
     Mcp(Arc<Resource>, Rc<McpTool>),
     Memory(MemoryTool),
+    Browser(Rc<Browser>),
 }
 
 /// What a caller lends to a subagent.
@@ -72,6 +74,11 @@ impl Tool {
     pub fn memory(name: &str, tool: MemoryTool) -> Tool {
         let (subject, description, params) = (Subject::built_in(tool.kind(), name), tool.description(), tool.params());
         Tool::new(subject, Some(&description), Action::Memory(tool), params)
+    }
+
+    pub fn browser(browser: &Rc<Browser>, name: &str, description: &str, params: Vec<Param>) -> Tool {
+        let subject = Subject { is_helper: true, ..Subject::built_in(name, name) };
+        Tool::new(subject, Some(description), Action::Browser(browser.clone()), params)
     }
 
     /// This tool as a `toolInstance` offers it.
@@ -152,6 +159,9 @@ impl Tool {
                 let (json, text) = Box::pin(tool.call(cx, Fields(&arguments))).await?;
                 return Ok(Output { json, text, files: Vec::new() });
             }
+            (None, Action::Browser(browser)) => {
+                Box::pin(browser.act(cx, &self.subject.name, arguments)).await.map(Value::string)
+            }
             (None, Action::Mcp(server, tool)) => {
                 let reply = mcp::call(cx, server, &tool.described.name, arguments).await?;
                 let json = reply.structured.unwrap_or_else(|| reply.text.as_str().into());
@@ -169,7 +179,7 @@ impl Tool {
     fn mocked(&self, cx: &Cx, arguments: &Record) -> Option<Res<Value>> {
         let item = |key: &Key| cx.mocked(|| Target::Item(key.clone()), arguments);
         self.subject.keys[1..].iter().rev().find_map(item).or_else(|| match &self.action {
-            Action::Flow(_) | Action::Memory(_) => None,
+            Action::Flow(_) | Action::Memory(_) | Action::Browser(_) => None,
             Action::Agent(agent) => item(&agent.key),
             Action::Mcp(server, tool) => {
                 cx.mocked(|| Target::McpTool(server.key.clone(), tool.described.name.as_str().into()), arguments)

@@ -1,10 +1,52 @@
 //! The built-in kinds of `media.flow`.
 
-use flow_ir::{Record, Type, Value};
+mod images;
+mod speech;
 
-use crate::{Cx, Res};
+use std::sync::Arc;
+
+use flow_ir::{Record, Type, Value};
+use flow_protocol::{Answer, Call, FlowError, MediaCall, MediaReply, MediaTask, Model};
+
+use crate::model::{Fields, count, hide, model_info, spend_fields};
+use crate::{Cx, Outcome, Res};
 
 /// Gives `None` for a kind that is declared elsewhere.
-pub(crate) async fn run(_: &Cx, _: &str, _: &Record, _: Option<&Type>) -> Res<Option<Value>> {
-    Ok(None)
+pub(crate) async fn run(cx: &Cx, kind: &str, input: &Record, _: Option<&Type>) -> Res<Option<Value>> {
+    let fields = Fields(input);
+    Ok(Some(match kind {
+        "imageGeneration" => Box::pin(images::generate(cx, fields)).await?,
+        "speechToText" => Box::pin(speech::transcribe(cx, fields)).await?,
+        "textToSpeech" => Box::pin(speech::speak(cx, fields)).await?,
+        _ => return Ok(None),
+    }))
+}
+
+async fn call(cx: &Cx, model: &Model, task: MediaTask) -> Res<MediaReply> {
+    match cx.call(Call::Media(Box::new(MediaCall { model: Arc::new(model.clone()), task }))).await? {
+        Answer::Media(reply) => Ok(*reply),
+        other => Err(Outcome::Answer(other).into_error()),
+    }
+}
+
+/// A text for the model, as the `pii` of the agents around the node allows it. An empty one counts as left out.
+fn outgoing(cx: &Cx, fields: Fields, name: &str) -> Option<String> {
+    fields.text(name).filter(|text| !text.trim().is_empty()).map(|text| hide(cx, fields, text))
+}
+
+fn required(cx: &Cx, fields: Fields, name: &str) -> Res<String> {
+    outgoing(cx, fields, name).ok_or_else(|| FlowError::validation(format!("`{name}` is empty")))
+}
+
+/// `own` and the fields that every result has.
+fn result<const N: usize>(cx: &Cx, own: [(&str, Value); N], model: &Model, reply: &MediaReply, purpose: &str) -> Value {
+    let about = [
+        ("model", model_info(model, reply.answered_by, None, purpose)),
+        ("responseTimeMs", count(reply.response_time_ms)),
+    ];
+    Value::record(own.into_iter().chain(about).chain(spend_fields(cx.spend())))
+}
+
+fn misfit() -> FlowError {
+    FlowError::internal("the host gave an answer to another task")
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flow_ir::{Type, Value};
-use flow_protocol::{Answer, Call, EmbedCall, EmbedReply, ErrorType, FlowError, Model};
+use flow_protocol::{Answer, Api, Call, EmbedCall, EmbedReply, ErrorType, FlowError, Model};
 use serde_json::json;
 
 use super::privacy::Privacy;
@@ -37,6 +37,11 @@ pub(crate) async fn llm(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<V
         ("responseTimeMs", count(conversation.response_time_ms)),
         ("warnings", Value::list(conversation.warnings(&reply).into_iter().map(Value::string))),
     ])))
+}
+
+/// A text as a model may see it, where no reply comes back in which to restore it.
+pub(crate) fn hide(cx: &Cx, fields: Fields, text: &str) -> String {
+    Privacy::new(cx, fields).hide(text)
 }
 
 /// Gives a vector for each text. Takes `dimensions` from `fields`.
@@ -79,5 +84,11 @@ pub(crate) async fn embeddings(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
 }
 
 pub(crate) fn info(fields: Fields) -> Res<Value> {
-    Ok(model_info(&read_model(fields.connected("self")?)?, 0, None, "chat"))
+    let model = read_model(fields.connected("self")?)?;
+    let purpose = match model.api {
+        Api::Fal => "image",
+        Api::ElevenLabs => "speech",
+        _ => "chat",
+    };
+    Ok(model_info(&model, 0, None, purpose))
 }

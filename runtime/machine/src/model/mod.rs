@@ -9,7 +9,7 @@ mod resource;
 
 pub(crate) use conversation::{Conversation, Reply};
 pub(crate) use fields::Fields;
-pub(crate) use kinds::{embed, embeddings, info, llm};
+pub(crate) use kinds::{embed, embeddings, hide, info, llm};
 pub(crate) use messages::{message_value, read_messages, user};
 pub(crate) use privacy::{Pii, beginning};
-pub(crate) use resource::{read_model, spend_fields};
+pub(crate) use resource::{count, model_info, read_model, spend_fields};

@@ -23,10 +23,11 @@ fn read_candidate(resource: &Resource, count: &mut usize) -> Res<Model> {
     let api = match (&*resource.kind, fields.text("api"), fields.text("baseUrl")) {
         ("local", ..) => Api::Local,
         ("anthropic", ..) => Api::Messages,
+        ("fal", ..) => Api::Fal,
+        ("elevenlabs", ..) => Api::ElevenLabs,
         (_, Some("responses"), _) | (_, None, None) => Api::Responses,
         _ => Api::Chat,
     };
-    let price = fields.record("price");
     let retry = fields.record("retry");
     Ok(Model {
         resource: resource.key.to_string(),
@@ -38,7 +39,7 @@ fn read_candidate(resource: &Resource, count: &mut usize) -> Res<Model> {
         extra: Some(fields.get("extra").to_json()).filter(|extra| !extra.is_null()),
         context_window: fields.number("contextWindow"),
         max_output_tokens: fields.number("maxOutputTokens"),
-        price: price.and_then(|price| Some(Price { input: price.float("input")?, output: price.float("output")? })),
+        price: read_price(api, fields),
         max_concurrent: fields.number("maxConcurrent"),
         requests_per_minute: fields.number("requestsPerMinute"),
         request_timeout_ms: fields.number("requestTimeout").unwrap_or_default(),
@@ -48,6 +49,15 @@ fn read_candidate(resource: &Resource, count: &mut usize) -> Res<Model> {
         },
         sampling: read_sampling(fields),
         fallback: fields.resources("fallback").map(|fallback| read_candidate(fallback, count)).collect::<Res<_>>()?,
+    })
+}
+
+/// A `Price` is for a million, of tokens or of whatever else the provider counts.
+fn read_price(api: Api, fields: Fields) -> Option<Price> {
+    Some(match (api, fields.record("price")) {
+        (Api::Fal, _) => Price { input: 0.0, output: (fields.float("price")? * 1e6).min(f64::MAX) },
+        (Api::ElevenLabs, _) => Price { input: fields.float("price")?, output: 0.0 },
+        (_, price) => Price { input: price?.float("input")?, output: price?.float("output")? },
     })
 }
 
@@ -66,25 +76,20 @@ pub(super) fn read_sampling(fields: Fields) -> Sampling {
     }
 }
 
-/// The `ModelInfo` of the candidate that answered. `purpose` is `chat` or `embedding`.
-pub(super) fn model_info(model: &Model, answered_by: usize, id: Option<&str>, purpose: &str) -> Value {
+/// The `ModelInfo` of the candidate that answered. `purpose` is its `type`.
+pub(crate) fn model_info(model: &Model, answered_by: usize, id: Option<&str>, purpose: &str) -> Value {
     let model = model.candidates().get(answered_by).copied().unwrap_or(model);
-    let provider = match model.api {
-        Api::Chat | Api::Responses => "openai",
-        Api::Messages => "anthropic",
-        Api::Local => "local",
-    };
     Value::record([
         ("id", Value::string(id.unwrap_or(&model.name))),
         ("name", Value::string(model.name.as_str())),
-        ("provider", Value::string(provider)),
+        ("provider", Value::string(model.api.provider())),
         ("type", Value::string(purpose)),
         ("contextWindow", model.context_window.map(count).unwrap_or_default()),
         ("maxOutputTokens", model.max_output_tokens.map(count).unwrap_or_default()),
     ])
 }
 
-pub(super) fn count(amount: u64) -> Value {
+pub(crate) fn count(amount: u64) -> Value {
     Value::Int(amount.try_into().unwrap_or(i64::MAX))
 }
 

@@ -1,0 +1,84 @@
+//! Images through OpenAI's protocol, and fetching the images that any provider's reply names.
+
+use flow_ir::FileRef;
+use flow_protocol::{Drawing, FlowError, MediaOutput, Model};
+use reqwest::Method;
+use serde_json::{Value as Json, json};
+
+use super::super::endpoint::{self, Endpoint};
+use super::super::failure::{self, Failure, TRANSIENT};
+use super::super::protocol::{items_of, set};
+use super::{Made, exchange, formats, keep, not_media, tokens_of};
+use crate::Scope;
+
+/// A reply with more is nonsense, and none of them is fetched.
+const MOST_IMAGES: usize = 16;
+
+pub(super) async fn draw(scope: &Scope<'_>, model: &Model, drawing: &Drawing) -> Result<Made, FlowError> {
+    let endpoint = &Endpoint::new(scope, model, "images/generations")?;
+    // The protocol has no field for these two.
+    let asides = [("Style", &drawing.style), ("Do not show", &drawing.negative_prompt)];
+    let asides = asides.into_iter().filter_map(|(label, text)| Some(format!("\n\n{label}: {}", text.as_ref()?)));
+    let mut body = json!({ "model": model.name, "prompt": drawing.prompt.clone() + &asides.collect::<String>() });
+    set(&mut body, "n", Some(drawing.count).filter(|count| *count > 1));
+    set(&mut body, "size", drawing.size.as_ref());
+    set(&mut body, "quality", drawing.quality.as_ref());
+    set(&mut body, "output_format", drawing.format.as_ref());
+    endpoint::merge_extra(&mut body, model)?;
+    let body = &body;
+    let reply = exchange(scope, model, || async move {
+        let reply = endpoint::read_json(scope, &mut endpoint.post(scope, body).await?).await?;
+        if items_of(&reply["data"]).is_empty() {
+            return Err(failure::nonsense(&reply.to_string()).into());
+        }
+        Ok(reply)
+    })
+    .await?;
+    let images = items_of(&reply["data"]);
+    let revised_prompt = images.iter().find_map(|image| image["revised_prompt"].as_str()).map(str::to_owned);
+    let files = collect(scope, model, endpoint, images).await?;
+    Ok((MediaOutput::Images { files, revised_prompt }, tokens_of(&reply)))
+}
+
+/// Stores images, each given as `b64_json` or as a `url`. A download is retried alone, so nothing is drawn twice.
+pub(super) async fn collect(
+    scope: &Scope<'_>,
+    model: &Model,
+    endpoint: &Endpoint,
+    images: &[Json],
+) -> Result<Vec<FileRef>, FlowError> {
+    if images.len() > MOST_IMAGES {
+        return Err(FlowError::new(TRANSIENT, format!("The provider's reply has more than {MOST_IMAGES} images.")));
+    }
+    // A download is no request to the model.
+    let unlimited = &Model { max_concurrent: None, requests_per_minute: None, ..model.clone() };
+    let mut files = Vec::new();
+    for (number, image) in (1..).zip(images) {
+        let inline = image["b64_json"].as_str().filter(|text| !text.is_empty());
+        let bytes = match (inline, image["url"].as_str()) {
+            (None, Some(url)) if !url.starts_with("data:") => {
+                Some(exchange(scope, unlimited, || download(scope, endpoint, url)).await?)
+            }
+            (inline, url) => inline.or(url).and_then(formats::decode),
+        };
+        let bytes = bytes.ok_or_else(|| failure::nonsense(&image.to_string()))?;
+        let extension =
+            formats::of_image(&bytes).ok_or_else(|| not_media(scope, "a PNG, JPEG, GIF or WebP image", &bytes))?;
+        files.push(keep(scope, format!("image-{number}.{extension}"), bytes).await?);
+    }
+    Ok(files)
+}
+
+async fn download(scope: &Scope<'_>, endpoint: &Endpoint, url: &str) -> Result<Vec<u8>, Failure> {
+    match endpoint.follow(scope, Method::GET, url).await {
+        Ok(mut download) => Ok(download.bytes().await?),
+        // The advice for a status is about the model's settings, which a file's host has nothing to do with.
+        Err(Failure { error, retry }) => {
+            let message = match error.details.as_ref().and_then(|details| details["status"].as_u64()) {
+                Some(status) => format!("The image was made, but its URL answered {status}."),
+                None => format!("The image was made, but cannot be fetched. {error}"),
+            };
+            Err(Failure { error: FlowError { message, error_type: TRANSIENT, ..error }, retry })
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Models that draw, listen and speak, under the same retries, fallback and limits as chat.
+
+mod fal;
+mod formats;
+mod images;
+mod speech;
+mod subtitles;
+mod transcription;
+
+use std::time::{Duration, Instant};
+
+use flow_ir::FileRef;
+use flow_protocol::{Api, FlowError, MediaCall, MediaOutput, MediaReply, MediaTask, Model, Usage};
+use serde_json::Value as Json;
+
+use super::attempts;
+use super::failure::{self, Failure};
+use super::protocol::count_of;
+use crate::{Scope, blocking};
+
+/// An output, and the tokens that the provider counted for it.
+type Made = (MediaOutput, Usage);
+
+pub(crate) async fn perform(scope: &Scope<'_>, call: &MediaCall) -> Result<MediaReply, FlowError> {
+    let started = Instant::now();
+    let ((output, tokens), answered_by) =
+        attempts::with_fallback(scope, &call.model, |model| ask(scope, model, &call.task)).await?;
+    let response_time_ms = started.elapsed().as_millis() as u64;
+    Ok(MediaReply { answered_by, response_time_ms, ..MediaReply::new(output, &call.task, tokens) })
+}
+
+async fn ask(scope: &Scope<'_>, model: &Model, task: &MediaTask) -> Result<Made, FlowError> {
+    let uncounted = |output| (output, Usage::default());
+    match (task, model.api) {
+        (MediaTask::Draw(drawing), Api::Chat | Api::Responses) => images::draw(scope, model, drawing).await,
+        (MediaTask::Draw(drawing), Api::Fal) => fal::submit(scope, model, drawing).await.map(uncounted),
+        (MediaTask::Poll(job), _) => fal::poll(scope, model, job).await.map(uncounted),
+        (MediaTask::Cancel(job), _) => fal::cancel(scope, model, job).await.map(uncounted),
+        (MediaTask::Transcribe(task), Api::Chat | Api::Responses) => transcription::run(scope, model, task).await,
+        (MediaTask::Speak(task), Api::Chat | Api::Responses | Api::ElevenLabs) => {
+            speech::run(scope, model, task).await.map(uncounted)
+        }
+        (MediaTask::Draw(_), _) => Err(failure::cannot(model, "make images", "`openai` or `fal`")),
+        (MediaTask::Transcribe(_), _) => Err(failure::cannot(model, "transcribe speech", "`openai`")),
+        (MediaTask::Speak(_), _) => Err(failure::cannot(model, "speak", "`openai` or `elevenlabs`")),
+    }
+}
+
+/// One request and its reply, with the model's `requestTimeout`, retries and limits.
+async fn exchange<T, Attempt: Future<Output = Result<T, Failure>>>(
+    scope: &Scope<'_>,
+    model: &Model,
+    try_once: impl Fn() -> Attempt,
+) -> Result<T, FlowError> {
+    let limit = model.request_timeout_ms;
+    attempts::with_retries(scope, model, || {
+        let attempt = tokio::time::timeout(Duration::from_millis(limit), try_once());
+        async move { attempt.await.map_err(|_| failure::timed_out(limit))? }
+    })
+    .await
+}
+
+async fn keep(scope: &Scope<'_>, name: String, bytes: Vec<u8>) -> Result<FileRef, FlowError> {
+    let files = scope.shared.files.clone();
+    blocking(move || files.put(&name, &bytes)).await
+}
+
+fn tokens_of(reply: &Json) -> Usage {
+    let usage = &reply["usage"];
+    Usage { prompt_tokens: count_of(&usage["input_tokens"]), completion_tokens: count_of(&usage["output_tokens"]) }
+}
+
+/// A reply that should have been an image or a sound.
+fn not_media(scope: &Scope<'_>, what: &str, bytes: &[u8]) -> FlowError {
+    let mut text = String::from_utf8_lossy(&bytes[..bytes.len().min(1 << 16)]).into_owned();
+    scope.secrets.scrub(&mut text);
+    match serde_json::from_str(&text) {
+        Ok(json) if failure::is_error(&json) => failure::classify(None, &json),
+        _ => {
+            let start: String = crate::net::quoted(&text).chars().take(200).collect();
+            FlowError::new(failure::TRANSIENT, format!("The provider sent something other than {what}: \"{start}\"."))
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! `imageGeneration`. Submitting a job, each wait and each poll are commands, so a resumed run asks after the same job.
+
+use std::sync::Arc;
+
+use flow_ir::{Value, format_duration};
+use flow_protocol::{Drawing, ErrorType, FlowError, Job, MediaOutput, MediaReply, MediaTask, Model};
+use serde_json::json;
+
+use super::{call, misfit, outgoing, required, result};
+use crate::agent::warn;
+use crate::model::{Fields, read_model};
+use crate::{Cx, Res};
+
+/// Each poll is journalled, so there is a floor to the time between two.
+const LEAST_INTERVAL_MS: u64 = 10;
+
+pub(super) async fn generate(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
+    let whole = read_model(fields.connected("ai")?)?;
+    let setting = |name| fields.text(name).map(str::to_owned);
+    let drawing = Drawing {
+        prompt: required(cx, fields, "prompt")?,
+        negative_prompt: outgoing(cx, fields, "negativePrompt"),
+        size: setting("size"),
+        quality: setting("quality"),
+        style: outgoing(cx, fields, "style"),
+        format: setting("format"),
+        count: fields.number("count").unwrap_or(1),
+    };
+    let (reply, job_id) = draw(cx, fields, &whole, &drawing).await?;
+    let MediaOutput::Images { files, revised_prompt } = &reply.output else { return Err(misfit()) };
+    if files.len() < drawing.count as usize {
+        warn(cx, &format!("{} images were asked for, and the model gave {}.", drawing.count, files.len()));
+    }
+    let own = [
+        ("images", Value::list(files.iter().map(|file| Value::File(Arc::new(file.clone()))))),
+        ("jobId", job_id.map(Value::string).unwrap_or_default()),
+        ("revisedPrompt", revised_prompt.as_deref().map(Value::string).unwrap_or_default()),
+    ];
+    Ok(result(cx, own, &whole, &reply, "image"))
+}
+
+/// Gives the images, and the id of their job. A call goes through the fallbacks by itself until one takes the work on.
+/// If that one's job fails, the rest are tried from here.
+async fn draw(cx: &Cx, fields: Fields<'_>, whole: &Model, drawing: &Drawing) -> Res<(MediaReply, Option<String>)> {
+    let alone = |model: &Model| Model { fallback: Vec::new(), ..model.clone() };
+    let candidates: Vec<Model> = whole.candidates().into_iter().map(alone).collect();
+    let (started_ms, mut first, mut earlier) = (cx.clock().unix_ms, 0, String::new());
+    loop {
+        let after_earlier = |error: FlowError| FlowError { message: format!("{earlier}{error}"), ..error };
+        let rest = Model { fallback: candidates[first + 1..].to_vec(), ..candidates[first].clone() };
+        let reply = call(cx, &rest, MediaTask::Draw(drawing.clone())).await.map_err(after_earlier)?;
+        let answered_by = first.saturating_add(reply.answered_by);
+        let MediaOutput::Submitted(job) = &reply.output else {
+            return Ok((MediaReply { answered_by, ..reply }, None));
+        };
+        let model = candidates.get(answered_by).ok_or_else(misfit)?;
+        let error = match wait_for(cx, fields, model, job).await? {
+            Ok(reply) => {
+                let response_time_ms = cx.clock().unix_ms.saturating_sub(started_ms).max(0).unsigned_abs();
+                return Ok((MediaReply { answered_by, response_time_ms, ..reply }, Some(job.id.clone())));
+            }
+            Err(error) => error,
+        };
+        let message = format!("{earlier}Model {}, job {}: {error}", model.name, job.id);
+        first = answered_by + 1;
+        if first == candidates.len() {
+            // With `jobId`, a resume knows that the job is over, and submits another.
+            return Err(FlowError { message, ..error }.with_details(json!({ "jobId": job.id })));
+        }
+        earlier = message + "\n";
+    }
+}
+
+/// The inner error is that of a job that is over. After the outer one it may still run.
+async fn wait_for(cx: &Cx, fields: Fields<'_>, model: &Model, job: &Job) -> Res<Res<MediaReply>> {
+    let interval_ms = fields.number("pollInterval").unwrap_or(0u64).max(LEAST_INTERVAL_MS);
+    let max_wait_ms: i64 = fields.number("maxWait").unwrap_or_default();
+    let deadline_ms = cx.clock().unix_ms.saturating_add(max_wait_ms);
+    let left_ms = || deadline_ms.saturating_sub(cx.clock().unix_ms).max(0).unsigned_abs();
+    // The last poll comes after the deadline, so a job that finished while the run was stopped is not thrown away.
+    let trouble = loop {
+        cx.sleep(interval_ms.min(left_ms())).await?;
+        let trouble = match call(cx, model, MediaTask::Poll(job.clone())).await {
+            Ok(MediaReply { output: MediaOutput::Running, .. }) => String::new(),
+            Ok(MediaReply { output: MediaOutput::Failed(error), .. }) => return Ok(Err(error)),
+            Ok(reply) => return Ok(Ok(reply)),
+            // The job goes on whether or not it can be reached.
+            Err(error) if error.error_type.retryable() => format!(" The last poll failed: {error}"),
+            Err(error) => return Err(error),
+        };
+        if left_ms() == 0 {
+            break trouble;
+        }
+    };
+    let cancelled = call(cx, model, MediaTask::Cancel(job.clone())).await;
+    let is_cancelled = cancelled.is_ok_and(|reply| reply.output == MediaOutput::Cancelled);
+    let fate = if is_cancelled { "was cancelled" } else { "could not be cancelled" };
+    let limit = format_duration(max_wait_ms);
+    let message = format!("It did not finish within its `maxWait` of {limit}, and {fate}.{trouble}");
+    Ok(Err(FlowError::new(ErrorType::RunTimeout, message)))
+}
