@@ -88,32 +88,46 @@ pub fn flow_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Stop> {
 }
 
 /// Compiles with the file's own folder as the root, so that the IR does not depend on where it is or is compiled from.
-fn compile<T>(path: &Path, link: fn(&Compiler, &str) -> Option<T>) -> Result<T, Stop> {
+fn compile<T>(
+    path: &Path,
+    link: fn(&Compiler, &str) -> Option<T>,
+    reading: impl Fn(&Path) + Send + Sync + 'static,
+) -> Result<T, Stop> {
     require_readable(path)?;
     let (Some(folder), Some(name), false) = (path.parent(), path.file_name(), path.is_dir()) else {
         return Err(Stop::Usage(format!("{} is a folder; name a .flow file in it", path.display())));
     };
-    let (compiler, name) = (compiler(folder), name.to_string_lossy());
+    let (root, name) = (folder.to_owned(), name.to_string_lossy());
+    let compiler = Compiler::new(move |path: &str| {
+        reading(&root.join(path));
+        read(&root.join(path))
+    });
     diagnostics::print_human(&compiler, &compiler.with_imports(&name), &|shown| name_of(&folder.join(shown)));
     link(&compiler, &name).ok_or(Stop::Reported)
 }
 
 pub fn compile_program(path: &Path) -> Result<Program, Stop> {
-    compile(path, Compiler::program)
+    compile(path, Compiler::program, |_| {})
 }
 
 /// From a `.flow` file, whose diagnostics are printed, or from compiled IR.
 pub fn load_program(path: &Path) -> Result<Program, Stop> {
+    load_program_noting(path, |_| {})
+}
+
+/// `reading` is told of each file that the program depends on, just before it is read.
+pub fn load_program_noting(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
+    reading(path);
     let text =
         Some(path).filter(|path| path.extension().is_none_or(|end| end != "flow")).and_then(|path| read(path).ok());
     match text.filter(|text| text.trim_start_matches('\u{feff}').trim_start().starts_with('{')) {
         Some(ir) => Program::from_json(&ir).map_err(|error| Stop::Usage(format!("{}: {error}", path.display()))),
-        None => compile_program(path),
+        None => compile(path, Compiler::program, reading),
     }
 }
 
 pub fn load_suite(path: &Path) -> Result<Suite, Stop> {
-    compile(path, Compiler::suite)
+    compile(path, Compiler::suite, |_| {})
 }
 
 /// Writes a whole file or leaves the old one, whatever happens meanwhile. A link is followed and permissions are kept.

@@ -51,7 +51,7 @@ impl FileStore {
         let documents = flow_documents::documents_in(path).map_err(unreadable)?;
         if documents.is_empty() {
             return Err(FlowError::validation(format!(
-                "{} holds no text, Markdown, HTML or PDF file.",
+                "{} holds no text, Markdown, HTML, PDF, CSV or Excel file.",
                 path.display()
             )));
         }
@@ -64,6 +64,15 @@ impl FileStore {
 
     pub fn put(&self, name: &str, bytes: &[u8]) -> Result<FileRef, FlowError> {
         self.store(name, bytes)
+    }
+
+    /// The stored file with this id and name, which may come from anyone.
+    pub fn find(&self, id: &str, name: &str) -> Result<FileRef, FlowError> {
+        let media_type = mime_guess::from_path(name).first_or_octet_stream().to_string();
+        let file = FileRef { id: id.to_owned(), name: name.to_owned(), media_type, size: 0 };
+        let size = self.path(&file).ok().and_then(|path| Some(path.metadata().ok()?.len()));
+        let missing = || FlowError::new(ErrorType::NotFound, "there is no stored file with this id and name");
+        Ok(FileRef { size: size.ok_or_else(missing)?, ..file })
     }
 
     /// Where the bytes are. A reference can never lead out of the store.
@@ -90,7 +99,7 @@ impl FileStore {
         }
     }
 
-    fn store(&self, name: &str, content: impl Read) -> Result<FileRef, FlowError> {
+    pub fn store(&self, name: &str, content: impl Read) -> Result<FileRef, FlowError> {
         check_name(name)?;
         let (id, size) = self
             .write_synced(name, content)

@@ -5,22 +5,23 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flow_ir::{Key, Name, Program, Record, SecretPart, Value};
+use flow_ir::{Key, Name, Program, Record, Value};
 use flow_machine::{Clock, Decision, MACHINE_VERSION, Res, Start};
 use flow_protocol::{ErrorType, FlowError};
+use flow_telemetry::Origin;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::flight::{Flight, Message};
 use crate::journal::lease::Lease;
 use crate::journal::runs::{self, Input, NewRow};
-use crate::journal::{Blob, Fault, Journal, approvals, entries};
-use crate::replay::replay;
+use crate::journal::{Blob, Fault, Journal, approvals, entries, programs};
+use crate::new_run::{NewRun, leaves, require_secrets, run_id, variables};
+use crate::replay::{end_trace, replay};
 use crate::reuse::{Downstream, blamed};
 use crate::run::Log;
 use crate::watch::Events;
 use crate::{Approval, Options, Run, Status, Summary, Update, World, unix_ms};
 
-const MAX_ID_BYTES: usize = 128;
 /// How often [`Engine::follow`] looks whether the run's owner has let go.
 const FOLLOW_POLL: Duration = Duration::from_millis(100);
 
@@ -31,48 +32,31 @@ pub struct Engine {
     journal: Option<Arc<Journal>>,
 }
 
-pub struct NewRun {
-    pub program: Arc<Program>,
-    pub flow: Key,
-    /// As [`flow_machine::read_arguments`] checked them.
-    pub arguments: Record,
-    /// Made up if left out.
-    pub id: Option<String>,
-    /// Where the program came from, for people to read.
-    pub source: String,
-    pub reuse: Option<Reuse>,
-}
-
-/// Answers each call from an earlier run, if that made the same one.
-pub struct Reuse {
-    pub run: String,
-    /// The path of a node that runs again all the same, with all that waits for it.
-    pub from: Option<String>,
-}
-
 pub enum Followed {
     Run(Box<Run>),
     Ended(Res<Value>),
+    /// A server has the run with this id, and it waits for these.
+    Waiting(String, Vec<Approval>),
 }
 
 enum Claim {
     Taken(Lease),
     Held,
+    /// By a server, while it waits for these.
+    Kept(Vec<Approval>),
     Ended(Summary),
 }
 
 type Mailbox = (Flight, UnboundedReceiver<Message>);
 
-impl NewRun {
-    pub fn new(program: Arc<Program>, flow: Key, arguments: Record) -> NewRun {
-        NewRun { program, flow, arguments, id: None, source: String::new(), reuse: None }
-    }
-}
-
 impl Engine {
     /// Opens the journal in the folder `home`, or makes one.
     pub fn open(home: &Path, world: impl World) -> Res<Engine> {
-        Ok(Engine { world: Arc::new(world), journal: Some(Arc::new(Journal::open(home)?)) })
+        Ok(Engine::on(Arc::new(Journal::open(home)?), world))
+    }
+
+    pub(crate) fn on(journal: Arc<Journal>, world: impl World) -> Engine {
+        Engine { world: Arc::new(world), journal: Some(journal) }
     }
 
     /// Its runs leave no record, and cannot be resumed.
@@ -95,22 +79,23 @@ impl Engine {
 
     /// Records a new run. Nothing is called before its first step.
     pub async fn start(&self, new: NewRun, options: Options) -> Res<Run> {
-        let NewRun { program, flow, arguments, id, source, reuse } = new;
-        let id = id.map_or_else(|| Ok(format!("{:012x}", rand::random::<u64>() >> 16)), checked_id)?;
+        let NewRun { program, flow, arguments, id, source, reuse, traceparent } = new;
+        let id = run_id(id)?;
         let variables = self.require_secrets(&program, &flow, &arguments)?;
         let from = reuse.as_ref().and_then(|reuse| reuse.from.as_ref());
         let downstream = from.map(|node| Downstream::of(&program, &flow, node)).transpose()?;
-        let start = Start {
+        let mut start = Start {
             env: variables.iter().filter_map(|name| Some((name.clone(), std::env::var(&**name).ok()?))).collect(),
             seed: format!("{:016x}", rand::random::<u64>()),
             clock: Clock { unix_ms: unix_ms(), running_ms: 0 },
             ..Start::new(program, flow, arguments)
         };
+        flow_telemetry::set_parent(&mut start.env, traceparent.as_deref());
         let mailbox = self.mailbox(&options);
         let Some(journal) = self.journal.clone() else {
             return match reuse {
                 Some(reuse) => Err(runs::unknown(&reuse.run)),
-                None => Ok(Run::new(id, Events::watch(start, options.events), None, options, mailbox)),
+                None => Ok(Run::new(id.clone(), Events::trace(&id, start, options.events), None, options, mailbox)),
             };
         };
 
@@ -129,7 +114,7 @@ impl Engine {
             Ok(lease)
         });
         let log = Log { lease: lease.await?, journal, seed: start.seed.clone(), length: 0, has_seeds };
-        Ok(Run::new(id, Events::watch(start, options.events), Some(log), options, mailbox))
+        Ok(Run::new(id.clone(), Events::trace(&id, start, options.events), Some(log), options, mailbox))
     }
 
     /// Takes over a run that was interrupted, waits or failed.
@@ -138,8 +123,20 @@ impl Engine {
         match self.claim(id, &mailbox, true).await? {
             Claim::Taken(lease) => self.restore(id, lease, options, mailbox).await,
             Claim::Held => Err(FlowError::new(ErrorType::Conflict, format!("another process is working on run {id}"))),
+            Claim::Kept(_) => {
+                let message = format!("run {id} waits for a person, and its server goes on with it after the decision");
+                Err(FlowError::new(ErrorType::Conflict, message))
+            }
             Claim::Ended(run) => Err(run.not_resumable()),
         }
+    }
+
+    /// Takes over a run, unless it has ended or another process has it.
+    pub(crate) async fn adopt(&self, id: &str, options: Options) -> Res<Option<Run>> {
+        self.check_secrets(id)?;
+        let mailbox = self.mailbox(&options);
+        let Claim::Taken(lease) = self.claim(id, &mailbox, false).await? else { return Ok(None) };
+        self.restore(id, lease, options, mailbox).await.map(Some)
     }
 
     /// Takes over a run as soon as nobody else works on it, unless it has ended by then.
@@ -154,6 +151,7 @@ impl Engine {
                     let result = self.journal_of(id)?.read(|db| runs::result_of(db, &run))?;
                     return Ok(Followed::Ended(result.ok_or_else(|| run.not_resumable())?));
                 }
+                Claim::Kept(waiting) => return Ok(Followed::Waiting(id.to_owned(), waiting)),
                 Claim::Held => {
                     tokio::time::sleep(FOLLOW_POLL).await;
                     while self.summary(id)?.status == Status::Running {
@@ -173,14 +171,21 @@ impl Engine {
 
     /// Ends a run for good. Its owner starts no further call, and drops those in flight.
     pub async fn cancel(&self, id: &str) -> Res<()> {
-        let (journal, id) = (self.journal_of(id)?, id.to_owned());
-        journal.write(move |db, owner| runs::cancel(db, owner, &id)).await
+        let (journal, owned_id) = (self.journal_of(id)?, id.to_owned());
+        let was_at_work = journal.write(move |db, owner| runs::cancel(db, owner, &owned_id)).await?;
+        if !was_at_work && flow_telemetry::is_on() {
+            // The run is cancelled whether or not its trace can be ended.
+            drop(journal.read(|db| end_trace(db, id)));
+        }
+        Ok(())
     }
 
-    /// Fails if this process lacks a secret that the run, should it go on, may need.
+    /// Fails if this process lacks a secret that the run, should it go on here, may need.
     pub fn check_secrets(&self, id: &str) -> Res<()> {
-        let start = self.journal_of(id)?.read(|db| match runs::find(db, id)? {
+        let journal = self.journal_of(id)?;
+        let start = journal.read(|db| match runs::find(db, id)? {
             run if matches!(run.status, Status::Succeeded | Status::Cancelled) => Ok(None),
+            run if run.is_owned_elsewhere(journal.home(), journal.owner_id().as_deref()) => Ok(None),
             run => runs::start_of(db, &run).map(Some),
         })?;
         start.map_or(Ok(()), |start| self.require_secrets(&start.program, &start.flow, &start.input).map(drop))
@@ -188,22 +193,8 @@ impl Engine {
 
     /// Gives the names that `env("…")` reads.
     fn require_secrets(&self, program: &Program, flow: &Key, arguments: &Record) -> Res<BTreeSet<Name>> {
-        let mut variables = program.variables(flow);
-        for value in leaves(arguments) {
-            let Value::Secret(secret) = value else { continue };
-            variables.secrets.extend(secret.0.iter().filter_map(|part| match part {
-                SecretPart::Variable(name) => Some(name.clone()),
-                SecretPart::Text(_) => None,
-            }));
-        }
-        let unset: Vec<&str> =
-            variables.secrets.iter().map(|name| &**name).filter(|it| !self.world.has_secret(it)).collect();
-        let problem = match unset[..] {
-            [] => return Ok(variables.env),
-            [name] => format!("the secret {name} is not set; set the environment variable of that name"),
-            _ => format!("the secrets {} are not set; set the environment variables of those names", unset.join(", ")),
-        };
-        Err(FlowError::configuration(problem))
+        let variables = variables(program, flow, arguments);
+        require_secrets(&variables.secrets, |name| self.world.has_secret(name)).map(|()| variables.env)
     }
 
     fn mailbox(&self, options: &Options) -> Mailbox {
@@ -224,6 +215,10 @@ impl Engine {
                     _ => return Err(Fault::Damaged(format!("the failed run {id} has no error"))),
                 },
                 status if status.has_ended() => return Ok(Claim::Ended(run)),
+                _ if run.is_asking() && run.is_held(owner) => {
+                    let waiting = approvals::all(db, run.num)?.into_iter().filter(|it| it.verdict.is_none());
+                    return Ok(Claim::Kept(waiting.collect()));
+                }
                 _ if run.is_held(owner) => return Ok(Claim::Held),
                 _ if run.machine != MACHINE_VERSION => entries::restart(db, run.num, &[])?,
                 _ => {}
@@ -239,10 +234,14 @@ impl Engine {
             let start = journal.read(|db| runs::start_of(db, &runs::find(db, id)?))?;
             self.require_secrets(&start.program, &start.flow, &start.input).map(drop)?;
             let seed = start.seed.clone();
-            let (mut machine, events) = Events::watch(start, options.events);
+            let (mut machine, events, trace) = Events::trace(id, start, options.events);
             let mut running = BTreeMap::new();
-            let replayed =
-                journal.read(|db| replay(db, run, &seed, &mut machine, |_, _, _| events.fold_into(&mut running)));
+            let replayed = journal.read(|db| {
+                replay(db, run, &seed, &mut machine, |machine, _, entry| {
+                    events.fold_into(&mut running);
+                    trace.outcome(machine, entry.command, entry.clock, &entry.outcome, Origin::Replayed);
+                })
+            });
             let Some(length) = replayed? else {
                 journal.write(move |db, _| entries::restart(db, run, &[])).await?;
                 continue;
@@ -253,22 +252,9 @@ impl Engine {
             }
             let has_seeds = journal.read(|db| entries::has_seeds(db, run))?;
             let log = Log { lease, journal, seed, length, has_seeds };
-            return Ok(Run::new(id.to_owned(), (machine, events), Some(log), options, mailbox));
+            return Ok(Run::new(id.to_owned(), (machine, events, trace), Some(log), options, mailbox));
         }
     }
-}
-
-/// Every value in the arguments that holds no other.
-fn leaves(arguments: &Record) -> Vec<&Value> {
-    let (mut pending, mut leaves): (Vec<&Value>, _) = (arguments.values().collect(), Vec::new());
-    while let Some(value) = pending.pop() {
-        match value {
-            Value::List(items) => pending.extend(items.iter()),
-            Value::Record(fields) => pending.extend(fields.values()),
-            leaf => leaves.push(leaf),
-        }
-    }
-    leaves
 }
 
 fn new_row(id: &str, source: String, start: &Start) -> NewRow {
@@ -280,21 +266,10 @@ fn new_row(id: &str, source: String, start: &Start) -> NewRow {
         id: id.to_owned(),
         flow: start.flow.clone(),
         source,
-        program: Blob::new(start.program.to_json()),
+        program: programs::blob_of(&start.program),
         input: Blob::of(&Input { arguments: start.input.clone(), env: start.env.clone() }),
         seed: start.seed.clone(),
         created_unix_ms: start.clock.unix_ms,
         files: files.collect(),
     }
-}
-
-/// An id is printed inside commands for people to paste, so no shell may read anything into it.
-fn checked_id(id: String) -> Res<String> {
-    let plain = id.chars().all(|c| c.is_alphanumeric() || "-_.:@".contains(c)) && id.starts_with(char::is_alphanumeric);
-    if plain && id.len() <= MAX_ID_BYTES {
-        return Ok(id);
-    }
-    Err(FlowError::validation(format!(
-        "a run's id begins with a letter or a digit, may also hold `-_.:@`, and has at most {MAX_ID_BYTES} bytes"
-    )))
 }

@@ -8,10 +8,10 @@ use flow_protocol::{Call, HttpCall, McpCall, Model, ModelCall};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-pub(crate) type Fingerprint = [u8; 16];
+pub type Fingerprint = [u8; 16];
 
 /// `None` for a timer, whose outcome means nothing in another log.
-pub(crate) fn of(command: &Command, seed: &str) -> Option<Fingerprint> {
+pub fn of(command: &Command, seed: &str) -> Option<Fingerprint> {
     let request = match &command.request {
         Request::Timer { .. } => return None,
         Request::Now => json(&"now"),
@@ -35,6 +35,7 @@ fn describe(call: &Call) -> String {
             json(&("model", identity(model), system, messages, tools, tools_withdrawn, schema, sampling))
         }
         Call::Embed(call) => json(&("embed", identity(&call.model), &call.texts, call.dimensions)),
+        Call::Media(call) => json(&("media", identity(&call.model), &call.task)),
         Call::Http(call) => {
             let HttpCall { method, url, headers, query, body, timeout_ms: _ } = &**call;
             json(&("http", method, url, headers, query, body))

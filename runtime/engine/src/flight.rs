@@ -28,6 +28,7 @@ pub(crate) enum Message {
     /// The journal has news for the run.
     Nudge,
     Leave,
+    Drain(i64),
     Stop,
 }
 
@@ -35,7 +36,8 @@ pub(crate) enum Message {
 pub(crate) struct Flight {
     world: Arc<dyn World>,
     pub inbox: Inbox,
-    tasks: HashMap<u64, AbortHandle>,
+    /// Each with the earliest time at which it gives the run something to do.
+    tasks: HashMap<u64, (AbortHandle, i64)>,
     reports_progress: bool,
 }
 
@@ -48,46 +50,55 @@ impl Flight {
     pub fn start(&mut self, command: Arc<Command>, running_ms: u64) {
         let id = command.id;
         match command.request {
-            Request::Call { ref call_id, .. } => {
+            Request::Call { ref call_id, ref call } => {
+                // A hold never answers.
+                let wakes = if call.is_hold() { i64::MAX } else { i64::MIN };
                 let mut context = Context::new(call_id);
                 if self.reports_progress {
                     let (inbox, command) = (self.inbox.clone(), command.clone());
                     context =
                         context.with_progress(move |news| drop(inbox.send(Message::Progress(command.clone(), news))));
                 }
-                self.spawn(id, perform(self.world.clone(), command, context));
+                self.spawn(id, wakes, perform(self.world.clone(), command, context));
             }
             Request::Now => drop(self.inbox.send(Message::Done(command, Outcome::Time(unix_ms())))),
             Request::Sleep { until_unix_ms, .. } => {
-                self.spawn(id, sleep_until(until_unix_ms).map(|()| Message::Done(command, Outcome::Elapsed)));
+                let elapsed = sleep_until(until_unix_ms).map(|()| Message::Done(command, Outcome::Elapsed));
+                self.spawn(id, until_unix_ms, elapsed);
             }
             Request::Timer { until_running_ms } => {
                 let wait = Duration::from_millis(until_running_ms.saturating_sub(running_ms));
-                self.spawn(id, sleep(wait).map(|()| Message::Done(command, Outcome::Elapsed)));
+                self.spawn(id, i64::MAX, sleep(wait).map(|()| Message::Done(command, Outcome::Elapsed)));
             }
             Request::Approval(_) => {}
         }
     }
 
     pub fn expire(&mut self, id: u64, request: String, deadline_unix_ms: i64) {
-        self.spawn(id, sleep_until(deadline_unix_ms).map(|()| Message::Verdict(request, Verdict::Expired)));
+        self.spawn(id, i64::MAX, sleep_until(deadline_unix_ms).map(|()| Message::Verdict(request, Verdict::Expired)));
+    }
+
+    /// Whether no call is under way, and no `sleep` ends before this time.
+    pub fn is_idle_until(&self, unix_ms: i64) -> bool {
+        self.tasks.values().all(|(_, wakes)| *wakes > unix_ms)
     }
 
     pub fn end(&mut self, id: u64) {
-        if let Some(task) = self.tasks.remove(&id) {
+        if let Some((task, _)) = self.tasks.remove(&id) {
             task.abort();
         }
     }
 
-    fn spawn(&mut self, id: u64, work: impl Future<Output = Message> + Send + 'static) {
+    fn spawn(&mut self, id: u64, wakes_unix_ms: i64, work: impl Future<Output = Message> + Send + 'static) {
         let inbox = self.inbox.clone();
-        self.tasks.insert(id, tokio::spawn(async move { drop(inbox.send(work.await)) }).abort_handle());
+        let task = tokio::spawn(async move { drop(inbox.send(work.await)) });
+        self.tasks.insert(id, (task.abort_handle(), wakes_unix_ms));
     }
 }
 
 impl Drop for Flight {
     fn drop(&mut self) {
-        self.tasks.values().for_each(AbortHandle::abort);
+        self.tasks.values().for_each(|(task, _)| task.abort());
     }
 }
 

@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use flow_ir::{Record, Value};
-use flow_machine::{Command, Event, EventKind, Machine, Outcome, Request, Res, Spend};
+use flow_machine::{Clock, Command, Event, EventKind, Machine, Outcome, Request, Res, Spend, Start};
 use flow_protocol::{Answer, Call, Role};
 use rusqlite::Connection;
 use serde_json::{Value as Json, json};
 
-use crate::journal::entries::Entry;
 use crate::journal::{Stored, approvals, runs};
 use crate::replay::replay;
 use crate::watch::Events;
-use crate::{Approval, Summary};
+use crate::{Approval, RunState, Summary};
 
 pub struct History {
     pub summary: Summary,
@@ -69,28 +68,46 @@ struct Tree {
     by_command: HashMap<u64, usize>,
 }
 
+impl History {
+    /// From a log that is kept elsewhere: each outcome with its command's id, in the order in which they were taken.
+    pub fn replay(state: RunState, start: Start, log: impl IntoIterator<Item = (u64, Clock, Outcome)>) -> History {
+        let (mut machine, events) = Events::watch(start, true);
+        let mut tree = Tree::new();
+        let complete = log.into_iter().all(|(id, clock, outcome)| {
+            let Some(command) = machine.command(id) else { return false };
+            tree.catch_up(&mut machine, &events);
+            tree.answer(&command, clock, &outcome);
+            machine.apply(id, clock, outcome);
+            true
+        });
+        tree.finish(state, machine, &events, complete)
+    }
+}
+
 pub(crate) fn read(db: &Connection, summary: Summary) -> Stored<History> {
     let start = runs::start_of(db, &summary)?;
     let (arguments, seed) = (start.input.clone(), start.seed.clone());
     let (mut machine, events) = Events::watch(start, true);
-    let mut tree = Tree { steps: vec![Step::default()], by_path: [("".into(), 0)].into(), by_command: HashMap::new() };
+    let mut tree = Tree::new();
     let replayed = replay(db, summary.num, &seed, &mut machine, |machine, command, entry| {
         tree.catch_up(machine, &events);
-        tree.answer(command, entry);
+        tree.answer(command, entry.clock, &entry.outcome);
     })?;
-    tree.catch_up(&mut machine, &events);
-    Ok(History {
-        arguments,
-        result: runs::result_of(db, &summary)?,
-        spend: machine.spend(),
-        approvals: approvals::all(db, summary.num)?,
-        steps: tree.steps,
-        complete: replayed.is_some(),
-        summary,
-    })
+    let (result, approvals) = (runs::result_of(db, &summary)?, approvals::all(db, summary.num)?);
+    Ok(tree.finish(RunState { summary, arguments, result, approvals }, machine, &events, replayed.is_some()))
 }
 
 impl Tree {
+    fn new() -> Tree {
+        Tree { steps: vec![Step::default()], by_path: [("".into(), 0)].into(), by_command: HashMap::new() }
+    }
+
+    fn finish(mut self, state: RunState, mut machine: Machine, events: &Events, complete: bool) -> History {
+        self.catch_up(&mut machine, events);
+        let RunState { summary, arguments, result, approvals } = state;
+        History { summary, arguments, result, spend: machine.spend(), approvals, steps: self.steps, complete }
+    }
+
     fn catch_up(&mut self, machine: &mut Machine, events: &Events) {
         events.take().into_iter().for_each(|event| self.note(event));
         let changes = machine.changes();
@@ -195,12 +212,12 @@ impl Tree {
         self.by_command.insert(command.id, index);
     }
 
-    fn answer(&mut self, command: &Command, entry: &Entry) {
+    fn answer(&mut self, command: &Command, clock: Clock, outcome: &Outcome) {
         let Some(index) = self.by_command.remove(&command.id) else { return };
         let step = &mut self.steps[index];
         step.state = Some(StepState::Succeeded);
         let mut spend = Spend::default();
-        match (&command.request, &entry.outcome) {
+        match (&command.request, outcome) {
             (Request::Call { call, .. }, Outcome::Answer(answer)) => {
                 spend = call.model().map(|model| Spend::of(model, answer)).unwrap_or_default();
                 if let Answer::Model(reply) = answer {
@@ -215,6 +232,6 @@ impl Tree {
             (_, Outcome::Failed(error)) => (step.state, step.error) = (Some(StepState::Failed), error.to_json()),
             _ => {}
         }
-        self.ended(index, entry.clock.unix_ms, spend);
+        self.ended(index, clock.unix_ms, spend);
     }
 }

@@ -3,26 +3,35 @@
 //! An [`Engine`] is shared by all runs in a process. A [`Run`] holds a machine, so it stays on its thread: many at
 //! once go on a `LocalSet`, and their commits are grouped.
 
+mod embedded;
 mod engine;
 mod fingerprint;
 mod flight;
 mod history;
 mod journal;
+mod new_run;
 mod records;
 mod replay;
 mod reuse;
 mod run;
+mod service;
 mod watch;
 mod world;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use engine::{Engine, Followed, NewRun, Reuse};
+pub use embedded::Embedded;
+pub use engine::{Engine, Followed};
+pub use fingerprint::{Fingerprint, of as fingerprint};
 pub use history::{History, Step, StepState};
 pub use journal::JOURNAL_VERSION;
-pub use journal::approvals::{Approval, Verdict};
-pub use journal::runs::{Status, Summary};
+pub use journal::approvals::{Approval, Verdict, choose_request};
+pub use journal::runs::{Status, Summary, cancelled as cancelled_run, exists as existing_run, unknown as unknown_run};
+pub use new_run::{NewRun, Reuse, leaves, require_secrets, run_id, variables};
+pub use replay::Replay;
+pub use reuse::{Blame, Downstream};
 pub use run::{Ending, Run};
+pub use service::{Counts, Filter, Loaded, Notice, OnEnd, Position, RunState, Service};
 pub use watch::{Handle, Options, Update};
 pub use world::World;
 

@@ -12,39 +12,63 @@ use crate::fingerprint::Fingerprint;
 use crate::journal::Stored;
 use crate::journal::entries::{self, Direction, Entry};
 
-/// The outcomes that led straight to the run's `error`. A run ends on an outcome, so they are found from the end.
-pub(crate) fn blamed(db: &Connection, run: i64, error: &FlowError) -> Stored<Vec<Fingerprint>> {
-    let mut blamed = Vec::new();
-    let mut last: Option<(String, String, bool)> = None;
-    let no_fault_of_a_reply =
-        matches!(error.error_type, ErrorType::BudgetExceeded | ErrorType::RunTimeout | ErrorType::Conflict);
-    let _ = entries::scan(db, run, Direction::Backwards, |entry| {
-        let (node, scope, call_failed) =
-            last.get_or_insert_with(|| (entry.node.clone(), scope_of(&entry), is_failure(&entry.outcome)));
-        if entry.fingerprint.is_none() || !is_within(&entry.node, node) {
+/// Finds the outcomes that led straight to a run's error. A run ends on an outcome, so they are found from the end.
+pub struct Blame<'a> {
+    error: &'a FlowError,
+    /// The node and the scope of the last outcome, and whether its call failed.
+    last: Option<(String, String, bool)>,
+    pub blamed: Vec<Fingerprint>,
+}
+
+impl<'a> Blame<'a> {
+    pub fn new(error: &'a FlowError) -> Blame<'a> {
+        Blame { error, last: None, blamed: Vec::new() }
+    }
+
+    /// Takes the log backwards, until it breaks off.
+    pub fn visit(
+        &mut self,
+        key: &str,
+        node: &str,
+        fingerprint: Option<Fingerprint>,
+        outcome: &Outcome,
+    ) -> ControlFlow<()> {
+        let Blame { error, last, blamed } = self;
+        let (last_node, scope, call_failed) =
+            last.get_or_insert_with(|| (node.to_owned(), scope_of(key), is_failure(outcome)));
+        if fingerprint.is_none() || !is_within(node, last_node) {
             return ControlFlow::Continue(());
         }
-        let unusable = !no_fault_of_a_reply && error.node.as_ref() == Some(&entry.node);
-        let to_blame = match &entry.outcome {
+        let no_fault_of_a_reply =
+            matches!(error.error_type, ErrorType::BudgetExceeded | ErrorType::RunTimeout | ErrorType::Conflict);
+        let failed_here = error.node.as_deref() == Some(node);
+        let unusable = !no_fault_of_a_reply && failed_here;
+        let to_blame = match outcome {
+            // A job that is over is submitted anew.
+            _ if failed_here && error.details.as_ref().is_some_and(|details| details["jobId"].is_string()) => true,
             // Each attempt, and the waits between them.
-            outcome if *call_failed => {
-                (is_failure(outcome) || *outcome == Outcome::Elapsed) && scope_of(&entry) == *scope
-            }
+            _ if *call_failed => (is_failure(outcome) || *outcome == Outcome::Elapsed) && scope_of(key) == *scope,
             Outcome::Elapsed => error.error_type == ErrorType::ApprovalTimeout && blamed.is_empty(),
             // A reply that did not fit its type, and the repairs. An agent's earlier rounds asked for tools.
             Outcome::Answer(Answer::Model(reply)) => {
                 unusable && (blamed.is_empty() || reply.message.tool_calls.is_empty())
             }
-            Outcome::Answer(Answer::Http(_) | Answer::Tool(_)) => unusable && blamed.is_empty() && scope == node,
+            Outcome::Answer(Answer::Http(_) | Answer::Tool(_)) => unusable && blamed.is_empty() && scope == last_node,
             _ => false,
         };
         if !to_blame {
             return ControlFlow::Break(());
         }
-        blamed.extend(entry.fingerprint);
+        blamed.extend(fingerprint);
         ControlFlow::Continue(())
-    })?;
-    Ok(blamed)
+    }
+}
+
+pub(crate) fn blamed(db: &Connection, run: i64, error: &FlowError) -> Stored<Vec<Fingerprint>> {
+    let mut blame = Blame::new(error);
+    let visit = |entry: Entry| blame.visit(&entry.key, &entry.node, entry.fingerprint, &entry.outcome);
+    let _ = entries::scan(db, run, Direction::Backwards, visit)?;
+    Ok(blame.blamed)
 }
 
 fn is_failure(outcome: &Outcome) -> bool {
@@ -52,8 +76,8 @@ fn is_failure(outcome: &Outcome) -> bool {
 }
 
 /// The key without its attempts and its number.
-fn scope_of(entry: &Entry) -> String {
-    let scope = entry.key.split('#').next().unwrap_or_default();
+fn scope_of(key: &str) -> String {
+    let scope = key.split('#').next().unwrap_or_default();
     let mut parts = scope.split('~');
     let first = parts.next();
     first.into_iter().chain(parts.map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit()))).collect()
@@ -64,7 +88,7 @@ fn is_within(path: &str, outer: &str) -> bool {
 }
 
 /// A node, and every node that waits for it or for a node around it.
-pub(crate) struct Downstream {
+pub struct Downstream {
     /// For each step of the node's path, its name and the nodes of that graph that wait for it.
     levels: Vec<(Name, BTreeSet<Name>)>,
 }

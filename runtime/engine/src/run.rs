@@ -8,7 +8,8 @@ use std::time::Instant;
 
 use flow_ir::Value;
 use flow_machine::{Clock, Command, Machine, Outcome, Request, Res};
-use flow_protocol::{Answer, FlowError};
+use flow_protocol::FlowError;
+use flow_telemetry::{Origin, Trace};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::flight::{Flight, Message};
@@ -17,7 +18,7 @@ use crate::journal::entries::{self, Entry};
 use crate::journal::lease::Lease;
 use crate::journal::{Blob, Journal, runs};
 use crate::watch::Events;
-use crate::{Approval, Handle, Options, Status, Update, fingerprint, unix_ms};
+use crate::{Approval, Handle, Options, Position, Status, Update, fingerprint, unix_ms};
 
 /// The most outcomes in one step, which bounds its memory.
 const STEP_OUTCOMES: usize = 1024;
@@ -41,12 +42,13 @@ pub struct Run {
     log: Option<Log>,
     options: Options,
     events: Rc<Events>,
+    trace: Trace,
     flight: Flight,
     messages: UnboundedReceiver<Message>,
     /// When this process took over, and the running time until then.
     since: (Instant, u64),
     /// Outcomes that are at hand, by their order in an old log and their command.
-    ready: BTreeMap<(i64, u64), Outcome>,
+    ready: BTreeMap<(i64, u64), (Outcome, Origin)>,
     unstarted: Vec<Arc<Command>>,
     /// The open requests by their command, and the other way round.
     asking: BTreeMap<u64, Approval>,
@@ -55,6 +57,9 @@ pub struct Run {
     /// The next step has work without any message.
     busy: bool,
     stopping: bool,
+    drain_by: Option<i64>,
+    /// This process stays its owner while it waits.
+    kept: bool,
 }
 
 pub(crate) struct Log {
@@ -68,7 +73,7 @@ pub(crate) struct Log {
 impl Run {
     pub(crate) fn new(
         id: String,
-        (machine, events): (Machine, Rc<Events>),
+        (machine, events, trace): (Machine, Rc<Events>, Trace),
         log: Option<Log>,
         options: Options,
         (flight, messages): (Flight, UnboundedReceiver<Message>),
@@ -82,6 +87,7 @@ impl Run {
             log,
             options,
             events,
+            trace,
             flight,
             messages,
             since,
@@ -92,6 +98,8 @@ impl Run {
             commit,
             busy,
             stopping,
+            drain_by: None,
+            kept: false,
         }
     }
 
@@ -101,6 +109,16 @@ impl Run {
 
     pub fn handle(&self) -> Handle {
         Handle(self.flight.inbox.clone())
+    }
+
+    /// Of the last event that it has told or replayed.
+    pub(crate) fn position(&self) -> Position {
+        self.events.position()
+    }
+
+    /// For a server, so that the run goes on there whichever process records the decision.
+    pub(crate) fn kept_while_waiting(self) -> Run {
+        Run { kept: true, ..self }
     }
 
     /// An error is the journal's, and the run can be resumed once that is mended.
@@ -128,7 +146,9 @@ impl Run {
         for event in self.events.take() {
             self.tell(Update::Event(event));
         }
+        self.trace.export(&self.machine);
         if news.cancelled {
+            self.trace.cancel(unix_ms());
             return Ok(Some(Ending::Cancelled(runs::cancelled(&self.id))));
         }
         if let Some(result) = self.machine.result() {
@@ -149,6 +169,10 @@ impl Run {
                 self.flight.start(command, running_ms);
             }
         }
+        let is_idle = |until| !self.busy && self.messages.is_empty() && self.flight.is_idle_until(until);
+        if self.drain_by.is_some_and(is_idle) {
+            return Ok(Some(Ending::Stopped));
+        }
         Ok(None)
     }
 
@@ -165,16 +189,17 @@ impl Run {
 
     fn receive(&mut self, message: Message) {
         match message {
-            Message::Done(command, outcome) => self.apply(&command, outcome),
+            Message::Done(command, outcome) => self.apply(&command, outcome, Origin::Live),
             Message::Progress(command, progress) => self.tell(Update::Progress(command, progress)),
             Message::Verdict(request, verdict) => self.commit.verdicts.push((request, verdict)),
             Message::Nudge => self.commit.nudged = true,
+            Message::Drain(deadline) => self.drain_by = Some(deadline),
             Message::Leave if self.log.is_some() => self.options.stay = false,
             Message::Leave | Message::Stop => self.stopping = true,
         }
     }
 
-    fn apply(&mut self, command: &Command, outcome: Outcome) {
+    fn apply(&mut self, command: &Command, outcome: Outcome, origin: Origin) {
         self.close(command.id);
         let clock = self.clock();
         let wanted = self.machine.command(command.id).is_some();
@@ -184,10 +209,11 @@ impl Run {
             let list = if wanted { &mut self.commit.entries } else { &mut self.commit.spare };
             list.push(Entry::new(log.length, command, &log.seed, clock, &outcome));
             log.length += i64::from(wanted);
-            if let Outcome::Answer(Answer::File(file)) = &outcome {
-                self.commit.files.push(file.clone());
+            if let Outcome::Answer(answer) = &outcome {
+                self.commit.files.extend(answer.files().into_iter().cloned());
             }
         }
+        self.trace.outcome(&self.machine, command.id, clock, &outcome, origin);
         self.machine.apply(command.id, clock, outcome);
     }
 
@@ -211,9 +237,9 @@ impl Run {
             }
             changes.started.into_iter().try_for_each(|command| self.admit(command))?;
             let Some(next) = self.ready.first_entry().filter(|_| taken < STEP_OUTCOMES) else { break };
-            let ((_, id), outcome) = next.remove_entry();
+            let ((_, id), (outcome, origin)) = next.remove_entry();
             if let Some(command) = self.machine.command(id) {
-                self.apply(&command, outcome);
+                self.apply(&command, outcome, origin);
             }
         }
         Ok(())
@@ -224,14 +250,14 @@ impl Run {
             && let Some(fingerprint) = fingerprint::of(&command, &log.seed)
             && let Some((order, outcome)) = log.journal.read(|db| entries::seed(db, log.lease.run, fingerprint))?
         {
-            self.ready.insert((order, command.id), outcome);
+            self.ready.insert((order, command.id), (outcome, Origin::Reused));
             return Ok(());
         }
         match &command.request {
             Request::Approval(_) if self.log.is_none() && !self.options.stay => {
                 let message =
                     "this needs a person's decision, and a run with no journal can get one only on a terminal";
-                self.ready.insert((0, command.id), Outcome::Failed(FlowError::configuration(message)));
+                self.ready.insert((0, command.id), (Outcome::Failed(FlowError::configuration(message)), Origin::Live));
             }
             Request::Approval(question) => {
                 let approval = Approval { node: command.node.to_string(), question: question.clone(), verdict: None };
@@ -257,10 +283,10 @@ impl Run {
         commit.leave = match self.machine.result() {
             Some(result) => {
                 let status = if result.is_ok() { Status::Succeeded } else { Status::Failed };
-                Some(Leave { status, result: Some(Blob::of(result)), spend })
+                Some(Leave { status, result: Some(Blob::of(result)), spend, kept: false })
             }
             None if only_asking && (self.stopping || !self.options.stay) => {
-                Some(Leave { status: Status::Waiting, result: None, spend })
+                Some(Leave { status: Status::Waiting, result: None, spend, kept: self.kept })
             }
             None => None,
         };
@@ -278,7 +304,7 @@ impl Run {
     fn hear(&mut self, approval: Approval, leaving: bool) {
         let Some(&command) = self.requests.get(&approval.question.id) else { return };
         match approval.verdict {
-            Some(verdict) => drop(self.ready.entry((0, command)).or_insert(verdict.into())),
+            Some(verdict) => drop(self.ready.entry((0, command)).or_insert((verdict.into(), Origin::Live))),
             None => {
                 self.asking.insert(command, approval.clone());
                 if !leaving {

@@ -1,15 +1,16 @@
 //! What the host of a run sees of it, and how it can step in.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use flow_effects::Progress;
 use flow_machine::{Command, Decision, Event, EventKind, Machine, Observer, Start};
+use flow_telemetry::Trace;
 
 use crate::flight::{Inbox, Message};
-use crate::{Approval, Verdict};
+use crate::{Approval, Position, Verdict};
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -46,6 +47,11 @@ impl Handle {
         drop(self.0.send(Message::Leave));
     }
 
+    /// Stops the run as soon as it has nothing to do before this time but wait.
+    pub fn drain(&self, deadline_unix_ms: i64) {
+        drop(self.0.send(Message::Drain(deadline_unix_ms)));
+    }
+
     /// Records what has finished, cancels the rest, and leaves the run to be resumed.
     pub fn stop(&self) {
         drop(self.0.send(Message::Stop));
@@ -56,6 +62,8 @@ impl Handle {
 pub(crate) struct Events {
     held: RefCell<Vec<Event>>,
     all: bool,
+    /// Of the last event that was taken.
+    position: Cell<Position>,
 }
 
 impl Observer for Events {
@@ -71,12 +79,36 @@ impl Observer for Events {
 impl Events {
     /// Starts a machine whose events, or else only its warnings, are held here.
     pub fn watch(start: Start, all: bool) -> (Machine, Rc<Events>) {
-        let events = Rc::new(Events { held: RefCell::default(), all });
-        (Machine::start(Start { observer: Some(events.clone()), ..start }), events)
+        let (start, events) = Events::observe(start, all);
+        (Machine::start(start), events)
+    }
+
+    /// As [`Events::watch`], for a machine that goes on with the run `id`.
+    pub fn trace(id: &str, start: Start, all: bool) -> (Machine, Rc<Events>, Trace) {
+        let (mut start, events) = Events::observe(start, all);
+        let trace = Trace::watch(id, &mut start);
+        (Machine::start(start), events, trace)
+    }
+
+    fn observe(start: Start, all: bool) -> (Start, Rc<Events>) {
+        let position = Cell::new(Position { log: start.clock.unix_ms, index: 0 });
+        let events = Rc::new(Events { held: RefCell::default(), all, position });
+        (Start { observer: Some(events.clone()), ..start }, events)
     }
 
     pub fn take(&self) -> Vec<Event> {
-        self.held.take()
+        let (events, last) = (self.held.take(), self.position());
+        self.position.set(Position { index: last.index + events.len() as u64, ..last });
+        events
+    }
+
+    pub fn take_numbered(&self) -> Vec<(Position, Event)> {
+        let mut position = self.position();
+        self.take().into_iter().map(|event| (position.advance(), event)).collect()
+    }
+
+    pub fn position(&self) -> Position {
+        self.position.get()
     }
 
     /// Keeps, of the events so far, only the starts of the nodes that have not ended.

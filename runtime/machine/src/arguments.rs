@@ -2,11 +2,13 @@
 
 use flow_ir::{Param, Program, Record, Value};
 use flow_protocol::FlowError;
+use serde_json::json;
 
-use crate::mismatch::{Mismatch, Step, describe};
+use crate::mismatch::{Mismatch, Step, describe, write_path};
 use crate::{Reader, Res, validate};
 
 /// Validates each argument that was given. Defaults are filled in when the flow starts.
+/// An error has the bad value's `path` in its details.
 pub fn read_arguments(program: &Program, params: &[Param], input: &Value, reader: Option<&Reader>) -> Res<Record> {
     let choices = || match params {
         [] => "there are no parameters".to_owned(),
@@ -16,11 +18,11 @@ pub fn read_arguments(program: &Program, params: &[Param], input: &Value, reader
         }
     };
     let Value::Record(given) = input else {
-        return Err(FlowError::validation(format!("expected an object, found {}; {}", describe(input), choices())));
+        return Err(refusal(String::new(), format!("expected an object, found {}; {}", describe(input), choices())));
     };
     if let Some(unknown) = given.keys().find(|key| !params.iter().any(|param| param.name == **key)) {
-        let unknown = describe(&Value::String(unknown.clone()));
-        return Err(FlowError::validation(format!("unknown parameter {unknown}; {}", choices())));
+        let message = format!("unknown parameter {}; {}", describe(&Value::String(unknown.clone())), choices());
+        return Err(refusal(write_path(&[Step::Key(unknown.clone())]), message));
     }
     let mut arguments = Record::new();
     for param in params {
@@ -29,7 +31,12 @@ pub fn read_arguments(program: &Program, params: &[Param], input: &Value, reader
             None if param.default.is_some() => continue,
             None => Err(Mismatch::missing(&param.ty)),
         };
-        arguments.insert(param.name.clone(), value.map_err(|error| error.under(Step::Key(param.name.clone())))?);
+        let value = value.map_err(|mismatch| mismatch.under(Step::Key(param.name.clone())));
+        arguments.insert(param.name.clone(), value.map_err(|mismatch| refusal(mismatch.path(), mismatch.to_string()))?);
     }
     Ok(arguments)
+}
+
+fn refusal(path: String, message: String) -> FlowError {
+    FlowError::validation(message).with_details(json!({ "path": path }))
 }

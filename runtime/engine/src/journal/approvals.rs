@@ -1,12 +1,12 @@
 //! Requests for a person's decision. Each gets exactly one verdict: the first to reach the journal.
 
-use flow_machine::{Decision, Outcome, Question};
-use flow_protocol::ErrorType;
+use flow_machine::{Decision, Outcome, Question, Res};
+use flow_protocol::{ErrorType, FlowError};
 use rusqlite::{Connection, Params};
 use serde::{Deserialize, Serialize};
 
 use super::lease::Owner;
-use super::runs::{self, Status};
+use super::runs::{self, Status, Summary};
 use super::{Fault, Stored, blobs};
 use crate::unix_ms;
 
@@ -53,6 +53,10 @@ pub(crate) fn all(db: &Connection, run: i64) -> Stored<Vec<Approval>> {
     select(db, "run = ?", [run])
 }
 
+pub(super) fn one(db: &Connection, run: i64, id: &str) -> Stored<Option<Approval>> {
+    Ok(select(db, "run = ? AND id = ?", (run, id))?.pop())
+}
+
 /// Records the request unless it is known, and gives it as it stands.
 pub(super) fn ask(db: &Connection, run: i64, approval: &Approval) -> Stored<Option<Approval>> {
     let Question { id, message, details, deadline_unix_ms } = &approval.question;
@@ -74,7 +78,7 @@ pub(super) fn settle(db: &Connection, run: i64, id: &str, verdict: Option<&Verdi
          WHERE run = ?4 AND id = ?5 AND verdict IS NULL AND (deadline <= ?1 OR ?3 IS NOT NULL)",
     )?;
     update.execute((unix_ms(), blobs::encode(&Verdict::Expired), verdict.map(blobs::encode), run, id))?;
-    Ok(select(db, "run = ? AND id = ?", (run, id))?.pop())
+    one(db, run, id)
 }
 
 pub(super) fn withdraw(db: &Connection, run: i64, id: &str) -> Stored<()> {
@@ -102,34 +106,47 @@ pub(crate) fn decide(
     decision: Decision,
 ) -> Stored<Approval> {
     let run = runs::find(db, id)?;
-    if run.status == Status::Cancelled {
-        return Err(Fault::Refused(run.not_resumable()));
-    }
     let approvals = all(db, run.num)?;
+    let chosen = choose_request(&run, &approvals, request).map_err(Fault::Refused)?;
+    let request = &chosen.question.id;
+    let settled = settle(db, run.num, request, Some(&Verdict::Decided(decision)))?;
+    if !run.status.has_ended() {
+        owner.nudge(db, run.num)?;
+    }
+    Ok(settled.unwrap_or_else(|| chosen.clone()))
+}
+
+/// The request that a decision is for: the one named, or else the only one that waits.
+pub fn choose_request<'a>(run: &Summary, approvals: &'a [Approval], request: Option<&str>) -> Res<&'a Approval> {
+    if run.status == Status::Cancelled {
+        return Err(run.not_resumable());
+    }
+    let id = &run.id;
     let waiting: Vec<&Approval> = approvals.iter().filter(|approval| approval.verdict.is_none()).collect();
     let listed = || waiting.iter().map(|it| format!("{} ({})", it.question.id, it.node)).collect::<Vec<_>>().join(", ");
     let chosen = match (request, &waiting[..]) {
         (Some(request), _) => approvals.iter().find(|approval| approval.question.id == request).ok_or_else(|| {
             let choices = if waiting.is_empty() { String::new() } else { format!("; these wait: {}", listed()) };
-            Fault::refuse(ErrorType::NotFound, format!("run {id} has no request {request:?}{choices}"))
+            FlowError::new(ErrorType::NotFound, format!("run {id} has no request {request:?}{choices}"))
         })?,
         (None, [only]) => only,
         (None, []) => approvals.last().ok_or_else(|| match run.status.has_ended() {
-            true => Fault::Refused(run.not_resumable()),
-            false => Fault::refuse(ErrorType::Conflict, format!("run {id} is not waiting for a decision")),
+            true => run.not_resumable(),
+            false => FlowError::new(ErrorType::Conflict, format!("run {id} is not waiting for a decision")),
         })?,
         (None, _) => {
             let message = format!("{} requests of run {id} wait, so name one: {}", waiting.len(), listed());
-            return Err(Fault::refuse(ErrorType::ValidationError, message));
+            return Err(FlowError::new(ErrorType::ValidationError, message));
         }
     };
     let request = &chosen.question.id;
     if let Some(Verdict::Decided(Decision { approved, by, .. })) = &chosen.verdict {
         let how = if *approved { "approved" } else { "rejected" };
         let by = by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
-        return Err(Fault::refuse(ErrorType::Conflict, format!("request {request} of run {id} was already {how}{by}")));
+        return Err(FlowError::new(
+            ErrorType::Conflict,
+            format!("request {request} of run {id} was already {how}{by}"),
+        ));
     }
-    let settled = settle(db, run.num, request, Some(&Verdict::Decided(decision)))?;
-    owner.nudge(db, run.num)?;
-    Ok(settled.unwrap_or_else(|| chosen.clone()))
+    Ok(chosen)
 }

@@ -9,8 +9,8 @@ use super::{Fault, Stored};
 
 /// Hashed before it reaches the writer, which all runs wait for.
 pub(crate) struct Blob {
-    json: String,
-    sha256: [u8; 32],
+    pub(super) json: String,
+    pub(super) sha256: [u8; 32],
 }
 
 impl Blob {
@@ -35,9 +35,13 @@ impl Blob {
 }
 
 pub(super) fn load(db: &Connection, id: i64) -> Stored<String> {
+    load_checked(db, id).map(|blob| blob.json)
+}
+
+pub(super) fn load_checked(db: &Connection, id: i64) -> Stored<Blob> {
     let mut find = db.prepare_cached("SELECT json, sha256 FROM blobs WHERE id = ?")?;
     match find.query_row([id], |row| Ok((Blob::new(row.get(0)?), row.get::<_, [u8; 32]>(1)?))).optional()? {
-        Some((blob, sha256)) if blob.sha256 == sha256 => Ok(blob.json),
+        Some((blob, sha256)) if blob.sha256 == sha256 => Ok(blob),
         _ => Err(Fault::Damaged("a stored value is missing or does not match its checksum".to_owned())),
     }
 }

@@ -31,6 +31,8 @@ pub(crate) struct Leave {
     pub status: Status,
     pub result: Option<Blob>,
     pub spend: Spend,
+    /// It stays the owner all the same, and takes the run up again when its wait is over.
+    pub kept: bool,
 }
 
 #[derive(Default)]
@@ -86,9 +88,10 @@ impl Leave {
         let result = self.result.as_ref().map(|result| result.store(db)).transpose()?;
         let tokens = i64::try_from(self.spend.usage.total()).unwrap_or(i64::MAX);
         db.prepare_cached(
-            "UPDATE runs SET status = ?, owner = NULL, updated = ?, result = ?, tokens = ?, cost_usd = ? WHERE num = ?",
+            "UPDATE runs SET status = ?, owner = iif(?, owner, NULL), updated = ?, result = ?, tokens = ?, cost_usd = ?
+             WHERE num = ?",
         )?
-        .execute((self.status.name(), unix_ms(), result, tokens, self.spend.cost_usd, run))?;
+        .execute((self.status.name(), self.kept, unix_ms(), result, tokens, self.spend.cost_usd, run))?;
         if self.status.has_ended() {
             approvals::withdraw_all(db, run)?;
         }

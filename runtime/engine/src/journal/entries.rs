@@ -176,7 +176,7 @@ pub(crate) fn weed(db: &Connection, run: i64, runs_again: impl Fn(&str) -> bool)
 pub(crate) fn restart(db: &Connection, run: i64, except: &[Fingerprint]) -> Stored<()> {
     sow(db, run, run, except)?;
     db.execute("DELETE FROM entries WHERE run = ?", [run])?;
-    let update = "UPDATE runs SET machine = ?, log_started = ?, result = NULL WHERE num = ?";
+    let update = "UPDATE runs SET machine = ?, log_started = max(?, log_started + 1), result = NULL WHERE num = ?";
     db.execute(update, (MACHINE_VERSION, unix_ms(), run))?;
     Ok(())
 }

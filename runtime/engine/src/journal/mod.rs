@@ -1,6 +1,6 @@
 //! The journal: one SQLite file that several processes can share.
 //!
-//! Reads use a connection of their own. Every write goes through [`writer`], which commits in groups.
+//! Each read has a connection to itself. Every write goes through [`writer`], which commits in groups.
 
 pub(crate) mod approvals;
 mod blobs;
@@ -8,7 +8,9 @@ pub(crate) mod commit;
 pub(crate) mod entries;
 mod fault;
 pub(crate) mod lease;
+pub(crate) mod programs;
 pub(crate) mod prune;
+pub(crate) mod queries;
 pub(crate) mod runs;
 mod writer;
 
@@ -35,7 +37,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Journal {
     home: PathBuf,
-    reader: Mutex<Connection>,
+    /// Those that are not in use.
+    readers: Mutex<Vec<Connection>>,
     /// Started by the first write, so that looking at a journal changes nothing.
     writer: Mutex<Option<Writer>>,
 }
@@ -44,7 +47,7 @@ impl Journal {
     /// Opens the journal in `home`, or makes one.
     pub fn open(home: &Path) -> Res<Journal> {
         let reader = connect(home).map_err(|fault| fault.explain(&home.join(FILE_NAME)))?;
-        Ok(Journal { home: home.to_owned(), reader: Mutex::new(reader), writer: Mutex::default() })
+        Ok(Journal { home: home.to_owned(), readers: Mutex::new(vec![reader]), writer: Mutex::default() })
     }
 
     pub fn exists(home: &Path) -> bool {
@@ -55,10 +58,17 @@ impl Journal {
         &self.home
     }
 
+    /// This process's name in the runs that it owns, once it has written.
+    pub fn owner_id(&self) -> Option<String> {
+        locked(&self.writer).as_ref().map(|writer| writer.owner_id.clone())
+    }
+
     /// `work` sees the journal as it was at one moment.
     pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Stored<T>) -> Res<T> {
-        let mut reader = locked(&self.reader);
+        let idle = locked(&self.readers).pop();
+        let mut reader = idle.map_or_else(|| connect(&self.home), Ok).map_err(|fault| self.explain(fault))?;
         let result = reader.transaction().map_err(Fault::from).and_then(|snapshot| work(&snapshot));
+        locked(&self.readers).push(reader);
         result.map_err(|fault| self.explain(fault))
     }
 

@@ -9,8 +9,9 @@ use super::{Fault, Stored};
 
 /// Deletes the run unless it has changed or has an owner. Gives the files that no run holds any more.
 pub(crate) fn delete(db: &Connection, owner: &Owner, seen: &Summary) -> Stored<Option<Vec<FileRef>>> {
+    let is_idle = |run: &Summary| run.is_asking() || !run.is_held(owner);
     let run = match runs::find(db, &seen.id) {
-        Ok(run) if (run.num, run.updated_unix_ms) == (seen.num, seen.updated_unix_ms) && !run.is_held(owner) => run.num,
+        Ok(run) if (run.num, run.updated_unix_ms) == (seen.num, seen.updated_unix_ms) && is_idle(&run) => run.num,
         Ok(_) | Err(Fault::Refused(_)) => return Ok(None),
         Err(fault) => return Err(fault),
     };

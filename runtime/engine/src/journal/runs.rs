@@ -4,21 +4,21 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use flow_ir::{FileRef, Key, Name, Program, Record, Value};
+use flow_ir::{FileRef, Key, Name, Record, Value};
 use flow_machine::{Clock, MACHINE_VERSION, Res, Start};
 use flow_protocol::{ErrorType, FlowError};
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::{Deserialize, Serialize};
 
 use super::lease::{Lease, Owner, is_alive};
-use super::{Blob, Fault, Stored, approvals, blobs};
+use super::{Blob, Fault, Stored, approvals, blobs, programs};
 use crate::flight::Inbox;
 use crate::unix_ms;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Running,
-    /// For a person, with no process.
+    /// For a person. No process works on it.
     Waiting,
     /// Its process was stopped or died.
     Interrupted,
@@ -66,6 +66,8 @@ pub struct Summary {
     pub cost_usd: Option<f64>,
     pub(crate) num: i64,
     pub(crate) machine: u32,
+    /// There is a decision that the run has not read.
+    pub(crate) nudged: bool,
     owner: Option<String>,
 }
 
@@ -79,17 +81,17 @@ pub(crate) struct NewRow {
     pub id: String,
     pub flow: Key,
     pub source: String,
-    pub program: Blob,
+    pub program: Arc<Blob>,
     pub input: Blob,
     pub seed: String,
     pub created_unix_ms: i64,
     pub files: Vec<FileRef>,
 }
 
-const SELECT: &str =
-    "SELECT id, flow, source, status, created, updated, tokens, cost_usd, num, machine, owner FROM runs";
+pub(super) const SELECT: &str =
+    "SELECT id, flow, source, status, created, updated, tokens, cost_usd, num, machine, owner, nudged FROM runs";
 
-fn summary(row: &Row) -> rusqlite::Result<Summary> {
+pub(super) fn summary(row: &Row) -> rusqlite::Result<Summary> {
     let status = Status::named(&row.get::<_, String>(3)?);
     Ok(Summary {
         id: row.get(0)?,
@@ -107,31 +109,76 @@ fn summary(row: &Row) -> rusqlite::Result<Summary> {
         num: row.get(8)?,
         machine: row.get(9)?,
         owner: row.get(10)?,
+        nudged: row.get(11)?,
     })
 }
 
 impl Summary {
+    /// Of a run that is not in a journal.
+    pub fn new(id: String, flow: Key, source: String, status: Status, created_unix_ms: i64) -> Summary {
+        let (tokens, cost_usd, num, machine, owner) = (None, None, 0, MACHINE_VERSION, None);
+        let (updated_unix_ms, nudged) = (created_unix_ms, false);
+        Summary {
+            id,
+            flow,
+            source,
+            status,
+            created_unix_ms,
+            updated_unix_ms,
+            tokens,
+            cost_usd,
+            num,
+            machine,
+            nudged,
+            owner,
+        }
+    }
+
     /// A row says `running` until someone changes it, so whether its owner lives is looked up.
     pub(crate) fn observed(self, home: &Path) -> Summary {
-        let orphaned = self.status == Status::Running && !self.owner.as_ref().is_some_and(|id| is_alive(home, id));
-        Summary { status: if orphaned { Status::Interrupted } else { self.status }, ..self }
+        let has_owner = || self.owner.as_ref().is_some_and(|id| is_alive(home, id));
+        let status = match self.status {
+            Status::Running if !has_owner() => Status::Interrupted,
+            // The server that keeps it is about to take it up.
+            Status::Waiting if self.nudged && has_owner() => Status::Running,
+            status => status,
+        };
+        Summary { status, ..self }
+    }
+
+    /// It waits, and nobody has decided since.
+    pub(crate) fn is_asking(&self) -> bool {
+        self.status == Status::Waiting && !self.nudged
+    }
+
+    pub(crate) fn is_owned_elsewhere(&self, home: &Path, here: Option<&str>) -> bool {
+        self.owner.as_deref().is_some_and(|id| Some(id) != here && is_alive(home, id))
     }
 
     pub(crate) fn is_held(&self, owner: &Owner) -> bool {
         owner.finds_at_work(self.owner.as_deref(), self.num)
     }
 
-    pub(crate) fn not_resumable(&self) -> FlowError {
+    pub fn has_ended_already(&self) -> FlowError {
+        let message = format!("run {} has ended already: its status is `{}`", self.id, self.status.name());
+        FlowError::new(ErrorType::Conflict, message)
+    }
+
+    pub fn not_resumable(&self) -> FlowError {
         let message = format!("run {} cannot go on: its status is `{}`", self.id, self.status.name());
         FlowError::new(ErrorType::RunNotResumable, message)
     }
 }
 
-pub(crate) fn unknown(id: &str) -> FlowError {
+pub fn unknown(id: &str) -> FlowError {
     FlowError::new(ErrorType::NotFound, format!("there is no run with the id {id:?}; `flow runs` lists them"))
 }
 
-pub(crate) fn cancelled(id: &str) -> FlowError {
+pub fn exists(id: &str) -> FlowError {
+    FlowError::new(ErrorType::Conflict, format!("a run with the id {id} exists already; see `flow show {id}`"))
+}
+
+pub fn cancelled(id: &str) -> FlowError {
     FlowError::new(ErrorType::Conflict, format!("run {id} was cancelled"))
 }
 
@@ -154,8 +201,7 @@ pub(crate) fn list(
 
 pub(crate) fn create(db: &Connection, owner: &Arc<Owner>, new: &NewRow, inbox: Inbox) -> Stored<Lease> {
     if db.prepare_cached("SELECT 1 FROM runs WHERE id = ?")?.exists([&new.id])? {
-        let message = format!("a run with the id {0} exists already; see `flow show {0}`", new.id);
-        return Err(Fault::refuse(ErrorType::Conflict, message));
+        return Err(Fault::Refused(exists(&new.id)));
     }
     let (program, input) = (new.program.store(db)?, new.input.store(db)?);
     let mut insert = db.prepare_cached(
@@ -180,11 +226,15 @@ pub(crate) fn start_of(db: &Connection, run: &Summary) -> Stored<Start> {
     let (program, input, seed, unix_ms) = db
         .prepare_cached("SELECT program, input, seed, log_started FROM runs WHERE num = ?")?
         .query_row([run.num], |row| row.try_into())?;
-    let program = Program::from_json(&blobs::load(db, program)?)
-        .map_err(|error| Fault::refuse(ErrorType::ConfigurationError, format!("run {}: {error}", run.id)))?;
+    let program = programs::load(db, program, &run.id)?;
     let Input { arguments, env } = blobs::decode(&blobs::load(db, input)?)?;
     let clock = Clock { unix_ms, running_ms: 0 };
-    Ok(Start { env, seed, clock, ..Start::new(Arc::new(program), run.flow.clone(), arguments) })
+    Ok(Start { env, seed, clock, ..Start::new(program, run.flow.clone(), arguments) })
+}
+
+pub(crate) fn arguments_of(db: &Connection, run: &Summary) -> Stored<Record> {
+    let blob = db.prepare_cached("SELECT input FROM runs WHERE num = ?")?.query_row([run.num], |row| row.get(0))?;
+    Ok(blobs::decode::<Input>(&blobs::load(db, blob)?)?.arguments)
 }
 
 /// `None` unless the run has ended.
@@ -199,13 +249,17 @@ pub(crate) fn result_of(db: &Connection, run: &Summary) -> Stored<Option<Res<Val
     }
 }
 
-pub(crate) fn cancel(db: &Connection, owner: &Owner, id: &str) -> Stored<()> {
+/// Gives whether a process was working on the run.
+pub(crate) fn cancel(db: &Connection, owner: &Owner, id: &str) -> Stored<bool> {
     let run = find(db, id)?;
     if run.status.has_ended() {
-        let message = format!("run {id} has ended already: its status is `{}`", run.status.name());
-        return Err(Fault::refuse(ErrorType::Conflict, message));
+        return Err(Fault::Refused(run.has_ended_already()));
     }
     db.execute("UPDATE runs SET status = 'cancelled', updated = ? WHERE num = ?", (unix_ms(), run.num))?;
     approvals::withdraw_all(db, run.num)?;
-    owner.nudge(db, run.num)
+    if run.status == Status::Waiting {
+        db.execute("UPDATE runs SET owner = NULL, nudged = 0 WHERE num = ?", [run.num])?;
+        return Ok(false);
+    }
+    owner.nudge(db, run.num).map(|()| run.is_held(owner))
 }

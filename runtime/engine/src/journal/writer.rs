@@ -18,6 +18,7 @@ const POLL: Duration = Duration::from_millis(100);
 const GROUP: usize = 2048;
 
 pub(super) struct Writer {
+    pub owner_id: String,
     queue: Queue,
     thread: Option<JoinHandle<()>>,
 }
@@ -67,8 +68,9 @@ impl Writer {
     pub fn start(db: Connection, home: &Path) -> Stored<Writer> {
         let (sender, jobs) = mpsc::channel();
         let owner = Arc::new(Owner::new(home, Queue(sender.clone()))?);
+        let owner_id = owner.id.clone();
         let thread = thread::Builder::new().name("journal".to_owned()).spawn(move || serve(&db, &owner, &jobs))?;
-        Ok(Writer { queue: Queue(sender), thread: Some(thread) })
+        Ok(Writer { owner_id, queue: Queue(sender), thread: Some(thread) })
     }
 
     pub fn submit<T: Send + 'static>(

@@ -1,0 +1,152 @@
+//! The embedded engine as a [`crate::Service`]. A run is in memory only while it is at work.
+
+mod events;
+mod feed;
+mod host;
+mod service;
+mod sweep;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use flow_effects::{Effects, FileStore};
+use flow_machine::Res;
+use flow_protocol::{ErrorType, FlowError};
+use rusqlite::Connection;
+use tokio::sync::{Notify, Semaphore};
+
+use self::feed::Feed;
+use self::host::{Slot, Threads};
+use self::sweep::Later;
+use crate::journal::{Journal, Stored, runs};
+use crate::{Engine, OnEnd, Summary, locked};
+
+/// How often the journal is asked what other processes and the clock have changed.
+const POLL: Duration = Duration::from_millis(200);
+/// Replays can be long, so they have their own turns and never keep a plain read waiting.
+const READS_AT_ONCE: usize = 4;
+const RETRY_AFTER_MS: u64 = 1000;
+
+/// Implements [`crate::Service`].
+pub struct Embedded(Arc<Shared>);
+
+struct Shared {
+    engine: Engine,
+    effects: Effects,
+    journal: Arc<Journal>,
+    max_runs: usize,
+    warn: fn(&str),
+    threads: Threads,
+    at_work: Mutex<HashMap<String, Arc<Feed>>>,
+    later: Mutex<HashMap<String, Later>>,
+    /// Wakes the sweep early.
+    decided: Notify,
+    reads: Arc<Semaphore>,
+    replays: Arc<Semaphore>,
+    on_end: OnceLock<OnEnd>,
+    /// Set by a drain, in Unix milliseconds.
+    drain_by: OnceLock<i64>,
+}
+
+enum NoSlot {
+    Taken(Arc<Feed>),
+    Full,
+    Draining,
+}
+
+impl Embedded {
+    /// Needs a multi-threaded runtime. `warn` is told of each run that cannot go on.
+    pub fn new(home: &Path, effects: Effects, max_runs: usize, warn: fn(&str)) -> Res<Embedded> {
+        let journal = Arc::new(Journal::open(home)?);
+        Ok(Embedded(Arc::new(Shared {
+            engine: Engine::on(journal.clone(), effects.clone()),
+            effects,
+            journal,
+            max_runs,
+            warn,
+            threads: Threads::start()?,
+            at_work: Mutex::default(),
+            later: Mutex::default(),
+            decided: Notify::new(),
+            reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
+            replays: Arc::new(Semaphore::new(READS_AT_ONCE)),
+            on_end: OnceLock::new(),
+            drain_by: OnceLock::new(),
+        })))
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Res<T> + Send + 'static) -> Res<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| FlowError::internal(error.to_string()))?
+}
+
+impl Shared {
+    fn files(&self) -> FileStore {
+        self.effects.files().clone()
+    }
+
+    fn feed(&self, id: &str) -> Option<Arc<Feed>> {
+        locked(&self.at_work).get(id).cloned()
+    }
+
+    /// For a run that was accepted earlier, which the limit does not keep from going on.
+    fn reserve(self: &Arc<Self>, id: &str) -> Result<Slot, NoSlot> {
+        self.reserve_below(id, usize::MAX)
+    }
+
+    fn reserve_below(self: &Arc<Self>, id: &str, limit: usize) -> Result<Slot, NoSlot> {
+        let mut at_work = locked(&self.at_work);
+        match at_work.get(id) {
+            Some(feed) => Err(NoSlot::Taken(feed.clone())),
+            None if self.drain_by.get().is_some() => Err(NoSlot::Draining),
+            None if at_work.len() >= limit => Err(NoSlot::Full),
+            None => {
+                let feed = at_work.entry(id.to_owned()).or_default().clone();
+                Ok(Slot { shared: self.clone(), id: id.to_owned(), feed })
+            }
+        }
+    }
+
+    fn refusal(&self, id: &str, reason: NoSlot) -> FlowError {
+        let message = match reason {
+            NoSlot::Taken(_) => return FlowError::new(ErrorType::Conflict, format!("run {id} is at work already")),
+            NoSlot::Full => format!("the server is at its limit of {} runs at once", self.max_runs),
+            NoSlot::Draining => "the server is stopping".to_owned(),
+        };
+        FlowError { retry_after_ms: Some(RETRY_AFTER_MS), ..FlowError::new(ErrorType::Conflict, message) }
+    }
+
+    async fn reading<T: Send + 'static>(&self, work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static) -> Res<T> {
+        self.in_turn(&self.reads, work).await
+    }
+
+    async fn replaying<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
+    ) -> Res<T> {
+        self.in_turn(&self.replays, work).await
+    }
+
+    async fn in_turn<T: Send + 'static>(
+        &self,
+        turns: &Arc<Semaphore>,
+        work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
+    ) -> Res<T> {
+        let (turn, journal) = (turns.clone().acquire_owned().await, self.journal.clone());
+        // The work cannot be stopped, so it keeps its turn even if its client has gone.
+        blocking(move || (journal.read(work), turn).0).await
+    }
+
+    async fn summary(&self, id: &str) -> Res<Summary> {
+        let (id, home) = (id.to_owned(), self.journal.home().to_owned());
+        self.reading(move |db| Ok(runs::find(db, &id)?.observed(&home))).await
+    }
+
+    async fn report_end(&self, id: &str) {
+        if let (Some(on_end), Ok(run)) = (self.on_end.get(), self.summary(id).await) {
+            on_end(&run);
+        }
+    }
+}

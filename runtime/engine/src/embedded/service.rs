@@ -1,0 +1,194 @@
+//! Each operation of [`Service`], on the journal and the runs at work here.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use flow_ir::{FileRef, Program};
+use flow_machine::{Decision, Res};
+use flow_protocol::FlowError;
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use tokio_util::io::ReaderStream;
+
+use super::host::Opening;
+use super::sweep::Later;
+use super::{Embedded, NoSlot, POLL, blocking, events};
+use crate::journal::{approvals, queries, runs};
+use crate::{
+    Approval, Counts, Filter, Handle, History, Loaded, NewRun, Notice, OnEnd, Position, RunState, Service, Status,
+    Summary, history, locked, run_id, unix_ms,
+};
+
+/// How long a run that is told to stop may take to record what it has.
+const LAST_COMMIT: Duration = Duration::from_secs(3);
+const CHUNK_BYTES: usize = 64 << 10;
+
+#[async_trait]
+impl Service for Embedded {
+    async fn start(&self, new: NewRun) -> Res<String> {
+        let id = run_id(new.id.clone())?;
+        let slot = loop {
+            if new.id.is_some() && self.summary(&id).await.is_ok() {
+                return Err(runs::exists(&id));
+            }
+            match self.0.reserve_below(&id, self.0.max_runs) {
+                Ok(slot) => break slot,
+                // Its twin is being recorded, or is about to be refused.
+                Err(NoSlot::Taken(feed)) if new.id.is_some() => feed.opened.cancelled().await,
+                Err(reason) => return Err(self.0.refusal(&id, reason)),
+            }
+        };
+        slot.open(Opening::Start(Box::new(NewRun { id: Some(id.clone()), ..new }))).await?;
+        Ok(id)
+    }
+
+    async fn summary(&self, id: &str) -> Res<Summary> {
+        self.0.summary(id).await
+    }
+
+    async fn state(&self, id: &str) -> Res<RunState> {
+        let (id, home) = (id.to_owned(), self.0.journal.home().to_owned());
+        let state = self.0.reading(move |db| {
+            let summary = runs::find(db, &id)?.observed(&home);
+            let (arguments, result) = (runs::arguments_of(db, &summary)?, runs::result_of(db, &summary)?);
+            Ok(RunState { arguments, result, approvals: approvals::all(db, summary.num)?, summary })
+        });
+        state.await
+    }
+
+    async fn program(&self, id: &str) -> Res<Arc<Program>> {
+        let id = id.to_owned();
+        self.0.reading(move |db| Ok(runs::start_of(db, &runs::find(db, &id)?)?.program)).await
+    }
+
+    async fn history(&self, id: &str) -> Res<History> {
+        let (id, home) = (id.to_owned(), self.0.journal.home().to_owned());
+        self.0.replaying(move |db| history::read(db, runs::find(db, &id)?.observed(&home))).await
+    }
+
+    async fn list(&self, filter: Filter) -> Res<Vec<Summary>> {
+        let home = self.0.journal.home().to_owned();
+        self.0.replaying(move |db| queries::page(db, &home, &filter)).await
+    }
+
+    async fn counts(&self) -> Res<Counts> {
+        let home = self.0.journal.home().to_owned();
+        self.0.reading(move |db| queries::counts(db, &home)).await
+    }
+
+    async fn settled(&self, id: &str) -> Res<()> {
+        let mut pause = Duration::from_millis(2);
+        loop {
+            if let Some(feed) = self.0.feed(id) {
+                feed.closed.cancelled().await;
+            }
+            let run = self.summary(id).await?;
+            let is_coming = locked(&self.0.later).get(id).map(|Later(_, error_pause)| error_pause.is_none());
+            let goes_on = match run.status {
+                Status::Running => is_coming != Some(false),
+                Status::Waiting => run.nudged && is_coming != Some(false),
+                Status::Interrupted => is_coming == Some(true) || self.0.feed(id).is_some(),
+                Status::Succeeded | Status::Failed | Status::Cancelled => false,
+            };
+            if !goes_on {
+                return Ok(());
+            }
+            tokio::time::sleep(pause).await;
+            pause = POLL.min(pause * 2);
+        }
+    }
+
+    async fn events(&self, id: &str, after: Option<Position>) -> Res<BoxStream<'static, Res<Notice>>> {
+        self.summary(id).await?;
+        Ok(events::stream(self.0.clone(), id.to_owned(), after))
+    }
+
+    async fn approvals(&self, limit: usize) -> Res<Vec<(Summary, Approval)>> {
+        let home = self.0.journal.home().to_owned();
+        self.0.reading(move |db| queries::waiting_approvals(db, &home, limit)).await
+    }
+
+    async fn decide(&self, id: &str, request: Option<String>, decision: Decision) -> Res<Approval> {
+        let (engine, run) = (self.0.engine.clone(), id.to_owned());
+        blocking(move || engine.check_secrets(&run)).await?;
+        let approval = self.0.engine.decide(id, request, decision).await?;
+        if self.summary(id).await?.status == Status::Interrupted {
+            locked(&self.0.later).insert(id.to_owned(), Later(Instant::now(), None));
+        }
+        self.0.decided.notify_one();
+        Ok(approval)
+    }
+
+    async fn cancel(&self, id: &str) -> Res<()> {
+        let feed = self.0.feed(id).filter(|feed| feed.handle().is_some());
+        self.0.engine.cancel(id).await?;
+        if feed.is_none() {
+            self.0.report_end(id).await;
+        }
+        Ok(())
+    }
+
+    async fn resume(&self, id: &str) -> Res<()> {
+        // A run that has just failed may not have left its place yet.
+        if let (true, Some(feed)) = (self.summary(id).await?.status.has_ended(), self.0.feed(id)) {
+            drop(tokio::time::timeout(LAST_COMMIT, feed.closed.cancelled()).await);
+        }
+        let slot = self.0.reserve_below(id, self.0.max_runs).map_err(|reason| self.0.refusal(id, reason))?;
+        slot.open(Opening::Resume).await?;
+        locked(&self.0.later).remove(id);
+        Ok(())
+    }
+
+    async fn put_file(&self, name: &str, bytes: Bytes) -> Res<FileRef> {
+        let (files, name) = (self.0.files(), name.to_owned());
+        blocking(move || files.put(&name, &bytes)).await
+    }
+
+    async fn find_file(&self, id: &str, name: &str) -> Res<FileRef> {
+        let (files, id, name) = (self.0.files(), id.to_owned(), name.to_owned());
+        blocking(move || files.find(&id, &name)).await
+    }
+
+    async fn read_file(&self, file: &FileRef) -> Res<BoxStream<'static, std::io::Result<Bytes>>> {
+        let opened = tokio::fs::File::open(self.0.files().path(file)?).await;
+        let opened = opened.map_err(|error| FlowError::configuration(format!("cannot read {}: {error}", file.name)))?;
+        Ok(ReaderStream::with_capacity(opened, CHUNK_BYTES).boxed())
+    }
+
+    async fn set_schedules(&self, _: &[Loaded]) -> Res<bool> {
+        Ok(false)
+    }
+
+    async fn open(&self, on_end: OnEnd) -> Res<()> {
+        self.0.on_end.get_or_init(|| on_end);
+        let home = self.0.journal.home().to_owned();
+        let unfinished = self.0.journal.write(move |db, owner| queries::inherit(db, owner, &home)).await?;
+        locked(&self.0.later).extend(unfinished.into_iter().map(|id| (id, Later(Instant::now(), None))));
+        tokio::spawn(self.0.clone().sweep());
+        Ok(())
+    }
+
+    async fn drain(&self, grace: Duration) {
+        let grace_ms = i64::try_from(grace.as_millis()).unwrap_or(i64::MAX);
+        let deadline = *self.0.drain_by.get_or_init(|| unix_ms().saturating_add(grace_ms));
+        self.tell_all(|run| run.drain(deadline), grace).await;
+        self.tell_all(Handle::stop, LAST_COMMIT).await;
+        self.0.effects.shutdown().await;
+    }
+}
+
+impl Embedded {
+    /// Then waits for the runs to leave, but not for longer than `patience`.
+    async fn tell_all(&self, tell: impl Fn(&Handle), patience: Duration) {
+        let feeds: Vec<_> = locked(&self.0.at_work).values().cloned().collect();
+        feeds.iter().filter_map(|feed| feed.handle()).for_each(|run| tell(&run));
+        let all_closed = async {
+            for feed in &feeds {
+                feed.closed.cancelled().await;
+            }
+        };
+        drop(tokio::time::timeout(patience, all_closed).await);
+    }
+}

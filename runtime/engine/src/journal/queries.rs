@@ -1,0 +1,93 @@
+//! What a server asks of the journal, across runs.
+
+use std::path::Path;
+
+use rusqlite::Connection;
+use serde_json::json;
+
+use super::lease::{Owner, is_alive};
+use super::runs::{self, SELECT, Status, Summary};
+use super::{Stored, approvals};
+use crate::{Approval, Counts, Filter, unix_ms};
+
+/// Newest first.
+pub(crate) fn page(db: &Connection, home: &Path, filter: &Filter) -> Stored<Vec<Summary>> {
+    let Filter { statuses, flow, before, limit } = filter;
+    let before = before.as_ref().map_or(Ok(i64::MAX), |id| runs::find(db, id).map(|run| run.num))?;
+    // A row may say something else than is observed, so this only narrows the search.
+    let narrowed = match !statuses.is_empty() && !statuses.iter().any(|status| status.has_ended()) {
+        true => "INDEXED BY unfinished_runs WHERE status IN ('running', 'waiting') AND",
+        false => "WHERE",
+    };
+    let mut query =
+        db.prepare_cached(&format!("{SELECT} {narrowed} num < ?1 AND (?2 IS NULL OR flow = ?2) ORDER BY num DESC"))?;
+    let runs = query.query_map((before, flow.as_deref()), |row| Ok(runs::summary(row)?.observed(home)))?;
+    let wanted = |run: &Summary| statuses.is_empty() || statuses.contains(&run.status);
+    Ok(runs.filter(|run| run.as_ref().map_or(true, wanted)).take(*limit).collect::<Result<_, _>>()?)
+}
+
+pub(crate) fn counts(db: &Connection, home: &Path) -> Stored<Counts> {
+    let mut query = db.prepare_cached(
+        "SELECT status = 'waiting', owner, count(*) FROM runs WHERE status IN ('running', 'waiting') GROUP BY 1, 2",
+    )?;
+    let mut counts = Counts::default();
+    for group in query.query_map([], |row| <(bool, Option<String>, u32)>::try_from(row))? {
+        match group? {
+            (true, _, count) => counts.waiting += count as usize,
+            (false, Some(owner), count) if is_alive(home, &owner) => counts.running += count as usize,
+            _ => {}
+        }
+    }
+    Ok(counts)
+}
+
+/// Soonest deadline first.
+pub(crate) fn waiting_approvals(db: &Connection, home: &Path, limit: usize) -> Stored<Vec<(Summary, Approval)>> {
+    let mut query = db.prepare_cached(
+        "SELECT runs.id, approvals.id FROM approvals JOIN runs ON num = run
+         WHERE verdict IS NULL ORDER BY deadline, approvals.rowid",
+    )?;
+    let mut found = Vec::new();
+    for row in query.query_map([], |row| <(String, String)>::try_from(row))?.take(limit) {
+        let (run, request) = row?;
+        let run = runs::find(db, &run)?.observed(home);
+        found.extend(approvals::one(db, run.num, &request)?.map(|approval| (run, approval)));
+    }
+    Ok(found)
+}
+
+fn texts(db: &Connection, query: &str, params: impl rusqlite::Params) -> Stored<Vec<String>> {
+    Ok(db.prepare_cached(query)?.query_map(params, |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
+/// The waiting runs that can go on, since a request was decided or is overdue.
+pub(crate) fn due(db: &Connection) -> Stored<Vec<String>> {
+    let query = "SELECT id FROM runs INDEXED BY nudged_runs WHERE nudged AND status = 'waiting' UNION
+                 SELECT runs.id FROM approvals CROSS JOIN runs ON num = run
+                 WHERE verdict IS NULL AND deadline <= ? AND status = 'waiting'";
+    texts(db, query, [unix_ms()])
+}
+
+/// Makes `owner` the keeper of the waiting runs of each server that has gone. Gives the runs that were at work.
+pub(crate) fn inherit(db: &Connection, owner: &Owner, home: &Path) -> Stored<Vec<String>> {
+    db.execute_batch(
+        "CREATE INDEX IF NOT EXISTS unfinished_runs ON runs (num, status, owner) WHERE status IN ('running', 'waiting');
+         CREATE INDEX IF NOT EXISTS waiting_approvals ON approvals (deadline) WHERE verdict IS NULL;",
+    )?;
+    let unfinished = "status IN ('running', 'waiting') AND status";
+    let query = format!("SELECT DISTINCT owner FROM runs WHERE {unfinished} = 'waiting' AND owner IS NOT NULL");
+    let gone: Vec<String> = texts(db, &query, [])?.into_iter().filter(|other| !is_alive(home, other)).collect();
+    db.execute(
+        &format!(
+            "UPDATE runs SET owner = ? WHERE {unfinished} = 'waiting' AND owner IN (SELECT value FROM json_each(?))"
+        ),
+        (&owner.id, json!(gone).to_string()),
+    )?;
+    texts(db, &format!("SELECT id FROM runs WHERE {unfinished} = ? ORDER BY num"), [Status::Running.name()])
+}
+
+/// When the run's log began, and the number of its last entry. Its events change only with these.
+pub(crate) fn log_stamp(db: &Connection, run: i64) -> Stored<(i64, Option<i64>)> {
+    let query = "SELECT log_started, (SELECT max(seq) FROM entries WHERE run = ?1) FROM runs WHERE num = ?1";
+    Ok(db.prepare_cached(query)?.query_row([run], |row| row.try_into())?)
+}

@@ -1,0 +1,86 @@
+//! What a run is started from, and the checks that come before its first call.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use flow_ir::{Key, Name, Program, Record, SecretPart, Value, Variables};
+use flow_machine::Res;
+use flow_protocol::FlowError;
+
+const MAX_ID_BYTES: usize = 128;
+
+pub struct NewRun {
+    pub program: Arc<Program>,
+    pub flow: Key,
+    /// As [`flow_machine::read_arguments`] checked them.
+    pub arguments: Record,
+    /// Made up if left out.
+    pub id: Option<String>,
+    /// Where the program came from, for people to read.
+    pub source: String,
+    pub reuse: Option<Reuse>,
+    /// The W3C header of the trace that the run belongs to.
+    pub traceparent: Option<String>,
+}
+
+/// Answers each call from an earlier run, if that made the same one.
+pub struct Reuse {
+    pub run: String,
+    /// The path of a node that runs again all the same, with all that waits for it.
+    pub from: Option<String>,
+}
+
+impl NewRun {
+    pub fn new(program: Arc<Program>, flow: Key, arguments: Record) -> NewRun {
+        NewRun { program, flow, arguments, id: None, source: String::new(), reuse: None, traceparent: None }
+    }
+}
+
+/// The environment variables that the run may read, by its program or its arguments.
+pub fn variables(program: &Program, flow: &Key, arguments: &Record) -> Variables {
+    let mut variables = program.variables(flow);
+    for value in leaves(arguments) {
+        let Value::Secret(secret) = value else { continue };
+        variables.secrets.extend(secret.0.iter().filter_map(|part| match part {
+            SecretPart::Variable(name) => Some(name.clone()),
+            SecretPart::Text(_) => None,
+        }));
+    }
+    variables
+}
+
+pub fn require_secrets(names: &BTreeSet<Name>, is_set: impl Fn(&str) -> bool) -> Res<()> {
+    let unset: Vec<&str> = names.iter().map(|name| &**name).filter(|name| !is_set(name)).collect();
+    let problem = match unset[..] {
+        [] => return Ok(()),
+        [name] => format!("the secret {name} is not set; set the environment variable of that name"),
+        _ => format!("the secrets {} are not set; set the environment variables of those names", unset.join(", ")),
+    };
+    Err(FlowError::configuration(problem))
+}
+
+/// Every value in the arguments that holds no other.
+pub fn leaves(arguments: &Record) -> Vec<&Value> {
+    let (mut pending, mut leaves): (Vec<&Value>, _) = (arguments.values().collect(), Vec::new());
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::List(items) => pending.extend(items.iter()),
+            Value::Record(fields) => pending.extend(fields.values()),
+            leaf => leaves.push(leaf),
+        }
+    }
+    leaves
+}
+
+/// Checks the id, or makes one up. It is printed inside commands for people to paste, so no shell may read anything
+/// into it.
+pub fn run_id(id: Option<String>) -> Res<String> {
+    let id = id.unwrap_or_else(|| format!("{:012x}", rand::random::<u64>() >> 16));
+    let plain = id.chars().all(|c| c.is_alphanumeric() || "-_.:@".contains(c)) && id.starts_with(char::is_alphanumeric);
+    if plain && id.len() <= MAX_ID_BYTES {
+        return Ok(id);
+    }
+    Err(FlowError::validation(format!(
+        "a run's id begins with a letter or a digit, may also hold `-_.:@`, and has at most {MAX_ID_BYTES} bytes"
+    )))
+}

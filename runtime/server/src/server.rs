@@ -1,0 +1,120 @@
+//! A server's life: opening, reloading and draining, and what both protocols do with a run.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flow_engine::{Loaded, NewRun, RunState, Service, Summary};
+use flow_machine::Res;
+use flow_protocol::{ErrorType, FlowError};
+use sha2::{Digest, Sha256};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::catalog::{Catalog, Served};
+use crate::input::Given;
+use crate::metrics::Metrics;
+use crate::schedules;
+
+pub struct Settings {
+    pub home: PathBuf,
+    /// How long runs may go on once the server is told to stop.
+    pub grace: Duration,
+}
+
+pub struct Server {
+    pub(crate) service: Arc<dyn Service>,
+    pub(crate) settings: Settings,
+    pub(crate) metrics: Arc<Metrics>,
+    catalog: watch::Sender<Arc<Catalog>>,
+    files: watch::Sender<Arc<[Loaded]>>,
+    /// No new run is taken.
+    pub(crate) draining: CancellationToken,
+    /// No run goes on, so nobody should wait for one.
+    pub(crate) drained: CancellationToken,
+}
+
+/// What a request says beside the arguments.
+#[derive(Default)]
+pub(crate) struct Envelope {
+    pub idempotency_key: Option<Vec<u8>>,
+    pub traceparent: Option<String>,
+}
+
+pub(crate) struct Started {
+    pub id: String,
+    /// An earlier request with the same key started it.
+    pub replayed: bool,
+}
+
+impl Server {
+    /// Resumes the runs that are unfinished, and starts the schedules.
+    pub async fn open(service: Arc<dyn Service>, catalog: Catalog, settings: Settings) -> Res<Arc<Server>> {
+        let (files, catalog) = (watch::Sender::new(catalog.files.clone()), watch::Sender::new(Arc::new(catalog)));
+        let (metrics, draining, drained) =
+            (Arc::new(Metrics::new()), CancellationToken::new(), CancellationToken::new());
+        let server = Arc::new(Server { service, settings, metrics, catalog, files, draining, drained });
+        let (metrics, catalog) = (server.metrics.clone(), server.catalog.subscribe());
+        let on_end = move |run: &Summary| metrics.ended(catalog.borrow().name_of(&run.flow), run);
+        server.service.open(Arc::new(on_end)).await?;
+        if !server.service.set_schedules(&server.catalog().files).await? {
+            let (service, home) = (server.service.clone(), server.settings.home.clone());
+            tokio::spawn(schedules::run(service, server.files.subscribe(), home, server.draining.clone()));
+        }
+        Ok(server)
+    }
+
+    /// Runs under way keep the program that they started with.
+    pub async fn reload(&self, catalog: Catalog) -> Res<()> {
+        self.service.set_schedules(&catalog.files).await?;
+        self.files.send_replace(catalog.files.clone());
+        self.catalog.send_replace(Arc::new(catalog));
+        Ok(())
+    }
+
+    pub(crate) async fn drain(&self) {
+        self.draining.cancel();
+        self.service.drain(self.settings.grace).await;
+        self.drained.cancel();
+    }
+
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    pub(crate) async fn start(&self, served: &Served, given: Given, envelope: Envelope) -> Res<Started> {
+        let arguments = given.read(served, &*self.service).await?;
+        // The id is the only record of the key, so it holds wherever and for as long as the run does.
+        let keyed = envelope.idempotency_key.map(|key| {
+            let hash = Sha256::new_with_prefix(&served.long_name).chain_update([0]).chain_update(key).finalize();
+            hash[..12].iter().map(|byte| format!("{byte:02x}")).collect::<String>()
+        });
+        let new = NewRun {
+            id: keyed.clone(),
+            source: served.source.clone(),
+            traceparent: envelope.traceparent,
+            ..NewRun::new(served.program.clone(), served.key.clone(), arguments.clone())
+        };
+        match (self.service.start(new).await, keyed) {
+            (Err(error), Some(id)) if error.error_type == ErrorType::Conflict && error.retry_after_ms.is_none() => {
+                if self.service.state(&id).await?.arguments == arguments {
+                    return Ok(Started { id, replayed: true });
+                }
+                let message = format!("this Idempotency-Key was used with another input, for run {id}");
+                Err(FlowError::new(ErrorType::Conflict, message).with_details(serde_json::json!({ "run": id })))
+            }
+            (started, _) => Ok(Started { id: started?, replayed: false }),
+        }
+    }
+
+    /// The run, once it has ended or waits for a person, or after `patience`, or when the server stops.
+    pub(crate) async fn state_within(&self, id: &str, patience: Duration) -> Res<RunState> {
+        if !patience.is_zero() {
+            let settled = tokio::time::timeout(patience, self.service.settled(id));
+            if let Some(Ok(settled)) = self.drained.run_until_cancelled(settled).await {
+                settled?;
+            }
+        }
+        self.service.state(id).await
+    }
+}
