@@ -1,0 +1,115 @@
+//! Crashes, restarts and SIGTERM.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::json;
+
+use super::client::{JSON, Served, Stream};
+use super::id_of;
+use crate::server::{Reply, Server};
+use crate::support::wait_until;
+
+const TWO_CALLS: &str = r#"
+flow main(n: int) -> string {
+  node first: http { url: "URL/first/{{ n }}" }
+  node second: http { url: "URL/second/{{ n }}" }
+  first -> second
+  output: second.text
+}
+flow nap() { node rest: sleep { duration: 1d } }"#;
+
+/// Never answers the first request for each `/second`.
+fn web() -> Server {
+    Server::start(|seen| match seen.path.starts_with("/second") && seen.earlier == 0 {
+        true => Reply::never(),
+        false => Reply::text(&seen.path),
+    })
+}
+
+#[test]
+fn every_accepted_run_ends_after_a_crash_and_no_finished_call_is_repeated() {
+    let web = web();
+    let project = web.project(TWO_CALLS);
+    let by_hand = project.start(&["run", "main.flow", "--id", "by-hand", "--set", "n=0"]);
+    let served = Served::start(&project, &[]);
+    let ids: Vec<String> = (1..20).map(|n| served.begin("main", json!({ "n": n }))).collect();
+    (0..20).for_each(|n| web.wait_for(&format!("/second/{n}")));
+    served.kill();
+    by_hand.kill();
+
+    let served = Served::start(&project, &["--max-runs", "1"]);
+    for (n, id) in ["by-hand".to_owned()].iter().chain(&ids).enumerate() {
+        assert_eq!(served.get(&format!("/runs/{id}?wait=true")).with(200)["output"], format!("/second/{n}"));
+        assert_eq!((web.count(&format!("/first/{n}")), web.count(&format!("/second/{n}"))), (1, 2));
+    }
+}
+
+#[test]
+fn a_second_server_takes_over_when_the_first_has_gone() {
+    let web = web();
+    let project = web.project(TWO_CALLS);
+    let old = Served::start(&project, &[]);
+    let id = old.begin("main", json!({ "n": 1 }));
+    web.wait_for("/second/1");
+    let new = Served::start(&project, &[]);
+    assert_eq!(new.get(&format!("/runs/{id}?wait=300ms")).with(200)["status"], "running");
+    assert_eq!(web.count("/second/1"), 1);
+    old.kill();
+    assert_eq!(new.until(&id, "succeeded")["output"], "/second/1");
+}
+
+#[test]
+fn sigterm_lets_runs_finish_and_takes_no_new_one() {
+    let released = Arc::new(AtomicBool::new(false));
+    let gate = released.clone();
+    let web = Server::start(move |_| Reply::text(if gate.load(Ordering::SeqCst) { "done" } else { "not yet" }));
+    let project = web.project(&format!(
+        r#"{TWO_CALLS}
+        flow poll() -> string {{
+          node all: loop state = "" {{
+            node get: http {{ url: "URL/poll" }}, node rest: sleep {{ duration: 20ms }}
+            output: get.text
+            until: state == "done"
+            max: 100000
+          }}
+          output: all
+        }}"#
+    ));
+    let mut served = Served::start(&project, &["--drain", "1h"]);
+    let napping = served.begin("nap", json!({}));
+    let watcher = served.events(&napping, None);
+    let waiter = served.send("POST", "/flows/poll/runs", &[JSON], b"{}");
+    web.wait_for("/poll");
+    served.process.signal("TERM");
+    wait_until(|| served.get("/health").status == 503);
+    let refused = served.post("/flows/nap/runs", json!({}));
+    refused.error(503, "UNAVAILABLE");
+    assert!(refused.header("retry-after").is_some());
+
+    released.store(true, Ordering::SeqCst);
+    assert_eq!(Stream::of(waiter).read().with(200)["output"], "done");
+    assert!(watcher.count() > 0);
+    // It would take an hour if it waited for the run that sleeps.
+    served.process.wait().with_code(0);
+    assert_eq!(project.show(&napping)["status"], "interrupted");
+}
+
+#[test]
+fn a_run_that_outlasts_the_drain_goes_on_in_the_next_server() {
+    let web = web();
+    let project = web.project(TWO_CALLS);
+    let served = Served::start(&project, &["--drain", "50ms"]);
+    let waiter = served.send("POST", "/flows/main/runs", &[JSON], br#"{"n":1}"#);
+    web.wait_for("/second/1");
+    served.stop().with_code(0);
+    let run = Stream::of(waiter).read().with(202);
+
+    let mut served = Served::start(&project, &["--drain", "1h"]);
+    assert_eq!(served.until(id_of(&run), "succeeded")["output"], "/second/1");
+    served.begin("main", json!({ "n": 2 }));
+    web.wait_for("/second/2");
+    served.process.signal("INT");
+    wait_until(|| served.get("/health").status == 503);
+    served.stop().with_code(143);
+}
