@@ -27,8 +27,16 @@ fn model(name: &str, kind: &str, fields: &str) -> String {
 /// A flow that gives the result of one node on the model `m`. It can read the file `input`.
 fn project(server: &Server, models: &str, kind: &str, fields: &str) -> Project {
     let params = if fields.contains("input") { "input: file" } else { "" };
+    let own = match kind {
+        "imageGeneration" => "images: [file], jobId: string?, revisedPrompt: string?",
+        "speechToText" => "text: string, language: string?, duration: float?, segments: [Segment]",
+        _ => "audio: file, format: string, voice: string, inputLength: int, audioSize: int",
+    };
     server.project(&format!(
-        "{models}flow main({params}) -> json {{ node n: {kind} {{ ai <- m, {fields} }}, output: n }}"
+        "{models}flow main({params}) -> {{ {own}, model: ModelInfo, usage: Usage, costUsd: float? }} {{
+          node n: {kind} {{ ai <- m, {fields} }}
+          output: n
+        }}"
     ))
 }
 

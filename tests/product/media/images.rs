@@ -72,7 +72,8 @@ fn a_url_is_fetched_alone_and_gets_the_key_only_on_the_models_own_server() {
         "/own" => Reply::bytes("image/png", PNG),
         _ => Reply::redirect(&format!("{elsewhere}/a")),
     });
-    let output = run(&draw(&server, "headers: { \"X-Team\": \"t\" }", "prompt: \"A cat\", count: 3"), &[]).output();
+    let project = draw(&server, "headers: { \"X-Team\": \"t\" }", "prompt: \"A cat\", count: 3");
+    let output = run(&project, &[]).output();
     assert_eq!(bytes_of(&output["images"][2]), PNG);
     assert_eq!((server.count(PATH), other.count("/a")), (1, 3));
     assert_has(server.seen()[1].header("authorization"), KEY);

@@ -53,7 +53,8 @@ fn a_job_is_submitted_polled_through_an_outage_and_fetched() {
         _ => queue(seen),
     });
     let fields = r#"negativePrompt: "dogs", size: "640x480", quality: "high", style: "ink", format: "png", count: 2"#;
-    let output = run(&draw(&server, "price: 0.025, extra: { seed: 7 }", fields), &[]).output();
+    let project = draw(&server, "price: 0.025, extra: { seed: 7 }", fields);
+    let output = run(&project, &[]).output();
     let body = json!({
         "prompt": "A cat", "negative_prompt": "dogs", "num_images": 2, "image_size": { "width": 640, "height": 480 },
         "quality": "high", "style": "ink", "output_format": "png", "seed": 7,

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::{KEY, WAV, bytes_of, model, pick, project, run};
 use crate::server::{Reply, Seen, Server};
-use crate::support::{Ended, assert_has};
+use crate::support::{Ended, Project, assert_has};
 
 const SRT: &str =
     "1\r\n00:00:00,000 --> 00:00:01,500\r\nHello\r\nthere.\r\n\r\n2\r\n01:01:02,250 --> 01:01:03,000\r\nBye.\r\n";
@@ -101,9 +101,13 @@ fn what_is_not_audio_is_refused_and_an_error_is_no_transcript() {
     assert_has(&refusal(("a.wav", WAV)), "failed to read audio data");
 }
 
-fn speak(server: &Server, kind: &str, settings: &str, fields: &str) -> Ended {
+fn speaking(server: &Server, kind: &str, settings: &str, fields: &str) -> Project {
     let models = model("m", kind, &format!("name: \"speaker\", {settings}"));
-    run(&project(server, &models, "textToSpeech", &format!("text: \"Grüß dich\", {fields}")), &[])
+    project(server, &models, "textToSpeech", &format!("text: \"Grüß dich\", {fields}"))
+}
+
+fn speak(server: &Server, kind: &str, settings: &str, fields: &str) -> Ended {
+    run(&speaking(server, kind, settings, fields), &[])
 }
 
 const SOUNDS: [(&str, &[u8]); 5] =
@@ -119,7 +123,8 @@ pub fn speaker(seen: &Seen) -> Reply {
 fn openai_speaks_in_each_format() {
     let server = Server::start(speaker);
     for (format, sound) in SOUNDS {
-        let output = speak(&server, "openai", "", &format!("format: \"{format}\"")).output();
+        let project = speaking(&server, "openai", "", &format!("format: \"{format}\""));
+        let output = run(&project, &[]).output();
         let body = json!({ "model": "speaker", "input": "Grüß dich", "voice": "alloy", "response_format": format });
         assert_eq!(server.seen().pop().unwrap().body, body);
         assert_eq!(bytes_of(&output["audio"]), sound);

@@ -24,7 +24,10 @@ impl Site {
         let server = Server::start(move |seen| if seen.path == CHAT { model(seen, &rounds) } else { pages(seen) });
         let start = if fields.contains("startUrl") { "" } else { "startUrl: \"URL/\"" };
         let source = format!(
-            "flow main(task: string = \"Go\", limit: duration = 5m) -> json {{
+            "flow main(task: string = \"Go\", limit: duration = 5m) -> {{
+              result: string, success: bool, stepCount: int, trajectory: [WebStep], finalUrl: string, screenshots: [file]
+              generatedScript: string, warnings: [string]
+            }} {{
               node w: webAgent {{\nai <- ai, task: task, timeout: limit\n{start}\n{fields}\n}}
               output: w
             }}"

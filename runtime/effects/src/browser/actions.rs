@@ -38,12 +38,6 @@ pub(super) async fn take(
     if reply.is_error {
         return failed(reason(&reply.text, hosts));
     }
-    // A click on a field for uploads opens a chooser, which blocks the page until it is answered.
-    if reply.text.contains("\n- [File chooser]")
-        && !browser.call(scope, "browser_file_upload", json!({})).await?.is_error
-    {
-        return failed("The page asked for a file, and you cannot upload any.".to_owned());
-    }
     let code = if is_on_element { statements(&reply.text) } else { Vec::new() };
     Ok(BrowserReply { code, ..BrowserReply::default() })
 }

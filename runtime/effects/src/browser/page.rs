@@ -15,9 +15,15 @@ pub(super) async fn observe(
     scope: &Scope<'_>,
     browser: &Browser,
     step: &BrowserStep,
-    reply: BrowserReply,
+    mut reply: BrowserReply,
 ) -> Result<BrowserReply, FlowError> {
-    let snapshot = browser.call(scope, "browser_snapshot", json!({})).await?;
+    let mut snapshot = browser.call(scope, "browser_snapshot", json!({})).await?;
+    // A field for uploads opens a chooser, which blocks the page until it is cancelled.
+    if snapshot.is_error && snapshot.text.contains("### Modal state\n- [File chooser]") {
+        browser.call(scope, "browser_file_upload", json!({})).await?;
+        reply.error.get_or_insert_with(|| "The page asked for a file, and you cannot upload any.".to_owned());
+        snapshot = browser.call(scope, "browser_snapshot", json!({})).await?;
+    }
     let end = snapshot.text.floor_char_boundary(PAGE_BYTES);
     let mut page = for_model(&snapshot.text[..end]);
     if end < snapshot.text.len() {

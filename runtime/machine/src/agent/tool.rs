@@ -77,7 +77,7 @@ impl Tool {
     }
 
     pub fn browser(browser: &Rc<Browser>, name: &str, description: &str, params: Vec<Param>) -> Tool {
-        let subject = Subject { is_helper: true, ..Subject::built_in(name, name) };
+        let subject = Subject { is_helper: true, ..Subject::built_in("webAgent", name) };
         Tool::new(subject, Some(description), Action::Browser(browser.clone()), params)
     }
 

@@ -11,7 +11,10 @@ const START: &str = "https://shop.test/";
 
 fn web(fields: &str) -> Sim {
     let node = format!("node w: webAgent {{\nai <- m\ntask: \"Buy\"\nstartUrl: \"{START}\"\n{fields}\n}}");
-    sim(&format!("flow main() -> json {{\n{node}\noutput: w\n}}"))
+    let result = "result: string, success: bool, stepCount: int, trajectory: [WebStep], generatedScript: string";
+    sim(&format!(
+        "flow main() -> {{ {result}, warnings: [string], usage: Usage, costUsd: float? }} {{\n{node}\noutput: w\n}}"
+    ))
 }
 
 fn page(lines: impl IntoIterator<Item = String>) -> BrowserReply {
@@ -155,11 +158,12 @@ fn the_browser_is_let_go_while_the_run_goes_on() {
 #[test]
 fn the_guardrails_of_an_agent_around_it_hold() {
     let flow = r#"
-    resource careful: guardrail { allowedTools: ["shop"], blockedTools: ["type"] }
+    resource careful: guardrail { allowedTools: ["shop"], rules: [{ text: "No.", argumentsMatch: "4111" }] }
     /// Shops.
     flow shop() -> string { node w: webAgent { ai <- m, task: "Buy" }, output: w.result }
     flow main() -> json { node a: agent { ai <- m, tools <- [shop], guardrails <- [careful], prompt: "Go" }, output: a }"#;
-    let replies = [call("shop", "{}"), calls(&[CLICK, ("type", r#"{"ref":"e1","text":"x"}"#)]), says("No."), says("")];
+    let replies =
+        [call("shop", "{}"), calls(&[CLICK, ("type", r#"{"ref":"e1","text":"4111"}"#)]), says("No."), says("")];
     let run = sim(flow).script_in(replies, browser(numbered));
     assert_eq!((steps(&run).len(), run.column("violations", "tool")), (2, json!(["type"])));
 }

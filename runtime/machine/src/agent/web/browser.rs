@@ -171,7 +171,9 @@ impl State {
                 warn(cx, "The browser was lost, and the run went on in a new one, without its cookies or typed text.");
                 self.script.add_restart(self.last_web_url.as_deref());
             }
-            (BrowserAction::Navigate { url }, Some(_)) if has_moved => self.script.add_failed_visit(url),
+            (BrowserAction::Navigate { url }, Some(error)) if has_moved || error.starts_with("net::") => {
+                self.script.add_failed_visit(url)
+            }
             (_, Some(_)) => {}
             (_, None) => {
                 if !self.script.add(action, &reply.code) {
