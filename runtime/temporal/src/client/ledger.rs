@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use flow_engine::{Blame, Fingerprint, Status, Summary};
 use flow_ir::{Program, Record, Value};
-use flow_machine::{Outcome, Res, Start};
+use flow_machine::{Machine, Outcome, Res, Start};
+use flow_telemetry::{Origin, Trace};
 use futures::future::BoxFuture;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus;
 
@@ -167,6 +168,20 @@ impl Ledger {
             End::Cancelled => Some(Err(flow_engine::cancelled_run(&self.id))),
             End::Terminated(_) => None,
         }
+    }
+
+    /// Ends the spans of a run that was cancelled.
+    pub fn end_trace(self) {
+        let (Some(mut start), Some(begun)) = (self.start(), self.begun) else { return };
+        let trace = Trace::watch(&self.id, &mut start);
+        let mut machine = Machine::start(start);
+        for entry in self.entries {
+            let clock = begun.clock(entry.unix_ms);
+            trace.outcome(&machine, entry.command, clock, &entry.outcome, Origin::Replayed);
+            machine.apply(entry.command, clock, entry.outcome);
+        }
+        trace.export(&machine);
+        trace.cancel(flow_engine::unix_ms());
     }
 
     /// All its outcomes in their order, but those that made it fail.

@@ -138,9 +138,16 @@ impl Cluster {
                 return Err(run.has_ended_already());
             }
             if self.link().terminate(id, CANCELLED).await? {
-                return Ok(());
+                break;
             }
         }
+        // No worker will see the run again.
+        if flow_telemetry::is_on()
+            && let Ok(ledger) = Ledger::open(self, id).await
+        {
+            ledger.end_trace();
+        }
+        Ok(())
     }
 
     /// Checks that the flow can run here, and shares the files in its arguments.

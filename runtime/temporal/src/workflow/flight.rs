@@ -217,7 +217,12 @@ impl<'a> Flight<'a> {
         self.activity(Activities::prepare, vec![wire::encode(needs)], options.activity_id(id).build())
     }
 
-    fn activity(&self, kind: impl ActivityDefinition<Input = RawValue, Output = RawValue> + 'a, payloads: Vec<Payload>, options: ActivityOptions) -> Activity<'a> {
+    fn activity(
+        &self,
+        kind: impl ActivityDefinition<Input = RawValue, Output = RawValue> + 'a,
+        payloads: Vec<Payload>,
+        options: ActivityOptions,
+    ) -> Activity<'a> {
         Box::pin(self.context.execute_activity(kind, RawValue::new(payloads), options))
     }
 

@@ -4,10 +4,8 @@ mod flight;
 mod host;
 mod log;
 
-use std::future::poll_fn;
-use std::mem::{replace, take};
+use std::mem::take;
 use std::panic::AssertUnwindSafe;
-use std::task::Poll;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use flow_ir::Value;
@@ -85,10 +83,6 @@ pub fn task_timeout(entries: usize, bytes: usize) -> Duration {
 }
 
 async fn host(context: &Context, input: RawValue) -> Res<Leaving> {
-    // The SDK polls once before it delivers the first task's signals, which would make two turns of that task.
-    let mut polled = false;
-    poll_fn(|_| if replace(&mut polled, true) { Poll::Ready(()) } else { Poll::Pending }).await;
-
     let mut input = Input::read(input.payloads)?;
     if input.head.machine != MACHINE_VERSION {
         // The run stays open for a worker of its own version.

@@ -1,0 +1,292 @@
+//! Workers that die, stop or are missing, and what stays on them.
+
+use std::collections::HashMap;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use super::{Queue, next_line};
+use crate::server::{Reply, Server};
+use crate::support::{FLOW, Project, assert_has, wait_until};
+
+/// A server of one request, whose end the test can see.
+fn one_call(source: &str) -> (TcpListener, Project) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let project = Project::new(&source.replace("URL", &format!("http://{}", listener.local_addr().unwrap())));
+    (listener, project)
+}
+
+fn accept(listener: &TcpListener) -> TcpStream {
+    listener.set_nonblocking(true).unwrap();
+    let mut accepted = None;
+    wait_until(|| listener.accept().map(|(stream, _)| accepted = Some(stream)).is_ok());
+    let stream = accepted.unwrap();
+    stream.set_nonblocking(false).and_then(|()| stream.set_read_timeout(Some(Duration::from_secs(120)))).unwrap();
+    stream
+}
+
+#[test]
+fn with_one_of_two_workers_killed_every_run_finishes_and_no_finished_call_is_repeated() {
+    const RUNS: usize = 6;
+    let source = r#"
+        flow main(run: int) -> string {
+          node before: for n in range(3) {
+            node get: http { url: "URL/before/{{ run }}/{{ n }}" }
+            output: get.text
+          }
+          node held: http { url: "URL/held/{{ run }}", requestTimeout: 1h }
+          node gate: http { url: "URL/after/{{ run }}" }
+          before -> held -> gate
+          output: join(before) + held.text + gate.text
+        }"#;
+    let server = Server::start(|seen| match seen.path.starts_with("/held") && seen.earlier == 0 {
+        true => Reply::never(),
+        false => Reply::text(&seen.path),
+    });
+    let (queue, project) = (Queue::new(), server.project(source));
+    let doomed = queue.worker();
+    let runs = Vec::from_iter((0..RUNS).map(|run| queue.start(&project, &format!("run main.flow --set run={run}"))));
+    (0..RUNS).for_each(|run| server.wait_for(&format!("/held/{run}")));
+    let _survivor = queue.worker();
+    doomed.process.kill();
+    for (n, run) in runs.into_iter().enumerate() {
+        assert_eq!(run.wait().output(), format!("/before/{n}/0/before/{n}/1/before/{n}/2/held/{n}/after/{n}"));
+    }
+    let mut keys: HashMap<String, Vec<String>> = HashMap::new();
+    for seen in server.seen() {
+        keys.entry(seen.path.clone()).or_default().push(seen.header("idempotency-key").to_owned());
+    }
+    assert_eq!(keys.len(), RUNS * 5);
+    for (path, keys) in keys {
+        assert_eq!(keys.len(), if path.starts_with("/held") { 2 } else { 1 }, "{path}");
+        assert!(keys.iter().all(|key| !key.is_empty() && *key == keys[0]), "{path}: {keys:?}");
+    }
+}
+
+#[test]
+fn a_worker_that_is_stopped_finishes_its_calls() {
+    let (listener, project) = one_call(r#"flow main() -> string { node get: http { url: "URL" }, output: get.text }"#);
+    let queue = Queue::new();
+    let (mut first, run) = (queue.worker_with("worker --grace 2m", &[]), queue.start(&project, "run main.flow"));
+    let mut call = accept(&listener);
+    first.process.signal("TERM");
+    assert_has(&next_line(&mut first.process), "Stopping");
+    let _second = queue.worker();
+    assert!(call.read(&mut [0; 4096]).unwrap() > 0);
+    call.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 4\r\n\r\nonce").unwrap();
+    assert_eq!(run.wait().output(), "once");
+    first.process.wait().with_code(0);
+}
+
+#[test]
+fn a_call_is_dropped_when_its_run_is_cancelled() {
+    let source = r#"flow main() { node get: http { url: "URL", requestTimeout: 1h } }"#;
+    let ((listener, project), queue) = (one_call(source), Queue::new());
+    let _worker = queue.worker();
+    for (id, how) in [("ID-a", "flow"), ("ID-b", "temporal")] {
+        let run = queue.start(&project, &format!("run main.flow --id {id}"));
+        let mut call = accept(&listener);
+        match how {
+            "flow" => queue.flow(&project, &format!("cancel {id}")).with_code(0),
+            _ => queue.temporal(&format!("workflow cancel --workflow-id {id}")),
+        };
+        assert_has(&run.wait().error("CONFLICT"), "was cancelled");
+        call.read_to_end(&mut Vec::new()).unwrap();
+    }
+}
+
+#[test]
+fn a_call_is_dropped_when_it_times_out() {
+    let source = r#"
+        flow main() -> string? {
+          node get: http { url: "URL", requestTimeout: 1h, timeout: 8s }
+          node gate: approval { message: "Keeps the run open." }
+          output: errorOf(get).errorType
+        }"#;
+    let ((listener, project), queue) = (one_call(source), Queue::new());
+    let (_worker, run) = (queue.worker(), queue.start(&project, "run main.flow --id ID"));
+    accept(&listener).read_to_end(&mut Vec::new()).unwrap();
+    run.wait().with_code(3);
+    assert_eq!(queue.flow(&project, "approve ID").output(), "RUN_TIMEOUT");
+}
+
+#[test]
+fn a_run_with_no_worker_says_so_and_goes_on_without_its_client() {
+    let source = r#"flow main() -> string { node gate: approval { message: "?" }, output: gate.by ?? "" }"#;
+    let (queue, project) = (Queue::new(), Project::new(source));
+    let mut run = queue.start(&project, "run main.flow --id ID");
+    assert_has(
+        &next_line(&mut run),
+        &format!("`flow worker --temporal {} --temporal-queue {}`", queue.address, queue.name),
+    );
+    assert_has(&queue.flow(&project, "show ID").with_code(0).stderr, "waits for a worker");
+    run.signal("INT");
+    assert_has(&run.wait().with_code(130).stderr, "goes on");
+
+    let worker = queue.worker();
+    let request = queue.flow(&project, "resume ID").with_code(3).json()["requests"][0]["id"].take();
+    worker.process.kill();
+    // Any program can decide, with no worker about, and the first decision counts.
+    for input in ["17".into(), json!({ "request": request, "approved": true, "by": "ana" })] {
+        queue.temporal(&format!("workflow signal --workflow-id ID --name decide --input {input}"));
+    }
+    assert_has(&queue.flow(&project, "reject ID").error("CONFLICT"), "already approved by ana");
+    let _worker = queue.worker();
+    assert_eq!(queue.flow(&project, "resume ID").output(), "ana");
+}
+
+#[test]
+fn a_terminated_run_is_interrupted_and_can_be_resumed() {
+    let source = r#"
+        flow main() -> string {
+          node first: http { url: "URL/first" }
+          node gate: approval { message: "?" }
+          first -> gate
+          output: first.text
+        }"#;
+    let (server, queue) = (Server::echo(), Queue::new());
+    let (project, _worker) = (server.project(source), queue.worker());
+    queue.flow(&project, "run main.flow --id ID").with_code(3);
+    queue.temporal("workflow terminate --workflow-id ID");
+    assert_eq!(queue.flow(&project, "show ID --json").output()["status"], "interrupted");
+    queue.flow(&project, "resume ID").with_code(3);
+    assert_eq!(queue.flow(&project, "approve ID").output(), "/first");
+    assert_eq!(server.paths(), ["/first"]);
+    wait_until(|| queue.flow(&project, "runs --json").output()[0]["status"] == "succeeded");
+    assert_eq!(queue.flow(&project, "runs --json").output().as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_run_for_another_version_of_the_machine_waits_until_it_is_moved() {
+    let (queue, project) = (Queue::new(), Project::new("flow main() -> int { output: 7 }"));
+    project.flow(&["compile", "main.flow", "-o", "main.json"]).with_code(0);
+    let ir: Json = serde_json::from_str(&project.read("main.json")).unwrap();
+    let card = json!({ "flow": ir["program"]["entries"][0], "source": "", "asking": false, "waiting": false });
+    project.write("head.json", json!({ "machine": 9999, "card": card }).to_string());
+    project.write("arguments.json", "{}");
+    project.write("seeds.json", "[]");
+    let inputs = ["head", "main", "arguments", "seeds"]
+        .map(|name| format!("--input-file {}/{name}.json", project.path().display()));
+    queue.temporal(&format!("workflow start --workflow-id ID --task-queue ID --type flow.run.v1 {}", inputs.join(" ")));
+    let _worker = queue.worker();
+    wait_until(|| queue.flow(&project, "show ID").stderr.contains("needs version 9999 of Flow's machine"));
+    assert_eq!(queue.flow(&project, "resume ID").output(), 7);
+}
+
+#[test]
+fn secrets_stay_on_the_workers() {
+    const VALUE: &str = "sk-only-the-worker-knows";
+    let source = r#"
+        flow main(extra: secret) -> [string] {
+          node get: http { url: "URL/echo", headers: { authorization: secret("KEY"), extra: extra } }
+          node refused: http { url: "URL/refuse", query: { key: secret("KEY") } }
+          output: [get.text, errorOf(refused).errorType ?? "", env("REGION") ?? ""]
+        }"#;
+    let server = Server::start(|seen| match &*seen.path {
+        "/echo" => Reply::text(&format!("{} {}", seen.header("authorization"), seen.header("extra"))),
+        _ => Reply::status(403),
+    });
+    let (queue, project) = (Queue::without_store(), server.project(source));
+    let ignorant = queue.worker();
+    let refusal =
+        queue.flow(&project, r#"run main.flow --id ID --set extra={"env":"KEY"}"#).error("CONFIGURATION_ERROR");
+    assert_has(&refusal, "the secret KEY is not set");
+    assert_has(&refusal, "on the workers");
+    assert!(server.seen().is_empty());
+    ignorant.process.kill();
+
+    let _worker = queue.worker_with("worker", &[("KEY", VALUE), ("REGION", "north")]);
+    let output = queue.flow(&project, "resume ID").output();
+    assert_eq!((&output[0], &output[2]), (&json!("[secret KEY] [secret KEY]"), &json!("north")));
+    assert!(server.seen().iter().any(|seen| seen.header("authorization") == VALUE));
+    // In this form, Temporal's command line decodes every payload.
+    let mut show = std::process::Command::new("temporal");
+    show.args(["workflow", "show", "--detailed", "--workflow-id", &queue.name, "--address", &queue.address]);
+    let history = String::from_utf8(show.output().unwrap().stdout).unwrap();
+    assert_has(&history, "[secret KEY] [secret KEY]");
+    assert_has(&history, "/refuse");
+    assert!(!history.contains(VALUE), "{history}");
+}
+
+#[test]
+fn an_embedded_store_is_refused_with_the_reason() {
+    let source = r#"
+        resource chat: session { key: "k" }
+        resource file: sqlite { path: "notes.db" }
+        resource notes: session { key: "k", store <- file }
+        flow implied() { node wipe: chat.clear {} }
+        flow named() { node wipe: notes.clear {} }
+        flow unrelated() -> int { output: 1 }
+        flow unknown(place: store?) {
+          resource maybe: session { key: "k", store <- place }
+          node wipe: maybe.clear {}
+        }
+        flow late() { node inner: unknown {} }"#;
+    let (queue, project) = (Queue::new(), Project::new(source));
+    let refusal = |flow| queue.flow(&project, &format!("run main.flow --flow {flow}")).error("CONFIGURATION_ERROR");
+    assert_has(&refusal("implied"), "the session `chat` keeps its data in a SQLite file");
+    assert_has(&refusal("named"), "the sqlite `file`");
+    let _worker = queue.worker();
+    assert_has(&refusal("late"), "a `store` that all workers reach");
+    assert_eq!(queue.flow(&project, "run main.flow --flow unrelated").output(), 1);
+}
+
+#[test]
+fn a_run_keeps_to_one_local_process_until_its_worker_is_lost() {
+    let source = r#"
+        resource local: mcp { command: ["sh", "-c", "WHO=$$ exec FLOW serve --stdio FOLDER/who.flow"] }
+
+        flow ask() -> [string] {
+          node all: for n in range(12) {
+            node who: local.who {}
+            output: who.text
+          }
+          output: unique(all)
+        }
+
+        flow main() -> [[string]] {
+          node before: ask {}
+          node gate: approval { message: "?" }
+          node after: ask {}
+          before -> gate
+          gate.approved -> after
+          output: [before, after]
+        }"#;
+    let (queue, project) = (Queue::new(), Project::new(""));
+    project.write("main.flow", source.replace("FLOW", FLOW).replace("FOLDER", &project.path().display().to_string()));
+    project.write("who.flow", "/// Names this process.\nflow who() -> string { output: env(\"WHO\") ?? \"\" }");
+    project.flow(&["lock", "main.flow"]).with_code(0);
+    let first = [queue.worker(), queue.worker()];
+    queue.flow(&project, "run main.flow --id ID").with_code(3);
+    drop(first);
+    let _second = [queue.worker(), queue.worker()];
+    let output: Vec<Vec<String>> = serde_json::from_value(queue.flow(&project, "approve ID").output()).unwrap();
+    assert!(output[0].len() == 1 && output[1].len() == 1 && output[0] != output[1], "{output:?}");
+}
+
+#[test]
+fn tokens_reach_the_client_while_the_reply_streams() {
+    let source = r#"
+        resource ai: openai { name: "stand-in", baseUrl: "URL/v1" }
+        flow main() -> string { node say: llm { ai <- ai, prompt: "Hi", stream: true }, output: say.response }"#;
+    let ((listener, project), queue) = (one_call(source), Queue::new());
+    project.write("events.jsonl", "");
+    let (_worker, run) = (queue.worker(), queue.start(&project, "run main.flow --events events.jsonl"));
+    let mut call = accept(&listener);
+    assert!(call.read(&mut [0; 4096]).unwrap() > 0);
+    let piece = |text: &str, end: Json| {
+        format!(
+            "data: {}\n\n",
+            json!({ "choices": [{ "index": 0, "delta": { "content": text }, "finish_reason": end }] })
+        )
+    };
+    write!(call, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n{}", piece("Hé, ", Json::Null)).unwrap();
+    wait_until(|| project.read("events.jsonl").contains("node.token"));
+    write!(call, "{}data: [DONE]\n\n", piece("there", "stop".into())).unwrap();
+    call.shutdown(std::net::Shutdown::Write).unwrap();
+    assert_eq!(run.wait().output(), "Hé, there");
+    let events = project.lines("events.jsonl");
+    assert_eq!(events.iter().filter_map(|event| event["text"].as_str()).collect::<String>(), "Hé, there");
+}
