@@ -1,38 +1,41 @@
-//! The kinds of personal data, and the search for all of them.
+//! The search with the built-in patterns.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::{email, number};
+use crate::number::{self, Knowledge};
+use crate::plans::Regions;
+use crate::{Kind, email, iban, identity, keys, network};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    Email,
-    Phone,
-    Card,
-    Ssn,
+/// How far before a value a word such as "phone" is looked for.
+pub(crate) const CUE_BYTES: usize = 32;
+
+/// Why a text is taken for personal data, from the worst reason to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    /// It has the form, and something speaks against it.
+    Doubtful,
+    /// It has a form that other things can have too.
+    Form,
+    /// The words before it say what it is.
+    Cue,
+    /// It passes a checksum or a numbering plan, or nothing else has its form.
+    Sure,
 }
 
-impl Kind {
-    pub const ALL: [Kind; 4] = [Kind::Email, Kind::Phone, Kind::Card, Kind::Ssn];
-
-    /// Its name in markers.
-    pub fn label(self) -> &'static str {
+impl Evidence {
+    pub fn confidence(self) -> f64 {
         match self {
-            Kind::Email => "EMAIL",
-            Kind::Phone => "PHONE",
-            Kind::Card => "CARD",
-            Kind::Ssn => "SSN",
+            Evidence::Doubtful => 0.3,
+            Evidence::Form => 0.6,
+            Evidence::Cue => 0.8,
+            Evidence::Sure => 1.0,
         }
     }
 
-    /// Its name in a sentence.
-    pub fn noun(self) -> &'static str {
-        match self {
-            Kind::Email => "email address",
-            Kind::Phone => "phone number",
-            Kind::Card => "card number",
-            Kind::Ssn => "social security number",
-        }
+    /// Itself if `sound`, and else `Doubtful`.
+    pub(crate) fn provided(self, sound: bool) -> Evidence {
+        if sound { self } else { Evidence::Doubtful }
     }
 }
 
@@ -41,25 +44,55 @@ pub struct Detection {
     pub kind: Kind,
     /// In bytes.
     pub span: Range<usize>,
+    pub evidence: Evidence,
 }
 
 /// Says which kind a number is, if it was met before.
 pub(crate) type Known<'a> = &'a dyn Fn(&str) -> Option<Kind>;
 
-/// All personal data in `text`, in order and without overlaps. Takes linear time.
+/// What the field `pii` hides, in order and without overlaps. Takes linear time. It hides what is doubtful too, so it
+/// has no use for numbering plans.
 pub fn detect(text: &str) -> Vec<Detection> {
     detect_from(text, 0, &|_| None)
 }
 
 /// Searches from byte `start`. What comes before it only says what a bare number is.
-pub(crate) fn detect_from(text: &str, mut start: usize, known: Known) -> Vec<Detection> {
-    let mut found = Vec::new();
-    for span in email::find(text, start) {
-        number::find(text, start..span.start, known, &mut found);
-        start = span.end;
-        found.push(Detection { kind: Kind::Email, span });
+pub(crate) fn detect_from(text: &str, start: usize, known: Known) -> Vec<Detection> {
+    with_numbers(text, start, email::find(text, start), Knowledge { known, regions: None })
+}
+
+/// Values of every kind, in no order. A part of a larger value is left out, except of a URL.
+pub(crate) fn detect_all(text: &str, regions: &Regions, with_urls: bool) -> Vec<Detection> {
+    let mut formed = email::find(text, 0);
+    for find in [iban::find, network::addresses, keys::find, identity::find] {
+        find(text, &mut formed);
     }
-    number::find(text, start..text.len(), known, &mut found);
+    let mut aside: Vec<_> = formed.extract_if(.., |found| found.evidence == Evidence::Doubtful).collect();
+    formed.sort_by_key(|found| (found.span.start, Reverse(found.span.end)));
+    formed.dedup_by(|later, earlier| later.span.end <= earlier.span.end);
+    let mut found = with_numbers(text, 0, formed, Knowledge { known: &|_| None, regions: Some(regions) });
+    // Some groups of a mistyped IBAN would pass for a phone number somewhere.
+    let mistyped: Vec<_> = aside.iter().filter(|it| it.kind == Kind::Iban).map(|it| it.span.clone()).collect();
+    found.retain(|Detection { kind, span, .. }| {
+        let before = &mistyped[..mistyped.partition_point(|iban| iban.start <= span.start)];
+        *kind != Kind::Phone || before.last().is_none_or(|iban| iban.end < span.end)
+    });
+    if with_urls {
+        network::urls(text, &mut found);
+    }
+    found.append(&mut aside);
+    found
+}
+
+/// `formed`, and the numbers in the gaps between them.
+fn with_numbers(text: &str, mut start: usize, formed: Vec<Detection>, knowledge: Knowledge) -> Vec<Detection> {
+    let mut found = Vec::new();
+    for detection in formed {
+        number::find(text, start..detection.span.start.max(start), knowledge, &mut found);
+        start = detection.span.end;
+        found.push(detection);
+    }
+    number::find(text, start..text.len(), knowledge, &mut found);
     found
 }
 
@@ -71,7 +104,7 @@ pub(crate) fn replace(
     mut replacement: impl FnMut(Kind, &str) -> String,
 ) -> String {
     let mut result = String::with_capacity(text.len() - start);
-    for Detection { kind, span } in found {
+    for Detection { kind, span, .. } in found {
         result.push_str(&text[start..span.start]);
         start = span.end;
         result.push_str(&replacement(kind, &text[span]));
@@ -79,7 +112,22 @@ pub(crate) fn replace(
     result + &text[start..]
 }
 
+/// The text just before byte `at`, where a word may say what the value there is.
+pub(crate) fn cue_before(text: &str, at: usize) -> &str {
+    &text[text.ceil_char_boundary(at.saturating_sub(CUE_BYTES))..at]
+}
+
 /// Whether the text ends in an escape such as `\n`, whose letter is no part of a word. Much of what models read is JSON.
 pub(crate) fn ends_in_escape(text: &[u8]) -> bool {
     matches!(text, [.., b'\\', b'n' | b'r' | b't'])
+}
+
+pub(crate) fn follows_word(text: &str, at: usize) -> bool {
+    let before = &text.as_bytes()[..at];
+    before.last().is_some_and(u8::is_ascii_alphanumeric) && !ends_in_escape(before)
+}
+
+/// Whether no letter or digit touches the span.
+pub(crate) fn stands_alone(text: &str, span: &Range<usize>) -> bool {
+    !follows_word(text, span.start) && !text.as_bytes().get(span.end).is_some_and(u8::is_ascii_alphanumeric)
 }

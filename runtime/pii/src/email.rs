@@ -1,8 +1,10 @@
 //! Finds email addresses.
 
-use std::ops::Range;
-
 use crate::detect::ends_in_escape;
+use crate::{Detection, Evidence, Kind};
+
+/// As in `logo@2x.png`. None is a top-level domain.
+const FILE_ENDINGS: [&str; 8] = [".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".css", ".js"];
 
 /// Latin, Greek and Cyrillic only: in scripts without spaces, the words around an address would be taken with it.
 fn is_letter_or_digit(c: char) -> bool {
@@ -13,7 +15,7 @@ pub(crate) fn is_local_char(c: char) -> bool {
     is_letter_or_digit(c) || matches!(c, '.' | '_' | '%' | '+' | '-' | '\'')
 }
 
-pub(crate) fn find(text: &str, mut floor: usize) -> Vec<Range<usize>> {
+pub(crate) fn find(text: &str, mut floor: usize) -> Vec<Detection> {
     let mut found = Vec::new();
     let offset = floor;
     for at in text[offset..].match_indices('@').map(|(at, _)| offset + at) {
@@ -24,7 +26,9 @@ pub(crate) fn find(text: &str, mut floor: usize) -> Vec<Range<usize>> {
         let local = text[start..at].trim_start_matches(['.', '\'', '-']);
         if let Some(length) = domain_length(&text[at + 1..]).filter(|_| !local.is_empty()) {
             floor = at + 1 + length;
-            found.push(at - local.len()..floor);
+            let is_file = FILE_ENDINGS.iter().any(|ending| text[..floor].ends_with(ending));
+            let evidence = Evidence::Sure.provided(!is_file && local != "git");
+            found.push(Detection { kind: Kind::Email, span: at - local.len()..floor, evidence });
         }
     }
     found

@@ -7,13 +7,13 @@ use flow_protocol::Markers;
 use regex::{Captures, Regex};
 
 use crate::detect::{detect_from, replace};
-use crate::{Detection, Kind};
+use crate::{Detection, Evidence, Kind};
 
 /// No marker is longer.
 pub(crate) const MARKER_BYTES: usize = 16;
 
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
-    let labels = Kind::ALL.map(Kind::label).join("|");
+    let labels = Kind::HIDDEN.map(Kind::label).join("|");
     Regex::new(&format!(r"\[({labels})_[0-9]{{1,8}}\]")).expect("a fixed pattern")
 });
 
@@ -30,8 +30,8 @@ impl Masker {
         let mut found = detect_from(text, 0, &|value| self.by_value.get(value).map(|(kind, _)| *kind));
         // A text that only looks like a marker is masked too, or it would be restored to someone else's data.
         let lookalikes = MARKER.captures_iter(text).filter_map(|parts| {
-            let kind = Kind::ALL.into_iter().find(|kind| kind.label() == &parts[1])?;
-            Some(Detection { kind, span: parts.get(0)?.range() })
+            let kind = Kind::HIDDEN.into_iter().find(|kind| kind.label() == parts[1])?;
+            Some(Detection { kind, span: parts.get(0)?.range(), evidence: Evidence::Form })
         });
         found.extend(lookalikes);
         found.sort_by_key(|detection| detection.span.start);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use flow_protocol::Markers;
 
+use crate::detect::CUE_BYTES;
 use crate::mask::MARKER_BYTES;
 use crate::{Redactor, email, number, restore};
 
@@ -42,7 +43,7 @@ impl StreamFilter {
     /// The last place after byte `from` that no value can span.
     fn last_break(&self, from: usize) -> Option<usize> {
         self.buffer[from..].char_indices().rev().find_map(|(offset, c)| {
-            let inside = if number::is_space(c) {
+            let inside = if number::is_space(c) || c == '/' {
                 self.buffer[..from + offset].ends_with(|c: char| c.is_ascii_digit() || c == ')')
             } else {
                 c == '@' || email::is_local_char(c) || number::is_punctuation(c)
@@ -61,7 +62,7 @@ impl StreamFilter {
     fn release(&mut self, end: usize) -> String {
         let text = &self.buffer[..end];
         let (shown, kept) = match (&mut self.redactor, &self.markers) {
-            (Some(redactor), _) => (redactor.redact_from(text, self.released), number::CUE_BYTES),
+            (Some(redactor), _) => (redactor.redact_from(text, self.released), CUE_BYTES),
             (None, Some(markers)) => (restore(text, markers), 0),
             (None, None) => (text.to_owned(), 0),
         };

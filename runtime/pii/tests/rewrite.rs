@@ -49,7 +49,7 @@ fn in_chunks(mut filter: StreamFilter, mut text: &str, random: &mut StdRng) -> S
 #[test]
 fn any_split_gives_what_the_whole_text_gives() {
     let parts: Vec<_> = "ada@example.com|(415) 555-0132|+44 20 7946 0958|4111 1111 1111 1111|078-05-1120|4155550132|\
-        phone|ssn|078051120|[EMAIL_1]|[PHONE_|[|]| | | |\u{a0}|\u{2011}|.|-|(|)|+|@|\\|n|\n|é|語|🙂|7|word|, "
+        phone|ssn|078051120|[EMAIL_1]|[PHONE_|[|]| | | |\u{a0}|\u{2011}|.|-|/|030|card|501800000009|(|)|+|@|\\|n|\n|é|語|🙂|7|word|, "
         .split('|')
         .collect();
     let mut random = StdRng::seed_from_u64(1);

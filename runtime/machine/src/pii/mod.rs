@@ -1,10 +1,47 @@
-//! The built-in kinds of `pii.flow`.
+//! The built-in kinds of `pii.flow`: all that must be computed exactly. The calls to models are in Flow.
+
+mod cases;
+mod detections;
+mod find;
+mod redact;
 
 use flow_ir::{Record, Type, Value};
+use flow_pii::Folding;
 
+use crate::agent::warn;
+use crate::model::Fields;
 use crate::{Cx, Res};
 
 /// Gives `None` for a kind that is declared elsewhere.
-pub(crate) async fn run(_: &Cx, _: &str, _: &Record, _: Option<&Type>) -> Res<Option<Value>> {
-    Ok(None)
+pub(crate) async fn run(cx: &Cx, kind: &str, input: &Record, _: Option<&Type>) -> Res<Option<Value>> {
+    let fields = Fields(input);
+    Ok(Some(match kind {
+        "piiChunks" => find::chunks(fields)?,
+        "readPiiClaims" => find::read_claims(fields),
+        "locatePii" => find::locate(cx, fields)?,
+        "piiCases" => cases::batches(fields)?,
+        "readPiiVerdicts" => cases::read_verdicts(fields),
+        "settlePii" => cases::settle(cx, fields),
+        "rewritePii" => redact::rewrite(fields)?,
+        _ => return Ok(None),
+    }))
+}
+
+fn folding(fields: Fields) -> Folding {
+    Folding { case: fields.flag("ignoreCase"), whitespace: fields.flag("normalizeWhitespace") }
+}
+
+/// Tells of each warning, and gives them as a result's field.
+fn warnings(cx: &Cx, warnings: impl IntoIterator<Item = String>) -> (&'static str, Value) {
+    ("warnings", Value::list(warnings.into_iter().inspect(|warning| warn(cx, warning)).map(Value::string)))
+}
+
+/// What was read from a reply under `name`, or why it cannot be used.
+fn read_or_problems(name: &str, read: Result<Vec<Value>, String>) -> Value {
+    let (items, problem) = read.map_or_else(|problem| (Vec::new(), Some(problem)), |items| (items, None));
+    Value::record([(name, Value::list(items)), ("problems", Value::list(problem.map(Value::string)))])
+}
+
+fn int(number: usize) -> Value {
+    Value::Int(number.try_into().unwrap_or(i64::MAX))
 }
