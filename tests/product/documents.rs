@@ -1,1 +1,53 @@
-//! Documents, tables and `functionCalls`.
+//! Documents and tables. Most of their tests are written in Flow.
+
+use serde_json::json;
+
+use crate::support::{Project, assert_has};
+
+const MODEL: &str = r#"resource ai: openai { name: "any", maxOutputTokens: 500 }"#;
+
+#[test]
+fn each_mode_of_each_kind_sends_and_gives_what_its_script_expects() {
+    let scripts = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/product/documents");
+    assert_has(&Project::new("").flow(&["test", scripts]).with_code(0).stdout, " passed, 0 failed");
+}
+
+#[test]
+fn a_table_s_warning_and_error_name_its_file() {
+    let project = Project::new("flow main(file: file) -> json { node t: readTable { file: file }, output: t.rows }");
+    project.write("long.csv", "a,b\n007,2,3\n");
+    let ended = project.run(&["--set", "file=long.csv"]);
+    assert_has(&ended.stderr, "long.csv: Row 2 has more cells than the header.");
+    assert_eq!(ended.output(), json!([{ "a": "007", "b": "2", "extra1": "3" }]));
+    project.write("broken.xlsx", "a,b");
+    assert_has(&project.run(&["--set", "file=broken.xlsx"]).error("VALIDATION_ERROR"), "Cannot read broken.xlsx: ");
+}
+
+#[test]
+fn each_kind_has_a_worst_case() {
+    let worst = |node: &str| {
+        let source = format!("{MODEL}\nflow main(files: [file]) -> json {{ node it: {node}, output: it.usage }}");
+        Project::new(&source).flow(&["check", "--cost"]).with_code(0).stdout
+    };
+    let extract = r#"extractEntities { ai <- ai, files: files, types: [{ name: "a", description: "" }]"#;
+    let cases = [
+        (format!("{extract} }}"), "unbounded: `extractEntities` has no `maxCalls`"),
+        (format!("{extract}, maxCalls: 7, maxOutputTokens: 100 }}"), "at most 7\n  output tokens: at most 700\n"),
+        (r#"classifyDocuments<"a" | "b"> { ai <- ai, files: files, maxParts: 2 }"#.into(), "at most 6 * len(files)\n"),
+        ("mapColumns<{ a: string }> { ai <- ai, rows: [] }".into(), "at most 3\n"),
+        ("cleanRow { ai <- ai, row: {} }".into(), "at most 6\n"),
+    ];
+    for (node, calls) in cases {
+        assert_has(&worst(&node), &format!("model calls:   {calls}"));
+    }
+}
+
+#[test]
+fn a_store_that_cannot_keep_mappings_is_a_compile_error() {
+    let project = Project::new(&format!(
+        r#"{MODEL}
+        resource vectors: milvus {{ url: secret("URL") }}
+        flow main() {{ node it: mapColumns<{{ a: string }}> {{ ai <- ai, store <- vectors, rows: [] }} }}"#
+    ));
+    assert_has(&project.flow(&["check"]).with_code(1).stderr, "Milvus serves only");
+}

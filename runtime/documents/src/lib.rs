@@ -1,4 +1,4 @@
-//! Reads text, Markdown, HTML and PDF as sections of text, and splits those into passages.
+//! Reads text, Markdown, HTML, PDF, CSV and Excel files: as one text, as a table, or as sections to split into passages.
 
 mod folder;
 mod html;
@@ -6,15 +6,18 @@ mod markdown;
 mod outline;
 mod pdf;
 mod split;
+mod table;
 
 pub use folder::documents_in;
 pub use split::{Passage, Splitter};
+pub use table::{Table, TableOptions, read_table};
 
 /// The largest file that is read.
 pub const FILE_LIMIT: usize = 64 << 20;
 /// The most text in one document: about 5,000 pages.
 const TEXT_LIMIT: usize = 16 << 20;
 const SECTION_LIMIT: usize = 50_000;
+const LISTED_PAGES: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Document {
@@ -42,10 +45,12 @@ pub enum Unreadable {
     TooMuchText,
     #[error("It has more than {SECTION_LIMIT} headings. Divide it into several files.")]
     TooManySections,
-    #[error("Only text, Markdown, HTML and PDF can be read. Save it as one of those.")]
+    #[error("Only text, Markdown, HTML, PDF, CSV and .xlsx can be read. Save it as one of those.")]
     Unsupported,
     #[error("It is not UTF-8 text. Save it as UTF-8.")]
     NotText,
+    #[error("It has NUL characters, so it is binary, or UTF-16 with no byte order mark. Save it as UTF-8 text.")]
+    HasNul,
     #[error("It needs a password. Save a copy that has none.")]
     Encrypted,
     #[error("No page has text that can be read, as in a scan. Run OCR on it first.")]
@@ -54,6 +59,32 @@ pub enum Unreadable {
     Damaged(String),
     #[error("Its pages are too complex to read.")]
     TooComplex,
+    #[error("It is empty.")]
+    Empty,
+    #[error("{0} Run OCR on it first.")]
+    PartlyScanned(String),
+    #[error("Only CSV, TSV and .xlsx can be read as a table. Save it as one of those.")]
+    NoTable,
+    #[error("It has more than {} cells, or {} MiB in them. Divide it into several files.", table::CELL_LIMIT, FILE_LIMIT >> 20)]
+    TooManyCells,
+    #[error("The quote that opens a cell in line {0} is not closed. Close it, and double each quote inside the cell.")]
+    OpenQuote(usize),
+    #[error("`headerRow` is {0}, and that row is empty.")]
+    NoHeader(u32),
+    #[error("It is no workbook, so it has no sheets. Leave out `sheet`.")]
+    NoSheets,
+    #[error("It has no sheet {0:?}. Its sheets are {1:?}.")]
+    NoSuchSheet(String, Vec<String>),
+    #[error("It needs a password, or is in the old .xls format. Save a copy as .xlsx, with no password.")]
+    LockedWorkbook,
+    #[error("It is damaged, or is no .xlsx file: {0}.")]
+    DamagedWorkbook(String),
+    #[error(
+        "It unpacks to more than {} MiB, or has more than {} sheets or too many styles. Divide it into several files.",
+        table::UNPACKED_LIMIT >> 20,
+        table::SHEET_LIMIT
+    )]
+    WorkbookTooLarge,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,6 +93,8 @@ enum Format {
     Markdown,
     Html,
     Pdf,
+    Delimited,
+    Workbook,
     /// A document all the same, so that one in a folder is reported and not passed over.
     Office,
 }
@@ -69,11 +102,13 @@ enum Format {
 impl Format {
     fn of(name: &str) -> Option<Format> {
         Some(match &*name.rsplit_once('.')?.1.to_ascii_lowercase() {
-            "txt" | "text" | "rst" | "adoc" | "csv" | "tsv" => Format::Text,
+            "txt" | "text" | "rst" | "adoc" => Format::Text,
+            "csv" | "tsv" => Format::Delimited,
+            "xlsx" | "xlsm" => Format::Workbook,
             "md" | "markdown" | "mdx" => Format::Markdown,
             "html" | "htm" | "xhtml" => Format::Html,
             "pdf" => Format::Pdf,
-            "doc" | "docx" | "odt" | "rtf" | "epub" | "ppt" | "pptx" | "odp" | "xls" | "xlsx" | "ods" => Format::Office,
+            "doc" | "docx" | "odt" | "rtf" | "epub" | "ppt" | "pptx" | "odp" | "xls" | "ods" => Format::Office,
             _ => return None,
         })
     }
@@ -87,6 +122,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Document, Unreadable> {
     let sections = match Format::of(name).unwrap_or(Format::Text) {
         Format::Pdf => return pdf::read(bytes),
         Format::Office => return Err(Unreadable::Unsupported),
+        format @ (Format::Delimited | Format::Workbook) => table::sections(format, bytes)?,
         Format::Html => html::sections(&decode(bytes, FILE_LIMIT)?),
         Format::Markdown => markdown::sections(&decode(bytes, TEXT_LIMIT)?),
         Format::Text => vec![Section { blocks: paragraphs(&decode(bytes, TEXT_LIMIT)?), ..Section::default() }],
@@ -100,9 +136,52 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Document, Unreadable> {
     Ok(Document { sections, unread_pages: Vec::new() })
 }
 
+/// A whole document as one text. What is text already stays as it was written, but for its line ends.
+pub fn read_text(name: &str, bytes: &[u8]) -> Result<String, Unreadable> {
+    let text = match Format::of(name).unwrap_or(Format::Text) {
+        _ if bytes.len() > FILE_LIMIT => return Err(Unreadable::TooLarge),
+        _ if bytes.is_empty() => String::new(),
+        Format::Text | Format::Markdown | Format::Delimited => decode(bytes, TEXT_LIMIT)?,
+        Format::Workbook => table::workbook_text(bytes)?,
+        Format::Html | Format::Pdf | Format::Office => {
+            let document = read(name, bytes)?;
+            document.unread().map_or(Ok(()), |pages| Err(Unreadable::PartlyScanned(pages)))?;
+            document.text()
+        }
+    };
+    if text.trim().is_empty() { Err(Unreadable::Empty) } else { Ok(text) }
+}
+
+impl Document {
+    /// A sentence that names the pages that were not read.
+    pub fn unread(&self) -> Option<String> {
+        let listed = Vec::from_iter(self.unread_pages.iter().take(LISTED_PAGES).map(u32::to_string)).join(", ");
+        let which = match self.unread_pages.len() {
+            0 => return None,
+            1 => format!("Page {listed} is"),
+            2..=LISTED_PAGES => format!("Pages {listed} are"),
+            all => format!("Pages {listed} and {} more are", all - LISTED_PAGES),
+        };
+        Some(format!("{which} scanned, damaged or in a font that cannot be read."))
+    }
+
+    fn text(&self) -> String {
+        let (mut blocks, mut open): (Vec<&str>, &[String]) = (Vec::new(), &[]);
+        for Section { headings, blocks: own, .. } in &self.sections {
+            // A section's own heading is new even if it repeats the last one.
+            let outer = &headings[..headings.len().saturating_sub(1)];
+            let written = outer.iter().zip(open).take_while(|(heading, earlier)| heading == earlier).count();
+            blocks.extend(headings[written..].iter().chain(own).map(String::as_str));
+            open = headings;
+        }
+        blocks.join("\n\n")
+    }
+}
+
 fn decode(bytes: &[u8], limit: usize) -> Result<String, Unreadable> {
     match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, malformed) if malformed || text.contains('\0') => Err(Unreadable::NotText),
+        (.., true) => Err(Unreadable::NotText),
+        (text, ..) if text.contains('\0') => Err(Unreadable::HasNul),
         (text, ..) if text.len() > limit => Err(Unreadable::TooMuchText),
         (text, ..) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
     }

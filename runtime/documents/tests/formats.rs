@@ -1,6 +1,6 @@
 //! Text, Markdown, HTML and folders.
 
-use flow_documents::{FILE_LIMIT, Unreadable, documents_in, read};
+use flow_documents::{FILE_LIMIT, Unreadable, documents_in, read, read_text};
 
 /// Each section as its headings, a colon, and its blocks with `¶` between them.
 fn outline(name: &str, content: impl AsRef<[u8]>) -> Vec<String> {
@@ -83,6 +83,18 @@ fn html_gives_what_a_reader_sees() {
 }
 
 #[test]
+fn as_one_text_a_document_has_each_heading_once() {
+    let html = "<h1>Shop</h1><h2>A</h2><p>one<h2>A</h2><p>two<h1>End</h1>";
+    assert_eq!(read_text("a.html", html.as_bytes()).unwrap(), "Shop\n\nA\n\none\n\nA\n\ntwo\n\nEnd");
+    assert_eq!(read_text("a.md", MARKDOWN.as_bytes()).unwrap(), MARKDOWN);
+    for (name, bytes) in [("a.txt", " \n"), ("a.html", "<script>x</script>"), ("a.pdf", "")] {
+        assert_eq!(read_text(name, bytes.as_bytes()), Err(Unreadable::Empty));
+    }
+    let partly = read_text("a.pdf", include_bytes!("files/partly-scanned.pdf"));
+    assert!(matches!(partly, Err(Unreadable::PartlyScanned(_))), "{partly:?}");
+}
+
+#[test]
 fn deep_nesting_is_read() {
     assert_eq!(outline("deep.html", "<div><b>".repeat(20_000) + "here"), [": here"]);
     assert!(outline("deep.md", "> ".repeat(20_000) + "here")[0].ends_with("> here"));
@@ -91,7 +103,7 @@ fn deep_nesting_is_read() {
 #[test]
 fn what_cannot_be_read_says_why() {
     assert_eq!(read("latin.txt", b"K\xf6ln"), Err(Unreadable::NotText));
-    assert_eq!(read("wide.txt", b"a\0b\0"), Err(Unreadable::NotText));
+    assert_eq!(read("wide.txt", b"a\0b\0"), Err(Unreadable::HasNul));
     assert_eq!(read("letter.docx", b"PK"), Err(Unreadable::Unsupported));
     assert_eq!(read("huge.pdf", &vec![b'a'; FILE_LIMIT + 1]), Err(Unreadable::TooLarge));
     assert_eq!(read("long.txt", &vec![b'a'; 17 << 20]), Err(Unreadable::TooMuchText));

@@ -3,3 +3,5 @@
 mod formats;
 mod pdf;
 mod splitting;
+mod tables;
+mod workbooks;

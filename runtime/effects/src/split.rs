@@ -1,11 +1,9 @@
-//! Reads a stored file as a document, and splits it in the tokens of the model that will embed it.
+//! Reads a stored file as a document: whole, as a table, or split in the tokens of the model that will embed it.
 
-use flow_documents::{FILE_LIMIT, Passage, Splitter, Unreadable};
-use flow_protocol::{Chunk, FlowError, SplitCall, SplitReply};
+use flow_documents::{FILE_LIMIT, Passage, Splitter, TableOptions, Unreadable};
+use flow_protocol::{Chunk, DocumentCall, DocumentReply, FlowError, SplitCall, SplitReply, Table};
 
 use crate::{Scope, blocking, model};
-
-const LISTED_PAGES: usize = 20;
 
 pub(crate) async fn perform(scope: &Scope<'_>, call: &SplitCall) -> Result<SplitReply, FlowError> {
     let refused = |reason: Unreadable| SplitReply { chunks: Vec::new(), problem: Some(reason.to_string()) };
@@ -29,18 +27,29 @@ pub(crate) async fn perform(scope: &Scope<'_>, call: &SplitCall) -> Result<Split
         let tokens = counter.as_ref().map_or(usize::MAX, |counter| counter.most()).min(call.tokens as usize);
         let passages = Splitter { tokens, overlap: call.overlap as usize, count: &count }.split(&document);
         let chunks = passages.into_iter().map(|Passage { text, heading, page }| Chunk { text, heading, page });
-        Ok(SplitReply { chunks: chunks.collect(), problem: unread(&document.unread_pages) })
+        Ok(SplitReply { chunks: chunks.collect(), problem: document.unread() })
     })
     .await
 }
 
-fn unread(pages: &[u32]) -> Option<String> {
-    let listed = Vec::from_iter(pages.iter().take(LISTED_PAGES).map(u32::to_string)).join(", ");
-    let which = match pages.len() {
-        0 => return None,
-        1 => format!("Page {listed} is"),
-        2..=LISTED_PAGES => format!("Pages {listed} are"),
-        all => format!("Pages {listed} and {} more are", all - LISTED_PAGES),
-    };
-    Some(format!("{which} scanned, damaged or in a font that cannot be read."))
+/// Here a fault of the document is an error that names it.
+pub(crate) async fn document(scope: &Scope<'_>, call: &DocumentCall) -> Result<DocumentReply, FlowError> {
+    let (files, call) = (scope.shared.files.clone(), call.clone());
+    blocking(move || {
+        let (DocumentCall::Text(file) | DocumentCall::Table { file, .. }) = &call;
+        let refused = |reason: Unreadable| FlowError::validation(format!("Cannot read {}: {reason}", file.name));
+        if file.size > FILE_LIMIT as u64 {
+            return Err(refused(Unreadable::TooLarge));
+        }
+        let bytes = files.read(file)?;
+        let DocumentCall::Table { sheet, header_row, separator, .. } = &call else {
+            return flow_documents::read_text(&file.name, &bytes).map(DocumentReply::Text).map_err(refused);
+        };
+        let separator = separator.as_ref().and_then(|separator| separator.bytes().next()).filter(u8::is_ascii);
+        let options = TableOptions { sheet: sheet.as_deref(), header_row: *header_row, separator };
+        let flow_documents::Table { headers, rows, lines, title, sheet, sheets, warnings } =
+            flow_documents::read_table(&file.name, &bytes, options).map_err(refused)?;
+        Ok(DocumentReply::Table(Table { headers, rows, lines, title, sheet, sheets, warnings }))
+    })
+    .await
 }

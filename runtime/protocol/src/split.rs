@@ -1,4 +1,4 @@
-//! Reading a document as passages.
+//! Reading a document as passages, as one text or as a table.
 
 use std::sync::Arc;
 
@@ -31,4 +31,37 @@ pub struct Chunk {
     pub text: String,
     pub heading: Option<String>,
     pub page: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum DocumentCall {
+    Text(FileRef),
+    /// What is left out is worked out from the file.
+    Table {
+        file: FileRef,
+        sheet: Option<String>,
+        header_row: Option<u32>,
+        separator: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum DocumentReply {
+    Text(String),
+    Table(Table),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    pub headers: Vec<String>,
+    /// Each has a cell for each header.
+    pub rows: Vec<Vec<String>>,
+    /// The line or the sheet's row of each, from 1.
+    pub lines: Vec<u32>,
+    pub title: Option<String>,
+    pub sheet: Option<String>,
+    pub sheets: Vec<String>,
+    pub warnings: Vec<String>,
 }

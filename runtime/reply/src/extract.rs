@@ -9,7 +9,10 @@ const END_THINK: &str = "</think>";
 /// Each of these may cost a pass over the rest of the text.
 const MAX_STRAY_BRACKETS: usize = 64;
 
-pub(crate) struct Candidate {
+pub(crate) struct Candidate<'a> {
+    /// The answer up to it, and its own text.
+    pub before: &'a str,
+    pub source: &'a str,
     pub opener: char,
     pub json: Result<Json, SyntaxError>,
     /// It has its lines to itself, or is in a code fence, so it is not a part of a sentence.
@@ -22,7 +25,7 @@ pub fn without_reasoning(text: &str) -> &str {
 }
 
 /// The answer, and the outermost objects and lists in it. Nothing inside a broken one is offered.
-pub(crate) fn split(text: &str) -> (&str, Vec<Candidate>) {
+pub(crate) fn split(text: &str) -> (&str, Vec<Candidate<'_>>) {
     let (mut answer, mut rest) = (text, text);
     let mut candidates = Vec::new();
     let mut strays = 0;
@@ -53,7 +56,8 @@ pub(crate) fn split(text: &str) -> (&str, Vec<Candidate>) {
                 (is_json.then_some(Err(error)), &rest[end..])
             }
         };
-        candidates.extend(json.map(|json| Candidate { opener, json, stands_alone: stands_alone(before, after) }));
+        let (source, stands_alone) = (&rest[..rest.len() - after.len()], stands_alone(before, after));
+        candidates.extend(json.map(|json| Candidate { before, source, opener, json, stands_alone }));
         rest = after;
     }
     if answer.trim_start().starts_with(THINK) { ("", Vec::new()) } else { (answer, candidates) }

@@ -4,6 +4,7 @@
 //! completes nothing that was cut off.
 
 mod arguments;
+mod calls;
 mod extract;
 mod fit;
 mod lenient;
@@ -13,6 +14,7 @@ mod scalar;
 mod schema;
 
 pub use arguments::parameters_schema;
+pub use calls::{FoundCall, calls_in_reply, calls_in_text};
 pub use extract::without_reasoning;
 pub use lenient::{SyntaxError, parse, parse_arguments, parse_prefix};
 pub use problem::{Problem, Problems};

@@ -1,10 +1,54 @@
-//! The built-in kinds of `documents.flow`.
+//! The built-in kinds of `documents.flow`, `tables.flow` and `calls.flow`.
+
+mod cache;
+mod calls;
+mod cells;
+mod inquire;
+mod mentions;
+mod parts;
+mod read;
+mod row;
+
+use std::sync::Arc;
 
 use flow_ir::{Record, Type, Value};
 
+pub(crate) use self::read::{Text, text_of};
+use crate::model::Fields;
 use crate::{Cx, Res};
 
 /// Gives `None` for a kind that is declared elsewhere.
-pub(crate) async fn run(_: &Cx, _: &str, _: &Record, _: Option<&Type>) -> Res<Option<Value>> {
-    Ok(None)
+pub(crate) async fn run(cx: &Cx, kind: &str, input: &Record, ty: Option<&Type>) -> Res<Option<Value>> {
+    let fields = Fields(input);
+    Ok(Some(match kind {
+        "documentText" => {
+            let Text { name, text } = text_of(cx, input).await?;
+            Value::record([("text", Value::string(text)), ("name", Value::string(name))])
+        }
+        "splitInParts" => parts::split(fields),
+        "findMentions" => mentions::find(fields),
+        "mergeMentions" => mentions::merge(fields),
+        "inquire" => inquire::run(cx, fields, ty).await?,
+        "labelsOfType" => inquire::labels(cx.program(), ty)?,
+        "fieldsOfType" => inquire::fields(cx.program(), ty)?,
+        "readTable" => read::table(cx, fields).await?,
+        "mappingKey" => cache::key(fields),
+        "readMapping" => cache::read(cx, fields, ty).await?,
+        "writeMapping" => cache::write(cx, fields).await?,
+        "checkRow" => row::check(fields)?,
+        "functionCalls" => calls::run(fields)?,
+        _ => return Ok(None),
+    }))
+}
+
+fn int(number: usize) -> Value {
+    Value::Int(number.try_into().unwrap_or(i64::MAX))
+}
+
+fn optional(text: Option<impl Into<Arc<str>>>) -> Value {
+    text.map(Value::string).unwrap_or_default()
+}
+
+fn strings(texts: impl IntoIterator<Item = impl Into<Arc<str>>>) -> Value {
+    Value::list(texts.into_iter().map(Value::string))
 }

@@ -1,0 +1,71 @@
+//! `functionCalls`: the calls in a provider's reply or in text, held to the functions that exist.
+
+use flow_ir::Value;
+use flow_protocol::FlowError;
+use flow_reply::{FoundCall, calls_in_reply, calls_in_text};
+use jsonschema::Validator;
+use serde_json::Value as Json;
+
+use super::{int, optional};
+use crate::model::Fields;
+use crate::{Res, agent};
+
+struct Function<'a> {
+    name: &'a str,
+    validator: Option<Validator>,
+}
+
+pub(super) fn run(fields: Fields) -> Res<Value> {
+    let functions = fields.records("functions").map(function).collect::<Res<Vec<_>>>()?;
+    let names = Vec::from_iter(functions.iter().map(|function| function.name));
+    let (mut found, text) = calls_in_reply(&fields.get("response").to_json()).map_err(FlowError::validation)?;
+    if found.is_empty() {
+        let actions = agent::calls_in_text(flow_reply::without_reasoning(&text));
+        // Prose has lines such as `Action: send the invoice` too.
+        let actions = actions.into_iter().filter(|call| !call.arguments.is_empty() || names.contains(&&*call.name));
+        found.extend(actions.map(|call| FoundCall::new(None, &call.name, &call.arguments.into())));
+    }
+    if found.is_empty() {
+        found = calls_in_text(&text, &names);
+    }
+    let (mut calls, mut invalid) = (Vec::new(), Vec::new());
+    for FoundCall { id, name, arguments } in found {
+        let checked = arguments.and_then(|arguments| match functions.iter().find(|function| function.name == name) {
+            Some(function) => function.check(&arguments).map(|()| arguments),
+            None if fields.get("functions").is_null() => Ok(arguments),
+            None => Err(format!("there is no such function; the functions are {names:?}")),
+        });
+        let known = [("id", optional(id)), ("name", Value::string(name.as_str()))].into_iter();
+        match checked {
+            Ok(arguments) => calls.push(Value::record(known.chain([("arguments", Value::from_json(&arguments))]))),
+            Err(reason) if fields.text("onInvalid") == Some("skip") => {
+                invalid.push(Value::record(known.chain([("reason", Value::string(reason))])));
+            }
+            Err(reason) => {
+                let which = if name.is_empty() { "a call".to_owned() } else { format!("the call of {name:?}") };
+                return Err(FlowError::validation(format!("{which} cannot be used: {reason}")));
+            }
+        }
+    }
+    Ok(Value::record([("count", int(calls.len())), ("calls", Value::list(calls)), ("invalid", Value::list(invalid))]))
+}
+
+fn function(fields: Fields<'_>) -> Res<Function<'_>> {
+    let (name, schema) = (fields.text("name").unwrap_or_default(), fields.get("parameters"));
+    let validator = (!schema.is_null()).then(|| jsonschema::validator_for(&schema.to_json())).transpose();
+    let refused = |error| FlowError::validation(format!("the `parameters` of {name:?} are no JSON Schema: {error}"));
+    Ok(Function { name, validator: validator.map_err(refused)? })
+}
+
+impl Function<'_> {
+    fn check(&self, arguments: &Json) -> Result<(), String> {
+        let errors = self.validator.iter().flat_map(|validator| validator.iter_errors(arguments));
+        let mut problems = Vec::from_iter(errors.map(|error| {
+            let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
+            flow_reply::Problem { path, message: error.masked_with("the value").to_string() }
+        }));
+        // The validator's order is not one that a replay can count on.
+        problems.sort_by(|a, b| (&a.path, &a.message).cmp(&(&b.path, &b.message)));
+        if problems.is_empty() { Ok(()) } else { Err(flow_reply::Problems(problems).to_string()) }
+    }
+}

@@ -1,0 +1,239 @@
+//! `checkRow`: what is wrong with a row, what of that can be put right by computing, and whether a model's changes hold.
+
+use flow_ir::Value;
+use flow_protocol::FlowError;
+use indexmap::IndexMap;
+
+use super::cells::{self, Reading};
+use super::strings;
+use crate::Res;
+use crate::model::Fields;
+
+/// The last words of the names that are taken for numeric columns.
+const NUMERIC_NAMES: &str = "amount balance cost price qty quantity subtotal total";
+/// What people type for no value.
+const PLACEHOLDERS: [&str; 8] = ["-", "–", "—", "n/a", "na", "nan", "none", "null"];
+/// Only a row that was split at the wrong character has these inside a cell.
+const SEPARATORS: [char; 3] = [';', '|', '\t'];
+
+type Row<'a> = IndexMap<&'a str, String>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sort {
+    Date,
+    Number,
+}
+
+struct Rules<'a> {
+    sorts: IndexMap<&'a str, Sort>,
+    day_first: Option<bool>,
+    decimal_mark: Option<char>,
+}
+
+struct Issue<'a> {
+    column: &'a str,
+    kind: &'static str,
+    message: String,
+    /// What the cell is in its standard form.
+    fixed: Option<String>,
+}
+
+pub(super) fn check(fields: Fields) -> Res<Value> {
+    let cells = fields.record("row").into_iter().flat_map(|row| row.0);
+    let given: Row = cells.map(|(column, cell)| (&**column, cell.as_str().unwrap_or_default().to_owned())).collect();
+    let rules = Rules::of(fields, &given)?;
+    let mut row = given.clone();
+    for change in fields.records("changes") {
+        if let Some(cell) = change.text("column").and_then(|column| row.get_mut(column)) {
+            *cell = change.string("value");
+        }
+    }
+    let objections = rules.objections(&given, &row);
+    let issues = rules.issues(&row);
+    for Issue { column, fixed, .. } in &issues {
+        row.extend(fixed.clone().map(|fixed| (*column, fixed)));
+    }
+    let columns = |sort| strings(rules.sorts.iter().filter(|(_, own)| **own == sort).map(|(column, _)| *column));
+    Ok(Value::record([
+        ("row", Value::record(row.iter().map(|(column, cell)| (*column, Value::string(cell.as_str()))))),
+        ("found", Value::list(issues.iter().map(Issue::to_value))),
+        ("left", Value::list(issues.iter().filter(|issue| issue.fixed.is_none()).map(Issue::to_value))),
+        ("objections", strings(objections)),
+        ("dateColumns", columns(Sort::Date)),
+        ("numericColumns", columns(Sort::Number)),
+    ]))
+}
+
+impl Issue<'_> {
+    fn to_value(&self) -> Value {
+        let fields = [("column", self.column), ("type", self.kind), ("message", &self.message)];
+        Value::record(fields.map(|(name, text)| (name, Value::string(text))))
+    }
+}
+
+impl Sort {
+    fn noun(self) -> &'static str {
+        if self == Sort::Date { "a date" } else { "a number" }
+    }
+
+    fn is_named_by(self, name: &str) -> bool {
+        let mut spaced = String::new();
+        for c in name.chars() {
+            spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
+            spaced.push(c);
+        }
+        let spaced = spaced.to_lowercase();
+        let words = Vec::from_iter(words(&spaced));
+        match self {
+            Sort::Date => words.first() == Some(&"date") || words.last() == Some(&"date"),
+            Sort::Number => NUMERIC_NAMES.split(' ').any(|name| words.last() == Some(&name)),
+        }
+    }
+}
+
+impl<'a> Rules<'a> {
+    fn of(fields: Fields<'a>, row: &Row<'a>) -> Res<Rules<'a>> {
+        let mappings = fields.record("mappings");
+        let column_of = |name: &str| {
+            let found = row.get_key_value(name).or_else(|| row.get_key_value(mappings?.text(name)?));
+            found.map(|(column, _)| *column)
+        };
+        let mut sorts = IndexMap::new();
+        let lists = [("dateColumns", Sort::Date), ("numericColumns", Sort::Number)];
+        for (list, sort) in lists {
+            for name in fields.list(list).iter().filter_map(Value::as_str) {
+                let refuse = |why: String| FlowError::validation(format!("`{list}` names {name:?}, {why}"));
+                let columns = || refuse(format!("and the row has only {:?}", Vec::from_iter(row.keys())));
+                if sorts.insert(column_of(name).ok_or_else(columns)?, sort).is_some_and(|other| other != sort) {
+                    return Err(refuse("and so does `dateColumns`".to_owned()));
+                }
+            }
+        }
+        for (_, sort) in lists.into_iter().filter(|(list, _)| fields.get(list).is_null()) {
+            let targets = mappings.into_iter().flat_map(|mappings| mappings.0.keys().map(|target| &**target));
+            for column in row.keys().copied().chain(targets).filter(|name| sort.is_named_by(name)).filter_map(column_of)
+            {
+                sorts.entry(column).or_insert(sort);
+            }
+        }
+        Ok(Rules {
+            sorts,
+            day_first: fields.text("dateOrder").map(|order| order == "dayFirst"),
+            decimal_mark: fields.text("decimalMark").and_then(|mark| mark.chars().next()),
+        })
+    }
+
+    fn read(&self, sort: Sort, text: &str) -> Reading {
+        match sort {
+            Sort::Date => cells::date(text, self.day_first),
+            Sort::Number => cells::number(text, self.decimal_mark),
+        }
+    }
+
+    fn is(&self, sort: Sort, text: &str) -> bool {
+        self.read(sort, text) != Reading::None
+    }
+
+    fn issues(&self, row: &Row<'a>) -> Vec<Issue<'a>> {
+        row.iter().enumerate().filter_map(|(index, (column, cell))| self.issue(row, index, column, cell)).collect()
+    }
+
+    fn issue(&self, row: &Row, index: usize, column: &'a str, cell: &str) -> Option<Issue<'a>> {
+        let issue = |kind, what: String| Some(Issue { column, kind, message: format!("{cell:?} {what}"), fixed: None });
+        let fix = |what, fixed| Some(Issue { fixed: Some(fixed), ..issue("format", what)? });
+        let Some(&sort) = self.sorts.get(column) else {
+            let is_stray = is_extra(column) && !cell.trim().is_empty();
+            return issue("shifted", "is past the last column.".to_owned()).filter(|_| is_stray);
+        };
+        let (noun, text) = (sort.noun(), cell.trim());
+        let mut beside = [index.wrapping_sub(1), index + 1].into_iter().filter_map(|index| row.get_index(index));
+        match self.read(sort, text) {
+            Reading::One(standard) if standard == cell => None,
+            Reading::One(standard) => fix(format!("is {standard} in its standard form."), standard),
+            Reading::Two(first, second) => {
+                let option = if sort == Sort::Date { "dateOrder" } else { "decimalMark" };
+                issue("ambiguous", format!("may be {first} or {second}. Give `{option}`."))
+            }
+            Reading::None if cell.is_empty() => {
+                let holds_it =
+                    |cell: &str| cell.contains(SEPARATORS) && cell.split(SEPARATORS).any(|it| self.is(sort, it));
+                let (other, _) = beside.find(|(_, cell)| holds_it(cell))?;
+                issue("merged", format!("is empty, and {other} holds {noun} beside its own value."))
+            }
+            _ if text.is_empty() || PLACEHOLDERS.contains(&&*text.to_lowercase()) => {
+                fix("stands for no value.".to_owned(), String::new())
+            }
+            _ if is_spreadsheet_error(text) => {
+                issue("missing", "is a spreadsheet's error, so the value is lost.".to_owned())
+            }
+            _ if self.is_merged(sort, text) => issue("merged", format!("holds {noun} and something else.")),
+            _ => match beside.find(|(other, cell)| self.sorts.get(**other) != Some(&sort) && self.is(sort, cell)) {
+                Some((other, _)) => issue("shifted", format!("is not {noun}, and {other} holds one.")),
+                None if [Sort::Date, Sort::Number].into_iter().any(|other| self.is(other, text)) => {
+                    issue("shifted", format!("is not {noun}, and may belong in another column."))
+                }
+                None => issue("mistyped", format!("is not {noun}.")),
+            },
+        }
+    }
+
+    fn is_merged(&self, sort: Sort, text: &str) -> bool {
+        let has_it = |marks: &[char]| text.contains(marks) && text.split(marks).any(|piece| self.is(sort, piece));
+        has_it(&SEPARATORS) || has_it(&[' ']) || sort == Sort::Date && has_it(&[','])
+    }
+
+    /// A model may move, split, join and respell what the row holds. It may not add to that, or drop from it.
+    fn objections(&self, old: &Row, new: &Row) -> Vec<String> {
+        let (old_text, new_text) = (squashed(old.values()), squashed(new.values()));
+        let means = |cell: &str, standard: &str| {
+            [Sort::Date, Sort::Number]
+                .into_iter()
+                .any(|sort| self.read(sort, cell) == Reading::One(standard.to_owned()))
+        };
+        let mut objections = Vec::new();
+        for ((column, before), after) in old.iter().zip(new.values()).filter(|((_, before), after)| before != after) {
+            match self.sorts.get(column).map(|sort| (self.read(*sort, before), self.is(*sort, after))) {
+                Some((Reading::None, true)) if is_respelling(before, after) => continue,
+                Some((Reading::Two(first, second), _)) if [&first, &second].contains(&after) => {
+                    objections.push(format!("Leave {before:?} in {column} as it is."));
+                    continue;
+                }
+                _ => {}
+            }
+            if !old_text.contains(&squashed([after])) && !old.values().any(|cell| means(cell, after)) {
+                objections.push(format!("{after:?} in {column} is not in the row."));
+            }
+            let lower = before.to_lowercase();
+            let is_kept = PLACEHOLDERS.contains(&lower.trim()) || words(&lower).all(|word| new_text.contains(word));
+            if !is_kept && !new.values().any(|cell| means(before, cell)) {
+                objections.push(format!("{before:?} from {column} would be lost."));
+            }
+        }
+        objections
+    }
+}
+
+/// The column in which `readTable` puts a cell that is past the header.
+fn is_extra(column: &str) -> bool {
+    column.strip_prefix("extra").is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
+fn is_spreadsheet_error(text: &str) -> bool {
+    text.starts_with('#') && (text == "#N/A" || text.ends_with(['!', '?']) || text.bytes().all(|byte| byte == b'#'))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// In lower case, and without what may stand between two cells.
+fn squashed<'a>(cells: impl IntoIterator<Item = &'a String>) -> String {
+    let characters = cells.into_iter().flat_map(|cell| cell.chars()).flat_map(char::to_lowercase);
+    characters.filter(|c| !c.is_whitespace() && *c != ',' && !SEPARATORS.contains(c)).collect()
+}
+
+/// As from `1O5.00` to `105.00`, or from `3. März 2026` to `2026-03-03`: it had digits, and all of them are kept.
+fn is_respelling(before: &str, after: &str) -> bool {
+    let mut runs = before.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).peekable();
+    runs.peek().is_some() && runs.all(|run| after.contains(run))
+}
