@@ -130,8 +130,15 @@ export function pill(status) {
  * @returns {Promise<void>}
  */
 export function pause(ms, signal) {
-  const either = AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(ms))]);
-  return new Promise((done) => (either.aborted ? done() : either.addEventListener("abort", () => done())));
+  return new Promise((done) => {
+    const end = () => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", end);
+      done();
+    };
+    const timer = setTimeout(end, signal.aborted ? 0 : ms);
+    signal.addEventListener("abort", end);
+  });
 }
 
 /**

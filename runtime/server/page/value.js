@@ -8,6 +8,8 @@ import { isFile, isObject, stringify } from "./json.js";
 const TEXT_CHARS = 3000;
 const ITEMS = 100;
 const PREVIEW_CHARS = 80;
+const INLINE_ITEMS = 8;
+const INLINE_CHARS = 30;
 /** How many lines of one value start unfolded. */
 const OPEN_LINES = 80;
 const INLINE_IMAGE_BYTES = 10e6;
@@ -95,6 +97,12 @@ function partsOf(value) {
 }
 
 /** @param {Json} value */
+function isShortList(value) {
+  const isShort = (/** @type {Json} */ item) => typeof item !== "object" && String(item).length <= INLINE_CHARS;
+  return Array.isArray(value) && value.length <= INLINE_ITEMS && value.every(isShort);
+}
+
+/** @param {Json} value */
 function leaf(value) {
   if (isFile(value)) return fileView(value);
   if (typeof value === "string") return prose(value, "string");
@@ -129,6 +137,10 @@ function list(parts, room) {
 function line(name, value, room) {
   const [key, parts] = [prose(name, "key"), partsOf(value)];
   if (parts.length === 0) return h("div", "line", key, leaf(value));
+  if (isShortList(value)) {
+    const items = parts.flatMap(([, item], index) => [index > 0 && ", ", leaf(item)]);
+    return h("div", "line", key, h("span", {}, "[", items, "]"));
+  }
   const open = parts.length <= room.lines;
   const summary = h("summary", {}, key, h("span", "preview", visible(preview(value))));
   const element = h("details", { open }, summary, open && list(parts, room));

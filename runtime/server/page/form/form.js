@@ -110,7 +110,7 @@ export class RunForm {
       const around = [...reading.places].findLast(
         ([place]) => path.startsWith(place) && /^($|[.[])/.test(path.slice(place.length)),
       );
-      if (around) around[1](messageOf(error));
+      if (around) around[1](messageOf(error).replace(`\`${around[0]}\`: `, ""));
       else fill(this.#problem, messageOf(error)).hidden = false;
       const wrong = this.element.querySelector("[aria-invalid=true]");
       /** @type {HTMLElement | null} */ (wrong?.querySelector("input, textarea, select") ?? wrong)?.focus();

@@ -103,7 +103,8 @@ export class Model {
       const item = mostUrgent(items);
       const time = item.state === "skipped" || isOpen(item) ? null : elapsed(item);
       const ran = items.filter(({ state }) => state !== "skipped").length;
-      marks.set(figure, { state: item.state, note: ran > 1 ? `×${count(ran)}` : time === null ? "" : duration(time) });
+      marks.set(figure, { state: item.state, note: ran > 1 ? `×${count(ran)}` : time ? duration(time) : "" });
+      if (item.state === "succeeded") marks.set(`${figure}:output`, { state: "succeeded", note: "" });
     }
     if (this.run.status === "succeeded") marks.set(":output", { state: "succeeded", note: "" });
     return marks;

@@ -62,7 +62,19 @@ export class Tree {
   constructor(onSelect, signal) {
     this.#onSelect = onSelect;
     const header = h("header", {}, h("h2", {}, "Steps"), this.#total, this.#filter);
-    this.element = h("section", "steps pane", header, this.#port);
+    const titles = [
+      h("span", "figure tokens", "Tokens"),
+      h("span", "figure cost", "Cost"),
+      h("span", "figure", "Time"),
+    ];
+    const columns = h(
+      "div",
+      { class: "columns", "aria-hidden": "true" },
+      h("span", "label"),
+      titles,
+      h("span", "track"),
+    );
+    this.element = h("section", "steps pane", header, columns, this.#port);
     this.#filter.addEventListener("input", () => this.#list());
     this.#filter.addEventListener("keydown", ({ key }) => ["Enter", "ArrowDown"].includes(key) && this.#port.focus());
     this.#port.addEventListener("scroll", () => this.draw());
@@ -81,8 +93,8 @@ export class Tree {
   /** @param {import("./model.js").Model} model */
   show(model) {
     this.#model = model;
-    this.#port.classList.toggle("no-tokens", model.root.step.usage.totalTokens === 0);
-    this.#port.classList.toggle("no-cost", !model.root.step.usage.costUsd);
+    this.element.classList.toggle("no-tokens", model.root.step.usage.totalTokens === 0);
+    this.element.classList.toggle("no-cost", !model.root.step.usage.costUsd);
     this.#list();
   }
 
@@ -190,7 +202,7 @@ export class Tree {
       cells.dot.ariaLabel = state;
       write(cells.name, step.name);
       write(cells.kind, (step.kind ?? "") + (step.port ? ` → ${step.port}` : ""));
-      write(cells.tokens, step.usage.totalTokens ? `${count(step.usage.totalTokens)} tok` : "");
+      write(cells.tokens, step.usage.totalTokens ? count(step.usage.totalTokens) : "");
       write(cells.cost, cost(step.usage.costUsd));
       write(cells.time, time === null ? "" : duration(time));
       cells.bar.className =

@@ -165,8 +165,9 @@ impl Entry {
         let id = self.bookmark.run.clone();
         match service.start(NewRun { id, source, ..NewRun::new(program, self.schedule.flow.clone(), arguments) }).await
         {
-            Err(error) if error.error_type != ErrorType::Conflict => Err(error),
-            _ => Ok(()),
+            // The tick has its run already. Having no room for it is a conflict too.
+            Err(error) if error.error_type == ErrorType::Conflict && error.retry_after_ms.is_none() => Ok(()),
+            started => started.map(drop),
         }
     }
 
