@@ -55,6 +55,8 @@ END
 
 start_temporal() {
   install temporal from_conda temporalio-cli rclone nginx
+  # shellcheck source=/dev/null
+  source .ci/servers.d/browser.sh && start_browser
   local port
   temporal_server temporal
   export TEMPORAL_URL=127.0.0.1:$port

@@ -3,6 +3,7 @@
 mod alike;
 mod connecting;
 mod large;
+mod local;
 mod serving;
 mod traces;
 mod workers;

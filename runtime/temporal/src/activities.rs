@@ -14,6 +14,7 @@ use temporalio_common::protos::temporal::api::common::v1::Payload;
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::admission::admit_call;
 use crate::files::Files;
@@ -31,6 +32,7 @@ pub struct Activities {
     pub files: Files,
     /// This worker's own task queue.
     pub home: String,
+    pub stopping: CancellationToken,
 }
 
 #[activities]
@@ -48,13 +50,16 @@ impl Activities {
     /// A call that fails is an activity that succeeds, since retrying is the machine's business.
     #[activity(name = wire::CALL)]
     pub async fn call(self: Arc<Self>, context: ActivityContext, input: RawValue) -> Result<RawValue, ActivityError> {
-        let job = wire::decode_first(&input.payloads)?;
+        let job: Job<Call> = wire::decode_first(&input.payloads)?;
+        let is_hold = job.call.is_hold();
         drop(input);
         let (news, watched) = watch::channel(News::of_attempt(context.info().attempt));
         tokio::select! {
             biased;
             done = self.work(job, news) => Ok(RawValue::new(vec![done])),
             () = context.cancelled() => Err(ActivityError::cancelled()),
+            // It would never finish, and its run must move on to another worker.
+            () = self.stopping.cancelled(), if is_hold => Err(FlowError::internal("the worker is stopping").into()),
             never = beat(&context, watched) => match never {},
         }
     }

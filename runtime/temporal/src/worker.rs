@@ -12,6 +12,7 @@ use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::RuntimeOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
+use tokio_util::sync::CancellationToken;
 
 use crate::activities::{Activities, QUICKEST_HEARTBEAT};
 use crate::workflow::FlowRun;
@@ -24,6 +25,7 @@ const WORKFLOW_TASKS: usize = 100;
 pub struct Worker {
     /// The first polls the shared task queue, and the second this worker's own.
     pollers: [temporalio_sdk::Worker; 2],
+    stopping: CancellationToken,
     _runtime: Runtime,
 }
 
@@ -41,7 +43,9 @@ impl Worker {
         let client = Client::new(link.connection.clone(), options).map_err(failure)?;
 
         let home = format!("{}@{}", link.queue, random_id());
-        let activities = Activities { world: Arc::new(world), files: files.clone(), home: home.clone() };
+        let stopping = CancellationToken::new();
+        let activities =
+            Activities { world: Arc::new(world), files: files.clone(), home: home.clone(), stopping: stopping.clone() };
         let options = |queue: &str| {
             let tuner = TunerHolder::builder()
                 .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(WORKFLOW_TASKS))
@@ -60,7 +64,7 @@ impl Worker {
         let mut shared = options(&link.queue);
         shared.register_workflow::<FlowRun>().map_err(failure)?;
         let poller = |options| temporalio_sdk::Worker::new(&runtime, client.clone(), options).map_err(failure);
-        Ok(Worker { pollers: [poller(shared)?, poller(options(&home))?], _runtime: runtime })
+        Ok(Worker { pollers: [poller(shared)?, poller(options(&home))?], stopping, _runtime: runtime })
     }
 
     /// Works until `stop` ends, and then takes no more work and lets go of what it has.
@@ -71,6 +75,7 @@ impl Worker {
             stop.await;
             stop_shared();
             stop_own();
+            self.stopping.cancel();
             std::future::pending().await
         };
         tokio::select! {

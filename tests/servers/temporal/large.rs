@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::Queue;
+use super::{Queue, next_line};
 use crate::address;
 use crate::server::{Reply, Server};
 use crate::support::{Project, assert_has, wait_until};
@@ -79,6 +79,20 @@ fn a_value_of_five_megabytes_goes_by_reference() {
         std::fs::write(value.unwrap().path(), "{}").unwrap();
     }
     assert_has(&queue.flow(&project, "show ID").error("CONFIGURATION_ERROR"), "does not match its checksum");
+}
+
+#[test]
+fn a_run_waits_for_a_worker_that_has_the_store() {
+    let (queue, project) = (Queue::new(), Project::new("flow main(text: string) -> int { output: len(text) }"));
+    project.write("input.json", json!({ "text": "x".repeat(100_000) }).to_string());
+    let storeless = queue.worker_with("worker", &[("FLOW_TEMPORAL_STORE", "")]);
+    let mut run = queue.start(&project, "run main.flow --input @input.json");
+    while !next_line(&mut run).contains("give every worker and client the same --temporal-store") {
+        assert!(run.child().try_wait().unwrap().is_none());
+    }
+    drop(storeless);
+    let _worker = queue.worker();
+    assert_eq!(run.wait().output(), 100_000);
 }
 
 #[test]

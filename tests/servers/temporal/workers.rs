@@ -1,4 +1,4 @@
-//! Workers that die, stop or are missing, and what stays on them.
+//! Workers that die, stop or are missing, and their calls in flight.
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Queue, next_line};
 use crate::server::{Reply, Server};
-use crate::support::{FLOW, Project, assert_has, wait_until};
+use crate::support::{Project, assert_has, wait_until};
 
 /// A server of one request, whose end the test can see.
 fn one_call(source: &str) -> (TcpListener, Project) {
@@ -22,7 +22,10 @@ fn accept(listener: &TcpListener) -> TcpStream {
     listener.set_nonblocking(true).unwrap();
     let mut accepted = None;
     wait_until(|| listener.accept().map(|(stream, _)| accepted = Some(stream)).is_ok());
-    let stream = accepted.unwrap();
+    patient(accepted.unwrap())
+}
+
+fn patient(stream: TcpStream) -> TcpStream {
     stream.set_nonblocking(false).and_then(|()| stream.set_read_timeout(Some(Duration::from_secs(120)))).unwrap();
     stream
 }
@@ -100,16 +103,22 @@ fn a_call_is_dropped_when_its_run_is_cancelled() {
 #[test]
 fn a_call_is_dropped_when_it_times_out() {
     let source = r#"
-        flow main() -> string? {
-          node get: http { url: "URL", requestTimeout: 1h, timeout: 8s }
+        flow main(limit: duration) -> string? {
+          node get: http { url: "URL", requestTimeout: 1h, timeout: limit }
           node gate: approval { message: "Keeps the run open." }
           output: errorOf(get).errorType
         }"#;
     let ((listener, project), queue) = (one_call(source), Queue::new());
-    let (_worker, run) = (queue.worker(), queue.start(&project, "run main.flow --id ID"));
-    accept(&listener).read_to_end(&mut Vec::new()).unwrap();
-    run.wait().with_code(3);
-    assert_eq!(queue.flow(&project, "approve ID").output(), "RUN_TIMEOUT");
+    let _worker = queue.worker();
+    listener.set_nonblocking(true).unwrap();
+    // On a busy machine, a short limit may pass before the call is made.
+    let made = ["1s", "4s", "16s", "64s"].into_iter().find_map(|limit| {
+        queue.flow(&project, &format!("run main.flow --id ID-{limit} --set limit={limit}")).with_code(3);
+        Some((limit, patient(listener.accept().ok()?.0)))
+    });
+    let (limit, mut call) = made.unwrap();
+    call.read_to_end(&mut Vec::new()).unwrap();
+    assert_eq!(queue.flow(&project, &format!("approve ID-{limit}")).output(), "RUN_TIMEOUT");
 }
 
 #[test]
@@ -173,97 +182,6 @@ fn a_run_for_another_version_of_the_machine_waits_until_it_is_moved() {
     let _worker = queue.worker();
     wait_until(|| queue.flow(&project, "show ID").stderr.contains("needs version 9999 of Flow's machine"));
     assert_eq!(queue.flow(&project, "resume ID").output(), 7);
-}
-
-#[test]
-fn secrets_stay_on_the_workers() {
-    const VALUE: &str = "sk-only-the-worker-knows";
-    let source = r#"
-        flow main(extra: secret) -> [string] {
-          node get: http { url: "URL/echo", headers: { authorization: secret("KEY"), extra: extra } }
-          node refused: http { url: "URL/refuse", query: { key: secret("KEY") } }
-          output: [get.text, errorOf(refused).errorType ?? "", env("REGION") ?? ""]
-        }"#;
-    let server = Server::start(|seen| match &*seen.path {
-        "/echo" => Reply::text(&format!("{} {}", seen.header("authorization"), seen.header("extra"))),
-        _ => Reply::status(403),
-    });
-    let (queue, project) = (Queue::without_store(), server.project(source));
-    let ignorant = queue.worker();
-    let refusal =
-        queue.flow(&project, r#"run main.flow --id ID --set extra={"env":"KEY"}"#).error("CONFIGURATION_ERROR");
-    assert_has(&refusal, "the secret KEY is not set");
-    assert_has(&refusal, "on the workers");
-    assert!(server.seen().is_empty());
-    ignorant.process.kill();
-
-    let _worker = queue.worker_with("worker", &[("KEY", VALUE), ("REGION", "north")]);
-    let output = queue.flow(&project, "resume ID").output();
-    assert_eq!((&output[0], &output[2]), (&json!("[secret KEY] [secret KEY]"), &json!("north")));
-    assert!(server.seen().iter().any(|seen| seen.header("authorization") == VALUE));
-    // In this form, Temporal's command line decodes every payload.
-    let mut show = std::process::Command::new("temporal");
-    show.args(["workflow", "show", "--detailed", "--workflow-id", &queue.name, "--address", &queue.address]);
-    let history = String::from_utf8(show.output().unwrap().stdout).unwrap();
-    assert_has(&history, "[secret KEY] [secret KEY]");
-    assert_has(&history, "/refuse");
-    assert!(!history.contains(VALUE), "{history}");
-}
-
-#[test]
-fn an_embedded_store_is_refused_with_the_reason() {
-    let source = r#"
-        resource chat: session { key: "k" }
-        resource file: sqlite { path: "notes.db" }
-        resource notes: session { key: "k", store <- file }
-        flow implied() { node wipe: chat.clear {} }
-        flow named() { node wipe: notes.clear {} }
-        flow unrelated() -> int { output: 1 }
-        flow unknown(place: store?) {
-          resource maybe: session { key: "k", store <- place }
-          node wipe: maybe.clear {}
-        }
-        flow late() { node inner: unknown {} }"#;
-    let (queue, project) = (Queue::new(), Project::new(source));
-    let refusal = |flow| queue.flow(&project, &format!("run main.flow --flow {flow}")).error("CONFIGURATION_ERROR");
-    assert_has(&refusal("implied"), "the session `chat` keeps its data in a SQLite file");
-    assert_has(&refusal("named"), "the sqlite `file`");
-    let _worker = queue.worker();
-    assert_has(&refusal("late"), "a `store` that all workers reach");
-    assert_eq!(queue.flow(&project, "run main.flow --flow unrelated").output(), 1);
-}
-
-#[test]
-fn a_run_keeps_to_one_local_process_until_its_worker_is_lost() {
-    let source = r#"
-        resource local: mcp { command: ["sh", "-c", "WHO=$$ exec FLOW serve --stdio FOLDER/who.flow"] }
-
-        flow ask() -> [string] {
-          node all: for n in range(12) {
-            node who: local.who {}
-            output: who.text
-          }
-          output: unique(all)
-        }
-
-        flow main() -> [[string]] {
-          node before: ask {}
-          node gate: approval { message: "?" }
-          node after: ask {}
-          before -> gate
-          gate.approved -> after
-          output: [before, after]
-        }"#;
-    let (queue, project) = (Queue::new(), Project::new(""));
-    project.write("main.flow", source.replace("FLOW", FLOW).replace("FOLDER", &project.path().display().to_string()));
-    project.write("who.flow", "/// Names this process.\nflow who() -> string { output: env(\"WHO\") ?? \"\" }");
-    project.flow(&["lock", "main.flow"]).with_code(0);
-    let first = [queue.worker(), queue.worker()];
-    queue.flow(&project, "run main.flow --id ID").with_code(3);
-    drop(first);
-    let _second = [queue.worker(), queue.worker()];
-    let output: Vec<Vec<String>> = serde_json::from_value(queue.flow(&project, "approve ID").output()).unwrap();
-    assert!(output[0].len() == 1 && output[1].len() == 1 && output[0] != output[1], "{output:?}");
 }
 
 #[test]

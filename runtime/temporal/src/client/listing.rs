@@ -117,6 +117,9 @@ impl Cluster {
         if let Some(failure) = failure {
             return Some(format!("a worker cannot go on with this run, and Temporal keeps trying: {failure}"));
         }
+        if run.pending_workflow_task.as_ref().is_some_and(|task| task.attempt > 2) {
+            return Some("workers keep running out of time or dying on this run, and Temporal keeps trying".to_owned());
+        }
         let is_stale = |time| unix_ms(time) < flow_engine::unix_ms() - PATIENCE_MS;
         let task_waits = run.pending_workflow_task.as_ref().is_some_and(|task| {
             task.state() == PendingWorkflowTaskState::Scheduled && is_stale(task.original_scheduled_time)
@@ -125,9 +128,10 @@ impl Cluster {
             run.pending_activities.iter().filter(|it| it.state() != PendingActivityState::CancelRequested),
         );
         let calls_wait = !calls.is_empty()
-            && calls
-                .iter()
-                .all(|call| call.state() == PendingActivityState::Scheduled && is_stale(call.scheduled_time));
+            && calls.iter().all(|call| {
+                call.state() == PendingActivityState::Scheduled
+                    && is_stale(call.last_attempt_complete_time.or(call.scheduled_time))
+            });
         let queue = &run.workflow_execution_info.as_ref()?.task_queue;
         (task_waits || calls_wait).then(|| {
             format!(

@@ -165,11 +165,15 @@ impl<'a> Flight<'a> {
         has_store: bool,
     ) -> Option<(u64, Outcome, Source)> {
         let Started { command, home, .. } = self.started.remove(&id)?;
-        let losses = self.losses.remove(&id).unwrap_or_default() + 1;
-        if result.is_err() && home.is_some() && losses < ATTEMPTS {
+        if result.is_err() && home.is_some() && self.losses.get(&id).is_none_or(|losses| losses + 1 < ATTEMPTS) {
             self.home.take_if(|current| Some(&*current) == home.as_ref());
-            self.losses.insert(id, losses);
-            self.queued.push_front(command);
+            // A browser's steps are of no use on another worker than its hold.
+            let holds = self.started.extract_if(.., |_, other| other.home == home && is_hold(&other.command));
+            let holds = holds.inspect(|(_, hold)| hold.activity.cancel()).map(|(_, hold)| hold.command);
+            for command in std::iter::once(command).chain(holds) {
+                *self.losses.entry(command.id).or_default() += 1;
+                self.queued.push_front(command);
+            }
             return None;
         }
         let done = result.map_err(unfinished).and_then(|result| {
@@ -197,8 +201,9 @@ impl<'a> Flight<'a> {
         payloads.extend(host.log.take_notes());
         let bytes = self.count(&payloads, host.begun.has_store);
         let home = self.home.clone().filter(|_| is_local(call));
+        let moved = self.losses.get(&command.id).map(|losses| format!("-{losses}")).unwrap_or_default();
         let options = ActivityOptions::with_start_to_close_timeout(LONGEST_CALL)
-            .activity_id(command.id.to_string())
+            .activity_id(command.id.to_string() + &moved)
             .summary(beginning(&command.scope, SUMMARY_BYTES))
             .heartbeat_timeout(SILENCE)
             // Nobody else polls a worker's own queue, so the workflow moves such a call itself.
@@ -212,7 +217,6 @@ impl<'a> Flight<'a> {
 
     fn ask_any_worker(&self, needs: &Needs) -> Activity<'a> {
         let options = ActivityOptions::with_start_to_close_timeout(SILENCE).retry_policy(attempts(ATTEMPTS));
-        // The ids of calls are numbers.
         let id = format!("prepare-{}", self.context.history_length());
         self.activity(Activities::prepare, vec![wire::encode(needs)], options.activity_id(id).build())
     }
