@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use flow_ir::Value;
-use flow_protocol::{Message, Role};
+use flow_protocol::{FinishReason, Message, Role};
 use flow_reply::Reader;
 use serde::Serialize;
 use serde_json::json;
@@ -281,7 +281,13 @@ impl<'a> Agent<'a> {
         {
             warn(cx, "The model answered without delegating, although `mode` is \"subagents\".");
         }
-        let success = matches!(reason, StopReason::Answered | StopReason::StopPattern);
+        // In a browser it means that the task is done, which a broken-off or withheld answer does not say.
+        let is_whole =
+            !matches!(reply.finish_reason, FinishReason::Length | FinishReason::Refusal | FinishReason::ContentFilter);
+        let success = match self.task.browser {
+            Some(_) => reason == StopReason::Answered && is_whole,
+            None => matches!(reason, StopReason::Answered | StopReason::StopPattern),
+        };
         if reason != StopReason::Step {
             // Calls that were not run stay out of the history, and with them the payload that repeats them.
             let payload = reply.message.payload.take().filter(|_| reply.message.tool_calls.is_empty());

@@ -4,7 +4,7 @@ use flow_machine::{Request, Res};
 use flow_protocol::{Answer, BrowserAction, BrowserReply, BrowserStep, Call, ErrorType, FlowError};
 use serde_json::json;
 
-use super::script::{assert_has, call, calls, overloaded, says, sim, with};
+use super::script::{assert_has, call, calls, cut_off, overloaded, says, sim, with};
 use crate::support::{Finished, Sim};
 
 const START: &str = "https://shop.test/";
@@ -79,7 +79,8 @@ fn nothing_is_done_after_an_action_that_failed() {
 }
 
 #[test]
-fn it_is_no_success_to_reach_max_steps_or_to_give_up() {
+fn it_is_no_success_to_be_cut_off_to_reach_max_steps_or_to_give_up() {
+    assert_eq!(web("").script_in([cut_off(says("It cos"))], browser(numbered)).output()["success"], false);
     let run = web("maxSteps: 2").script_in([calls(&[CLICK, CLICK, CLICK]), says("Half done.")], browser(numbered));
     assert!(run.asked()[1].tools_withdrawn && steps(&run).len() == 3);
     assert_eq!(json!([run.output()["success"], run.output()["stepCount"]]), json!([false, 2]));

@@ -52,7 +52,7 @@ async fn browse(cx: &Cx, fields: Fields<'_>, browser: &Rc<Browser>) -> Res<Value
     let trajectory = browser.trajectory(ended.records("trajectory").map(|round| round.string("thought")).collect());
     let result = [
         ("result", Value::string(ended.string("response").replacen(GAVE_UP, "", 1).trim())),
-        ("success", Value::Bool(ended.text("stopReason") == Some("answered"))),
+        ("success", ended.get("success").clone()),
         ("stepCount", Value::Int(trajectory.len() as i64)),
         ("trajectory", Value::list(trajectory)),
         ("finalUrl", browser.url()),
