@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::server::{Reply, Server};
 use crate::support::{Project, assert_has};
 
 const MODEL: &str = r#"resource ai: openai { name: "any", maxOutputTokens: 500 }"#;
@@ -21,6 +22,41 @@ fn a_table_s_warning_and_error_name_its_file() {
     assert_eq!(ended.output(), json!([{ "a": "007", "b": "2", "extra1": "3" }]));
     project.write("broken.xlsx", "a,b");
     assert_has(&project.run(&["--set", "file=broken.xlsx"]).error("VALIDATION_ERROR"), "Cannot read broken.xlsx: ");
+}
+
+#[test]
+fn a_mapping_serves_later_runs_until_it_is_forgotten() {
+    let server = Server::start(|_| Reply::says(r#"{"amount": {"column": "Betrag", "confidence": 0.9}}"#));
+    let project = server.project(
+        r#"flow main() -> bool {
+          node it: mapColumns<{ amount: float }> { ai <- ai, rows: [{ Betrag: "5" }], temperature: 0.5 }
+          output: it.usedCache
+        }"#,
+    );
+    assert_eq!([project.run(&[]).output(), project.run(&[]).output()], [false, true]);
+    let sent = server.seen()[0].body.clone();
+    assert_has(&sent["response_format"].to_string(), r#""enum":["Betrag"]"#);
+    assert_eq!(sent["temperature"], 0.5);
+    assert_has(&project.flow(&["memory", "show", "--kind", "mapColumns"]).with_code(0).stdout, "Betrag");
+    project.flow(&["memory", "forget", "--collection", "columnMappings"]).with_code(0);
+    assert_eq!(project.run(&[]).output(), false);
+}
+
+#[test]
+fn tables_are_ingested_as_rows_that_name_their_columns() {
+    let server = Server::start(|seen| {
+        let vectors = seen.body["input"].as_array().unwrap().iter().map(|_| json!({ "embedding": [1.0] }));
+        Reply::json(json!({ "data": Vec::from_iter(vectors) }))
+    });
+    let project = server.project(
+        r#"resource library: semanticMemory { ai <- ai, collection: "library" }
+        flow main(docs: [file]) -> int { node read: library.ingest { files: docs }, output: read.ingested }"#,
+    );
+    project.write("docs/a.csv", "id;name\n007;Ann\n");
+    project.write("docs/b.xlsx", include_bytes!("../../runtime/documents/tests/files/orders.xlsx"));
+    assert_eq!(project.run(&["--set", "docs=docs"]).output(), 2);
+    let passages = server.seen()[0].body["input"].clone();
+    assert_eq!([&passages[0], &passages[2]], ["id: 007 | name: Ann", "Staff\n\nname: Zoë | city: Köln, Süd"]);
 }
 
 #[test]

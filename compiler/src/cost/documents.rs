@@ -1,4 +1,4 @@
-//! The most model calls that the kinds of `documents.flow` and `tables.flow` make.
+//! The most model calls that the kinds for documents and tables make.
 
 use flow_ir::Key;
 

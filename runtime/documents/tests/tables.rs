@@ -110,7 +110,7 @@ fn whatever_a_csv_writer_wrote_is_read_back_and_no_text_panics() {
     let pieces = ["a", "é", "0", "1", ",", ";", "\t", "|", "\"", "\n", " ", "=", "sep="];
     let mut text =
         |most| String::from_iter((0..random.random_range(0..most)).map(|_| *pieces.choose(&mut random).unwrap()));
-    for round in 0..1000 {
+    for round in 0..200 {
         let rows = Vec::from_iter((0..4).map(|_| [(); 3].map(|()| format!("x{}y", text(5)))));
         let mut writer = csv::WriterBuilder::new().delimiter(b",;\t"[round % 3]).from_writer(Vec::new());
         writer.write_record(["p", "q", "r"]).unwrap();

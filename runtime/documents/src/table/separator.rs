@@ -55,7 +55,9 @@ fn counts(text: &str) -> Vec<[usize; 4]> {
                 }
             }
             _ => match CANDIDATES.iter().position(|candidate| *candidate == byte) {
-                Some(candidate) => (line[candidate], may_open) = (line[candidate] + 1, true),
+                Some(candidate) => {
+                    (line[candidate], may_open, blank) = (line[candidate] + 1, true, blank && byte == b'\t')
+                }
                 None => (may_open, blank) = (false, false),
             },
         }

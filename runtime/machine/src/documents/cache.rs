@@ -13,7 +13,7 @@ use crate::{Cx, Outcome, Res, validate};
 const FORMAT: u32 = 1;
 
 pub(super) fn key(fields: Fields) -> Value {
-    Value::record([("key", Value::string(short_hash(&json!([FORMAT, fields.get("of").to_json()]).to_string(), 16)))])
+    Value::record([("key", Value::string(short_hash(&json!([FORMAT, fields.get("of").to_json()]).to_string(), 8)))])
 }
 
 /// An entry that does not fit counts as none, and is replaced.

@@ -84,13 +84,14 @@ pub(super) fn merge(fields: Fields) -> Value {
         let order = |entity| place(entity).map_or((i64::MAX, Reverse(0)), |(start, end)| (start, Reverse(end)));
         order(a).cmp(&order(b)).then(confidence(b).total_cmp(&confidence(a)))
     });
-    let (mut reached, mut unplaced) = (FxHashMap::default(), FxHashSet::default());
+    let (mut reached, mut listed) = (FxHashMap::default(), FxHashSet::default());
     entities.retain(|entity| match place(entity) {
         Some((_, end)) => {
+            listed.insert((entity.text("type"), entity.text("value")));
             let reached = reached.entry(entity.text("type")).or_insert(0);
             end > std::mem::replace(reached, end.max(*reached))
         }
-        None => unplaced.insert((entity.text("type"), entity.text("value"))),
+        None => listed.insert((entity.text("type"), entity.text("value"))),
     });
     let mut distinct = IndexMap::new();
     for entity in &entities {

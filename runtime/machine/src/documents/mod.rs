@@ -1,4 +1,4 @@
-//! The built-in kinds of `documents.flow`, `tables.flow` and `calls.flow`.
+//! The built-in kinds for documents, tables and function calls.
 
 mod cache;
 mod calls;

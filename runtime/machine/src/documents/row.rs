@@ -192,19 +192,20 @@ impl<'a> Rules<'a> {
         };
         let mut objections = Vec::new();
         for ((column, before), after) in old.iter().zip(new.values()).filter(|((_, before), after)| before != after) {
-            match self.sorts.get(column).map(|sort| (self.read(*sort, before), self.is(*sort, after))) {
-                Some((Reading::None, true)) if is_respelling(before, after) => continue,
-                Some((Reading::Two(first, second), _)) if [&first, &second].contains(&after) => {
+            let lower = before.to_lowercase();
+            let is_kept = match self.sorts.get(column).map(|sort| (*sort, self.read(*sort, before))) {
+                Some((sort, Reading::None)) if self.is(sort, after) && is_respelling(sort, before, after) => continue,
+                Some((_, Reading::Two(first, second))) if [&first, &second].contains(&after) => {
                     objections.push(format!("Leave {before:?} in {column} as it is."));
                     continue;
                 }
-                _ => {}
-            }
+                // A number's sign and point count too.
+                Some((_, Reading::One(_))) => new_text.contains(&squashed([before])),
+                _ => PLACEHOLDERS.contains(&lower.trim()) || words(&lower).all(|word| new_text.contains(word)),
+            };
             if !old_text.contains(&squashed([after])) && !old.values().any(|cell| means(cell, after)) {
                 objections.push(format!("{after:?} in {column} is not in the row."));
             }
-            let lower = before.to_lowercase();
-            let is_kept = PLACEHOLDERS.contains(&lower.trim()) || words(&lower).all(|word| new_text.contains(word));
             if !is_kept && !new.values().any(|cell| means(before, cell)) {
                 objections.push(format!("{before:?} from {column} would be lost."));
             }
@@ -233,7 +234,9 @@ fn squashed<'a>(cells: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 /// As from `1O5.00` to `105.00`, or from `3. März 2026` to `2026-03-03`: it had digits, and all of them are kept.
-fn is_respelling(before: &str, after: &str) -> bool {
+/// A number's letters must become digits, so `5 million` is never `5`.
+fn is_respelling(sort: Sort, before: &str, after: &str) -> bool {
     let mut runs = before.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).peekable();
-    runs.peek().is_some() && runs.all(|run| after.contains(run))
+    let size = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).count();
+    runs.peek().is_some() && runs.all(|run| after.contains(run)) && (sort == Sort::Date || size(after) >= size(before))
 }
