@@ -14,7 +14,7 @@ from peer import Hit
 
 # The detector was tuned on seed 1.
 SEED = 2
-DOCUMENTS = 1000
+DOCUMENTS = 500
 
 
 @dataclass

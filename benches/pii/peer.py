@@ -24,7 +24,7 @@ TYPES = {
 Hit = tuple[str, int, int, float]
 
 # It would fetch the list of domain endings, of which it has a copy.
-tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)  # type: ignore[assignment]
 
 
 def recognisers(*phone: EntityRecognizer) -> list[EntityRecognizer]:
@@ -69,7 +69,7 @@ def seconds_alone(texts: list[str], phone_regions: tuple[str, ...]) -> float:
         started = time.process_time()
         for text in some:
             for recogniser in chosen:
-                recogniser.analyze(text, recogniser.supported_entities, None)
+                recogniser.analyze(text, recogniser.supported_entities, None)  # type: ignore[arg-type]
         return time.process_time() - started
 
     one_pass(texts[:1])

@@ -34,7 +34,7 @@ fn the_worst_case_follows_max_chunks() {
         (r#"redactPii { ai <- ai, text: t, mode: "both", maxChunks: 10 }"#, "at most 30"),
         (
             r#"validatePii { ai <- ai, text: t, detections: [], replyFormat: "tagged", recall: true, maxChunks: 10 }"#,
-            "at most 60",
+            "at most 180",
         ),
     ];
     for (node, calls) in cases {

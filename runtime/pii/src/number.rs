@@ -70,7 +70,7 @@ pub(crate) fn find(text: &str, within: Range<usize>, knowledge: Knowledge, found
         for last in first..first + joinable(text, &pieces[first..]) {
             let Some(value) = classify(text, pieces[first].start..pieces[last].end, knowledge) else { continue };
             // What follows a whole, valid phone number is no part of it.
-            if has_sure_phone && value.evidence < Evidence::Sure {
+            if has_sure_phone && value.kind == Kind::Phone && value.evidence < Evidence::Sure {
                 continue;
             }
             has_sure_phone |= value.kind == Kind::Phone && value.evidence == Evidence::Sure;

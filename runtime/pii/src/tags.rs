@@ -78,9 +78,9 @@ fn elements(reply: &str) -> Result<Vec<Element>, String> {
 }
 
 /// Reads `<entity type="person">Ada</entity>`, the same with `<type>` and `<value>` inside, and `<person>Ada</person>`.
-/// A model that tags the text in place gives `asked` back as it is if there is nothing to tag.
-pub fn read_claims(reply: &str, asked: &str) -> Result<Vec<Claim>, String> {
-    if reply.trim() == asked.trim() {
+/// A model that tags a text in place gives it back `untagged` if there is nothing to tag.
+pub fn read_claims(reply: &str, untagged: Option<&str>) -> Result<Vec<Claim>, String> {
+    if untagged.is_some_and(|text| text.trim() == reply.trim()) {
         return Ok(Vec::new());
     }
     let elements = elements(reply)?;

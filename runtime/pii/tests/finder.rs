@@ -50,6 +50,7 @@ fn each_kind_is_found_with_its_exact_span() {
         ("dateOfBirth", "\"birthDate\": \"", "1815-12-10", "\""),
         ("url", "(see ", "https://example.com/~ada?x=1", ")."),
         ("card", "card ", "501800000009", ""),
+        ("card", "", "1800 347240 22307", ""),
         ("phone", "", "+44 20 7946 0958", " 12 times"),
         ("phone", "", "0044 20 7946 0958", ""),
         ("phone", "", "555-123-4567", ""),

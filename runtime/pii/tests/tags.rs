@@ -13,21 +13,21 @@ fn each_usual_form_gives_the_same_claim() {
         r#"<entity type="person" value="Ada &#38; Co"/>"#,
         "<text>Write to <PERSON>Ada & Co</PERSON> if 1 < 2.</text>",
     ] {
-        assert_eq!(read_claims(reply, "a text"), Ok(vec![claim("person", "Ada & Co")]), "{reply}");
+        assert_eq!(read_claims(reply, Some("a text")), Ok(vec![claim("person", "Ada & Co")]), "{reply}");
     }
     let sure = Claim { confidence: Some(0.25), ..claim("city", "Rome") };
-    let nested = read_claims(r#"<address>1 Via A, <city confidence="0.25">Rome</city></address>"#, "");
+    let nested = read_claims(r#"<address>1 Via A, <city confidence="0.25">Rome</city></address>"#, None);
     assert_eq!(nested, Ok(vec![sure, claim("address", "1 Via A, Rome")]));
 }
 
 #[test]
 fn only_a_clear_nothing_is_nothing() {
     for reply in ["<entities/>", "<entities>\n</entities>", "a text\n"] {
-        assert_eq!(read_claims(reply, "a text"), Ok(vec![]), "{reply}");
+        assert_eq!(read_claims(reply, Some("a text")), Ok(vec![]), "{reply}");
     }
     let deep = "<a>".repeat(10_000);
     for reply in ["", "Ada is a person.", "<entities><person>Ada</person>", "<entity>Ada</entity>", "<a>x</b>", &deep] {
-        assert!(read_claims(reply, "a text").is_err(), "{reply}");
+        assert!(read_claims(reply, Some("a text")).is_err(), "{reply}");
     }
 }
 

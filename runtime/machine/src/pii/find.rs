@@ -33,7 +33,7 @@ pub(super) fn read_claims(fields: Fields) -> Value {
         ])
     };
     let reply = fields.string("reply");
-    let read = flow_pii::read_claims(flow_reply::without_reasoning(&reply), &fields.string("chunk"));
+    let read = flow_pii::read_claims(flow_reply::without_reasoning(&reply), fields.text("untagged"));
     read_or_problems("claims", read.map(|claims| claims.into_iter().map(claim).collect()))
 }
 
