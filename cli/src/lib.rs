@@ -2,6 +2,7 @@
 
 mod cancel;
 mod check;
+mod cluster;
 mod compile;
 mod decide;
 mod diagnostics;
@@ -20,10 +21,12 @@ mod prune;
 mod resume;
 mod run;
 mod runs;
+mod serve;
 mod show;
 mod sources;
 mod test;
 mod words;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -63,6 +66,8 @@ enum Command {
     Reject(decide::Args),
     Cancel(cancel::Args),
     Prune(prune::Args),
+    Serve(serve::Args),
+    Worker(worker::Args),
     Memory(memory::Args),
     Lsp(lsp::Args),
 }
@@ -85,8 +90,12 @@ pub fn main() -> ExitCode {
         Command::Reject(args) => decide::run(args, false),
         Command::Cancel(args) => cancel::run(args),
         Command::Prune(args) => prune::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Worker(args) => worker::run(args),
         Command::Memory(args) => memory::run(args),
         Command::Lsp(args) => lsp::run(args),
     };
-    done.map_or_else(exit::Stop::report, |()| ExitCode::SUCCESS)
+    let code = done.map_or_else(exit::Stop::report, |()| ExitCode::SUCCESS);
+    flow_telemetry::shutdown();
+    code
 }

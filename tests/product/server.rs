@@ -4,18 +4,21 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::AppendHeaders;
 use serde_json::{Value as Json, json};
 
 use crate::support::{Project, wait_until};
 
 #[derive(Clone, Debug)]
 pub struct Seen {
+    pub method: Method,
     /// With its query.
     pub path: String,
     pub headers: HeaderMap,
     /// `null` unless it is JSON.
     pub body: Json,
+    pub bytes: axum::body::Bytes,
     /// How many requests for this path came before.
     pub earlier: usize,
 }
@@ -23,7 +26,8 @@ pub struct Seen {
 pub struct Reply {
     status: u16,
     content_type: &'static str,
-    body: String,
+    location: Option<String>,
+    body: Vec<u8>,
     delay: Duration,
 }
 
@@ -87,6 +91,7 @@ impl Server {
 
 async fn handle(
     State(shared): State<Arc<Shared>>,
+    method: Method,
     uri: Uri,
     headers: HeaderMap,
     body: axum::body::Bytes,
@@ -94,14 +99,16 @@ async fn handle(
     let reply = {
         let (mut all, path) = (shared.seen.lock().unwrap(), uri.to_string());
         let earlier = all.iter().filter(|seen| seen.path == path).count();
-        let seen = Seen { path, headers, body: serde_json::from_slice(&body).unwrap_or_default(), earlier };
+        let json = serde_json::from_slice(&body).unwrap_or_default();
+        let seen = Seen { method, path, headers, body: json, bytes: body, earlier };
         all.push(seen.clone());
         (shared.answer)(&seen)
     };
     if !reply.delay.is_zero() {
         tokio::time::sleep(reply.delay).await;
     }
-    (StatusCode::from_u16(reply.status).unwrap(), [("content-type", reply.content_type)], reply.body)
+    let location = AppendHeaders(reply.location.map(|url| ("location", url)));
+    (StatusCode::from_u16(reply.status).unwrap(), [("content-type", reply.content_type)], location, reply.body)
 }
 
 impl Seen {
@@ -118,7 +125,19 @@ impl Seen {
 
 impl Reply {
     pub fn text(body: &str) -> Reply {
-        Reply { status: 200, content_type: "text/plain", body: body.to_owned(), delay: Duration::ZERO }
+        Reply::bytes("text/plain", body)
+    }
+
+    pub fn bytes(content_type: &'static str, body: impl Into<Vec<u8>>) -> Reply {
+        Reply { status: 200, content_type, location: None, body: body.into(), delay: Duration::ZERO }
+    }
+
+    pub fn redirect(url: &str) -> Reply {
+        Reply { location: Some(url.to_owned()), ..Reply::status(302) }
+    }
+
+    pub fn with_status(self, status: u16) -> Reply {
+        Reply { status, ..self }
     }
 
     pub fn json(body: Json) -> Reply {

@@ -48,6 +48,11 @@ impl Project {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.path()).env_remove("FLOW_HOME").env("NO_COLOR", "1").stdin(Stdio::null());
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"OTEL_") || name == "TRACEPARENT" {
+                command.env_remove(name);
+            }
+        }
         command
     }
 

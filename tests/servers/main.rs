@@ -12,6 +12,9 @@ mod memories;
 mod neovim;
 mod ollama;
 mod page;
+#[allow(dead_code, reason = "these tests need only a part of it")]
+#[path = "../product/server.rs"]
+mod server;
 mod service;
 mod speech;
 mod stores;

@@ -3,6 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use crate::address;
+use crate::server::{Reply, Server};
 use crate::support::{FLOW, Process, Project, assert_has};
 
 const POSTGRES: &str = r#"postgres { url: secret("POSTGRES_URL") }"#;
@@ -66,6 +67,24 @@ fn semantic_memory_with_a_real_embedding_model() {
         let found = saved_and_found(store, &source.replace("OLLAMA", &address("OLLAMA_URL")));
         assert_eq!(found[0]["text"], "It's so sunny outside!", "{store}");
         assert!((found[0]["similarity"].as_f64().unwrap() - 0.666).abs() < 0.01, "{found}");
+    }
+}
+
+#[test]
+fn column_mappings() {
+    let reply = json!({ "amount": { "column": "Betrag.€", "confidence": 0.9 } }).to_string();
+    let model = Server::start(move |_| Reply::json(json!({ "choices": [{ "message": { "content": reply } }] })));
+    let source = r#"
+    flow main() -> json {
+      node it: mapColumns<{ amount: float }> { ai <- ai, store <- db, rows: [{ "Betrag.€": "5" }] }
+      output: [it.usedCache, it.rows]
+    }"#;
+    for store in [POSTGRES, MONGODB] {
+        let project = model.project(&format!("resource db: {store}\n{source}"));
+        for used_cache in [false, true] {
+            assert_eq!(project.run(&[]).output(), json!([used_cache, [{ "amount": "5" }]]), "{store}");
+        }
+        assert!(!project.path().join(".flow/memory.sqlite").exists());
     }
 }
 

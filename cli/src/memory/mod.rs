@@ -12,8 +12,8 @@ use crate::words::{self, excerpt};
 /// Of each exported line.
 const EXPORT_FORMAT: u32 = 1;
 const ENTRIES_IN_A_READ: u32 = 1000;
-const KINDS: [&str; 6] =
-    ["session", "contextBuffer", "semanticMemory", "episodicMemory", "knowledgeGraph", "blackboard"];
+const KINDS: [&str; 7] =
+    ["session", "contextBuffer", "semanticMemory", "episodicMemory", "knowledgeGraph", "blackboard", "mapColumns"];
 
 const EXAMPLES: &str = "Examples:
   flow memory list

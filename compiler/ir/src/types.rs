@@ -66,11 +66,12 @@ pub enum Sort {
     Skill,
     Guardrail,
     Store,
+    Schedule,
 }
 
 impl Sort {
-    pub const ALL: [Sort; 7] =
-        [Sort::Model, Sort::Tool, Sort::Agent, Sort::Memory, Sort::Skill, Sort::Guardrail, Sort::Store];
+    pub const ALL: [Sort; 8] =
+        [Sort::Model, Sort::Tool, Sort::Agent, Sort::Memory, Sort::Skill, Sort::Guardrail, Sort::Store, Sort::Schedule];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -81,6 +82,7 @@ impl Sort {
             Sort::Skill => "skill",
             Sort::Guardrail => "guardrail",
             Sort::Store => "store",
+            Sort::Schedule => "schedule",
         }
     }
 

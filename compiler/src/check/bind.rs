@@ -168,9 +168,9 @@ impl<'a> Checker<'a> {
         Bound { position, expr, entry: Some(entry), known }
     }
 
-    /// A tool's fixed arguments can be checked only once the tool is known.
+    /// The arguments for a tool or a scheduled flow can be checked only once that is known.
     fn is_checked_later(&self, header: &Header, key: &Ident) -> bool {
-        &*header.key == "std#toolInstance" && &*key.text == "with"
+        matches!((&*header.key, &*key.text), ("std#toolInstance", "with") | ("std#schedule", "input"))
     }
 
     fn is_never_null(&mut self, expr: &'a ast::Expr) -> bool {

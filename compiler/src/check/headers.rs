@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flow_grammar::ast::{self, Attribute, ExprKind, ItemKind, ParamEntry};
-use flow_ir::{Expr, Key, Name, Param, Rule, Signature, Type};
+use flow_ir::{Expr, Key, Name, Param, Rule, Signature, Sort, Type};
 
 use super::Checker;
 use super::coerce::{Wanted, Why};
@@ -13,6 +13,10 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::known::Known;
 use crate::resolve::item_ast;
 use crate::{stdlib, types};
+
+/// The kinds of model that do one thing. A standard connector refuses them unless it `@accepts` them.
+const SPECIALISTS: [(&str, &str); 2] =
+    [("fal", "`fal` serves only `imageGeneration`"), ("elevenlabs", "`elevenlabs` serves only `textToSpeech`")];
 
 /// The groups of fields that a user writes directly, each after the keyword that it is known by.
 pub(crate) const GROUPS: [(&str, &str); 3] = [("node", "EveryNode"), ("for", "ForOptions"), ("loop", "LoopOptions")];
@@ -186,11 +190,15 @@ impl<'a> Checker<'a> {
         }
         let mut detail = Detail::plain(self.key.clone());
         detail.default = default.as_ref().map(|default| self.known(default).bounded()).unwrap_or_default();
+        if self.is_standard() && ty.connector_sort() == Some(Sort::Model) {
+            detail.refuses.extend(SPECIALISTS.map(|(kind, reason)| (kind.into(), reason.into())));
+        }
         for attribute in &written.attributes {
             let text = |position: usize| text_of(attribute.arguments.get(position));
             match &*attribute.name.text {
                 "format" if self.is_standard() => detail.format = text(0),
                 "encodeValues" if self.is_standard() => detail.encodes = true,
+                "accepts" if self.is_standard() => detail.refuses.retain(|(kind, _)| text(0).as_ref() != Some(kind)),
                 "refuses" if self.is_standard() => detail.refuses.extend(text(0).zip(text(1))),
                 _ => self.misplaced(attribute),
             }

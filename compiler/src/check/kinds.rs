@@ -67,6 +67,9 @@ impl<'a> Checker<'a> {
         let problem = match (own, resolve::standard(&kind.text)) {
             (Some(Binding::Item(Role::Flow, key)), _) => return Some(Callee::Flow(header(self.db, self.item_at(key)))),
             (Some(Binding::Broken), _) => return None,
+            (Some(Binding::Item(Role::Kind, _)), None) if stdlib::owns(self.file.path(self.db)) => {
+                return Some(Callee::Kind(standard_header(self.db, &kind.text)));
+            }
             (_, Some(Binding::Item(Role::Flow, _))) => return Some(Callee::Flow(standard_header(self.db, &kind.text))),
             (_, Some(Binding::Item(Role::Kind, _))) => match standard_header(self.db, &kind.text) {
                 header if sort_of(header).is_none() => return Some(Callee::Kind(header)),

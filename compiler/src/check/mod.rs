@@ -25,6 +25,7 @@ mod output;
 mod places;
 mod recorder;
 mod resources;
+mod schedule;
 mod settings;
 mod template;
 mod test_block;

@@ -34,6 +34,11 @@ impl<'a> Checker<'a> {
 
     pub(super) fn check_format(&mut self, detail: &Detail, expr: &Expr, known: &Known, at: &ast::Expr) {
         match detail.format.as_deref() {
+            Some("regexes") => {
+                for regex in known.items().unwrap_or_default().iter().map(|item| item.field("regex")) {
+                    self.check_regex(&regex, super::resources::find_text(at, regex.text().unwrap_or_default()));
+                }
+            }
             Some("regex") => self.check_regex(known, at),
             Some("url") => {
                 let (text, is_whole) = match (super::resources::plain_text(known), expr) {
@@ -71,6 +76,8 @@ impl<'a> Checker<'a> {
             if let Some((kind, reason)) = detail.refuses.iter().find(|(kind, _)| *kind == resource.kind) {
                 let message = format!("`{}` is of the kind `{kind}`, which cannot serve here", resource.name);
                 self.report(Diagnostic::new(Code::WrongWire, at.span, message).help(&**reason));
+            } else if !detail.refuses.is_empty() {
+                flow_ir::with_stack(|| self.check_refusals(detail, &resource.fields.field("fallback"), at));
             }
         }
     }

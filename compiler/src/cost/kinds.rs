@@ -44,7 +44,6 @@ impl Estimator<'_> {
                 self.dearest_tool(node, &tool, &model, &[]).plus(&writing)
             }
             _ => (self.documents_kind(node, kind, fields))
-                .or_else(|| self.pii_kind(node, kind, fields))
                 .or_else(|| self.media_kind(node, kind, fields))
                 .unwrap_or_else(|| self.memory_kind(node, kind, fields)),
         }

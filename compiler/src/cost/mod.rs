@@ -5,7 +5,6 @@ mod documents;
 mod kinds;
 mod media;
 mod memory;
-mod pii;
 
 use std::cell::{Cell, RefCell};
 
@@ -217,6 +216,9 @@ impl Estimator<'_> {
         if !self.spend() {
             return Cost::unbounded("the flow is too large to follow".to_owned());
         }
+        if node.when.as_ref().is_some_and(|when| self.known(when, scope).truth() == Some(false)) {
+            return Cost::default();
+        }
         let name = &node.name;
         let path = || scope.path.as_ref().map(|path| [path.as_slice(), std::slice::from_ref(name)].concat());
         let body = |body: &Graph, item: Known| self.graph(body, Some(scope), scope.params, item, path());
@@ -244,7 +246,7 @@ impl Estimator<'_> {
         };
         // An agent's retry goes on from its last finished call.
         let continues =
-            matches!(&node.action, Action::Builtin { kind, .. } if matches!(&**kind, "agent" | "agent.run"));
+            matches!(&node.action, Action::Builtin { kind, .. } if matches!(&**kind, "agent" | "agent.run" | "webAgent"));
         if let Some(retry) = node
             .retry
             .as_ref()
@@ -265,6 +267,9 @@ impl Estimator<'_> {
     }
 
     fn flow(&self, key: &Key, fields: &Known) -> Cost {
+        if let Some(cost) = self.documents_flow(key, fields) {
+            return cost;
+        }
         let Lowered::Flow(flow) = &checked(self.db, ItemId::from_key(self.db, key)).lowered else {
             return Cost::default();
         };

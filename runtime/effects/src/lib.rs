@@ -2,6 +2,7 @@
 //!
 //! Secrets get their values here and nowhere else, and are scrubbed from all that comes back.
 
+mod browser;
 mod context;
 mod files;
 mod http;
@@ -34,6 +35,7 @@ struct Shared {
     net: net::Net,
     models: model::Models,
     servers: mcp::Servers,
+    browsers: browser::Browsers,
     stores: flow_stores::Stores,
 }
 
@@ -54,6 +56,7 @@ impl Effects {
             net: Default::default(),
             models: Default::default(),
             servers: Default::default(),
+            browsers: Default::default(),
             stores: flow_stores::Stores::new(home),
         }))
     }
@@ -79,6 +82,8 @@ impl Effects {
         let answer = match call {
             Call::Model(call) => Box::pin(model::chat(scope, call)).await.map(|reply| Answer::Model(reply.into())),
             Call::Embed(call) => Box::pin(model::embed(scope, call)).await.map(Answer::Embed),
+            Call::Media(call) => Box::pin(model::media::perform(scope, call)).await.map(|it| Answer::Media(it.into())),
+            Call::Browser(call) => Box::pin(browser::perform(scope, call)).await.map(|it| Answer::Browser(it.into())),
             Call::Http(call) => Box::pin(http::perform(scope, call)).await.map(Answer::Http),
             Call::ListTools(server) => Box::pin(mcp::list_tools(scope, server)).await.map(Answer::Tools),
             Call::CallTool(call) => Box::pin(mcp::call_tool(scope, call)).await.map(Answer::Tool),
@@ -87,6 +92,7 @@ impl Effects {
                 Box::pin(self.0.stores.perform(call, &context.call_id, &reveal)).await.map(Answer::Store)
             }
             Call::Split(call) => Box::pin(split::perform(scope, call)).await.map(Answer::Split),
+            Call::Document(call) => Box::pin(split::document(scope, call)).await.map(Answer::Document),
             Call::ReadText(file) => {
                 let (files, file) = (self.files().clone(), file.clone());
                 blocking(move || files.read_text(&file)).await.map(Answer::Text)
@@ -104,9 +110,9 @@ impl Effects {
         model::preview(&self.scope(&Context::new("")), call).await
     }
 
-    /// Stops the MCP servers, and whatever they started.
+    /// Stops the MCP servers and the browsers, and whatever they started.
     pub async fn shutdown(&self) {
-        self.0.servers.stop().await;
+        tokio::join!(self.0.servers.stop(), self.0.browsers.stop());
     }
 
     fn scope<'a>(&'a self, context: &'a Context) -> Scope<'a> {

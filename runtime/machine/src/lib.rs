@@ -20,6 +20,7 @@ mod mismatch;
 mod model;
 mod pii;
 mod run;
+mod schedule;
 mod scope;
 mod tasks;
 
@@ -33,6 +34,7 @@ pub use event::{Event, EventKind, INGEST_EVENT, Mocks, Observer, WARNING_EVENT};
 pub use graph::MAX_NESTING;
 pub use machine::{MACHINE_VERSION, Machine, Start};
 pub use mismatch::Mismatch;
+pub use schedule::schedule_input;
 pub use scope::Spend;
 pub use tasks::{join_all, try_join_all};
 

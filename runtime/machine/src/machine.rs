@@ -106,6 +106,11 @@ impl Machine {
         self.cx.run.commands.borrow().get(id)
     }
 
+    /// How many commands it has given, which is the id of the next.
+    pub fn issued(&self) -> u64 {
+        self.cx.run.commands.borrow().issued()
+    }
+
     /// How many commands wait for their outcome.
     pub fn open_count(&self) -> usize {
         self.cx.run.commands.borrow().open_count()

@@ -39,13 +39,14 @@ impl std::ops::Add for Spend {
 impl Spend {
     /// Of one answer from `model` or one of its fallbacks.
     pub fn of(model: &Model, answer: &Answer) -> Spend {
-        let (usage, answered_by) = match answer {
-            Answer::Model(reply) => (reply.usage, reply.answered_by),
-            Answer::Embed(reply) => (reply.usage, reply.answered_by),
+        let (usage, billed, answered_by) = match answer {
+            Answer::Model(reply) => (reply.usage, reply.usage, reply.answered_by),
+            Answer::Embed(reply) => (reply.usage, reply.usage, reply.answered_by),
+            Answer::Media(reply) => (reply.usage, reply.billed, reply.answered_by),
             _ => return Spend::default(),
         };
         let price = model.candidates().get(answered_by).and_then(|model| model.price);
-        Spend { usage, cost_usd: price.map(|price| price.of(usage)) }
+        Spend { usage, cost_usd: price.map(|price| price.of(billed)) }
     }
 
     /// As `usageOf` gives it.

@@ -106,6 +106,10 @@ impl Sim {
                 .extend(run.commands.iter().filter(|command| changes.cancelled.contains(&command.id)).cloned());
             for command in changes.started {
                 let (at, outcome) = match &command.request {
+                    Request::Call { call, .. } if call.is_hold() => {
+                        run.commands.push(command.clone());
+                        continue;
+                    }
                     Request::Call { call, call_id } => (
                         now + (self.latency)(&command),
                         answer(call, call_id).map_or_else(Outcome::Failed, Outcome::Answer),

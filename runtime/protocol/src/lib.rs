@@ -2,10 +2,13 @@
 //!
 //! Calls are hashed and answers are journalled, so a change to their serde form is a change of format.
 
+mod browser;
 mod error;
+mod files;
 mod http;
 mod markers;
 mod mcp;
+mod media;
 mod model;
 mod split;
 mod store;
@@ -13,15 +16,19 @@ mod store;
 use flow_ir::{FileRef, LockedTool};
 use serde::{Deserialize, Serialize};
 
+pub use browser::{BrowserAction, BrowserCall, BrowserReply, BrowserStep};
 pub use error::{ErrorType, FlowError};
 pub use http::{HttpBody, HttpCall, HttpReply};
 pub use markers::Markers;
 pub use mcp::{McpCall, McpReply, McpServer};
+pub use media::{
+    Audio, Drawing, Job, MediaCall, MediaOutput, MediaReply, MediaTask, Segment, Speech, Transcript, Transcription,
+};
 pub use model::{
     Api, EmbedCall, EmbedReply, FinishReason, Message, Model, ModelCall, ModelReply, Payload, Price, Retry, Role,
     Sampling, ToolCall, ToolSpec, Usage,
 };
-pub use split::{Chunk, SplitCall, SplitReply};
+pub use split::{Chunk, DocumentCall, DocumentReply, SplitCall, SplitReply, Table};
 pub use store::{
     Decay, Entry, Found, Read, Search, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write,
 };
@@ -39,6 +46,9 @@ pub enum Call {
     WriteText { name: String, text: String },
     Store(Box<StoreCall>),
     Split(Box<SplitCall>),
+    Document(Box<DocumentCall>),
+    Media(Box<MediaCall>),
+    Browser(Box<BrowserCall>),
 }
 
 /// The answer to the [`Call`] in the same position.
@@ -54,6 +64,9 @@ pub enum Answer {
     File(FileRef),
     Store(StoreReply),
     Split(SplitReply),
+    Document(DocumentReply),
+    Media(Box<MediaReply>),
+    Browser(Box<BrowserReply>),
 }
 
 impl Call {
@@ -62,7 +75,18 @@ impl Call {
         match self {
             Call::Model(call) => Some(&call.model),
             Call::Embed(call) => Some(&call.model),
+            Call::Media(call) => Some(&call.model),
             _ => None,
         }
+    }
+
+    /// It never answers, and keeps something open until it is cancelled.
+    pub fn is_hold(&self) -> bool {
+        matches!(self, Call::Browser(call) if call.step.is_none())
+    }
+
+    /// Calls that give the same value must be made by the same process.
+    pub fn affinity(&self) -> Option<&str> {
+        if let Call::Browser(call) = self { Some(&call.session) } else { None }
     }
 }

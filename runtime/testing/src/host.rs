@@ -70,13 +70,17 @@ impl Host<'_> {
     /// Calls take no time and end in the order in which they began, so a recording and its replay go the same way.
     fn drive(&self, mut machine: Machine, trace: &Trace, source: &mut dyn Source) -> Result<Res<Value>, Failure> {
         let mut due: BTreeMap<(u64, u64), Option<Outcome>> = BTreeMap::new();
-        let (mut now, mut memory) = (0, Memory::default());
+        let (mut now, mut memory, mut held) = (0, Memory::default(), tokio::task::JoinSet::new());
         loop {
             if let Some(result) = machine.result() {
                 return Ok(result.clone());
             }
             for command in machine.changes().started {
                 let (at, outcome) = match &command.request {
+                    Request::Call { call, .. } if call.is_hold() => {
+                        self.world.hold(call, &mut held);
+                        continue;
+                    }
                     Request::Call { .. } => (now, None),
                     Request::Now => (now, Some(Outcome::Time(clock(now).unix_ms))),
                     Request::Sleep { until_unix_ms, .. } => (since_start(*until_unix_ms), Some(Outcome::Elapsed)),
@@ -112,6 +116,9 @@ impl Host<'_> {
         let model = match call {
             Call::Model(call) => &call.model,
             Call::Embed(call) => &call.model,
+            Call::Media(call) => &call.model,
+            Call::Browser(_) => return source.answer(command, call, trace),
+            Call::Document(_) => return Ok(self.world.perform(call, "")),
             Call::ReadText(_) | Call::WriteText { .. } => return Ok(self.world.perform(call, "")),
             // A local model's tokenizer would have to be downloaded.
             Call::Split(call) => {

@@ -5,6 +5,7 @@ mod expect;
 mod failure;
 mod host;
 mod junit;
+mod media;
 mod memory;
 mod mocks;
 mod model;

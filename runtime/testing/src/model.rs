@@ -5,14 +5,14 @@ use std::sync::Arc;
 use flow_ir::{Port, Target, Value};
 use flow_machine::Res;
 use flow_protocol::{
-    Answer, Call, EmbedCall, EmbedReply, FinishReason, FlowError, Message, Model, ModelCall, ModelReply, Role,
-    ToolCall, Usage,
+    Answer, Call, EmbedCall, EmbedReply, FinishReason, FlowError, MediaCall, Message, Model, ModelCall, ModelReply,
+    Role, ToolCall, Usage,
 };
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::Failure;
 use crate::mocks::Script;
+use crate::{Failure, media};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -76,6 +76,7 @@ fn addressed_to(call: &Call, model: &Model) -> Call {
     match call {
         Call::Model(call) => Call::Model(Box::new(ModelCall { model, ..*call.clone() })),
         Call::Embed(call) => Call::Embed(Box::new(EmbedCall { model, ..*call.clone() })),
+        Call::Media(call) => Call::Media(Box::new(MediaCall { model, ..*call.clone() })),
         other => other.clone(),
     }
 }
@@ -84,6 +85,7 @@ fn answered_by(mut answer: Answer, position: usize) -> Answer {
     match &mut answer {
         Answer::Model(reply) => reply.answered_by = reply.answered_by.saturating_add(position),
         Answer::Embed(reply) => reply.answered_by = reply.answered_by.saturating_add(position),
+        Answer::Media(reply) => reply.answered_by = reply.answered_by.saturating_add(position),
         _ => {}
     }
     answer
@@ -97,6 +99,7 @@ fn inputs(call: &Call) -> Value {
             (call.system.as_ref(), call.messages.clone(), if call.tools_withdrawn { &[][..] } else { &call.tools })
         }
         Call::Embed(call) => (None, call.texts.iter().map(as_message).collect(), &[][..]),
+        Call::Media(call) => (None, vec![as_message(&media::prompt(&call.task))], &[][..]),
         _ => return Value::Null,
     };
     let shown = messages.iter().map(|message| {
@@ -117,14 +120,17 @@ fn inputs(call: &Call) -> Value {
     }))
 }
 
-fn reply_to(call: &Call, reply: &Value) -> Result<Answer, Failure> {
-    let reply = MockReply::deserialize(reply.to_json())
+fn reply_to(call: &Call, mock: &Value) -> Result<Answer, Failure> {
+    let reply = MockReply::deserialize(mock.to_json())
         .map_err(|reason| Failure::new(format!("A model's mock cannot be read: {reason}.")))?;
     let MockUsage { prompt_tokens, completion_tokens, total_tokens } = reply.usage;
     // A mock that gives only the total still spends it.
     let prompt_tokens = prompt_tokens.max(total_tokens.saturating_sub(completion_tokens));
     let count = |tokens: i64| tokens.max(0).unsigned_abs();
     let usage = Usage { prompt_tokens: count(prompt_tokens), completion_tokens: count(completion_tokens) };
+    if let Call::Media(call) = call {
+        return media::reply_to(&call.task, mock, reply.response, usage);
+    }
     let Call::Model(call) = call else {
         let embeddings = Vec::deserialize(reply.value).map_err(|_| {
             Failure::new("The mock of a model that embeds has no vectors.")

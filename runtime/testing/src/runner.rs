@@ -69,7 +69,7 @@ impl Runner {
 }
 
 fn replay(host: &Host, take: &Take) -> Result<Finished, Failure> {
-    host.run(&take.env, &mut Replay::new(take))
+    host.run(&take.env, &mut Replay::new(take, host.world.files()))
 }
 
 fn take(host: &Host) -> Result<Take, Failure> {

@@ -8,6 +8,7 @@ use flow_machine::Res;
 use flow_protocol::{Answer, Call};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
+use tokio::task::JoinSet;
 
 pub struct World {
     effects: Effects,
@@ -29,6 +30,12 @@ impl World {
 
     pub fn wait_for<T>(&self, work: impl Future<Output = T>) -> T {
         self.runtime.block_on(work)
+    }
+
+    /// Keeps a call that never answers in flight, until `held` is dropped. By itself it starts nothing.
+    pub fn hold(&self, call: &Call, held: &mut JoinSet<()>) {
+        let (effects, call) = (self.effects.clone(), call.clone());
+        held.spawn_on(async move { drop(effects.perform(&call, &Context::new("")).await) }, self.runtime.handle());
     }
 
     pub fn perform(&self, call: &Call, call_id: &str) -> Res<Answer> {

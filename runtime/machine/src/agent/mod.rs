@@ -12,6 +12,7 @@ mod task;
 mod tool;
 mod tool_run;
 mod toolbox;
+mod web;
 mod work;
 
 use flow_ir::{Key, Name, Record, Target, Type, Value};
@@ -35,8 +36,10 @@ pub async fn run_builtin(cx: &Cx, kind: &str, input: &Record, ty: Option<&Type>)
         "model.info" => model::info(fields),
         "agent" => {
             let (model, prompt) = (fields.connected("ai")?, fields.string("prompt"));
-            task::run(cx, Task { name: cx.node_name(), fields, model, prompt, ty, files: &[], is_node: true }).await
+            let name = cx.node_name();
+            task::run(cx, Task { name, fields, model, prompt, ty, files: &[], is_node: true, browser: None }).await
         }
+        "webAgent" => Box::pin(web::run(cx, fields)).await,
         "agent.run" => {
             let agent = fields.connected("self")?;
             let arguments = Record::from_iter([("prompt".into(), fields.get("prompt").clone())]);
@@ -50,6 +53,11 @@ pub async fn run_builtin(cx: &Cx, kind: &str, input: &Record, ty: Option<&Type>)
         "tool.run" => Box::pin(tool_run::run(cx, fields)).await,
         _ => Box::pin(memory::run(cx, kind, fields, ty)).await,
     }
+}
+
+/// The calls that a text makes with `Action:` and `Action Input:`.
+pub(crate) fn calls_in_text(text: &str) -> Vec<flow_protocol::ToolCall> {
+    react::parse(text, 0).calls
 }
 
 /// Runs a node that calls one locked tool.

@@ -16,7 +16,7 @@ use crate::scope::short_hash;
 use crate::{Cx, INGEST_EVENT, Outcome, Res, WARNING_EVENT};
 
 /// Raise it when documents are read or split in a new way, so that they are ingested again.
-const SPLITTING_VERSION: u32 = 1;
+const SPLITTING_VERSION: u32 = 2;
 /// Passages in one call. A local model takes few, so that progress shows and a resume repeats little.
 const LOCAL_BATCH: usize = 32;
 const HOSTED_BATCH: usize = 400;

@@ -21,6 +21,7 @@ use flow_protocol::{ErrorType, FlowError};
 use serde_json::{Map, Value as Json};
 
 use self::shelf::Memory;
+pub(crate) use self::shelf::read_store;
 pub(crate) use self::tools::MemoryTool;
 pub(crate) use self::turn::{Recollection, Turn, recall, record};
 pub(crate) use self::working::WorkingMemories;

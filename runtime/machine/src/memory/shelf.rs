@@ -166,7 +166,7 @@ fn owner<'a>(cx: &'a Cx, resource: &'a Resource) -> &'a str {
     resource.key[item..].find('.').map_or(&cx.run.flow, |dot| &resource.key[..item + dot])
 }
 
-fn read_store(store: &Resource) -> Res<Store> {
+pub(crate) fn read_store(store: &Resource) -> Res<Store> {
     let fields = Fields(&store.fields);
     let secret = |name| fields.secret(name).unwrap_or_else(|| Secret::text(fields.string(name)));
     Ok(match &*store.kind {

@@ -21,6 +21,8 @@ pub(crate) struct Conversation {
     /// The next call. Its messages are shared with the calls before it.
     call: ModelCall,
     privacy: Privacy,
+    /// A reply that is cut off is not asked for again, since a briefer one would leave things out.
+    complete: bool,
     /// The only files that the model may name.
     pub files: Vec<Arc<FileRef>>,
     pub warnings: Vec<String>,
@@ -60,7 +62,8 @@ impl Conversation {
             markers: None,
             redact: privacy.mode() == Pii::Redact,
         };
-        Ok(Conversation { call, privacy, files: Vec::new(), warnings: Vec::new(), response_time_ms: 0 })
+        let complete = fields.flag("complete");
+        Ok(Conversation { call, privacy, complete, files: Vec::new(), warnings: Vec::new(), response_time_ms: 0 })
     }
 
     pub fn pii(&self) -> Pii {
@@ -176,9 +179,9 @@ impl Conversation {
                 },
             };
             let cut_off = reply.finish_reason == FinishReason::Length;
-            if repaired == repairs {
+            if repaired == repairs || cut_off && self.complete {
                 let advice = if cut_off { "; raise `maxTokens` or `maxOutputTokens`" } else { "" };
-                let tries = if repairs == 0 { String::new() } else { format!(" in {} tries", repairs + 1) };
+                let tries = if repaired == 0 { String::new() } else { format!(" in {} tries", repaired + 1) };
                 return Err(failure(format!("the model gave no reply that fits its type{tries}: {problems}{advice}")));
             }
             repaired += 1;

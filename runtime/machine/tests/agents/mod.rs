@@ -9,3 +9,4 @@ mod privacy;
 mod rounds;
 pub mod script;
 mod tools;
+mod web;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use flow_ir::LockedTool;
 use flow_machine::Res;
 use flow_protocol::{
-    Answer, Call, EmbedReply, FinishReason, FlowError, HttpReply, McpReply, Message, ModelReply, Role, Usage,
+    Answer, BrowserReply, Call, EmbedReply, FinishReason, FlowError, HttpReply, McpReply, MediaReply, Message,
+    ModelReply, Role, Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -48,6 +49,8 @@ pub enum Saved {
     },
     Tools(Vec<LockedTool>),
     Result(McpReply),
+    Media(Box<MediaReply>),
+    Browser(Box<BrowserReply>),
     Error(FlowError),
 }
 
@@ -91,7 +94,9 @@ impl Saved {
             }
             Ok(Answer::Tools(tools)) => Saved::Tools(tools),
             Ok(Answer::Tool(reply)) => Saved::Result(reply),
-            Ok(Answer::Text(_) | Answer::File(_) | Answer::Store(_) | Answer::Split(_)) => return None,
+            Ok(Answer::Media(reply)) => Saved::Media(reply),
+            Ok(Answer::Browser(reply)) => Saved::Browser(reply),
+            Ok(Answer::Text(_) | Answer::File(_) | Answer::Store(_) | Answer::Split(_) | Answer::Document(_)) => return None,
             Err(error) => Saved::Error(error),
         })
     }
@@ -126,6 +131,8 @@ impl Saved {
             }),
             (Saved::Tools(tools), Call::ListTools(_)) => Answer::Tools(tools.clone()),
             (Saved::Result(reply), Call::CallTool(_)) => Answer::Tool(reply.clone()),
+            (Saved::Media(reply), Call::Media(_)) => Answer::Media(reply.clone()),
+            (Saved::Browser(reply), Call::Browser(_)) => Answer::Browser(reply.clone()),
             (Saved::Error(error), _) => return Some(Err(error.clone())),
             _ => return None,
         }))

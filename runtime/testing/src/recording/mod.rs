@@ -1,6 +1,7 @@
 //! The recording beside a file: for each test, the calls that no mock answered.
 
 mod answer;
+mod files;
 mod recorder;
 mod replay;
 mod request;
@@ -58,6 +59,8 @@ pub(crate) struct Take {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Exchange {
     request: Json,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    files: files::Contents,
     #[serde(flatten)]
     answer: answer::Saved,
 }

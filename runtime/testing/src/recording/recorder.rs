@@ -2,16 +2,19 @@
 
 use flow_ir::{LockedTool, Program, key_name};
 use flow_machine::{Command, Request, Res};
-use flow_protocol::{Answer, Call, FlowError, McpCall};
+use flow_protocol::{Answer, Call, FlowError, McpCall, MediaTask};
 use indexmap::IndexMap;
 
-use super::Exchange;
 use super::answer::Saved;
 use super::request::Requests;
+use super::{Exchange, files};
 use crate::Failure;
 use crate::host::Source;
 use crate::trace::Trace;
 use crate::world::World;
+
+/// A test's clock jumps over the wait before a poll, and a real job needs its time.
+const POLL_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
 
 pub struct Recorder<'a> {
     world: &'a World,
@@ -48,6 +51,9 @@ impl Source for Recorder<'_> {
         if let Call::CallTool(call) = call {
             self.refuse_destructive_tool(command, call)?;
         }
+        if matches!(call, Call::Media(call) if matches!(call.task, MediaTask::Poll(_))) {
+            std::thread::sleep(POLL_WAIT);
+        }
         let call_id = if let Request::Call { call_id, .. } = &command.request { call_id } else { &command.key };
         // A server's refusal of an HTTP request is an answer. A missing key or a broken connection is not.
         let refused = |error: &FlowError| {
@@ -60,17 +66,21 @@ impl Source for Recorder<'_> {
         match &mut answer {
             Ok(Answer::Model(reply)) => reply.response_time_ms = 0,
             Ok(Answer::Embed(reply)) => reply.response_time_ms = 0,
+            Ok(Answer::Media(reply)) => reply.response_time_ms = 0,
             _ => {}
         }
         let request = self.requests.describe(command, call);
-        self.calls.extend(Saved::of(answer.clone()).map(|answer| (command.key.clone(), Exchange { request, answer })));
+        let files = answer.as_ref().map_or(Ok(Default::default()), |answer| files::save(self.world.files(), answer));
+        let files = files.map_err(|error| unrecordable(command, error))?;
+        let exchange = Saved::of(answer.clone()).map(|answer| Exchange { request, files, answer });
+        self.calls.extend(exchange.map(|exchange| (command.key.clone(), exchange)));
         Ok(answer)
     }
 }
 
 /// Inside a `@destructive` flow, only what changes nothing may go unmocked.
 pub fn refuse_inside_destructive(command: &Command, call: &Call, trace: &Trace) -> Result<(), Failure> {
-    let harmless = matches!(call, Call::Model(_) | Call::Embed(_) | Call::ListTools(_));
+    let harmless = matches!(call, Call::Model(_) | Call::Embed(_) | Call::Media(_) | Call::ListTools(_));
     let Some(flow) = trace.destructive_around(&command.scope).filter(|_| !harmless) else { return Ok(()) };
     let (place, flow) = (&command.scope, key_name(&flow));
     Err(Failure::new(format!("`{place}` makes a call inside the destructive flow `{flow}`, which a test never runs."))

@@ -1,22 +1,24 @@
 //! Answers calls from a recording, as long as they are the calls that were recorded.
 
+use flow_effects::FileStore;
 use flow_machine::{Command, Res};
 use flow_protocol::{Answer, Call};
 
 use super::request::Requests;
-use super::{Take, recorder};
+use super::{Take, files, recorder};
 use crate::failure::{Failure, difference};
 use crate::host::Source;
 use crate::trace::Trace;
 
 pub struct Replay<'a> {
     take: &'a Take,
+    store: &'a FileStore,
     requests: Requests,
 }
 
-impl Replay<'_> {
-    pub fn new(take: &Take) -> Replay<'_> {
-        Replay { take, requests: Requests::default() }
+impl<'a> Replay<'a> {
+    pub fn new(take: &'a Take, store: &'a FileStore) -> Replay<'a> {
+        Replay { take, store, requests: Requests::default() }
     }
 }
 
@@ -36,6 +38,7 @@ impl Source for Replay<'_> {
                 .help(again));
         }
         let misfit = || Failure::new(format!("The recorded answer does not fit the call of `{place}`.")).help(again);
-        exchange.answer.answer(call).ok_or_else(misfit)
+        let has_files = |answer: &Res<Answer>| answer.iter().all(|it| files::restore(self.store, it, &exchange.files));
+        exchange.answer.answer(call).filter(has_files).ok_or_else(misfit)
     }
 }

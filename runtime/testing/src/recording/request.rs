@@ -33,10 +33,12 @@ impl Requests {
             Call::Embed(call) => {
                 json!({ "model": call.model.name, "embed": call.texts, "dimensions": call.dimensions })
             }
+            Call::Media(call) => json!({ "model": call.model.name, "extra": call.model.extra, "task": call.task }),
+            Call::Browser(call) => json!({ "browser": call.step }),
             Call::Http(call) => http(call),
             Call::ListTools(_) => json!({ "listTools": true }),
             Call::CallTool(call) => json!({ "tool": call.tool, "arguments": call.arguments.to_json() }),
-            Call::ReadText(_) | Call::WriteText { .. } | Call::Store(_) | Call::Split(_) => json!(call),
+            Call::ReadText(_) | Call::WriteText { .. } | Call::Store(_) | Call::Split(_) | Call::Document(_) => json!(call),
         })
     }
 
