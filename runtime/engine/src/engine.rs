@@ -231,7 +231,9 @@ impl Engine {
     async fn restore(&self, id: &str, lease: Lease, options: Options, mailbox: Mailbox) -> Res<Run> {
         let (journal, run) = (self.journal_of(id)?.clone(), lease.run);
         loop {
-            let start = journal.read(|db| runs::start_of(db, &runs::find(db, id)?))?;
+            let row = journal.read(|db| runs::find(db, id))?;
+            let start = journal.read(|db| runs::start_of(db, &row))?;
+            let is_first_log = start.clock.unix_ms == row.created_unix_ms;
             self.require_secrets(&start.program, &start.flow, &start.input).map(drop)?;
             let seed = start.seed.clone();
             let (mut machine, events, trace) = Events::trace(id, start, options.events);
@@ -246,7 +248,8 @@ impl Engine {
                 journal.write(move |db, _| entries::restart(db, run, &[])).await?;
                 continue;
             };
-            if let Some(watcher) = options.watcher.as_ref().filter(|_| length > 0) {
+            // Only a log that has just begun anew has events that nobody was told of.
+            if let Some(watcher) = options.watcher.as_ref().filter(|_| length > 0 || is_first_log) {
                 events.fold_into(&mut running);
                 running.into_values().for_each(|event| watcher(Update::Resumed(event)));
             }

@@ -58,6 +58,9 @@ type Fitted = Result<Option<Value>, Mismatch>;
 /// A dropped field loses data, which is worse than any number of changes that do not.
 const DROPPED_FIELD: u64 = 1 << 20;
 
+/// From here on a float may be another number than the one that was written.
+const EXACT_FLOATS: u64 = 1 << 53;
+
 impl<'a> Fitter<'a> {
     fn new(
         program: &'a Program,
@@ -116,8 +119,8 @@ impl<'a> Fitter<'a> {
             }
             (Type::Float(_), Value::Int(number)) => self.refit(Value::Float(*number as f64), ty, depth),
             (Type::Int(_) | Type::IntLiteral(_), Value::Float(number)) if self.from_outside => match whole(*number) {
-                Some(number) => self.refit(Value::Int(number), ty, depth),
-                None => fits_if(false),
+                Some(number) if number.unsigned_abs() < EXACT_FLOATS => self.refit(Value::Int(number), ty, depth),
+                _ => fits_if(false),
             },
             (Type::Duration, Value::String(text)) if self.from_outside => match parse_duration(text) {
                 Some(millis) => self.changed(Value::Duration(millis)),

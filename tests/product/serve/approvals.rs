@@ -136,3 +136,14 @@ fn a_server_without_the_secret_says_so_and_loses_nothing() {
     served.until(id_of(&decided), "succeeded");
     assert_eq!(served.post(&(request_of(&waiting) + "/approve"), json!({})).with(200)["status"], "succeeded");
 }
+
+#[test]
+fn a_request_that_is_a_run_s_first_step_is_told_once() {
+    let project = Project::new(r#"flow main() { node gate: approval { message: "?" } }"#);
+    project.run(&["--id", "r", "--events", "events"]).with_code(3);
+    project.flow(&["approve", "r", "--events", "events"]).with_code(0);
+    let told = Vec::from_iter(project.lines("events").iter().map(|event| event["type"].clone()));
+    assert_eq!(told, ["node.started", "approval.requested", "approval.decided", "node.completed"]);
+    let served = Served::start(&project, &[]);
+    assert_eq!(Vec::from_iter(served.events("r", None).map(|event| event["type"].clone()))[..4], told);
+}

@@ -46,17 +46,24 @@ fn every_accepted_run_ends_after_a_crash_and_no_finished_call_is_repeated() {
 }
 
 #[test]
-fn a_second_server_takes_over_when_the_first_has_gone() {
+fn a_server_takes_over_from_one_that_has_gone_but_not_from_a_stopped_command() {
     let web = web();
     let project = web.project(TWO_CALLS);
-    let old = Served::start(&project, &[]);
-    let id = old.begin("main", json!({ "n": 1 }));
-    web.wait_for("/second/1");
     let new = Served::start(&project, &[]);
-    assert_eq!(new.get(&format!("/runs/{id}?wait=300ms")).with(200)["status"], "running");
-    assert_eq!(web.count("/second/1"), 1);
-    old.kill();
-    assert_eq!(new.until(&id, "succeeded")["output"], "/second/1");
+    let others = [(1, "KILL"), (2, "TERM")].map(|(n, signal)| (n, signal, Served::start(&project, &["--drain", "0s"])));
+    let by_hand = project.start(&["run", "main.flow", "--id", "by-hand", "--set", "n=0"]);
+    web.wait_for("/second/0");
+    by_hand.kill();
+    for (n, signal, mut old) in others {
+        let id = old.begin("main", json!({ "n": n }));
+        web.wait_for(&format!("/second/{n}"));
+        assert_eq!(new.get(&format!("/runs/{id}?wait=300ms")).with(200)["status"], "running");
+        assert_eq!(web.count(&format!("/second/{n}")), 1);
+        old.process.signal(signal);
+        assert_eq!(new.until(&id, "succeeded")["output"], format!("/second/{n}"));
+    }
+    assert_eq!(new.get("/runs/by-hand?wait=true").with(200)["status"], "interrupted");
+    assert_eq!(new.post("/runs/by-hand/resume", json!({})).with(200)["output"], "/second/0");
 }
 
 #[test]

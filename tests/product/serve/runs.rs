@@ -222,3 +222,16 @@ fn bad_input_is_refused_with_its_place_and_starts_nothing() {
     assert_eq!(served.get("/runs").with(200)["runs"], json!([]));
     assert_eq!(post(&[JSON], "\u{feff}{\"items\": []}\r\n".as_bytes()).with(200)["output"], 0);
 }
+
+#[test]
+fn a_number_that_was_rounded_is_no_int() {
+    let project = Project::new("flow main(n: int) -> int { output: n }");
+    let served = Served::start(&project, &[]);
+    let post = |n: &str| served.request("POST", "/flows/main/runs", &[JSON], format!("{{\"n\": {n}}}").as_bytes());
+    for (written, read) in [("-9223372036854775808", i64::MIN), ("9007199254740993", (1 << 53) + 1), ("2e3", 2000)] {
+        assert_eq!(post(written).with(200)["output"], read);
+    }
+    for written in ["-9223372036854775809", "9223372036854775808", "9007199254740993.0"] {
+        assert_has(&post(written).error(422, "VALIDATION_ERROR"), "`n`: expected int");
+    }
+}

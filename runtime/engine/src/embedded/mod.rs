@@ -59,7 +59,7 @@ enum NoSlot {
 impl Embedded {
     /// Needs a multi-threaded runtime. `warn` is told of each run that cannot go on.
     pub fn new(home: &Path, effects: Effects, max_runs: usize, warn: fn(&str)) -> Res<Embedded> {
-        let journal = Arc::new(Journal::open(home)?);
+        let journal = Arc::new(Journal::open(home)?.for_server());
         Ok(Embedded(Arc::new(Shared {
             engine: Engine::on(journal.clone(), effects.clone()),
             effects,

@@ -12,8 +12,6 @@ use crate::locked;
 
 const FIRST_RETRY: Duration = Duration::from_secs(10);
 const LAST_RETRY: Duration = Duration::from_secs(3600);
-/// How often to look at a run that another process has, such as a server that still drains.
-const HELD_POLL: Duration = Duration::from_secs(1);
 
 /// When to try a run next, and the pause before that if it came from an error.
 #[derive(Clone, Copy)]
@@ -22,34 +20,23 @@ pub(super) struct Later(pub Instant, pub Option<Duration>);
 impl Shared {
     pub(super) async fn sweep(self: Arc<Self>) {
         while self.drain_by.get().is_none() {
+            let (home, here) = (self.journal.home().to_owned(), self.journal.owner_id().unwrap_or_default());
             // A journal that cannot be read fails the health check and every request, so it needs no report here.
-            let due = self.reading(queries::due).await.unwrap_or_default();
+            let due = self.reading(move |db| queries::due(db, &home, &here)).await.unwrap_or_default();
             let now = Instant::now();
             let mut later = locked(&self.later).clone();
             due.into_iter().for_each(|id| _ = later.entry(id).or_insert(Later(now, None)));
             for (id, Later(_, pause)) in later.into_iter().filter(|(_, later)| later.0 <= now) {
                 let Ok(slot) = self.reserve(&id) else { continue };
                 locked(&self.later).remove(&id);
-                tokio::spawn(self.clone().see_to(id, pause, slot.open(Opening::Adopt)));
+                let (shared, opened) = (self.clone(), slot.open(Opening::Adopt));
+                tokio::spawn(async move {
+                    if let Some(error) = opened.await.err().filter(|error| error.error_type != ErrorType::NotFound) {
+                        shared.retry_later(&id, &error, pause);
+                    }
+                });
             }
             drop(tokio::time::timeout(POLL, self.decided.notified()).await);
-        }
-    }
-
-    async fn see_to(
-        self: Arc<Self>,
-        id: String,
-        pause: Option<Duration>,
-        opened: impl Future<Output = Result<bool, FlowError>>,
-    ) {
-        match opened.await {
-            Ok(true) => {}
-            Ok(false) if self.summary(&id).await.is_ok_and(|run| run.status == crate::Status::Running) => {
-                locked(&self.later).insert(id, Later(Instant::now() + HELD_POLL, None));
-            }
-            Ok(false) => {}
-            Err(error) if error.error_type == ErrorType::NotFound => {}
-            Err(error) => self.retry_later(&id, &error, pause),
         }
     }
 

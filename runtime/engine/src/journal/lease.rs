@@ -15,6 +15,9 @@ use super::writer::Queue;
 use crate::flight::{Inbox, Message};
 use crate::locked;
 
+/// Begins the id of a server, whose runs any other server takes up once it has gone.
+pub(super) const SERVER: &str = "server-";
+
 pub(crate) struct Owner {
     pub id: String,
     home: PathBuf,
@@ -45,8 +48,8 @@ pub(crate) fn is_alive(home: &Path, owner: &str) -> bool {
 }
 
 impl Owner {
-    pub(super) fn new(home: &Path, queue: Queue) -> Stored<Owner> {
-        let id = format!("{:016x}", rand::random::<u64>());
+    pub(super) fn new(home: &Path, queue: Queue, is_server: bool) -> Stored<Owner> {
+        let id = format!("{}{:016x}", if is_server { SERVER } else { "" }, rand::random::<u64>());
         fs::create_dir_all(home.join("owners"))?;
         let lock = File::create_new(lock_file(home, &id))?;
         lock.lock()?;
@@ -115,7 +118,9 @@ impl Drop for Lease {
         if !self.released {
             drop(self.owner.queue.submit(move |db, owner| {
                 if !locked(&owner.runs).contains_key(&run) {
-                    db.execute("UPDATE runs SET owner = NULL WHERE num = ? AND owner = ?", (run, &owner.id))?;
+                    // A name that has no lock, so that the run is free and still known to be a server's.
+                    let left = owner.id.starts_with(SERVER).then(|| format!("{}-left", owner.id));
+                    db.execute("UPDATE runs SET owner = ? WHERE num = ? AND owner = ?", (left, run, &owner.id))?;
                 }
                 Ok(())
             }));

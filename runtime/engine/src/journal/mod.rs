@@ -37,6 +37,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Journal {
     home: PathBuf,
+    is_server: bool,
     /// Those that are not in use.
     readers: Mutex<Vec<Connection>>,
     /// Started by the first write, so that looking at a journal changes nothing.
@@ -47,7 +48,17 @@ impl Journal {
     /// Opens the journal in `home`, or makes one.
     pub fn open(home: &Path) -> Res<Journal> {
         let reader = connect(home).map_err(|fault| fault.explain(&home.join(FILE_NAME)))?;
-        Ok(Journal { home: home.to_owned(), readers: Mutex::new(vec![reader]), writer: Mutex::default() })
+        Ok(Journal {
+            home: home.to_owned(),
+            is_server: false,
+            readers: Mutex::new(vec![reader]),
+            writer: Mutex::default(),
+        })
+    }
+
+    /// Call it before the first write.
+    pub fn for_server(self) -> Journal {
+        Journal { is_server: true, ..self }
     }
 
     pub fn exists(home: &Path) -> bool {
@@ -80,7 +91,7 @@ impl Journal {
         let done = match &mut *locked(&self.writer) {
             Some(writer) => writer.submit(work),
             none => {
-                let writer = connect(&self.home).and_then(|db| Writer::start(db, &self.home));
+                let writer = connect(&self.home).and_then(|db| Writer::start(db, &self.home, self.is_server));
                 none.insert(writer.map_err(|fault| self.explain(fault))?).submit(work)
             }
         };

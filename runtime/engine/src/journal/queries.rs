@@ -5,8 +5,8 @@ use std::path::Path;
 use rusqlite::Connection;
 use serde_json::json;
 
-use super::lease::{Owner, is_alive};
-use super::runs::{self, SELECT, Status, Summary};
+use super::lease::{Owner, SERVER, is_alive};
+use super::runs::{self, SELECT, Summary};
 use super::{Stored, approvals};
 use crate::{Approval, Counts, Filter, unix_ms};
 
@@ -60,18 +60,27 @@ fn texts(db: &Connection, query: &str, params: impl rusqlite::Params) -> Stored<
     Ok(db.prepare_cached(query)?.query_map(params, |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
-/// The waiting runs that can go on, since a request was decided or is overdue.
-pub(crate) fn due(db: &Connection) -> Stored<Vec<String>> {
+/// The runs that should go on: a request was decided or is overdue, or another server than `here` has left them.
+pub(crate) fn due(db: &Connection, home: &Path, here: &str) -> Stored<Vec<String>> {
     let query = "SELECT id FROM runs INDEXED BY nudged_runs WHERE nudged AND status = 'waiting' UNION
                  SELECT runs.id FROM approvals CROSS JOIN runs ON num = run
                  WHERE verdict IS NULL AND deadline <= ? AND status = 'waiting'";
-    texts(db, query, [unix_ms()])
+    let mut due = texts(db, query, [unix_ms()])?;
+    let query = "SELECT DISTINCT owner FROM runs WHERE status = 'running' AND owner IS NOT NULL";
+    for other in texts(db, query, [])? {
+        if other.starts_with(SERVER) && !other.starts_with(here) && !is_alive(home, &other) {
+            due.extend(texts(db, "SELECT id FROM runs WHERE status = 'running' AND owner = ?", [other])?);
+        }
+    }
+    Ok(due)
 }
 
 /// Makes `owner` the keeper of the waiting runs of each server that has gone. Gives the runs that were at work.
 pub(crate) fn inherit(db: &Connection, owner: &Owner, home: &Path) -> Stored<Vec<String>> {
+    // Only a server needs these, so the first one adds them.
     db.execute_batch(
         "CREATE INDEX IF NOT EXISTS unfinished_runs ON runs (num, status, owner) WHERE status IN ('running', 'waiting');
+         CREATE INDEX IF NOT EXISTS running_runs ON runs (owner) WHERE status = 'running';
          CREATE INDEX IF NOT EXISTS waiting_approvals ON approvals (deadline) WHERE verdict IS NULL;",
     )?;
     let unfinished = "status IN ('running', 'waiting') AND status";
@@ -83,7 +92,7 @@ pub(crate) fn inherit(db: &Connection, owner: &Owner, home: &Path) -> Stored<Vec
         ),
         (&owner.id, json!(gone).to_string()),
     )?;
-    texts(db, &format!("SELECT id FROM runs WHERE {unfinished} = ? ORDER BY num"), [Status::Running.name()])
+    texts(db, "SELECT id FROM runs WHERE status = 'running'", [])
 }
 
 /// When the run's log began, and the number of its last entry. Its events change only with these.

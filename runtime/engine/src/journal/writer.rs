@@ -65,9 +65,9 @@ impl Queue {
 }
 
 impl Writer {
-    pub fn start(db: Connection, home: &Path) -> Stored<Writer> {
+    pub fn start(db: Connection, home: &Path, is_server: bool) -> Stored<Writer> {
         let (sender, jobs) = mpsc::channel();
-        let owner = Arc::new(Owner::new(home, Queue(sender.clone()))?);
+        let owner = Arc::new(Owner::new(home, Queue(sender.clone()), is_server)?);
         let owner_id = owner.id.clone();
         let thread = thread::Builder::new().name("journal".to_owned()).spawn(move || serve(&db, &owner, &jobs))?;
         Ok(Writer { owner_id, queue: Queue(sender), thread: Some(thread) })

@@ -27,6 +27,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Listener {
     socket: TcpListener,
+    max_connections: u32,
     pub address: SocketAddr,
     pub(super) access: Arc<Access>,
 }
@@ -46,13 +47,11 @@ impl Listener {
             Ok((socket.local_addr()?, socket.listen(BACKLOG)?))
         };
         let (address, socket) = bind().map_err(|error| format!("cannot listen on {address}: {error}; see --listen"))?;
-        Ok(Listener { socket, address, access: Arc::new(access) })
+        Ok(Listener { socket, max_connections: connection_limit(), address, access: Arc::new(access) })
     }
 
     pub(super) async fn serve(self, routes: Router, closing: &CancellationToken) {
-        // Clients may use up only half of the open files, so that runs can still make their calls.
-        let files = rlimit::increase_nofile_limit(u64::from(MAX_CONNECTIONS) * 4).unwrap_or(1024);
-        let limit = u32::try_from(files / 2).unwrap_or(u32::MAX).min(MAX_CONNECTIONS);
+        let limit = self.max_connections;
         let places = Arc::new(Semaphore::new(limit as usize));
         let accept = async {
             while let Ok(place) = places.clone().acquire_owned().await {
@@ -71,6 +70,12 @@ impl Listener {
         drop(self.socket);
         drop(timeout(CLOSING, places.acquire_many(limit)).await);
     }
+}
+
+/// Raises the limit of open files, which is often 1,024. Clients get half, so that runs can still make their calls.
+fn connection_limit() -> u32 {
+    let files = rlimit::increase_nofile_limit(u64::from(MAX_CONNECTIONS) * 4).unwrap_or(1024);
+    u32::try_from(files / 2).unwrap_or(u32::MAX).min(MAX_CONNECTIONS)
 }
 
 async fn converse(stream: TcpStream, routes: Router, closing: CancellationToken) {
