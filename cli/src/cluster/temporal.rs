@@ -19,13 +19,17 @@ use crate::{home, words};
 
 struct Connected {
     cluster: flow_temporal::Cluster,
-    /// Dropping it would wait for a name lookup or a call that hangs.
     runtime: ManuallyDrop<Runtime>,
 }
 
+/// Dropping it would wait for a name lookup or a call that hangs.
+fn new_runtime() -> Res<ManuallyDrop<Runtime>> {
+    let runtime = Runtime::new().map_err(|error| FlowError::internal(format!("cannot start the runtime: {error}")));
+    runtime.map(ManuallyDrop::new)
+}
+
 pub fn connect(args: &Args) -> Result<Box<dyn Cluster>, Stop> {
-    let runtime = Runtime::new().map_err(|error| FlowError::internal(format!("cannot start the runtime: {error}")))?;
-    let runtime = ManuallyDrop::new(runtime);
+    let runtime = new_runtime()?;
     Ok(Box::new(Connected { cluster: runtime.block_on(open(args))?, runtime }))
 }
 
@@ -110,10 +114,10 @@ impl Cluster for Connected {
     }
 
     fn work(&self, max_calls: usize, grace: Duration) -> Done {
-        let effects = Effects::from_env(home::path());
+        let (effects, calls) = (Effects::from_env(home::path()), new_runtime()?);
         self.runtime.block_on(async {
             let (mut first, mut second) = (Signals::listen()?, Signals::listen()?);
-            let worker = Worker::new(&self.cluster, effects.clone(), max_calls, grace).await?;
+            let worker = Worker::new(&self.cluster, effects.clone(), calls.handle().clone(), max_calls, grace).await?;
             note(format!("Working for {}.", self.name()));
             let stop = async {
                 first.next().await;

@@ -113,7 +113,7 @@ impl Driver {
                 note(format!("Run {id} failed. See `flow show {id}{flags}`, or try `flow resume {id}{flags}`."))
             }
             Ok(Ending::Stopped) if R::GOES_ON_ALONE => note(format!(
-                "Run {id} goes on. To follow it: flow resume {id}{flags}\nTo end it: flow cancel {id}{flags}"
+                "Run {id} goes on. To see it: flow show {id}{flags}\nTo follow it: flow resume {id}{flags}\nTo end it: flow cancel {id}{flags}"
             )),
             Err(_) if R::GOES_ON_ALONE => note(format!("To go on with run {id}: flow resume {id}{flags}")),
             Ok(Ending::Stopped) | Err(_) => note(format!("Stopped. To go on: flow resume {id}")),

@@ -9,12 +9,14 @@ use flow_engine::World;
 use flow_machine::{Outcome, Res};
 use flow_protocol::{Answer, Call, FlowError};
 use futures::FutureExt;
+use serde::de::DeserializeOwned;
 use temporalio_common::data_converters::RawValue;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::admission::admit_call;
 use crate::files::Files;
@@ -32,6 +34,7 @@ pub struct Activities {
     pub files: Files,
     /// This worker's own task queue.
     pub home: String,
+    pub calls: tokio::runtime::Handle,
     pub stopping: CancellationToken,
 }
 
@@ -43,29 +46,40 @@ impl Activities {
         _context: ActivityContext,
         input: RawValue,
     ) -> Result<RawValue, ActivityError> {
-        let prepared = wire::decode_first(&input.payloads).and_then(|needs| self.supply(needs));
+        let prepared = self.supply(self.read(input).await?);
         Ok(RawValue::new(vec![wire::encode(&prepared)]))
     }
 
     /// A call that fails is an activity that succeeds, since retrying is the machine's business.
     #[activity(name = wire::CALL)]
     pub async fn call(self: Arc<Self>, context: ActivityContext, input: RawValue) -> Result<RawValue, ActivityError> {
-        let job: Job<Call> = wire::decode_first(&input.payloads)?;
-        let is_hold = job.call.is_hold();
-        drop(input);
         let (news, watched) = watch::channel(News::of_attempt(context.info().attempt));
+        let work = AbortOnDropHandle::new(self.calls.clone().spawn(async move { self.attempt(input, news).await }));
         tokio::select! {
             biased;
-            done = self.work(job, news) => Ok(RawValue::new(vec![done])),
+            done = work => Ok(RawValue::new(vec![done??])),
             () = context.cancelled() => Err(ActivityError::cancelled()),
-            // It would never finish, and its run must move on to another worker.
-            () = self.stopping.cancelled(), if is_hold => Err(FlowError::internal("the worker is stopping").into()),
             never = beat(&context, watched) => match never {},
         }
     }
 }
 
 impl Activities {
+    async fn read<T: DeserializeOwned>(&self, input: RawValue) -> Res<T> {
+        wire::decode(&self.files.store.withdraw(input.payloads.into_iter().next().unwrap_or_default()).await?)
+    }
+
+    /// An error leaves the call to another attempt.
+    async fn attempt(&self, input: RawValue, news: watch::Sender<News>) -> Res<Payload> {
+        let job: Job<Call> = self.read(input).await?;
+        let is_hold = job.call.is_hold();
+        tokio::select! {
+            done = self.work(job, news) => Ok(done),
+            // It would never finish, and its run must move on to another worker.
+            () = self.stopping.cancelled(), if is_hold => Err(FlowError::internal("the worker is stopping")),
+        }
+    }
+
     fn supply(&self, needs: Needs) -> Res<Prepared> {
         flow_engine::require_secrets(&needs.secrets, |name| self.world.has_secret(name))
             .map_err(|error| FlowError { message: format!("{} on the workers", error.message), ..error })?;
@@ -75,7 +89,7 @@ impl Activities {
         Ok(Prepared { env, has_store: self.files.store.place().is_some(), home: self.home.clone() })
     }
 
-    /// The result is stored here and not by the codec, whose failure would have the call made again.
+    /// A result that cannot be stored is the call's failure and not the attempt's, which would have it made again.
     async fn work(&self, job: Job<Call>, news: watch::Sender<News>) -> Payload {
         let sink = news.clone();
         let context = Context::new(&job.call_id).with_progress(move |progress| sink.send_modify(|it| it.add(progress)));

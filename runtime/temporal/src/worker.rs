@@ -1,4 +1,7 @@
 //! A process that runs any flow for a cluster.
+//!
+//! Workflows have one thread, the handing out of activities another, and calls a runtime of their own. So neither a
+//! long replay nor a busy call delays a heartbeat, which would have a call made twice.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,9 +15,11 @@ use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::RuntimeOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use crate::activities::{Activities, QUICKEST_HEARTBEAT};
+use crate::files::blocking;
 use crate::workflow::FlowRun;
 use crate::{Cluster, explain, random_id};
 
@@ -22,64 +27,97 @@ use crate::{Cluster, explain, random_id};
 const STICKY_WAIT: Duration = Duration::from_secs(3);
 const WORKFLOW_TASKS: usize = 100;
 
+#[derive(Clone)]
 pub struct Worker {
-    /// The first polls the shared task queue, and the second this worker's own.
-    pollers: [temporalio_sdk::Worker; 2],
-    stopping: CancellationToken,
-    _runtime: Runtime,
+    cluster: Cluster,
+    activities: Activities,
+    max_calls: usize,
+    grace: Duration,
 }
 
 impl Worker {
     /// It makes at most `max_calls` calls at once, and as many again to its local processes. When it stops, calls in
-    /// flight get `grace` to finish. Needs a tokio runtime with several threads, since workflows occupy this one.
-    pub async fn new(cluster: &Cluster, world: impl World, max_calls: usize, grace: Duration) -> Res<Worker> {
-        let (link, files) = (cluster.link(), cluster.files());
+    /// flight get `grace` to finish. `calls` is another runtime than the one that this is called on.
+    pub async fn new(
+        cluster: &Cluster,
+        world: impl World,
+        calls: Handle,
+        max_calls: usize,
+        grace: Duration,
+    ) -> Res<Worker> {
+        let files = cluster.files().clone();
         files.store.probe().await?;
-        let options = RuntimeOptions::builder().heartbeat_interval(None).disable_environment_info(true).build();
-        let runtime = Runtime::from_current_tokio(options.map_err(FlowError::internal)?).map_err(failure)?;
-        let converter =
-            DataConverter::new(PayloadConverter::default(), DefaultFailureConverter::default(), files.store.clone());
-        let options = ClientOptions::new(&*link.namespace).data_converter(converter).build();
-        let client = Client::new(link.connection.clone(), options).map_err(failure)?;
-
-        let home = format!("{}@{}", link.queue, random_id());
-        let stopping = CancellationToken::new();
-        let activities =
-            Activities { world: Arc::new(world), files: files.clone(), home: home.clone(), stopping: stopping.clone() };
-        let options = |queue: &str| {
-            let tuner = TunerHolder::builder()
-                .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(WORKFLOW_TASKS))
-                .activity_task_slot_supplier(FixedSizeSlotSupplier::new(max_calls))
-                .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
-                .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
-            WorkerOptions::new(queue)
-                .register_activities(activities.clone())
-                .deployment_options(WorkerDeploymentOptions::from_build_id(env!("CARGO_PKG_VERSION").to_owned()))
-                .tuner(tuner.build())
-                .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
-                .max_heartbeat_throttle_interval(QUICKEST_HEARTBEAT)
-                .graceful_shutdown_period(grace)
-                .build()
-        };
-        let mut shared = options(&link.queue);
-        shared.register_workflow::<FlowRun>().map_err(failure)?;
-        let poller = |options| temporalio_sdk::Worker::new(&runtime, client.clone(), options).map_err(failure);
-        Ok(Worker { pollers: [poller(shared)?, poller(options(&home))?], stopping, _runtime: runtime })
+        let home = format!("{}@{}", cluster.link().queue, random_id());
+        let activities = Activities { world: Arc::new(world), files, home, calls, stopping: CancellationToken::new() };
+        Ok(Worker { cluster: cluster.clone(), activities, max_calls, grace })
     }
 
-    /// Works until `stop` ends, and then takes no more work and lets go of what it has.
-    pub async fn run(mut self, stop: impl Future<Output = ()>) -> Res<()> {
-        let [shared, own] = &mut self.pollers;
-        let (stop_shared, stop_own) = (shared.shutdown_handle(), own.shutdown_handle());
+    /// Works until `stop` ends, and then takes no more work and lets go of what it has. Workflows occupy this thread,
+    /// so its runtime needs others.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Res<()> {
+        let (worker, runtime) = (self.clone(), Handle::current());
+        let activities = blocking(move || runtime.block_on(worker.serve_activities()));
+        let work = futures::future::try_join(self.serve_workflows(), activities);
+        let _stops_on_an_error_too = self.activities.stopping.clone().drop_guard();
         let stopping = async {
             stop.await;
-            stop_shared();
-            stop_own();
-            self.stopping.cancel();
+            self.activities.stopping.cancel();
             std::future::pending().await
         };
         tokio::select! {
-            ended = futures::future::try_join(shared.run(), own.run()) => ended.map(drop).map_err(failure),
+            ended = work => ended.map(drop),
+            never = stopping => never,
+        }
+    }
+
+    async fn serve_workflows(&self) -> Res<()> {
+        let mut options = self.options(&self.cluster.link().queue);
+        options.register_workflow::<FlowRun>().map_err(failure)?;
+        let store = self.activities.files.store.clone();
+        self.poll(options, DataConverter::new(PayloadConverter::default(), DefaultFailureConverter::default(), store))
+            .await
+    }
+
+    /// Each activity fetches its own input, since a codec would fetch them one after another.
+    async fn serve_activities(&self) -> Res<()> {
+        let poll = |queue: &str| {
+            let mut options = self.options(queue);
+            options.register_activities(self.activities.clone());
+            self.poll(options, DataConverter::default())
+        };
+        futures::future::try_join(poll(&self.cluster.link().queue), poll(&self.activities.home)).await.map(drop)
+    }
+
+    fn options(&self, queue: &str) -> WorkerOptions {
+        let tuner = TunerHolder::builder()
+            .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(WORKFLOW_TASKS))
+            .activity_task_slot_supplier(FixedSizeSlotSupplier::new(self.max_calls))
+            .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+            .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
+        WorkerOptions::new(queue)
+            .deployment_options(WorkerDeploymentOptions::from_build_id(env!("CARGO_PKG_VERSION").to_owned()))
+            .tuner(tuner.build())
+            .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
+            .max_heartbeat_throttle_interval(QUICKEST_HEARTBEAT)
+            .graceful_shutdown_period(self.grace)
+            .build()
+    }
+
+    async fn poll(&self, options: WorkerOptions, converter: DataConverter) -> Res<()> {
+        let link = self.cluster.link();
+        let runtime = RuntimeOptions::builder().heartbeat_interval(None).disable_environment_info(true).build();
+        let runtime = Runtime::from_current_tokio(runtime.map_err(FlowError::internal)?).map_err(failure)?;
+        let client = ClientOptions::new(&*link.namespace).data_converter(converter).build();
+        let client = Client::new(link.connection.clone(), client).map_err(failure)?;
+        let mut poller = temporalio_sdk::Worker::new(&runtime, client, options).map_err(failure)?;
+        let shut_down = poller.shutdown_handle();
+        let stopping = async {
+            self.activities.stopping.cancelled().await;
+            shut_down();
+            std::future::pending().await
+        };
+        tokio::select! {
+            ended = poller.run() => ended.map_err(failure),
             never = stopping => never,
         }
     }

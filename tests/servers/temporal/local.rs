@@ -83,7 +83,7 @@ fn a_run_keeps_to_one_local_process_until_its_worker_is_lost() {
           node after: ask {}
           before -> gate
           gate.approved -> after
-          output: [before, after]
+          output: [before, after ?? []]
         }"#;
     let (queue, project) = (Queue::new(), Project::new(""));
     project.write("main.flow", source.replace("FLOW", FLOW).replace("FOLDER", &project.path().display().to_string()));

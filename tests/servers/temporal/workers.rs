@@ -143,7 +143,7 @@ fn a_run_with_no_worker_says_so_and_goes_on_without_its_client() {
     }
     assert_has(&queue.flow(&project, "reject ID").error("CONFLICT"), "already approved by ana");
     let _worker = queue.worker();
-    assert_eq!(queue.flow(&project, "resume ID").output(), "ana");
+    wait_until(|| queue.flow(&project, "show ID --json").output()["output"] == "ana");
 }
 
 #[test]
