@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use opentelemetry::{InstrumentationScope, Key, KeyValue};
 use opentelemetry_otlp::tonic_types::transport::ClientTlsConfig;
@@ -22,6 +22,8 @@ const QUEUE_SPANS: usize = 16_384;
 const CONTENT_BATCH_SPANS: usize = 32;
 const CONTENT_BYTES: usize = 32 * 1024;
 const EXIT_WAIT_MS: u64 = 3000;
+const MAX_EXIT_WAITS: u32 = 10;
+const EXIT_POLL: Duration = Duration::from_millis(10);
 
 static EXPORTER: OnceLock<Option<Exporter>> = OnceLock::new();
 static UNDELIVERED: AtomicU64 = AtomicU64::new(0);
@@ -71,11 +73,24 @@ pub fn is_on() -> bool {
     Exporter::get().is_some()
 }
 
-/// Sends the spans that are still queued, and waits a few seconds at most. Call it once, before the process exits.
+/// Sends the spans that are still queued, within a bounded time. Call it once, before the process exits.
 pub fn shutdown() {
     let Some(Some(exporter)) = EXPORTER.get() else { return };
     let wait = Duration::from_millis(number("OTEL_BSP_EXPORT_TIMEOUT").unwrap_or(EXIT_WAIT_MS));
-    _ = exporter.batches.shutdown_with_timeout(wait);
+    let mut before = UNDELIVERED.load(Relaxed);
+    if exporter.batches.shutdown_with_timeout(wait).is_err() {
+        // Its thread sends on, and a collector that keeps taking batches is worth more time.
+        for _ in 1..MAX_EXIT_WAITS {
+            let left = UNDELIVERED.load(Relaxed);
+            if std::mem::replace(&mut before, left) == left {
+                break;
+            }
+            let began = Instant::now();
+            while UNDELIVERED.load(Relaxed) > 0 && began.elapsed() < wait {
+                std::thread::sleep(EXIT_POLL);
+            }
+        }
+    }
     match UNDELIVERED.swap(0, Relaxed) {
         0 => {}
         1 => eprintln!("warning: 1 span did not reach the trace collector"),

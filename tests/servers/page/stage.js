@@ -34,6 +34,7 @@ export async function startStage() {
   async function open(test, address, withToken = true) {
     const context = await browser.newContext({
       viewport: { width: 1440, height: 860 },
+      reducedMotion: "reduce",
       permissions: ["clipboard-read", "clipboard-write"],
     });
     context.setDefaultTimeout(PATIENCE_MS);
