@@ -12,8 +12,8 @@ import peer
 from corpus import Document, generate
 from peer import Hit
 
-# The detector was tuned on seed 1.
-SEED = 2
+# The detector was tuned on seeds 1 and 2.
+SEED = 3
 DOCUMENTS = 500
 
 

@@ -48,9 +48,9 @@ def analyze(texts: list[str]) -> tuple[list[list[Hit]], float]:
     language.load()
     engine = AnalyzerEngine(RecognizerRegistry(recognisers(built_in.PhoneRecognizer())), language)
     engine.analyze(texts[0], "en")
-    started = time.process_time()
+    started = time.perf_counter()
     results = [engine.analyze(text, "en") for text in texts]
-    seconds = time.process_time() - started
+    seconds = time.perf_counter() - started
     hits = [[(TYPES[each.entity_type], each.start, each.end, each.score) for each in found] for found in results]
     return [without_domains_of_emails(found) for found in hits], seconds
 
@@ -66,11 +66,11 @@ def seconds_alone(texts: list[str], phone_regions: tuple[str, ...]) -> float:
     chosen = recognisers(*[built_in.PhoneRecognizer(supported_regions=phone_regions)] * bool(phone_regions))
 
     def one_pass(some: list[str]) -> float:
-        started = time.process_time()
+        started = time.perf_counter()
         for text in some:
             for recogniser in chosen:
                 recogniser.analyze(text, recogniser.supported_entities, None)  # type: ignore[arg-type]
-        return time.process_time() - started
+        return time.perf_counter() - started
 
     one_pass(texts[:1])
     return min(one_pass(texts) for _ in range(3))

@@ -44,11 +44,13 @@ fn read(text: &str, start: usize) -> Option<Detection> {
         values.push(chars.next()?.to_digit(36)?);
         rest = chars.as_str();
     }
+    // `00`, `01` and `99` can fit the checksum too, but are never issued.
+    let is_issued = (2..=98).contains(&(values[2] * 10 + values[3]));
     values.rotate_left(4);
     let remainder = values.iter().fold(0, |sum, value| (sum * if *value < 10 { 10 } else { 100 } + value) % 97);
     let span = start..text.len() - rest.len();
     let is_mostly_digits = values.iter().filter(|value| **value < 10).count() * 2 > *length;
-    let evidence = Evidence::Sure.provided(remainder == 1);
+    let evidence = Evidence::Sure.provided(remainder == 1 && is_issued);
     (stands_alone(text, &span) && (remainder == 1 || is_mostly_digits)).then_some(Detection {
         kind: Kind::Iban,
         span,

@@ -71,6 +71,7 @@ fn each_kind_is_found_with_its_exact_span() {
 fn what_fails_its_check_is_left_alone() {
     for text in [
         "DE89 3704 0044 0532 0130 01",
+        "DE00370400440532013050",
         "IMEI 356938035643809",
         "+999 1234 5678",
         "+44 20 7946",
