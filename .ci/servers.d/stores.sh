@@ -59,6 +59,11 @@ bolt_server() {
     -Darcadedb.server.httpIncomingHost=127.0.0.1 -Darcadedb.server.httpIncomingPort="$(free_port)" \
     -Darcadedb.server.plugins=Bolt:com.arcadedb.bolt.BoltProtocolPlugin -Darcadedb.server.defaultDatabases='graph[]' \
     -Darcadedb.bolt.host=127.0.0.1 -Darcadedb.bolt.port="$port" com.arcadedb.server.ArcadeDBServer
+  # It listens before its database is open.
+  for _ in {1..600}; do
+    grep -q 'ArcadeDB Server started' "$scratch/arcadedb.log" && break
+    sleep 0.1
+  done
   export BOLT_URL=bolt://127.0.0.1:$port/graph
 }
 

@@ -80,7 +80,7 @@ fn column_mappings() {
       output: [it.usedCache, it.rows]
     }"#;
     for store in [POSTGRES, MONGODB] {
-        let project = model.project(&format!("resource db: {store}\n{source}"));
+        let project = Project::new(&format!("resource db: {store}\n{}", model.source(source)));
         for used_cache in [false, true] {
             assert_eq!(project.run(&[]).output(), json!([used_cache, [{ "amount": "5" }]]), "{store}");
         }

@@ -164,7 +164,7 @@ impl Scope {
     }
 }
 
-/// The first `bytes` of the text's SHA-256, in hex.
+/// The first `bytes`, at most 8, of the text's SHA-256, in hex.
 pub(crate) fn short_hash(text: &str, bytes: usize) -> String {
     let number = Sha256::digest(text).iter().take(bytes).fold(0u64, |number, byte| number << 8 | u64::from(*byte));
     format!("{number:0width$x}", width = bytes * 2)

@@ -122,7 +122,7 @@ async fn stored_digests(
 
 impl<'a> Ingestion<'a> {
     fn digest(&self, file: &FileRef) -> String {
-        short_hash(&json!([SPLITTING_VERSION, file.id, self.tokens, self.overlap, self.metadata]).to_string(), 16)
+        short_hash(&json!([SPLITTING_VERSION, file.id, self.tokens, self.overlap, self.metadata]).to_string(), 8)
     }
 
     fn batch_size(&self) -> usize {
