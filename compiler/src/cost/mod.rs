@@ -245,8 +245,7 @@ impl Estimator<'_> {
             }
         };
         // An agent's retry goes on from its last finished call.
-        let continues =
-            matches!(&node.action, Action::Builtin { kind, .. } if matches!(&**kind, "agent" | "agent.run" | "webAgent"));
+        let continues = matches!(&node.action, Action::Builtin { kind, .. } if matches!(&**kind, "agent" | "agent.run" | "webAgent"));
         if let Some(retry) = node
             .retry
             .as_ref()

@@ -96,7 +96,9 @@ impl Saved {
             Ok(Answer::Tool(reply)) => Saved::Result(reply),
             Ok(Answer::Media(reply)) => Saved::Media(reply),
             Ok(Answer::Browser(reply)) => Saved::Browser(reply),
-            Ok(Answer::Text(_) | Answer::File(_) | Answer::Store(_) | Answer::Split(_) | Answer::Document(_)) => return None,
+            Ok(Answer::Text(_) | Answer::File(_) | Answer::Store(_) | Answer::Split(_) | Answer::Document(_)) => {
+                return None;
+            }
             Err(error) => Saved::Error(error),
         })
     }
