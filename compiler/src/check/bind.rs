@@ -267,7 +267,10 @@ impl<'a> Checker<'a> {
 
     /// A type argument describes what comes from outside, so it is plain data.
     pub(super) fn type_argument(&mut self, call: &'a ast::Call, header: &Header) -> Option<Type> {
-        let written = call.type_argument.as_ref()?;
+        let Some(written) = &call.type_argument else {
+            let message = self.unmet_bound(header, &Type::Json)?;
+            return Some(self.report(Diagnostic::new(Code::TypeMismatch, call.path[0].span, message)).ty);
+        };
         let ty = self.read_type(written);
         let (code, message) = if !header.generic && !header.broken {
             (Code::TypeMismatch, format!("`{}` takes no type", header.signature.name))
@@ -275,10 +278,29 @@ impl<'a> Checker<'a> {
             (Code::SecretLeak, "a node's result cannot hold a secret".to_owned())
         } else if types::holds(self.db, &ty, |part| matches!(part, Type::File | Type::Resource(_))) {
             (Code::TypeMismatch, "this type is read from JSON, so it cannot hold a file or a resource".to_owned())
+        } else if let Some(message) = self.unmet_bound(header, &ty) {
+            (Code::TypeMismatch, message)
         } else {
             return Some(ty);
         };
         Some(self.report(Diagnostic::new(code, written.span, message)).ty)
+    }
+
+    /// Some kinds work from the parts of their type. One that a generic flow passes on is checked during the run.
+    fn unmet_bound(&self, header: &Header, ty: &Type) -> Option<String> {
+        let shape = types::shape(self.db, ty);
+        let (fits, wanted, example) = match &*header.key {
+            "std#classifyDocuments" => (
+                types::choices(self.db, ty).is_some() && !types::admits_null(self.db, ty),
+                "its labels as a union of string literals",
+                r#""invoice" | "receipt""#,
+            ),
+            "std#mapColumns" => (matches!(shape, Type::Record(_)), "a record type", "{ id: string, amount: float }"),
+            _ => return None,
+        };
+        let is_open = types::holds(self.db, ty, |part| matches!(part, Type::Param | Type::Any));
+        let name = &header.signature.name;
+        (!fits && !is_open).then(|| format!("`{name}` needs {wanted}, as in `{name}<{example}>`"))
     }
 }
 
