@@ -291,7 +291,7 @@ impl<'a> Checker<'a> {
         let shape = types::shape(self.db, ty);
         let (fits, wanted, example) = match &*header.key {
             "std#classifyDocuments" => (
-                types::choices(self.db, ty).is_some() && !types::admits_null(self.db, ty),
+                types::choices(self.db, ty).is_some() && !types::takes_null(self.db, shape),
                 "its labels as a union of string literals",
                 r#""invoice" | "receipt""#,
             ),
