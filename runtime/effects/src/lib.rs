@@ -20,7 +20,7 @@ use flow_protocol::{Answer, Call, FlowError, ModelCall};
 
 pub use context::{Context, Progress};
 pub use files::FileStore;
-pub use model::{Draft, StreamReader, WireRequest};
+pub use model::WireRequest;
 
 /// The most bytes that one call takes into memory: a reply, a message from an MCP server, or a file.
 const SIZE_LIMIT: usize = 64 << 20;

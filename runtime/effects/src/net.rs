@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+pub(crate) use flow_protocol::quoted;
 use flow_protocol::{ErrorType, FlowError};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, redirect};
@@ -15,8 +16,6 @@ use crate::{SIZE_LIMIT, too_large};
 
 pub(crate) const REDIRECT_LIMIT: usize = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// How much of the other side's text an error's message quotes, in characters.
-const QUOTED_LIMIT: usize = 1000;
 
 /// The process's connection pools. Trusted roots are slow to load, so plain HTTP has a client without them.
 #[derive(Default)]
@@ -199,15 +198,6 @@ pub(crate) fn retry_after(headers: &HeaderMap) -> Option<u64> {
 
 pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
-/// The start of the other side's text, on one line and safe for a terminal. Scrub it first: a cut can split a secret.
-pub(crate) fn quoted(text: &str) -> String {
-    let words = text.split(|character: char| character.is_whitespace() || character.is_control());
-    let mut characters =
-        words.filter(|word| !word.is_empty()).flat_map(|word| [" ", word]).flat_map(str::chars).skip(1);
-    let start: String = characters.by_ref().take(QUOTED_LIMIT).collect();
-    if characters.next().is_some() { start + "…" } else { start }
 }
 
 pub(crate) fn duration_text(millis: u64) -> String {

@@ -1,7 +1,7 @@
 //! Streamed replies: captures from real servers, the ways that servers differ, and the tokens passed on.
 
-use flow_effects::{Draft, StreamReader};
 use flow_protocol::{Api, FinishReason, Markers, ModelCall, Sampling, Usage};
+use flow_providers::{Draft, StreamReader};
 use serde_json::{Value as Json, json};
 
 use crate::stand_in::{Ending, Reply, StandIn, sse};

@@ -10,6 +10,7 @@ mod markers;
 mod mcp;
 mod media;
 mod model;
+mod quote;
 mod split;
 mod store;
 
@@ -28,6 +29,7 @@ pub use model::{
     Api, EmbedCall, EmbedReply, FinishReason, Message, Model, ModelCall, ModelReply, Payload, Price, Retry, Role,
     Sampling, ToolCall, ToolSpec, Usage,
 };
+pub use quote::quoted;
 pub use split::{Chunk, DocumentCall, DocumentReply, SplitCall, SplitReply, Table};
 pub use store::{
     Decay, Entry, Found, Read, Search, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write,

@@ -1,42 +1,17 @@
 //! Reads a conversation's attachments: text joins its message, and images and PDFs become media.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flow_ir::FileRef;
 use flow_protocol::{FlowError, Message, Role};
+use flow_providers::{Media, Turn};
 
 use crate::{FileStore, blocking};
-
-/// A message, ready to send.
-#[derive(Clone)]
-pub(super) struct Turn<'a> {
-    pub message: &'a Message,
-    /// Its content, and then its text attachments.
-    pub text: Cow<'a, str>,
-    pub media: Vec<Media>,
-}
-
-#[derive(Clone)]
-pub(super) enum Media {
-    /// An `https:` or `data:` URL.
-    Image(String),
-    Pdf {
-        name: String,
-        data_url: String,
-    },
-}
 
 enum Loaded {
     Text(String),
     Media(Media),
-}
-
-impl<'a> Turn<'a> {
-    pub fn new(message: &'a Message) -> Turn<'a> {
-        Turn { message, text: Cow::Borrowed(&message.content), media: Vec::new() }
-    }
 }
 
 pub(super) async fn load<'a>(files: &FileStore, messages: &'a [Arc<Message>]) -> Result<Vec<Turn<'a>>, FlowError> {

@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use flow_protocol::{Api, EmbedCall, EmbedReply, FlowError, Model, Usage};
+use flow_providers::json::{count_of, items_of, set};
+use flow_providers::merge_extra;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value as Json, json};
 
 use super::endpoint::{self, Endpoint};
 use super::failure::{self, Failure, TRANSIENT};
-use super::protocol::{count_of, items_of, set};
 use super::{attempts, local};
 use crate::Scope;
 
@@ -94,7 +95,7 @@ async fn embed_batch(
 ) -> Result<Embedded, Failure> {
     let mut body = json!({ "model": model.name, "input": texts });
     set(&mut body, "dimensions", dimensions);
-    endpoint::merge_extra(&mut body, model)?;
+    merge_extra(&mut body, model)?;
     let exchange =
         async { Ok::<_, Failure>(endpoint::read_json(scope, &mut endpoint.post(scope, &body).await?).await?) };
     let limit = model.request_timeout_ms;

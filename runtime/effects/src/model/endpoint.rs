@@ -2,12 +2,13 @@
 
 use bytes::Bytes;
 use flow_protocol::{Api, FlowError, Model};
+use flow_providers::Provider;
 use reqwest::Method;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
+use serde::Serialize;
 use serde_json::Value as Json;
 use url::Url;
 
-use super::dialect::Provider;
 use super::failure::{self, Failure, TRANSIENT};
 use crate::Scope;
 use crate::net::{self, Body, Download, Request};
@@ -40,7 +41,7 @@ impl Endpoint {
         let lacks_version = matches!(model.api, Api::Messages | Api::ElevenLabs) && !root.ends_with("/v1");
         let version = if lacks_version { "/v1" } else { "" };
         url.set_path(&format!("{root}{version}/{path}"));
-        let provider = Provider::at(&url);
+        let provider = Provider::at(url.host_str().unwrap_or_default());
         if (provider != Provider::Other || base == default) && model.api_key.is_none() && model.headers.is_empty() {
             return Err(FlowError::configuration(format!(
                 "{} needs a key. Give the model `apiKey: secret(\"NAME\")`, or the `baseUrl` of your own server.",
@@ -74,7 +75,7 @@ impl Endpoint {
     }
 
     /// Gives the body of a successful reply, still to be read.
-    pub async fn post(&self, scope: &Scope<'_>, body: &Json) -> Result<Download, Failure> {
+    pub async fn post(&self, scope: &Scope<'_>, body: &impl Serialize) -> Result<Download, Failure> {
         let bytes = serde_json::to_vec(body).map_err(|error| FlowError::internal(error.to_string()))?;
         send(scope, Method::POST, self.url.clone(), self.headers.clone(), Some(bytes.into())).await
     }
@@ -119,37 +120,5 @@ async fn send(
 pub(super) async fn read_json(scope: &Scope<'_>, download: &mut Download) -> Result<Json, FlowError> {
     let mut text = download.text().await?;
     scope.secrets.distinctive_only().scrub(&mut text);
-    parse(&text)
-}
-
-pub(super) fn parse(text: &str) -> Result<Json, FlowError> {
-    let json = serde_json::from_str(text).map_err(|_| failure::nonsense(text))?;
-    if failure::is_error(&json) { Err(failure::classify(None, &json)) } else { Ok(json) }
-}
-
-/// Applies the model's `extra` as a JSON merge patch: records merge, `null` removes, and all else replaces.
-pub(super) fn merge_extra(body: &mut Json, model: &Model) -> Result<(), FlowError> {
-    match &model.extra {
-        None | Some(Json::Null) => Ok(()),
-        Some(extra @ Json::Object(_)) => {
-            merge(body, extra);
-            Ok(())
-        }
-        Some(_) => Err(FlowError::configuration("Its `extra` must be a record, to merge into the request.")),
-    }
-}
-
-fn merge(target: &mut Json, patch: &Json) {
-    match (target, patch) {
-        (Json::Object(target), Json::Object(patch)) => {
-            for (key, value) in patch {
-                if value.is_null() {
-                    target.shift_remove(key);
-                } else {
-                    merge(target.entry(key).or_insert(Json::Null), value);
-                }
-            }
-        }
-        (target, patch) => *target = patch.clone(),
-    }
+    failure::parse(&text)
 }

@@ -1,29 +1,12 @@
-//! Turns a provider's errors into Flow's. The body decides where it can, since one status can mean several things.
+//! A failed attempt at a model, and whether another may follow.
 
-use flow_protocol::{ErrorType, FlowError, Model};
+use flow_protocol::{FlowError, Model};
+pub(super) use flow_providers::errors::{TRANSIENT, classify, is_error, nonsense, parse};
 use reqwest::header::HeaderMap;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use crate::net;
 
-pub(super) const TRANSIENT: ErrorType = ErrorType::UpstreamLlmError;
-
-const OUT_OF_CREDIT: [&str; 8] = [
-    "quota_exceeded",
-    "insufficient_quota",
-    "credit_balance_exhausted",
-    "organization_spend_limit_exceeded",
-    "project_spend_limit_exceeded",
-    "organization_usage_limit_exceeded",
-    "enforced_spend_limit_reached",
-    "billing_error",
-];
-const BAD_SETTING: [&str; 5] =
-    ["invalid_api_key", "authentication_error", "permission_error", "not_found_error", "model_not_found"];
-const TOO_LONG: [&str; 3] = ["context_length_exceeded", "exceed_context_size_error", "request_too_large"];
-const BAD_REQUEST: [&str; 3] = ["invalid_request_error", "invalid_prompt", "content_filter"];
-
-/// A failed attempt.
 pub(super) struct Failure {
     pub error: FlowError,
     pub retry: bool,
@@ -46,63 +29,6 @@ impl Failure {
             _ => error.into(),
         }
     }
-}
-
-/// Whether a body or an event is an error, though its status was 200.
-pub(super) fn is_error(body: &Json) -> bool {
-    let body = body.get(0).unwrap_or(body);
-    !body["error"].is_null() || body["type"] == "error" || body["object"] == "error"
-}
-
-pub(super) fn classify(status: Option<u16>, body: &Json) -> FlowError {
-    let outer = body.get(0).unwrap_or(body);
-    let error = outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer);
-    let detail = &error["detail"];
-    let said = [&error["message"], error, detail, &detail["message"], &detail[0]["msg"]];
-    let said = said.into_iter().find_map(Json::as_str);
-    let said = said.map_or_else(|| error.to_string(), str::to_owned);
-    let codes = [&error["code"], &error["type"], &error["details"]["error_code"], &detail["status"]].map(Json::as_str);
-    let has_code = |known: &[&str]| codes.iter().flatten().any(|code| known.contains(code));
-    let lower = said.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-
-    let (error_type, advice) = match status.map(u64::from).or(error["code"].as_u64()) {
-        code if code == Some(402) || has_code(&OUT_OF_CREDIT) || says(&["credit balance is too low"]) => {
-            (ErrorType::ConfigurationError, " The account has no credit left, or is at its spending limit.")
-        }
-        _ if has_code(&TOO_LONG) || says(&["prompt is too long"]) => {
-            (ErrorType::ValidationError, " Shorten the prompt, or use a model that reads more.")
-        }
-        Some(401 | 403) => (ErrorType::ConfigurationError, " Check the model's `apiKey`."),
-        Some(300..=399 | 404 | 405) => (ErrorType::ConfigurationError, " Check the model's `name` and `baseUrl`."),
-        _ if has_code(&BAD_SETTING) || says(&["api key not valid", "valid api key"]) => {
-            (ErrorType::ConfigurationError, "")
-        }
-        // No retry cures a server that was started without tool support, or whose chat template fails.
-        Some(400 | 500) if says(&["jinja", "--enable-auto-tool-choice", "does not support tools"]) => {
-            (ErrorType::ConfigurationError, " For a model without tool calls, set `toolMode: \"text\"`.")
-        }
-        Some(400) if error["param"] == "reasoning_effort" && says(&["tools"]) => {
-            (ErrorType::ConfigurationError, " For tools on this model, set `api: \"responses\"`.")
-        }
-        Some(408 | 409 | 429) => (TRANSIENT, ""),
-        Some(400..=499) => (ErrorType::ValidationError, ""),
-        // whisper.cpp says the second with status 200.
-        None if has_code(&BAD_REQUEST) || says(&["failed to read audio"]) => (ErrorType::ValidationError, ""),
-        _ => (TRANSIENT, ""),
-    };
-    let opening =
-        status.map_or("The provider reported an error".into(), |code| format!("The provider answered {code}"));
-    FlowError::new(error_type, format!("{opening}: \"{}\".{advice}", net::quoted(&said)))
-        .with_details(json!({ "status": status.unwrap_or(200), "body": body }))
-}
-
-/// A reply that is not of the protocol. `text` is scrubbed already.
-pub(super) fn nonsense(text: &str) -> FlowError {
-    FlowError::new(
-        TRANSIENT,
-        format!("The provider's reply makes no sense in its protocol: \"{}\".", net::quoted(text)),
-    )
 }
 
 /// For a model whose kind was not known when the flow was checked.

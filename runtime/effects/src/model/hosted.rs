@@ -3,17 +3,14 @@
 use std::time::Duration;
 
 use flow_protocol::{Api, FinishReason, FlowError, Message, Model, ModelCall, ModelReply, Payload, Role};
+use flow_providers::json::items_of;
+use flow_providers::{Body, Draft, Prompt, StreamReader, Turn, path, read_reply, tool_name};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
-use super::attachments::{self, Turn};
-use super::dialect::Refusals;
+use super::attachments;
 use super::endpoint::{self, Endpoint};
 use super::failure::{self, Failure};
-use super::names;
-use super::prompt::Prompt;
-use super::protocol::{Draft, items_of, protocol};
-use super::stream::StreamReader;
 use super::tokens::{Tokens, first_stop};
 use crate::Scope;
 use crate::net::Download;
@@ -33,7 +30,7 @@ pub struct WireRequest {
 
 pub(crate) async fn preview(scope: &Scope<'_>, call: &ModelCall) -> Result<WireRequest, FlowError> {
     let turns = attachments::load(&scope.shared.files, &call.messages).await?;
-    let endpoint = Endpoint::new(scope, &call.model, protocol(call.model.api).path())?;
+    let endpoint = Endpoint::new(scope, &call.model, path(call.model.api))?;
     let prompt =
         Prompt::new(&call.model, endpoint.provider, scope.shared.models.lessons.of(&call.model), call, &turns)?;
     let headers = endpoint.headers.iter().map(|(name, value)| {
@@ -41,7 +38,8 @@ pub(crate) async fn preview(scope: &Scope<'_>, call: &ModelCall) -> Result<WireR
         scope.secrets.scrub(&mut value);
         (name.to_string(), value)
     });
-    Ok(WireRequest { url: endpoint.url.to_string(), headers: headers.collect(), body: body(&prompt)? })
+    let body = serde_json::json!(Body::new(&prompt)?);
+    Ok(WireRequest { url: endpoint.url.to_string(), headers: headers.collect(), body })
 }
 
 pub(super) async fn chat(
@@ -68,12 +66,12 @@ pub(super) async fn chat(
 
 /// Sends the request, and sends it again without whatever the server refuses that can be done another way.
 async fn ask(scope: &Scope<'_>, model: &Model, call: &ModelCall, turns: &[Turn<'_>]) -> Result<Draft, Failure> {
-    let endpoint = Endpoint::new(scope, model, protocol(model.api).path())?;
+    let endpoint = Endpoint::new(scope, model, path(model.api))?;
     let lessons = &scope.shared.models.lessons;
     let mut refusals = lessons.of(model);
     loop {
         let prompt = Prompt::new(model, endpoint.provider, refusals, call, turns)?;
-        let body = body(&prompt)?;
+        let body = Body::new(&prompt)?;
         let failure = match endpoint.post(scope, &body).await {
             Ok(download) => {
                 drop(body);
@@ -81,15 +79,9 @@ async fn ask(scope: &Scope<'_>, model: &Model, call: &ModelCall, turns: &[Turn<'
             }
             Err(failure) => failure,
         };
-        refusals = Refusals::and(refusals, &failure.error, &body).ok_or(failure)?;
+        refusals = refusals.and(&failure.error, &body).ok_or(failure)?;
         lessons.keep(model, refusals);
     }
-}
-
-fn body(prompt: &Prompt) -> Result<Json, FlowError> {
-    let mut body = protocol(prompt.model.api).request(prompt);
-    endpoint::merge_extra(&mut body, prompt.model)?;
-    Ok(body)
 }
 
 async fn receive(
@@ -121,7 +113,7 @@ async fn receive(
         }
         reader.finish(&mut on_text)?
     } else {
-        protocol(api).read(endpoint::read_json(scope, &mut download).await?)?
+        read_reply(api, endpoint::read_json(scope, &mut download).await?)?
     };
     prompt.check_read_whole(draft.usage.prompt_tokens)?;
     // Ollama says "completed" also when it stops at the cap.
@@ -159,7 +151,7 @@ fn reply(scope: &Scope, model: &Model, call: &ModelCall, mut draft: Draft) -> Mo
     draft.payload.iter_mut().for_each(|payload| secrets.scrub_json(payload));
     for asked in &mut draft.calls {
         secrets.scrub(&mut asked.arguments);
-        if let Some(tool) = call.tools.iter().find(|tool| names::tool_name(&tool.name) == asked.name) {
+        if let Some(tool) = call.tools.iter().find(|tool| tool_name(&tool.name) == asked.name) {
             asked.name.clone_from(&tool.name);
         }
     }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use flow_local::{Download, TokenCounter, Watch};
 use flow_protocol::{EmbedCall, EmbedReply, FlowError, Message, Model, ModelCall, ModelReply};
+use flow_providers::Turn;
 
-use super::attachments::Turn;
 use super::failure;
 use super::tokens::Tokens;
 use crate::{Progress, Scope, blocking};

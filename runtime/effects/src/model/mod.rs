@@ -1,26 +1,16 @@
-//! Calls to models. Each protocol turns one [`prompt::Prompt`] into its request, and its reply into one [`Draft`].
+//! Calls to models.
 
 mod attachments;
 mod attempts;
-mod chat;
-mod dialect;
 mod embed;
 mod endpoint;
 mod failure;
 mod hosted;
+mod lessons;
 mod limits;
 mod local;
 pub(crate) mod media;
-mod messages;
-mod names;
-mod output_schema;
-mod prompt;
-mod protocol;
-mod responses;
-mod schema;
-mod stream;
 mod tokens;
-mod tool_schema;
 
 use std::time::Instant;
 
@@ -30,8 +20,6 @@ pub(crate) use embed::embed;
 pub use hosted::WireRequest;
 pub(crate) use hosted::preview;
 pub(crate) use local::token_counter;
-pub use protocol::Draft;
-pub use stream::StreamReader;
 
 use crate::Scope;
 
@@ -39,7 +27,7 @@ use crate::Scope;
 #[derive(Default)]
 pub(crate) struct Models {
     limits: limits::Limits,
-    lessons: dialect::Lessons,
+    lessons: lessons::Lessons,
 }
 
 pub(crate) async fn chat(scope: &Scope<'_>, call: &ModelCall) -> Result<ModelReply, FlowError> {

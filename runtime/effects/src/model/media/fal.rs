@@ -1,12 +1,13 @@
 //! fal's queue. Each function is one journalled call, and the machine waits between them.
 
 use flow_protocol::{Drawing, FlowError, Job, MediaOutput, Model};
+use flow_providers::json::{items_of, set};
+use flow_providers::merge_extra;
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
 use super::super::endpoint::{self, Endpoint};
 use super::super::failure::{self, TRANSIENT};
-use super::super::protocol::{items_of, set};
 use super::{exchange, images};
 use crate::{Scope, net};
 
@@ -19,7 +20,7 @@ pub(super) async fn submit(scope: &Scope<'_>, model: &Model, drawing: &Drawing) 
     set(&mut body, "quality", drawing.quality.as_ref());
     set(&mut body, "style", drawing.style.as_ref());
     set(&mut body, "output_format", drawing.format.as_ref());
-    endpoint::merge_extra(&mut body, model)?;
+    merge_extra(&mut body, model)?;
     let body = &body;
     let reply = exchange(scope, model, || async move {
         Ok(endpoint::read_json(scope, &mut endpoint.post(scope, body).await?).await?)

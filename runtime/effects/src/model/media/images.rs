@@ -2,12 +2,13 @@
 
 use flow_ir::FileRef;
 use flow_protocol::{Drawing, FlowError, MediaOutput, Model};
+use flow_providers::json::{items_of, set};
+use flow_providers::merge_extra;
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
 use super::super::endpoint::{self, Endpoint};
 use super::super::failure::{self, Failure, TRANSIENT};
-use super::super::protocol::{items_of, set};
 use super::{Made, exchange, formats, keep, not_media, tokens_of};
 use crate::Scope;
 
@@ -24,7 +25,7 @@ pub(super) async fn draw(scope: &Scope<'_>, model: &Model, drawing: &Drawing) ->
     set(&mut body, "size", drawing.size.as_ref());
     set(&mut body, "quality", drawing.quality.as_ref());
     set(&mut body, "output_format", drawing.format.as_ref());
-    endpoint::merge_extra(&mut body, model)?;
+    merge_extra(&mut body, model)?;
     let body = &body;
     let reply = exchange(scope, model, || async move {
         let reply = endpoint::read_json(scope, &mut endpoint.post(scope, body).await?).await?;

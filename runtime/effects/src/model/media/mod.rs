@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 
 use flow_ir::FileRef;
 use flow_protocol::{Api, FlowError, MediaCall, MediaOutput, MediaReply, MediaTask, Model, Usage};
+use flow_providers::json::count_of;
 use serde_json::Value as Json;
 
 use super::attempts;
 use super::failure::{self, Failure};
-use super::protocol::count_of;
 use crate::{Scope, blocking};
 
 /// An output, and the tokens that the provider counted for it.

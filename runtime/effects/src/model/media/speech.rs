@@ -1,10 +1,11 @@
 //! Text to speech, through OpenAI's protocol or ElevenLabs'.
 
 use flow_protocol::{Api, FlowError, MediaOutput, Model, Speech};
+use flow_providers::json::set;
+use flow_providers::merge_extra;
 use serde_json::{Map, Value as Json, json};
 
-use super::super::endpoint::{self, Endpoint};
-use super::super::protocol::set;
+use super::super::endpoint::Endpoint;
 use super::{exchange, formats, keep, not_media};
 use crate::Scope;
 
@@ -45,7 +46,7 @@ fn openai(scope: &Scope, model: &Model, speech: &Speech, settings: Map<String, J
         json!({ "model": model.name, "input": speech.text, "voice": voice, "response_format": speech.format });
     set(&mut body, "speed", changed_speed(speech));
     settings.into_iter().for_each(|(name, value)| body[name] = value);
-    endpoint::merge_extra(&mut body, model)?;
+    merge_extra(&mut body, model)?;
     // A custom voice is a record with an `id`.
     let voice = body["voice"].as_str().or(body["voice"]["id"].as_str()).unwrap_or_default().to_owned();
     Ok(Request { endpoint: Endpoint::new(scope, model, "audio/speech")?, body, voice })
@@ -67,7 +68,7 @@ fn eleven_labs(
     let mut body =
         json!({ "text": speech.text, "model_id": model.name, "voice": speech.voice, "output_format": format });
     set(&mut body, "voice_settings", Some(settings).filter(|settings| !settings.is_empty()));
-    endpoint::merge_extra(&mut body, model)?;
+    merge_extra(&mut body, model)?;
     // These two go in the URL. They were in the body so that `extra` can set them.
     let mut take = |name: &str| body.as_object_mut()?.shift_remove(name)?.as_str().map(str::to_owned);
     let (voice, format) = (take("voice"), take("output_format"));

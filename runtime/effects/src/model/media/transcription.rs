@@ -2,13 +2,14 @@
 
 use bytes::Bytes;
 use flow_protocol::{Audio, FlowError, MediaOutput, Model, Segment, Transcript, Transcription, Usage};
+use flow_providers::json::{items_of, set};
+use flow_providers::merge_extra;
 use futures::TryStreamExt;
 use reqwest::multipart::{Form, Part};
 use serde_json::{Value as Json, json};
 
-use super::super::endpoint::{self, Endpoint};
+use super::super::endpoint::Endpoint;
 use super::super::failure;
-use super::super::protocol::{items_of, set};
 use super::{Made, exchange, formats, subtitles, tokens_of};
 use crate::{Scope, blocking};
 
@@ -46,7 +47,7 @@ fn fields(model: &Model, task: &Transcription) -> Result<Json, FlowError> {
     }
     set(&mut fields, "prompt", task.prompt.as_ref());
     set(&mut fields, "temperature", model.sampling.temperature);
-    endpoint::merge_extra(&mut fields, model)?;
+    merge_extra(&mut fields, model)?;
     Ok(fields)
 }
 
@@ -104,7 +105,7 @@ fn read(format: &str, body: &str) -> Result<Made, FlowError> {
         "srt" | "vtt" if !is_json => return plain(body.to_owned(), subtitles::segments(body)),
         _ => {}
     }
-    let reply = endpoint::parse(body)?;
+    let reply = failure::parse(body)?;
     if matches!(format, "srt" | "vtt") {
         return Err(FlowError::configuration(format!("It answered in JSON, not in {format}. Use another `format`.")));
     }

@@ -1,18 +1,14 @@
 //! How one server's protocol differs from another's: known by its host, or learnt from a refusal.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
+use flow_protocol::{ErrorType, FlowError};
 
-use flow_protocol::{Api, ErrorType, FlowError, Model};
-use url::Url;
-
-use crate::locked;
+use crate::Body;
 
 /// Not all of `azure.com`, where people also run servers of their own.
 const AZURE_DOMAINS: [&str; 3] = [".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Provider {
+pub enum Provider {
     OpenAi,
     Azure,
     Anthropic,
@@ -24,8 +20,8 @@ pub(super) enum Provider {
 }
 
 impl Provider {
-    pub fn at(url: &Url) -> Provider {
-        match url.host_str().unwrap_or_default() {
+    pub fn at(host: &str) -> Provider {
+        match host {
             "api.anthropic.com" => Provider::Anthropic,
             "generativelanguage.googleapis.com" => Provider::Gemini,
             "api.deepseek.com" => Provider::DeepSeek,
@@ -48,7 +44,7 @@ impl Provider {
 
 /// What a server has refused.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Refusals {
+pub struct Refusals {
     /// It wants `max_completion_tokens`.
     pub max_tokens: bool,
     pub stop: bool,
@@ -61,7 +57,8 @@ pub(super) struct Refusals {
 
 impl Refusals {
     /// These and the one in `error`, if it is new and the request can do without.
-    pub fn and(self, error: &FlowError, request: &serde_json::Value) -> Option<Refusals> {
+    pub fn and(self, error: &FlowError, request: &Body) -> Option<Refusals> {
+        let request = &request.settings;
         let body = error.details.as_ref().filter(|_| error.error_type == ErrorType::ValidationError)?.to_string();
         let says = |phrase| body.contains(phrase);
         let sent = |pointer| request.pointer(pointer).is_some();
@@ -80,26 +77,4 @@ impl Refusals {
         more.thinking_blocks |= says("bound to a different conversation");
         (more != self).then_some(more)
     }
-}
-
-type ServedModel = (Api, Option<String>, String);
-
-/// The refusals that hold for every call to a model, so that each is met once in a process.
-#[derive(Default)]
-pub(super) struct Lessons(Mutex<HashMap<ServedModel, Refusals>>);
-
-impl Lessons {
-    pub fn of(&self, model: &Model) -> Refusals {
-        locked(&self.0).get(&served(model)).copied().unwrap_or_default()
-    }
-
-    pub fn keep(&self, model: &Model, refusals: Refusals) {
-        // A refused schema or history says nothing about the next one.
-        let lasting = Refusals { structured_output: false, thinking_blocks: false, ..refusals };
-        locked(&self.0).insert(served(model), lasting);
-    }
-}
-
-fn served(model: &Model) -> ServedModel {
-    (model.api, model.base_url.clone(), model.name.clone())
 }

@@ -1,16 +1,20 @@
 //! Anthropic's Messages.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use flow_protocol::{FinishReason, FlowError, Role};
+use serde::Serialize;
 use serde_json::{Map, Value as Json, json};
 
-use super::attachments::{Media, Turn};
-use super::failure::{self, TRANSIENT};
-use super::names;
-use super::output_schema::Format;
-use super::prompt::Prompt;
-use super::protocol::*;
+use crate::body::History;
+use crate::errors::{self, TRANSIENT};
+use crate::json::*;
+use crate::names;
+use crate::output_schema::Format;
+use crate::prompt::Prompt;
+use crate::protocol::*;
+use crate::turn::{Media, Turn};
 
 /// The protocol needs a cap. Any thinking budget comes on top of this one.
 const DEFAULT_MAX_TOKENS: u64 = 16_000;
@@ -19,19 +23,18 @@ const UNSTREAMED_MAX_TOKENS: u64 = 21_000;
 /// The fields of the blocks that can be written again from a turn's text and calls.
 const PLAIN_FIELDS: [&str; 5] = ["type", "text", "id", "name", "input"];
 
-pub(super) struct Messages;
+pub(crate) struct Messages;
 
 impl Protocol for Messages {
     fn path(&self) -> &'static str {
         "messages"
     }
 
-    fn request(&self, prompt: &Prompt) -> Json {
+    fn settings(&self, prompt: &Prompt) -> Json {
         let sampling = &prompt.sampling;
         let default_cap = DEFAULT_MAX_TOKENS.saturating_add(sampling.thinking_budget.unwrap_or(0));
         let cap = sampling.max_tokens.unwrap_or(default_cap);
-        let mut body =
-            object([("model", json!(prompt.model.name)), ("max_tokens", json!(cap)), ("messages", messages(prompt))]);
+        let mut body = object([("model", json!(prompt.model.name)), ("max_tokens", json!(cap))]);
         let system_turns = prompt.turns.iter().filter(|turn| turn.message.role == Role::System);
         let system: Vec<&str> =
             prompt.system.as_deref().into_iter().chain(system_turns.map(|turn| &*turn.text)).collect();
@@ -61,13 +64,28 @@ impl Protocol for Messages {
         body
     }
 
+    /// Turns of one side merge into one message, which puts a round's results together and ahead of any text.
+    fn history<'a>(&self, prompt: &'a Prompt) -> History<'a> {
+        let mut merged: Vec<Said> = Vec::new();
+        for turn in prompt.turns.iter().filter(|turn| turn.message.role != Role::System) {
+            let role = if turn.message.role == Role::Assistant { Role::Assistant } else { Role::User };
+            let content = parts(prompt, turn);
+            match merged.last_mut() {
+                Some(last) if last.role == role => last.content.extend(content),
+                _ if content.is_empty() => {}
+                _ => merged.push(Said { role, content }),
+            }
+        }
+        History::Messages(merged)
+    }
+
     fn assembler(&self) -> Box<dyn Assembler> {
         Box::<Events>::default()
     }
 
     fn read(&self, mut body: Json) -> Result<Draft, FlowError> {
         let Json::Array(mut blocks) = take(&mut body, "/content") else {
-            return Err(failure::nonsense(&body.to_string()));
+            return Err(errors::nonsense(&body.to_string()));
         };
         let usage = &body["usage"];
         let read = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
@@ -105,51 +123,72 @@ impl Protocol for Messages {
     }
 }
 
-/// Turns of one side merge into one message, which puts a round's results together and ahead of any text.
-fn messages(prompt: &Prompt) -> Json {
-    let mut merged: Vec<(&str, Vec<Json>)> = Vec::new();
-    for turn in prompt.turns.iter().filter(|turn| turn.message.role != Role::System) {
-        let role = if turn.message.role == Role::Assistant { "assistant" } else { "user" };
-        let blocks = blocks(prompt, turn);
-        match merged.last_mut() {
-            Some((last, earlier)) if *last == role => earlier.extend(blocks),
-            _ if blocks.is_empty() => {}
-            _ => merged.push((role, blocks)),
-        }
-    }
-    merged.into_iter().map(|(role, blocks)| object([("role", json!(role)), ("content", blocks.into())])).collect()
+#[derive(Serialize)]
+pub(crate) struct Said<'a> {
+    role: Role,
+    content: Vec<Part<'a>>,
 }
 
-fn blocks(prompt: &Prompt, turn: &Turn) -> Vec<Json> {
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part<'a> {
+    Text {
+        text: &'a str,
+    },
+    Image {
+        source: Json,
+    },
+    Document {
+        title: &'a str,
+        source: Json,
+    },
+    ToolUse {
+        id: Cow<'a, str>,
+        name: Cow<'a, str>,
+        input: Json,
+    },
+    ToolResult {
+        tool_use_id: Cow<'a, str>,
+        content: &'a str,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        is_error: bool,
+    },
+    #[serde(untagged)]
+    AsReceived(Cow<'a, Json>),
+}
+
+fn parts<'a>(prompt: &'a Prompt, turn: &'a Turn) -> Vec<Part<'a>> {
     let message = turn.message;
     if let Some(Json::Array(blocks)) = prompt.payload(turn) {
         let is_thinking = |block: &Json| matches!(text_of(&block["type"]), "thinking" | "redacted_thinking");
         let kept = blocks.iter().filter(|block| !(prompt.refusals.thinking_blocks && is_thinking(block)));
-        let mut kept: Vec<Json> = kept.cloned().collect();
-        for call in kept.iter_mut().filter(|block| block["type"] == "tool_use") {
-            call["id"] = json!(names::foreign_call_id(text_of(&call["id"])));
-        }
-        return kept;
+        return kept.map(as_received).collect();
     }
     if message.role == Role::Tool {
-        let id = names::foreign_call_id(message.tool_call_id.as_deref().unwrap_or_default());
-        let mut result = json!({ "type": "tool_result", "tool_use_id": id, "content": turn.text });
-        set(&mut result, "is_error", message.is_error.then_some(true));
-        return vec![result];
+        let tool_use_id = names::foreign_call_id(message.tool_call_id.as_deref().unwrap_or_default());
+        return vec![Part::ToolResult { tool_use_id, content: &turn.text, is_error: message.is_error }];
     }
     let media = turn.media.iter().map(|media| match media {
-        Media::Image(url) => object([("type", json!("image")), ("source", source(url))]),
-        Media::Pdf { name, data_url } => {
-            object([("type", json!("document")), ("title", json!(name)), ("source", source(data_url))])
-        }
+        Media::Image(url) => Part::Image { source: source(url) },
+        Media::Pdf { name, data_url } => Part::Document { title: name, source: source(data_url) },
     });
-    let text = (!turn.text.trim().is_empty()).then(|| json!({ "type": "text", "text": turn.text }));
-    let calls = message.tool_calls.iter().map(|call| {
-        let input: Json = serde_json::from_str(replayed_arguments(call)).unwrap_or_else(|_| json!({}));
-        let (id, name) = (names::foreign_call_id(&call.id), names::tool_name(&call.name));
-        object([("type", json!("tool_use")), ("id", json!(id)), ("name", json!(name)), ("input", input)])
+    let text = (!turn.text.trim().is_empty()).then_some(Part::Text { text: &turn.text });
+    let calls = message.tool_calls.iter().map(|call| Part::ToolUse {
+        id: names::foreign_call_id(&call.id),
+        name: names::tool_name(&call.name),
+        input: serde_json::from_str(replayed_arguments(call)).unwrap_or_else(|_| json!({})),
     });
     media.chain(text).chain(calls).collect()
+}
+
+fn as_received(block: &Json) -> Part<'_> {
+    let mut part = Cow::Borrowed(block);
+    if block["type"] == "tool_use"
+        && let Cow::Owned(id) = names::foreign_call_id(text_of(&block["id"]))
+    {
+        part.to_mut()["id"] = id.into();
+    }
+    Part::AsReceived(part)
 }
 
 fn source(url: &str) -> Json {
@@ -190,7 +229,7 @@ impl Assembler for Events {
             }
             "content_block_delta" => {
                 let delta = &event["delta"];
-                let block = self.blocks.get_mut(&index).ok_or_else(|| failure::nonsense(&event.to_string()))?;
+                let block = self.blocks.get_mut(&index).ok_or_else(|| errors::nonsense(&event.to_string()))?;
                 block.input.push_str(text_of(&delta["partial_json"]));
                 on_text(text_of(&delta["text"]));
                 for field in ["text", "thinking", "signature"] {

@@ -4,14 +4,12 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
-use crate::files::hex;
-
 const NAME_BYTES: usize = 64;
 /// OpenAI's limit, which is the tightest.
 const CALL_ID_BYTES: usize = 40;
 
 /// A tool's name on the wire. It depends on no other tool, so it stays the same all through a conversation.
-pub(super) fn tool_name(name: &str) -> Cow<'_, str> {
+pub fn tool_name(name: &str) -> Cow<'_, str> {
     // Gemini also wants a letter or `_` first.
     let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
     if starts_well && is_plain(name, NAME_BYTES) {
@@ -21,7 +19,7 @@ pub(super) fn tool_name(name: &str) -> Cow<'_, str> {
 }
 
 /// A call's id, for a provider that may not be the one that made it.
-pub(super) fn foreign_call_id(id: &str) -> Cow<'_, str> {
+pub(crate) fn foreign_call_id(id: &str) -> Cow<'_, str> {
     if is_plain(id, CALL_ID_BYTES) { id.into() } else { with_hash("", id, CALL_ID_BYTES).into() }
 }
 
@@ -35,7 +33,7 @@ fn is_plain(text: &str, limit: usize) -> bool {
 
 /// What can be kept of `text`, made distinct by a hash of all of it.
 fn with_hash(prefix: &str, text: &str, limit: usize) -> String {
-    let hash = hex(&Sha256::digest(text)[..6]);
+    let hash = format!("{:012x}", Sha256::digest(text)[..6].iter().fold(0, |hash, &byte| hash << 8 | u64::from(byte)));
     let words: Vec<&str> = text.split(|character| !is_allowed(character)).filter(|word| !word.is_empty()).collect();
     let mut kept = format!("{prefix}{}", words.join("_"));
     kept.truncate(limit - hash.len() - 1);

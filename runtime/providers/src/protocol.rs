@@ -1,23 +1,24 @@
 //! The interface behind which the three protocols stand, and what they share.
 
 use flow_protocol::{Api, FinishReason, FlowError, Sampling, ToolCall, Usage};
-use serde::Serialize;
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
-use super::prompt::Prompt;
-use super::{chat, messages, responses};
+use crate::body::History;
+use crate::json::{is_json_object, set, text_of};
+use crate::prompt::Prompt;
+use crate::{chat, messages, responses};
 
-pub(super) trait Protocol: Sync {
-    /// Under the base URL.
+pub(crate) trait Protocol: Sync {
     fn path(&self) -> &'static str;
-    fn request(&self, prompt: &Prompt) -> Json;
+    /// All of a request but its history.
+    fn settings(&self, prompt: &Prompt) -> Json;
+    fn history<'a>(&self, prompt: &'a Prompt) -> History<'a>;
     fn assembler(&self) -> Box<dyn Assembler>;
-    /// Reads a body as it comes without streaming.
     fn read(&self, body: Json) -> Result<Draft, FlowError>;
 }
 
 /// Builds from a stream's events the body that would have come without streaming.
-pub(super) trait Assembler: Send {
+pub(crate) trait Assembler: Send {
     fn take(&mut self, event: Json, on_text: &mut dyn FnMut(&str)) -> Result<(), FlowError>;
     /// Whether the reply is whole, so that the stream may close.
     fn is_whole(&self) -> bool;
@@ -28,12 +29,22 @@ pub(super) trait Assembler: Send {
     fn into_body(self: Box<Self>) -> Json;
 }
 
-pub(super) fn protocol(api: Api) -> &'static dyn Protocol {
+pub(crate) fn protocol(api: Api) -> &'static dyn Protocol {
     match api {
         Api::Responses => &responses::Responses,
         Api::Messages => &messages::Messages,
         _ => &chat::Chat,
     }
+}
+
+/// Of a chat request, under the base URL.
+pub fn path(api: Api) -> &'static str {
+    protocol(api).path()
+}
+
+/// Reads a body as it comes without streaming.
+pub fn read_reply(api: Api, body: Json) -> Result<Draft, FlowError> {
+    protocol(api).read(body)
 }
 
 /// A reply as the wire gave it: its tools still have their wire names.
@@ -52,7 +63,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub(super) fn new(body: &Json, prompt_tokens: u64, completion_tokens: u64) -> Draft {
+    pub(crate) fn new(body: &Json, prompt_tokens: u64, completion_tokens: u64) -> Draft {
         Draft {
             text: String::new(),
             reasoning: String::new(),
@@ -66,7 +77,7 @@ impl Draft {
     }
 
     /// Adds a call and returns its id, which is a new one if the provider's is empty or taken.
-    pub(super) fn add_call(&mut self, id: &Json, name: &Json, arguments: &Json) -> Result<Json, FlowError> {
+    pub(crate) fn add_call(&mut self, id: &Json, name: &Json, arguments: &Json) -> Result<Json, FlowError> {
         if self.calls.len() >= CALL_LIMIT {
             return Err(too_many_calls());
         }
@@ -86,7 +97,7 @@ impl Draft {
     }
 
     /// Some providers say `stop` after tool calls, and some the opposite, so the calls decide.
-    pub(super) fn finished(mut self, finish: FinishReason) -> Draft {
+    pub(crate) fn finished(mut self, finish: FinishReason) -> Draft {
         self.finish = match finish {
             FinishReason::Stop | FinishReason::ToolCalls | FinishReason::Other if !self.calls.is_empty() => {
                 FinishReason::ToolCalls
@@ -99,26 +110,14 @@ impl Draft {
 }
 
 /// The most tool calls in one reply.
-pub(super) const CALL_LIMIT: usize = 1000;
+pub(crate) const CALL_LIMIT: usize = 1000;
 
-pub(super) fn too_many_calls() -> FlowError {
+pub(crate) fn too_many_calls() -> FlowError {
     FlowError::validation(format!("The reply has more than {CALL_LIMIT} tool calls."))
 }
 
-/// An object that takes its values, where `json!` would copy them.
-pub(super) fn object<const N: usize>(fields: [(&str, Json); N]) -> Json {
-    Json::Object(fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
-}
-
-/// Sets a field of an object, if there is a value.
-pub(super) fn set(target: &mut Json, key: &str, value: Option<impl Serialize>) {
-    if let (Json::Object(fields), Some(Ok(value))) = (target, value.map(serde_json::to_value)) {
-        fields.insert(key.to_owned(), value);
-    }
-}
-
 /// The settings that have one name in every protocol that takes them. A server that lacks one refuses it by name.
-pub(super) fn set_sampling(body: &mut Json, sampling: &Sampling) {
+pub(crate) fn set_sampling(body: &mut Json, sampling: &Sampling) {
     set(body, "temperature", sampling.temperature);
     set(body, "top_p", sampling.top_p);
     set(body, "top_k", sampling.top_k);
@@ -128,49 +127,11 @@ pub(super) fn set_sampling(body: &mut Json, sampling: &Sampling) {
 }
 
 /// OpenAI's word for a level of reasoning.
-pub(super) fn effort(sampling: &Sampling) -> Option<&str> {
+pub(crate) fn effort(sampling: &Sampling) -> Option<&str> {
     sampling.reasoning.as_deref().map(|level| if level == "off" { "none" } else { level })
 }
 
-pub(super) fn text_of(json: &Json) -> &str {
-    json.as_str().unwrap_or_default()
-}
-
-pub(super) fn items_of(json: &Json) -> &[Json] {
-    json.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(super) fn count_of(json: &Json) -> u64 {
-    json.as_u64().unwrap_or(0)
-}
-
-/// Moves a part out of `json`, or gives `null`.
-pub(super) fn take(json: &mut Json, pointer: &str) -> Json {
-    json.pointer_mut(pointer).map(Json::take).unwrap_or_default()
-}
-
-/// Adds to the end of a text field.
-pub(super) fn append(fields: &mut Map<String, Json>, key: &str, more: &str) {
-    match fields.get_mut(key) {
-        Some(Json::String(text)) => text.push_str(more),
-        _ => drop(fields.insert(key.to_owned(), more.into())),
-    }
-}
-
-/// Whether an object has nothing but these fields and empty ones.
-pub(super) fn has_only(json: &Json, known: &[&str]) -> bool {
-    json.as_object().is_some_and(|fields| fields.iter().all(|(key, value)| known.contains(&&**key) || is_empty(value)))
-}
-
-pub(super) fn is_empty(json: &Json) -> bool {
-    json.is_null() || json.as_array().is_some_and(Vec::is_empty)
-}
-
 /// A call's arguments, to send back. Servers refuse a history in which they are not a JSON object.
-pub(super) fn replayed_arguments(call: &ToolCall) -> &str {
+pub(crate) fn replayed_arguments(call: &ToolCall) -> &str {
     if is_json_object(&call.arguments) { &call.arguments } else { "{}" }
-}
-
-pub(super) fn is_json_object(text: &str) -> bool {
-    text.trim_start().starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }

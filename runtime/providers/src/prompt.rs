@@ -5,21 +5,21 @@ use std::borrow::Cow;
 use flow_protocol::{Api, FlowError, Model, ModelCall, Sampling};
 use serde_json::Value as Json;
 
-use super::attachments::Turn;
-use super::dialect::{Provider, Refusals};
-use super::output_schema::Output;
-use super::{names, tool_schema};
+use crate::dialect::{Provider, Refusals};
+use crate::output_schema::Output;
+use crate::turn::Turn;
+use crate::{names, tool_schema};
 
 const OPENAI_TOOL_LIMIT: usize = 128;
 const SMALLEST_WINDOW: u64 = 512;
 
-pub(super) struct Prompt<'a> {
+pub struct Prompt<'a> {
     pub model: &'a Model,
     pub provider: Provider,
     pub refusals: Refusals,
     pub system: Option<String>,
     pub turns: &'a [Turn<'a>],
-    pub tools: Vec<Tool<'a>>,
+    pub(crate) tools: Vec<Tool<'a>>,
     pub tools_withdrawn: bool,
     pub output: Output,
     /// What goes to the server.
@@ -29,7 +29,7 @@ pub(super) struct Prompt<'a> {
     pub stream: bool,
 }
 
-pub(super) struct Tool<'a> {
+pub(crate) struct Tool<'a> {
     /// On the wire.
     pub name: Cow<'a, str>,
     pub description: &'a str,
@@ -81,7 +81,7 @@ impl<'a> Prompt<'a> {
     }
 
     /// What this very model needs back with a turn of its own.
-    pub fn payload(&self, turn: &Turn<'a>) -> Option<&'a Json> {
+    pub(crate) fn payload(&self, turn: &Turn<'a>) -> Option<&'a Json> {
         let payload = turn.message.payload.as_ref()?;
         (payload.api == self.model.api && payload.model == self.model.name).then_some(&payload.data)
     }

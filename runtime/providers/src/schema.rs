@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value as Json, json};
 
-pub(super) type Keywords = Map<String, Json>;
+pub(crate) type Keywords = Map<String, Json>;
 
-pub(super) const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
+pub(crate) const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 /// References can make a small schema huge, so past this many parts or this depth they stay references.
 const INLINED_PARTS: usize = 5000;
 const INLINED_DEPTH: usize = 48;
@@ -28,7 +28,7 @@ fn children(schema: &mut Keywords) -> Vec<&mut Json> {
 }
 
 /// Visits `schema` and then each schema inside it. The schema `true` becomes `{}`, which more servers read.
-pub(super) fn visit(schema: &mut Json, change: &mut dyn FnMut(&mut Keywords)) {
+pub(crate) fn visit(schema: &mut Json, change: &mut dyn FnMut(&mut Keywords)) {
     if *schema == true {
         *schema = json!({});
     }
@@ -38,13 +38,13 @@ pub(super) fn visit(schema: &mut Json, change: &mut dyn FnMut(&mut Keywords)) {
     }
 }
 
-pub(super) fn target<'a>(root: &'a Json, reference: &Json) -> Option<&'a Json> {
+pub(crate) fn target<'a>(root: &'a Json, reference: &Json) -> Option<&'a Json> {
     let pointer = percent_encoding::percent_decode_str(reference.as_str()?.strip_prefix('#')?);
     root.pointer(&pointer.decode_utf8().ok()?)
 }
 
 /// Replaces a `$ref` at the top of `schema` by its target. The keywords beside it win.
-pub(super) fn resolve(schema: &mut Keywords, root: &Json) -> Option<()> {
+pub(crate) fn resolve(schema: &mut Keywords, root: &Json) -> Option<()> {
     for _ in 0..INLINED_DEPTH {
         let Some(reference) = schema.shift_remove("$ref") else { return Some(()) };
         for (keyword, value) in target(root, &reference)?.as_object().into_iter().flatten() {
@@ -55,7 +55,7 @@ pub(super) fn resolve(schema: &mut Keywords, root: &Json) -> Option<()> {
 }
 
 /// `root` without references, unless it is recursive, too large that way, or has one that leads nowhere.
-pub(super) fn inlined(root: &Json) -> Option<Json> {
+pub(crate) fn inlined(root: &Json) -> Option<Json> {
     fn inline(schema: &mut Json, root: &Json, depth: usize, parts: &mut usize) -> Option<()> {
         let Json::Object(keywords) = schema else { return Some(()) };
         *parts = parts.checked_sub(1).filter(|_| depth < INLINED_DEPTH)?;
@@ -68,7 +68,7 @@ pub(super) fn inlined(root: &Json) -> Option<Json> {
 }
 
 /// Takes out the keywords that a provider refuses, and tells the model of them in the description.
-pub(super) fn describe_instead(schema: &mut Keywords, is_refused: impl Fn(&str, &Json) -> bool) {
+pub(crate) fn describe_instead(schema: &mut Keywords, is_refused: impl Fn(&str, &Json) -> bool) {
     let mut notes = Vec::new();
     schema.retain(|keyword, value| {
         let refused = is_refused(keyword, value);
@@ -83,7 +83,7 @@ pub(super) fn describe_instead(schema: &mut Keywords, is_refused: impl Fn(&str, 
 }
 
 /// Keeps to the keywords that Gemini takes.
-pub(super) fn for_gemini(schema: &mut Keywords) {
+pub(crate) fn for_gemini(schema: &mut Keywords) {
     const TAKEN: &str = "type format title description enum items prefixItems minItems maxItems minimum maximum anyOf \
         oneOf properties additionalProperties required $defs definitions $ref";
     if let Some(only) = schema.shift_remove("const") {

@@ -1,27 +1,31 @@
 //! OpenAI's Responses.
 
+use std::borrow::Cow;
+
 use flow_protocol::{FinishReason, FlowError, Role};
+use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::attachments::{Media, Turn};
-use super::output_schema::Format;
-use super::prompt::Prompt;
-use super::protocol::*;
-use super::{failure, names};
+use crate::body::{Content, History};
+use crate::json::*;
+use crate::output_schema::Format;
+use crate::prompt::Prompt;
+use crate::protocol::*;
+use crate::turn::{Media, Turn};
+use crate::{errors, names};
 
 /// The fields of the items that can be written again from a turn's text and calls.
 const PLAIN_FIELDS: [&str; 8] = ["type", "id", "status", "role", "content", "call_id", "name", "arguments"];
 
-pub(super) struct Responses;
+pub(crate) struct Responses;
 
 impl Protocol for Responses {
     fn path(&self) -> &'static str {
         "responses"
     }
 
-    fn request(&self, prompt: &Prompt) -> Json {
-        let input = prompt.turns.iter().flat_map(|turn| items(prompt, turn)).collect();
-        let mut body = object([("model", json!(prompt.model.name)), ("input", input), ("store", json!(false))]);
+    fn settings(&self, prompt: &Prompt) -> Json {
+        let mut body = object([("model", json!(prompt.model.name)), ("store", json!(false))]);
         set(&mut body, "instructions", prompt.system.as_ref());
         if !prompt.tools.is_empty() {
             let tools = prompt.tools.iter().map(|tool| {
@@ -48,16 +52,22 @@ impl Protocol for Responses {
         body
     }
 
+    fn history<'a>(&self, prompt: &'a Prompt) -> History<'a> {
+        let mut items = Vec::with_capacity(prompt.turns.len());
+        prompt.turns.iter().for_each(|turn| add_items(&mut items, prompt, turn));
+        History::Responses(items)
+    }
+
     fn assembler(&self) -> Box<dyn Assembler> {
         Box::<Events>::default()
     }
 
     fn read(&self, mut body: Json) -> Result<Draft, FlowError> {
         if body["status"] == "failed" {
-            return Err(failure::classify(None, &json!({ "error": body["error"], "status": "failed" })));
+            return Err(errors::classify(None, &json!({ "error": body["error"], "status": "failed" })));
         }
         let Json::Array(mut output) = take(&mut body, "/output") else {
-            return Err(failure::nonsense(&body.to_string()));
+            return Err(errors::nonsense(&body.to_string()));
         };
         let usage = &body["usage"];
         let mut draft = Draft::new(&body, count_of(&usage["input_tokens"]), count_of(&usage["output_tokens"]));
@@ -97,32 +107,54 @@ impl Protocol for Responses {
     }
 }
 
-fn items(prompt: &Prompt, turn: &Turn) -> Vec<Json> {
-    let message = turn.message;
-    if let Some(Json::Array(output)) = prompt.payload(turn) {
-        return output.clone();
-    }
-    if message.role == Role::Tool {
-        return vec![json!({ "type": "function_call_output", "call_id": message.tool_call_id, "output": turn.text })];
-    }
-    let has_content = !turn.text.is_empty() || message.tool_calls.is_empty();
-    let said = has_content.then(|| object([("role", json!(message.role)), ("content", content(turn))]));
-    let calls = message.tool_calls.iter().map(|call| {
-        let (name, arguments) = (names::tool_name(&call.name), replayed_arguments(call));
-        json!({ "type": "function_call", "call_id": call.id, "name": name, "arguments": arguments })
-    });
-    said.into_iter().chain(calls).collect()
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Item<'a> {
+    FunctionCall {
+        call_id: &'a str,
+        name: Cow<'a, str>,
+        arguments: &'a str,
+    },
+    FunctionCallOutput {
+        call_id: Option<&'a str>,
+        output: &'a str,
+    },
+    #[serde(untagged)]
+    Said {
+        role: Role,
+        content: Content<'a>,
+    },
+    #[serde(untagged)]
+    AsReceived(&'a Json),
 }
 
-fn content(turn: &Turn) -> Json {
+fn add_items<'a>(items: &mut Vec<Item<'a>>, prompt: &'a Prompt, turn: &'a Turn) {
+    let message = turn.message;
+    if let Some(Json::Array(output)) = prompt.payload(turn) {
+        return items.extend(output.iter().map(Item::AsReceived));
+    }
+    if message.role == Role::Tool {
+        return items.push(Item::FunctionCallOutput { call_id: message.tool_call_id.as_deref(), output: &turn.text });
+    }
+    if !turn.text.is_empty() || message.tool_calls.is_empty() {
+        items.push(Item::Said { role: message.role, content: content(turn) });
+    }
+    items.extend(message.tool_calls.iter().map(|call| Item::FunctionCall {
+        call_id: &call.id,
+        name: names::tool_name(&call.name),
+        arguments: replayed_arguments(call),
+    }));
+}
+
+fn content<'a>(turn: &'a Turn) -> Content<'a> {
     if turn.media.is_empty() {
-        return json!(turn.text);
+        return Content::Text(&turn.text);
     }
     let media = turn.media.iter().map(|media| match media {
         Media::Image(url) => json!({ "type": "input_image", "image_url": url }),
         Media::Pdf { name, data_url } => json!({ "type": "input_file", "filename": name, "file_data": data_url }),
     });
-    [json!({ "type": "input_text", "text": turn.text })].into_iter().chain(media).collect()
+    Content::Parts([json!({ "type": "input_text", "text": turn.text })].into_iter().chain(media).collect())
 }
 
 #[derive(Default)]
@@ -136,7 +168,7 @@ impl Assembler for Events {
         match text_of(&event["type"]) {
             "response.output_text.delta" | "response.refusal.delta" => on_text(text_of(&event["delta"])),
             "response.output_item.done" => self.items.push(take(&mut event, "/item")),
-            "response.failed" => return Err(failure::classify(None, &json!({ "error": event["response"]["error"] }))),
+            "response.failed" => return Err(errors::classify(None, &json!({ "error": event["response"]["error"] }))),
             "response.completed" | "response.incomplete" => self.response = Some(take(&mut event, "/response")),
             _ => {}
         }

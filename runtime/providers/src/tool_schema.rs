@@ -5,13 +5,13 @@
 use flow_protocol::{FlowError, ToolSpec};
 use serde_json::{Value as Json, json};
 
-use super::dialect::Provider;
-use super::protocol::items_of;
-use super::schema::{self, Keywords};
+use crate::dialect::Provider;
+use crate::json::items_of;
+use crate::schema::{self, Keywords};
 
 const NESTING_LIMIT: usize = 8;
 
-pub(super) fn rewrite(tool: &ToolSpec, provider: Provider) -> Result<Json, FlowError> {
+pub(crate) fn rewrite(tool: &ToolSpec, provider: Provider) -> Result<Json, FlowError> {
     let refuse = |problem: &str| {
         let name = &tool.name;
         FlowError::configuration(format!("The tool {name} cannot be offered: {problem}. Leave it out with `allow`."))

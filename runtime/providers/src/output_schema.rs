@@ -4,9 +4,9 @@ use flow_protocol::Api;
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
-use super::dialect::Provider;
-use super::protocol::items_of;
-use super::schema::{self, DEFINITIONS, Keywords};
+use crate::dialect::Provider;
+use crate::json::items_of;
+use crate::schema::{self, DEFINITIONS, Keywords};
 
 /// The one field of the object around a reply that is not itself an object.
 const WRAPPER_FIELD: &str = "value";
@@ -14,15 +14,15 @@ const ANTHROPIC_OPTIONAL_LIMIT: usize = 24;
 const ANTHROPIC_UNION_LIMIT: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Output {
+pub struct Output {
     /// For the provider's structured output.
-    pub format: Option<Format>,
+    pub(crate) format: Option<Format>,
     /// For the system prompt.
     pub instruction: Option<String>,
     pub is_wrapped: bool,
 }
 
-pub(super) enum Format {
+pub(crate) enum Format {
     Schema { schema: Json, strict: bool },
     AnyObject,
 }

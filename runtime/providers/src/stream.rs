@@ -2,9 +2,8 @@
 
 use flow_protocol::{Api, FlowError};
 
-use super::endpoint::parse;
-use super::failure::TRANSIENT;
-use super::protocol::{Assembler, Draft, protocol};
+use crate::errors::{TRANSIENT, parse};
+use crate::protocol::{Assembler, Draft, protocol};
 
 /// Server-sent events, as model servers write them: some put an error in a field of its own, or in no field at all.
 pub struct StreamReader<'a> {

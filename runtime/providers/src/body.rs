@@ -1,0 +1,74 @@
+//! The body of a chat request.
+
+use flow_protocol::{FlowError, Model};
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use crate::prompt::Prompt;
+use crate::protocol::protocol;
+use crate::{chat, messages, responses};
+
+#[derive(Serialize)]
+pub struct Body<'a> {
+    #[serde(flatten)]
+    pub(crate) settings: Json,
+    #[serde(flatten)]
+    history: Option<History<'a>>,
+}
+
+/// It is sent again in every round, so it borrows its texts and is never built as a JSON tree.
+#[derive(Serialize)]
+pub(crate) enum History<'a> {
+    #[serde(rename = "messages")]
+    Chat(Vec<chat::Said<'a>>),
+    #[serde(rename = "input")]
+    Responses(Vec<responses::Item<'a>>),
+    #[serde(rename = "messages")]
+    Messages(Vec<messages::Said<'a>>),
+}
+
+/// A message's text, or a list of parts where it has media too.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Content<'a> {
+    Text(&'a str),
+    Parts(Json),
+}
+
+impl<'a> Body<'a> {
+    pub fn new(prompt: &'a Prompt) -> Result<Body<'a>, FlowError> {
+        let protocol = protocol(prompt.model.api);
+        let (mut settings, history) = (protocol.settings(prompt), protocol.history(prompt));
+        merge_extra(&mut settings, prompt.model)?;
+        let field = if matches!(history, History::Responses(_)) { "input" } else { "messages" };
+        let is_replaced = prompt.model.extra.as_ref().is_some_and(|extra| extra.get(field).is_some());
+        Ok(Body { settings, history: (!is_replaced).then_some(history) })
+    }
+}
+
+/// Applies the model's `extra` as a JSON merge patch: records merge, `null` removes, and all else replaces.
+pub fn merge_extra(body: &mut Json, model: &Model) -> Result<(), FlowError> {
+    match &model.extra {
+        None | Some(Json::Null) => Ok(()),
+        Some(extra @ Json::Object(_)) => {
+            merge(body, extra);
+            Ok(())
+        }
+        Some(_) => Err(FlowError::configuration("Its `extra` must be a record, to merge into the request.")),
+    }
+}
+
+fn merge(target: &mut Json, patch: &Json) {
+    match (target, patch) {
+        (Json::Object(target), Json::Object(patch)) => {
+            for (key, value) in patch {
+                if value.is_null() {
+                    target.shift_remove(key);
+                } else {
+                    merge(target.entry(key).or_insert(Json::Null), value);
+                }
+            }
+        }
+        (target, patch) => *target = patch.clone(),
+    }
+}

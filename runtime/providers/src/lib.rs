@@ -1,0 +1,26 @@
+//! What model providers say and hear. Each protocol turns one [`Prompt`] into its [`Body`], and its reply into one
+//! [`Draft`]. Nothing here does I/O.
+
+mod body;
+mod chat;
+mod dialect;
+pub mod errors;
+pub mod json;
+mod messages;
+mod names;
+mod output_schema;
+mod prompt;
+mod protocol;
+mod responses;
+mod schema;
+mod stream;
+mod tool_schema;
+mod turn;
+
+pub use body::{Body, merge_extra};
+pub use dialect::{Provider, Refusals};
+pub use names::tool_name;
+pub use prompt::Prompt;
+pub use protocol::{Draft, path, read_reply};
+pub use stream::StreamReader;
+pub use turn::{Media, Turn};
