@@ -1,3 +1,6 @@
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     // Candle's own workers spin while they wait for each other, which makes embedding several times slower on a busy
     // machine. Local models share out their work with rayon, and candle has no other switch.

@@ -4,6 +4,7 @@ mod agents;
 mod approvals;
 mod checking;
 mod documents;
+mod embedding;
 mod engine;
 mod examples;
 mod fmt_and_graph;

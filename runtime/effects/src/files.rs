@@ -5,8 +5,9 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flow_ir::{FileRef, Type, Value};
+use flow_ir::{FileRef, Secret, Type, Value};
 use flow_protocol::{ErrorType, FlowError};
+use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use crate::{SIZE_LIMIT, too_large};
@@ -40,6 +41,30 @@ impl FileStore {
             Type::List(_) => Ok(Value::list(self.import_all(path)?.into_iter().map(value))),
             _ => self.import(path).map(value),
         }
+    }
+
+    /// A `file`, a `[file]` or a `secret`, as someone on this machine gives it to a flow.
+    pub fn read_argument(&self, ty: &Type, value: &Value) -> Result<Value, String> {
+        let field = |name: &str| match value {
+            Value::Record(fields) => fields.get(name).and_then(Value::as_str),
+            _ => None,
+        };
+        if *ty != Type::Secret {
+            let path = value.as_str().or(field("path")).ok_or("expected the path of a file")?;
+            return self.import_as(ty, Path::new(path)).map_err(|error| error.message);
+        }
+        let advice = r#"give a secret as {"env": "NAME"}, so that its value stays out of the journal"#;
+        Ok(Value::Secret(Secret::variable(field("env").ok_or(advice)?)))
+    }
+
+    /// A value for someone on this machine: each file has its `path`.
+    pub fn json_with_paths(&self, value: &Value) -> Json {
+        value.to_json_with(&mut |part| {
+            let Value::File(file) = part else { return None };
+            let mut json = part.to_json();
+            json["path"] = json!(self.path(file).ok().map(|path| path.display().to_string()));
+            Some(json)
+        })
     }
 
     /// A folder stands for its documents, with names such as `docs/api/index.md`.

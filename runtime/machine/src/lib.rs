@@ -29,7 +29,9 @@ pub use arguments::read_arguments;
 pub use command::{Changes, Clock, Command, Decision, Outcome, Question, Request};
 pub use context::Cx;
 pub use convert::{Reader, validate};
-pub use eval::{Evaluator, ITEM_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH, parse_json, render};
+pub use eval::{
+    Evaluator, ITEM_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH, check_json_size, parse_json, render,
+};
 pub use event::{Event, EventKind, INGEST_EVENT, Mocks, Observer, WARNING_EVENT};
 pub use graph::MAX_NESTING;
 pub use machine::{MACHINE_VERSION, Machine, Start};

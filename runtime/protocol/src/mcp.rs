@@ -8,8 +8,16 @@ use serde_json::Value as Json;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum McpServer {
-    Stdio { command: Vec<String>, env: Vec<(String, Secret)> },
-    Http { url: Secret, headers: Vec<(String, Secret)> },
+    Stdio {
+        command: Vec<String>,
+        env: Vec<(String, Secret)>,
+    },
+    Http {
+        url: Secret,
+        headers: Vec<(String, Secret)>,
+    },
+    /// The Rust program that embeds Flow. Its functions take any JSON, and answer in `structured` alone.
+    Host,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -68,6 +68,11 @@ impl<'a> Address<'a> {
                     .map_err(|problem| FlowError::configuration(format!("An MCP server's `url`, {url}, {problem}.")))?;
                 Address { label, place: Place::Url { url, headers: reveal(headers)? } }
             }
+            McpServer::Host => {
+                return Err(FlowError::configuration(
+                    "A `hostCall` needs the Rust program that has its function. In a test, mock the node.",
+                ));
+            }
         })
     }
 

@@ -73,8 +73,9 @@ pub(crate) async fn list_tools(scope: &Scope<'_>, server: &McpServer) -> Result<
 }
 
 pub(crate) async fn call_tool(scope: &Scope<'_>, call: &McpCall) -> Result<McpReply, FlowError> {
+    let session = Session::open(scope, &call.server).await?;
     let request = request(&call.tool, scope.secrets.reveal_json(&call.arguments)?)?;
-    Session::open(scope, &call.server).await?.call(request, Duration::from_millis(call.timeout_ms)).await
+    session.call(request, Duration::from_millis(call.timeout_ms)).await
 }
 
 fn request(tool: &str, arguments: Json) -> Result<CallToolRequestParams, FlowError> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Record, Type, Value};
-use flow_protocol::{Answer, Call, FlowError, HttpBody, HttpCall, HttpReply};
+use flow_protocol::{Answer, Call, FlowError, HttpBody, HttpCall, HttpReply, McpCall, McpServer};
 use serde_json::json;
 
 use crate::eval::{parse_json, unexpected};
@@ -18,6 +18,7 @@ pub(super) async fn run(cx: &Cx, kind: &str, input: &Record, type_argument: Opti
         "fail" => return Err(failure(input)?),
         "http" => http(cx, input, type_argument).await?,
         "approval" => approval(cx, input).await?,
+        "hostCall" => host_call(cx, input, type_argument).await?,
         "sleep" => cx.sleep(amount_of(input, "duration")?).await.map(|()| Value::Record(Arc::default()))?,
         "now" => now(cx).await?,
         "readText" => match cx.call(Call::ReadText(file_of(input, "file")?)).await? {
@@ -74,6 +75,20 @@ fn read_body(cx: &Cx, text: &str, ty: &Type) -> Res<Value> {
     // An empty reply, as with status 204, is no value at all.
     let json = if text.trim().is_empty() { Value::Null } else { parse_json(text)? };
     Ok(validate(cx.program(), &json, ty, None)?)
+}
+
+async fn host_call(cx: &Cx, input: &Record, type_argument: Option<&Type>) -> Res<Value> {
+    let (name, arguments) = (text_of(input, "name")?, field(input, "input").clone());
+    // Only the node's own `timeout` limits it.
+    let call = McpCall { server: McpServer::Host, tool: name.to_owned(), arguments, timeout_ms: 0 };
+    let result = match cx.call(Call::CallTool(Box::new(call))).await? {
+        Answer::Tool(reply) => reply.structured.unwrap_or_default(),
+        other => return Err(misfit(other)),
+    };
+    let value = type_argument.map(|ty| read_body(cx, &result.to_string(), ty)).transpose();
+    let value =
+        value.map_err(|error| FlowError::validation(format!("the result of `{name}` does not fit: {error}")))?;
+    Ok(Value::record([("value", value.unwrap_or_default())]))
 }
 
 async fn approval(cx: &Cx, input: &Record) -> Res<Value> {

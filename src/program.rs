@@ -1,0 +1,64 @@
+//! A checked program.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use flow_compiler::{Compiler, Style};
+use flow_ir::{Key, key_name};
+use flow_protocol::{ErrorType, FlowError};
+
+use crate::{Error, Result};
+
+/// The flows of one file, and all that they use. A clone is the same program.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub(crate) ir: Arc<flow_ir::Program>,
+    /// What `flow runs` shows.
+    pub(crate) origin: String,
+}
+
+impl Program {
+    /// Compiles a `.flow` file, with its imports and its `flow.lock`. An error holds the diagnostics.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Program> {
+        let path = path.as_ref();
+        let folder = path.parent().unwrap_or(path);
+        let (root, name) = (folder.to_owned(), path.file_name().unwrap_or_default().to_string_lossy());
+        let compiler = Compiler::new(move |file: &str| {
+            std::fs::read_to_string(root.join(file)).map(Arc::from).map_err(|error| error.to_string())
+        });
+        let shown = |file: &str| folder.join(file).display().to_string();
+        let diagnostics = |file: &Arc<str>| -> String {
+            compiler.diagnostics(file).iter().map(|it| compiler.render(file, it, Style::PLAIN, &shown)).collect()
+        };
+        let ir = match compiler.contents(&name) {
+            Ok(_) => {
+                compiler.program(&name).ok_or_else(|| compiler.with_imports(&name).iter().map(diagnostics).collect())
+            }
+            Err(reason) => Err(format!("cannot read {}: {reason}", path.display())),
+        };
+        Program::new(ir, path.display().to_string())
+    }
+
+    /// Compiles a text that imports nothing. An error holds the diagnostics.
+    pub fn from_source(text: &str) -> Result<Program> {
+        Program::new(flow_compiler::compile_source(text), "embedded source".to_owned())
+    }
+
+    /// Loads what `flow compile` wrote.
+    pub fn from_ir(text: &str) -> Result<Program> {
+        Program::new(flow_ir::Program::from_json(text).map_err(|error| error.to_string()), "embedded IR".to_owned())
+    }
+
+    fn new(ir: std::result::Result<flow_ir::Program, String>, origin: String) -> Result<Program> {
+        Ok(Program { ir: Arc::new(ir.map_err(|message| Error::new(FlowError::configuration(message)))?), origin })
+    }
+
+    pub(crate) fn entry(&self, name: &str) -> flow_machine::Res<(&Key, &flow_ir::Flow)> {
+        let key = self.ir.entries.iter().find(|key| key_name(key) == name);
+        key.and_then(|key| Some((key, &**self.ir.flows.get(key)?))).ok_or_else(|| {
+            let names: Vec<_> = self.ir.entries.iter().map(|key| key_name(key)).collect();
+            let message = format!("there is no flow `{name}`; this program has {}", names.join(", "));
+            FlowError::new(ErrorType::NotFound, message)
+        })
+    }
+}
