@@ -6,7 +6,6 @@
 use flow_machine::{Command, Request};
 use flow_protocol::{Call, HttpCall, McpCall, Model, ModelCall};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 pub type Fingerprint = [u8; 16];
 
@@ -19,13 +18,14 @@ pub fn of(command: &Command, seed: &str) -> Option<Fingerprint> {
         Request::Approval(question) => json(&("approval", &question.id)),
         Request::Call { call, .. } => describe(call),
     };
-    let mut hash = Sha256::new_with_prefix(&command.key);
+    // An agent's whole conversation is hashed in each round, and BLAKE3 is quick on processors without SHA instructions.
+    let mut hash = blake3::Hasher::new();
+    hash.update(command.key.as_bytes());
     // `callId()` holds the run's seed, and a call that sends it is the same call in a run that reuses this one.
     for part in request.split(seed) {
-        hash.update([0]);
-        hash.update(part);
+        hash.update(&[0]).update(part.as_bytes());
     }
-    hash.finalize().first_chunk().copied()
+    hash.finalize().as_bytes().first_chunk().copied()
 }
 
 fn describe(call: &Call) -> String {

@@ -1,12 +1,15 @@
 //! The body of a chat request.
 
+use std::borrow::Cow;
+
 use flow_protocol::{FlowError, Model};
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use crate::json::object;
 use crate::prompt::Prompt;
 use crate::protocol::protocol;
-use crate::{chat, messages, responses};
+use crate::{chat, messages, names, responses, tool_schema};
 
 #[derive(Serialize)]
 pub struct Body<'a> {
@@ -35,10 +38,28 @@ pub(crate) enum Content<'a> {
     Parts(Json),
 }
 
+pub(crate) struct Tool<'a> {
+    /// On the wire.
+    name: Cow<'a, str>,
+    description: &'a str,
+    parameters: Json,
+}
+
+impl Tool<'_> {
+    pub(crate) fn into_json(self, schema_field: &str) -> Json {
+        object([("name", self.name.into()), ("description", self.description.into()), (schema_field, self.parameters)])
+    }
+}
+
 impl<'a> Body<'a> {
     pub fn new(prompt: &'a Prompt) -> Result<Body<'a>, FlowError> {
         let protocol = protocol(prompt.model.api);
-        let (mut settings, history) = (protocol.settings(prompt), protocol.history(prompt));
+        let tools = prompt.tools.iter().map(|tool| {
+            let parameters = tool_schema::rewrite(tool, prompt.provider)?;
+            Ok(Tool { name: names::tool_name(&tool.name), description: &tool.description, parameters })
+        });
+        let tools = tools.collect::<Result<_, FlowError>>()?;
+        let (mut settings, history) = (protocol.settings(prompt, tools), protocol.history(prompt));
         merge_extra(&mut settings, prompt.model)?;
         let field = if matches!(history, History::Responses(_)) { "input" } else { "messages" };
         let is_replaced = prompt.model.extra.as_ref().is_some_and(|extra| extra.get(field).is_some());

@@ -7,7 +7,7 @@ use flow_protocol::{FinishReason, FlowError, Role};
 use serde::Serialize;
 use serde_json::{Map, Value as Json, json};
 
-use crate::body::History;
+use crate::body::{History, Tool};
 use crate::errors::{self, TRANSIENT};
 use crate::json::*;
 use crate::names;
@@ -30,7 +30,7 @@ impl Protocol for Messages {
         "messages"
     }
 
-    fn settings(&self, prompt: &Prompt) -> Json {
+    fn settings(&self, prompt: &Prompt, tools: Vec<Tool>) -> Json {
         let sampling = &prompt.sampling;
         let default_cap = DEFAULT_MAX_TOKENS.saturating_add(sampling.thinking_budget.unwrap_or(0));
         let cap = sampling.max_tokens.unwrap_or(default_cap);
@@ -39,10 +39,8 @@ impl Protocol for Messages {
         let system: Vec<&str> =
             prompt.system.as_deref().into_iter().chain(system_turns.map(|turn| &*turn.text)).collect();
         set(&mut body, "system", (!system.is_empty()).then(|| system.join("\n\n")));
-        if !prompt.tools.is_empty() {
-            let tools = prompt.tools.iter().map(
-                |tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }),
-            );
+        if !tools.is_empty() {
+            let tools = tools.into_iter().map(|tool| tool.into_json("input_schema"));
             body["tools"] = tools.collect();
             set(&mut body, "tool_choice", prompt.tools_withdrawn.then(|| json!({ "type": "none" })));
         }

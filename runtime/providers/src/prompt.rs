@@ -1,14 +1,11 @@
 //! A call made ready for one server, in no protocol yet.
 
-use std::borrow::Cow;
-
-use flow_protocol::{Api, FlowError, Model, ModelCall, Sampling};
+use flow_protocol::{Api, FlowError, Model, ModelCall, Sampling, ToolSpec};
 use serde_json::Value as Json;
 
 use crate::dialect::{Provider, Refusals};
 use crate::output_schema::Output;
 use crate::turn::Turn;
-use crate::{names, tool_schema};
 
 const OPENAI_TOOL_LIMIT: usize = 128;
 const SMALLEST_WINDOW: u64 = 512;
@@ -19,7 +16,7 @@ pub struct Prompt<'a> {
     pub refusals: Refusals,
     pub system: Option<String>,
     pub turns: &'a [Turn<'a>],
-    pub(crate) tools: Vec<Tool<'a>>,
+    pub tools: &'a [ToolSpec],
     pub tools_withdrawn: bool,
     pub output: Output,
     /// What goes to the server.
@@ -27,13 +24,6 @@ pub struct Prompt<'a> {
     /// The stop sequences that the server does not take, so that the reply is cut here.
     pub own_stops: Vec<String>,
     pub stream: bool,
-}
-
-pub(crate) struct Tool<'a> {
-    /// On the wire.
-    pub name: Cow<'a, str>,
-    pub description: &'a str,
-    pub parameters: Json,
 }
 
 impl<'a> Prompt<'a> {
@@ -47,7 +37,13 @@ impl<'a> Prompt<'a> {
         // Ollama ignores `tool_choice`, so only a tool that is not listed is withdrawn there. Messages must keep
         // listing them, as its signatures cover the tools.
         let unlisted = call.tools_withdrawn && provider == Provider::Other && model.api != Api::Messages;
-        let tools = if unlisted { Vec::new() } else { tools(call, provider)? };
+        let tools = if unlisted { &[] } else { &call.tools[..] };
+        if provider.is_openai() && tools.len() > OPENAI_TOOL_LIMIT {
+            return Err(FlowError::configuration(format!(
+                "It takes {OPENAI_TOOL_LIMIT} tools at most, and was given {}. Choose an MCP server's with `allow`.",
+                tools.len()
+            )));
+        }
 
         // Most servers enforce a schema on all that the model writes, which leaves it no way to call a tool.
         let in_prompt_only = refusals.structured_output || !tools.is_empty() && !provider.is_maker();
@@ -115,23 +111,9 @@ impl<'a> Prompt<'a> {
             .turns
             .iter()
             .flat_map(|turn| turn.message.tool_calls.iter().map(|call| call.arguments.as_str()).chain([&*turn.text]));
-        let texts = turns.chain(self.system.as_deref()).chain(self.tools.iter().map(|tool| tool.description));
+        let texts = turns.chain(self.system.as_deref()).chain(self.tools.iter().map(|tool| &*tool.description));
         texts.flat_map(str::split_whitespace).map(|word| word.len().div_ceil(10) as u64).sum()
     }
-}
-
-fn tools(call: &ModelCall, provider: Provider) -> Result<Vec<Tool<'_>>, FlowError> {
-    if provider.is_openai() && call.tools.len() > OPENAI_TOOL_LIMIT {
-        return Err(FlowError::configuration(format!(
-            "It takes {OPENAI_TOOL_LIMIT} tools at most, and was given {}. Choose an MCP server's with `allow`.",
-            call.tools.len()
-        )));
-    }
-    let prepared = call.tools.iter().map(|tool| {
-        let parameters = tool_schema::rewrite(tool, provider)?;
-        Ok(Tool { name: names::tool_name(&tool.name), description: &tool.description, parameters })
-    });
-    prepared.collect()
 }
 
 fn sampling(model: &Model, provider: Provider, call: &ModelCall) -> Sampling {

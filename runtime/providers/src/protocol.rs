@@ -3,7 +3,7 @@
 use flow_protocol::{Api, FinishReason, FlowError, Sampling, ToolCall, Usage};
 use serde_json::Value as Json;
 
-use crate::body::History;
+use crate::body::{History, Tool};
 use crate::json::{is_json_object, set, text_of};
 use crate::prompt::Prompt;
 use crate::{chat, messages, responses};
@@ -11,7 +11,7 @@ use crate::{chat, messages, responses};
 pub(crate) trait Protocol: Sync {
     fn path(&self) -> &'static str;
     /// All of a request but its history.
-    fn settings(&self, prompt: &Prompt) -> Json;
+    fn settings(&self, prompt: &Prompt, tools: Vec<Tool>) -> Json;
     fn history<'a>(&self, prompt: &'a Prompt) -> History<'a>;
     fn assembler(&self) -> Box<dyn Assembler>;
     fn read(&self, body: Json) -> Result<Draft, FlowError>;

@@ -6,7 +6,7 @@ use flow_protocol::{FinishReason, FlowError, Role};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::body::{Content, History};
+use crate::body::{Content, History, Tool};
 use crate::json::*;
 use crate::output_schema::Format;
 use crate::prompt::Prompt;
@@ -24,16 +24,16 @@ impl Protocol for Responses {
         "responses"
     }
 
-    fn settings(&self, prompt: &Prompt) -> Json {
+    fn settings(&self, prompt: &Prompt, tools: Vec<Tool>) -> Json {
         let mut body = object([("model", json!(prompt.model.name)), ("store", json!(false))]);
         set(&mut body, "instructions", prompt.system.as_ref());
-        if !prompt.tools.is_empty() {
-            let tools = prompt.tools.iter().map(|tool| {
+        if !tools.is_empty() {
+            let tools = tools.into_iter().map(|tool| {
+                let mut tool = tool.into_json("parameters");
+                tool["type"] = json!("function");
                 // Strict mode would make every optional argument required.
-                json!({
-                    "type": "function", "name": tool.name, "description": tool.description,
-                    "parameters": tool.parameters, "strict": false,
-                })
+                tool["strict"] = json!(false);
+                tool
             });
             body["tools"] = tools.collect();
             set(&mut body, "tool_choice", prompt.tools_withdrawn.then_some("none"));

@@ -75,9 +75,12 @@ impl Endpoint {
     }
 
     /// Gives the body of a successful reply, still to be read.
-    pub async fn post(&self, scope: &Scope<'_>, body: &impl Serialize) -> Result<Download, Failure> {
-        let bytes = serde_json::to_vec(body).map_err(|error| FlowError::internal(error.to_string()))?;
-        send(scope, Method::POST, self.url.clone(), self.headers.clone(), Some(bytes.into())).await
+    pub async fn post(&self, scope: &Scope<'_>, body: &Json) -> Result<Download, Failure> {
+        self.post_encoded(scope, encode(body)?).await
+    }
+
+    pub async fn post_encoded(&self, scope: &Scope<'_>, json: Bytes) -> Result<Download, Failure> {
+        send(scope, Method::POST, self.url.clone(), self.headers.clone(), Some(json)).await
     }
 
     pub async fn post_bytes(&self, scope: &Scope<'_>, media_type: &str, body: Bytes) -> Result<Download, Failure> {
@@ -96,6 +99,10 @@ impl Endpoint {
         }
         send(scope, method, url, headers, None).await
     }
+}
+
+pub(super) fn encode(body: &impl Serialize) -> Result<Bytes, FlowError> {
+    serde_json::to_vec(body).map(Bytes::from).map_err(|error| FlowError::internal(error.to_string()))
 }
 
 async fn send(

@@ -71,15 +71,13 @@ async fn ask(scope: &Scope<'_>, model: &Model, call: &ModelCall, turns: &[Turn<'
     let mut refusals = lessons.of(model);
     loop {
         let prompt = Prompt::new(model, endpoint.provider, refusals, call, turns)?;
-        let body = Body::new(&prompt)?;
-        let failure = match endpoint.post(scope, &body).await {
-            Ok(download) => {
-                drop(body);
-                return Ok(receive(scope, call, &prompt, download).await?);
-            }
+        // Only the bytes are held while the model thinks.
+        let bytes = endpoint::encode(&Body::new(&prompt)?)?;
+        let failure = match endpoint.post_encoded(scope, bytes).await {
+            Ok(download) => return Ok(Box::pin(receive(scope, call, &prompt, download)).await?),
             Err(failure) => failure,
         };
-        refusals = refusals.and(&failure.error, &body).ok_or(failure)?;
+        refusals = refusals.and(&failure.error, &Body::new(&prompt)?).ok_or(failure)?;
         lessons.keep(model, refusals);
     }
 }

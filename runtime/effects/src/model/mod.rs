@@ -36,7 +36,7 @@ pub(crate) async fn chat(scope: &Scope<'_>, call: &ModelCall) -> Result<ModelRep
     let (reply, answered_by) = attempts::with_fallback(scope, &call.model, |model| {
         attempts::with_retries(scope, model, move || async move {
             match model.api {
-                Api::Local => Ok(local::chat(scope, model, call, turns).await?),
+                Api::Local => Ok(Box::pin(local::chat(scope, model, call, turns)).await?),
                 Api::Fal | Api::ElevenLabs => {
                     Err(failure::cannot(model, "chat", "`openai`, `anthropic` or `local`").into())
                 }

@@ -31,8 +31,8 @@ use crate::{Cx, Res, memory, validate};
 pub async fn run_builtin(cx: &Cx, kind: &str, input: &Record, ty: Option<&Type>) -> Res<Value> {
     let fields = Fields(input);
     match kind {
-        "llm" => model::llm(cx, fields, ty).await,
-        "embeddings" => model::embeddings(cx, fields).await,
+        "llm" => Box::pin(model::llm(cx, fields, ty)).await,
+        "embeddings" => Box::pin(model::embeddings(cx, fields)).await,
         "model.info" => model::info(fields),
         "agent" => {
             let (model, prompt) = (fields.connected("ai")?, fields.string("prompt"));

@@ -254,7 +254,7 @@ impl<'a> Agent<'a> {
     /// The prompt is recorded without its `context` and its files, which served this turn alone.
     async fn record(&self, answer: Value, success: bool) -> Res<()> {
         let Task { name, fields, model, prompt, .. } = self.task;
-        let mut messages = std::mem::take(&mut self.work.borrow_mut().turn);
+        let mut messages = self.work.borrow().turn().to_vec();
         if let Some(asked) = messages.first_mut().filter(|_| !prompt.is_empty()) {
             asked.content = self.policy.pii().keep(prompt);
         }

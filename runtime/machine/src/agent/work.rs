@@ -18,9 +18,7 @@ pub(super) struct Work {
     tools_called: Vec<Value>,
     trajectory: Vec<Value>,
     /// The user's turns, the model's and the tools' results: none of what the agent adds to steer the model.
-    history: Vec<Value>,
-    /// The end of the history, from the user's last message.
-    pub turn: Vec<Message>,
+    history: Vec<Message>,
 }
 
 impl Work {
@@ -29,12 +27,12 @@ impl Work {
     }
 
     pub fn remember(&mut self, message: Message) {
-        let message = self.pii.keep_message(message);
-        self.history.push(message_value(&message));
-        if message.role == Role::User {
-            self.turn.clear();
-        }
-        self.turn.push(message);
+        self.history.push(self.pii.keep_message(message));
+    }
+
+    /// The end of the history, from the user's last message.
+    pub fn turn(&self) -> &[Message] {
+        &self.history[self.history.iter().rposition(|message| message.role == Role::User).unwrap_or(0)..]
     }
 
     pub fn messages(&self) -> usize {
@@ -70,7 +68,7 @@ impl Work {
             ("iterations", Value::Int(self.rounds() as i64)),
             ("toolsCalled", list(&self.tools_called)),
             ("trajectory", list(&self.trajectory)),
-            ("history", list(&self.history)),
+            ("history", Value::list(self.history.iter().map(message_value))),
             ("violations", list(&policy.violations.borrow())),
         ]
     }

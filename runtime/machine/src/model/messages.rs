@@ -15,7 +15,11 @@ pub(crate) fn user(content: impl Into<String>) -> Message {
 }
 
 pub(crate) fn message_value(message: &Message) -> Value {
-    let calls = message.tool_calls.iter().map(|call| Value::from_json(&json!(call)));
+    let calls = message.tool_calls.iter().map(|ToolCall { id, name, arguments }| {
+        Value::record(
+            [("id", id), ("name", name), ("arguments", arguments)].map(|(key, text)| (key, Value::string(&**text))),
+        )
+    });
     Value::record([
         ("role", Value::from_json(&json!(message.role))),
         ("content", Value::string(message.content.as_str())),

@@ -8,7 +8,7 @@ use flow_protocol::{FinishReason, FlowError, Role};
 use serde::Serialize;
 use serde_json::{Map, Value as Json, json};
 
-use crate::body::{Content, History};
+use crate::body::{Content, History, Tool};
 use crate::dialect::Provider;
 use crate::errors::{self, TRANSIENT};
 use crate::json::*;
@@ -30,14 +30,12 @@ impl Protocol for Chat {
         "chat/completions"
     }
 
-    fn settings(&self, prompt: &Prompt) -> Json {
+    fn settings(&self, prompt: &Prompt, tools: Vec<Tool>) -> Json {
         let mut body = object([("model", json!(prompt.model.name))]);
-        if !prompt.tools.is_empty() {
-            let tools = prompt.tools.iter().map(|tool| {
-                let function =
-                    json!({ "name": tool.name, "description": tool.description, "parameters": tool.parameters });
-                object([("type", json!("function")), ("function", function)])
-            });
+        if !tools.is_empty() {
+            let tools = tools
+                .into_iter()
+                .map(|tool| object([("type", json!("function")), ("function", tool.into_json("parameters"))]));
             body["tools"] = tools.collect();
             set(&mut body, "tool_choice", prompt.tools_withdrawn.then_some("none"));
         }
