@@ -1,7 +1,7 @@
-"""LangGraph's rows for the table of steps.rs: a chain of nodes that each add 1."""
+"""A chain of LangGraph nodes that each add 1. The arguments are its length and, to make it durable, a new file."""
 
+import json
 import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -22,7 +22,7 @@ def add(state: State) -> State:
 
 
 def time_a_step(steps: int, saver: SqliteSaver | None) -> float:
-    """The median wall time in microseconds, after one run that warms up."""
+    """The median wall time in seconds, after one run that warms up."""
     builder = StateGraph(State)
     previous = START
     for name in map(str, range(steps)):
@@ -40,18 +40,16 @@ def time_a_step(steps: int, saver: SqliteSaver | None) -> float:
         )
         times.append(time.perf_counter() - start)
         assert state["n"] == steps
-    return median(times[1:]) * 1e6 / steps
+    return median(times[1:]) / steps
 
 
-def main(steps: int) -> None:
-    print(f"| LangGraph, no checkpointer | {time_a_step(steps, None):.0f} | |")
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "checkpoints.db")
-        with SqliteSaver.from_conn_string(str(file)) as saver:
-            micros = time_a_step(steps, saver)
-        size = file.stat().st_size // (steps * (RUNS + 1))
-    print(f'| LangGraph, SQLite, `durability="sync"` | {micros:.0f} | {size} |')
+def main(steps: int, file: str | None = None) -> dict[str, float]:
+    if file is None:
+        return {"wall": time_a_step(steps, None)}
+    with SqliteSaver.from_conn_string(file) as saver:
+        wall = time_a_step(steps, saver)
+    return {"wall": wall, "stored": Path(file).stat().st_size / (steps * (RUNS + 1))}
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    print(json.dumps(main(int(sys.argv[1]), *sys.argv[2:])))
