@@ -8,7 +8,14 @@ use serde_json::json;
 use crate::stand_in::{self, Ending, Received, Reply, StandIn, unreachable};
 use crate::support::*;
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_mcp-stand-in");
+fn stand_in(style: &str) -> McpServer {
+    started_by(&[], style)
+}
+
+fn started_by(wrapper: &[&str], style: &str) -> McpServer {
+    let program = crate::stand_in::program::command(style);
+    command(&[wrapper, &Vec::from_iter(program.iter().map(String::as_str))].concat())
+}
 
 fn command(words: &[&str]) -> McpServer {
     let command = words.iter().map(ToString::to_string).collect();
@@ -58,7 +65,7 @@ async fn pid(world: &World, server: &McpServer) -> String {
 #[tokio::test]
 async fn tools_are_listed_and_called_on_each_transport_in_each_style() {
     let (world, modern, older) = (World::new(), over_http("modern").await, over_http("older").await);
-    let programs = ["modern", "older", "brittle", "chatty"].map(|style| command(&[PROGRAM, style]));
+    let programs = ["modern", "older", "brittle", "chatty"].map(stand_in);
     for server in programs.iter().chain(&[at(&modern.url), at(&older.url)]) {
         let tools = list(&world, server).await.unwrap();
         let tools: Vec<_> = tools.iter().map(|tool| (tool.name.as_str(), tool.destructive)).collect();
@@ -91,20 +98,20 @@ async fn a_modern_call_over_http_has_its_headers_even_if_no_one_listed_the_tools
 
 #[tokio::test]
 async fn a_request_for_input_is_not_a_success() {
-    let error = send(&World::new(), calling(&command(&[PROGRAM, "modern"]), "ask")).await.unwrap_err();
+    let error = send(&World::new(), calling(&stand_in("modern"), "ask")).await.unwrap_err();
     assert_error(&error, ConfigurationError, "wants input for the call of ask");
 }
 
 #[tokio::test]
 async fn calls_share_one_process() {
-    let (world, server) = (World::new(), command(&[PROGRAM, "older"]));
+    let (world, server) = (World::new(), stand_in("older"));
     let pids = futures::future::join_all((0..20).map(|_| pid(&world, &server))).await;
     assert!(pids.iter().all(|pid| *pid == pids[0]), "{pids:?}");
 }
 
 #[tokio::test]
 async fn a_server_gets_its_own_variables_and_few_others() {
-    let reply = send(&World::new(), calling(&command(&[PROGRAM, "older"]), "environment")).await.unwrap();
+    let reply = send(&World::new(), calling(&stand_in("older"), "environment")).await.unwrap();
     let variables = reply.structured.unwrap();
     assert_eq!(variables["TOKEN"], "[secret KEY]");
     assert!(variables["PATH"].is_string());
@@ -116,7 +123,7 @@ async fn a_server_gets_its_own_variables_and_few_others() {
 #[tokio::test]
 async fn a_server_that_will_not_start_shows_its_stderr() {
     let world = World::new();
-    let error = list(&world, &command(&[PROGRAM, "broken"])).await.unwrap_err();
+    let error = list(&world, &stand_in("broken")).await.unwrap_err();
     assert_error(&error, ConfigurationError, "3. Its stderr:\n  Bad token [secret KEY]");
     let error = list(&world, &command(&["no-such-mcp-server"])).await.unwrap_err();
     assert_error(&error, ConfigurationError, "Cannot start the MCP server `no-such-mcp-server`");
@@ -125,7 +132,7 @@ async fn a_server_that_will_not_start_shows_its_stderr() {
 
 #[tokio::test]
 async fn a_server_that_dies_fails_that_call_and_starts_again() {
-    let (world, server) = (World::new(), command(&[PROGRAM, "older"]));
+    let (world, server) = (World::new(), stand_in("older"));
     let first = pid(&world, &server).await;
     let error = send(&world, calling(&server, "die")).await.unwrap_err();
     assert_error(&error, UpstreamToolError, "stopped during the call");
@@ -135,7 +142,7 @@ async fn a_server_that_dies_fails_that_call_and_starts_again() {
 
 #[tokio::test]
 async fn a_call_that_hangs_times_out_and_is_cancelled_at_the_server() {
-    let (world, server) = (World::new(), command(&[PROGRAM, "older"]));
+    let (world, server) = (World::new(), stand_in("older"));
     let error = send(&world, McpCall { timeout_ms: 500, ..calling(&server, "hang") }).await.unwrap_err();
     assert_error(&error, UpstreamToolError, "did not answer the call of hang within 500ms");
     let told = async { while send(&world, calling(&server, "cancelled")).await.unwrap().text != r#"{"count":1}"# {} };
@@ -147,7 +154,7 @@ async fn a_call_that_hangs_times_out_and_is_cancelled_at_the_server() {
 async fn a_stubborn_server_behind_a_launcher_is_stopped() {
     let is_gone =
         |pid: &str| std::fs::read_to_string(format!("/proc/{pid}/stat")).ok().is_none_or(|stat| stat.contains(") Z"));
-    let server = command(&["sh", "-c", "trap '' TERM; \"$0\" stubborn; true", PROGRAM]);
+    let server = started_by(&["sh", "-c", "trap '' TERM; \"$0\" \"$@\"; true"], "stubborn");
     for is_orderly in [true, false] {
         let world = World::new();
         let pid = pid(&world, &server).await;
@@ -179,7 +186,7 @@ async fn a_url_that_is_down_refuses_or_is_wrong_says_which() {
 
 #[tokio::test]
 async fn an_answer_that_is_huge_or_nonsense_fails_only_its_call() {
-    let (world, server) = (World::new(), command(&[PROGRAM, "older"]));
+    let (world, server) = (World::new(), stand_in("older"));
     for (tool, error_type, words) in
         [("nonsense", UpstreamToolError, "failed the call"), ("flood", ValidationError, "limit of 64 MiB")]
     {

@@ -1,6 +1,7 @@
 //! An HTTP server on loopback that answers as a test scripts it, and keeps what it was sent.
 
 pub mod mcp;
+pub mod program;
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -1,11 +1,23 @@
-//! The stand-in MCP server as a program. Its argument is a style, or one of the bad habits below.
-
-mod mcp;
+//! The stand-in MCP server as a program.
+//!
+//! It is this test binary, because `cargo install --git` refuses a repository in which two packages have a program.
 
 use serde_json::{Value as Json, json};
 
-fn main() {
-    let style = std::env::args().nth(1).unwrap_or_default();
+use super::mcp;
+
+/// `style` is one of [`mcp::answer`]'s, or one of the bad habits below.
+pub fn command(style: &str) -> Vec<String> {
+    let binary = std::env::current_exe().unwrap().display().to_string();
+    [&binary, "--ignored", "--exact", "--quiet", "--nocapture", "stand_in::program::serve", style]
+        .map(str::to_owned)
+        .into()
+}
+
+#[test]
+#[ignore = "not a test: the MCP tests start it as their server"]
+fn serve() {
+    let style = std::env::args().next_back().unwrap_or_default();
     match style.as_str() {
         "broken" => exit_saying(&format!("Bad token {}", std::env::var("TOKEN").unwrap_or_default())),
         "chatty" => println!("Server listening on stdio"),
@@ -39,6 +51,7 @@ fn main() {
     if style == "stubborn" {
         std::thread::sleep(std::time::Duration::from_secs(120));
     }
+    std::process::exit(0)
 }
 
 fn exit_saying(words: &str) -> ! {
