@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use flow_ir::{FileRef, Secret, Type, Value};
 use flow_protocol::{ErrorType, FlowError};
@@ -110,6 +111,15 @@ impl FileStore {
         })
     }
 
+    /// Every stored file.
+    pub fn list(&self) -> impl Iterator<Item = FileRef> {
+        let names = |folder: &Path| {
+            fs::read_dir(folder).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok())
+        };
+        names(&self.root)
+            .flat_map(move |id| names(&self.root.join(&id)).filter_map(move |name| self.find(&id, &name).ok()))
+    }
+
     pub(crate) fn read(&self, file: &FileRef) -> Result<Vec<u8>, FlowError> {
         if file.size > SIZE_LIMIT as u64 {
             return Err(too_large(&format!("The file {}", file.name)));
@@ -144,7 +154,9 @@ impl FileStore {
         }
         let id = hex(&hash.finalize());
         let folder = self.root.join(&id);
-        if !folder.join(name).is_file() {
+        // Pruning goes by when a file was last stored.
+        let renewed = File::options().write(true).open(folder.join(name));
+        if renewed.and_then(|file| file.set_modified(SystemTime::now())).is_err() {
             draft.as_file().sync_all()?;
             create_folder_synced(&folder)?;
             draft.persist(folder.join(name))?;

@@ -61,14 +61,35 @@ impl Engine {
         journal.write(|db, _| prune::sweep(db)).await?;
         Ok(deleted)
     }
+
+    /// The files that no run holds and that nobody has stored since this time, such as uploads that were never used.
+    pub fn stray_files(&self, store: &FileStore, until_unix_ms: i64) -> Res<Vec<FileRef>> {
+        let mut strays = Vec::new();
+        for file in store.list().filter(|file| old_path(store, file, until_unix_ms).is_some()) {
+            if !self.journal().map_or(Ok(false), |journal| journal.read(|db| prune::is_held(db, &file)))? {
+                strays.push(file);
+            }
+        }
+        Ok(strays)
+    }
+
+    /// Deletes [`Engine::stray_files`], and gives how many.
+    pub fn delete_stray_files(&self, store: &FileStore, until_unix_ms: i64) -> Res<usize> {
+        let strays = self.stray_files(store, until_unix_ms)?;
+        strays.iter().for_each(|file| remove_file(store, file, until_unix_ms));
+        Ok(strays.len())
+    }
 }
 
 /// A file that was stored again later belongs to a run that the journal may not know yet.
+fn old_path(store: &FileStore, file: &FileRef, stored_until_unix_ms: i64) -> Option<std::path::PathBuf> {
+    let path = store.path(file).ok()?;
+    let stored = path.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    (stored.as_millis() as i64 <= stored_until_unix_ms).then_some(path)
+}
+
 fn remove_file(store: &FileStore, file: &FileRef, stored_until_unix_ms: i64) {
-    let Ok(path) = store.path(file) else { return };
-    let stored =
-        path.metadata().and_then(|file| file.modified()).ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-    if stored.is_some_and(|at| at.as_millis() as i64 <= stored_until_unix_ms) && std::fs::remove_file(&path).is_ok() {
+    if let Some(path) = old_path(store, file, stored_until_unix_ms).filter(|path| std::fs::remove_file(path).is_ok()) {
         drop(path.parent().map(std::fs::remove_dir));
     }
 }

@@ -29,6 +29,10 @@ pub(crate) fn delete(db: &Connection, owner: &Owner, seen: &Summary) -> Stored<O
     Ok(Some(files))
 }
 
+pub(crate) fn is_held(db: &Connection, file: &FileRef) -> Stored<bool> {
+    Ok(db.prepare_cached("SELECT 1 FROM files WHERE id = ? AND name = ?")?.exists((&file.id, &file.name))?)
+}
+
 /// Deletes the values that nothing refers to, and gives the freed pages back to the file system.
 pub(crate) fn sweep(db: &Connection) -> Stored<()> {
     db.execute(

@@ -216,7 +216,9 @@ pub(crate) fn create(db: &Connection, owner: &Arc<Owner>, new: &NewRow, inbox: I
 
 pub(super) fn hold_files(db: &Connection, run: i64, files: &[FileRef]) -> Stored<()> {
     for file in files {
-        db.prepare_cached("INSERT OR IGNORE INTO files VALUES (?, ?, ?)")?.execute((&file.id, &file.name, run))?;
+        // The store keeps `docs/a.txt` and `a.txt` as one file.
+        let name = file.name.rsplit('/').next();
+        db.prepare_cached("INSERT OR IGNORE INTO files VALUES (?, ?, ?)")?.execute((&file.id, name, run))?;
     }
     Ok(())
 }
