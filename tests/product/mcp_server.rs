@@ -46,6 +46,16 @@ fn read(served: &Served, link: &Json) -> String {
 }
 
 #[test]
+fn arguments_with_too_many_items_are_refused_before_they_are_parsed() {
+    let project = Project::new(FLOWS);
+    let call = request("tools/call", json!({ "name": "add", "arguments": { "a": "ITEMS" } })).to_string();
+    let items = format!("[{}0]", "0,".repeat(flow_machine::MAX_VALUE_BYTES / flow_machine::ITEM_BYTES));
+    let body = call.replace("\"ITEMS\"", &items);
+    let refusal = Served::start(&project, &[]).request("POST", "/mcp", &[JSON], body.as_bytes()).with(400);
+    assert_has(refusal["message"].as_str().unwrap(), "256 MiB");
+}
+
+#[test]
 fn each_flow_is_a_tool_with_its_types() {
     let project = Project::new(FLOWS);
     let served = Served::start(&project, &[]);

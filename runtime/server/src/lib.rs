@@ -10,6 +10,7 @@ mod mcp;
 mod metrics;
 mod openapi;
 mod page;
+pub mod report;
 mod schedules;
 mod schema;
 mod server;

@@ -2,6 +2,7 @@
 
 use flow_ir::{Field, Key, Name, Program, Type, key_name, with_stack};
 use flow_machine::Evaluator;
+use flow_reply::{any_of, bounded};
 use serde_json::{Map, Value as Json, json};
 
 use crate::catalog::Served;
@@ -118,7 +119,7 @@ impl<'a> Writer<'a> {
             (Type::Optional(inner), _) => any_of([self.write(inner), json!({ "type": "null" })]),
             (Type::Union(cases), _) => any_of(cases.iter().map(|case| self.write(case))),
             (Type::Named(key), _) => self.refer_to(key),
-            (Type::Secret | Type::Resource(_) | Type::Never, _) => never(),
+            (Type::Secret | Type::Resource(_) | Type::Never, _) => json!({ "not": {} }),
         })
     }
 
@@ -159,40 +160,6 @@ fn is_plain(served: &Served, expr: &flow_ir::Expr) -> bool {
         }
     });
     plain
-}
-
-fn never() -> Json {
-    json!({ "not": {} })
-}
-
-fn bounded<N: PartialEq + Into<Json>>(mut schema: Json, range: Option<(N, N)>, widest: (N, N)) -> Json {
-    if let Some((low, high)) = range {
-        for (keyword, bound, unbounded) in [("minimum", low, widest.0), ("maximum", high, widest.1)] {
-            if bound != unbounded {
-                schema[keyword] = bound.into();
-            }
-        }
-    }
-    schema
-}
-
-/// Joins literals of one type into one `enum`, and leaves no `anyOf` directly inside another.
-fn any_of(cases: impl IntoIterator<Item = Json>) -> Json {
-    let mut joined: Vec<Json> = Vec::new();
-    for case in cases.into_iter().filter(|case| *case != never()) {
-        let inner = case["anyOf"].as_array().filter(|_| case.get("x-flow-type").is_none()).cloned();
-        for case in inner.unwrap_or_else(|| vec![case]) {
-            let alike = joined.iter_mut().filter(|other| other["type"] == case["type"]);
-            match (alike.filter_map(|other| other.get_mut("enum")?.as_array_mut()).next(), case["enum"].as_array()) {
-                (Some(values), Some(more)) => values.extend(more.iter().cloned()),
-                _ => joined.push(case),
-            }
-        }
-    }
-    match joined.len() {
-        0 | 1 => joined.pop().unwrap_or_else(never),
-        _ => json!({ "anyOf": joined }),
-    }
 }
 
 fn file_input() -> Json {

@@ -1,14 +1,14 @@
 //! The JSON of the API's answers. `openapi/components.rs` describes the same shapes.
 
 use flow_effects::Progress;
-use flow_engine::{Approval, History, RunState, Summary, Verdict, unix_ms};
-use flow_ir::{FileRef, Value, key_name, with_stack};
-use flow_machine::{Clock, Event, EventKind};
-use jiff::Timestamp;
+use flow_engine::{Approval, History, RunState, Summary};
+use flow_ir::{FileRef, Value, key_name};
+use flow_machine::{Event, EventKind};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value as Json, json};
 
 use crate::catalog::{Catalog, Served};
+use crate::report;
 use crate::schema::{Side, standalone};
 
 /// One part of a URL's path.
@@ -27,10 +27,6 @@ pub(crate) fn base_name(file: &FileRef) -> &str {
 
 pub(crate) fn file_url(file: &FileRef) -> String {
     format!("/files/{}/{}", file.id, segment(base_name(file)))
-}
-
-fn time(unix_ms: i64) -> String {
-    format!("{:.3}", Timestamp::from_millisecond(unix_ms).unwrap_or(Timestamp::MAX))
 }
 
 pub(crate) fn file(file: &FileRef) -> Json {
@@ -60,16 +56,7 @@ pub(crate) fn flow(served: &Served) -> Json {
 }
 
 pub(crate) fn summary(catalog: &Catalog, run: &Summary) -> Json {
-    json!({
-        "id": run.id,
-        "status": run.status.name(),
-        "flow": catalog.name_of(&run.flow),
-        "file": run.source,
-        "startedAt": time(run.created_unix_ms),
-        "updatedAt": time(run.updated_unix_ms),
-        "totalTokens": run.tokens,
-        "costUsd": run.cost_usd,
-    })
+    report::summary(run, catalog.name_of(&run.flow))
 }
 
 /// A run's `output` and its `error`.
@@ -90,49 +77,19 @@ pub(crate) fn run(catalog: &Catalog, run: &RunState) -> Json {
 }
 
 pub(crate) fn approval(catalog: &Catalog, run: &Summary, approval: &Approval) -> Json {
-    let (status, decision) = match &approval.verdict {
-        None => ("waiting", None),
-        Some(Verdict::Expired) => ("expired", None),
-        Some(Verdict::Decided(decision)) => (if decision.approved { "approved" } else { "rejected" }, Some(decision)),
-    };
-    json!({
-        "id": approval.question.id,
-        "run": run.id,
-        "flow": catalog.name_of(&run.flow),
-        "node": approval.node,
-        "status": status,
-        "message": approval.question.message,
-        "details": approval.question.details,
-        "deadline": time(approval.question.deadline_unix_ms),
-        "by": decision.map(|decision| &decision.by),
-        "comment": decision.map(|decision| &decision.comment),
-    })
+    let mut json = report::approval(approval);
+    (json["run"], json["flow"]) = (json!(run.id), json!(catalog.name_of(&run.flow)));
+    json
 }
 
-/// The steps inside the one at `parent`, each with those inside it.
-pub(crate) fn steps(history: &History, parent: usize, with_values: bool) -> Json {
-    let children = history.steps[parent].children.iter().map(|&index| {
-        let mut json = step(history, index, with_values);
-        json["steps"] = with_stack(|| steps(history, index, with_values));
-        json
-    });
-    children.collect()
+pub(crate) fn steps(history: &History, with_values: bool) -> Json {
+    report::steps(history, 0, &|index| step(history, index, with_values))
 }
 
 pub(crate) fn step(history: &History, index: usize, with_values: bool) -> Json {
     let step = &history.steps[index];
-    let mut json = json!({
-        "index": index,
-        "path": step.path,
-        "name": step.name,
-        "kind": Some(&step.kind).filter(|kind| !kind.is_empty()),
-        "status": step.state,
-        "port": step.port,
-        "startedAt": time(step.started_unix_ms),
-        "elapsedMs": step.elapsed_ms,
-        "usage": step.spend.to_value().to_json(),
-        "error": step.error,
-    });
+    let mut json = report::step(step);
+    json["index"] = json!(index);
     if with_values {
         (json["input"], json["result"]) = (value(&step.input), value(&step.result));
     }
@@ -151,14 +108,9 @@ pub(crate) fn event(run: &str, event: &Event) -> Json {
 }
 
 pub(crate) fn progress(run: &str, node: &str, scope: &str, progress: &Progress, reset: bool) -> Option<Json> {
-    let (name, fields) = match progress {
-        Progress::Token(text) => ("node.token", json!({ "text": text, "reset": reset })),
-        Progress::Retry { attempt, wait_ms, error } => {
-            ("model.retrying", json!({ "attempt": attempt + 1, "waitMs": wait_ms, "error": error.to_json() }))
-        }
-        Progress::Fallback { model, error } => ("model.fallback", json!({ "model": model, "error": error.to_json() })),
-        Progress::Download { .. } => return None,
-    };
-    let (clock, kind) = (Clock { unix_ms: unix_ms(), running_ms: 0 }, EventKind::Other { name: name.into(), fields });
-    Some(Event { node: node.into(), scope: scope.into(), clock, kind }.to_json(run))
+    let mut json = report::progress(run, node, scope, progress)?;
+    if let Progress::Token(_) = progress {
+        json["reset"] = json!(reset);
+    }
+    Some(json)
 }

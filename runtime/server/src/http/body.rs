@@ -8,7 +8,7 @@ use axum::extract::{FromRequest, Multipart, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use flow_ir::{Name, Program, Record, Type, Value};
-use flow_machine::parse_json;
+use flow_machine::{check_json_size, parse_json};
 use flow_protocol::FlowError;
 use futures::StreamExt;
 use tokio::time::timeout;
@@ -44,6 +44,14 @@ pub(super) async fn receive(State(max_bytes): State<usize>, request: Request, ne
     }
     let message = format!("the body is larger than this server's limit of {} MiB", max_bytes >> 20);
     Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, message))
+}
+
+/// For a body that a library parses. A short text can stand for a very large value.
+pub(super) async fn limit_json(request: Request, next: Next) -> Answer {
+    let (head, body) = request.into_parts();
+    let bytes = axum::body::to_bytes(body, usize::MAX).await.map_err(|error| Problem::unreadable(error.to_string()))?;
+    check_json_size(text(&bytes)?).map_err(|error| Problem::unreadable(error.message))?;
+    Ok(next.run(Request::from_parts(head, Body::from(bytes))).await)
 }
 
 fn has_type(request: &Request, wanted: &str) -> bool {

@@ -13,10 +13,11 @@ use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{any_service, get, post};
 use axum::{Json, Router};
+use flow_protocol::ErrorType;
 use serde_json::json;
 
 pub use self::access::Access;
@@ -75,7 +76,7 @@ fn routes(server: Arc<Server>, access: Arc<Access>, max_body_bytes: usize) -> Ro
         .route("/files/{id}/{name}", get(files::download))
         .route("/openapi.json", get(document))
         .route("/metrics", get(measures))
-        .route_service("/mcp", mcp::over_http(server.clone(), max_body_bytes))
+        .route("/mcp", any_service(mcp::over_http(server.clone(), max_body_bytes)).layer(from_fn(body::limit_json)))
         .layer(DefaultBodyLimit::disable())
         .route_layer(from_fn_with_state(max_body_bytes, body::receive))
         .route_layer(from_fn_with_state(access.clone(), access::require_token))
@@ -98,11 +99,13 @@ async fn finish(State(server): Shared, request: Request, next: Next) -> Response
 
 async fn health(State(server): Shared) -> Answer {
     Problem::unless_draining(&server)?;
-    // Anyone may ask, so the reason goes to the log.
-    server.service.counts().await.map_err(|error| {
+    // Anyone may ask, so it looks up one run however many there are, and the reason goes to the log.
+    if let Err(error) = server.service.summary("health").await
+        && error.error_type != ErrorType::NotFound
+    {
         crate::note(format!("the health check failed: {error}"));
-        Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server cannot read its runs")
-    })?;
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server cannot read its runs"));
+    }
     Ok(Json(json!({ "status": "ok" })).into_response())
 }
 

@@ -127,7 +127,7 @@ pub(super) async fn steps(State(server): Shared, Path(id): Path<String>, Query(d
     let history = server.service.history(&id).await?;
     let answer = blocking(move || {
         let mut tree = json!({ "usage": history.spend.to_value().to_json(), "complete": history.complete });
-        tree["steps"] = shapes::steps(&history, 0, detail.values.unwrap_or(true));
+        tree["steps"] = shapes::steps(&history, detail.values.unwrap_or(true));
         Ok(Json(tree).into_response())
     });
     Ok(answer.await?)

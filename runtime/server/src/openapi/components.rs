@@ -1,4 +1,4 @@
-//! The schemas of the shapes that `shapes.rs` writes.
+//! The schemas of the shapes that `shapes.rs` and `report.rs` write.
 
 use flow_engine::Status;
 use serde_json::{Map, Value as Json, json};
