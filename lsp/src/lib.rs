@@ -32,7 +32,7 @@ pub struct Disk {
 
 /// Serves on stdin and stdout until the client exits or goes away. Gives whether it asked for a shutdown first.
 pub fn serve(disk: Disk) -> io::Result<bool> {
-    let (jobs, queue) = worker::queue();
+    let (jobs, queue) = std::sync::mpsc::channel();
     let mut client = None;
     let service = LspService::build(|own| Backend::new(client.insert(own).clone(), jobs.clone()));
     let (mut service, socket) = service.custom_method("flow/graph", Backend::graph).finish();

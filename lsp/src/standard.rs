@@ -30,7 +30,7 @@ pub fn file_of(path: &str) -> Option<PathBuf> {
     let (_, text) = STANDARD_LIBRARY.iter().find(|(own, _)| *own == path)?;
     let file = place_of(path)?;
     if !file.exists() {
-        write(&file, text).inspect_err(|error| eprintln!("cannot write {}: {error}", file.display())).ok()?;
+        write(&file, text).map_err(|error| writeln!(io::stderr(), "cannot write {}: {error}", file.display())).ok()?;
     }
     Some(file)
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use tower_lsp_server::Client;
@@ -29,10 +29,6 @@ pub struct Worker {
     /// When the folders are next listed, if ever.
     next_listing: Option<Instant>,
     is_listing: bool,
-}
-
-pub fn queue() -> (Sender<Job>, Receiver<Job>) {
-    mpsc::channel()
 }
 
 pub fn start(client: Client, disk: Disk, jobs: Sender<Job>, queue: Receiver<Job>) -> io::Result<()> {

@@ -205,5 +205,9 @@ fn a_collector_that_refuses_or_hangs_costs_only_the_spans() {
         assert_eq!(ended.json(), 7);
         assert_has(&ended.stderr, "2 spans did not reach the trace collector");
         assert_eq!(ended.stderr.contains("cannot send traces"), refuses, "{}", ended.stderr);
+
+        let (reader, unread) = std::io::pipe().unwrap();
+        drop(reader);
+        assert_eq!(command.stderr(unread).output().unwrap().status.code(), Some(0));
     }
 }

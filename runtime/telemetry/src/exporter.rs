@@ -1,5 +1,7 @@
 //! The process's one OTLP exporter, set up from the `OTEL_*` variables. It sends from a thread of its own.
 
+use std::fmt::Display;
+use std::io::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -41,7 +43,7 @@ impl Exporter {
         let start = || {
             // The HTTP client and a runtime may not be made or dropped on a thread of tokio's.
             let started = is_wanted().then(|| std::thread::spawn(Exporter::start).join().ok()).flatten()?;
-            started.inspect_err(|reason| eprintln!("warning: traces are off: {reason}")).ok()
+            started.inspect_err(|reason| warn(format_args!("traces are off: {reason}"))).ok()
         };
         EXPORTER.get_or_init(start).as_ref()
     }
@@ -93,9 +95,14 @@ pub fn shutdown() {
     }
     match UNDELIVERED.swap(0, Relaxed) {
         0 => {}
-        1 => eprintln!("warning: 1 span did not reach the trace collector"),
-        lost => eprintln!("warning: {lost} spans did not reach the trace collector"),
+        1 => warn("1 span did not reach the trace collector"),
+        lost => warn(format_args!("{lost} spans did not reach the trace collector")),
     }
+}
+
+/// `eprintln!` would panic once the reader of stderr has gone.
+fn warn(text: impl Display) {
+    drop(writeln!(std::io::stderr(), "warning: {text}"));
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -169,7 +176,7 @@ impl SpanExporter for Sender {
         };
         match (&result, self.failing.swap(result.is_err(), Relaxed)) {
             (Ok(()), _) => _ = UNDELIVERED.fetch_sub(count, Relaxed),
-            (Err(error), false) => eprintln!("warning: cannot send traces: {error}"),
+            (Err(error), false) => warn(format_args!("cannot send traces: {error}")),
             (Err(_), true) => {}
         }
         result
