@@ -9,8 +9,9 @@ use flow_effects::Effects;
 use flow_engine::{Approval, Ending, Filter, History, NewRun, RunState, Service, Summary};
 use flow_machine::{Decision, Res};
 use flow_protocol::FlowError;
-use flow_temporal::{Handle, Settings, Watch, Worker};
+use flow_temporal::{Order, Settings, Watch, Worker};
 use tokio::runtime::Runtime;
+use tokio::sync::mpsc::UnboundedSender;
 
 use super::{Args, Cluster};
 use crate::drive::{Attended, Driver, Ended, Opened, Signals, Steering};
@@ -141,7 +142,7 @@ impl Attended for Watch {
     }
 
     fn steering(&self) -> Rc<dyn Steering> {
-        Rc::new(self.handle())
+        Rc::new(self.inbox())
     }
 
     async fn step(&mut self) -> Res<Option<Ending>> {
@@ -149,16 +150,16 @@ impl Attended for Watch {
     }
 }
 
-impl Steering for Handle {
+impl Steering for UnboundedSender<Order> {
     fn decide(&self, request: String, decision: Decision) {
-        Handle::decide(self, request, decision);
+        drop(self.send(Order::Decide(request, decision)));
     }
 
     fn leave(&self) {
-        Handle::leave(self);
+        drop(self.send(Order::Leave));
     }
 
     fn stop(&self) {
-        Handle::stop(self);
+        drop(self.send(Order::Stop));
     }
 }

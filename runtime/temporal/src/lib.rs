@@ -15,7 +15,7 @@ mod wire;
 mod worker;
 mod workflow;
 
-pub use client::{Cluster, Handle, Watch};
+pub use client::{Cluster, Order, Watch};
 pub use settings::Settings;
 pub use worker::Worker;
 
@@ -37,4 +37,9 @@ fn beginning(text: &str, bytes: usize) -> &str {
 
 fn random_id() -> String {
     format!("{:016x}", rand::random::<u64>())
+}
+
+fn unix_ms(time: Option<impl TryInto<std::time::SystemTime>>) -> i64 {
+    let time = time.and_then(|time| time.try_into().ok());
+    time.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, |since| since.as_millis() as i64)
 }

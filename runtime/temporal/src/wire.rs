@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use flow_engine::{Fingerprint, Verdict};
-use flow_ir::{Key, Name, Program, Record};
-use flow_machine::{Clock, Decision, Outcome, Question, Res, Start};
+use flow_ir::{IR_VERSION, Key, Name, Program, Record};
+use flow_machine::{Clock, Decision, MACHINE_VERSION, Outcome, Question, Res, Start};
 use flow_protocol::FlowError;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,8 @@ use temporalio_common::protos::temporal::api::common::v1::Payload;
 use crate::news::News;
 
 pub const WORKFLOW: &str = "flow.run.v1";
+/// What the types of all versions begin with.
+pub const ANY_WORKFLOW: &str = "flow.run.v";
 pub const PREPARE: &str = "flow.prepare.v1";
 pub const CALL: &str = "flow.call.v1";
 pub const DECIDE: &str = "decide";
@@ -171,6 +173,26 @@ impl Input {
         [encode(&self.head), self.program, self.arguments, self.seeds].into_iter().chain(self.log).collect()
     }
 
+    /// Why a worker of this version must leave the run alone, if it must.
+    pub fn needs_other_worker(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Envelope {
+            flow_ir: u32,
+        }
+        let (machine, ir) = (self.head.machine, decode(&self.program).map_or(0, |it: Envelope| it.flow_ir));
+        let (what, needed, own) = match machine == MACHINE_VERSION {
+            true if ir <= IR_VERSION => return None,
+            true => ("IR", ir, IR_VERSION),
+            false => ("machine", machine, MACHINE_VERSION),
+        };
+        let advice = match needed > own {
+            true => "upgrade Flow on the workers",
+            false => "start a worker of that version, or move the run to this one with `flow resume`",
+        };
+        Some(format!("the run needs version {needed} of Flow's {what}, and this worker has {own}; {advice}"))
+    }
+
     pub fn program(&self) -> Res<Arc<Program>> {
         let text = std::str::from_utf8(&self.program.data).map_err(damaged)?;
         Program::from_json(text).map(Arc::new).map_err(|error| FlowError::configuration(error.to_string()))
@@ -231,6 +253,10 @@ pub fn decode_first<T: DeserializeOwned>(payloads: &[Payload]) -> Res<T> {
 
 pub fn damaged(reason: impl std::fmt::Display) -> FlowError {
     FlowError::internal(format!("the run's history on Temporal cannot be read: {reason}"))
+}
+
+pub fn newer_run(id: &str) -> FlowError {
+    FlowError::configuration(format!("a newer version of Flow started run {id}; upgrade Flow"))
 }
 
 /// Fails if there is no store, and the payloads need one.

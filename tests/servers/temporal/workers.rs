@@ -72,7 +72,7 @@ fn with_one_of_two_workers_killed_every_run_finishes_and_no_finished_call_is_rep
 fn a_worker_that_is_stopped_finishes_its_calls() {
     let (listener, project) = one_call(r#"flow main() -> string { node get: http { url: "URL" }, output: get.text }"#);
     let queue = Queue::new();
-    let (mut first, run) = (queue.worker_with("worker --grace 2m", &[]), queue.start(&project, "run main.flow"));
+    let (mut first, run) = (queue.worker_with("worker --drain 2m", &[]), queue.start(&project, "run main.flow"));
     let mut call = accept(&listener);
     first.process.signal("TERM");
     assert_has(&next_line(&mut first.process), "Stopping");
@@ -168,20 +168,37 @@ fn a_terminated_run_is_interrupted_and_can_be_resumed() {
 }
 
 #[test]
-fn a_run_for_another_version_of_the_machine_waits_until_it_is_moved() {
+fn a_run_of_an_older_flow_waits_until_it_is_moved_and_one_of_a_newer_is_left_alone() {
     let (queue, project) = (Queue::new(), Project::new("flow main() -> int { output: 7 }"));
-    project.flow(&["compile", "main.flow", "-o", "main.json"]).with_code(0);
-    let ir: Json = serde_json::from_str(&project.read("main.json")).unwrap();
-    let card = json!({ "flow": ir["program"]["entries"][0], "source": "", "asking": false, "waiting": false });
-    project.write("head.json", json!({ "machine": 9999, "card": card }).to_string());
+    let ir = project.flow(&["compile", "main.flow"]).with_code(0).stdout;
+    let flow = serde_json::from_str::<Json>(&ir).unwrap()["program"]["entries"][0].take();
+    let card = json!({ "flow": flow, "source": "", "asking": false, "waiting": false });
     project.write("arguments.json", "{}");
     project.write("seeds.json", "[]");
-    let inputs = ["head", "main", "arguments", "seeds"]
-        .map(|name| format!("--input-file {}/{name}.json", project.path().display()));
-    queue.temporal(&format!("workflow start --workflow-id ID --task-queue ID --type flow.run.v1 {}", inputs.join(" ")));
+    let start = |id: &str, kind: &str, machine: u32, ir: &str| {
+        project.write("head.json", json!({ "machine": machine, "card": card }).to_string());
+        project.write("main.json", ir);
+        let inputs = ["head", "main", "arguments", "seeds"]
+            .map(|name| format!("--input-file {}/{name}.json", project.path().display()));
+        queue
+            .temporal(&format!("workflow start --workflow-id {id} --task-queue ID --type {kind} {}", inputs.join(" ")));
+    };
+    start("ID-old", "flow.run.v1", 0, &ir);
+    start("ID-machine", "flow.run.v1", 9999, &ir);
+    start("ID-ir", "flow.run.v1", flow_machine::MACHINE_VERSION, r#"{"flowIr": 9999}"#);
+    start("ID-type", "flow.run.v9999", flow_machine::MACHINE_VERSION, &ir);
     let _worker = queue.worker();
-    wait_until(|| queue.flow(&project, "show ID").stderr.contains("needs version 9999 of Flow's machine"));
-    assert_eq!(queue.flow(&project, "resume ID").output(), 7);
+    wait_until(|| queue.flow(&project, "show ID-old").stderr.contains("needs version 0 of Flow's machine"));
+    assert_eq!(queue.flow(&project, "resume ID-old").output(), 7);
+
+    wait_until(|| queue.flow(&project, "show ID-machine").stderr.contains("upgrade Flow on the workers"));
+    let history = || queue.temporal("workflow show --workflow-id ID-ir").stdout;
+    wait_until(|| history().contains("needs version 9999"));
+    assert!(!history().contains("WORKFLOW_EXECUTION_FAILED"));
+    for id in ["ID-machine", "ID-ir", "ID-type"] {
+        assert_has(&queue.flow(&project, &format!("resume {id}")).error("CONFIGURATION_ERROR"), "upgrade Flow");
+    }
+    assert_eq!(queue.flow(&project, "show ID-machine --json").output()["status"], "running");
 }
 
 #[test]

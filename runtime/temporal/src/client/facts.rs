@@ -13,6 +13,7 @@ use temporalio_common::protos::temporal::api::history::v1::history_event::Attrib
 
 use super::{CANCELLED, Cluster};
 use crate::store::Store;
+use crate::unix_ms;
 use crate::wire::{self, Card, Done, Input, Notes, Signal};
 
 pub enum Fact {
@@ -58,11 +59,6 @@ impl Bookmark {
 
 /// Where it ends, and what it says.
 pub type Page = (Bookmark, Vec<Fact>);
-
-pub fn unix_ms(time: Option<impl TryInto<std::time::SystemTime>>) -> i64 {
-    let time = time.and_then(|time| time.try_into().ok());
-    time.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, |since| since.as_millis() as i64)
-}
 
 /// Waits for the next events.
 pub async fn read_on(cluster: Cluster, id: String, mut at: Bookmark) -> Res<Page> {

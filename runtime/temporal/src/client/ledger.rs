@@ -11,9 +11,10 @@ use futures::future::BoxFuture;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus;
 
 use super::Cluster;
-use super::facts::{Bookmark, End, Fact, Page, read_on, unix_ms};
+use super::facts::{Bookmark, End, Fact, Page, read_on};
 use super::listing::summary;
 use crate::news::News;
+use crate::unix_ms;
 use crate::wire::{self, Begun, Card, Done, Entry, Head, Notes, Seed, Signal};
 
 pub struct Ledger {

@@ -16,7 +16,8 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 };
 
 use super::Cluster;
-use super::facts::{End, forced_end, unix_ms};
+use super::facts::{End, forced_end};
+use crate::unix_ms;
 use crate::wire::{self, Card};
 
 const PAGE_RUNS: usize = 1000;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use flow_effects::Progress;
 use flow_engine::{Approval, History, Position, Replay, RunState, Status, Step, Verdict, unix_ms};
-use flow_machine::{Clock, Command, Decision, Event, EventKind, Outcome, Request, Res, WARNING_EVENT};
+use flow_machine::{Clock, Command, Decision, Event, EventKind, MACHINE_VERSION, Outcome, Request, Res, WARNING_EVENT};
 use flow_protocol::{Call, ErrorType, FlowError};
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
@@ -157,6 +157,9 @@ impl Mirror {
 
     /// Without it, nobody knows here what the run asks.
     pub fn require_replay(&self) -> Res<()> {
+        if self.diverged && self.ledger.head.machine > MACHINE_VERSION {
+            return Err(wire::newer_run(&self.ledger.id));
+        }
         let message = "this version of Flow cannot replay the run; `flow resume` moves it to this version";
         if self.diverged { Err(FlowError::new(ErrorType::Conflict, message)) } else { Ok(()) }
     }

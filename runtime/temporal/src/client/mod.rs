@@ -22,7 +22,7 @@ use temporalio_common::protos::temporal::api::enums::v1::WorkflowIdReusePolicy;
 use tokio_util::task::LocalPoolHandle;
 
 use self::ledger::Ledger;
-pub use self::watch::{Handle, Watch};
+pub use self::watch::{Order, Watch};
 use crate::Settings;
 use crate::admission::admit_flow;
 use crate::files::{Files, files_in};
@@ -98,13 +98,14 @@ impl Cluster {
         }
     }
 
-    /// Gives a new log to a run that failed, was terminated or needs another version of the machine. Says whether it
+    /// Gives a new log to a run that failed, was terminated or is for an older version of the machine. Says whether it
     /// did: any other run that has not ended is going on anyway.
     pub async fn revive(&self, id: &str) -> Res<bool> {
         let mut ledger = Ledger::open(self, id).await?;
         let run = ledger.summary();
         match run.status {
             Status::Succeeded | Status::Cancelled => return Err(run.not_resumable()),
+            _ if ledger.head.machine > MACHINE_VERSION => return Err(wire::newer_run(id)),
             Status::Running | Status::Waiting if ledger.head.machine == MACHINE_VERSION => return Ok(false),
             Status::Running | Status::Waiting => {
                 self.link().terminate(id, "flow resume, with another version of Flow").await?;

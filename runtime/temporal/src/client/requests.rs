@@ -91,11 +91,12 @@ impl Link {
             execution: execution_of(id, execution),
         };
         let answer = self.connection.clone().describe_workflow_execution(request.into_request()).await;
-        let is_flow = |found: &DescribeWorkflowExecutionResponse| {
-            let kind = found.workflow_execution_info.as_ref().and_then(|info| info.r#type.as_ref());
-            kind.is_some_and(|kind| kind.name == wire::WORKFLOW)
-        };
-        self.unless(Code::NotFound, answer)?.filter(is_flow).ok_or_else(unknown)
+        let found = self.unless(Code::NotFound, answer)?.ok_or_else(unknown)?;
+        match found.workflow_execution_info.as_ref().and_then(|info| Some(&*info.r#type.as_ref()?.name)) {
+            Some(wire::WORKFLOW) => Ok(found),
+            Some(kind) if kind.starts_with(wire::ANY_WORKFLOW) => Err(wire::newer_run(id)),
+            _ => Err(unknown()),
+        }
     }
 
     /// Waits for the events after `token`, but may give none.

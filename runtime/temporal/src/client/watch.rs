@@ -18,43 +18,26 @@ pub struct Watch {
     options: Options,
     /// The requests that the watcher knows to wait.
     asking: HashSet<String>,
-    handle: Handle,
-    messages: UnboundedReceiver<Message>,
+    inbox: UnboundedSender<Order>,
+    orders: UnboundedReceiver<Order>,
     /// The next step has work without any news.
     busy: bool,
 }
 
-enum Message {
+/// As the methods of [`flow_engine::Handle`].
+pub enum Order {
     Decide(String, Decision),
     Leave,
-    Stop,
-}
-
-/// As [`flow_engine::Handle`].
-#[derive(Clone)]
-pub struct Handle(UnboundedSender<Message>);
-
-impl Handle {
-    pub fn decide(&self, request: String, decision: Decision) {
-        drop(self.0.send(Message::Decide(request, decision)));
-    }
-
-    pub fn leave(&self) {
-        drop(self.0.send(Message::Leave));
-    }
-
     /// Stops watching. The run goes on.
-    pub fn stop(&self) {
-        drop(self.0.send(Message::Stop));
-    }
+    Stop,
 }
 
 impl Cluster {
     /// The watcher gets the events so far only if the log `is_new`.
     pub async fn watch(&self, id: &str, options: Options, is_new: bool) -> Res<Watch> {
-        let (inbox, messages) = unbounded_channel();
-        let (mirror, handle) = (Mirror::open(self, id).await?, Handle(inbox));
-        let mut watch = Watch { mirror, options, asking: HashSet::new(), handle, messages, busy: true };
+        let (inbox, orders) = unbounded_channel();
+        let mirror = Mirror::open(self, id).await?;
+        let mut watch = Watch { mirror, options, asking: HashSet::new(), inbox, orders, busy: true };
         if !is_new {
             watch.tell_what_runs();
         }
@@ -67,8 +50,8 @@ impl Watch {
         &self.mirror.ledger.id
     }
 
-    pub fn handle(&self) -> Handle {
-        self.handle.clone()
+    pub fn inbox(&self) -> UnboundedSender<Order> {
+        self.inbox.clone()
     }
 
     /// As [`flow_engine::Engine::decide`].
@@ -81,10 +64,10 @@ impl Watch {
         if !take(&mut self.busy) {
             tokio::select! {
                 news = self.mirror.wait() => news?,
-                Some(message) = self.messages.recv() => match message {
-                    Message::Decide(request, decision) => self.decide_if_open(&request, decision).await?,
-                    Message::Leave => self.options.stay = false,
-                    Message::Stop => return Ok(Some(Ending::Stopped)),
+                Some(order) = self.orders.recv() => match order {
+                    Order::Decide(request, decision) => self.decide_if_open(&request, decision).await?,
+                    Order::Leave => self.options.stay = false,
+                    Order::Stop => return Ok(Some(Ending::Stopped)),
                 },
             }
         }

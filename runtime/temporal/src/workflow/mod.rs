@@ -6,10 +6,10 @@ mod log;
 
 use std::mem::take;
 use std::panic::AssertUnwindSafe;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use flow_ir::Value;
-use flow_machine::{MACHINE_VERSION, Res};
+use flow_machine::Res;
 use flow_protocol::FlowError;
 use futures::FutureExt;
 use temporalio_common::data_converters::RawValue;
@@ -23,8 +23,8 @@ use temporalio_workflow::MemoValues;
 use self::flight::Flight;
 use self::host::Host;
 use crate::admission::admit_flow;
-use crate::beginning;
 use crate::wire::{self, Begun, Card, Input, Needs, Signal};
+use crate::{beginning, unix_ms};
 
 /// The events and bytes of history at which a run with a browser open gives it up to continue as new, and those at
 /// which any run does so without waiting for its calls. Temporal ends a workflow at 51,200 events or 50 MB.
@@ -84,13 +84,9 @@ pub fn task_timeout(entries: usize, bytes: usize) -> Duration {
 
 async fn host(context: &Context, input: RawValue) -> Res<Leaving> {
     let mut input = Input::read(input.payloads)?;
-    if input.head.machine != MACHINE_VERSION {
+    if let Some(reason) = input.needs_other_worker() {
         // The run stays open for a worker of its own version.
-        context.force_task_fail(format!(
-            "the run needs version {} of Flow's machine, and this worker has {MACHINE_VERSION}; \
-             start a worker of that version, or move the run to this one with `flow resume`",
-            input.head.machine
-        ));
+        context.force_task_fail(reason);
         return std::future::pending().await;
     }
     let (program, arguments) = (input.program()?, wire::decode(&input.arguments)?);
@@ -193,8 +189,4 @@ fn finish(result: &Res<Value>, has_store: bool) -> Res<Leaving> {
 
 fn now(context: &Context) -> i64 {
     unix_ms(context.workflow_time())
-}
-
-fn unix_ms(time: Option<SystemTime>) -> i64 {
-    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0, |since| since.as_millis() as i64)
 }
