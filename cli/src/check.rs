@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::diagnostics::{self, Format};
 use crate::exit::{self, Done, Stop};
 use crate::sources;
+use crate::words::counted;
 
 /// One fix can uncover the next.
 const MAX_FIX_PASSES: usize = 10;
@@ -19,6 +20,7 @@ const MAX_FIX_PASSES: usize = 10;
 #[derive(clap::Args)]
 pub struct Args {
     /// Files, or folders to search for .flow files that git does not ignore [default: .]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// How to print the diagnostics
     #[arg(long, value_enum, default_value = "human")]
@@ -66,10 +68,6 @@ pub fn run(args: Args) -> Done {
     // Freeing every tree takes a fifth of the time, and the process is about to end.
     std::mem::forget(compiler);
     if errors > 0 || args.deny_warnings && warnings > 0 { Err(Stop::Reported) } else { Ok(()) }
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn fix(compiler: &mut Compiler, path: &str) -> Done {

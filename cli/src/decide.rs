@@ -4,10 +4,11 @@ use flow_effects::Effects;
 use flow_engine::{Approval, Engine, Status, Verdict};
 use flow_machine::Decision;
 use flow_protocol::{ErrorType, FlowError};
+use flow_server::report;
 
 use crate::drive::{Driver, Ended, Reporting, user_name};
 use crate::exit::{Done, Stop, block_on, note};
-use crate::{cluster, home, words};
+use crate::{cluster, home};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +56,7 @@ pub fn run(args: Args, approved: bool) -> Done {
     let message = format!(
         "request {} expired at {}, so this decision does not count; `flow show {id}{flags}` tells how the run went on",
         approval.question.id,
-        words::iso(approval.question.deadline_unix_ms)
+        report::time(approval.question.deadline_unix_ms)
     );
     Err(Stop::Error(FlowError { node: Some(approval.node), ..FlowError::new(ErrorType::ApprovalTimeout, message) }))
 }

@@ -9,7 +9,7 @@ use flow_grammar::MAX_SOURCE_BYTES;
 use similar::TextDiff;
 
 use crate::exit::{self, Done, Stop};
-use crate::{check, diagnostics, sources};
+use crate::{diagnostics, sources, words};
 
 const STDIN: &str = "<stdin>";
 
@@ -17,6 +17,7 @@ const STDIN: &str = "<stdin>";
 #[derive(clap::Args)]
 pub struct Args {
     /// Files, or folders to search for .flow files; `-` formats stdin to stdout [default: .]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Write nothing: print what would change, and fail if anything would
     #[arg(long)]
@@ -46,7 +47,7 @@ pub fn run(args: Args) -> Done {
     }
     let verb = if args.check { "would change" } else { "changed" };
     let skipped = if broken > 0 { format!(", {broken} could not be formatted") } else { String::new() };
-    exit::note(format!("{}: {changed} {verb}{skipped}.", check::counted(paths.len(), "file")));
+    exit::note(format!("{}: {changed} {verb}{skipped}.", words::counted(paths.len(), "file")));
     match refused {
         Some(stop) => Err(stop),
         None if broken > 0 || args.check && changed > 0 => Err(Stop::Reported),
@@ -69,7 +70,8 @@ fn file(path: &Path, check: bool) -> Result<bool, Stop> {
 
 fn standard_input(check: bool) -> Done {
     let text = io::read_to_string(io::stdin().take(MAX_SOURCE_BYTES as u64 + 1));
-    let text: Arc<str> = text.map_err(|error| Stop::Usage(format!("cannot read stdin: {error}")))?.into();
+    let text: Arc<str> =
+        text.map_err(|error| Stop::Usage(format!("cannot read stdin: {}", sources::reason(&error))))?.into();
     let formatted = format(STDIN, &text)?;
     match (check, formatted.strip_suffix('\n')) {
         (true, _) if formatted != *text => print_difference(STDIN, &text, &formatted).and(Err(Stop::Reported)),

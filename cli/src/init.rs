@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::exit::{self, Done, Stop};
+use crate::words;
 
 const MAIN: &str = include_str!("init.flow");
 
@@ -28,7 +29,12 @@ pub fn run(args: Args) -> Done {
     fs::create_dir_all(&args.folder).map_err(failed)?;
     File::create_new(&main).and_then(|mut file| file.write_all(MAIN.as_bytes())).map_err(failed)?;
     ignore_runs(&args.folder.join(".gitignore")).map_err(failed)?;
-    exit::note(format!("Created {shown}. Next:\n  flow check {shown}\n  flow test {shown}\n  flow run {shown}"));
+    // Runs are kept in the working directory, so the commands belong in the project's.
+    let enter = match args.folder == Path::new(".") {
+        true => String::new(),
+        false => format!("\n  cd {}", words::quoted(&args.folder.to_string_lossy())),
+    };
+    exit::note(format!("Created {shown}. Next:{enter}\n  flow check\n  flow test\n  flow run main.flow"));
     Ok(())
 }
 

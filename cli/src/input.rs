@@ -6,10 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flow_effects::FileStore;
-use flow_ir::{Program, Record, Secret, Signature, Type, Value};
+use flow_ir::{Program, Record, Signature, Type, Value};
 use flow_machine::{MAX_VALUE_BYTES, parse_json, read_arguments};
 
 use crate::exit::Stop;
+use crate::sources;
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -49,12 +50,22 @@ impl Input {
         let mut given = self.input.as_deref().map_or(Ok(Value::Record(Arc::new(earlier))), read_json)?;
         if let Value::Record(fields) = &mut given {
             for (name, text) in &self.set {
-                let is_text = param(name).is_some_and(|param| takes_text(program, &param.ty));
+                let is_text = param(name).is_some_and(|param| takes_text(program, &param.ty, text));
                 let parsed = if is_text { None } else { parse_json(text).ok() };
                 Arc::make_mut(fields).insert(name.as_str().into(), parsed.unwrap_or_else(|| Value::string(&**text)));
             }
         }
-        Ok(read_arguments(program, &flow.params, &given, Some(&|ty, value| read_special(ty, value, files)))?)
+        let arguments =
+            read_arguments(program, &flow.params, &given, Some(&|ty, value| files.read_argument(ty, value)));
+        arguments.map_err(|mut error| {
+            let place = error.details.as_ref().and_then(|details| param(details["path"].as_str()?));
+            if let (Some(param), Value::Record(fields)) = (place, &given)
+                && !fields.contains_key(&param.name)
+            {
+                error.message += &format!(". Give it with --set {}=VALUE", param.name);
+            }
+            error.into()
+        })
     }
 }
 
@@ -65,7 +76,7 @@ fn read_json(argument: &str) -> Result<Value, Stop> {
         None if argument == "-" => ("stdin", read(&mut io::stdin())),
         None => ("--input", Ok(argument.to_owned())),
     };
-    let text = text.map_err(|error| Stop::Usage(format!("cannot read {origin}: {error}")))?;
+    let text = text.map_err(|error| Stop::Usage(format!("cannot read {origin}: {}", sources::reason(&error))))?;
     parse_json(&text).map_err(|error| {
         let hint =
             if Path::new(argument).is_file() { format!("; for the file, write @{argument}") } else { String::new() };
@@ -74,24 +85,13 @@ fn read_json(argument: &str) -> Result<Value, Stop> {
 }
 
 /// Whether `--set` takes its value as it is, so that `id=007` stays text.
-fn takes_text(program: &Program, ty: &Type) -> bool {
+fn takes_text(program: &Program, ty: &Type, text: &str) -> bool {
     match program.resolve(ty) {
         Type::String | Type::StringLiteral(_) | Type::File => true,
-        Type::Optional(inner) => takes_text(program, inner),
-        Type::Union(cases) => cases.iter().all(|case| takes_text(program, case)),
+        // A folder may be named `2024`.
+        Type::List(item) => *program.resolve(item) == Type::File && text.starts_with(|c: char| c.is_ascii_digit()),
+        Type::Optional(inner) => takes_text(program, inner, text),
+        Type::Union(cases) => cases.iter().all(|case| takes_text(program, case, text)),
         _ => false,
     }
-}
-
-fn read_special(ty: &Type, value: &Value, files: &FileStore) -> Result<Value, String> {
-    let field = |name: &str| match value {
-        Value::Record(fields) => fields.get(name).and_then(Value::as_str),
-        _ => None,
-    };
-    if *ty != Type::Secret {
-        let path = value.as_str().or(field("path")).ok_or("expected the path of a file")?;
-        return files.import_as(ty, Path::new(path)).map_err(|error| error.message);
-    }
-    let name = field("env").ok_or(r#"give a secret as {"env": "NAME"}, so that its value stays out of the journal"#)?;
-    Ok(Value::Secret(Secret::variable(name)))
 }

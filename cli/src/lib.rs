@@ -4,6 +4,7 @@ mod cancel;
 mod check;
 mod cluster;
 mod compile;
+mod completions;
 mod decide;
 mod diagnostics;
 mod drive;
@@ -36,7 +37,7 @@ const AFTER_HELP: &str = "\
 Results go to stdout, and all else to stderr. Runs are kept in .flow/, or in FLOW_HOME.
 
 Exit status: 0 done; 1 diagnostics, or a failed run or test; 2 wrong usage or unreadable input;
-3 the run is waiting for a person.";
+3 the run is waiting for a person; 130 or 143 stopped by Ctrl-C or SIGTERM.";
 
 /// A typed language for AI-agent workflows.
 #[derive(Parser)]
@@ -70,6 +71,7 @@ enum Command {
     Worker(worker::Args),
     Memory(memory::Args),
     Lsp(lsp::Args),
+    Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -94,6 +96,7 @@ pub fn main() -> ExitCode {
         Command::Worker(args) => worker::run(args),
         Command::Memory(args) => memory::run(args),
         Command::Lsp(args) => lsp::run(args),
+        Command::Completions(args) => completions::run(args),
     };
     let code = done.map_or_else(exit::Stop::report, |()| ExitCode::SUCCESS);
     flow_telemetry::shutdown();

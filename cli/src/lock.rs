@@ -11,12 +11,13 @@ use flow_machine::{Evaluator, mcp_server};
 use flow_protocol::{Answer, Call, McpServer};
 
 use crate::exit::{self, Done, Stop};
-use crate::{diagnostics, home, sources};
+use crate::{diagnostics, home, sources, words};
 
 /// Start each MCP server once and save its tools' schemas in flow.lock, beside the file that declares it
 #[derive(clap::Args)]
 pub struct Args {
     /// Files, or folders to search for .flow files [default: .]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Write nothing, and fail if a server differs from flow.lock
     #[arg(long)]
@@ -151,7 +152,7 @@ fn changes(old: &Servers, new: &Servers) -> Vec<String> {
         .collect();
     for (server, tools) in new {
         let Some(before) = old.get(server) else {
-            found.push(format!("{server} is new, with {} tools", tools.len()));
+            found.push(format!("{server} is new, with {}", words::counted(tools.len(), "tool")));
             continue;
         };
         let find = |among: &'_ [LockedTool], name: &str| among.iter().find(|tool| tool.name == name).cloned();

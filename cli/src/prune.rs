@@ -1,11 +1,14 @@
 //! `flow prune`.
 
+use std::time::Duration;
+
 use flow_engine::{Status, Summary, unix_ms};
 use flow_protocol::{ErrorType, FlowError};
 
 use crate::exit::{Done, block_on, note, print};
 use crate::home;
 use crate::runs::status_parser;
+use crate::words::{counted, parse_duration};
 
 /// Delete old runs, with the values and files that only they hold
 ///
@@ -17,8 +20,8 @@ pub struct Args {
     ids: Vec<String>,
 
     /// Only runs that have not changed for this long. 0s takes all
-    #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = duration)]
-    older_than: i64,
+    #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = parse_duration)]
+    older_than: Duration,
 
     /// Only runs with one of these statuses
     #[arg(long, value_delimiter = ',', default_value = "succeeded,failed,cancelled", value_parser = status_parser())]
@@ -29,13 +32,10 @@ pub struct Args {
     dry_run: bool,
 }
 
-fn duration(text: &str) -> Result<i64, &'static str> {
-    flow_ir::parse_duration(text).ok_or("write a duration such as 12h or 30d")
-}
-
 pub fn run(args: Args) -> Done {
     let (engine, _) = home::existing()?;
-    let before = unix_ms().saturating_sub(args.older_than);
+    let age_ms = args.older_than.as_millis() as i64;
+    let before = unix_ms().saturating_sub(age_ms);
     let is_due = |run: &Summary| {
         run.status != Status::Running && args.status.contains(&run.status) && run.updated_unix_ms <= before
     };
@@ -54,9 +54,8 @@ pub fn run(args: Args) -> Done {
     ids.iter().try_for_each(print)?;
     let verb = if args.dry_run { "Would delete" } else { "Deleted" };
     note(match ids.len() {
-        0 => format!("No such run is older than {}; see --older-than.", flow_ir::format_duration(args.older_than)),
-        1 => format!("{verb} 1 run."),
-        count => format!("{verb} {count} runs."),
+        0 => format!("No such run is older than {}; see --older-than.", flow_ir::format_duration(age_ms)),
+        count => format!("{verb} {}.", counted(count, "run")),
     });
     Ok(())
 }

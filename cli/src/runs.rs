@@ -3,7 +3,8 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use flow_engine::{Filter, Status, Summary};
 use flow_ir::key_name;
-use serde_json::{Value as Json, json};
+use flow_server::report;
+use serde_json::Value as Json;
 
 use crate::exit::{Done, note, print, print_json};
 use crate::{cluster, home, words};
@@ -57,16 +58,7 @@ pub fn run(args: Args) -> Done {
 }
 
 pub fn to_json(run: &Summary) -> Json {
-    json!({
-        "id": run.id,
-        "status": run.status.name(),
-        "flow": key_name(&run.flow),
-        "file": run.source,
-        "startedAt": words::iso(run.created_unix_ms),
-        "updatedAt": words::iso(run.updated_unix_ms),
-        "totalTokens": run.tokens,
-        "costUsd": run.cost_usd,
-    })
+    report::summary(run, key_name(&run.flow))
 }
 
 fn table(runs: &[Summary]) -> String {

@@ -4,9 +4,10 @@ use console::style;
 use flow_effects::FileStore;
 use flow_engine::{History, Step, StepState};
 use flow_ir::{Value, key_name};
+use flow_server::report;
 use serde_json::{Value as Json, json};
 
-use crate::drive::{describe_request, request_json, value_json};
+use crate::drive::{describe_request, request_json};
 use crate::exit::{Done, note, print, print_json, printable};
 use crate::{cluster, home, runs, words};
 
@@ -54,34 +55,20 @@ fn to_json(history: &History, files: &FileStore, flags: &str) -> Json {
     let mut json = runs::to_json(&history.summary);
     json["totalTokens"] = json!(history.spend.usage.total());
     json["costUsd"] = json!(history.spend.cost_usd);
-    json["input"] = value_json(&Value::Record(history.arguments.clone().into()), files);
-    json["output"] = json!(history.result.as_ref().and_then(|result| Some(value_json(result.as_ref().ok()?, files))));
+    json["input"] = files.json_with_paths(&Value::Record(history.arguments.clone().into()));
+    json["output"] =
+        json!(history.result.as_ref().and_then(|result| Some(files.json_with_paths(result.as_ref().ok()?))));
     json["error"] = json!(history.result.as_ref().and_then(|result| Some(result.as_ref().err()?.to_json())));
     json["requests"] =
         history.approvals.iter().map(|approval| request_json(&history.summary.id, approval, flags)).collect();
-    json["steps"] = children_json(history, &history.steps[0]);
+    json["steps"] = report::steps(history, 0, &|index| step_json(&history.steps[index]));
     json
 }
 
-fn children_json(history: &History, parent: &Step) -> Json {
-    let children = parent.children.iter().map(|index| &history.steps[*index]).map(|step| {
-        let mut json = json!({
-            "path": step.path,
-            "name": step.name,
-            "kind": Some(&step.kind).filter(|kind| !kind.is_empty()),
-            "status": step.state,
-            "port": step.port,
-            "startedAt": words::iso(step.started_unix_ms),
-            "elapsedMs": step.elapsed_ms,
-            "usage": step.spend.to_value().to_json(),
-            "input": step.input.to_json(),
-            "result": step.result.to_json(),
-            "error": step.error,
-        });
-        json["steps"] = flow_ir::with_stack(|| children_json(history, step));
-        json
-    });
-    children.collect()
+fn step_json(step: &Step) -> Json {
+    let mut json = report::step(step);
+    (json["input"], json["result"]) = (step.input.to_json(), step.result.to_json());
+    json
 }
 
 struct Page<'a> {
@@ -98,12 +85,12 @@ impl Page<'_> {
         self.line(format!("{} {}  {}  {measures}", style("run").bold(), style(&run.id).bold(), run.status.name()));
         let started = words::local_time(run.created_unix_ms);
         self.line(format!("{} in {}, started {started}", key_name(&run.flow), printable(&run.source)));
-        self.value("", "input", &value_json(&Value::Record(arguments.clone().into()), files));
+        self.value("", "input", &files.json_with_paths(&Value::Record(arguments.clone().into())));
         self.line(String::new());
         self.children(&steps[0], "");
         self.line(String::new());
         match result {
-            Some(Ok(output)) => self.value("", "output", &value_json(output, files)),
+            Some(Ok(output)) => self.value("", "output", &files.json_with_paths(output)),
             Some(Err(error)) => self.value("", "error", &error.to_json()),
             None => {}
         }

@@ -13,7 +13,7 @@ use crate::exit::Stop;
 /// Above the compiler's limit on a source file, which it reports itself, and room for a large lock or IR.
 const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
 
-fn reason(error: &std::io::Error) -> String {
+pub fn reason(error: &std::io::Error) -> String {
     match error.kind() {
         ErrorKind::NotFound => "there is no such file".to_owned(),
         ErrorKind::InvalidData => "it is not UTF-8 text".to_owned(),
@@ -118,8 +118,9 @@ pub fn load_program(path: &Path) -> Result<Program, Stop> {
 /// `reading` is told of each file that the program depends on, just before it is read.
 pub fn load_program_noting(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
     reading(path);
-    let text =
-        Some(path).filter(|path| path.extension().is_none_or(|end| end != "flow")).and_then(|path| read(path).ok());
+    let may_be_ir = path.extension().is_none_or(|end| end != "flow") && !path.is_dir();
+    let text = may_be_ir.then(|| read(path)).transpose();
+    let text = text.map_err(|reason| Stop::Usage(format!("cannot read {}: {reason}", path.display())))?;
     match text.filter(|text| text.trim_start_matches('\u{feff}').trim_start().starts_with('{')) {
         Some(ir) => Program::from_json(&ir).map_err(|error| Stop::Usage(format!("{}: {error}", path.display()))),
         None => compile(path, Compiler::program, reading),

@@ -8,11 +8,13 @@ use flow_testing::{Gap, Recording, Runner, TestFile, Verdict, junit};
 
 use crate::exit::{Done, Stop, note, print, printable};
 use crate::sources;
+use crate::words::counted;
 
 /// Run `test` blocks, offline
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, or folders to search for .flow files; the working directory by default
+    /// Files, or folders to search for .flow files [default: .]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Run only the tests whose name holds this text, in any letter case
     #[arg(long, short, value_name = "TEXT")]
@@ -65,8 +67,7 @@ pub fn run(args: Args) -> Done {
     let failed = verdicts.iter().filter(|verdict| !verdict.failures.is_empty()).count();
     let not_run = match broken.len() {
         0 => String::new(),
-        1 => ", 1 file could not be tested".to_owned(),
-        count => format!(", {count} files could not be tested"),
+        count => format!(", {} could not be tested", counted(count, "file")),
     };
     print(format_args!("\n{} passed, {failed} failed{not_run}", verdicts.len() - failed))?;
     if failed > 0 || !broken.is_empty() { Err(Stop::Reported) } else { Ok(()) }
@@ -104,8 +105,7 @@ fn print_verdict(file: &TestFile, Verdict { test, failures, recorded, .. }: &Ver
     let mark = if failures.is_empty() { style("ok  ").green() } else { style("FAIL").red().bold() };
     let recorded = match recorded {
         0 => String::new(),
-        1 => " (recorded 1 call)".to_owned(),
-        count => format!(" (recorded {count} calls)"),
+        count => format!(" (recorded {})", counted(*count, "call")),
     };
     print(format_args!("  {mark} {}{recorded}", printable(&test.name)))?;
     failures.iter().try_for_each(|failure| print(format_args!("\n{}", printable(&failure.render(file, &test.span)))))

@@ -1,4 +1,6 @@
-//! Times, amounts and values as people read them.
+//! Times, amounts and values as people read and write them.
+
+use std::time::Duration;
 
 use console::{Alignment, measure_text_width, pad_str};
 use flow_machine::Spend;
@@ -6,6 +8,21 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::exit::printable;
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// As one word of a command that is printed for pasting.
+pub fn quoted(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_.:/@".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let millis = flow_ir::parse_duration(text).ok_or("write a duration such as 25s, 5m, 12h or 30d")?;
+    Ok(Duration::from_millis(millis.unsigned_abs()))
+}
 
 pub fn elapsed(millis: u64) -> String {
     let seconds = millis / 1000;
@@ -29,17 +46,9 @@ pub fn measures(millis: Option<u64>, spend: Spend) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join("  ")
 }
 
-fn timestamp(unix_ms: i64) -> Timestamp {
-    Timestamp::from_millisecond(unix_ms).unwrap_or(Timestamp::MAX)
-}
-
-/// In UTC, for JSON.
-pub fn iso(unix_ms: i64) -> String {
-    format!("{:.3}", timestamp(unix_ms))
-}
-
 pub fn local_time(unix_ms: i64) -> String {
-    timestamp(unix_ms).to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    let time = Timestamp::from_millisecond(unix_ms).unwrap_or(Timestamp::MAX);
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 /// The start of the text, on one line that is safe to print.

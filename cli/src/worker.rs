@@ -3,8 +3,8 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use crate::cluster;
 use crate::exit::Done;
+use crate::{cluster, words};
 
 /// Run flows for a Temporal cluster
 ///
@@ -17,18 +17,13 @@ pub struct Args {
     max_calls: NonZeroUsize,
 
     /// How long calls in flight may take to finish when it stops. The rest move to another worker
-    #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = duration)]
-    grace: Duration,
+    #[arg(long, alias = "grace", value_name = "DURATION", default_value = "25s", value_parser = words::parse_duration)]
+    drain: Duration,
 
     #[command(flatten)]
     cluster: cluster::Args,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let millis = flow_ir::parse_duration(text).and_then(|millis| millis.try_into().ok());
-    millis.map(Duration::from_millis).ok_or("write a duration such as 30s or 5m")
-}
-
 pub fn run(args: Args) -> Done {
-    args.cluster.require()?.work(args.max_calls.get(), args.grace)
+    args.cluster.require()?.work(args.max_calls.get(), args.drain)
 }

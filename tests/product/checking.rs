@@ -1,8 +1,8 @@
-//! `check`, `compile`, `explain` and `init`.
+//! `check`, `compile`, `explain`, `init` and `completions`.
 
 use serde_json::{Value as Json, json};
 
-use crate::support::{Project, assert_has};
+use crate::support::{FLOW, Process, Project, assert_has};
 
 const SOUND: &str = "flow main(n: int = 1) -> int { output: n + 1 }\n";
 const MISSPELT: &str = "flow main(name: string) -> string {\r\n  output: \"👋 {{ nmae }}\"\r\n}\r\n";
@@ -133,10 +133,27 @@ fn explain_shows_a_diagnostic_or_a_kind() {
 fn init_starts_a_project_that_checks_and_tests_and_overwrites_nothing() {
     let project = Project::new(SOUND);
     project.write("new/.gitignore", "target");
-    project.flow(&["init", "new"]).with_code(0);
+    assert_has(&project.flow(&["init", "new"]).with_code(0).stderr, "cd new\n  flow check\n");
     project.flow(&["check", "new", "--deny-warnings"]).with_code(0);
     project.flow(&["test", "new"]).with_code(0);
     assert_eq!(project.read("new/.gitignore"), "target\n.flow/\n");
     project.flow(&["init"]).with_code(2);
     assert_eq!(project.read("main.flow"), SOUND);
+}
+
+#[test]
+fn completions_work_in_bash_and_a_closed_pipe_is_no_error() {
+    let project = Project::new("");
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let script = project.flow(&["completions", shell]).with_code(0).stdout;
+        assert_has(&script, "no-journal");
+        project.write(shell, script);
+    }
+    let typing = "source ./bash; COMP_WORDS=(flow run --no-j); COMP_CWORD=2; _flow flow --no-j run; echo $COMPREPLY";
+    assert_eq!(Process::start(project.command("bash").args(["-c", typing])).wait().stdout, "--no-journal\n");
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let ended = project.command(FLOW).args(["completions", "zsh"]).stdout(writer).output().unwrap();
+    assert_eq!((ended.status.code(), &*ended.stderr), (Some(0), &b""[..]));
 }

@@ -213,6 +213,7 @@ session         help        bo            1\n";
     assert_eq!(column(&export(&project, &["ana"]), "scope"), ["ana"; 5]);
 
     project.flow(&["memory", "forget", "--kind", "session"]).with_code(2);
+    project.flow(&["memory", "forget", ""]).with_code(2);
     assert_has(&memory(&["forget", "--source", "docs/cats/index.md"]), "Forgot 2 entries");
     assert_eq!(ingest(&project, &["--set", "user=ana"]), [1, 1, 0, 2]);
     memory(&["forget", "ana"]);

@@ -39,7 +39,10 @@ fn bad_input_starts_nothing_and_calls_nothing() {
     let project = server.project(ORDER);
     let misfit = r#"{"order": {"id": "1", "lines": [{"quantity": 1}, {"quantity": 12}]}}"#;
     assert_has(&project.run(&["--input", misfit]).error("VALIDATION_ERROR"), "`order.lines[1].quantity`");
-    assert_has(&project.run(&[]).error("VALIDATION_ERROR"), "`order`: missing");
+    assert_has(
+        &project.run(&[]).error("VALIDATION_ERROR"),
+        "`order`: missing; expected Order. Give it with --set order=",
+    );
     assert_has(&project.run(&["--set", "ordr=1"]).error("VALIDATION_ERROR"), "the parameters are `order: Order`");
 
     project.write("deep.json", "[".repeat(50_000));
@@ -76,6 +79,8 @@ fn compiled_ir_runs_like_its_source() {
     let project = Project::new("flow main(n: int) -> int { output: n + 1 }");
     project.flow(&["compile", "main.flow", "-o", "main.json"]).with_code(0);
     assert_eq!(project.flow(&["run", "main.json", "--set", "n=1"]).output(), 2);
+    project.write("main.json", [0xff, 0xfe, b'{', 0]);
+    assert_has(&project.flow(&["run", "main.json"]).with_code(2).stderr, "cannot read main.json: it is not UTF-8");
 }
 
 #[test]
@@ -128,6 +133,14 @@ fn a_file_goes_in_as_a_path_and_comes_out_with_one() {
 }
 
 #[test]
+fn a_folder_may_have_a_number_for_a_name() {
+    let project = Project::new("flow main(pages: [file]) -> [string] { output: [page.name for page in pages] }");
+    project.write("2024/a.txt", "a");
+    assert_eq!(project.run(&["--set", "pages=2024"]).output(), json!(["2024/a.txt"]));
+    assert_eq!(project.run(&["--set", r#"pages=["2024/a.txt"]"#]).output(), json!(["a.txt"]));
+}
+
+#[test]
 fn events_come_in_order_with_streamed_tokens() {
     let server = Server::start(|_| Reply::streams(&["Hel", "lo"]));
     let project = server.project(
@@ -140,7 +153,7 @@ fn events_come_in_order_with_streamed_tokens() {
     project.write("events.jsonl", "left over\n");
     assert_eq!(project.run(&["--id", "r", "--events", "events.jsonl"]).output(), "Hello");
     let events = project.lines("events.jsonl");
-    assert!(events.iter().all(|event| event["run"] == "r"));
+    assert!(events.iter().all(|event| event["run"] == "r" && event["format"] == 1));
     let tokens: String = events.iter().filter_map(|event| event["text"].as_str()).collect();
     let mut kinds: Vec<Json> = events.iter().map(|event| json!([event["type"], event["node"]])).collect();
     kinds.dedup();

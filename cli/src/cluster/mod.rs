@@ -13,6 +13,7 @@ use flow_machine::{Decision, Res};
 pub use self::args::Args;
 use crate::drive::{Driver, Ended};
 use crate::exit::{Done, Stop};
+use crate::words::quoted;
 
 /// Each method blocks.
 pub trait Cluster {
@@ -101,9 +102,4 @@ impl Args {
             address => Ok(address.is_some()),
         }
     }
-}
-
-fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_.:/@".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

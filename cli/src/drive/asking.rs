@@ -7,6 +7,7 @@ use std::rc::Rc;
 use console::style;
 use flow_engine::{Approval, Update, Verdict};
 use flow_machine::{Decision, Question};
+use flow_server::report;
 use serde_json::{Value as Json, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -22,34 +23,13 @@ pub fn user_name() -> Option<String> {
     ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok())
 }
 
-fn status(approval: &Approval) -> &'static str {
-    match &approval.verdict {
-        None => "waiting",
-        Some(Verdict::Expired) => "expired",
-        Some(Verdict::Decided(Decision { approved: true, .. })) => "approved",
-        Some(Verdict::Decided(_)) => "rejected",
-    }
-}
-
 /// `flags` end each command that it gives.
 pub fn request_json(run: &str, approval: &Approval, flags: &str) -> Json {
-    let Question { id, message, details, deadline_unix_ms } = &approval.question;
-    let mut json = json!({
-        "id": id,
-        "status": status(approval),
-        "node": approval.node,
-        "message": message,
-        "details": details,
-        "deadline": words::iso(*deadline_unix_ms),
-    });
-    match &approval.verdict {
-        None => ["approve", "reject"]
-            .into_iter()
-            .for_each(|verb| json[verb] = json!(format!("flow {verb} {run} {id}{flags}"))),
-        Some(Verdict::Decided(Decision { by, comment, .. })) => {
-            (json["by"], json["comment"]) = (json!(by), json!(comment))
+    let mut json = report::approval(approval);
+    if approval.verdict.is_none() {
+        for verb in ["approve", "reject"] {
+            json[verb] = json!(format!("flow {verb} {run} {}{flags}", approval.question.id));
         }
-        Some(Verdict::Expired) => {}
     }
     json
 }
@@ -59,8 +39,10 @@ fn describe_question(approval: &Approval) -> String {
     let Question { id, message, details, deadline_unix_ms } = &approval.question;
     let standing = match &approval.verdict {
         None => format!("waits until {}", words::local_time(*deadline_unix_ms)),
-        Some(Verdict::Decided(Decision { by: Some(by), .. })) => format!("{} by {by}", status(approval)),
-        Some(_) => status(approval).to_owned(),
+        Some(Verdict::Decided(Decision { by: Some(by), .. })) => {
+            format!("{} by {by}", report::approval_status(approval))
+        }
+        Some(_) => report::approval_status(approval).to_owned(),
     };
     let body = if details.is_null() { message.clone() } else { format!("{message}\n{details:#}") };
     let heading = printable(&format!("Request {id} from `{}`, {standing}:", approval.node));

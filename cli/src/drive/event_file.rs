@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use flow_effects::Progress;
-use flow_engine::{Update, unix_ms};
-use flow_machine::{Clock, Command, Event, EventKind};
-use serde_json::{Value as Json, json};
+use flow_engine::Update;
+use flow_server::report;
 
 use crate::exit::{Stop, note};
+
+/// Of each line, since later commands append to the file.
+const FORMAT: u32 = 1;
 
 pub struct EventFile {
     /// `None` for stderr.
@@ -38,10 +39,14 @@ impl EventFile {
     pub fn write(&mut self, run: &str, updates: &[Update]) {
         let lines = updates.iter().filter_map(|update| match update {
             Update::Event(event) => Some(event.to_json(run)),
-            Update::Progress(command, progress) => progress_json(run, command, progress),
+            Update::Progress(command, progress) => report::progress(run, &command.node, &command.scope, progress),
             Update::Resumed(_) | Update::Asking(_) | Update::Answered(_) => None,
         });
-        let text: String = lines.map(|line| format!("{line}\n")).collect();
+        let mut text = String::new();
+        for mut line in lines {
+            line["format"] = FORMAT.into();
+            text += &format!("{line}\n");
+        }
         let written = match &mut self.file {
             _ if self.broken => return,
             Some(file) => file.write_all(text.as_bytes()),
@@ -52,18 +57,4 @@ impl EventFile {
             note(format!("warning: no more events are written: {error}"));
         }
     }
-}
-
-fn progress_json(run: &str, command: &Command, progress: &Progress) -> Option<Json> {
-    let (name, fields) = match progress {
-        Progress::Token(text) => ("node.token", json!({ "text": text })),
-        Progress::Retry { attempt, wait_ms, error } => {
-            ("model.retrying", json!({ "attempt": attempt + 1, "waitMs": wait_ms, "error": error.to_json() }))
-        }
-        Progress::Fallback { model, error } => ("model.fallback", json!({ "model": model, "error": error.to_json() })),
-        Progress::Download { .. } => return None,
-    };
-    let (clock, kind) =
-        (Clock { unix_ms: unix_ms(), running_ms: 0 }, EventKind::Other { name: name.to_owned(), fields });
-    Some(Event { node: command.node.clone(), scope: command.scope.clone(), clock, kind }.to_json(run))
 }

@@ -13,9 +13,8 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use flow_effects::{Effects, FileStore};
+use flow_effects::Effects;
 use flow_engine::{Ending, Followed, Options, Update};
-use flow_ir::Value;
 use flow_machine::Res;
 use serde_json::{Value as Json, json};
 
@@ -172,7 +171,7 @@ impl Driver {
     /// Prints the result of the command.
     pub fn print(&self, Ended(id, ending): Ended) -> Done {
         match ending {
-            Ending::Finished(result) => print_json(&value_json(&result?, self.effects.files())),
+            Ending::Finished(result) => print_json(&self.effects.files().json_with_paths(&result?)),
             Ending::Cancelled(error) => Err(error.into()),
             Ending::Waiting(approvals) => {
                 note(format!("Run {id} is waiting for a person."));
@@ -184,14 +183,4 @@ impl Driver {
             Ending::Stopped => Err(Stop::Signal(signals::INTERRUPT)),
         }
     }
-}
-
-/// As commands print a value: each file has its `path`.
-pub fn value_json(value: &Value, files: &FileStore) -> Json {
-    value.to_json_with(&mut |part| {
-        let Value::File(file) = part else { return None };
-        let mut json = part.to_json();
-        json["path"] = json!(files.path(file).ok().map(|path| path.display().to_string()));
-        Some(json)
-    })
 }

@@ -3,6 +3,7 @@
 mod store;
 
 use flow_protocol::{Entry, Found, Read, Select, Shelf, StoreOperation, Write};
+use flow_server::report;
 use serde_json::{Map, Value as Json, json};
 
 use self::store::{Location, OpenStore};
@@ -80,7 +81,10 @@ struct Choice {
 pub fn run(Args { action, location }: Args) -> Done {
     let (Action::List { choice, .. } | Action::Show { choice, .. } | Action::Export(choice) | Action::Forget(choice)) =
         &action;
-    let is_named = choice.key.is_some() || choice.collection.is_some() || choice.source.is_some();
+    // A script's unset variable gives an empty key, which is that of every memory with no scope.
+    let is_named = choice.key.as_ref().is_some_and(|key| !key.is_empty())
+        || choice.collection.is_some()
+        || choice.source.is_some();
     if matches!(action, Action::Forget(_)) && !is_named {
         return Err(Stop::Usage("say what to forget: a key or a scope, --collection or --source".into()));
     }
@@ -145,7 +149,7 @@ async fn export(store: &OpenStore, shelves: &[(Shelf, u64)], choice: &Choice) ->
         while let found @ [.., last] = &store.read(shelf, read.clone()).await?[..] {
             read.select.after = last.seq;
             for Entry { id, text, fields, data, link, time_ms, .. } in found.iter().map(|found| &found.entry) {
-                let time = words::iso(*time_ms);
+                let time = report::time(*time_ms);
                 let entry = json!({
                     "id": id, "storedAt": time, "text": text, "metadata": fields, "data": data, "link": link,
                     "format": EXPORT_FORMAT,

@@ -53,7 +53,8 @@ impl Files {
         let mut failure = None;
         for path in sources::flow_files(&self.paths)? {
             let (program, read) = load(&path);
-            let program = program.map_err(|stop| failure = Some(stop)).ok();
+            // Each failure is told, and the last ends the command.
+            let program = program.map_err(|stop| failure.replace(stop).map(Stop::report)).ok();
             self.loaded.insert(path, File { program, read });
         }
         failure.map_or_else(|| self.catalog(), Err).and_then(|catalog| match catalog.is_empty() {

@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 use self::files::Files;
 use crate::drive::Signals;
 use crate::exit::{Done, Stop, note, print};
-use crate::{cluster, home, sources};
+use crate::{cluster, home, sources, words};
 
 const TOKEN_VARIABLE: &str = "FLOW_TOKEN";
 const DEFAULT_MAX_RUNS: u32 = 1000;
@@ -35,7 +35,7 @@ const EXAMPLES: &str = r#"Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// .flow files, compiled IR and folders [default: the working directory]
+    /// .flow files, compiled IR and folders [default: .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -72,7 +72,7 @@ pub struct Args {
     max_body: u16,
 
     /// How long runs may go on after SIGTERM or Ctrl-C. The next server resumes the rest
-    #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = words::parse_duration)]
     drain: Duration,
 
     #[command(flatten)]
@@ -84,11 +84,6 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     // Of the addresses of `localhost`, clients are surest to try this one.
     let named = || text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6);
     on_loopback.or_else(named).ok_or("write an address such as 127.0.0.1:8080")
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let millis = flow_ir::parse_duration(text).ok_or("write a duration such as 25s or 5m")?;
-    Ok(Duration::from_millis(millis.unsigned_abs()))
 }
 
 pub fn run(args: Args) -> Done {

@@ -116,7 +116,7 @@ fn a_browser_stays_on_one_worker_and_moves_once_when_that_stops() {
         }
     });
     let (queue, project) = (Queue::new(), server.project(source));
-    let (mut first, run) = (queue.worker_with("worker --grace 1s", &[]), queue.start(&project, "run main.flow"));
+    let (mut first, run) = (queue.worker_with("worker --drain 1s", &[]), queue.start(&project, "run main.flow"));
     crate::support::wait_until(|| server.count(CHAT) == 2);
     let mut others = [queue.worker(), queue.worker()];
     first.process.signal("TERM");
