@@ -8,6 +8,7 @@ mod editor;
 mod fixes;
 mod formatting;
 mod incremental;
+mod loading;
 mod lowering;
 mod projects;
 mod reference;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Arguments, Key, Name, Type, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 pub enum Expr {
     Literal(Value),
     /// Gives a secret if any part is one, and a string otherwise.
@@ -80,13 +80,14 @@ pub enum Expr {
 
 /// A node of the graph `up` levels above the current one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct NodeRef {
     pub up: u32,
     pub index: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ResourceExpr {
     /// An entry of [`crate::Program::kinds`].
     pub kind: Name,
@@ -98,7 +99,7 @@ pub struct ResourceExpr {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub enum TemplatePart {
     Text(Name),
     Value(Expr),

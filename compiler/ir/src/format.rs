@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use crate::Program;
+use crate::{Program, soundness};
 
 pub const IR_VERSION: u32 = 1;
 
@@ -20,6 +20,8 @@ pub enum LoadError {
     Newer(u32),
     #[error("this compiled flow was damaged or edited; compile it again from its source")]
     Damaged,
+    #[error("this compiled flow holds {0}; compile it again from its source")]
+    Unsound(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,10 +44,11 @@ impl Program {
     pub fn to_json(&self) -> String {
         let program = stacker::grow(STACK_BYTES, || serde_json::value::to_raw_value(self));
         let program = program.expect("the IR's maps have string keys");
-        let envelope = Envelope { flow_ir: IR_VERSION, sha256: checksum(&program), program: &program };
+        let envelope = Envelope { flow_ir: IR_VERSION, sha256: checksum(program.get().as_bytes()), program: &program };
         serde_json::to_string(&envelope).expect("the envelope is plain data") + "\n"
     }
 
+    /// Refuses a program that does not hold together, even if its checksum is right. Its layout may have changed.
     pub fn from_json(text: &str) -> Result<Program, LoadError> {
         let text = text.trim_start_matches('\u{feff}');
         let Header { flow_ir } = serde_json::from_str(text)?;
@@ -53,32 +56,43 @@ impl Program {
             return Err(LoadError::Newer(flow_ir));
         }
         let envelope: Envelope = serde_json::from_str(text)?;
-        if envelope.sha256 != checksum(envelope.program) || depth(envelope.program.get()) > MAX_DEPTH {
+        let json = compact(envelope.program.get()).ok_or(LoadError::Damaged)?;
+        if flow_ir == 0 || envelope.sha256 != checksum(&json) {
             return Err(LoadError::Damaged);
         }
-        let mut reader = serde_json::Deserializer::from_str(envelope.program.get());
+        let mut reader = serde_json::Deserializer::from_slice(&json);
         reader.disable_recursion_limit();
-        Ok(stacker::grow(STACK_BYTES, || Program::deserialize(&mut reader))?)
+        stacker::grow(STACK_BYTES, || {
+            let program = Program::deserialize(&mut reader)?;
+            soundness::check(&program).map_err(LoadError::Unsound)?;
+            Ok(program)
+        })
     }
 }
 
-fn checksum(program: &RawValue) -> String {
-    Sha256::digest(program.get()).iter().map(|byte| format!("{byte:02x}")).collect()
+fn checksum(json: &[u8]) -> String {
+    Sha256::digest(json).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// The deepest nesting in well-formed JSON.
-fn depth(json: &str) -> usize {
-    let (mut depth, mut deepest, mut in_string) = (0, 0, false);
+/// Well-formed JSON without the white space that an editor may have added, or `None` if it is too deep.
+fn compact(json: &str) -> Option<Vec<u8>> {
+    let (mut kept, mut depth, mut in_string) = (Vec::with_capacity(json.len()), 0, false);
     let mut bytes = json.bytes();
     while let Some(byte) = bytes.next() {
         match byte {
-            b'\\' => drop(bytes.next()),
+            b'\\' => {
+                kept.extend([byte, bytes.next()?]);
+                continue;
+            }
             b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth -= 1,
+            _ if in_string => {}
+            b'[' | b'{' if depth == MAX_DEPTH => return None,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth -= 1,
+            _ if byte.is_ascii_whitespace() => continue,
             _ => {}
         }
-        deepest = deepest.max(depth);
+        kept.push(byte);
     }
-    deepest
+    Some(kept)
 }

@@ -9,6 +9,7 @@ pub type Arguments = Vec<(Name, Expr)>;
 
 /// A flow's body, or that of a `for` or a `loop`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Graph {
     /// In source order.
     pub nodes: Vec<Node>,
@@ -19,7 +20,7 @@ pub struct Graph {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Node {
     pub name: Name,
     pub action: Action,
@@ -51,6 +52,7 @@ pub struct Node {
 pub struct Edge(pub Vec<Source>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Source {
     pub node: u32,
     pub port: Port,
@@ -71,7 +73,7 @@ pub enum Port {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 pub enum Action {
     /// An entry of [`crate::Program::kinds`]. An operation such as `model.info` has its resource in the field `self`.
     /// `type_argument` may be or hold [`Type::Param`]: the enclosing flow's own argument, which may be absent.

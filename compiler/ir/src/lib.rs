@@ -7,6 +7,7 @@ mod expr;
 mod format;
 mod graph;
 mod program;
+mod soundness;
 mod suite;
 mod types;
 mod value;

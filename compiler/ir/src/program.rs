@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Action, Expr, Graph, Key, Name, SecretPart, Type, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Program {
     /// The flows declared in the compiled file, in source order.
     pub entries: Vec<Key>,
@@ -27,6 +28,7 @@ pub struct Program {
 
 /// Starts a flow at set times.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Schedule {
     /// The resource, which is also among the program's constants.
     pub key: Key,
@@ -40,6 +42,7 @@ pub struct Schedule {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Flow {
     pub signature: Arc<Signature>,
     pub graph: Graph,
@@ -47,7 +50,7 @@ pub struct Flow {
 
 /// What a flow or a built-in kind takes and gives.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Signature {
     pub name: Name,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,6 +69,7 @@ pub struct Signature {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Param {
     pub name: Name,
     #[serde(rename = "type")]
@@ -79,12 +83,14 @@ pub struct Param {
 
 /// A condition over the parameters. The checker tests it where it can, and the machine always does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Rule {
     pub condition: Expr,
     pub message: Name,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct PureFunction {
     pub arity: u32,
     pub body: Expr,

@@ -46,6 +46,7 @@ pub enum Type {
 impl Eq for Type {}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Field {
     pub name: Name,
     #[serde(rename = "type")]
