@@ -19,4 +19,4 @@ pub use extract::without_reasoning;
 pub use lenient::{SyntaxError, parse, parse_arguments, parse_prefix};
 pub use problem::{Problem, Problems};
 pub use read::Reader;
-pub use schema::schema;
+pub use schema::{any_of, bounded, schema};

@@ -37,8 +37,8 @@ impl<'a> Writer<'a> {
         with_stack(|| match ty {
             Type::Null => json!({ "type": "null" }),
             Type::Bool => json!({ "type": "boolean" }),
-            Type::Int(range) => number("integer", *range, (i64::MIN, i64::MAX)),
-            Type::Float(range) => number("number", *range, (f64::MIN, f64::MAX)),
+            Type::Int(range) => bounded(json!({ "type": "integer" }), *range, (i64::MIN, i64::MAX)),
+            Type::Float(range) => bounded(json!({ "type": "number" }), *range, (f64::MIN, f64::MAX)),
             Type::String => json!({ "type": "string" }),
             Type::Duration => json!({
                 "type": "string",
@@ -93,8 +93,8 @@ impl<'a> Writer<'a> {
     }
 }
 
-fn number<N: PartialEq + Into<Json>>(name: &str, range: Option<(N, N)>, widest: (N, N)) -> Json {
-    let mut schema = json!({ "type": name });
+/// Adds to a number's schema the ends of `range` that are not those of `widest`.
+pub fn bounded<N: PartialEq + Into<Json>>(mut schema: Json, range: Option<(N, N)>, widest: (N, N)) -> Json {
     if let Some((low, high)) = range {
         for (keyword, bound, unbounded) in [("minimum", low, widest.0), ("maximum", high, widest.1)] {
             if bound != unbounded {
@@ -105,11 +105,13 @@ fn number<N: PartialEq + Into<Json>>(name: &str, range: Option<(N, N)>, widest: 
     schema
 }
 
-/// Joins literals of one type into one `enum`, and leaves no `anyOf` directly inside another.
-fn any_of(cases: impl IntoIterator<Item = Json>) -> Json {
+/// Joins literals of one type into one `enum`, and leaves no bare `anyOf` directly inside another.
+pub fn any_of(cases: impl IntoIterator<Item = Json>) -> Json {
+    let never = json!({ "not": {} });
     let mut joined: Vec<Json> = Vec::new();
-    for case in cases {
-        for case in case["anyOf"].as_array().cloned().unwrap_or_else(|| vec![case]) {
+    for case in cases.into_iter().filter(|case| *case != never) {
+        let says_no_more = case.as_object().is_some_and(|keywords| keywords.len() == 1);
+        for case in case["anyOf"].as_array().filter(|_| says_no_more).cloned().unwrap_or_else(|| vec![case]) {
             let alike = joined.iter_mut().filter(|other| other["type"] == case["type"]);
             match (alike.filter_map(|other| other.get_mut("enum")?.as_array_mut()).next(), case["enum"].as_array()) {
                 (Some(values), Some(more)) => values.extend(more.iter().cloned()),
@@ -117,5 +119,5 @@ fn any_of(cases: impl IntoIterator<Item = Json>) -> Json {
             }
         }
     }
-    if joined.len() == 1 { joined.remove(0) } else { json!({ "anyOf": joined }) }
+    if joined.len() > 1 { json!({ "anyOf": joined }) } else { joined.pop().unwrap_or(never) }
 }
