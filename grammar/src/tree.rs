@@ -49,6 +49,10 @@ impl Tree {
             let error = SyntaxError::new(Span::at(0), "this is not a text file");
             return Err(error.help("It holds zero bytes. Save it as UTF-8."));
         }
+        if let Some(end) = text.find('\r').filter(|_| !text.contains('\n')) {
+            let error = SyntaxError::new(Span::at(end as u32), "the lines of this file end in CR alone");
+            return Err(error.help("Save it with LF or CRLF line ends."));
+        }
         // The grammar accepts any text, so only pest's guard on the stack can stop it.
         let pairs = Grammar::parse(Rule::file, &text).map_err(|error| {
             let (InputLocation::Pos(offset) | InputLocation::Span((offset, _))) = error.location;

@@ -4,6 +4,7 @@ const WIDTH: usize = 120;
 pub(super) const INDENT: &str = "  ";
 
 pub(super) enum Doc<'t> {
+    /// An empty one on a line of its own is a blank line, with no indent.
     Text(&'t str),
     /// Takes no part in deciding what fits.
     Comment(&'t str),
@@ -86,6 +87,7 @@ pub(super) fn print(docs: &[Doc], newline: &'static str) -> String {
             Doc::Space => page.owes_space = true,
             Doc::Line => page.end_line(1, depth),
             Doc::BlankLine => page.end_line(2, depth),
+            Doc::Soft { flat: "", .. } if flat => {}
             Doc::Soft { flat: text, .. } if flat => page.write(text),
             Doc::Soft { broken, .. } => {
                 page.end_line(1, depth);

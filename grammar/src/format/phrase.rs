@@ -126,7 +126,7 @@ pub(super) fn union(node: Node<'_>, indented: bool) -> Vec<Doc<'_>> {
         let flat = if index == 0 { "" } else { " | " };
         if is_case(next) && stacked {
             docs.extend(next.gap.docs(false, false).into_iter().chain([Doc::Text("| ")]));
-        } else if is_case(next) {
+        } else if is_case(next) && (wraps || index > 0) {
             docs.push(if wraps { Doc::Soft { flat, broken: "| " } } else { Doc::Text(flat) });
         }
         docs.extend(piece(next));
