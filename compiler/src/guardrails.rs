@@ -30,7 +30,7 @@ pub(crate) fn check(db: &dyn Db, file: File) -> Vec<Diagnostic> {
         return Vec::new();
     }
     let mut known = BTreeSet::from(BUILT_IN);
-    for (placed, facts) in imports::reachable(db, file).into_iter().flat_map(|(file, _)| facts_in(file)) {
+    for (placed, facts) in imports::reachable(db, file).iter().flat_map(|(file, _)| facts_in(*file)) {
         if facts.open {
             return Vec::new();
         }

@@ -37,10 +37,7 @@ impl Compiler {
 
     /// The file, and then every readable file that it imports, directly or not.
     pub fn with_imports(&self, path: &str) -> Vec<Arc<str>> {
-        resolve::imports::reachable(self, self.file(path))
-            .into_iter()
-            .map(|(file, _)| file.path(self).clone())
-            .collect()
+        resolve::imports::reachable(self, self.file(path)).iter().map(|(file, _)| file.path(self).clone()).collect()
     }
 
     pub fn lines(&self, path: &str) -> &LineIndex {
@@ -49,7 +46,8 @@ impl Compiler {
 
     /// Whether the file and all that it imports are free of errors.
     pub fn checks(&self, path: &str) -> bool {
-        self.with_imports(path).iter().all(|path| !self.diagnostics(path).iter().any(Diagnostic::is_error))
+        let files = resolve::imports::reachable(self, self.file(path));
+        !files.iter().flat_map(|(file, _)| report::diagnostics(self, *file)).any(Diagnostic::is_error)
     }
 
     /// The file's flows and all that they use, if it checks.
@@ -91,19 +89,10 @@ impl Compiler {
 
 /// Compiles one text that imports nothing. The error holds its diagnostics, rendered.
 pub fn compile_source(text: &str) -> Result<Program, String> {
-    compile_alone(text, Compiler::program)
-}
-
-/// As [`compile_source`], with the text's tests.
-pub fn compile_suite(text: &str) -> Result<Suite, String> {
-    compile_alone(text, Compiler::suite)
-}
-
-fn compile_alone<T>(text: &str, compile: fn(&Compiler, &str) -> Option<T>) -> Result<T, String> {
     const PATH: &str = "main.flow";
     let text: Arc<str> = text.into();
     let compiler =
         Compiler::new(move |path: &str| if path == PATH { Ok(text.clone()) } else { Err("no such file".to_owned()) });
     let render = |diagnostic| compiler.render(PATH, diagnostic, Style::PLAIN, &str::to_owned);
-    compile(&compiler, PATH).ok_or_else(|| compiler.diagnostics(PATH).iter().map(render).collect())
+    compiler.program(PATH).ok_or_else(|| compiler.diagnostics(PATH).iter().map(render).collect())
 }

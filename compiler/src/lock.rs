@@ -11,6 +11,8 @@ use crate::db::{Db, File, beside};
 
 pub const LOCK_VERSION: u32 = 1;
 pub const LOCK_FILE: &str = "flow.lock";
+/// Ends the error for a lock that is newer than this program.
+pub(crate) const UPGRADE: &str = "upgrade Flow";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lock {
@@ -31,7 +33,7 @@ impl Lock {
             serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
         match json["version"].as_u64() {
             Some(version) if version > u64::from(LOCK_VERSION) => {
-                Err(format!("it has version {version}, and this program reads up to {LOCK_VERSION}; upgrade Flow"))
+                Err(format!("it has version {version}, and this program reads up to {LOCK_VERSION}; {UPGRADE}"))
             }
             _ => serde_json::from_value(json).map_err(|error| error.to_string()),
         }

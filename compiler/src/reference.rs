@@ -13,8 +13,10 @@ use crate::known::Known;
 use crate::resolve::{item_ast, items, parse};
 use crate::{stdlib, types};
 
+const NO_FILE: &str = "there is no such file";
+
 fn library() -> Compiler {
-    Compiler::new(|_: &str| Err("there is no such file".to_owned()))
+    Compiler::new(|_: &str| Err(NO_FILE.to_owned()))
 }
 
 pub(crate) fn functions() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
@@ -55,9 +57,8 @@ pub fn explain(name: &str) -> Result<String, String> {
 /// With `marked`, the example says where its diagnostic is, as the manual's snippets do.
 fn diagnostic(code: Code, marked: bool) -> String {
     const PATH: &str = "main.flow";
-    let compiler = Compiler::new(
-        move |path: &str| if path == PATH { Ok(code.example().into()) } else { library().contents("").clone() },
-    );
+    let compiler =
+        Compiler::new(move |path: &str| if path == PATH { Ok(code.example().into()) } else { Err(NO_FILE.to_owned()) });
     let found = compiler.diagnostics(PATH);
     let rendered: String =
         found.iter().map(|found| compiler.render(PATH, found, Style::PLAIN, &str::to_owned)).collect();

@@ -126,3 +126,35 @@ fn long_chains_check() {
         assert!(compiler.program(MAIN).is_some());
     }
 }
+
+#[test]
+fn lines_that_end_in_cr_alone_are_refused_by_name() {
+    let message = rendered(&compiler("// Hi\rflow main() {}\r"), MAIN);
+    assert!(message.contains("the lines of this file end in CR alone"), "{message}");
+}
+
+#[test]
+fn a_literal_is_not_tried_twice_at_each_level() {
+    let text = format!("fn f(r: {{ a: bool }}) = {}nothing{}", "r == { a: ".repeat(60), " }".repeat(60));
+    assert_eq!(codes(&text), [Code::UnknownName]);
+}
+
+#[test]
+fn a_mistake_in_a_let_is_reported_though_its_user_is_only_tried() {
+    let text = "flow f(r: { a: int }?) -> int { let wrong = nothing, output: (r ?? { a: wrong }).a }";
+    assert_eq!(codes(text), [Code::UnknownName]);
+}
+
+#[test]
+fn a_function_named_error_of_cannot_call_itself() {
+    assert_eq!(codes("fn errorOf(n: int) = errorOf(n)"), [Code::Cycle]);
+}
+
+#[test]
+fn only_a_file_with_few_unknown_names_has_them_compared_with_its_own() {
+    let suggestions = |mistakes: usize| {
+        let text: String = (0..mistakes).map(|n| format!("const value{n}: int = len(valeu{n})\n")).collect();
+        compiler(&text).diagnostics(MAIN).iter().filter(|found| !found.fixes.is_empty()).count()
+    };
+    assert_eq!((suggestions(200), suggestions(201)), (200, 0));
+}

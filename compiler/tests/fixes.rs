@@ -50,3 +50,16 @@ fn only_what_can_mean_nothing_else_is_safe() {
     assert_eq!(mended, "flow f(m: model) { node a: llm { ai <- m, prompt: \"\", maxTokens: 1, temprature: 1 } }");
     assert_eq!(compiler(&mended).with_safe_fixes(MAIN), None);
 }
+
+#[test]
+fn a_string_is_mended_to_a_string() {
+    let header = r#"fn f(r: { score: int, by: { id: int } }, tag: "a{{b}}'" | "c") = "#;
+    for (wrong, right) in [
+        (r#"r["Score"]"#, r#"r["score"]"#),
+        (r#"sortBy([r], "Score")"#, r#"sortBy([r], "score")"#),
+        (r#"tag == "A\{{b}}'""#, r#"tag == "a\{{b}}'""#),
+    ] {
+        assert_eq!(fixed(&format!("{header}{wrong}"), "Change"), format!("{header}{right}"));
+    }
+    assert_eq!(compiler(&format!(r#"{header}sortBy([r], "by.Id")"#)).with_safe_fixes(MAIN), None);
+}

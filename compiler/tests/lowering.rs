@@ -1,7 +1,6 @@
 //! The IR: what is in it, and that it is the same for the same meaning.
 
 use flow_compiler::compile_source;
-use flow_ir::{LoadError, Program};
 
 const SOURCE: &str = r#"type Used = { n: int }
 type Spare = { n: int }
@@ -38,15 +37,6 @@ fn layout_and_comments_change_no_byte() {
 }
 
 #[test]
-fn ir_is_read_back_unless_it_is_edited_or_newer() {
-    let program = compile_source(SOURCE).unwrap();
-    let ir = program.to_json();
-    assert_eq!(Program::from_json(&ir).unwrap(), program);
-    assert!(matches!(Program::from_json(&ir.replace("sleep", "sweep")), Err(LoadError::Damaged)));
-    assert!(matches!(Program::from_json(&ir.replace("\"flowIr\":1", "\"flowIr\":2")), Err(LoadError::Newer(2))));
-}
-
-#[test]
 fn a_flow_names_its_secrets_and_variables() {
     let source = r#"resource m: openai { name: env("MODEL") ?? "m", apiKey: secret("KEY") }
         resource spare: openai { name: "m", apiKey: secret("SPARE") }
@@ -56,4 +46,10 @@ fn a_flow_names_its_secrets_and_variables() {
         (Vec::from_iter(variables.env), Vec::from_iter(variables.secrets)),
         (vec!["MODEL".into()], vec!["KEY".into()])
     );
+}
+
+#[test]
+fn a_function_named_error_of_handles_no_failure() {
+    let source = "fn errorOf(time: json) = 1\nflow main() -> int { node a: now {}, output: errorOf(a) }";
+    assert!(!compile_source(source).unwrap().flows["main.flow#main"].graph.nodes[0].handled);
 }

@@ -100,7 +100,10 @@ impl<'a> Checker<'a> {
             (Class::List(_), field) => {
                 unknown.help(format!("It is a list. Write `[item.{field} for item in …]`, or index it."))
             }
-            _ => unknown.suggest(&name.text, &fields.iter().map(|field| &*field.name).collect::<Vec<_>>(), "It has"),
+            _ => {
+                let suggest = if name.quoted { Diagnostic::suggest_text } else { Diagnostic::suggest };
+                suggest(unknown, &name.text, &Vec::from_iter(fields.iter().map(|field| &*field.name)), "It has")
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use super::access::fields_of;
 use super::coerce::{Wanted, Why};
 use super::headers::Header;
 use super::mismatch::with_article;
-use super::{Checker, Typed, standard_header};
+use super::{Checker, standard_header};
 use crate::diagnostic::suggest::{as_key, listed, nearest};
 use crate::diagnostic::{Code, Diagnostic, Location};
 use crate::known::{self, Known};
@@ -174,9 +174,7 @@ impl<'a> Checker<'a> {
     }
 
     fn is_never_null(&mut self, expr: &'a ast::Expr) -> bool {
-        let reported = self.diagnostics.len();
-        let value: Typed = self.infer(expr);
-        self.diagnostics.truncate(reported);
+        let (value, _) = self.quietly(expr, |this| this.infer(expr));
         let has_value = self.not_null(&value);
         self.is_sure(has_value)
     }

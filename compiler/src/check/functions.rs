@@ -44,7 +44,9 @@ impl<'a> Checker<'a> {
         if let Some(Binding::Item(Role::Function, key)) = binding {
             return self.apply(key, arguments, span);
         }
-        let problem = if let Some(function) = Function::ALL.iter().find(|function| function.name() == &*name.text) {
+        let problem = if binding == Some(Binding::Broken) {
+            None
+        } else if let Some(function) = Function::ALL.iter().find(|function| function.name() == &*name.text) {
             if arity(*function).contains(&arguments.len()) {
                 return self.built_in(*function, arguments);
             }
@@ -52,8 +54,7 @@ impl<'a> Checker<'a> {
         } else if let Some((_, usage, _)) = SPECIAL.iter().find(|(special, ..)| *special == &*name.text) {
             return self.special(name, arguments, span).unwrap_or_else(|| self.report(wrong_count(usage, span)));
         } else {
-            (binding != Some(Binding::Broken) && !self.may_be_unread(&name.text))
-                .then(|| self.unknown_function(name, binding))
+            (!self.may_be_unread(&name.text)).then(|| self.unknown_function(name, binding))
         };
         arguments.iter().for_each(|argument| drop(self.infer(argument)));
         self.diagnostics.extend(problem);
@@ -67,7 +68,7 @@ impl<'a> Checker<'a> {
             return unknown.help(format!("Run it as a node: `node result: {} {{ … }}`.", name.text));
         }
         let built_in = Function::ALL.iter().map(|function| function.name()).chain(SPECIAL.map(|(name, ..)| name));
-        let choices = resolve::names_of(self.db, self.file, &[Role::Function])
+        let choices = resolve::candidates(self.db, self.file, &[Role::Function])
             .into_iter()
             .chain(built_in.map(|name| name as &str));
         let help = match &*name.text {
@@ -243,9 +244,14 @@ impl<'a> Checker<'a> {
             return;
         };
         let start = self.declared(Expr::NULL, item, Condition::ALWAYS);
+        let reported = self.diagnostics.len();
         let key = path
             .split('.')
             .fold(start, |of, step| self.field(of, &Ident { text: step.into(), span: at.span, quoted: true }));
+        if path.contains('.') {
+            // A fix would put one step in place of the whole path.
+            self.diagnostics[reported..].iter_mut().for_each(|unknown| unknown.fixes.clear());
+        }
         if !types::class(self.db, &key.ty).is_ordered() {
             self.refuse(at, &key, "`sortBy` sorts by a number, a string or a duration");
         } else if !key.is_error() && !self.is_sure(key.present) {

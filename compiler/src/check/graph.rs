@@ -15,6 +15,7 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
 use crate::order::{describe_cycle, order};
 use crate::resolve::mentions::{Mentions, Usage, is_inside};
+use crate::resolve::{self, Binding, Role};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Member {
@@ -193,6 +194,8 @@ impl<'a> Checker<'a> {
         let count = body.nodes.len();
         let mut reads = Reads { needs: Vec::new(), errors: Vec::new() };
         let mut mentions = Mentions::default();
+        let is_built_in =
+            !matches!(resolve::lookup(self.db, self.file, "errorOf"), Some(Binding::Item(Role::Function, _)));
         for vertex in 0..=count + body.lets.len() {
             mention_vertex(&mut mentions, body, vertex);
             let (mut needs, mut errors) = (Vec::new(), Vec::new());
@@ -202,7 +205,7 @@ impl<'a> Checker<'a> {
                 match self.frames[self.frames.len() - 1].names.get(&mention.name) {
                     Some(Member::Node(index)) => {
                         needs.push(*index);
-                        errors.extend((mention.usage == Usage::Error).then_some(*index));
+                        errors.extend((is_built_in && mention.usage == Usage::Error).then_some(*index));
                     }
                     Some(Member::Let(index)) => needs.push(count + index),
                     _ => {}

@@ -88,7 +88,7 @@ impl<'a> Checker<'a> {
                 unknown(format!("`{}` is {}, not a kind of node", kind.text, role.noun())).help(help)
             }
             (None, _) => {
-                let flows = resolve::names_of(self.db, self.file, &[Role::Flow]);
+                let flows = resolve::candidates(self.db, self.file, &[Role::Flow]);
                 let choices: Vec<&str> =
                     self.standard_kinds(false).into_iter().chain(["for", "loop"]).chain(flows).collect();
                 unknown(format!("there is no kind or flow named `{}`", kind.text)).suggest(
@@ -128,7 +128,7 @@ impl<'a> Checker<'a> {
         None
     }
 
-    fn standard_kinds(&self, of_resources: bool) -> Vec<&'static str> {
+    pub(super) fn standard_kinds(&self, of_resources: bool) -> Vec<&'static str> {
         let is_wanted =
             |name: &&str| !name.contains('.') && sort_of(standard_header(self.db, name)).is_some() == of_resources;
         stdlib::names(&["kind", "flow"]).filter(is_wanted).collect()

@@ -6,6 +6,7 @@ use flow_ir::{Expr, Sort, Type};
 
 use super::coerce::Wanted;
 use super::{Checker, Typed};
+use crate::diagnostic::suggest::{as_key, quoted};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::types::{self, Class, Misfit, Problem};
 
@@ -31,9 +32,7 @@ pub(super) fn conversion_help(found: &Class, wanted: &Class) -> Option<&'static 
 pub(super) fn path_text(expr: &ast::Expr) -> Option<String> {
     match &expr.kind {
         ExprKind::Name(name) => Some(name.to_string()),
-        ExprKind::Field(of, name) => {
-            Some(format!("{}.{}", path_text(of)?, crate::diagnostic::suggest::as_key(&name.text)))
-        }
+        ExprKind::Field(of, name) => Some(format!("{}.{}", path_text(of)?, as_key(&name.text))),
         _ => None,
     }
 }
@@ -97,7 +96,7 @@ impl Checker<'_> {
             (Type::Json, _) => problem.help(CAST_HELP),
             (Type::File, _) => problem.help("To read a file's text, use a `readText` node."),
             (_, Some((field, path))) => {
-                let key = crate::diagnostic::suggest::as_key(&field.name);
+                let key = as_key(&field.name);
                 let edit = (Span::at(at.span.end), format!(".{key}"));
                 problem.help(format!("Did you mean `{path}.{key}`?")).fix(format!("Add `.{key}`"), vec![edit])
             }
@@ -144,9 +143,8 @@ impl Checker<'_> {
             Some(Type::Secret) => "secret(\"NAME\")".to_owned(),
             Some(Type::List(_)) => "[]".to_owned(),
             Some(Type::Map(_) | Type::Record(_)) => "{}".to_owned(),
-            Some(literal @ (Type::StringLiteral(_) | Type::IntLiteral(_) | Type::BoolLiteral(_))) => {
-                literal.to_string()
-            }
+            Some(Type::StringLiteral(text)) => quoted(text),
+            Some(literal @ (Type::IntLiteral(_) | Type::BoolLiteral(_))) => literal.to_string(),
             _ => "null".to_owned(),
         }
     }

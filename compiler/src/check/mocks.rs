@@ -58,7 +58,7 @@ impl<'a> Checker<'a> {
             (_, Some(Binding::Broken)) => return None,
             _ if self.may_be_unread(&first.text) => return None,
             _ => {
-                let items = resolve::names_of(self.db, self.file, &[Role::Resource, Role::Flow]);
+                let items = resolve::candidates(self.db, self.file, &[Role::Resource, Role::Flow]);
                 let choices: Vec<&str> = flow.graph.nodes.iter().map(|node| &*node.name).chain(items).collect();
                 let unknown = Diagnostic::new(
                     Code::UnknownName,

@@ -144,6 +144,8 @@ struct Site<'a> {
     until: Option<usize>,
     /// A template here is a URL.
     encoding: bool,
+    /// Literals that did not fit the value beside them. Trying them again would double the work at each level.
+    misfits: rustc_hash::FxHashSet<flow_grammar::Span>,
 }
 
 struct Checker<'a> {
@@ -191,6 +193,15 @@ impl<'a> Checker<'a> {
     fn report(&mut self, diagnostic: Diagnostic) -> Typed {
         self.diagnostics.push(diagnostic);
         Typed::error()
+    }
+
+    /// Checks `expr` without reporting its mistakes, and says whether it has none. Those of a `let` that it reads are
+    /// reported, since that may not be checked again.
+    fn quietly<T>(&mut self, expr: &ast::Expr, check: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let reported = self.diagnostics.len();
+        let checked = check(self);
+        let own = self.diagnostics.extract_if(reported.., |found| expr.span.touches(found.span.start));
+        (checked, own.count() == 0)
     }
 
     fn read_type(&mut self, written: &ast::Type) -> Type {

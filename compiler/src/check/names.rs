@@ -61,7 +61,7 @@ impl<'a> Checker<'a> {
         let unknown = Diagnostic::new(Code::UnknownName, span, format!("there is nothing named `{name}` here"));
         let locals = self.site.locals.iter().map(|(local, ..)| &*local.text);
         let members = self.frames.iter().rev().flat_map(|frame| frame.names.keys().map(|name| &**name));
-        let items = resolve::names_of(self.db, self.file, &[Role::Constant, Role::Resource, Role::Flow]);
+        let items = resolve::candidates(self.db, self.file, &[Role::Constant, Role::Resource, Role::Flow]);
         let data = self.site.data.is_some().then_some("data");
         let choices = locals.chain(data).chain(self.probe_names()).chain(members).chain(items).take(self.comparisons());
         let is_function = Function::ALL.iter().any(|function| function.name() == name);

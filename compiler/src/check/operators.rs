@@ -76,15 +76,16 @@ impl<'a> Checker<'a> {
             }
             _ => false,
         };
-        if is_alike {
-            let reported = self.diagnostics.len();
-            let lowered = self.expect(expr, Wanted::new(beside, Why::Plain));
-            if self.diagnostics.len() == reported {
-                return Typed::sure(lowered, beside.clone());
-            }
-            self.diagnostics.truncate(reported);
+        if !is_alike || self.site.misfits.contains(&expr.span) {
+            return self.infer(expr);
         }
-        self.infer(expr)
+        match self.quietly(expr, |this| this.expect(expr, Wanted::new(beside, Why::Plain))) {
+            (lowered, true) => Typed::sure(lowered, beside.clone()),
+            (_, false) => {
+                self.site.misfits.insert(expr.span);
+                self.infer(expr)
+            }
+        }
     }
 
     fn coalesce(&mut self, first: &'a ast::Expr, default: &'a ast::Expr) -> Typed {

@@ -94,7 +94,9 @@ impl<'a> Checker<'a> {
             (Err(reason), _) => {
                 let problem =
                     Diagnostic::new(Code::InvalidConfig, name.span, format!("cannot read `flow.lock`: {reason}"));
-                self.report(problem.help("Restore it, or delete it and run `flow lock`."));
+                let help =
+                    (!reason.ends_with(lock::UPGRADE)).then_some("Restore it, or delete it and run `flow lock`.");
+                self.report(Diagnostic { help: help.map(str::to_owned), ..problem });
             }
             (Ok(Some(tools)), Some((allowed, entry))) => {
                 let choices: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();

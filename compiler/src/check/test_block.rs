@@ -62,7 +62,7 @@ impl<'a> Checker<'a> {
                     Diagnostic::new(Code::UnknownName, name.span, format!("there is no flow named `{}`", name.text));
                 self.report(unknown.suggest(
                     &name.text,
-                    &resolve::names_of(self.db, self.file, &[Role::Flow]),
+                    &resolve::candidates(self.db, self.file, &[Role::Flow]),
                     "The flows are",
                 ));
             }

@@ -37,7 +37,21 @@ pub(crate) fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>, word: &s
 /// As it is written after a dot or before a colon.
 pub(crate) fn as_key(name: &str) -> String {
     let is_word = flow_grammar::is_name(name) || flow_grammar::is_reserved(name);
-    if is_word { name.to_owned() } else { format!("{name:?}") }
+    if is_word { name.to_owned() } else { quoted(name) }
+}
+
+/// A string literal with this value, in which nothing is read as a template.
+pub(crate) fn quoted(text: &str) -> String {
+    let mut written = String::from('"');
+    for (at, c) in text.char_indices() {
+        match c {
+            '{' if text[at + 1..].starts_with(['{', '%']) => written += "\\{",
+            '\'' => written.push(c),
+            '\0' => written.extend(c.escape_unicode()),
+            _ => written.extend(c.escape_debug()),
+        }
+    }
+    written + "\""
 }
 
 impl Diagnostic {
@@ -62,7 +76,7 @@ impl Diagnostic {
 
     /// As [`Diagnostic::suggest`], where the span is a string literal.
     pub(crate) fn suggest_text(self, written: &str, choices: &[&str], lead: &str) -> Diagnostic {
-        self.suggest_spelt(written, choices, lead, |choice| format!("{choice:?}"))
+        self.suggest_spelt(written, choices, lead, quoted)
     }
 
     fn suggest_spelt(self, written: &str, choices: &[&str], lead: &str, spell: fn(&str) -> String) -> Diagnostic {

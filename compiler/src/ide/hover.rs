@@ -58,14 +58,6 @@ fn spread_out(ty: &Type) -> String {
     }
 }
 
-pub(super) fn shortened(ty: &Type, most: usize) -> String {
-    let text = ty.to_string();
-    match text.char_indices().nth(most) {
-        Some((end, _)) => format!("{} …", text[..end].rsplit_once(' ').map_or(&text[..end], |(whole, _)| whole)),
-        None => text,
-    }
-}
-
 impl Compiler {
     pub fn hover(&self, path: &str, offset: u32) -> Option<Hover> {
         let (span, symbol) = self.symbol_at(path, offset)?;
@@ -171,7 +163,7 @@ impl Compiler {
             if placed.offset <= span.end && span.start <= placed.offset + placed.item.span.end {
                 hints.extend(facts(self, id).hints.iter().map(|(offset, (name, ty))| Hint {
                     offset: placed.offset + offset,
-                    text: format!("{name}: {}", shortened(ty, MAX_HINT_CHARS)),
+                    text: format!("{name}: {}", types::shortened(ty, MAX_HINT_CHARS)),
                 }));
             }
         }

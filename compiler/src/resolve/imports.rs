@@ -10,25 +10,29 @@ use crate::db::{Db, File, beside};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::order::describe_cycle;
 
-/// The paths of the files that this one imports from.
+/// The readable files that this one imports from.
 #[salsa::tracked(returns(deref))]
-pub(crate) fn imported_paths(db: &dyn Db, file: File) -> Vec<String> {
+fn imported(db: &dyn Db, file: File) -> Vec<File> {
     let items = parse(db, file).items.iter().map(|placed| &placed.item);
     let uses = items.filter(|item| matches!(item.kind, ItemKind::Use(_)) && !item.name.is_missing());
-    uses.map(|item| beside(file.path(db), &item.name.text)).collect()
+    uses.map(|item| db.file(&beside(file.path(db), &item.name.text))).filter(|file| file.contents(db).is_ok()).collect()
 }
 
 /// Each readable file that `start` leads to, itself first, with the file that imports it.
+#[salsa::tracked(returns(deref))]
 pub(crate) fn reachable(db: &dyn Db, start: File) -> Vec<(File, Option<File>)> {
     let mut found = Vec::new();
     let mut seen = FxHashSet::from_iter([start]);
     let mut queue = VecDeque::from([(start, None)]);
     while let Some((file, importer)) = queue.pop_front() {
         found.push((file, importer));
-        let imported = imported_paths(db, file).iter().map(|path| db.file(path));
-        queue.extend(imported.filter(|next| next.contents(db).is_ok() && seen.insert(*next)).map(|n| (n, Some(file))));
+        queue.extend(imported(db, file).iter().filter(|next| seen.insert(**next)).map(|next| (*next, Some(file))));
     }
     found
+}
+
+fn reaches(db: &dyn Db, from: File, to: File) -> bool {
+    reachable(db, from).iter().any(|(reached, _)| *reached == to)
 }
 
 /// The file that a `use` item names. The error is `None` where a syntax error hides the path.
@@ -43,8 +47,8 @@ pub(crate) fn source(db: &dyn Db, file: File, item: &Item) -> Result<File, Optio
             Diagnostic::new(Code::UnknownImport, item.name.span, format!("cannot read `{written}`: {reason}"));
         return Err(Some(Box::new(problem.help("The path is relative to this file, and ends in `.flow`."))));
     }
-    let importers: FxHashMap<File, Option<File>> = reachable(db, source).into_iter().collect();
-    if importers.contains_key(&file) {
+    if reaches(db, source, file) {
+        let importers: FxHashMap<File, Option<File>> = reachable(db, source).iter().copied().collect();
         let mut cycle: Vec<&str> =
             std::iter::successors(Some(file), |file| importers[file]).map(|file| &**file.path(db)).collect();
         cycle[1..].reverse();
@@ -88,6 +92,6 @@ pub(crate) fn check(db: &dyn Db, file: File, item: &Item) -> Vec<Diagnostic> {
 }
 
 fn is_first_of_cycle(db: &dyn Db, file: File) -> bool {
-    let mut earlier = reachable(db, file).into_iter().filter(|(other, _)| other.path(db) < file.path(db));
-    !earlier.any(|(other, _)| reachable(db, other).iter().any(|(reached, _)| *reached == file))
+    let mut earlier = reachable(db, file).iter().filter(|(other, _)| other.path(db) < file.path(db));
+    !earlier.any(|(other, _)| reaches(db, *other, file))
 }

@@ -146,13 +146,15 @@ impl<'a> Mentions<'a> {
                 self.expr(value);
                 self.ty(ty);
             }
-            ExprKind::Call(function, arguments) => match (&*function.text, arguments.as_slice()) {
-                ("errorOf", [Expr { kind: ExprKind::Name(node), span, .. }]) => self.note(node, *span, Usage::Error),
-                _ => {
-                    self.note(&function.text, function.span, Usage::Function);
-                    arguments.iter().for_each(|argument| self.expr(argument));
+            ExprKind::Call(function, arguments) => {
+                self.note(&function.text, function.span, Usage::Function);
+                match (&*function.text, arguments.as_slice()) {
+                    ("errorOf", [Expr { kind: ExprKind::Name(node), span, .. }]) => {
+                        self.note(node, *span, Usage::Error)
+                    }
+                    _ => arguments.iter().for_each(|argument| self.expr(argument)),
                 }
-            },
+            }
             other => other.for_each_child(&mut |child| self.expr(child)),
         }
     }

@@ -14,7 +14,9 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::db::{Db, File, ItemId, key_in};
-use crate::stdlib;
+use crate::types::written::built_in_types;
+use crate::{reference, stdlib};
+use mentions::{Mention, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -149,6 +151,26 @@ pub(crate) fn names_of<'db>(db: &'db dyn Db, file: File, roles: &[Role]) -> Vec<
     let mut names: Vec<&str> = scope(db, file).iter().filter(|(_, b)| wanted(b)).map(|(name, _)| &**name).collect();
     names.sort_unstable();
     names
+}
+
+/// As [`names_of`], to find what an unknown name was meant as. A file with very many such names has lost an import
+/// or is not Flow, and comparing each with all its names would take quadratic time.
+pub(crate) fn candidates<'db>(db: &'db dyn Db, file: File, roles: &[Role]) -> Vec<&'db str> {
+    if has_many_unknown_names(db, file) { Vec::new() } else { names_of(db, file, roles) }
+}
+
+#[salsa::tracked(returns(copy))]
+fn has_many_unknown_names(db: &dyn Db, file: File) -> bool {
+    const MANY: usize = 200;
+    let is_built_in = |mention: &Mention| match mention.usage {
+        Usage::Function => reference::functions().any(|(name, ..)| *name == *mention.name),
+        Usage::Type => built_in_types().chain(["T"]).any(|name| *name == *mention.name),
+        _ => &*mention.name == "data",
+    };
+    // A test reads the nodes of its flow, which are in no scope.
+    let items = items(db, file).iter().filter(|(_, placed)| !matches!(placed.item.kind, ItemKind::Test(_)));
+    let mentions = items.flat_map(|(name, _)| mentions::in_item(db, ItemId::new(db, file, name.clone())));
+    mentions.filter(|mention| !is_built_in(mention) && lookup(db, file, &mention.name).is_none()).nth(MANY).is_some()
 }
 
 /// The words in text that could not be parsed. One that is unknown may be declared there, so it is not reported.

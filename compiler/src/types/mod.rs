@@ -164,9 +164,13 @@ pub(crate) fn class(db: &dyn Db, ty: &Type) -> Class {
 /// The type in backticks, shortened if it is long.
 pub(crate) fn shown(ty: &Type) -> String {
     const MAX_CHARS: usize = 90;
+    format!("`{}`", shortened(ty, MAX_CHARS))
+}
+
+pub(crate) fn shortened(ty: &Type, most: usize) -> String {
     let text = ty.to_string();
-    match text.char_indices().nth(MAX_CHARS) {
-        Some((end, _)) => format!("`{} …`", text[..end].rsplit_once(' ').map_or(&text[..end], |(whole, _)| whole)),
-        None => format!("`{text}`"),
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{} …", text[..end].rsplit_once(' ').map_or(&text[..end], |(whole, _)| whole)),
+        None => text,
     }
 }

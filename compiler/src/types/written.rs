@@ -12,7 +12,7 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::resolve::{self, Binding, Role, item_ast};
 use crate::stdlib;
 
-pub(crate) const PRIMITIVES: [(&str, Type); 11] = [
+const PRIMITIVES: [(&str, Type); 11] = [
     ("string", Type::String),
     ("int", Type::INT),
     ("float", Type::FLOAT),
@@ -25,6 +25,10 @@ pub(crate) const PRIMITIVES: [(&str, Type); 11] = [
     ("true", Type::BoolLiteral(true)),
     ("false", Type::BoolLiteral(false)),
 ];
+
+pub(crate) fn built_in_types() -> impl Iterator<Item = &'static str> {
+    PRIMITIVES.map(|(word, _)| word).into_iter().chain(Sort::ALL.map(Sort::name))
+}
 
 /// What other languages call our types.
 const FOREIGN: [(&str, &str); 10] = [
@@ -142,9 +146,8 @@ impl Reader<'_> {
         if let Some((_, ours)) = FOREIGN.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(&name.text)) {
             return unknown.help(format!("Write `{ours}`."));
         }
-        let own = resolve::names_of(self.db, self.file, &[Role::Type]);
-        let built_in = PRIMITIVES.map(|(word, _)| word).into_iter().chain(Sort::ALL.map(Sort::name));
-        let choices = own.into_iter().chain(built_in.chain(stdlib::names(&["type"])).map(|name| name as &str));
+        let own = resolve::candidates(self.db, self.file, &[Role::Type]);
+        let choices = own.into_iter().chain(built_in_types().chain(stdlib::names(&["type"])).map(|name| name as &str));
         unknown.or_nearest(&name.text, choices, str::to_owned).unwrap_or_else(|unknown| {
             unknown.help(format!("Declare it with `type {} = …`, or import it with `use`.", name.text))
         })

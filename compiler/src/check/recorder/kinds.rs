@@ -9,8 +9,7 @@ use super::name_span;
 use crate::check::bind::Binding;
 use crate::check::kinds::mcp_header;
 use crate::check::tools::is_allowed;
-use crate::check::{Checker, Header, Typed, header, sort_of, standard_header};
-use crate::db::Db;
+use crate::check::{Checker, Header, Typed, header, standard_header};
 use crate::diagnostic::suggest::as_key;
 use crate::ide::facts::{Kind, Offer, Symbol, item_symbol};
 use crate::known::KnownResource;
@@ -19,13 +18,6 @@ use crate::{lock, stdlib, types};
 
 fn choice(name: &str, kind: Kind, header: &Header) -> (Symbol, Arc<Signature>) {
     (Symbol::new(&as_key(name), kind).doc(&header.signature.doc), header.signature.clone())
-}
-
-fn standard_kinds(db: &dyn Db, of_resources: bool) -> Vec<(Symbol, Arc<Signature>)> {
-    let headers =
-        stdlib::names(&["kind", "flow"]).filter(|name| !name.contains('.')).map(|n| (n, standard_header(db, n)));
-    let wanted = headers.filter(|(_, header)| sort_of(header).is_some() == of_resources);
-    wanted.map(|(name, header)| choice(name, Kind::Kind, header)).collect()
 }
 
 fn tool_symbol(tool: &LockedTool) -> Symbol {
@@ -52,7 +44,8 @@ impl<'a> Checker<'a> {
                     other.map(|other| choice(&flow.name, Kind::Flow, header(self.db, self.item_at(&other.item)))),
                 );
             }
-            kinds.extend(standard_kinds(self.db, of_resources));
+            let standard = self.standard_kinds(of_resources).into_iter();
+            kinds.extend(standard.map(|name| choice(name, Kind::Kind, standard_header(self.db, name))));
             Offer::Kinds { kinds, in_scope: self.values_in_scope(), of_nodes: !of_resources }
         });
     }

@@ -2,7 +2,7 @@
 
 use flow_grammar::Span;
 use flow_grammar::ast::{self, Action, Ident, LetValue, TypeKind};
-use flow_ir::{Sort, Type};
+use flow_ir::Type;
 
 use super::name_span;
 use crate::check::data::Data;
@@ -10,7 +10,7 @@ use crate::check::graph::Member;
 use crate::check::{Checker, Typed};
 use crate::ide::facts::{Kind, Offer, Symbol, built_in_functions};
 use crate::resolve::Role;
-use crate::types::written::{PRIMITIVES, Reader};
+use crate::types::written::{Reader, built_in_types};
 
 const VALUES: &[Role] = &[Role::Constant, Role::Resource, Role::Flow];
 
@@ -157,8 +157,7 @@ impl<'a> Checker<'a> {
             match &ty.kind {
                 TypeKind::Named(name) | TypeKind::Ranged { name, .. } => {
                     let text = &*name.text;
-                    let is_built_in = PRIMITIVES.iter().any(|(word, _)| *word == text)
-                        || Sort::ALL.iter().any(|sort| sort.name() == text);
+                    let is_built_in = built_in_types().any(|word| word == text);
                     match param.filter(|param| param.text == name.text) {
                         _ if is_built_in => self.note(name.span, Symbol::new(text, Kind::Type)),
                         Some(param) => self.note(name.span, self.own(param, Kind::TypeParameter, &None)),

@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use flow_grammar::ast::ItemKind;
 use flow_grammar::{Node, Rule, Span, is_word_char};
-use flow_ir::Sort;
 
 use super::facts::{Facts, Kind, Offer, item_symbol};
 use super::imports::relative;
@@ -17,7 +16,7 @@ use crate::check::{key_symbols, record, standard_header};
 use crate::db::{Compiler, Db, File, ItemId, beside};
 use crate::resolve::{self, Binding, Role, items};
 use crate::stdlib;
-use crate::types::written::PRIMITIVES;
+use crate::types::written::built_in_types;
 use draft::Draft;
 use keywords::keywords;
 
@@ -132,10 +131,9 @@ impl Compiler {
             Binding::Item(_, key) => Some(self.named(&item_symbol(self, &key)?)),
             Binding::Broken => None,
         };
-        let built_in = PRIMITIVES.map(|(word, _)| word).into_iter().chain(Sort::ALL.map(Sort::name));
         let mut found = Vec::from_iter(param.map(|param| Completion::plain(&param.text, Kind::TypeParameter)));
         found.extend(resolve::names_of(self, file, &[Role::Type]).into_iter().filter_map(declared));
-        found.extend(built_in.map(|word| Completion::plain(word, Kind::Type)).chain(keywords(keywords::MAP)));
+        found.extend(built_in_types().map(|word| Completion::plain(word, Kind::Type)).chain(keywords(keywords::MAP)));
         found.extend(stdlib::names(&["type"]).filter_map(declared));
         found
     }

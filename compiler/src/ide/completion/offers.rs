@@ -5,10 +5,10 @@ use flow_ir::{Name, Param, Signature, Sort, Type};
 use super::Completion;
 use super::keywords::{EXPRESSIONS, REPEATS, keywords};
 use crate::db::Compiler;
-use crate::diagnostic::suggest::as_key;
+use crate::diagnostic::suggest::{as_key, quoted};
 use crate::ide::facts::{Kind, Symbol};
-use crate::ide::hover::shortened;
-use crate::{reference, types};
+use crate::reference;
+use crate::types::{self, shortened};
 
 const MAX_DETAIL_CHARS: usize = 120;
 
@@ -57,9 +57,8 @@ impl Compiler {
 
     pub(super) fn literals(&self, wanted: Option<&Type>) -> Vec<Completion> {
         let spelt = |case: &Type| match case {
-            Type::StringLiteral(_) | Type::IntLiteral(_) | Type::BoolLiteral(_) => {
-                vec![case.to_string().replace("{{", "\\{{").replace("{%", "\\{%")]
-            }
+            Type::StringLiteral(text) => vec![quoted(text)],
+            Type::IntLiteral(_) | Type::BoolLiteral(_) => vec![case.to_string()],
             Type::Bool => vec!["true".to_owned(), "false".to_owned()],
             _ => Vec::new(),
         };
