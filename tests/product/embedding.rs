@@ -29,21 +29,22 @@ fn builder(project: &Project) -> flow::Builder {
     Runtime::builder(project.path().join(".flow"))
 }
 
-#[tokio::test]
-async fn an_agent_calls_a_function_as_its_tool() {
+#[test]
+fn an_agent_calls_a_function_as_its_tool() {
     let server = Server::start(|seen| match seen.said_by("tool")[..] {
         [] => Reply::calls(&[("stock", json!({ "sku": "tea" }))]),
         [count, ..] => Reply::says(&format!("We have {count}.")),
     });
     let project = server.project(
-        r#"import { stock } from "./stock.flow"
+        r#"use { stock } from "./stock.flow"
         flow main() -> string { node a: agent { ai <- ai, tools <- [stock], prompt: "Tea?" }, output: a.response }"#,
     );
     project.write("stock.flow", STOCK);
     let program = Program::from_file(project.path().join("main.flow")).unwrap();
     let runtime = builder(&project).function("stock", async |sku: String| Ok(sku.len())).build().unwrap();
-    let run = tokio::spawn(async move { runtime.run_as("one", &program, "main", json!({})).await });
-    assert_eq!(run.await.unwrap().unwrap(), Outcome::Finished(json!("We have 3.")));
+    let tokio = tokio::runtime::Runtime::new().unwrap();
+    let run = tokio.spawn(async move { runtime.run_as("one", &program, "main", json!({})).await });
+    assert_eq!(tokio.block_on(run).unwrap().unwrap(), Outcome::Finished(json!("We have 3.")));
     assert_eq!(project.show("one")["status"], "succeeded");
 }
 
@@ -123,7 +124,7 @@ async fn each_mistake_has_an_error_that_names_it() {
     }
     assert_has(&project.run(&["--set", "sku=tea"]).error("CONFIGURATION_ERROR"), "Rust program");
 
-    project.write("main.flow", "import { a } from \"./other.flow\"\nconst b = a");
+    project.write("main.flow", "use { a } from \"./other.flow\"\nconst b = a");
     project.write("other.flow", "const a = typo");
     let compile = |name| Program::from_file(project.path().join(name)).unwrap_err().to_string();
     assert_has(&compile("main.flow"), "other.flow:1:11");

@@ -7,6 +7,7 @@ mod documents;
 mod embedding;
 mod engine;
 mod examples;
+mod fixtures;
 mod fmt_and_graph;
 mod generated;
 mod journal;

@@ -1,0 +1,135 @@
+//! What each release stored still opens. See tests/fixtures/README.md.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::server::{Reply, Seen, Server};
+use crate::support::{Ended, FLOW, Process, Project, assert_has};
+
+const RELEASES: [&str; 1] = ["1"];
+const CHAT: &str = "http://model.invalid/v1/chat/completions";
+const REFUNDS: &str = "http://shop.invalid/refunds";
+
+/// A copy of one release's folder, and the stand-in for its hosts.
+struct Stored {
+    project: Project,
+    proxy: Server,
+}
+
+fn folder(release: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(release)
+}
+
+fn copy(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
+        match to.join(entry.file_name()) {
+            to if entry.path().is_dir() => copy(&entry.path(), &to),
+            to => drop(std::fs::copy(entry.path(), to).unwrap()),
+        }
+    }
+}
+
+fn answer(seen: &Seen) -> Reply {
+    match (seen.path.as_str(), &seen.said_by("tool")[..]) {
+        (CHAT, _) if seen.body["tools"].is_null() => Reply::says("A teapot."),
+        (CHAT, []) => Reply::calls(&[("refund", json!({ "dollars": 40 }))]),
+        (CHAT, [result, ..]) => Reply::says(&format!("It is {result}.")),
+        ("http://model.invalid/v1/embeddings", _) => {
+            Reply::json(json!({ "data": [{ "index": 0, "embedding": [0.6, 0.8] }] }))
+        }
+        ("http://shop.invalid/orders/A-17", _) => Reply::text("lost"),
+        (REFUNDS, _) => Reply::text("paid"),
+        _ => Reply::status(404),
+    }
+}
+
+impl Stored {
+    fn of(release: &str) -> Stored {
+        let project = Project::new("");
+        copy(&folder(release), project.path());
+        Stored { project, proxy: Server::start(answer) }
+    }
+
+    fn flow(&self, arguments: &[&str]) -> Ended {
+        let mut command = self.project.command(FLOW);
+        command.env_clear().env("PATH", Path::new(FLOW).parent().unwrap()).env("FLOW_HOME", "home");
+        Process::start(command.env("HTTP_PROXY", &self.proxy.url).args(arguments)).wait()
+    }
+
+    fn assert_resumes(&self) {
+        let output = self.flow(&["approve", "waits"]).output();
+        assert_eq!(
+            output,
+            json!({ "answer": "It is paid.", "note": "A teapot. lost 40", "tokens": 30, "hasTime": true })
+        );
+        assert_eq!(self.proxy.paths(), [REFUNDS, CHAT]);
+        assert_eq!(self.proxy.seen()[1].said_by("user"), ["I am Ada.", "A teapot. lost 40"]);
+    }
+}
+
+#[test]
+fn the_waiting_run_goes_on_and_repeats_no_call() {
+    for stored in RELEASES.map(Stored::of) {
+        let finished = stored.flow(&["show", "finished", "--json"]).output();
+        assert_eq!((&finished["status"], &finished["output"]), (&json!("succeeded"), &json!("learnt")));
+        assert_eq!(stored.flow(&["show", "waits", "--json"]).output()["status"], "waiting");
+        stored.assert_resumes();
+    }
+}
+
+/// Another version of the machine cannot replay the log, and finds each result by its fingerprint.
+#[test]
+fn the_fingerprints_still_match() {
+    for stored in RELEASES.map(Stored::of) {
+        let journal = rusqlite::Connection::open(stored.project.path().join("home/journal.db")).unwrap();
+        assert_eq!(journal.execute("UPDATE runs SET machine = 0", []).unwrap(), 2);
+        stored.assert_resumes();
+    }
+}
+
+#[test]
+fn the_memories_are_whole() {
+    for stored in RELEASES.map(Stored::of) {
+        let output = stored.flow(&["run", "main.flow", "--flow", "remember"]).output();
+        assert_eq!(output, json!({ "policies": ["Refunds take a week."], "said": ["I am Ada.", "Hello, Ada."] }));
+    }
+}
+
+#[test]
+fn the_ir_runs() {
+    for stored in RELEASES.map(Stored::of) {
+        let output = stored.flow(&["run", "main.ir.json", "--flow", "quote", "--set", "order=A-17"]).output();
+        assert_eq!(output, "A teapot. lost 40");
+    }
+}
+
+#[test]
+fn the_lock_types_its_tools_and_the_recording_answers_its_test() {
+    for stored in RELEASES.map(Stored::of) {
+        assert_has(&stored.flow(&["test", "main.flow"]).with_code(0).stdout, "1 passed, 0 failed");
+        assert_eq!(stored.proxy.paths(), [""; 0]);
+        stored.project.write("main.flow", stored.project.read("main.flow").replace("cost.dollars", "cost.dolars"));
+        assert_has(&stored.flow(&["check", "main.flow", "--format", "json"]).with_code(1).stdout, "unknown-field");
+    }
+}
+
+#[test]
+#[ignore = "not a test: it fills the folder of a new release"]
+fn fill() {
+    let release = RELEASES[RELEASES.len() - 1];
+    assert!(!folder(release).join("home").exists(), "the folder {release} is full already");
+    let stored = Stored::of(release);
+    stored.flow(&["lock", "main.flow"]).with_code(0);
+    stored.flow(&["compile", "main.flow", "-o", "main.ir.json"]).with_code(0);
+    stored.flow(&["test", "main.flow", "--record"]).with_code(0);
+    stored.flow(&["run", "main.flow", "--flow", "learn", "--id", "finished"]).with_code(0);
+    stored.flow(&["run", "main.flow", "--set", "order=A-17", "--id", "waits"]).with_code(3);
+    // That of the MCP server.
+    std::fs::remove_dir_all(stored.project.path().join(".flow")).unwrap();
+    for name in ["home/.gitignore", "home/journal.lock"] {
+        drop(std::fs::remove_file(stored.project.path().join(name)));
+    }
+    copy(stored.project.path(), &folder(release));
+}
