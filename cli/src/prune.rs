@@ -10,9 +10,13 @@ use crate::home;
 use crate::runs::status_parser;
 use crate::words::{counted, parse_duration};
 
+/// A file that is younger may be that of a run which is about to start, or which keeps no journal.
+const STRAY_FILE_MS: i64 = 24 * 3600 * 1000;
+
 /// Delete old runs, with the values and files that only they hold
 ///
-/// Prints the id of each run that it deletes. A run that a process is working on is never deleted.
+/// Prints the id of each run that it deletes. A run that a process is working on is never deleted. Unless runs
+/// are named, it also deletes the old files that no run holds, such as uploads that were never used.
 #[derive(clap::Args)]
 pub struct Args {
     /// Delete just these runs, whatever their age and status
@@ -33,7 +37,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Done {
-    let (engine, _) = home::existing()?;
+    let (engine, effects) = home::existing()?;
     let age_ms = args.older_than.as_millis() as i64;
     let before = unix_ms().saturating_sub(age_ms);
     let is_due = |run: &Summary| {
@@ -57,5 +61,14 @@ pub fn run(args: Args) -> Done {
         0 => format!("No such run is older than {}; see --older-than.", flow_ir::format_duration(age_ms)),
         count => format!("{verb} {}.", counted(count, "run")),
     });
+    let until = before.min(unix_ms() - STRAY_FILE_MS);
+    let strays = match (args.ids.is_empty(), args.dry_run) {
+        (false, _) => 0,
+        (true, true) => engine.stray_files(effects.files(), until)?.len(),
+        (true, false) => engine.delete_stray_files(effects.files(), until)?,
+    };
+    if strays > 0 {
+        note(format!("{verb} {} that no run holds.", counted(strays, "file")));
+    }
     Ok(())
 }

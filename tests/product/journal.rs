@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use rusqlite::Connection;
 use serde_json::{Value as Json, json};
@@ -108,6 +109,48 @@ fn prune_deletes_old_runs_and_what_only_they_hold() {
     assert!(size() < before - 60_000);
     assert!(!String::from_utf8_lossy(&fs::read(file(&project)).unwrap()).contains("private"));
     assert_eq!(project.flow(&["approve", "waits"]).output(), shared);
+}
+
+#[test]
+fn prune_keeps_a_file_that_another_run_got_with_its_folder() {
+    let project = Project::new(
+        r#"flow main(pages: [file]) -> string? {
+          node gate: approval { message: "Go?" }
+          node read: readText { file: pages[0] as file }
+          gate.approved -> read
+          output: read.text
+        }"#,
+    );
+    project.write("docs/a.txt", "kept");
+    project.run(&["--id", "file", "--set", "pages=docs/a.txt"]).with_code(3);
+    project.run(&["--id", "folder", "--set", "pages=docs"]).with_code(3);
+    project.flow(&["prune", "file"]).with_code(0);
+    assert_eq!(project.flow(&["approve", "folder"]).output(), "kept");
+}
+
+#[test]
+fn prune_deletes_the_old_files_that_no_run_holds() {
+    let project = Project::new(
+        r#"flow main(text: string) -> file { node w: writeText { name: "a.txt", text: text }, output: w.file }"#,
+    );
+    let write = |text: &str, how: &str| {
+        PathBuf::from(project.run(&["--set", &format!("text={text}"), how]).output()["path"].as_str().unwrap())
+    };
+    let [stray, again, young] = ["stray", "again", "young"].map(|text| write(text, "--no-journal"));
+    let held = write("held", "--id=holder");
+    let long_ago = SystemTime::now() - Duration::from_secs(40 * 24 * 3600);
+    for path in [&stray, &again, &held] {
+        fs::File::open(path).unwrap().set_modified(long_ago).unwrap();
+    }
+    write("again", "--no-journal");
+    let exist = || [&stray, &again, &young, &held].map(|path| path.exists());
+
+    assert_has(&project.flow(&["prune", "--dry-run"]).stderr, "Would delete 1 file that no run holds.");
+    assert_eq!(exist(), [true; 4]);
+    assert_has(&project.flow(&["prune"]).stderr, "Deleted 1 file that no run holds.");
+    assert_eq!(exist(), [false, true, true, true]);
+    project.flow(&["prune", "--older-than", "0s"]).with_code(0);
+    assert_eq!(exist(), [false, true, true, false]);
 }
 
 #[test]
