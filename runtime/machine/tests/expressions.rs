@@ -111,6 +111,7 @@ fn bad_computations_are_validation_errors() {
         ("1 / zero", "division by zero"),
         ("1 % zero", "division by zero"),
         ("9223372036854775807 + (zero + 1)", "overflow"),
+        ("(parseFloat(\"1e308\") ?? 0) * 10", "does not fit a float"),
         ("1s * zero - 1s", "negative"),
         ("zero as int(1..5)", "0 is outside int(1..5)"),
         ("parseJson(text)", "not JSON"),
@@ -125,6 +126,45 @@ fn bad_computations_are_validation_errors() {
             error.error_type == ErrorType::ValidationError && error.message.contains(message),
             "{expression}: {error}"
         );
+    }
+}
+
+/// `burnt` leaves some 140,000 steps. Each of these takes at least 10,000, and would take about one if size were free.
+#[test]
+fn work_on_a_large_value_spends_steps_to_match() {
+    let twenty_times = |work: &str| {
+        let source = format!(
+            r#"flow main(long: string, same: string, many: [int], loose: json, list: string, table: map<int>) -> int {{
+                 let burnt = [n for n in range(9980) if startsWith(long, "b")]
+                 output: len(burnt) + len([{work} for n in range(20)])
+               }}"#
+        );
+        let (long, many) = ("a".repeat(640_000), vec![0; 10_000]);
+        let list = json!(many).to_string();
+        let input = json!({ "long": long, "same": long, "many": many, "loose": many, "list": list, "table": {} });
+        Sim::new(&source).input(input).run_alone().result.map_err(|error| error.message)
+    };
+    assert_eq!(twenty_times("[len(many), many[n], long == list, [long][0]]"), Ok(json!(20)));
+    for work in [
+        "long == same",
+        "long < same",
+        "table[long]",
+        "long in table",
+        "join([long])",
+        "sort([long])",
+        "max([long])",
+        "unique([[long]])",
+        "toMap([{ key: long, value: n }])",
+        "toJson([many])",
+        "parseJson(list)",
+        "words(list)",
+        r#"replace(list, "0", "")"#,
+        r#""{{ many }}""#,
+        "loose as [int]",
+        r#"matches("a", "b{9999}{{ n }}")"#,
+    ] {
+        let refusal = twenty_times(work).expect_err(work);
+        assert!(refusal.contains("more than 100000000 steps"), "{work}: {refusal}");
     }
 }
 

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use flow_ir::{Record, Type, Value};
 
 pub(crate) use self::read::{Text, text_of};
+use crate::eval::int;
 use crate::model::Fields;
 use crate::{Cx, Res};
 
@@ -39,10 +40,6 @@ pub(crate) async fn run(cx: &Cx, kind: &str, input: &Record, ty: Option<&Type>) 
         "functionCalls" => calls::run(fields)?,
         _ => return Ok(None),
     }))
-}
-
-fn int(number: usize) -> Value {
-    Value::Int(number.try_into().unwrap_or(i64::MAX))
 }
 
 fn optional(text: Option<impl Into<Arc<str>>>) -> Value {

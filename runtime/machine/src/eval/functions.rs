@@ -7,7 +7,7 @@ use flow_ir::{BinaryOp, Function, Record, Value};
 use rustc_hash::FxHashMap;
 
 use super::lists::{extreme, items, slice_range};
-use super::operators::{arithmetic, field, float, int, number, whole};
+use super::operators::{arithmetic, checked_int, field, float, number, whole};
 use super::size::check_bytes;
 use super::text::{parse_json, slice_text, text};
 use super::{Evaluator, damaged, unexpected};
@@ -20,6 +20,7 @@ impl Evaluator {
             match (function, argument) {
                 (_, Value::String(text)) => self.spend_on_text(text.len())?,
                 (Len | Slice, _) => {}
+                (Join | Min | Max | Unique | Pick | ToJson, _) => self.spend_on(argument)?,
                 (_, Value::List(items)) => self.spend(items.len())?,
                 (_, Value::Record(fields)) => self.spend(fields.len())?,
                 _ => {}
@@ -59,11 +60,11 @@ impl Evaluator {
             (Max, [list]) => extreme(items(list)?, Ordering::Greater),
             (Max, several) => extreme(several, Ordering::Greater),
             (Round | Floor | Ceil, [whole @ Value::Int(_)]) => Ok(whole.clone()),
-            (Round, [value]) => int(whole(number(value)?.round())),
+            (Round, [value]) => checked_int(whole(number(value)?.round())),
             (Round, [value, digits]) => round_to(number(value)?, integer(digits)?),
-            (Floor, [value]) => int(whole(number(value)?.floor())),
-            (Ceil, [value]) => int(whole(number(value)?.ceil())),
-            (Abs, [Value::Int(number)]) => int(number.checked_abs()),
+            (Floor, [value]) => checked_int(whole(number(value)?.floor())),
+            (Ceil, [value]) => checked_int(whole(number(value)?.ceil())),
+            (Abs, [Value::Int(number)]) => checked_int(number.checked_abs()),
             (Abs, [duration @ Value::Duration(_)]) => Ok(duration.clone()),
             (Abs, [value]) => float(number(value)?.abs()),
 
@@ -78,16 +79,16 @@ impl Evaluator {
 
             (Keys, [map]) => Ok(Value::list(entries(map)?.keys().cloned().map(Value::String))),
             (Values, [map]) => Ok(Value::list(entries(map)?.values().cloned())),
-            (ToMap, [list]) => to_map(items(list)?),
+            (ToMap, [list]) => self.map_of(items(list)?),
             (Pick, [value, paths]) => {
                 let paths = items(paths)?.iter().map(|path| Ok(text(path)?.split('.').collect()));
                 Ok(pick(value, paths.collect::<Res<_>>()?).unwrap_or_else(|| Value::Record(Arc::default())))
             }
-            (ToJson, [value]) => {
-                let json = value.to_json().to_string();
-                self.spend_on_text(json.len()).and_then(|()| string(&json))
+            (ToJson, [value]) => string(&value.to_json().to_string()),
+            (ParseJson, [value]) => {
+                let parsed = self.sizes.check(parse_json(text(value)?)?)?;
+                self.spend_on_parts(&parsed).map(|()| parsed)
             }
-            (ParseJson, [value]) => self.sizes.check(parse_json(text(value)?)?),
             (ParseInt, [value]) => Ok(text(value)?.trim().parse().map(Value::Int).unwrap_or_default()),
             (ParseFloat, [value]) => {
                 Ok(text(value)?.trim().parse().ok().and_then(|parsed| float(parsed).ok()).unwrap_or_default())
@@ -95,6 +96,14 @@ impl Evaluator {
 
             _ => Err(damaged(&format!("a call of `{}` with {} arguments", function.name(), arguments.len()))),
         }
+    }
+
+    fn map_of(&self, list: &[Value]) -> Res<Value> {
+        let entry = |entry| match field(entry, "key")? {
+            Value::String(key) => self.spend_on_text(key.len()).and(field(entry, "value")).map(|value| (key, value)),
+            other => Err(unexpected(&other, "a key")),
+        };
+        Ok(Value::Record(Arc::new(list.iter().map(entry).collect::<Res<_>>()?)))
     }
 
     fn slice(&self, value: &Value, start: &Value, end: &Value) -> Res<Value> {
@@ -141,12 +150,4 @@ fn pick(value: &Value, paths: Vec<Vec<&str>>) -> Option<Value> {
         .iter()
         .filter_map(|(key, item)| Some((key.clone(), pick(item, by_field.remove(&**key)?)?)));
     Some(kept.collect::<Record>()).filter(|kept| !kept.is_empty()).map(|kept| Value::Record(Arc::new(kept)))
-}
-
-fn to_map(list: &[Value]) -> Res<Value> {
-    let entry = |entry| match field(entry, "key")? {
-        Value::String(key) => Ok((key, field(entry, "value")?)),
-        other => Err(unexpected(&other, "a key")),
-    };
-    Ok(Value::Record(Arc::new(list.iter().map(entry).collect::<Res<_>>()?)))
 }

@@ -61,7 +61,7 @@ impl Evaluator {
         let keyed = items.iter().map(|item| Ok((steps().try_fold(item.clone(), |key, step| field(&key, step))?, item)));
         let mut keyed: Vec<(Value, &Value)> = keyed.collect::<Res<_>>()?;
         // Once each key compares with the first, all compare with each other.
-        keyed.iter().try_for_each(|(key, _)| compare(&keyed[0].0, key).map(drop))?;
+        keyed.iter().try_for_each(|(key, _)| self.spend_on(key).and_then(|()| compare(&keyed[0].0, key).map(drop)))?;
         keyed.sort_by(|(left, _), (right, _)| compare(left, right).unwrap_or(Ordering::Equal));
         Ok(Value::list(keyed.into_iter().map(|(_, item)| item.clone())))
     }

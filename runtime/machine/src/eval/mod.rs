@@ -18,11 +18,11 @@ use flow_protocol::FlowError;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::bind::pass_type_argument;
-pub(crate) use self::operators::whole;
+pub(crate) use self::operators::{int, whole};
 pub use self::size::{ITEM_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH};
 pub(crate) use self::size::{Size, too_deep};
 pub use self::template::render;
-pub use self::text::parse_json;
+pub use self::text::{check_json_size, parse_json};
 use crate::convert::{describe, fit, unconvertible};
 use crate::graph::{Frame, Settled, State};
 use crate::mismatch::Step;
@@ -82,14 +82,6 @@ impl Evaluator {
     fn place<'a>(&'a self, params: Params<'a>) -> Place<'a> {
         let null = &Value::Null;
         Place { evaluator: self, params, type_argument: None, frame: None, cx: None, data: null, next_state: null }
-    }
-
-    fn spend(&self, steps: usize) -> Res<()> {
-        self.steps.set(self.steps.get() + steps as u64);
-        if self.steps.get() > MAX_STEPS {
-            return Err(FlowError::validation(format!("an expression takes more than {MAX_STEPS} steps")));
-        }
-        Ok(())
     }
 
     fn constant(&self, key: &Key) -> Res<Value> {
@@ -181,7 +173,7 @@ impl<'a> Place<'a> {
             Expr::Env(name) => Ok(evaluator.env.get(name).map(|text| Value::string(&**text)).unwrap_or_default()),
 
             Expr::Field(base, name) => operators::field(&self.value(base, locals)?, name),
-            Expr::Index(base, index) => operators::index(&self.value(base, locals)?, &self.value(index, locals)?),
+            Expr::Index(base, index) => evaluator.index(&self.value(base, locals)?, &self.value(index, locals)?),
             Expr::Unary(op, operand) => operators::unary(*op, &self.value(operand, locals)?),
             Expr::Binary(op, left, right) => match (op, self.value(left, locals)?) {
                 (BinaryOp::And, Value::Bool(true))
@@ -203,9 +195,10 @@ impl<'a> Place<'a> {
 
             Expr::Convert(value, ty) | Expr::Cast(value, ty) => {
                 let is_cast = matches!(expr, Expr::Cast(..));
-                fit(evaluator.program(), &self.value(value, locals)?, ty, self.type_argument, is_cast).map_err(
-                    |mismatch| evaluator.trail.begin(mismatch, if is_cast { FlowError::from } else { unconvertible }),
-                )
+                let error = if is_cast { FlowError::from } else { unconvertible };
+                let fitted = fit(evaluator.program(), &self.value(value, locals)?, ty, self.type_argument, is_cast)
+                    .map_err(|mismatch| evaluator.trail.begin(mismatch, error))?;
+                evaluator.spend_on_parts(&fitted).map(|()| fitted)
             }
 
             Expr::Resource(resource) => self.resource(resource, locals),

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use flow_ir::{BinaryOp, Resource, UnaryOp, Value};
+use flow_ir::{BinaryOp, Record, Resource, UnaryOp, Value};
 use flow_protocol::FlowError;
 
 use super::template::Text;
@@ -31,39 +31,50 @@ fn description(resource: &Resource) -> flow_ir::Name {
     }
 }
 
-pub(super) fn index(base: &Value, index: &Value) -> Res<Value> {
-    let item = match (base, index) {
-        (Value::Null, _) => None,
-        (Value::List(items), Value::Int(index)) => {
-            let position = if *index < 0 { index + items.len() as i64 } else { *index };
-            usize::try_from(position).ok().and_then(|position| items.get(position))
-        }
-        (Value::Record(fields), Value::String(key)) => fields.get(key),
-        (Value::List(_) | Value::Record(_), _) => return Err(unexpected(index, "an index")),
-        _ => return Err(unexpected(base, "a list or a map")),
-    };
-    Ok(item.cloned().unwrap_or_default())
-}
-
 pub(super) fn unary(op: UnaryOp, operand: &Value) -> Res<Value> {
     match (op, operand) {
         (UnaryOp::Not, _) => Ok(Value::Bool(!truth(operand)?)),
-        (UnaryOp::Negate, Value::Int(number)) => int(number.checked_neg()),
+        (UnaryOp::Negate, Value::Int(number)) => checked_int(number.checked_neg()),
         (UnaryOp::Negate, Value::Float(number)) => Ok(Value::Float(-number)),
         (UnaryOp::Negate, _) => Err(unexpected(operand, "a number")),
     }
 }
 
 impl Evaluator {
+    pub(super) fn index(&self, base: &Value, index: &Value) -> Res<Value> {
+        let item = match (base, index) {
+            (Value::Null, _) => None,
+            (Value::List(items), Value::Int(index)) => {
+                let position = if *index < 0 { index + items.len() as i64 } else { *index };
+                usize::try_from(position).ok().and_then(|position| items.get(position))
+            }
+            (Value::Record(fields), Value::String(key)) => self.look_up(fields, key)?,
+            (Value::List(_) | Value::Record(_), _) => return Err(unexpected(index, "an index")),
+            _ => return Err(unexpected(base, "a list or a map")),
+        };
+        Ok(item.cloned().unwrap_or_default())
+    }
+
+    fn look_up<'a>(&self, fields: &'a Record, key: &str) -> Res<Option<&'a Value>> {
+        self.spend_on_text(key.len()).map(|()| fields.get(key))
+    }
+
+    fn order(&self, left: &Value, right: &Value) -> Res<Ordering> {
+        if let (Value::String(left), Value::String(right)) = (left, right) {
+            self.spend_on_text(left.len().min(right.len()))?;
+        }
+        compare(left, right)
+    }
+
     /// Any operator that needs both of its sides.
     pub(super) fn binary(&self, op: BinaryOp, left: &Value, right: &Value) -> Res<Value> {
         Ok(Value::Bool(match op {
             BinaryOp::Equal => self.equal(left, right)?,
             BinaryOp::NotEqual => !self.equal(left, right)?,
-            BinaryOp::Less => compare(left, right)?.is_lt(),
-            BinaryOp::LessOrEqual => compare(left, right)?.is_le(),
-            BinaryOp::Greater => compare(left, right)?.is_gt(),
-            BinaryOp::GreaterOrEqual => compare(left, right)?.is_ge(),
+            BinaryOp::Less => self.order(left, right)?.is_lt(),
+            BinaryOp::LessOrEqual => self.order(left, right)?.is_le(),
+            BinaryOp::Greater => self.order(left, right)?.is_gt(),
+            BinaryOp::GreaterOrEqual => self.order(left, right)?.is_ge(),
             BinaryOp::In => self.contains(right, left)?,
             _ => return self.combine(op, left, right),
         }))
@@ -89,19 +100,21 @@ impl Evaluator {
         self.spend(1)?;
         Ok(match (left, right) {
             (Value::Int(_), Value::Float(_)) | (Value::Float(_), Value::Int(_)) => compare(left, right)?.is_eq(),
+            (Value::String(one), Value::String(other)) => one.len() == other.len() && self.order(left, right)?.is_eq(),
             (Value::List(left), Value::List(right)) => {
-                left.len() == right.len() && self.all_equal(left.iter().zip(right.iter().map(Some)))?
+                left.len() == right.len() && self.all_equal(left.iter().zip(right.iter().map(|item| Ok(Some(item)))))?
             }
             (Value::Record(left), Value::Record(right)) => {
-                left.len() == right.len() && self.all_equal(left.iter().map(|(key, item)| (item, right.get(key))))?
+                left.len() == right.len()
+                    && self.all_equal(left.iter().map(|(key, item)| (item, self.look_up(right, key))))?
             }
             _ => left == right,
         })
     }
 
-    fn all_equal<'a>(&self, pairs: impl Iterator<Item = (&'a Value, Option<&'a Value>)>) -> Res<bool> {
+    fn all_equal<'a>(&self, pairs: impl Iterator<Item = (&'a Value, Res<Option<&'a Value>>)>) -> Res<bool> {
         for (left, right) in pairs {
-            if !right.map_or(Ok(false), |right| self.equal(left, right))? {
+            if !right?.map_or(Ok(false), |right| self.equal(left, right))? {
                 return Ok(false);
             }
         }
@@ -110,15 +123,8 @@ impl Evaluator {
 
     fn contains(&self, whole: &Value, part: &Value) -> Res<bool> {
         match (whole, part) {
-            (Value::List(items), _) => {
-                for item in items.iter() {
-                    if self.equal(item, part)? {
-                        return Ok(true);
-                    }
-                }
-                Ok(false)
-            }
-            (Value::Record(fields), Value::String(key)) => Ok(fields.contains_key(key)),
+            (Value::List(items), _) => Ok(!self.index_of(items, part)?.is_null()),
+            (Value::Record(fields), Value::String(key)) => Ok(self.look_up(fields, key)?.is_some()),
             (Value::String(text), Value::String(part)) => {
                 self.spend_on_text(text.len()).map(|()| text.contains(&**part))
             }
@@ -151,9 +157,9 @@ pub(super) fn arithmetic(op: BinaryOp, left: &Value, right: &Value) -> Res<Value
         return Err(FlowError::validation("division by zero"));
     }
     match (op, left, right) {
-        (Add, Value::Int(a), Value::Int(b)) => int(a.checked_add(*b)),
-        (Subtract, Value::Int(a), Value::Int(b)) => int(a.checked_sub(*b)),
-        (Multiply, Value::Int(a), Value::Int(b)) => int(a.checked_mul(*b)),
+        (Add, Value::Int(a), Value::Int(b)) => checked_int(a.checked_add(*b)),
+        (Subtract, Value::Int(a), Value::Int(b)) => checked_int(a.checked_sub(*b)),
+        (Multiply, Value::Int(a), Value::Int(b)) => checked_int(a.checked_mul(*b)),
         (Remainder, Value::Int(a), Value::Int(b)) => Ok(Value::Int(a.wrapping_rem(*b))),
         (Add, Value::Duration(a), Value::Duration(b)) => duration(a.checked_add(*b)),
         (Subtract, Value::Duration(a), Value::Duration(b)) => duration(a.checked_sub(*b)),
@@ -179,7 +185,12 @@ pub(crate) fn whole(number: f64) -> Option<i64> {
     (number.fract() == 0.0 && (i64::MIN as f64..i64::MAX as f64).contains(&number)).then_some(number as i64)
 }
 
-pub(super) fn int(result: Option<i64>) -> Res<Value> {
+/// A count or a position.
+pub(crate) fn int(number: impl TryInto<i64>) -> Value {
+    Value::Int(number.try_into().unwrap_or(i64::MAX))
+}
+
+pub(super) fn checked_int(result: Option<i64>) -> Res<Value> {
     result.map(Value::Int).ok_or_else(|| FlowError::validation("overflow: the result does not fit a 64-bit int"))
 }
 

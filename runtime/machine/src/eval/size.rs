@@ -8,6 +8,7 @@ use flow_ir::Value;
 use flow_protocol::FlowError;
 use rustc_hash::FxHashMap;
 
+use super::Evaluator;
 use crate::Res;
 
 /// The most that a value may hold: the bytes of its text and keys, and [`ITEM_BYTES`] for each part.
@@ -18,18 +19,21 @@ pub const MAX_VALUE_DEPTH: usize = 100;
 /// The most operations in one expression, or in one validation.
 pub const MAX_STEPS: u64 = 100_000_000;
 
+/// How many bytes of text cost one step.
+const BYTES_A_STEP: usize = 64;
 /// Smaller values are measured again sooner than they are looked up.
 const REMEMBERED_FROM_BYTES: usize = 64 * ITEM_BYTES;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Size {
     bytes: usize,
+    parts: usize,
     depth: usize,
 }
 
 impl Size {
     /// Of a list or a record with nothing in it.
-    pub const EMPTY: Size = Size { bytes: ITEM_BYTES, depth: 1 };
+    pub const EMPTY: Size = Size { bytes: ITEM_BYTES, parts: 1, depth: 1 };
 
     /// Counts one more item of a list or a record that is being built.
     pub fn hold(&mut self, item: Size) -> Res<()> {
@@ -39,11 +43,19 @@ impl Size {
 
     /// Counts all the items of another list or record.
     pub fn merge(&mut self, other: Size) -> Res<()> {
-        self.hold(Size { bytes: other.bytes - ITEM_BYTES, depth: other.depth.saturating_sub(1) })
+        self.hold(Size {
+            bytes: other.bytes - ITEM_BYTES,
+            parts: other.parts - 1,
+            depth: other.depth.saturating_sub(1),
+        })
     }
 
     fn with(self, item: Size) -> Size {
-        Size { bytes: self.bytes.saturating_add(item.bytes), depth: self.depth.max(item.depth + 1) }
+        Size {
+            bytes: self.bytes.saturating_add(item.bytes),
+            parts: self.parts.saturating_add(item.parts),
+            depth: self.depth.max(item.depth + 1),
+        }
     }
 
     fn check(self) -> Res<()> {
@@ -51,6 +63,32 @@ impl Size {
             return Err(FlowError::validation(too_deep()));
         }
         check_bytes(self.bytes)
+    }
+}
+
+/// Whatever takes longer for a larger value spends steps to match, or the limit on them would bound no time.
+impl Evaluator {
+    pub(super) fn spend(&self, steps: usize) -> Res<()> {
+        self.steps.set(self.steps.get().saturating_add(steps as u64));
+        if self.steps.get() > MAX_STEPS {
+            return Err(FlowError::validation(format!("an expression takes more than {MAX_STEPS} steps")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn spend_on_text(&self, bytes: usize) -> Res<()> {
+        self.spend(bytes / BYTES_A_STEP)
+    }
+
+    /// For reading all of a value, at every depth.
+    pub(super) fn spend_on(&self, value: &Value) -> Res<()> {
+        let Size { bytes, parts, .. } = self.sizes.of(value);
+        self.spend(parts.saturating_add(bytes / BYTES_A_STEP))
+    }
+
+    /// For visiting each part of a value, without reading its texts.
+    pub(super) fn spend_on_parts(&self, value: &Value) -> Res<()> {
+        self.spend(self.sizes.of(value).parts)
     }
 }
 
@@ -86,7 +124,7 @@ impl Sizes {
 
     pub fn of(&self, value: &Value) -> Size {
         match value {
-            Value::String(text) => Size { bytes: ITEM_BYTES + text.len(), depth: 0 },
+            Value::String(text) => Size { bytes: ITEM_BYTES + text.len(), parts: 1, depth: 0 },
             Value::List(items) => {
                 self.remembered(items, || items.iter().fold(Size::EMPTY, |size, item| size.with(self.of(item))))
             }
@@ -95,7 +133,7 @@ impl Sizes {
                     Size { bytes: size.bytes.saturating_add(key.len()), ..size }.with(self.of(item))
                 })
             }),
-            _ => Size { bytes: ITEM_BYTES, depth: 0 },
+            _ => Size { bytes: ITEM_BYTES, parts: 1, depth: 0 },
         }
     }
 

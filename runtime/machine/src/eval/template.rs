@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use flow_ir::{Secret, SecretPart, TemplatePart, Value, format_duration};
+use flow_ir::{Expr, Secret, SecretPart, TemplatePart, Value, format_duration};
 use flow_protocol::FlowError;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -101,11 +101,16 @@ impl Place<'_> {
         Ok(text.finish())
     }
 
+    fn shown(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
+        let value = self.value(expr, locals)?;
+        self.evaluator.spend_on_parts(&value).map(|()| value)
+    }
+
     fn write_parts(&self, parts: &[TemplatePart], locals: &mut Locals, text: &mut Text) -> Res<()> {
         parts.iter().try_for_each(|part| match part {
             TemplatePart::Text(literal) => text.push_str(literal),
-            TemplatePart::Value(expr) => text.push(&self.value(expr, locals)?),
-            TemplatePart::Encoded(expr) => text.push_encoded(&self.value(expr, locals)?),
+            TemplatePart::Value(expr) => text.push(&self.shown(expr, locals)?),
+            TemplatePart::Encoded(expr) => text.push_encoded(&self.shown(expr, locals)?),
             TemplatePart::If { condition, then, otherwise } => {
                 let branch = if truth(&self.value(condition, locals)?)? { then } else { otherwise };
                 flow_ir::with_stack(|| self.write_parts(branch, locals, text))

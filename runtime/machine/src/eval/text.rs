@@ -4,22 +4,22 @@ use std::ops::Range;
 
 use flow_ir::Value;
 use flow_protocol::FlowError;
+use regex::{Regex, RegexBuilder};
 
 use super::size::check_bytes;
 use super::template::Text;
-use super::{Evaluator, ITEM_BYTES, unexpected};
+use super::{Evaluator, ITEM_BYTES, MAX_VALUE_BYTES, unexpected};
 use crate::Res;
 
-/// How many bytes of text cost one step.
-const BYTES_A_STEP: usize = 64;
-const REMEMBERED_REGEXES: usize = 64;
+const REMEMBERED_REGEXES: usize = 256;
+/// Compiling a regex takes time in step with its size, which shows only in the limit that it fits. The last is the
+/// `regex` crate's default.
+const REGEX_BYTES: [usize; 3] = [32 << 10, 512 << 10, 10 << 20];
+const REGEX_BYTES_A_STEP: usize = 8;
 
 impl Evaluator {
-    pub(super) fn spend_on_text(&self, bytes: usize) -> Res<()> {
-        self.spend(bytes / BYTES_A_STEP)
-    }
-
     pub(super) fn join(&self, items: &[Value], separator: &str) -> Res<Value> {
+        self.spend_on_text(separator.len().saturating_mul(items.len()).min(MAX_VALUE_BYTES))?;
         let mut text = Text::default();
         for (index, item) in items.iter().enumerate() {
             text.push_str(if index == 0 { "" } else { separator })?;
@@ -45,6 +45,7 @@ impl Evaluator {
                 let mut pairs = rest.chars().zip(rest.char_indices().skip(1));
                 let hump = pairs.find(|(before, (_, next))| before.is_lowercase() && next.is_uppercase());
                 let (word, after) = rest.split_at(hump.map_or(rest.len(), |(_, (at, _))| at));
+                self.spend(1)?;
                 words.push(Value::string(word.to_lowercase()))?;
                 rest = after;
             }
@@ -56,6 +57,7 @@ impl Evaluator {
         let count = text.matches(old).count();
         let bytes = (text.len() - count * old.len()).saturating_add(count.saturating_mul(new.len()));
         check_bytes(bytes)?;
+        self.spend(count)?;
         self.spend_on_text(bytes)?;
         Ok(Value::string(text.replace(old, new)))
     }
@@ -65,14 +67,21 @@ impl Evaluator {
         if let Some(regex) = regexes.get(pattern) {
             return Ok(Value::Bool(regex.is_match(text)));
         }
-        let regex =
-            regex::Regex::new(pattern).map_err(|error| FlowError::validation(format!("a bad regex: {error}")))?;
+        let regex = self.compile(pattern, &REGEX_BYTES)?;
         let found = regex.is_match(text);
         if regexes.len() >= REMEMBERED_REGEXES {
             regexes.clear();
         }
         regexes.insert(pattern.into(), regex);
         Ok(Value::Bool(found))
+    }
+
+    fn compile(&self, pattern: &str, limits: &[usize]) -> Res<Regex> {
+        self.spend(pattern.len() + limits[0] / REGEX_BYTES_A_STEP)?;
+        match RegexBuilder::new(pattern).size_limit(limits[0]).build() {
+            Err(regex::Error::CompiledTooBig(_)) if limits.len() > 1 => self.compile(pattern, &limits[1..]),
+            compiled => compiled.map_err(|error| FlowError::validation(format!("a bad regex: {error}"))),
+        }
     }
 }
 
@@ -88,11 +97,16 @@ pub(super) fn slice_text(text: &str, range: Range<usize>) -> &str {
 
 /// Reads JSON text, with or without a byte order mark.
 pub fn parse_json(text: &str) -> Res<Value> {
-    check_bytes(text.len() + separators(text) * ITEM_BYTES)?;
+    check_json_size(text)?;
     match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
         Ok(json) => Ok(Value::from_json(&json)),
         Err(error) => Err(FlowError::validation(format!("the text is not JSON: {error}"))),
     }
+}
+
+/// Refuses JSON text whose value would be too large, before any memory is spent on it.
+pub fn check_json_size(text: &str) -> Res<()> {
+    check_bytes(text.len() + separators(text) * ITEM_BYTES)
 }
 
 /// About how many parts the JSON has: its commas and openers outside strings.

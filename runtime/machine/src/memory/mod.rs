@@ -1,4 +1,4 @@
-//! The kinds of `memory.flow`. Each memory is written once, over the four operations that every store has.
+//! The memories. Each is written once, over the four operations that every store has.
 
 mod ask;
 mod blackboard;
@@ -25,7 +25,7 @@ pub(crate) use self::shelf::read_store;
 pub(crate) use self::tools::MemoryTool;
 pub(crate) use self::turn::{Recollection, Turn, recall, record};
 pub(crate) use self::working::WorkingMemories;
-use crate::eval::damaged;
+use crate::eval::{damaged, int};
 use crate::model::{Fields, spend_fields};
 use crate::{Cx, Res, validate};
 
@@ -81,10 +81,6 @@ fn map_value(fields: &Map<String, Json>) -> Value {
 /// A string as it is, and anything else as JSON.
 fn as_text(json: &Json) -> String {
     json.as_str().map_or_else(|| json.to_string(), str::to_owned)
-}
-
-fn int(number: impl TryInto<i64>) -> Value {
-    Value::Int(number.try_into().unwrap_or(i64::MAX))
 }
 
 /// A result, with the `usage` and `costUsd` that its kind may declare.

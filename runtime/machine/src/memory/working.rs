@@ -14,7 +14,14 @@ use crate::{Cx, Res};
 
 /// Of one run, by the key of their resource.
 #[derive(Default)]
-pub(crate) struct WorkingMemories(RefCell<FxHashMap<Key, Slots>>);
+pub(crate) struct WorkingMemories(RefCell<FxHashMap<Key, Held>>);
+
+#[derive(Default)]
+struct Held {
+    slots: Slots,
+    /// When those that had ended were last taken out. The clock stands still between calls.
+    swept_ms: i64,
+}
 
 /// From the one written longest ago.
 type Slots = IndexMap<String, Slot>;
@@ -23,6 +30,12 @@ struct Slot {
     value: Value,
     written_ms: i64,
     ends_ms: Option<i64>,
+}
+
+impl Slot {
+    fn lasts_at(&self, now_ms: i64) -> bool {
+        self.ends_ms.is_none_or(|end| now_ms < end)
+    }
 }
 
 pub(super) fn run(cx: &Cx, memory: &Resource, operation: &str, input: Fields, ty: Option<&Type>) -> Res<Value> {
@@ -58,7 +71,9 @@ pub(super) fn set(cx: &Cx, memory: &Resource, key: &str, value: Value, ends_ms: 
     let slot = Slot { value, written_ms: cx.clock().unix_ms, ends_ms: ends_ms.or(ending(cx, fields)) };
     with_slots(cx, memory, |slots| {
         slots.shift_remove(key);
-        slots.insert(key.to_owned(), slot);
+        if slot.lasts_at(slot.written_ms) {
+            slots.insert(key.to_owned(), slot);
+        }
         slots.drain(..slots.len().saturating_sub(fields.number("maxEntries").unwrap_or(usize::MAX)));
     });
 }
@@ -78,8 +93,10 @@ pub(super) fn entries(cx: &Cx, memory: &Resource) -> Vec<Found> {
 /// `work` sees only the entries that have not ended.
 fn with_slots<T>(cx: &Cx, memory: &Resource, work: impl FnOnce(&mut Slots) -> T) -> T {
     let (mut memories, now) = (cx.run.working_memories.0.borrow_mut(), cx.clock().unix_ms);
-    let slots = memories.entry(memory.key.clone()).or_default();
-    slots.retain(|_, slot| slot.ends_ms.is_none_or(|end| now < end));
+    let Held { slots, swept_ms } = memories.entry(memory.key.clone()).or_default();
+    if std::mem::replace(swept_ms, now) != now {
+        slots.retain(|_, slot| slot.lasts_at(now));
+    }
     work(slots)
 }
 

@@ -1,4 +1,4 @@
-//! The built-in kinds of `pii.flow`: all that must be computed exactly. The calls to models are in Flow.
+//! The built-in kinds for personal data: all that must be computed exactly. The calls to models are in Flow.
 
 mod cases;
 mod detections;
@@ -9,6 +9,7 @@ use flow_ir::{Record, Type, Value};
 use flow_pii::Folding;
 
 use crate::agent::warn;
+use crate::eval::int;
 use crate::model::Fields;
 use crate::{Cx, Res};
 
@@ -40,8 +41,4 @@ fn warnings(cx: &Cx, warnings: impl IntoIterator<Item = String>) -> (&'static st
 fn read_or_problems(name: &str, read: Result<Vec<Value>, String>) -> Value {
     let (items, problem) = read.map_or_else(|problem| (Vec::new(), Some(problem)), |items| (items, None));
     Value::record([(name, Value::list(items)), ("problems", Value::list(problem.map(Value::string)))])
-}
-
-fn int(number: usize) -> Value {
-    Value::Int(number.try_into().unwrap_or(i64::MAX))
 }

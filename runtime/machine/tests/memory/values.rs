@@ -43,6 +43,17 @@ fn entries_end_by_their_ttl_and_the_oldest_makes_room() {
 }
 
 #[test]
+fn an_entry_with_no_time_to_live_is_never_read_and_takes_no_room() {
+    let body = r#"resource w: workingMemory { maxEntries: 2 }
+        node all: for key in ["a", "b"] { concurrency: 1, node s: w.set { key: key, value: 1 } }
+        node new: w.set { key: "c", value: 1, ttl: 0s }, node old: w.set { key: "b", value: 2, ttl: 0s }
+        node left: w.list {}
+        all -> new -> old -> left
+        output: left.keys"#;
+    assert_eq!(output("", body), json!(["a"]));
+}
+
+#[test]
 fn a_blackboard_keeps_values_and_a_log_of_writes() {
     let body = r#"resource b: blackboard<int> {}
         node one: b.write { section: "s", key: "x", value: 1 }
