@@ -52,6 +52,7 @@ fn spaces_and_separators() {
         "\n\n@destructive flow f (a:int=1)\n->int\n{\n\n\tnode n : llm <T>{ai<-m}\n\n\n a|b.error->n,output:not(a)\n\n}\n\n",
         "@destructive\nflow f(a: int = 1) -> int {\n  node n: llm<T> { ai <- m }\n\n  a | b.error -> n\n  output: not (a)\n}\n",
     );
+    assert_formats("type A =\n  B | C", "type A = B | C\n");
     assert_formats(" \n", "");
 }
 
@@ -62,7 +63,7 @@ fn brackets_that_span_lines_get_an_entry_on_each() {
         "const a = {\n  x: 1\n  y: [\n    2\n    3\n  ]\n  z: {}\n}\n",
     );
     assert_formats("type A = [\n{ a: int }\n]", "type A = [\n  { a: int }\n]\n");
-    assert_formats("type A = (\n1 | 2)", "type A = (\n  1 | 2\n)\n");
+    assert_formats("type A = (\n| int | bool)", "type A = (\n  int | bool\n)\n");
     assert_formats("const a = join([\n1], \"\")", "const a = join([\n  1\n], \"\")\n");
     assert_formats("resource a: b { x: y, in <- z\n}", "resource a: b {\n  x: y,\n  in <- z\n}\n");
 }
