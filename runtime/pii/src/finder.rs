@@ -11,6 +11,8 @@ use crate::plans::Regions;
 use crate::{Evidence, Folding, Kind, occurrences, position_of};
 
 const MAX_FINDINGS: usize = 500_000;
+/// A search stops at this many places, before those that repeat or lie within others are dropped.
+pub(crate) const MAX_PLACES: usize = 2 * MAX_FINDINGS;
 /// A longer match of a user's pattern is not looked for elsewhere.
 const MAX_REPEATED_BYTES: usize = 1000;
 /// What a model is asked for besides the built-in kinds, unless the types are given.
@@ -102,7 +104,7 @@ impl Finder {
     pub fn find(&self, text: &str, claims: &[Claim]) -> Result<Found<'_>, String> {
         let (mut findings, mut values) = (Vec::new(), Values::new());
         if self.options.uses_patterns {
-            self.match_patterns(text, &mut findings, &mut values);
+            self.match_patterns(text, &mut findings, &mut values)?;
         }
         let (mut claimed, mut unwanted) = (BTreeSet::new(), 0);
         for Claim { label, value, confidence } in claims {
@@ -126,12 +128,17 @@ impl Finder {
         }
         let findings = in_order(findings);
         if findings.len() > MAX_FINDINGS {
-            return Err(format!("there are more than {MAX_FINDINGS} detections; split the document"));
+            return Err(too_many());
         }
         Ok(Found { findings, absent: claimed.len(), unwanted })
     }
 
-    fn match_patterns<'t, 'f>(&'f self, text: &'t str, findings: &mut Vec<Finding<'f>>, values: &mut Values<'t>) {
+    fn match_patterns<'t, 'f>(
+        &'f self,
+        text: &'t str,
+        findings: &mut Vec<Finding<'f>>,
+        values: &mut Values<'t>,
+    ) -> Result<(), String> {
         let spaced = Folding { case: false, ..self.options.folding }.apply(text);
         let mut add = |position: usize, span, confidence, may_recur_unseen: bool| {
             let span = spaced.original(span);
@@ -139,28 +146,34 @@ impl Finder {
                 note(values, (&text[span.clone()], position), confidence);
             }
             findings.push(Finding { name: &self.names[position], span, confidence });
+            if findings.len() > MAX_PLACES { Err(too_many()) } else { Ok(()) }
         };
         for found in detect_all(&spaced.text, &self.regions, self.built_in.contains_key(&Kind::Url)) {
             let confidence = found.evidence.confidence();
             if let Some(position) = self.built_in.get(&found.kind).filter(|_| confidence >= self.options.threshold) {
                 // Whether these count depends on what is around them.
                 let is_number = matches!(found.kind, Kind::Phone | Kind::Card | Kind::Ssn);
-                add(*position, found.span, confidence, is_number || found.evidence < Evidence::Sure);
+                add(*position, found.span, confidence, is_number || found.evidence < Evidence::Sure)?;
             }
         }
         for (position, regex) in &self.patterns {
             let values =
                 regex.captures_iter(&spaced.text).map(|parts| parts.name("value").unwrap_or(parts.get_match()));
-            for value in values.filter(|value| !value.as_str().trim().is_empty()).take(MAX_FINDINGS + 1) {
-                add(*position, value.range(), 1.0, true);
+            for value in values.filter(|value| !value.as_str().trim().is_empty()) {
+                add(*position, value.range(), 1.0, true)?;
             }
         }
+        Ok(())
     }
 
     fn type_of(&self, label: &str) -> Option<usize> {
         let position = position_of(&self.names, mapped(&self.options, label));
         position.or_else(|| position_of(&self.names, OTHER).filter(|_| self.options.types.is_none()))
     }
+}
+
+pub(crate) fn too_many() -> String {
+    format!("there are more than {MAX_FINDINGS} detections; split the document")
 }
 
 fn mapped<'a>(options: &'a Options, label: &'a str) -> &'a str {

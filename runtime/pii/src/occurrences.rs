@@ -6,6 +6,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use crate::Folding;
 use crate::detect::ends_in_escape;
+use crate::finder::{MAX_PLACES, too_many};
 
 /// A shorter value is not looked for inside words, where it would be in many.
 const MIN_CHARS_INSIDE_WORDS: usize = 4;
@@ -23,6 +24,7 @@ pub(crate) fn find(text: &str, values: &[&str], folding: Folding) -> Result<Vec<
     let mut builder = AhoCorasick::builder();
     let search = builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(needles).map_err(|e| e.to_string())?;
     let (mut whole, mut inside) = (vec![Vec::new(); values.len()], vec![Vec::new(); values.len()]);
+    let mut places = 0;
     for (count, found) in search.find_overlapping_iter(&*folded.text).enumerate() {
         if count > MAX_MATCHES_A_BYTE * text.len() {
             return Err("the values that were found overlap too often; narrow `patterns`".to_owned());
@@ -32,6 +34,12 @@ pub(crate) fn find(text: &str, values: &[&str], folding: Folding) -> Result<Vec<
             whole[index].push(span);
         } else if whole[index].is_empty() && values[index].chars().nth(MIN_CHARS_INSIDE_WORDS - 1).is_some() {
             inside[index].push(span);
+        } else {
+            continue;
+        }
+        places += 1;
+        if places > MAX_PLACES {
+            return Err(too_many());
         }
     }
     Ok(whole.into_iter().zip(inside).map(|(whole, inside)| if whole.is_empty() { inside } else { whole }).collect())

@@ -140,6 +140,14 @@ fn a_pattern_that_matches_nothing_or_its_own_repeats_ends() {
 }
 
 #[test]
+fn a_search_stops_at_a_million_places_even_if_they_lie_within_one_another() {
+    let claims = Vec::from_iter((1..=20).map(|words| claim("person", &"x ".repeat(words))));
+    let finder = Finder::new(Options::default()).unwrap();
+    assert!(finder.find(&"x ".repeat(60_000), &claims).unwrap_err().contains("more than 500000 detections"));
+    assert_eq!(finder.find(&"x ".repeat(21), &claims).unwrap().findings.len(), 2);
+}
+
+#[test]
 fn long_runs_of_near_misses_finish() {
     for unit in ["1 ", "01 ", "1.", "a:", "DE11", "DE11 ", "3", "passport ", "born 1", "eyJ", "www.", "sk-", "+1 "] {
         assert!(of_every_kind(&unit.repeat(5_000)).len() < 5_000, "{unit}");
