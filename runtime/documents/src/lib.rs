@@ -9,8 +9,8 @@ mod split;
 mod table;
 
 pub use folder::documents_in;
-pub use split::{Passage, Splitter};
-pub use table::{Table, TableOptions, read_table};
+pub use split::Splitter;
+pub use table::{TableOptions, read_table};
 
 /// The largest file that is read.
 pub const FILE_LIMIT: usize = 64 << 20;
@@ -67,6 +67,11 @@ pub enum Unreadable {
     NoTable,
     #[error("It has more than {} cells, or {} MiB in them. Divide it into several files.", table::CELL_LIMIT, FILE_LIMIT >> 20)]
     TooManyCells,
+    #[error(
+        "Its headers, which each row repeats, come to more than {} MiB. Shorten them, or give `headerRow`.",
+        table::REPEATED_HEADERS_LIMIT >> 20
+    )]
+    LongHeaders,
     #[error("The quote that opens a cell in line {0} is not closed. Close it, and double each quote inside the cell.")]
     OpenQuote(usize),
     #[error("`headerRow` is {0}, and that row is empty.")]

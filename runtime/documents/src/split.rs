@@ -2,21 +2,14 @@
 
 use std::ops::Range;
 
+use flow_protocol::Chunk;
+
 use crate::{Document, Section};
 
 /// More than any tokenizer averages on prose. It bounds how much text is counted at once.
 const CHARACTERS_A_TOKEN: usize = 8;
 /// Looking back further would make a long run of blank lines slow.
 const SPACES_AFTER_A_SENTENCE: usize = 16;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Passage {
-    /// Begins with its headings, so that it can be understood alone.
-    pub text: String,
-    /// Such as `Runs > Limits`.
-    pub heading: Option<String>,
-    pub page: Option<u32>,
-}
 
 pub struct Splitter<'a> {
     /// The most tokens in a passage.
@@ -46,11 +39,11 @@ struct Body {
 }
 
 impl Splitter<'_> {
-    pub fn split(&self, document: &Document) -> Vec<Passage> {
+    pub fn split(&self, document: &Document) -> Vec<Chunk> {
         document.sections.iter().flat_map(|section| self.section(section)).collect()
     }
 
-    fn section(&self, Section { headings, page, blocks }: &Section) -> Vec<Passage> {
+    fn section(&self, Section { headings, page, blocks }: &Section) -> Vec<Chunk> {
         let heading = (!headings.is_empty()).then(|| headings.join(" > "));
         // Headings that would crowd out the text are given once, and not in each passage.
         let repeated =
@@ -67,11 +60,7 @@ impl Splitter<'_> {
                 continue;
             }
             if !body.text[done..end].trim().is_empty() {
-                passages.push(Passage {
-                    text: body.passage(&prefix, start..end),
-                    heading: heading.clone(),
-                    page: *page,
-                });
+                passages.push(Chunk { text: body.passage(&prefix, start..end), heading: heading.clone(), page: *page });
             }
             (start, done) = (self.next_start(&body, start..end), end);
         }

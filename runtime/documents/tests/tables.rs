@@ -1,6 +1,7 @@
 //! CSV, as spreadsheets and people save it.
 
-use flow_documents::{Table, TableOptions, Unreadable, read, read_table, read_text};
+use flow_documents::{TableOptions, Unreadable, read, read_table, read_text};
+use flow_protocol::Table;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -101,6 +102,8 @@ fn what_is_no_table_says_why() {
     assert_eq!(refusal("a.pdf", b"a,b"), Unreadable::NoTable);
     let wide_and_long = "h,".repeat(2000) + &"\nx".repeat(1001);
     assert_eq!(refusal("a.csv", wide_and_long.as_bytes()), Unreadable::TooManyCells);
+    let long_header = "h".repeat(1 << 17) + &"\nx".repeat(1025);
+    assert_eq!(refusal("a.csv", long_header.as_bytes()), Unreadable::LongHeaders);
     assert_eq!(lines(&table("a,b")), ["a|b"]);
 }
 

@@ -2,7 +2,8 @@
 
 use std::io::{Cursor, Write};
 
-use flow_documents::{Table, TableOptions, Unreadable, read, read_table, read_text};
+use flow_documents::{TableOptions, Unreadable, read, read_table, read_text};
+use flow_protocol::Table;
 use zip::write::SimpleFileOptions;
 
 use crate::tables::lines;

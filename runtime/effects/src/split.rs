@@ -1,7 +1,7 @@
 //! Reads a stored file as a document: whole, as a table, or split in the tokens of the model that will embed it.
 
-use flow_documents::{FILE_LIMIT, Passage, Splitter, TableOptions, Unreadable};
-use flow_protocol::{Chunk, DocumentCall, DocumentReply, FlowError, SplitCall, SplitReply, Table};
+use flow_documents::{FILE_LIMIT, Splitter, TableOptions, Unreadable};
+use flow_protocol::{DocumentCall, DocumentReply, FlowError, SplitCall, SplitReply};
 
 use crate::{Scope, blocking, model};
 
@@ -25,9 +25,8 @@ pub(crate) async fn perform(scope: &Scope<'_>, call: &SplitCall) -> Result<Split
             None => tiktoken_rs::cl100k_base_singleton().encode_ordinary(text).len(),
         };
         let tokens = counter.as_ref().map_or(usize::MAX, |counter| counter.most()).min(call.tokens as usize);
-        let passages = Splitter { tokens, overlap: call.overlap as usize, count: &count }.split(&document);
-        let chunks = passages.into_iter().map(|Passage { text, heading, page }| Chunk { text, heading, page });
-        Ok(SplitReply { chunks: chunks.collect(), problem: document.unread() })
+        let chunks = Splitter { tokens, overlap: call.overlap as usize, count: &count }.split(&document);
+        Ok(SplitReply { chunks, problem: document.unread() })
     })
     .await
 }
@@ -47,9 +46,7 @@ pub(crate) async fn document(scope: &Scope<'_>, call: &DocumentCall) -> Result<D
         };
         let separator = separator.as_ref().and_then(|separator| separator.bytes().next()).filter(u8::is_ascii);
         let options = TableOptions { sheet: sheet.as_deref(), header_row: *header_row, separator };
-        let flow_documents::Table { headers, rows, lines, title, sheet, sheets, warnings } =
-            flow_documents::read_table(&file.name, &bytes, options).map_err(refused)?;
-        Ok(DocumentReply::Table(Table { headers, rows, lines, title, sheet, sheets, warnings }))
+        flow_documents::read_table(&file.name, &bytes, options).map(DocumentReply::Table).map_err(refused)
     })
     .await
 }

@@ -26,9 +26,12 @@ pub struct SplitReply {
     pub problem: Option<String>,
 }
 
+/// A passage of a document.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Chunk {
+    /// Begins with its headings, so that it can be understood alone.
     pub text: String,
+    /// Such as `Runs > Limits`.
     pub heading: Option<String>,
     pub page: Option<u32>,
 }
@@ -55,13 +58,16 @@ pub enum DocumentReply {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Table {
+    /// Distinct, and none is empty.
     pub headers: Vec<String>,
     /// Each has a cell for each header.
     pub rows: Vec<Vec<String>>,
     /// The line or the sheet's row of each, from 1.
     pub lines: Vec<u32>,
+    /// What stands above the header.
     pub title: Option<String>,
     pub sheet: Option<String>,
+    /// Those that are not hidden.
     pub sheets: Vec<String>,
     pub warnings: Vec<String>,
 }

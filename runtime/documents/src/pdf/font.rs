@@ -8,6 +8,7 @@ use super::STREAM_LIMIT;
 
 /// For the standard fonts, whose widths are not in the file.
 const USUAL_WIDTH: f32 = 0.5;
+const BYTES_A_WIDTH: usize = 64;
 
 pub(super) struct Font<'a> {
     encoding: Option<Encoding<'a>>,
@@ -29,7 +30,7 @@ impl<'a> Font<'a> {
         let own_scale = list(font, "FontMatrix").first().map(number);
         let scale = own_scale.unwrap_or(0.001);
         let each = |first: f32, widths: &'a [Object]| {
-            let codes = first as u32..u32::MAX;
+            let codes = first as u32..=u16::MAX.into();
             codes.zip(widths).map(move |(code, width)| (code, (code, number(width) * scale)))
         };
         let encoding = font.get_font_encoding_with_limit(pdf, STREAM_LIMIT).ok();
@@ -59,6 +60,11 @@ impl<'a> Font<'a> {
         let encoding = encoding.filter(|encoding| !matches!(encoding, Encoding::OneByteEncoding(_)));
         let other_width = get(composite, "DW").map_or(1.0, |width| number(width) * scale);
         Font { encoding, code_bytes: 2, widths, other_width, em: 1.0 }
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.widths.len() * BYTES_A_WIDTH
     }
 
     /// `None` if the font does not say.

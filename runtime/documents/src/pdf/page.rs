@@ -11,7 +11,8 @@ use super::font::Font;
 use super::layout::{Matrix, Page};
 use crate::{TEXT_LIMIT, Unreadable};
 
-/// The most bytes of operations in a document. A drawing counts each time that it is used.
+/// The most bytes of operations in a document. A drawing counts each time that it is used, and each font once:
+/// many fonts can share one long list of widths.
 const WORK_LIMIT: usize = 512 << 20;
 /// What even an empty drawing counts for.
 const LEAST_WORK: usize = 1024;
@@ -114,9 +115,7 @@ impl<'a> Reader<'a> {
             ("TL", _) => state.leading = first,
             ("Tf", [name, ..]) => {
                 let font = self.resource(&canvas.resources, "Font", name).and_then(|font| font.as_dict().ok());
-                let load =
-                    |font| self.fonts.entry(font as _).or_insert_with(|| Font::load(self.pdf, font).into()).clone();
-                (state.font, state.size) = (font.map(load), second);
+                (state.font, state.size) = (font.map(|font| self.font(font)).transpose()?, second);
             }
             ("BT", _) => canvas.start_line(Matrix::IDENTITY),
             ("Tm", _) => canvas.start_line(Matrix(numbers)),
@@ -143,6 +142,15 @@ impl<'a> Reader<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn font(&mut self, font: &'a Dictionary) -> Result<Rc<Font<'a>>, Unreadable> {
+        let loaded = self.fonts.entry(font as _).or_insert_with(|| {
+            let loaded = Font::load(self.pdf, font);
+            self.work += loaded.bytes();
+            loaded.into()
+        });
+        if self.work > WORK_LIMIT { Err(Unreadable::TooComplex) } else { Ok(loaded.clone()) }
     }
 
     /// Draws a string, or moves the pen back by a number.

@@ -7,29 +7,16 @@ mod shape;
 mod workbook;
 mod written;
 
+use flow_protocol::Table;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{FILE_LIMIT, Format, Section, TEXT_LIMIT, Unreadable, decode};
 
 /// The most cells in a file, and the most rows times columns in a table.
 pub(crate) const CELL_LIMIT: usize = 2_000_000;
+/// A flow gets each row as a map, which holds every header.
+pub(crate) const REPEATED_HEADERS_LIMIT: usize = 128 << 20;
 pub(crate) use workbook::{SHEET_LIMIT, UNPACKED_LIMIT};
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Table {
-    /// Distinct, and none is empty.
-    pub headers: Vec<String>,
-    /// Each has a cell for each header.
-    pub rows: Vec<Vec<String>>,
-    /// The line or the sheet's row of each, from 1.
-    pub lines: Vec<u32>,
-    /// What stands above the header.
-    pub title: Option<String>,
-    pub sheet: Option<String>,
-    /// Those that are not hidden.
-    pub sheets: Vec<String>,
-    pub warnings: Vec<String>,
-}
 
 /// What is left out is worked out from the file.
 #[derive(Clone, Copy, Debug, Default)]
@@ -90,14 +77,16 @@ pub fn read_table(name: &str, bytes: &[u8], options: TableOptions) -> Result<Tab
     if bytes.len() > FILE_LIMIT {
         return Err(Unreadable::TooLarge);
     }
-    match Format::of(name).unwrap_or(Format::Delimited) {
+    let table = match Format::of(name).unwrap_or(Format::Delimited) {
         Format::Workbook => from_workbook(bytes, options),
         Format::Delimited | Format::Text if options.sheet.is_some() => Err(Unreadable::NoSheets),
         Format::Delimited | Format::Text => {
             shape::table(delimited::grid(&decode(bytes, FILE_LIMIT)?, options.separator)?, options.header_row)
         }
         _ => Err(Unreadable::NoTable),
-    }
+    }?;
+    let repeated = table.headers.iter().map(String::len).sum::<usize>().saturating_mul(table.rows.len());
+    if repeated > REPEATED_HEADERS_LIMIT { Err(Unreadable::LongHeaders) } else { Ok(table) }
 }
 
 fn from_workbook(bytes: &[u8], options: TableOptions) -> Result<Table, Unreadable> {
