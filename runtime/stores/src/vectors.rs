@@ -7,7 +7,9 @@ use crate::Res;
 /// pgvector's limit, which is the tightest.
 const DIMENSION_LIMIT: usize = 16_000;
 /// Separate sums let the compiler use SIMD.
-const LANES: usize = 16;
+const LANES: usize = 8;
+/// A scan waits for memory, and gets it sooner from several places at once.
+const STREAMS: usize = 4;
 
 pub(crate) fn unit(vector: &[f32]) -> Res<Vec<f32>> {
     let length = vector.iter().map(|&number| f64::from(number).powi(2)).sum::<f64>().sqrt();
@@ -19,15 +21,31 @@ pub(crate) fn unit(vector: &[f32]) -> Res<Vec<f32>> {
     Ok(vector.iter().map(|&number| (f64::from(number) / length) as f32).collect())
 }
 
-pub(crate) fn dot(first: &[f32], second: &[f32]) -> f32 {
-    let ((first, first_rest), (second, second_rest)) = (first.as_chunks::<LANES>(), second.as_chunks::<LANES>());
-    let mut sums = [0.0; LANES];
-    for (first, second) in first.iter().zip(second) {
-        for lane in 0..LANES {
-            sums[lane] += first[lane] * second[lane];
+/// The similarity of each row to `query`, with its seq, in no order. Each row is as long as `query`.
+pub(crate) fn score(rows: &[(&[f32], i64)], query: &[f32]) -> Vec<(f32, i64)> {
+    let stride = rows.len() / STREAMS;
+    let mut scored = Vec::with_capacity(rows.len());
+    for first in 0..stride {
+        let group: [_; STREAMS] = std::array::from_fn(|stream| rows[first + stream * stride]);
+        scored.extend(dots(group.map(|(row, _)| row), query).into_iter().zip(group.map(|(_, seq)| seq)));
+    }
+    scored.extend(rows[STREAMS * stride..].iter().map(|&(row, seq)| (dots([row], query)[0], seq)));
+    scored
+}
+
+/// A row's product is rounded the same whatever `N` is, so equal rows tie.
+fn dots<const N: usize>(rows: [&[f32]; N], query: &[f32]) -> [f32; N] {
+    let (chunks, rest) = query.as_chunks::<LANES>();
+    let rows = rows.map(|row| row[..query.len()].as_chunks::<LANES>());
+    let mut sums = [[0.0; LANES]; N];
+    for (index, chunk) in chunks.iter().enumerate() {
+        for (sums, (row, _)) in sums.iter_mut().zip(&rows) {
+            for lane in 0..LANES {
+                sums[lane] += row[index][lane] * chunk[lane];
+            }
         }
     }
-    sums.into_iter().chain(first_rest.iter().zip(second_rest).map(|(a, b)| a * b)).sum()
+    std::array::from_fn(|row| sums[row].into_iter().chain(rows[row].1.iter().zip(rest).map(|(a, b)| a * b)).sum())
 }
 
 /// The `limit` seqs with the highest similarity, in no order. Of two that are equal, the later wins.

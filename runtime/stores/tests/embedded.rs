@@ -77,6 +77,20 @@ async fn what_no_store_can_hold_is_refused_with_the_rest_of_its_write() {
     assert!(error.message.contains("A key or scope can have up to 512 bytes"), "{error}");
 }
 
+/// Rows are scored several at a time, and the last few one by one.
+#[tokio::test]
+async fn each_of_many_rows_gets_its_own_cosine() {
+    let (client, ones) = (client(), |count| Vec::from_iter((0..19).map(|index| f32::from(index < count))));
+    client.put((1..=19).map(|count| Entry { vector: ones(count), ..entry(&count.to_string()) })).await;
+    let search = Search { vector: ones(19), limit: 19, ..Search::default() };
+    let found = client.perform(StoreOperation::Search(search), "").await.unwrap().found;
+    assert_eq!(found.len(), 19);
+    for found in found {
+        let expected = (found.entry.id.parse::<f64>().unwrap() / 19.0).sqrt();
+        assert!((found.similarity - expected).abs() < 1e-6, "{found:?}");
+    }
+}
+
 #[tokio::test]
 async fn a_long_vectors_cosine_counts_every_number() {
     let (client, rising) = (client(), (1..=37).map(|number| number as f32));

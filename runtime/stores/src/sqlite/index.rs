@@ -57,9 +57,9 @@ impl Indexes {
 impl Index {
     /// The similarity and the seq of every entry, or of those in `only`.
     pub fn score(&self, vector: &[f32], only: Option<&HashSet<i64>>) -> Vec<(f32, i64)> {
-        let all = self.numbers.chunks_exact(vector.len()).zip(&self.seqs);
+        let all = self.numbers.chunks_exact(vector.len()).zip(self.seqs.iter().copied());
         let wanted = all.filter(|(_, seq)| only.is_none_or(|only| only.contains(seq)));
-        wanted.map(|(stored, &seq)| (vectors::dot(stored, vector), seq)).collect()
+        vectors::score(&Vec::from_iter(wanted), vector)
     }
 
     fn keep(&mut self, live: &HashSet<i64>, dimensions: usize) {
