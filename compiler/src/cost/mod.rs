@@ -19,7 +19,7 @@ use crate::resolve::item_ast;
 pub use bound::Bound;
 
 /// Flows that each call the last one twice would take for ever to follow.
-const MAX_NODES: usize = 200_000;
+const MAX_NODES: usize = 20_000;
 
 /// A flow's worst case. Attempts that a provider refuses or drops are not counted as calls.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,7 +2,8 @@
 
 use serde_json::Value as Json;
 
-use crate::{SyntaxError, parse_prefix};
+use crate::SyntaxError;
+use crate::lenient::{MAX_PARTS, parse_counting};
 
 const THINK: &str = "<think>";
 const END_THINK: &str = "</think>";
@@ -28,21 +29,21 @@ pub fn without_reasoning(text: &str) -> &str {
 pub(crate) fn split(text: &str) -> (&str, Vec<Candidate<'_>>) {
     let (mut answer, mut rest) = (text, text);
     let mut candidates = Vec::new();
-    let mut strays = 0;
+    let (mut strays, mut parts) = (0, 0);
     while let Some(start) = rest.find(['{', '[', '<']) {
         rest = &rest[start..];
         if let Some(after) = rest.strip_prefix(END_THINK) {
-            (answer, rest) = (after, after);
+            (answer, rest, parts) = (after, after, 0);
             candidates.clear();
             continue;
         }
         let opener = char::from(rest.as_bytes()[0]);
-        if opener == '<' {
+        if opener == '<' || parts > MAX_PARTS {
             rest = &rest[1..];
             continue;
         }
         let before = &answer[..answer.len() - rest.len()];
-        let (json, after) = match parse_prefix(rest) {
+        let (json, after) = match parse_counting(rest, &mut parts) {
             Ok((json, after)) => (Some(Ok(json)), after),
             Err(error) => {
                 let is_json = error.begun || error.is_cut_off();
@@ -57,6 +58,10 @@ pub(crate) fn split(text: &str) -> (&str, Vec<Candidate<'_>>) {
             }
         };
         let (source, stands_alone) = (&rest[..rest.len() - after.len()], stands_alone(before, after));
+        if parts > MAX_PARTS {
+            // The rest is not read, so none of what came before can be called the only answer.
+            candidates.clear();
+        }
         candidates.extend(json.map(|json| Candidate { before, source, opener, json, stands_alone }));
         rest = after;
     }

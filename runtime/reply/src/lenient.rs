@@ -5,6 +5,8 @@ use std::fmt;
 use serde_json::{Map, Value as Json};
 
 const MAX_DEPTH: usize = 128;
+/// A value in memory is some thirty times the size of `0,`.
+pub(crate) const MAX_PARTS: usize = 1_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
@@ -32,7 +34,7 @@ impl fmt::Display for SyntaxError {
 
 /// Parses a text that is one value and nothing else.
 pub fn parse(text: &str) -> Result<Json, SyntaxError> {
-    let mut parser = Parser { rest: text, begun: false };
+    let mut parser = Parser { rest: text, begun: false, parts: &mut 0 };
     let value = parser.value(0)?;
     parser.skip_blanks();
     if parser.rest.is_empty() { Ok(value) } else { Err(parser.error("nothing after the value")) }
@@ -40,7 +42,12 @@ pub fn parse(text: &str) -> Result<Json, SyntaxError> {
 
 /// Parses the value that begins `text`, and gives what follows it.
 pub fn parse_prefix(text: &str) -> Result<(Json, &str), SyntaxError> {
-    let mut parser = Parser { rest: text, begun: false };
+    parse_counting(text, &mut 0)
+}
+
+/// As [`parse_prefix`], adding its values to `parts`, which may not pass [`MAX_PARTS`].
+pub(crate) fn parse_counting<'a>(text: &'a str, parts: &mut usize) -> Result<(Json, &'a str), SyntaxError> {
+    let mut parser = Parser { rest: text, begun: false, parts };
     Ok((parser.value(0)?, parser.rest))
 }
 
@@ -53,12 +60,13 @@ pub fn parse_arguments(text: &str) -> Result<Json, SyntaxError> {
     })
 }
 
-struct Parser<'a> {
+struct Parser<'a, 'p> {
     rest: &'a str,
     begun: bool,
+    parts: &'p mut usize,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> Parser<'a, '_> {
     fn error(&self, expected: &'static str) -> SyntaxError {
         SyntaxError { expected, found: self.rest.chars().next(), begun: self.begun }
     }
@@ -83,9 +91,11 @@ impl<'a> Parser<'a> {
 
     fn value(&mut self, depth: usize) -> Result<Json, SyntaxError> {
         self.skip_blanks();
-        if depth > MAX_DEPTH {
+        *self.parts += 1;
+        if depth > MAX_DEPTH || *self.parts > MAX_PARTS {
             self.begun = true;
-            return Err(self.error("at most 128 levels of nesting"));
+            let limit = if depth > MAX_DEPTH { "at most 128 levels of nesting" } else { "at most 1000000 values" };
+            return Err(self.error(limit));
         }
         if self.eat('[') {
             let mut items = Vec::new();

@@ -88,7 +88,7 @@ impl Reader<'_> {
             Ok(json) => self.fit_answer(json, ty),
             Err(error) => Err(Problems::whole(error.to_string())),
         });
-        only(values.collect::<Result<_, _>>()?, ty)
+        only(values.collect::<Result<Vec<_>, _>>()?.into_iter(), ty)
     }
 
     /// Looks for a lone value on a line of its own, or after a label such as `Answer:`. One inside a sentence is
@@ -109,7 +109,7 @@ impl Reader<'_> {
             return Ok(value);
         }
         let values = answer.lines().filter_map(|line| read(line).or_else(|| read(line.split_once(": ")?.1)));
-        only(values.collect(), ty)
+        only(values, ty)
     }
 }
 
@@ -120,12 +120,11 @@ fn prefer(candidates: &mut Vec<Candidate>, test: impl Fn(&Candidate) -> bool) {
     }
 }
 
-fn only(mut values: Vec<Value>, ty: &Type) -> Result<Value, Problems> {
-    values.dedup();
-    match <[Value; 1]>::try_from(values) {
-        Ok([value]) => Ok(value),
-        Err(values) if values.is_empty() => Err(Problems::whole(format!("expected JSON for {ty}, found only prose"))),
-        Err(_) => Err(Problems::whole("the reply has several different answers; give exactly one")),
+fn only(mut values: impl Iterator<Item = Value>, ty: &Type) -> Result<Value, Problems> {
+    match values.next() {
+        None => Err(Problems::whole(format!("expected JSON for {ty}, found only prose"))),
+        Some(first) if values.all(|other| other == first) => Ok(first),
+        Some(_) => Err(Problems::whole("the reply has several different answers; give exactly one")),
     }
 }
 

@@ -82,6 +82,13 @@ fn huge_and_deep_replies_are_refused() {
 }
 
 #[test]
+fn a_reply_has_at_most_a_million_values_in_all() {
+    let half = format!("[{}0]\n", "0,".repeat(500_000));
+    let refusal = read(&format!("[1]\n{half}{half}[1]"), "Ints").unwrap_err().to_string();
+    assert!(refusal.contains("at most 1000000 values"), "{refusal}");
+}
+
+#[test]
 fn arguments_may_be_empty_or_encoded_twice_but_not_cut_off() {
     assert_eq!(parse_arguments(" "), Ok(json!({})));
     assert_eq!(parse_arguments(r#""{\"a\": 1}""#), Ok(json!({ "a": 1 })));
