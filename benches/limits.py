@@ -55,7 +55,7 @@ def grow(flow: Path, case: Growth) -> tuple[str, str | None]:
         is_steep = max(time_ratio, memory_ratio) > most
         if rounds >= LEAST_ROUNDS and not is_steep:
             break
-    cells = [case.name, f"{case.usual:,}"]
+    cells = [case.name + (" (square)" if case.is_square else ""), f"{case.usual:,}"]
     cells += [*(f"{max(cost - seconds[0], 0) * 1000:,.0f}" for cost in seconds[1:]), f"{time_ratio:.1f}"]
     cells += [f"{max(cost - mib[0], 0):,.0f}" for cost in mib[1:]]
     cells += [f"{memory_ratio:.1f}" if mib[1] - mib[0] >= LEAST_MIB else ""]

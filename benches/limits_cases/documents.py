@@ -87,9 +87,9 @@ def _(bench: Bench) -> Outcome:
     return detecting(bench, bench.write("a.pdf", pdf(1, b"/D Do", b"/D Do /D Do")))
 
 
-@CASES.refusal("a PDF's drawing operations", "too complex")
+@CASES.refusal("uses of a PDF's drawing, which each count as 1 KiB", "too complex")
 def _(bench: Bench) -> Outcome:
-    return detecting(bench, bench.write("a.pdf", pdf(100, b" " * (60 * MIB))))
+    return detecting(bench, bench.write("a.pdf", pdf(1, b"/D Do " * 600_000)))
 
 
 @CASES.refusal("a PDF's fonts", "too complex")

@@ -124,7 +124,7 @@ class Cases:
         return lambda bring: self.refusals.append(Refusal(name, says, status, bring))
 
     def growth(self, name: str, usual: int, status: int = 0, is_square: bool = False) -> Callable[[Run], None]:
-        """Adds work of any size. `is_square` is for work that itself grows with the square of the size."""
+        """Adds work of any size. `is_square` is for what docs/limits.md says grows faster than its size."""
         return lambda run: self.growths.append(Growth(name, usual, status, is_square, run))
 
 

@@ -137,7 +137,7 @@ def _(bench: Bench, size: int) -> Outcome:
     return bench.check(f"flow main() -> string? {{\nnode n0: now {{}}\n{steps}output: n{size}.iso\n}}")
 
 
-@CASES.growth("cases of a switch, checked", 1000)
+@CASES.growth("cases of a switch, checked", 1000, is_square=True)
 def _(bench: Bench, size: int) -> Outcome:
     cases = " | ".join(f'"c{n}"' for n in range(size + 1))
     arms = lines("node n^: now {}\nroute.c^ -> n^", size + 1)
@@ -149,7 +149,7 @@ def _(bench: Bench, size: int) -> Outcome:
     return bench.flow("graph", bench.write("main.flow", chain(size)), "--format", "svg")
 
 
-@CASES.growth("files that import one another in a chain", 200)
+@CASES.growth("files that import one another in a chain", 200, is_square=True)
 def _(bench: Bench, size: int) -> Outcome:
     bench.write("f0.flow", "fn f0(n: int) -> int = n")
     for n in range(1, size + 1):
