@@ -8,5 +8,7 @@ fn main() -> std::process::ExitCode {
     unsafe {
         std::env::set_var("CANDLE_NUM_THREADS", "1");
     }
+    // Each call in flight has a socket, and the usual soft limit is 1,024.
+    drop(rlimit::increase_nofile_limit(1 << 16));
     flow_cli::main()
 }

@@ -137,7 +137,7 @@ fn no_wrong_type_anywhere_in_a_stream_panics() {
             capture.lines().filter_map(|line| line.strip_prefix("data:")?.parse::<Json>().ok()).collect();
         for other in [json!(null), json!("text"), json!(u64::MAX), json!(-1), json!([[]]), json!({})] {
             for events in variants(&events, &other).iter().filter_map(Json::as_array) {
-                let mut reader = flow_effects::StreamReader::new(api, &|_| {});
+                let mut reader = flow_providers::StreamReader::new(api, &|_| {});
                 let pushed = reader.push(crate::stand_in::sse(events).as_bytes(), &mut |_| {});
                 if let Ok(draft) = pushed.and_then(|()| reader.finish(&mut |_| {})) {
                     assert!(draft.calls.iter().all(|call| !call.id.is_empty()));
