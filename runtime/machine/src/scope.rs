@@ -8,6 +8,7 @@ use flow_ir::{Name, Value};
 use flow_protocol::{Answer, Model, Usage};
 use sha2::{Digest, Sha256};
 
+use crate::eval::int;
 use crate::limits::Limits;
 
 /// The tokens and cost of everything inside a scope.
@@ -51,11 +52,10 @@ impl Spend {
 
     /// As `usageOf` gives it.
     pub fn to_value(self) -> Value {
-        let count = |tokens: u64| Value::Int(tokens.try_into().unwrap_or(i64::MAX));
         Value::record([
-            ("promptTokens", count(self.usage.prompt_tokens)),
-            ("completionTokens", count(self.usage.completion_tokens)),
-            ("totalTokens", count(self.usage.total())),
+            ("promptTokens", int(self.usage.prompt_tokens)),
+            ("completionTokens", int(self.usage.completion_tokens)),
+            ("totalTokens", int(self.usage.total())),
             ("costUsd", self.cost_usd.map_or(Value::Null, Value::Float)),
         ])
     }

@@ -15,7 +15,7 @@ pub(super) fn field(base: &Value, name: &str) -> Res<Value> {
         (Value::Record(fields), _) => fields.get(name).cloned().unwrap_or_default(),
         (Value::File(file), "name") => Value::string(&*file.name),
         (Value::File(file), "mediaType") => Value::string(&*file.media_type),
-        (Value::File(file), "size") => Value::Int(file.size.try_into().unwrap_or(i64::MAX)),
+        (Value::File(file), "size") => int(file.size),
         (Value::Resource(resource), "name") => Value::String(resource.name.clone()),
         (Value::Resource(resource), "description") => Value::String(description(resource)),
         _ => return Err(unexpected(base, &format!("a value with the field `{name}`"))),

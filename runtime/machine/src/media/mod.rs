@@ -8,7 +8,8 @@ use std::sync::Arc;
 use flow_ir::{Record, Type, Value};
 use flow_protocol::{Answer, Call, FlowError, MediaCall, MediaReply, MediaTask, Model};
 
-use crate::model::{Fields, count, hide, model_info, spend_fields};
+use crate::eval::int;
+use crate::model::{Fields, hide, model_info, spend_fields};
 use crate::{Cx, Outcome, Res};
 
 /// Gives `None` for a kind that is declared elsewhere.
@@ -42,7 +43,7 @@ fn required(cx: &Cx, fields: Fields, name: &str) -> Res<String> {
 fn result<const N: usize>(cx: &Cx, own: [(&str, Value); N], model: &Model, reply: &MediaReply, purpose: &str) -> Value {
     let about = [
         ("model", model_info(model, reply.answered_by, None, purpose)),
-        ("responseTimeMs", count(reply.response_time_ms)),
+        ("responseTimeMs", int(reply.response_time_ms)),
     ];
     Value::record(own.into_iter().chain(about).chain(spend_fields(cx.spend())))
 }

@@ -6,7 +6,8 @@ use flow_ir::{FileRef, Value};
 use flow_protocol::{Audio, MediaOutput, MediaTask, Segment, Speech, Transcription};
 
 use super::{call, misfit, outgoing, required, result};
-use crate::model::{Fields, count, read_model};
+use crate::eval::int;
+use crate::model::{Fields, read_model};
 use crate::{Cx, Res};
 
 pub(super) async fn transcribe(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
@@ -50,8 +51,8 @@ pub(super) async fn speak(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
         ("audio", Value::File(Arc::new(audio.clone()))),
         ("format", fields.get("format").clone()),
         ("voice", Value::string(voice.as_str())),
-        ("inputLength", count(length)),
-        ("audioSize", count(audio.size)),
+        ("inputLength", int(length)),
+        ("audioSize", int(audio.size)),
     ];
     Ok(result(cx, own, &model, &reply, "speech"))
 }

@@ -7,8 +7,9 @@ use flow_protocol::{Answer, Api, Call, EmbedCall, EmbedReply, ErrorType, FlowErr
 use serde_json::json;
 
 use super::privacy::Privacy;
-use super::resource::{count, model_info};
+use super::resource::model_info;
 use super::{Conversation, Fields, read_messages, read_model, spend_fields};
+use crate::eval::int;
 use crate::{Cx, Outcome, Res};
 
 pub(crate) async fn llm(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<Value> {
@@ -34,7 +35,7 @@ pub(crate) async fn llm(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<V
         usage,
         cost,
         ("finishReason", Value::from_json(&json!(reply.finish_reason))),
-        ("responseTimeMs", count(conversation.response_time_ms)),
+        ("responseTimeMs", int(conversation.response_time_ms)),
         ("warnings", Value::list(conversation.warnings(&reply).into_iter().map(Value::string))),
     ])))
 }
@@ -74,12 +75,12 @@ pub(crate) async fn embeddings(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
     let [usage, cost] = spend_fields(cx.spend());
     Ok(Value::record([
         ("embeddings", Value::list(reply.embeddings.iter().map(vector))),
-        ("dimensions", count(dimensions as u64)),
-        ("count", count(texts.len() as u64)),
+        ("dimensions", int(dimensions)),
+        ("count", int(texts.len())),
         ("model", model_info(&model, reply.answered_by, None, "embedding")),
         usage,
         cost,
-        ("responseTimeMs", count(reply.response_time_ms)),
+        ("responseTimeMs", int(reply.response_time_ms)),
     ]))
 }
 

@@ -12,4 +12,4 @@ pub(crate) use fields::Fields;
 pub(crate) use kinds::{embed, embeddings, hide, info, llm};
 pub(crate) use messages::{message_value, read_messages, user};
 pub(crate) use privacy::{Pii, beginning};
-pub(crate) use resource::{count, model_info, read_model, spend_fields};
+pub(crate) use resource::{model_info, read_model, spend_fields};

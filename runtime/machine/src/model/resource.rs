@@ -4,6 +4,7 @@ use flow_ir::{Resource, Value};
 use flow_protocol::{Api, FlowError, Model, Price, Retry, Sampling};
 
 use super::Fields;
+use crate::eval::int;
 use crate::{Res, Spend};
 
 const DEFAULT_BACKOFF_MS: u64 = 1000;
@@ -84,21 +85,17 @@ pub(crate) fn model_info(model: &Model, answered_by: usize, id: Option<&str>, pu
         ("name", Value::string(model.name.as_str())),
         ("provider", Value::string(model.api.provider())),
         ("type", Value::string(purpose)),
-        ("contextWindow", model.context_window.map(count).unwrap_or_default()),
-        ("maxOutputTokens", model.max_output_tokens.map(count).unwrap_or_default()),
+        ("contextWindow", model.context_window.map(int).unwrap_or_default()),
+        ("maxOutputTokens", model.max_output_tokens.map(int).unwrap_or_default()),
     ])
-}
-
-pub(crate) fn count(amount: u64) -> Value {
-    Value::Int(amount.try_into().unwrap_or(i64::MAX))
 }
 
 /// The `usage` and `costUsd` of a result.
 pub(crate) fn spend_fields(Spend { usage, cost_usd }: Spend) -> [(&'static str, Value); 2] {
     let usage = Value::record([
-        ("promptTokens", count(usage.prompt_tokens)),
-        ("completionTokens", count(usage.completion_tokens)),
-        ("totalTokens", count(usage.total())),
+        ("promptTokens", int(usage.prompt_tokens)),
+        ("completionTokens", int(usage.completion_tokens)),
+        ("totalTokens", int(usage.total())),
     ]);
     [("usage", usage), ("costUsd", cost_usd.map(Value::Float).unwrap_or_default())]
 }
