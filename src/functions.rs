@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flow_effects::{Context, Effects};
 use flow_engine::World;
-use flow_ir::{Action, Expr, Program};
+use flow_ir::{Action, Expr, Name, Program};
 use flow_machine::Res;
 use flow_protocol::{Answer, Call, ErrorType, FlowError, McpReply, McpServer};
 use futures::future::BoxFuture;
@@ -47,21 +47,24 @@ impl Functions {
         self.0.get(name).map(|function| &**function).ok_or_else(missing)
     }
 
-    /// Fails before anything runs if the program spells out a name that no function has.
-    pub fn require_all_of(&self, program: &Program) -> Res<()> {
-        let mut names = Vec::new();
-        for flow in program.flows.values() {
-            flow.graph.walk_nodes(&mut |node| {
-                if let Action::Builtin { kind, arguments, .. } = &node.action
-                    && &**kind == "hostCall"
-                    && let Some((_, Expr::Literal(name))) = arguments.iter().find(|(field, _)| &**field == "name")
-                {
-                    names.extend(name.as_str());
-                }
-            });
-        }
-        names.into_iter().try_for_each(|name| self.find(name).map(drop))
+    pub fn require(&self, names: &[Name]) -> Res<()> {
+        names.iter().try_for_each(|name| self.find(name).map(drop))
     }
+}
+
+pub(crate) fn named_in(program: &Program) -> Arc<[Name]> {
+    let mut names = Vec::new();
+    for flow in program.flows.values() {
+        flow.graph.walk_nodes(&mut |node| {
+            if let Action::Builtin { kind, arguments, .. } = &node.action
+                && &**kind == "hostCall"
+                && let Some((_, Expr::Literal(name))) = arguments.iter().find(|(field, _)| &**field == "name")
+            {
+                names.extend(name.as_str().map(Name::from));
+            }
+        });
+    }
+    names.into()
 }
 
 pub(crate) struct Host {

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use flow_compiler::{Compiler, Style};
-use flow_ir::{Key, key_name};
+use flow_compiler::Style;
+use flow_ir::{Key, Name, key_name};
 use flow_protocol::{ErrorType, FlowError};
 
+use crate::functions::named_in;
 use crate::{Error, Result};
 
 /// The flows of one file, and all that they use. A clone is the same program.
@@ -15,6 +16,8 @@ pub struct Program {
     pub(crate) ir: Arc<flow_ir::Program>,
     /// What `flow runs` shows.
     pub(crate) origin: String,
+    /// The names that its `hostCall` nodes spell out.
+    pub(crate) functions: Arc<[Name]>,
 }
 
 impl Program {
@@ -22,10 +25,7 @@ impl Program {
     pub fn from_file(path: impl AsRef<Path>) -> Result<Program> {
         let path = path.as_ref();
         let folder = path.parent().unwrap_or(path);
-        let (root, name) = (folder.to_owned(), path.file_name().unwrap_or_default().to_string_lossy());
-        let compiler = Compiler::new(move |file: &str| {
-            std::fs::read_to_string(root.join(file)).map(Arc::from).map_err(|error| error.to_string())
-        });
+        let (compiler, name) = (flow_cli::compiler(folder), path.file_name().unwrap_or_default().to_string_lossy());
         let shown = |file: &str| folder.join(file).display().to_string();
         let diagnostics = |file: &Arc<str>| -> String {
             compiler.diagnostics(file).iter().map(|it| compiler.render(file, it, Style::PLAIN, &shown)).collect()
@@ -50,7 +50,8 @@ impl Program {
     }
 
     fn new(ir: std::result::Result<flow_ir::Program, String>, origin: String) -> Result<Program> {
-        Ok(Program { ir: Arc::new(ir.map_err(|message| Error::new(FlowError::configuration(message)))?), origin })
+        let ir = ir.map_err(|message| Error::new(FlowError::configuration(message)))?;
+        Ok(Program { functions: named_in(&ir), ir: Arc::new(ir), origin })
     }
 
     pub(crate) fn entry(&self, name: &str) -> flow_machine::Res<(&Key, &flow_ir::Flow)> {

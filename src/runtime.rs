@@ -156,7 +156,7 @@ impl Runtime {
 
     fn prepare(&self, program: &Program, flow: &str, arguments: impl Serialize) -> Res<NewRun> {
         let (key, flow) = program.entry(flow)?;
-        self.functions.require_all_of(&program.ir)?;
+        self.functions.require(&program.functions)?;
         let json = serde_json::to_string(&arguments).map_err(|error| FlowError::validation(error.to_string()))?;
         let special = |ty: &_, value: &_| self.effects.files().read_argument(ty, value);
         let arguments = read_arguments(&program.ir, &flow.signature.params, &parse_json(&json)?, Some(&special))?;

@@ -33,6 +33,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+pub use self::sources::compiler;
+
 const AFTER_HELP: &str = "\
 Results go to stdout, and all else to stderr. Runs are kept in .flow/, or in FLOW_HOME.
 
