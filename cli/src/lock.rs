@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flow_compiler::{Code, Compiler, Lock, beside};
+use flow_compiler::{Code, Compiler, Lock, LockError, beside};
 use flow_effects::{Context, Effects};
 use flow_ir::{Expr, Key, LockedTool, Program, Value};
 use flow_machine::{Evaluator, mcp_server};
@@ -73,11 +73,11 @@ pub fn run(args: Args) -> Done {
 fn read_locks(compiler: &Compiler, paths: &[Arc<str>]) -> Result<BTreeMap<String, (Servers, Servers)>, Stop> {
     let places: BTreeSet<String> = paths.iter().map(|path| beside(path, flow_compiler::LOCK_FILE)).collect();
     let read = |place: String| {
-        let text = compiler.contents(&place).clone();
+        let text = compiler.contents(&place).clone().map_err(LockError::Unreadable);
         let lock =
             if Path::new(&place).exists() { text.and_then(|text| Lock::parse(&text)) } else { Ok(Lock::default()) };
         let old = lock
-            .map_err(|reason| Stop::Usage(format!("cannot read {place}: {reason}. Restore it or delete it.")))?
+            .map_err(|error| Stop::Usage(format!("cannot read {place}: {}. {}", error.reason(), error.help())))?
             .servers;
         let mut kept = old.clone();
         kept.retain(|name, _| {

@@ -26,7 +26,7 @@ pub use cost::{Bound, Cost};
 pub use db::{Compiler, Contents, Host, beside};
 use db::{Db, ItemId};
 pub use diagnostic::{Code, Diagnostic, Fix, Location, Severity, Style};
-pub use lock::{LOCK_FILE, LOCK_VERSION, Lock};
+pub use lock::{LOCK_FILE, LOCK_VERSION, Lock, LockError};
 pub use stdlib::{STANDARD_LIBRARY, owns as is_standard};
 
 impl Compiler {

@@ -11,8 +11,30 @@ use crate::db::{Db, File, beside};
 
 pub const LOCK_VERSION: u32 = 1;
 pub const LOCK_FILE: &str = "flow.lock";
-/// Ends the error for a lock that is newer than this program.
-pub(crate) const UPGRADE: &str = "upgrade Flow";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LockError {
+    Newer(u64),
+    Unreadable(String),
+}
+
+impl LockError {
+    pub fn reason(&self) -> String {
+        match self {
+            LockError::Newer(version) => {
+                format!("it has version {version}, and this program reads up to {LOCK_VERSION}")
+            }
+            LockError::Unreadable(reason) => reason.clone(),
+        }
+    }
+
+    pub fn help(&self) -> &'static str {
+        match self {
+            LockError::Newer(_) => "Upgrade Flow.",
+            LockError::Unreadable(_) => "Restore it, or delete it and run `flow lock`.",
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lock {
@@ -28,14 +50,12 @@ impl Default for Lock {
 }
 
 impl Lock {
-    pub fn parse(text: &str) -> Result<Lock, String> {
-        let json: Json =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
+    pub fn parse(text: &str) -> Result<Lock, LockError> {
+        let unreadable = |error: serde_json::Error| LockError::Unreadable(error.to_string());
+        let json: Json = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(unreadable)?;
         match json["version"].as_u64() {
-            Some(version) if version > u64::from(LOCK_VERSION) => {
-                Err(format!("it has version {version}, and this program reads up to {LOCK_VERSION}; {UPGRADE}"))
-            }
-            _ => serde_json::from_value(json).map_err(|error| error.to_string()),
+            Some(version) if version > u64::from(LOCK_VERSION) => Err(LockError::Newer(version)),
+            _ => serde_json::from_value(json).map_err(unreadable),
         }
     }
 
@@ -51,14 +71,14 @@ impl Lock {
 }
 
 #[salsa::tracked]
-fn read(db: &dyn Db, file: File) -> Result<Lock, String> {
+fn read(db: &dyn Db, file: File) -> Result<Lock, LockError> {
     file.contents(db).as_deref().map_or(Ok(Lock::default()), Lock::parse)
 }
 
-/// The locked tools of an `mcp` resource, if it is locked. The error says what is wrong with the lock.
-pub(crate) fn tools<'db>(db: &'db dyn Db, resource: &str) -> Result<Option<&'db Arc<[LockedTool]>>, &'db str> {
+/// The locked tools of an `mcp` resource, if it is locked.
+pub(crate) fn tools<'db>(db: &'db dyn Db, resource: &str) -> Result<Option<&'db Arc<[LockedTool]>>, &'db LockError> {
     let (path, name) = Lock::place_of(resource);
-    read(db, db.file(&path)).as_ref().map(|lock| lock.servers.get(name)).map_err(String::as_str)
+    read(db, db.file(&path)).as_ref().map(|lock| lock.servers.get(name))
 }
 
 /// The fields of a call of `tool`, and whether it takes others too.

@@ -116,6 +116,18 @@ fn the_lock_types_its_tools_and_the_recording_answers_its_test() {
 }
 
 #[test]
+fn a_newer_lock_asks_for_an_upgrade_and_is_kept() {
+    let (stored, newer) = (Stored::of(RELEASES[0]), r#"{ "version": 99, "servers": [] }"#);
+    stored.project.write("flow.lock", newer);
+    for (command, code) in [("check", 1), ("lock", 2)] {
+        let said = stored.flow(&[command, "main.flow"]).with_code(code).stderr;
+        assert_has(&said, "Upgrade Flow.");
+        assert!(!said.contains("delete"), "{said}");
+    }
+    assert_eq!(stored.project.read("flow.lock"), newer);
+}
+
+#[test]
 #[ignore = "not a test: it fills the folder of a new release"]
 fn fill() {
     let release = RELEASES[RELEASES.len() - 1];

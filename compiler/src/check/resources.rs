@@ -91,12 +91,9 @@ impl<'a> Checker<'a> {
             self.report(Diagnostic::new(Code::InvalidConfig, entry.value.span, "`command` needs a program to run"));
         }
         match (lock::tools(self.db, key), binding.written("allow")) {
-            (Err(reason), _) => {
-                let problem =
-                    Diagnostic::new(Code::InvalidConfig, name.span, format!("cannot read `flow.lock`: {reason}"));
-                let help =
-                    (!reason.ends_with(lock::UPGRADE)).then_some("Restore it, or delete it and run `flow lock`.");
-                self.report(Diagnostic { help: help.map(str::to_owned), ..problem });
+            (Err(error), _) => {
+                let message = format!("cannot read `flow.lock`: {}", error.reason());
+                self.report(Diagnostic::new(Code::InvalidConfig, name.span, message).help(error.help()));
             }
             (Ok(Some(tools)), Some((allowed, entry))) => {
                 let choices: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
