@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flow_compiler::Style;
-use flow_ir::{Key, Name, key_name};
-use flow_protocol::{ErrorType, FlowError};
+use flow_ir::Name;
+use flow_protocol::FlowError;
 
 use crate::functions::named_in;
 use crate::{Error, Result};
@@ -52,14 +52,5 @@ impl Program {
     fn new(ir: std::result::Result<flow_ir::Program, String>, origin: String) -> Result<Program> {
         let ir = ir.map_err(|message| Error::new(FlowError::configuration(message)))?;
         Ok(Program { functions: named_in(&ir), ir: Arc::new(ir), origin })
-    }
-
-    pub(crate) fn entry(&self, name: &str) -> flow_machine::Res<(&Key, &flow_ir::Flow)> {
-        let key = self.ir.entries.iter().find(|key| key_name(key) == name);
-        key.and_then(|key| Some((key, &**self.ir.flows.get(key)?))).ok_or_else(|| {
-            let names: Vec<_> = self.ir.entries.iter().map(|key| key_name(key)).collect();
-            let message = format!("there is no flow `{name}`; this program has {}", names.join(", "));
-            FlowError::new(ErrorType::NotFound, message)
-        })
     }
 }

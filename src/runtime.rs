@@ -155,7 +155,8 @@ impl Runtime {
     }
 
     fn prepare(&self, program: &Program, flow: &str, arguments: impl Serialize) -> Res<NewRun> {
-        let (key, flow) = program.entry(flow)?;
+        let key = program.ir.entry(flow).map_err(|message| FlowError::new(ErrorType::NotFound, message))?;
+        let flow = &program.ir.flows[key];
         self.functions.require(&program.functions)?;
         let json = serde_json::to_string(&arguments).map_err(|error| FlowError::validation(error.to_string()))?;
         let special = |ty: &_, value: &_| self.effects.files().read_argument(ty, value);

@@ -104,13 +104,12 @@ fn prepare(
 }
 
 pub fn choose_flow(program: &Program, wanted: Option<&str>) -> Result<Key, Stop> {
-    let named = |name| program.entries.iter().find(|key| key_name(key) == name);
-    let names = || program.entries.iter().map(|key| key_name(key)).collect::<Vec<_>>().join(", ");
+    let no_main = |_| format!("there is no `main`, so choose with --flow: {}", program.entry_names());
     let flow = match (wanted, &program.entries[..]) {
         (_, []) => Err("this file has no flow to run".to_owned()),
-        (Some(name), _) => named(name).ok_or_else(|| format!("there is no flow `{name}`; this file has {}", names())),
+        (Some(name), _) => program.entry(name),
         (None, [only]) => Ok(only),
-        (None, _) => named("main").ok_or_else(|| format!("there is no `main`, so choose with --flow: {}", names())),
+        (None, _) => program.entry("main").map_err(no_main),
     };
     flow.cloned().map_err(Stop::Usage)
 }

@@ -111,7 +111,7 @@ async fn each_mistake_has_an_error_that_names_it() {
     let panics = async |_: Value| -> Result<u8, FunctionError> { panic!("on purpose") };
     let cases = [
         (builder(&project), "stock", &tea, "names `stock`, which the runtime lacks", false),
-        (builder(&project), "stok", &tea, "there is no flow `stok`; this program has stock", false),
+        (builder(&project), "stok", &tea, "there is no flow `stok`; this file has stock", false),
         (builder(&project).function("stock", async |n: u8| Ok(n)), "stock", &json!({ "sku": 1 }), "sku", false),
         (builder(&project).function("stock", async |n: u8| Ok(n)), "stock", &tea, "wrong input for the function", true),
         (builder(&project).function("stock", async |_: Value| Ok("x")), "stock", &tea, "does not fit", true),

@@ -48,10 +48,15 @@ impl Program {
         serde_json::to_string(&envelope).expect("the envelope is plain data") + "\n"
     }
 
+    /// The version that wrote this JSON, which may be a later one.
+    pub fn version_of(json: &[u8]) -> Result<u32, LoadError> {
+        Ok(serde_json::from_slice::<Header>(json)?.flow_ir)
+    }
+
     /// Refuses a program that does not hold together, even if its checksum is right. Its layout may have changed.
     pub fn from_json(text: &str) -> Result<Program, LoadError> {
         let text = text.trim_start_matches('\u{feff}');
-        let Header { flow_ir } = serde_json::from_str(text)?;
+        let flow_ir = Program::version_of(text.as_bytes())?;
         if flow_ir > IR_VERSION {
             return Err(LoadError::Newer(flow_ir));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Expr, Graph, Key, Name, SecretPart, Type, Value};
+use crate::{Action, Expr, Graph, Key, Name, SecretPart, Type, Value, key_name};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -111,6 +111,17 @@ pub struct LockedTool {
 }
 
 impl Program {
+    /// The file's own flow with this name.
+    pub fn entry(&self, name: &str) -> Result<&Key, String> {
+        let found = self.entries.iter().find(|key| key_name(key) == name);
+        found.ok_or_else(|| format!("there is no flow `{name}`; this file has {}", self.entry_names()))
+    }
+
+    /// As a list for a message.
+    pub fn entry_names(&self) -> String {
+        self.entries.iter().map(|key| key_name(key)).collect::<Vec<_>>().join(", ")
+    }
+
     /// Follows names to the type that they stand for.
     pub fn resolve<'a>(&'a self, mut ty: &'a Type) -> &'a Type {
         // Bounded, so that a damaged IR with a cycle of names cannot hang.

@@ -43,6 +43,13 @@ pub struct FileRef {
     pub size: u64,
 }
 
+impl FileRef {
+    /// The name without its folders. A store keeps `docs/a.txt` and `a.txt` as one file.
+    pub fn base_name(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or_default()
+    }
+}
+
 /// Text that may name secrets. It holds no secret's value: whoever makes a call looks those up.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Secret(pub Arc<[SecretPart]>);

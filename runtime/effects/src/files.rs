@@ -104,9 +104,9 @@ impl FileStore {
     /// Where the bytes are. A reference can never lead out of the store.
     pub fn path(&self, file: &FileRef) -> Result<PathBuf, FlowError> {
         file.name.split('/').try_for_each(check_name)?;
-        let name = file.name.rsplit('/').next().unwrap_or_default();
         let is_hash = file.id.len() == 64 && file.id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        Some(self.root.join(&file.id).join(name)).filter(|path| is_hash && path.is_file()).ok_or_else(|| {
+        let path = self.root.join(&file.id).join(file.base_name());
+        Some(path).filter(|path| is_hash && path.is_file()).ok_or_else(|| {
             FlowError::new(ErrorType::NotFound, format!("The file {} is not in {}.", file.name, self.root.display()))
         })
     }

@@ -21,12 +21,8 @@ pub(crate) fn run_url(id: &str) -> String {
     format!("/runs/{}", segment(id))
 }
 
-pub(crate) fn base_name(file: &FileRef) -> &str {
-    file.name.rsplit('/').next().unwrap_or_default()
-}
-
 pub(crate) fn file_url(file: &FileRef) -> String {
-    format!("/files/{}/{}", file.id, segment(base_name(file)))
+    format!("/files/{}/{}", file.id, segment(file.base_name()))
 }
 
 pub(crate) fn file(file: &FileRef) -> Json {

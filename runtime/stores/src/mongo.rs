@@ -138,11 +138,10 @@ impl Backend for Mongo {
             .find(matching(shelf, filter), doc! { "seq": 1, "vector": 1 }, Window::default())
             .await
             .map_err(error)?;
-        let stored = Vec::from_iter(all.iter().filter_map(|row| {
+        let stored = Vec::from_iter(all.into_iter().filter_map(|row| {
             let stored: Vec<f32> = vectors::from_bytes(row.get_binary_generic("vector").ok()?).collect();
-            (stored.len() == vector.len()).then(|| (stored, number(row, "seq")))
+            (stored.len() == vector.len()).then(|| (stored, number(&row, "seq")))
         }));
-        drop(all);
         let scored = vectors::score(&Vec::from_iter(stored.iter().map(|(row, seq)| (&row[..], *seq))), vector);
         let best: HashMap<i64, f32> =
             vectors::best(scored, limit).into_iter().map(|(cosine, seq)| (seq, cosine)).collect();

@@ -42,7 +42,7 @@ impl Files {
         if let Ok(path) = self.local.path(file) {
             return Ok(path);
         }
-        self.download(&file.id, file.name.rsplit('/').next().unwrap_or_default()).await?;
+        self.download(&file.id, file.base_name()).await?;
         self.local.path(file)
     }
 

@@ -175,12 +175,7 @@ impl Input {
 
     /// Why a worker of this version must leave the run alone, if it must.
     pub fn needs_other_worker(&self) -> Option<String> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Envelope {
-            flow_ir: u32,
-        }
-        let (machine, ir) = (self.head.machine, decode(&self.program).map_or(0, |it: Envelope| it.flow_ir));
+        let (machine, ir) = (self.head.machine, Program::version_of(&self.program.data).unwrap_or(0));
         let (what, needed, own) = match machine == MACHINE_VERSION {
             true if ir <= IR_VERSION => return None,
             true => ("IR", ir, IR_VERSION),

@@ -216,9 +216,8 @@ pub(crate) fn create(db: &Connection, owner: &Arc<Owner>, new: &NewRow, inbox: I
 
 pub(super) fn hold_files(db: &Connection, run: i64, files: &[FileRef]) -> Stored<()> {
     for file in files {
-        // The store keeps `docs/a.txt` and `a.txt` as one file.
-        let name = file.name.rsplit('/').next();
-        db.prepare_cached("INSERT OR IGNORE INTO files VALUES (?, ?, ?)")?.execute((&file.id, name, run))?;
+        let mut insert = db.prepare_cached("INSERT OR IGNORE INTO files VALUES (?, ?, ?)")?;
+        insert.execute((&file.id, file.base_name(), run))?;
     }
     Ok(())
 }

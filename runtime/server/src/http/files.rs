@@ -27,10 +27,7 @@ pub(super) async fn download(State(server): Shared, Path((id, name)): Path<(Stri
     let headers = [
         (header::CONTENT_TYPE, harmless_type(&file.media_type).to_owned()),
         (header::CONTENT_LENGTH, file.size.to_string()),
-        (
-            header::CONTENT_DISPOSITION,
-            format!("attachment; filename*=UTF-8''{}", shapes::segment(shapes::base_name(&file))),
-        ),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{}", shapes::segment(file.base_name()))),
     ];
     Ok((headers, Body::from_stream(server.service.read_file(&file).await?)).into_response())
 }
