@@ -50,7 +50,11 @@ impl Pattern {
     }
 
     fn at_start_of(&self, text: &[u8]) -> Match {
-        if text.first() != self.value.as_bytes().first() && !matches!(text.first(), Some(b'%' | b'\\')) {
+        // Nearly all text differs from the value before any other spelling could begin.
+        let may_open_spelling = |byte: u8| matches!(byte, b'%' | b'\\' | b'+');
+        let turn =
+            text.iter().zip(self.value.bytes()).find(|&(&found, wanted)| found != wanted || may_open_spelling(found));
+        if turn.is_some_and(|(&found, _)| !may_open_spelling(found)) {
             return Match::None;
         }
         // `%` and `\` stand for themselves and also open escapes, so several readings can be open at once.
