@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use crate::journal::let_a_day_pass;
 use crate::server::{CHAT, Reply, Seen, Server};
-use crate::support::{FLOW, Process, assert_has, wait_until};
+use crate::support::{FLOW, Process, Project, assert_has, wait_until};
 
 const CHAIN: &str = r#"
 flow main() -> string {
@@ -73,6 +73,28 @@ fn cancel_ends_a_run_that_another_process_has() {
     project.flow(&["resume", "r"]).error("RUN_NOT_RESUMABLE");
     project.flow(&["cancel", "r"]).error("CONFLICT");
     assert_eq!(server.paths(), ["/a", "/b"]);
+}
+
+#[test]
+fn a_run_that_commits_without_a_pause_lets_others_write_and_can_be_stopped() {
+    let project = Project::new(
+        "flow main(n: int) { node rows: for _ in range(n) { concurrency: 1
+           node cells: for _ in range(n) { concurrency: 1, node time: now {} } } }",
+    );
+    let is_running = |id| project.flow(&["show", id, "--json"]).stdout.contains("running");
+    let endless = project.start(&["run", "main.flow", "--set", "n=10000", "--id", "cancelled"]);
+    wait_until(|| is_running("cancelled"));
+    project.run(&["--set", "n=3"]).with_code(0);
+    project.flow(&["cancel", "cancelled"]).with_code(0);
+    assert_has(&endless.wait().error("CONFLICT"), "cancelled");
+
+    #[cfg(unix)]
+    {
+        let mut endless = project.start(&["run", "main.flow", "--set", "n=10000", "--id", "stopped"]);
+        wait_until(|| is_running("stopped"));
+        endless.signal("INT");
+        endless.wait().with_code(130);
+    }
 }
 
 #[test]

@@ -94,6 +94,7 @@ impl Driver {
             watcher: Some(Rc::new(move |update| sink.borrow_mut().push(update))),
             events: self.shows_progress || self.events.borrow().is_some(),
             stay: self.asks,
+            alone: true,
         };
         let run = tokio::select! {
             opened = open(options) => match opened? {

@@ -83,6 +83,10 @@ impl Flight {
         self.tasks.values().all(|(_, wakes)| *wakes > unix_ms)
     }
 
+    pub fn has_calls(&self) -> bool {
+        !self.is_idle_until(i64::MIN)
+    }
+
     pub fn end(&mut self, id: u64) {
         if let Some((task, _)) = self.tasks.remove(&id) {
             task.abort();

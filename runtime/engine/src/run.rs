@@ -16,7 +16,7 @@ use crate::flight::{Flight, Message};
 use crate::journal::commit::{Commit, Leave, News};
 use crate::journal::entries::{self, Entry};
 use crate::journal::lease::Lease;
-use crate::journal::{Blob, Journal, runs};
+use crate::journal::{Blob, Journal, Place, runs};
 use crate::watch::Events;
 use crate::{Approval, Handle, Options, Position, Status, Update, fingerprint, unix_ms};
 
@@ -294,7 +294,8 @@ impl Run {
             return Ok(News::default());
         }
         let (run, wanted_to_leave) = (log.lease.run, commit.leave.is_some());
-        let news = log.journal.write(move |db, owner| commit.write(db, owner, run)).await?;
+        let place = if self.options.alone && !self.flight.has_calls() { Place::Here } else { Place::Queue };
+        let news = log.journal.write_at(place, move |db, owner| commit.write(db, owner, run)).await?;
         log.lease.released = news.left;
         self.busy = wanted_to_leave;
         Ok(news)

@@ -19,6 +19,8 @@ pub struct Options {
     pub events: bool,
     /// When only people are waited for, the run waits here in place of ending with [`crate::Ending::Waiting`].
     pub stay: bool,
+    /// Nothing else needs the run's thread, so with no call under way it waits for the disk there.
+    pub alone: bool,
 }
 
 /// Nothing is told before the outcomes that led to it are on disk.

@@ -24,6 +24,7 @@ use rustls::crypto::CryptoProvider;
 use tokio::sync::OnceCell;
 
 use crate::backend::Backend;
+pub use crate::sqlite::look_again;
 
 /// The embedded store's file, in Flow's home.
 pub const EMBEDDED_FILE: &str = "memory.sqlite";

@@ -78,7 +78,7 @@ impl Slot {
     async fn take_up(&self, opening: Opening) -> Res<Option<Run>> {
         let (engine, feed) = (&self.shared.engine, self.feed.clone());
         let watcher = Rc::new(move |update| feed.tell(update));
-        let options = Options { watcher: Some(watcher), events: true, stay: false };
+        let options = Options { watcher: Some(watcher), events: true, ..Options::default() };
         let run = match opening {
             Opening::Start(new) => Some(engine.start(*new, options).await?),
             Opening::Resume => Some(engine.resume(&self.id, options).await?),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flow_protocol::{ErrorType, FlowError};
 use rusqlite::ErrorCode;
 
-use super::{JOURNAL_VERSION, PATIENCE};
+use super::{JOURNAL_VERSION, PATIENCE_MS};
 
 pub(crate) type Stored<T> = Result<T, Fault>;
 
@@ -48,7 +48,7 @@ impl Fault {
                     format!("is read-only or out of reach ({error}). Check its permissions, or set FLOW_HOME")
                 }
                 Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-                    format!("has been locked by another process for {} seconds", PATIENCE.as_secs())
+                    format!("has been locked by another process for {} seconds", PATIENCE_MS / 1000)
                 }
                 _ => damaged(&error),
             },

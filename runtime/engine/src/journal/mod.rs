@@ -17,14 +17,15 @@ mod writer;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use flow_machine::Res;
+use flow_stores::look_again;
 use rusqlite::Connection;
 
 pub(crate) use self::blobs::Blob;
 pub(crate) use self::fault::{Fault, Stored};
 use self::lease::Owner;
+pub(crate) use self::writer::Place;
 use self::writer::Writer;
 use crate::locked;
 
@@ -33,7 +34,9 @@ pub const JOURNAL_VERSION: i32 = 1;
 const APPLICATION_ID: i32 = 0x466c_6f77;
 const FILE_NAME: &str = "journal.db";
 /// How long to wait for another process's write.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE_MS: i32 = 10_000;
+/// A commit syncs sooner over old pages of the log than past its end, so the log is kept short.
+const LOG_PAGES: u32 = 256;
 
 pub(crate) struct Journal {
     home: PathBuf,
@@ -71,13 +74,12 @@ impl Journal {
 
     /// This process's name in the runs that it owns, once it has written.
     pub fn owner_id(&self) -> Option<String> {
-        locked(&self.writer).as_ref().map(|writer| writer.owner_id.clone())
+        locked(&self.writer).as_ref().map(|writer| writer.owner.id.clone())
     }
 
     /// `work` sees the journal as it was at one moment.
     pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Stored<T>) -> Res<T> {
-        let idle = locked(&self.readers).pop();
-        let mut reader = idle.map_or_else(|| connect(&self.home), Ok).map_err(|fault| self.explain(fault))?;
+        let mut reader = self.connection().map_err(|fault| self.explain(fault))?;
         let result = reader.transaction().map_err(Fault::from).and_then(|snapshot| work(&snapshot));
         locked(&self.readers).push(reader);
         result.map_err(|fault| self.explain(fault))
@@ -88,14 +90,27 @@ impl Journal {
         &self,
         work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
     ) -> Res<T> {
+        self.write_at(Place::Queue, work).await
+    }
+
+    pub async fn write_at<T: Send + 'static>(
+        &self,
+        place: Place,
+        work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
+    ) -> Res<T> {
         let done = match &mut *locked(&self.writer) {
-            Some(writer) => writer.submit(work),
+            Some(writer) => writer.submit(place, work),
             none => {
-                let writer = connect(&self.home).and_then(|db| Writer::start(db, &self.home, self.is_server));
-                none.insert(writer.map_err(|fault| self.explain(fault))?).submit(work)
+                let writer = self.connection().and_then(|db| Writer::start(db, &self.home, self.is_server));
+                none.insert(writer.map_err(|fault| self.explain(fault))?).submit(place, work)
             }
         };
         done.await.unwrap_or(Err(Fault::Stopped)).map_err(|fault| self.explain(fault))
+    }
+
+    fn connection(&self) -> Stored<Connection> {
+        let idle = locked(&self.readers).pop();
+        idle.map_or_else(|| connect(&self.home), Ok)
     }
 
     fn explain(&self, fault: Fault) -> flow_protocol::FlowError {
@@ -106,8 +121,8 @@ impl Journal {
 fn connect(home: &Path) -> Stored<Connection> {
     create_home(home)?;
     // An absolute path, which SQLite cannot take for a URI.
-    let db = Connection::open(std::path::absolute(home.join(FILE_NAME))?)?;
-    db.busy_timeout(PATIENCE)?;
+    let mut db = Connection::open(std::path::absolute(home.join(FILE_NAME))?)?;
+    db.busy_handler(Some(look_again::<PATIENCE_MS>))?;
     db.set_prepared_statement_cache_capacity(64);
     if is_blank(&db)? {
         // SQLite does not wait for its locks while two processes both turn a file to WAL.
@@ -122,6 +137,7 @@ fn connect(home: &Path) -> Stored<Connection> {
         }
     }
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;")?;
+    db.pragma_update(None, "wal_autocheckpoint", LOG_PAGES)?;
     Ok(db)
 }
 

@@ -1,8 +1,8 @@
-//! The one thread that writes. All that was asked of it during one commit goes into the next, across runs.
+//! The one connection that writes, and its thread. All that is queued during one commit goes into the next, across runs.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use super::lease::Owner;
 use super::{Fault, Stored};
+use crate::locked;
 
 /// How often the owner of runs looks for decisions and cancellations from other processes.
 const POLL: Duration = Duration::from_millis(100);
@@ -18,9 +19,17 @@ const POLL: Duration = Duration::from_millis(100);
 const GROUP: usize = 2048;
 
 pub(super) struct Writer {
-    pub owner_id: String,
+    pub owner: Arc<Owner>,
+    db: Arc<Mutex<Connection>>,
     queue: Queue,
     thread: Option<JoinHandle<()>>,
+}
+
+/// Where a write is done.
+pub(crate) enum Place {
+    Queue,
+    /// On the caller's thread and ahead of the queue, which saves waking two threads.
+    Here,
 }
 
 /// `None` stops the thread.
@@ -52,14 +61,21 @@ impl<F: FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send, T: Send> Job for T
     }
 }
 
+fn job<T: Send + 'static>(
+    work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
+) -> (Box<dyn Job>, oneshot::Receiver<Stored<T>>) {
+    let (reply, done) = oneshot::channel();
+    (Box::new(Task { work: Some(work), result: Err(Fault::Stopped), reply }), done)
+}
+
 impl Queue {
     /// The work is done whether or not anyone waits for it.
     pub fn submit<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
     ) -> oneshot::Receiver<Stored<T>> {
-        let (reply, done) = oneshot::channel();
-        drop(self.0.send(Some(Box::new(Task { work: Some(work), result: Err(Fault::Stopped), reply }))));
+        let (job, done) = job(work);
+        drop(self.0.send(Some(job)));
         done
     }
 }
@@ -68,16 +84,27 @@ impl Writer {
     pub fn start(db: Connection, home: &Path, is_server: bool) -> Stored<Writer> {
         let (sender, jobs) = mpsc::channel();
         let owner = Arc::new(Owner::new(home, Queue(sender.clone()), is_server)?);
-        let owner_id = owner.id.clone();
-        let thread = thread::Builder::new().name("journal".to_owned()).spawn(move || serve(&db, &owner, &jobs))?;
-        Ok(Writer { owner_id, queue: Queue(sender), thread: Some(thread) })
+        let db = Arc::new(Mutex::new(db));
+        let thread = thread::Builder::new().name("journal".to_owned()).spawn({
+            let (db, owner) = (db.clone(), owner.clone());
+            move || serve(&db, &owner, &jobs)
+        })?;
+        Ok(Writer { owner, db, queue: Queue(sender), thread: Some(thread) })
     }
 
     pub fn submit<T: Send + 'static>(
         &self,
+        place: Place,
         work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
     ) -> oneshot::Receiver<Stored<T>> {
-        self.queue.submit(work)
+        match place {
+            Place::Queue => self.queue.submit(work),
+            Place::Here => {
+                let (job, done) = job(work);
+                finish(&locked(&self.db), &self.owner, vec![job]);
+                done
+            }
+        }
     }
 }
 
@@ -88,7 +115,7 @@ impl Drop for Writer {
     }
 }
 
-fn serve(db: &Connection, owner: &Arc<Owner>, jobs: &Receiver<Option<Box<dyn Job>>>) {
+fn serve(db: &Mutex<Connection>, owner: &Arc<Owner>, jobs: &Receiver<Option<Box<dyn Job>>>) {
     let mut polled = Instant::now();
     let mut open = true;
     while open {
@@ -102,15 +129,19 @@ fn serve(db: &Connection, owner: &Arc<Owner>, jobs: &Receiver<Option<Box<dyn Job
             group.extend(job);
         }
         if !group.is_empty() {
-            let result = commit(db, owner, &mut group);
-            group.into_iter().for_each(|job| job.answer(&result));
+            finish(&locked(db), owner, group);
         }
         if polled.elapsed() >= POLL {
             polled = Instant::now();
             // A fault here is met again, and reported, by the run's next commit.
-            drop(owner.pass_on_nudges(db));
+            drop(owner.pass_on_nudges(&locked(db)));
         }
     }
+}
+
+fn finish(db: &Connection, owner: &Arc<Owner>, mut group: Vec<Box<dyn Job>>) {
+    let result = commit(db, owner, &mut group);
+    group.into_iter().for_each(|job| job.answer(&result));
 }
 
 fn commit(db: &Connection, owner: &Arc<Owner>, group: &mut [Box<dyn Job>]) -> Stored<()> {

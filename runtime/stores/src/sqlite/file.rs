@@ -33,7 +33,7 @@ pub(super) fn open(path: &Path) -> Res<Connection> {
     let path = std::path::absolute(path).map_err(unusable)?;
     path.parent().map(std::fs::create_dir_all).transpose().map_err(unusable)?;
     let mut db = Connection::open(path).map_err(error)?;
-    db.busy_timeout(BUSY_LIMIT).map_err(error)?;
+    db.busy_handler(Some(look_again::<{ BUSY_LIMIT.as_millis() as i32 }>)).map_err(error)?;
     if !has_tables(&db)? {
         make_tables(&mut db)?;
     }
@@ -41,6 +41,12 @@ pub(super) fn open(path: &Path) -> Res<Connection> {
     let settings = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;";
     db.execute_batch(settings).map_err(error)?;
     Ok(db)
+}
+
+/// Waits for another process's lock. SQLite's own handler looks so seldom that a busy writer can starve it.
+pub fn look_again<const LIMIT_MS: i32>(looks: i32) -> bool {
+    std::thread::sleep(Duration::from_millis(1));
+    looks < LIMIT_MS
 }
 
 /// Fails for a file that is not this program's to write.

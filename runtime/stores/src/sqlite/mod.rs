@@ -14,6 +14,7 @@ use rusqlite::{Connection, OptionalExtension, Result, TransactionBehavior, param
 use serde_json::json;
 use tokio::sync::Mutex;
 
+pub use self::file::look_again;
 use self::index::Indexes;
 use crate::backend::{Backend, Change, Filter, Space, Stored, Versions, Window};
 use crate::{Res, vectors};
