@@ -59,7 +59,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Done {
+    use_huge_pages(false);
     let program = Arc::new(sources::load_program(&args.file)?);
+    use_huge_pages(program.kinds.contains_key("local"));
     let effects = Effects::from_env(home::path());
     if let Some(cluster) = args.cluster.connect()? {
         if args.no_journal {
@@ -80,6 +82,13 @@ pub fn run(args: Args) -> Done {
         let result = driver.drive(async |options| Ok(Followed::Run(engine.start(new, options).await?.into()))).await?;
         driver.print(result)
     })
+}
+
+/// A local model gains by them. For any other run, clearing them can take as long as all its work.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn use_huge_pages(wanted: bool) {
+    #[cfg(target_os = "linux")]
+    rustix::thread::disable_transparent_huge_pages(!wanted).ok();
 }
 
 /// `earlier` is the flow and the arguments of the run that is reused.
