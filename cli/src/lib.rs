@@ -18,6 +18,7 @@ mod input;
 mod lock;
 mod lsp;
 mod memory;
+mod pages;
 mod prune;
 mod resume;
 mod run;
@@ -77,7 +78,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let done = match Cli::parse().command {
+    let small_pages = pages::SmallPages::begin();
+    let command = Cli::parse().command;
+    let small_pages = small_pages.filter(|_| matches!(command, Command::Run(_)));
+    let done = match command {
         Command::Init(args) => init::run(args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
@@ -85,7 +89,7 @@ pub fn main() -> ExitCode {
         Command::Graph(args) => graph::run(args),
         Command::Compile(args) => compile::run(args),
         Command::Lock(args) => lock::run(args),
-        Command::Run(args) => run::run(args),
+        Command::Run(args) => run::run(args, small_pages),
         Command::Test(args) => test::run(args),
         Command::Runs(args) => runs::run(args),
         Command::Show(args) => show::run(args),

@@ -11,6 +11,7 @@ use flow_machine::Res;
 use crate::drive::{Driver, Reporting};
 use crate::exit::{Done, Stop, block_on};
 use crate::input::Input;
+use crate::pages::SmallPages;
 use crate::{cluster, home, sources};
 
 const EXAMPLES: &str = r#"Examples:
@@ -58,10 +59,10 @@ pub struct Args {
     cluster: cluster::Args,
 }
 
-pub fn run(args: Args) -> Done {
-    use_huge_pages(false);
+pub fn run(args: Args, small_pages: Option<SmallPages>) -> Done {
     let program = Arc::new(sources::load_program(&args.file)?);
-    use_huge_pages(program.kinds.contains_key("local"));
+    // A local model is faster on huge pages.
+    let _small_pages = small_pages.filter(|_| !program.kinds.contains_key("local"));
     let effects = Effects::from_env(home::path());
     if let Some(cluster) = args.cluster.connect()? {
         if args.no_journal {
@@ -82,13 +83,6 @@ pub fn run(args: Args) -> Done {
         let result = driver.drive(async |options| Ok(Followed::Run(engine.start(new, options).await?.into()))).await?;
         driver.print(result)
     })
-}
-
-/// A local model gains by them. For any other run, clearing them can take as long as all its work.
-#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-fn use_huge_pages(wanted: bool) {
-    #[cfg(target_os = "linux")]
-    rustix::thread::disable_transparent_huge_pages(!wanted).ok();
 }
 
 /// `earlier` is the flow and the arguments of the run that is reused.
