@@ -113,6 +113,13 @@ fn comments_stay_in_their_place() {
 }
 
 #[test]
+fn a_doc_comment_after_a_stray_carriage_return_is_one_before_and_after() {
+    let text = "flow main(\n \r /// How many.\n  a: int\n) {}\n";
+    assert!(meaning(MAIN, text).0.to_json().contains("How many."));
+    assert_harmless(MAIN, text);
+}
+
+#[test]
 fn a_long_string_moves_with_its_code() {
     assert_formats(
         "const a = {\nb: \"\"\"\nOne  \n\n  {{two}}\n        \"\"\"}",

@@ -1,6 +1,6 @@
 //! Turns the tree's `missing_*` and junk nodes into syntax errors, one for each independent mistake.
 
-use crate::{LineIndex, MAX_NESTING, Node, Rule, Span, Tree, is_word_char};
+use crate::{BLANKS, LineIndex, MAX_NESTING, Node, Rule, Span, Tree, is_word_char};
 
 /// Past this many, the file is not Flow, and more would not help.
 const MAX_ERRORS: usize = 100;
@@ -45,8 +45,7 @@ pub(crate) fn collect(tree: &Tree, mut found: Vec<SyntaxError>) -> (Vec<SyntaxEr
                     unclosed.push(parent);
                 }
                 // A bracket that is left open takes the line break with it.
-                Rule::missing_comma
-                    if text[..node.span().start as usize].trim_end_matches([' ', '\t']).ends_with('\n') => {}
+                Rule::missing_comma if text[..node.span().start as usize].trim_end_matches(BLANKS).ends_with('\n') => {}
                 rule if is_junk(rule) => {
                     unread.push(node.span());
                     junk.push(unexpected(text, parent, node));
@@ -118,7 +117,7 @@ fn unexpected(text: &str, parent: Node, junk: Node) -> SyntaxError {
 
 fn expected_in(parent: Node, junk: Node) -> &'static str {
     let before = &parent.text()[..(junk.span().start - parent.span().start) as usize];
-    let starts_entry = before.trim_end_matches([' ', '\t', '\u{feff}']).chars().next_back();
+    let starts_entry = before.trim_start_matches('\u{feff}').trim_end_matches(BLANKS).chars().next_back();
     let starts_entry = starts_entry.is_none_or(|c| "\n,{([".contains(c));
     match (parent.rule(), starts_entry) {
         (Rule::hole, _) => "`}}`",
@@ -138,7 +137,7 @@ fn expected_in(parent: Node, junk: Node) -> &'static str {
 
 /// Points at the next token on the line, or at the end of the line if there is none.
 fn expected(text: &str, offset: u32, what: &str) -> SyntaxError {
-    let rest = text[offset as usize..].trim_start_matches([' ', '\t', '\r']);
+    let rest = text[offset as usize..].trim_start_matches(BLANKS);
     if rest.is_empty() || rest.starts_with('\n') || rest.starts_with("//") {
         let end = text[..offset as usize].trim_end().len();
         return SyntaxError::new(Span::at(end as u32), format!("expected {what} at the end of this line"));

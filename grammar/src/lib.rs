@@ -21,6 +21,9 @@ pub const MAX_SOURCE_BYTES: usize = 16 * 1024 * 1024;
 /// The deepest nesting of brackets, bodies, template blocks and operators.
 pub const MAX_NESTING: usize = 256;
 
+/// What the grammar passes over within a line.
+const BLANKS: [char; 3] = [' ', '\t', '\r'];
+
 /// Enough for [`MAX_NESTING`] in an unoptimised build. Only the pages that are used cost anything.
 const STACK_BYTES: usize = 32 * 1024 * 1024;
 

@@ -4,7 +4,7 @@ use std::iter::Peekable;
 
 use super::{Builder, is_broken, parts};
 use crate::ast::{Entry, Expr, ExprKind, ListItem, Number, Operator, Record, RecordItem};
-use crate::{MAX_NESTING, Node, Rule, Span, errors};
+use crate::{BLANKS, MAX_NESTING, Node, Rule, Span, errors};
 
 const NOT: u8 = 3;
 const COMPARISON: u8 = 4;
@@ -57,7 +57,7 @@ impl<'t> Builder<'t> {
     fn expr(&mut self, node: Node<'t>) -> Expr {
         let span = self.span(node);
         let built = self.climb(&mut parts(node).peekable(), 0, span);
-        let rest = self.text[node.span().end as usize..].trim_start_matches([' ', '\t']);
+        let rest = self.text[node.span().end as usize..].trim_start_matches(BLANKS);
         if rest.starts_with(['&', '|', '?', '=', '!']) { error(span) } else { built }
     }
 

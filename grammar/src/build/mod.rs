@@ -9,7 +9,7 @@ mod types;
 use std::sync::Arc;
 
 use crate::ast::{Attribute, Ident, Name, Number, PlacedItem};
-use crate::{MAX_NESTING, Node, Rule, Span, SyntaxError, Tree, errors, is_reserved};
+use crate::{BLANKS, MAX_NESTING, Node, Rule, Span, SyntaxError, Tree, errors, is_reserved};
 
 pub(crate) fn items(tree: &Tree) -> (Vec<PlacedItem>, Vec<SyntaxError>) {
     let mut builder = Builder { text: tree.text(), base: 0, depth: 0, errors: Vec::new() };
@@ -100,7 +100,7 @@ impl<'t> Builder<'t> {
     /// A `///` at the end of a line of code is an ordinary comment: it would otherwise describe the next line.
     fn doc_line(&self, comment: Node<'t>) -> Option<&'t str> {
         let text = comment.text().strip_prefix("///").filter(|text| !text.starts_with('/'))?;
-        let before = self.text[..comment.span().start as usize].trim_end_matches([' ', '\t', '\u{feff}']);
+        let before = self.text[..comment.span().start as usize].trim_start_matches('\u{feff}').trim_end_matches(BLANKS);
         (before.is_empty() || before.ends_with(['\n', '{', '(']))
             .then(|| text.strip_prefix(' ').unwrap_or(text).trim_end())
     }
