@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::exit::{self, Done, Stop};
-use crate::sources;
+use crate::{project, sources};
 
 /// Compile a file and all that it uses to one file of IR, which `flow run` takes in its place
 #[derive(clap::Args)]
@@ -20,7 +20,19 @@ pub fn run(args: Args) -> Done {
     if let Some(output) = output.as_ref().filter(|output| output.extension().is_some_and(|end| end == "flow")) {
         return Err(Stop::Usage(format!("{} is a name for source; write the IR to a .json file", output.display())));
     }
-    let ir = sources::compile_program(&args.file)?.to_json();
+    let mut program = sources::compile_program(&args.file)?;
+    if program.needs_project() {
+        // None is made up here, since the IR depends on the files alone.
+        program.project = project::stored(&args.file).map_err(Stop::Usage)?.map(Into::into);
+        if program.project.is_none() {
+            exit::note(format!(
+                "There is no {} beside {}, so the IR belongs to the project of the folder that it is put in.",
+                project::FILE_NAME,
+                args.file.display()
+            ));
+        }
+    }
+    let ir = program.to_json();
     match output {
         Some(path) => sources::replace(&path, &ir),
         None => exit::print(ir.trim_end()),

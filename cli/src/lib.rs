@@ -19,6 +19,7 @@ mod lock;
 mod lsp;
 mod memory;
 mod pages;
+pub mod project;
 mod prune;
 mod resume;
 mod run;

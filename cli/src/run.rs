@@ -60,7 +60,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, small_pages: Option<SmallPages>) -> Done {
-    let program = Arc::new(sources::load_program(&args.file)?);
+    let program = Arc::new(sources::load_to_run(&args.file, |_| {})?);
     // A local model is faster on huge pages.
     let _small_pages = small_pages.filter(|_| !program.kinds.contains_key("local"));
     let effects = Effects::from_env(home::path());

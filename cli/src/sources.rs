@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use flow_compiler::{Compiler, Contents, beside};
 use flow_ir::{Program, Suite};
 
-use crate::diagnostics;
-use crate::exit::Stop;
+use crate::exit::{Stop, note};
+use crate::{diagnostics, project};
 
 /// Above the compiler's limit on a source file, which it reports itself, and room for a large lock or IR.
 const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
@@ -115,8 +115,19 @@ pub fn load_program(path: &Path) -> Result<Program, Stop> {
     load_program_noting(path, |_| {})
 }
 
-/// `reading` is told of each file that the program depends on, just before it is read.
-pub fn load_program_noting(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
+/// As [`load_program`], with its project. `reading` is told of each file that it depends on, just before it is read.
+pub fn load_to_run(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
+    let mut program = load_program_noting(path, reading)?;
+    if let Some(created) = project::identify(&mut program, path).map_err(Stop::Usage)? {
+        note(format!(
+            "Created {}. Commit it and deploy it with the flows: their memories and schedules go by its name.",
+            created.display()
+        ));
+    }
+    Ok(program)
+}
+
+fn load_program_noting(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
     reading(path);
     let may_be_ir = path.extension().is_none_or(|end| end != "flow") && !path.is_dir();
     let text = may_be_ir.then(|| read(path)).transpose();

@@ -38,7 +38,7 @@ fn stamp(path: &Path) -> Stamp {
 
 fn load(path: &Path) -> (Result<Loaded, Stop>, Stamps) {
     let (sender, read) = mpsc::channel();
-    let program = sources::load_program_noting(path, move |path| drop(sender.send((path.to_owned(), stamp(path)))));
+    let program = sources::load_to_run(path, move |path| drop(sender.send((path.to_owned(), stamp(path)))));
     let loaded = program.map(|program| Loaded { program: Arc::new(program), source: path.display().to_string() });
     (loaded, read.try_iter().collect())
 }

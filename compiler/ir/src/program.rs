@@ -24,6 +24,9 @@ pub struct Program {
     /// The schedules declared in the compiled file, in source order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub schedules: Vec<Schedule>,
+    /// Tells its memories and schedules from those of a file of the same name in another folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<Name>,
 }
 
 /// Starts a flow at set times.
@@ -120,6 +123,25 @@ impl Program {
     /// As a list for a message.
     pub fn entry_names(&self) -> String {
         self.entries.iter().map(|key| key_name(key)).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Whether it keeps anything under the name of one of its files, which another project may have too.
+    pub fn needs_project(&self) -> bool {
+        let mut needs = !self.schedules.is_empty() || self.kinds.contains_key("semanticMemory.ingest");
+        for flow in &self.entries {
+            self.walk_from(flow, &mut |expr| {
+                let Expr::Resource(resource) = expr else { return };
+                let field = |name: &str| resource.arguments.iter().find(|(own, _)| **own == *name).map(|(_, it)| it);
+                let is_text = |name| matches!(field(name), Some(Expr::Literal(Value::String(_)) | Expr::Template(_)));
+                needs |= match &*resource.kind {
+                    "session" => !is_text("agentId"),
+                    "blackboard" => !is_text("board"),
+                    "contextBuffer" => field("key").is_some(),
+                    _ => false,
+                };
+            });
+        }
+        needs
     }
 
     /// Follows names to the type that they stand for.
