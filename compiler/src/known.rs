@@ -1,9 +1,13 @@
-//! What can be told about a value before a run, by evaluating its IR as far as that goes.
+//! What can be told about a value before a run. The machine's evaluator computes with what is wholly known, and this
+//! follows the known parts of the rest.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
-use flow_ir::{BinaryOp, Expr, Function, Key, ListItem, Name, RecordItem, TemplatePart, Type, UnaryOp, Value};
+use flow_eval::{Constants, Definitions, ITEM_BYTES, MAX_FOLDED_BYTES};
+use flow_ir::{BinaryOp, Expr, Function, Key, ListItem, Name, RecordItem, Sort, Type, Value};
+
+use crate::db::Db;
+use crate::types;
 
 /// Values that each hold the last one twice would double in size each time.
 const MAX_PARTS: usize = 20_000;
@@ -108,6 +112,40 @@ impl Known {
         }
     }
 
+    fn of(value: &Value) -> Known {
+        match value {
+            Value::List(items) => Known::List(items.iter().map(Known::of).collect()),
+            Value::Record(fields) => {
+                Known::Record(fields.iter().map(|(key, item)| (key.clone(), Known::of(item))).collect())
+            }
+            scalar => Known::Value(scalar.clone()),
+        }
+    }
+
+    /// The value, if all of it is known and it is small enough to compute with.
+    fn whole(&self) -> Option<Value> {
+        self.whole_within(&mut (MAX_FOLDED_BYTES / ITEM_BYTES))
+    }
+
+    fn whole_within(&self, parts_left: &mut usize) -> Option<Value> {
+        *parts_left = parts_left.checked_sub(1)?;
+        flow_ir::with_stack(|| match self {
+            Known::Value(value) => Some(value.clone()),
+            Known::List(items) => {
+                items.iter().map(|item| item.whole_within(parts_left)).collect::<Option<Vec<_>>>().map(Value::list)
+            }
+            Known::Record(fields) => {
+                let fields = fields.iter().map(|(key, item)| Some((key.clone(), item.whole_within(parts_left)?)));
+                fields.collect::<Option<Vec<_>>>().map(Value::record)
+            }
+            _ => None,
+        })
+    }
+
+    fn literal(&self) -> Option<Box<Expr>> {
+        self.whole().map(|value| Box::new(Expr::Literal(value)))
+    }
+
     /// Itself, unless it is too large to keep.
     pub fn bounded(self) -> Known {
         let mut pending = vec![(&self, 0)];
@@ -126,38 +164,129 @@ impl Known {
 }
 
 /// `leaf` tells what is known of a parameter, a `let`, a constant or a node.
-pub(crate) fn evaluate(expr: &Expr, leaf: &dyn Fn(&Expr) -> Known) -> Known {
-    let of = |inner: &Expr| flow_ir::with_stack(|| evaluate(inner, leaf));
-    match expr {
-        Expr::Literal(value) => Known::Value(value.clone()),
-        Expr::Template(parts) => template(parts, &of).unwrap_or(Known::Present),
-        Expr::List(items) => list(items, &of).unwrap_or(Known::Present),
-        Expr::Record(items) => record(items, &of).unwrap_or(Known::Present),
-        Expr::Comprehension { list, .. } => at_most(of(list).length()),
-        Expr::Convert(inner, _) => of(inner),
-        Expr::Field(inner, name) => of(inner).field(name),
-        Expr::Unary(UnaryOp::Not, inner) => of(inner).truth().map_or(Known::Nothing, |truth| boolean(!truth)),
-        Expr::Unary(UnaryOp::Negate, inner) => binary(BinaryOp::Subtract, Known::Value(Value::Int(0)), of(inner)),
-        Expr::Binary(operator, left, right) => binary(*operator, of(left), of(right)),
-        Expr::If { condition, then, otherwise } => match of(condition).truth() {
-            Some(truth) => of(if truth { then } else { otherwise }),
-            None => Known::Nothing,
-        },
-        Expr::Call(function, arguments) => call(*function, &arguments.iter().map(of).collect::<Vec<_>>()),
-        Expr::Resource(resource) => Known::Resource(Arc::new(KnownResource {
-            kind: resource.kind.clone(),
-            key: resource.key.clone(),
-            name: resource.name.clone(),
-            documented: resource.doc.is_some(),
-            type_argument: resource.type_argument.clone(),
-            fields: Known::Record(resource.arguments.iter().map(|(name, value)| (name.clone(), of(value))).collect()),
-        })),
-        Expr::Flow(key) => Known::Flow(key.clone()),
-        Expr::McpTool(server, name) => match of(server) {
-            Known::Resource(server) => Known::McpTool(server, name.clone()),
-            _ => Known::Present,
-        },
-        other => leaf(other),
+pub(crate) fn evaluate(db: &dyn Db, expr: &Expr, leaf: &dyn Fn(&Expr) -> Known) -> Known {
+    Reader { db, leaf }.read(expr)
+}
+
+struct Reader<'a> {
+    db: &'a dyn Db,
+    leaf: &'a dyn Fn(&Expr) -> Known,
+}
+
+impl Definitions for Reader<'_> {
+    fn resolve<'a>(&'a self, ty: &'a Type) -> &'a Type {
+        types::shape(self.db, ty)
+    }
+
+    /// No value that is wholly known holds a resource.
+    fn sort_of(&self, _: &str) -> Option<Sort> {
+        None
+    }
+}
+
+impl Constants for Reader<'_> {
+    fn value(&self, path: &Expr) -> Option<Value> {
+        self.read(path).whole()
+    }
+}
+
+impl Reader<'_> {
+    fn fold(&self, expr: &Expr) -> Option<Known> {
+        flow_eval::fold(expr, self).map(|value| Known::of(&value))
+    }
+
+    /// Each operand is read once, and goes to the evaluator as a literal.
+    fn read(&self, expr: &Expr) -> Known {
+        let of = |inner: &Expr| flow_ir::with_stack(|| self.read(inner));
+        let computed = |build: &dyn Fn() -> Option<Expr>| build().and_then(|expr| self.fold(&expr));
+        match expr {
+            Expr::Literal(value) => Known::of(value),
+            Expr::Template(_) => self.fold(expr).unwrap_or(Known::Present),
+            Expr::List(items) => list(items, &of).unwrap_or(Known::Present),
+            Expr::Record(items) => record(items, &of).unwrap_or(Known::Present),
+            Expr::Comprehension { list, .. } => match of(list) {
+                Known::List(_) if let Some(items) = self.fold(expr) => items,
+                list => at_most(list.length()),
+            },
+            Expr::Convert(inner, ty) => self.converted(&of(inner), ty),
+            Expr::Cast(inner, ty) => {
+                computed(&|| Some(Expr::Cast(of(inner).literal()?, ty.clone()))).unwrap_or_default()
+            }
+            Expr::Field(inner, name) => of(inner).field(name),
+            Expr::Index(inner, index) => {
+                computed(&|| Some(Expr::Index(of(inner).literal()?, of(index).literal()?))).unwrap_or_default()
+            }
+            Expr::Unary(operator, inner) => {
+                computed(&|| Some(Expr::Unary(*operator, of(inner).literal()?))).unwrap_or_default()
+            }
+            Expr::Binary(operator, left, right) => {
+                let (left, right) = (of(left), of(right));
+                computed(&|| Some(Expr::Binary(*operator, left.literal()?, right.literal()?)))
+                    .or_else(|| partial_binary(*operator, left, right))
+                    .unwrap_or_default()
+            }
+            Expr::If { condition, then, otherwise } => match of(condition).truth() {
+                Some(truth) => of(if truth { then } else { otherwise }),
+                None => Known::Nothing,
+            },
+            Expr::Call(function, arguments) => {
+                let arguments: Vec<Known> = arguments.iter().map(of).collect();
+                let literals = || arguments.iter().map(|each| each.whole().map(Expr::Literal)).collect::<Option<_>>();
+                computed(&|| Some(Expr::Call(*function, literals()?))).unwrap_or_else(|| call(*function, &arguments))
+            }
+            Expr::Resource(resource) => Known::Resource(Arc::new(KnownResource {
+                kind: resource.kind.clone(),
+                key: resource.key.clone(),
+                name: resource.name.clone(),
+                documented: resource.doc.is_some(),
+                type_argument: resource.type_argument.clone(),
+                fields: Known::Record(
+                    resource.arguments.iter().map(|(name, value)| (name.clone(), of(value))).collect(),
+                ),
+            })),
+            Expr::Flow(key) => Known::Flow(key.clone()),
+            Expr::McpTool(server, name) => match of(server) {
+                Known::Resource(server) => Known::McpTool(server, name.clone()),
+                _ => Known::Present,
+            },
+            other => (self.leaf)(other),
+        }
+    }
+
+    fn converted(&self, known: &Known, ty: &Type) -> Known {
+        if let Some(whole) = known.literal().and_then(|value| self.fold(&Expr::Convert(value, ty.clone()))) {
+            return whole;
+        }
+        let part = |known: &Known, ty: &Type| flow_ir::with_stack(|| self.converted(known, ty));
+        // Where several cases could take the value, its unknown parts decide which does.
+        let only_case = |takes: fn(&Type) -> bool| {
+            let mut cases = types::cases(self.db, ty);
+            cases.retain(|case| takes(case) || matches!(case, Type::Json | Type::SecretJson));
+            cases.pop().filter(|_| cases.is_empty())
+        };
+        match known {
+            Known::List(items) => match only_case(|case| matches!(case, Type::List(_))) {
+                Some(case) => {
+                    Known::List(items.iter().map(|item| part(item, case.parts().next().unwrap_or(case))).collect())
+                }
+                None => at_most(known.length()),
+            },
+            Known::Record(given) => match only_case(|case| matches!(case, Type::Record(_) | Type::Map(_))) {
+                Some(Type::Record(fields)) => Known::Record(
+                    fields
+                        .iter()
+                        .map(|field| (field.name.clone(), part(&known.field(&field.name), &field.ty)))
+                        .collect(),
+                ),
+                Some(case) => {
+                    let item = case.parts().next().unwrap_or(case);
+                    Known::Record(given.iter().map(|(key, value)| (key.clone(), part(value, item))).collect())
+                }
+                None => Known::Present,
+            },
+            Known::Value(value) if !value.is_null() => Known::Present,
+            other => other.clone(),
+        }
     }
 }
 
@@ -167,19 +296,6 @@ fn boolean(truth: bool) -> Known {
 
 fn at_most(length: Option<Length>) -> Known {
     length.map_or(Known::Present, Known::AtMost)
-}
-
-fn template(parts: &[TemplatePart], of: &dyn Fn(&Expr) -> Known) -> Option<Known> {
-    const MAX_BYTES: usize = 4096;
-    let mut text = String::new();
-    for part in parts {
-        match part {
-            TemplatePart::Text(piece) if text.len() + piece.len() < MAX_BYTES => text.push_str(piece),
-            TemplatePart::Value(value) if text.len() < MAX_BYTES => text.push_str(of(value).text()?),
-            _ => return None,
-        }
-    }
-    Some(Known::Value(Value::string(text)))
 }
 
 fn list(items: &[ListItem], of: &dyn Fn(&Expr) -> Known) -> Option<Known> {
@@ -211,7 +327,7 @@ fn record(items: &[RecordItem], of: &dyn Fn(&Expr) -> Known) -> Option<Known> {
 fn call(function: Function, arguments: &[Known]) -> Known {
     let from_start = |start: &Known| start.number().is_some_and(|start| start >= 0.0);
     match (function, arguments) {
-        (Function::Len, [Known::List(items)]) => Known::Value(Value::Int(items.len() as i64)),
+        (Function::Len, [Known::List(items)]) => Known::Value(flow_eval::int(items.len())),
         (Function::Len, [Known::Input(path)]) => Known::Input(format!("len({path})").into()),
         (Function::Range, [end]) => at_most(end.count()),
         (Function::Range, [start, end]) if from_start(start) => at_most(end.count()),
@@ -224,66 +340,21 @@ fn call(function: Function, arguments: &[Known]) -> Known {
     }
 }
 
-fn binary(operator: BinaryOp, left: Known, right: Known) -> Known {
-    let order = |test: fn(Ordering) -> bool| match (&left, &right) {
-        (Known::Value(Value::Duration(a)), Known::Value(Value::Duration(b))) => Some(boolean(test(a.cmp(b)))),
-        _ => Some(boolean(test(left.number()?.partial_cmp(&right.number()?)?))),
-    };
-    let result = match operator {
-        BinaryOp::Coalesce => left.is_null().map(|is_null| if is_null { right.clone() } else { left.clone() }),
-        BinaryOp::And | BinaryOp::Or => {
-            let decisive = Some(operator == BinaryOp::Or);
-            match (left.truth(), right.truth()) {
-                (a, b) if a == decisive || b == decisive => decisive.map(boolean),
-                (a, b) => a.and(b).map(boolean),
-            }
+/// What an operator gives where a side is not wholly known.
+fn partial_binary(operator: BinaryOp, left: Known, right: Known) -> Option<Known> {
+    match (operator, &left, &right) {
+        (BinaryOp::Coalesce, ..) => Some(if left.is_null()? { right } else { left }),
+        (BinaryOp::And | BinaryOp::Or, ..) => {
+            let decisive = operator == BinaryOp::Or;
+            [left.truth(), right.truth()].contains(&Some(decisive)).then(|| boolean(decisive))
         }
-        BinaryOp::Equal => equal(&left, &right).map(boolean),
-        BinaryOp::NotEqual => equal(&left, &right).map(|same| boolean(!same)),
-        BinaryOp::Less => order(Ordering::is_lt),
-        BinaryOp::LessOrEqual => order(Ordering::is_le),
-        BinaryOp::Greater => order(Ordering::is_gt),
-        BinaryOp::GreaterOrEqual => order(Ordering::is_ge),
-        BinaryOp::In => right.items().and_then(|items| {
-            let each: Option<Vec<bool>> = items.iter().map(|item| equal(&left, item)).collect();
-            each.map(|each| boolean(each.contains(&true)))
-        }),
-        _ => arithmetic(operator, &left, &right),
-    };
-    result.unwrap_or_default()
-}
-
-fn equal(left: &Known, right: &Known) -> Option<bool> {
-    match (left, right) {
-        (Known::Value(Value::Null), other) | (other, Known::Value(Value::Null)) => other.is_null(),
-        (Known::Value(a), Known::Value(b)) => Some(a == b || a.as_float().is_some() && a.as_float() == b.as_float()),
+        (BinaryOp::Equal | BinaryOp::NotEqual, Known::Value(Value::Null), other)
+        | (BinaryOp::Equal | BinaryOp::NotEqual, other, Known::Value(Value::Null)) => {
+            Some(boolean(other.is_null()? == (operator == BinaryOp::Equal)))
+        }
+        (BinaryOp::Add, Known::List(a), Known::List(b)) if a.len() + b.len() < MAX_PARTS => {
+            Some(Known::List(a.iter().chain(b.iter()).cloned().collect()))
+        }
         _ => None,
     }
-}
-
-fn arithmetic(operator: BinaryOp, left: &Known, right: &Known) -> Option<Known> {
-    let value = match (operator, left, right) {
-        (BinaryOp::Add, Known::List(a), Known::List(b)) if a.len() + b.len() < MAX_PARTS => {
-            return Some(Known::List(a.iter().chain(b.iter()).cloned().collect()));
-        }
-        (BinaryOp::Add, Known::Value(Value::Int(a)), Known::Value(Value::Int(b))) => Value::Int(a.checked_add(*b)?),
-        (BinaryOp::Subtract, Known::Value(Value::Int(a)), Known::Value(Value::Int(b))) => {
-            Value::Int(a.checked_sub(*b)?)
-        }
-        (BinaryOp::Multiply, Known::Value(Value::Int(a)), Known::Value(Value::Int(b))) => {
-            Value::Int(a.checked_mul(*b)?)
-        }
-        _ => {
-            let (a, b) = (left.number()?, right.number()?);
-            let result = match operator {
-                BinaryOp::Add => a + b,
-                BinaryOp::Subtract => a - b,
-                BinaryOp::Multiply => a * b,
-                BinaryOp::Divide => a / b,
-                _ => return None,
-            };
-            Value::Float(Some(result).filter(|result| result.is_finite())?)
-        }
-    };
-    Some(Known::Value(value))
 }

@@ -187,5 +187,5 @@ fn literal(value: &Json) -> Type {
 }
 
 fn union(cases: Vec<Type>) -> Type {
-    if cases.is_empty() || cases.contains(&Type::Json) { Type::Json } else { crate::types::written::union_of(&cases) }
+    if cases.is_empty() || cases.contains(&Type::Json) { Type::Json } else { Type::union(&cases) }
 }

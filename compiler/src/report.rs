@@ -14,8 +14,26 @@ use crate::resolve::{Role, imports, items, line_index, parse};
 use crate::{cost, guardrails};
 
 /// In source order.
+///
+/// The error type fits everywhere, so a file that holds it must not check. Where neither the file nor its imports have an
+/// error to account for it, its place is the error.
 #[salsa::tracked(returns(deref))]
 pub(crate) fn diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
+    let mut found = reported(db, file).to_vec();
+    let excused = items(db, file).iter().find_map(|(name, placed)| {
+        Some(checked(db, ItemId::new(db, file, name.clone())).excused?.shifted(placed.offset))
+    });
+    let has_error = |file: File| reported(db, file).iter().any(Diagnostic::is_error);
+    if let Some(span) = excused.filter(|_| !imports::reachable(db, file).iter().any(|(file, _)| has_error(*file))) {
+        let problem = Diagnostic::new(Code::TypeMismatch, span, "this could not be checked");
+        let position = found.partition_point(|earlier| earlier.span.start <= span.start);
+        found.insert(position, problem.help("That is a fault in Flow. Writing out the types here may get past it."));
+    }
+    found
+}
+
+#[salsa::tracked(returns(deref))]
+fn reported(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     let unusable = |message: String, help: &str| vec![Diagnostic::new(Code::Syntax, Span::at(0), message).help(help)];
     match file.contents(db) {
         Err(reason) => return unusable(format!("cannot read this file: {reason}"), "A flow file is UTF-8 text."),

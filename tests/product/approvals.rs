@@ -44,6 +44,22 @@ fn a_run_waits_with_no_process_and_takes_one_decision() {
 }
 
 #[test]
+fn a_whole_number_past_an_int_keeps_its_digits_across_a_wait() {
+    let server = Server::start(|seen| Reply::json(seen.body.clone()));
+    let project = server.project(
+        r#"flow main(id: json) -> [json] {
+          node post: http<json> { method: "POST", url: "URL/echo", body: { id: id } }
+          node gate: approval { message: "Go on?" }
+          post -> gate
+          output: [id, post.value]
+        }"#,
+    );
+    let id = 12_000_000_000_000_000_123_u64;
+    project.run(&["--id", "r", "--input", &json!({ "id": id }).to_string()]).with_code(3);
+    assert_eq!(project.flow(&["approve", "r"]).output(), json!([id, { "id": id }]));
+}
+
+#[test]
 fn of_decisions_at_one_moment_exactly_one_counts() {
     let server = Server::echo();
     let project = server.project(REFUND);

@@ -74,6 +74,13 @@ fn each_flow_is_a_tool_with_its_types() {
 }
 
 #[test]
+fn a_whole_number_past_an_int_keeps_its_digits() {
+    let project = Project::new("flow echo(id: json) -> { id: json } { output: { id: id } }");
+    let id = json!({ "id": 12_000_000_000_000_000_123_u64 });
+    assert_eq!(call(&Served::start(&project, &[]), "echo", id.clone())["structuredContent"], id);
+}
+
+#[test]
 fn a_model_can_read_why_a_call_failed() {
     let project = Project::new(FLOWS);
     let served = Served::start(&project, &[]);

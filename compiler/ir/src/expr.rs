@@ -207,7 +207,7 @@ functions! {
     Sum "sum" "(numbers: [T]) -> T" "Of ints or floats; 0 for an empty list."
     Min "min" "(items: [T]) -> T?" "The least number, string or duration. `min(a, b, …)` gives a `T`."
     Max "max" "(items: [T]) -> T?" "The greatest number, string or duration. `max(a, b, …)` gives a `T`."
-    Round "round" "(number: float) -> int" "Halves round away from zero. `round(number, digits)` gives a `float`."
+    Round "round" "(number: float) -> int" "Halves round away from zero. `round(number, digits)` gives a `float`: `round(1.005, 2)` is 1.01."
     Floor "floor" "(number: float) -> int" "Rounds down."
     Ceil "ceil" "(number: float) -> int" "Rounds up."
     Abs "abs" "(number: T) -> T" "Without its sign."

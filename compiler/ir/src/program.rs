@@ -45,10 +45,14 @@ pub struct Schedule {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Flow {
     pub signature: Arc<Signature>,
     pub graph: Graph,
+    /// It uses values of its type `T`, and does not just pass them on in fields of its result. So where it is given no
+    /// type, its body runs with `json`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_type: bool,
 }
 
 /// What a flow or a built-in kind takes and gives.

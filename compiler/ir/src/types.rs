@@ -110,6 +110,21 @@ impl Type {
         Type::Record(fields.into_iter().collect())
     }
 
+    /// The union of exactly these cases, flattened, with `null` moved to the outside.
+    pub fn union(all: &[Type]) -> Type {
+        let mut cases = Vec::new();
+        for case in all.iter().map(Type::required) {
+            match case {
+                Type::Any => return Type::Any,
+                Type::Null => {}
+                Type::Union(inner) => cases.extend(inner.iter().cloned()),
+                other => cases.push(other.clone()),
+            }
+        }
+        let union = if cases.len() > 1 { Type::Union(cases.into()) } else { cases.pop().unwrap_or(Type::Never) };
+        if all.iter().any(|case| matches!(case, Type::Optional(_) | Type::Null)) { union.optional() } else { union }
+    }
+
     /// `T?`, never nested.
     pub fn optional(self) -> Type {
         match self {
@@ -143,7 +158,7 @@ impl Type {
             Type::List(item) => Type::list(item.instantiate(argument)),
             Type::Map(item) => Type::Map(Arc::new(item.instantiate(argument))),
             Type::Optional(inner) => inner.instantiate(argument).optional(),
-            Type::Union(cases) => Type::Union(cases.iter().map(|case| case.instantiate(argument)).collect()),
+            Type::Union(cases) => Type::union(&Vec::from_iter(cases.iter().map(|case| case.instantiate(argument)))),
             Type::Record(fields) => Type::record(
                 fields
                     .iter()
@@ -152,6 +167,16 @@ impl Type {
             ),
             other => other.clone(),
         }
+    }
+
+    /// As [`Type::instantiate`] for a parameter, which leaves out no field.
+    pub fn instantiate_param(&self, argument: Option<&Type>) -> Type {
+        self.instantiate(Some(argument.unwrap_or(&Type::Json)))
+    }
+
+    /// Whether it is or holds `T`.
+    pub fn is_generic(&self) -> bool {
+        *self == Type::Param || crate::with_stack(|| self.parts().any(Type::is_generic))
     }
 
     /// The types directly inside this one. A named type has none.

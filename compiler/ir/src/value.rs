@@ -18,6 +18,8 @@ pub enum Value {
     Null,
     Bool(bool),
     Int(i64),
+    /// The digits of a whole number that came as JSON and does not fit an int. Only the type `json` has such values.
+    BigInt(Arc<str>),
     /// Always finite.
     Float(f64),
     String(Arc<str>),
@@ -139,9 +141,11 @@ impl Value {
         match json {
             Json::Null => Value::Null,
             Json::Bool(truth) => Value::Bool(*truth),
-            Json::Number(number) => {
-                number.as_i64().map(Value::Int).or_else(|| number.as_f64().map(Value::Float)).unwrap_or_default()
-            }
+            Json::Number(number) => match number.as_i64() {
+                Some(whole) => Value::Int(whole),
+                None if number.is_u64() => Value::BigInt(number.to_string().into()),
+                None => number.as_f64().map(Value::Float).unwrap_or_default(),
+            },
             Json::String(text) => Value::string(text.as_str()),
             Json::Array(items) => Value::list(items.iter().map(Value::from_json)),
             Json::Object(fields) => Value::record(fields.iter().map(|(key, item)| (&**key, Value::from_json(item)))),
@@ -162,6 +166,7 @@ impl Value {
             Value::Null => Json::Null,
             Value::Bool(truth) => json!(truth),
             Value::Int(number) => json!(number),
+            Value::BigInt(digits) => digits.parse().map_or(Json::Null, Json::Number),
             Value::Float(number) => json!(number),
             Value::String(text) => json!(text),
             Value::Duration(millis) => json!(format_duration(*millis)),

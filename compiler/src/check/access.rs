@@ -115,6 +115,11 @@ impl<'a> Checker<'a> {
             (Class::Other, Some(text)) => {
                 return self.field(of, &Ident { text: text.into(), span: index.span, quoted: true });
             }
+            // What is always `null` has no items, and a path through it is absent.
+            (Class::Vague(Type::Never), _) => {
+                self.infer(index);
+                return Typed { truth: None, ..of };
+            }
             _ => {
                 self.infer(index);
                 return self.refuse(written, &of, "only a list or a map takes an index");
@@ -129,6 +134,7 @@ impl<'a> Checker<'a> {
     pub(super) fn cast(&mut self, written: &'a ast::Expr, target: &ast::Type, has_default: bool) -> Typed {
         let value = self.infer(written);
         let value = self.without_secret(value, written);
+        self.note_use(&value.ty);
         let ty = self.read_type(target);
         let ty = if has_default { ty.optional() } else { ty };
         let is_stored = |part: &Type| matches!(part, Type::File | Type::Resource(_));

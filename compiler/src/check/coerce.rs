@@ -159,6 +159,7 @@ impl<'a> Checker<'a> {
             }
             (Err(misfit), _) => return self.report(self.mismatch(&value, at, wanted, &misfit)).expr,
         };
+        self.note_passing(&value.ty, required);
         if !types::takes_null(self.db, wanted.ty) {
             self.demand(&value, at, false);
         }

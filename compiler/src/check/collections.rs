@@ -103,7 +103,7 @@ impl<'a> Checker<'a> {
     ) -> Typed {
         self.distinct(record.entries());
         let (mut lowered, mut fields) = (Vec::new(), IndexMap::<Name, Type>::new());
-        let (mut map_items, mut unknown) = (Vec::new(), record.broken);
+        let (mut map_items, mut vague) = (Vec::new(), record.broken.then_some(Type::Any));
         for item in &record.items {
             match item {
                 ast::RecordItem::Entry(entry) => {
@@ -133,16 +133,17 @@ impl<'a> Checker<'a> {
                             }
                         }
                         _ => {
-                            unknown = true;
-                            self.refuse(written, &more, "`...` in a record takes a record or a map").expr
+                            let refused = self.refuse(written, &more, "`...` in a record takes a record or a map");
+                            vague = Some(refused.ty);
+                            refused.expr
                         }
                     };
                     lowered.push(RecordItem::Spread(expr));
                 }
             }
         }
-        let ty = match (unknown, map_items.is_empty()) {
-            (true, _) => Type::Any,
+        let ty = match (vague, map_items.is_empty()) {
+            (Some(ty), _) => ty,
             (_, true) => Type::record(fields.into_iter().map(|(name, ty)| Field::new(name, ty))),
             (_, false) => Type::Map(Arc::new(types::join(self.db, map_items.into_iter().chain(fields.into_values())))),
         };

@@ -17,15 +17,16 @@ use crate::types::{self, Class};
 impl<'a> Checker<'a> {
     pub(super) fn equality(&mut self, operator: Operator, first: &'a ast::Expr, second: &'a ast::Expr) -> Typed {
         let left = self.infer(first);
-        let right = self.infer_beside(second, &left.ty);
+        // In a test, a literal may name a file by its path.
+        let right = self.infer_beside(second, &left.ty, self.test.is_some());
         let (left, right, equal) = match (&first.kind, &second.kind) {
             (_, ExprKind::Null) => {
-                let equal = !self.not_null(&left);
-                (left, right, equal)
+                let equal = self.when_null(&left, first);
+                (left.expr, right.expr, equal)
             }
             (ExprKind::Null, _) => {
-                let equal = !self.not_null(&right);
-                (left, right, equal)
+                let equal = self.when_null(&right, second);
+                (left.expr, right.expr, equal)
             }
             _ => {
                 let (left, right) = (self.without_secret(left, first), self.without_secret(right, second));
@@ -34,10 +35,45 @@ impl<'a> Checker<'a> {
                     None => self.comparable(&left, &right, second),
                 }
                 let equal = self.when_equal(&left, &right);
-                (left, right, equal)
+                let types = [&left.ty, &right.ty];
+                (self.compared(left.expr, &left.ty, types), self.compared(right.expr, &right.ty, types), equal)
             }
         };
-        boolean(lower(operator, left.expr, right.expr), if operator == Operator::Equal { equal } else { !equal })
+        boolean(lower(operator, left, right), if operator == Operator::Equal { equal } else { !equal })
+    }
+
+    fn when_null(&mut self, value: &Typed, at: &ast::Expr) -> Condition {
+        if types::cases(self.db, &value.ty).contains(&&Type::Param) {
+            self.note_use(&value.ty);
+        }
+        let has_no_result = |(level, index): &(usize, usize)| {
+            self.frames[*level].nodes[*index].as_ref().is_some_and(|node| node.result == Type::Null)
+        };
+        let Some((level, index)) = value.origin.filter(|node| value.ty == Type::Never && has_no_result(node)) else {
+            return !self.not_null(value);
+        };
+        let name = &self.node_syntax(level, index).name.text;
+        let reader = self.frames[level].current.map_or("next", |reader| &*self.node_syntax(level, reader).name.text);
+        let message = format!("`{name}` has no result, so it is `null` whether or not it has run");
+        let help =
+            format!("To run after it, write the edge `{name} -> {reader}`. To test for it, give its flow a result.");
+        self.report(Diagnostic::new(Code::TypeMismatch, at.span, message).help(help));
+        self.logic.fresh()
+    }
+
+    /// One of two `sides`, with `null` in each optional field that only the other has.
+    fn compared(&mut self, side: Expr, ty: &Type, sides: [&Type; 2]) -> Expr {
+        self.note_use(ty);
+        match types::filled(self.db, ty, &sides) {
+            Some(filled) => Expr::Convert(Box::new(side), filled.optional()),
+            None => side,
+        }
+    }
+
+    /// The operands of a search in a list.
+    fn sought(&mut self, value: Typed, list: Expr, item: Type) -> (Expr, Expr) {
+        let lists = [Type::list(item.clone()), Type::list(value.ty.clone())];
+        (self.compared(value.expr, &value.ty, [&item, &value.ty]), self.compared(list, &lists[0], lists.each_ref()))
     }
 
     /// Reports `other` if it can never equal `subject`. Two constants may differ: that is how a setting is tested.
@@ -96,7 +132,7 @@ impl<'a> Checker<'a> {
         let value = self.without_secret(value, part);
         let (container, class) = self.operand(whole);
         let mut truth = None;
-        let value = match (class, &whole.kind) {
+        let (value, container) = match (class, &whole.kind) {
             (Class::List(item), kind) => {
                 let items = if let ExprKind::List(items) = kind { items.as_slice() } else { &[] };
                 let text_of = |item: &'a ListItem| match item {
@@ -114,9 +150,11 @@ impl<'a> Checker<'a> {
                     }
                     None => self.comparable(&Typed::sure(Expr::NULL, item.required().clone()), &value, part),
                 }
-                value.expr
+                self.sought(value, container.expr, item)
             }
-            (Class::Map(_) | Class::String, _) => self.coerce(value, part, Wanted::new(&Type::String, Why::Plain)),
+            (Class::Map(_) | Class::String, _) => {
+                (self.coerce(value, part, Wanted::new(&Type::String, Why::Plain)), container.expr)
+            }
             _ => {
                 return Typed {
                     ty: Type::Bool,
@@ -124,7 +162,7 @@ impl<'a> Checker<'a> {
                 };
             }
         };
-        Typed { truth, ..Typed::sure(lower(Operator::In, value, container.expr), Type::Bool) }
+        Typed { truth, ..Typed::sure(lower(Operator::In, value, container), Type::Bool) }
     }
 
     pub(super) fn index_of(&mut self, list: &'a ast::Expr, item: &'a ast::Expr) -> Typed {
@@ -132,7 +170,8 @@ impl<'a> Checker<'a> {
         let value = self.without_secret(value, item);
         let Class::List(each) = class else { return self.refuse(list, &items, "`indexOf` looks in a list") };
         self.comparable(&Typed::sure(Expr::NULL, each.required().clone()), &value, item);
-        let call = Expr::Call(flow_ir::Function::IndexOf, vec![items.expr, value.expr]);
+        let (value, items) = self.sought(value, items.expr, each);
+        let call = Expr::Call(flow_ir::Function::IndexOf, vec![items, value]);
         self.declared(call, &Type::INT.optional(), Condition::ALWAYS)
     }
 

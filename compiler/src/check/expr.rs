@@ -7,7 +7,7 @@ use super::coerce::{Wanted, Why};
 use super::{Checker, Typed};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
-use crate::types::{self, Class};
+use crate::types::{self, Class, Fit};
 
 impl<'a> Checker<'a> {
     pub(super) fn infer(&mut self, expr: &'a ast::Expr) -> Typed {
@@ -16,7 +16,12 @@ impl<'a> Checker<'a> {
             expr.kind,
             ExprKind::String(_) | ExprKind::Name(_) | ExprKind::If { .. } | ExprKind::Binary(Add | Coalesce, ..)
         );
-        self.encoding(self.site.encoding && passes_on_url, |this| flow_ir::with_stack(|| this.infer_kind(expr)))
+        let value =
+            self.encoding(self.site.encoding && passes_on_url, |this| flow_ir::with_stack(|| this.infer_kind(expr)));
+        if value.is_error() {
+            self.excuse(expr.span);
+        }
+        value
     }
 
     pub(super) fn encoding<T>(&mut self, is_url: bool, check: impl FnOnce(&mut Self) -> T) -> T {
@@ -50,7 +55,9 @@ impl<'a> Checker<'a> {
             }
             ExprKind::Negate(inner) => match self.operand(inner) {
                 (value, Class::Int) => Typed::sure(Expr::Unary(UnaryOp::Negate, Box::new(value.expr)), Type::INT),
-                (value, Class::Float) => Typed::sure(Expr::Unary(UnaryOp::Negate, Box::new(value.expr)), Type::FLOAT),
+                (value, Class::Float) => {
+                    Typed::sure(Expr::Unary(UnaryOp::Negate, Box::new(self.number_of(value))), Type::FLOAT)
+                }
                 (value, _) => self.refuse(inner, &value, "`-` takes a number"),
             },
             ExprKind::Binary(operator, left, right) => self.binary(*operator, left, right, expr.span),
@@ -127,6 +134,13 @@ impl<'a> Checker<'a> {
         (value, class)
     }
 
+    /// An operand of arithmetic. One that may be an int or a float is a float, so that the result has one type.
+    pub(super) fn number_of(&self, value: Typed) -> Expr {
+        let is_mixed = types::class(self.db, &value.ty) == Class::Float
+            && matches!(types::fit(self.db, &value.ty, &Type::FLOAT), Ok(Fit::Convert));
+        if is_mixed { Expr::Convert(Box::new(value.expr), Type::FLOAT) } else { value.expr }
+    }
+
     /// A value that must be present. It may hold secrets, as its parts are only passed on.
     pub(super) fn container(&mut self, expr: &'a ast::Expr) -> Typed {
         let value = self.infer(expr);
@@ -142,10 +156,13 @@ impl<'a> Checker<'a> {
         self.report(leak.help("To put text around it, use a template: `\"Bearer {{ key }}\"` is a secret too."))
     }
 
-    /// Reports that `value` is not what `rule` says, unless it has an error already.
+    /// Reports that `value` is not what `rule` says, unless it has an error already. Nothing is ever computed from a
+    /// type that has no values, such as the items of `[]`, so that breaks no rule.
     pub(super) fn refuse(&mut self, at: &ast::Expr, value: &Typed, rule: &str) -> Typed {
-        if matches!(value.ty, Type::Any | Type::Never) {
-            return Typed::error();
+        match types::class(self.db, &value.ty) {
+            Class::Vague(Type::Never) => return Typed::sure(value.expr.clone(), Type::Never),
+            Class::Vague(_) => return Typed::error(),
+            _ => {}
         }
         let message = format!("{rule}, but this is {}", types::shown(&types::widen(self.db, &value.ty)));
         let problem = Diagnostic::new(Code::TypeMismatch, at.span, message);

@@ -165,6 +165,9 @@ impl<'a> Checker<'a> {
         lowered.extend(
             arguments[1..].iter().zip(further).map(|(given, ty)| self.expect(given, Wanted::new(ty, Why::Plain))),
         );
+        if matches!(function, Unique | Keys | Values) {
+            self.note_use(&first.ty);
+        }
         let db = self.db;
         let class_of = |item: &Type| {
             if matches!(item, Type::Optional(_) | Type::Null) { Class::Other } else { types::class(db, item) }
@@ -211,6 +214,12 @@ impl<'a> Checker<'a> {
             _ => None,
         };
         match result {
+            // Its items may be ints, and the sum of none is one.
+            Some(Type::Float(_)) if function == Sum => {
+                let floats = Expr::Convert(Box::new(first.expr), Type::list(Type::FLOAT));
+                Typed::sure(Expr::Convert(Box::new(Expr::Call(Sum, vec![floats])), Type::FLOAT), Type::FLOAT)
+            }
+            Some(ty) if function == Abs => Typed::sure(Expr::Call(Abs, vec![self.number_of(first)]), ty),
             Some(ty) => self.declared(Expr::Call(function, lowered), &ty, Condition::ALWAYS),
             None if matches!(&class, Class::List(Type::Optional(_))) => {
                 let message = format!("the items of this list may be absent, and `{}` needs them all", function.name());

@@ -35,6 +35,8 @@ pub(crate) struct Header {
     /// For a node that sets none.
     pub timeout: Option<Expr>,
     pub diagnostics: Vec<Diagnostic>,
+    /// The first place that has the error type.
+    pub excused: Option<flow_grammar::Span>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,7 +63,17 @@ impl Header {
         let signature =
             Signature { name, doc: None, params, result, rules: Vec::new(), destructive: false, port_field: None };
         let (signature, diagnostics) = (Arc::new(signature), Vec::new());
-        Header { key, signature, details, generic: false, broken: false, has_result: true, timeout: None, diagnostics }
+        Header {
+            key,
+            signature,
+            details,
+            generic: false,
+            broken: false,
+            has_result: true,
+            timeout: None,
+            diagnostics,
+            excused: None,
+        }
     }
 }
 
@@ -147,6 +159,7 @@ impl<'a> Checker<'a> {
             has_result: written.result.is_some(),
             timeout,
             diagnostics: self.diagnostics,
+            excused: self.excused,
         }
     }
 

@@ -16,7 +16,10 @@ impl<'a> Checker<'a> {
     pub(super) fn item(mut self) -> Checked {
         let mut checked = Checked::default();
         match self.syntax.header() {
-            Some(_) => self.diagnostics.clone_from(&header(self.db, self.id).diagnostics),
+            Some(_) => {
+                let header = header(self.db, self.id);
+                (self.diagnostics, self.excused) = (header.diagnostics.clone(), header.excused);
+            }
             None if self.is_standard() => {}
             None => self.syntax.attributes.iter().for_each(|attribute| self.misplaced(attribute)),
         }
@@ -41,7 +44,7 @@ impl<'a> Checker<'a> {
                 self.report(problem.help("Write a `flow`: it is used just like a built-in kind."));
             }
         }
-        Checked { diagnostics: self.diagnostics, tools: self.tools, ..checked }
+        Checked { diagnostics: self.diagnostics, tools: self.tools, excused: self.excused, ..checked }
     }
 
     /// A value and its type, which may be written.
@@ -94,6 +97,7 @@ impl<'a> Checker<'a> {
             lowered.graph.output = Expr::Convert(Box::new(lowered.graph.output), signature.result.clone());
         }
         checked.outline = lowered.outline;
-        checked.lowered = Lowered::Flow(Arc::new(Flow { signature, graph: lowered.graph }));
+        let needs_type = header.generic && (self.needs_type || super::generics::shows_type(&signature));
+        checked.lowered = Lowered::Flow(Arc::new(Flow { signature, graph: lowered.graph, needs_type }));
     }
 }

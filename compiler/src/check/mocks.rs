@@ -24,7 +24,11 @@ pub(super) struct Found {
 
 fn inputs_of(header: &Header, argument: Option<&Type>) -> Type {
     Type::record(
-        header.signature.params.iter().map(|param| Field::new(param.name.clone(), param.ty.instantiate(argument))),
+        header
+            .signature
+            .params
+            .iter()
+            .map(|param| Field::new(param.name.clone(), param.ty.instantiate_param(argument))),
     )
 }
 
@@ -48,7 +52,7 @@ impl<'a> Checker<'a> {
             graph.lets.iter().find(|value| matches!(value, Expr::Resource(r) if r.name == first.text)).cloned()
         };
         let known = match (local(&flow.graph), resolve::lookup(self.db, self.file, &first.text)) {
-            (Some(resource), _) => known::evaluate(&resource, &|leaf| {
+            (Some(resource), _) => known::evaluate(self.db, &resource, &|leaf| {
                 if let Expr::Constant(_) = leaf { self.known(leaf) } else { Known::Nothing }
             }),
             (_, Some(Binding::Item(Role::Flow, key))) => Known::Flow(key),

@@ -11,6 +11,7 @@ mod data;
 mod edges;
 mod expr;
 mod functions;
+mod generics;
 mod graph;
 mod headers;
 mod items;
@@ -34,7 +35,7 @@ mod wiring;
 
 use std::sync::Arc;
 
-use flow_grammar::ast;
+use flow_grammar::{Span, ast};
 use flow_ir::{Expr, Flow, Key, Name, PureFunction, Test, Type};
 
 use crate::db::{Db, File, ItemId};
@@ -42,6 +43,7 @@ use crate::diagnostic::Diagnostic;
 use crate::known::{self, Known};
 use crate::logic::{Condition, Logic};
 use crate::resolve::item_ast;
+use crate::types;
 use crate::types::written::Reader;
 use data::Data;
 pub(crate) use functions::SPECIAL;
@@ -59,6 +61,8 @@ pub(crate) struct Checked {
     /// A flow's nodes, for its tests.
     pub outline: Vec<Outline>,
     pub tools: tools::ToolFacts,
+    /// The first place that has the error type.
+    pub excused: Option<Span>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -145,7 +149,7 @@ struct Site<'a> {
     /// A template here is a URL.
     encoding: bool,
     /// Literals that did not fit the value beside them. Trying them again would double the work at each level.
-    misfits: rustc_hash::FxHashSet<flow_grammar::Span>,
+    misfits: rustc_hash::FxHashSet<Span>,
 }
 
 struct Checker<'a> {
@@ -167,6 +171,9 @@ struct Checker<'a> {
     /// Set only for an editor.
     recorder: Option<&'a std::cell::RefCell<recorder::Recorder>>,
     tools: tools::ToolFacts,
+    excused: Option<Span>,
+    /// See [`Flow::needs_type`].
+    needs_type: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -187,6 +194,8 @@ impl<'a> Checker<'a> {
             test: None,
             recorder: None,
             tools: tools::ToolFacts::default(),
+            excused: None,
+            needs_type: false,
         }
     }
 
@@ -195,19 +204,36 @@ impl<'a> Checker<'a> {
         Typed::error()
     }
 
+    /// Notes a place that goes unchecked because of a mistake. If none is reported, this place is: see [`crate::report`].
+    fn excuse(&mut self, span: Span) {
+        self.excused.get_or_insert(span);
+    }
+
+    fn has_error_since(&self, reported: usize) -> bool {
+        self.diagnostics[reported..].iter().any(Diagnostic::is_error)
+    }
+
     /// Checks `expr` without reporting its mistakes, and says whether it has none. Those of a `let` that it reads are
     /// reported, since that may not be checked again.
     fn quietly<T>(&mut self, expr: &ast::Expr, check: impl FnOnce(&mut Self) -> T) -> (T, bool) {
-        let reported = self.diagnostics.len();
+        let (reported, excused) = (self.diagnostics.len(), self.excused);
         let checked = check(self);
         let own = self.diagnostics.extract_if(reported.., |found| expr.span.touches(found.span.start));
-        (checked, own.count() == 0)
+        let is_clean = own.count() == 0;
+        if !is_clean {
+            self.excused = excused;
+        }
+        (checked, is_clean)
     }
 
     fn read_type(&mut self, written: &ast::Type) -> Type {
         self.note_type(written);
         let param = self.syntax.header().and_then(|header| header.type_param.as_ref()).map(|param| &*param.text);
-        Reader { db: self.db, file: self.file, param, diagnostics: &mut self.diagnostics }.read(written)
+        let ty = Reader { db: self.db, file: self.file, param, diagnostics: &mut self.diagnostics }.read(written);
+        if !self.is_standard() && types::has_error(&ty) {
+            self.excuse(written.span);
+        }
+        ty
     }
 
     fn item_at(&self, key: &str) -> ItemId<'a> {
@@ -215,7 +241,15 @@ impl<'a> Checker<'a> {
     }
 
     fn known(&self, expr: &Expr) -> Known {
-        known::evaluate(expr, &|leaf| match leaf {
+        // Variables are numbered from the outermost `for`, so a part of one cannot be evaluated alone.
+        let mut reads_variable = false;
+        if !self.site.locals.is_empty() {
+            expr.walk(&mut |part| reads_variable |= matches!(part, Expr::Local(_)));
+        }
+        if reads_variable {
+            return Known::Nothing;
+        }
+        known::evaluate(self.db, expr, &|leaf| match leaf {
             Expr::Constant(key) => summary(self.db, self.item_at(key)).known.clone(),
             Expr::Let { up, index } => self.frames[self.level_of(*up)].values[*index as usize].known.clone(),
             _ => Known::Nothing,

@@ -93,7 +93,7 @@ impl<'a> Checker<'a> {
             }
             let reported = self.diagnostics.len();
             let (expr, truth) = self.condition(&entry.value);
-            doubtful |= expr == Expr::NULL || self.diagnostics.len() > reported;
+            doubtful |= expr == Expr::NULL || self.has_error_since(reported);
             self.context = if doubtful { Condition::NEVER } else { self.logic.and(self.context, truth) };
             expr
         });
@@ -103,6 +103,9 @@ impl<'a> Checker<'a> {
         let work = flow_ir::with_stack(|| self.work(syntax, index, fields));
         let data = self.site.data.take().unwrap_or(Data::Unknown);
         self.context = outer;
+        if doubtful || matches!(work.ports, Ports::Unknown) {
+            self.excuse(syntax.name.span);
+        }
 
         let handled = wiring.handled[index];
         let works = if handled { self.logic.fresh() } else { Condition::ALWAYS };
@@ -167,7 +170,7 @@ impl<'a> Checker<'a> {
                 let (initial, ty) = self.annotated(written.as_ref(), first);
                 let (ty, why) = match written {
                     Some(written) => (self.storable(ty, written.span), Why::Written(written.span)),
-                    None => (self.storable(types::widen(self.db, &ty), first.span), Why::State(first.span)),
+                    None => (self.storable(types::loosen(self.db, &ty), first.span), Why::State(first.span)),
                 };
                 let mut options = self.options("LoopOptions", name, fields, body.broken);
                 let mut option = |name| take(&mut options, name).unwrap_or(Expr::NULL);
@@ -267,6 +270,7 @@ impl<'a> Checker<'a> {
         if entry.connects {
             self.report(super::bind::wrong_separator(entry));
         }
+        let reported = self.diagnostics.len();
         let on = self.infer(&entry.value);
         self.demand(&on, &entry.value, false);
         let on = self.without_secret(on, &entry.value);
@@ -283,7 +287,7 @@ impl<'a> Checker<'a> {
                 let place = self.place(&on.expr);
                 Ports::Named { taken: self.cases(place, &names).to_vec(), names, switch: Some(Switch::OnChoices) }
             }
-            (Class::Vague(_), _) => Ports::Unknown,
+            (Class::Vague(_), _) if on.is_error() || self.has_error_since(reported) => Ports::Unknown,
             _ => {
                 let message = format!(
                     "a `switch` takes a `bool` or a union of string literals, but this is {}",

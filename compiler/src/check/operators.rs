@@ -66,8 +66,8 @@ impl<'a> Checker<'a> {
     }
 
     /// A record or list literal takes the type of the value `beside` it where that is of its own sort, so that the
-    /// optional fields that it leaves out are filled in.
-    pub(super) fn infer_beside(&mut self, expr: &'a ast::Expr, beside: &Type) -> Typed {
+    /// optional fields that it leaves out are filled in. Unless it `adopts` that type, only an editor learns of it.
+    pub(super) fn infer_beside(&mut self, expr: &'a ast::Expr, beside: &Type, adopts: bool) -> Typed {
         self.note_wanted(expr, beside);
         let is_alike = match (&expr.kind, types::shape(self.db, beside)) {
             (ExprKind::Record(_), Type::Record(_) | Type::Map(_)) => true,
@@ -76,12 +76,12 @@ impl<'a> Checker<'a> {
             }
             _ => false,
         };
-        if !is_alike || self.site.misfits.contains(&expr.span) {
+        if !is_alike || !adopts && self.recorder.is_none() || self.site.misfits.contains(&expr.span) {
             return self.infer(expr);
         }
         match self.quietly(expr, |this| this.expect(expr, Wanted::new(beside, Why::Plain))) {
-            (lowered, true) => Typed::sure(lowered, beside.clone()),
-            (_, false) => {
+            (lowered, true) if adopts => Typed::sure(lowered, beside.clone()),
+            _ => {
                 self.site.misfits.insert(expr.span);
                 self.infer(expr)
             }
@@ -91,7 +91,7 @@ impl<'a> Checker<'a> {
     fn coalesce(&mut self, first: &'a ast::Expr, default: &'a ast::Expr) -> Typed {
         let first = self.before_default(first);
         let has_value = self.not_null(&first);
-        let default = self.assuming(!has_value, |this| this.infer_beside(default, &first.ty));
+        let default = self.assuming(!has_value, |this| this.infer_beside(default, &first.ty, true));
         let ty = types::join(self.db, [first.ty, default.ty]);
         let present = self.logic.or(has_value, default.present);
         let origin = if default.present == Condition::ALWAYS { None } else { default.origin };
@@ -115,7 +115,7 @@ impl<'a> Checker<'a> {
             _ if a.is_number() && b.is_number() => Type::FLOAT,
             _ => return self.report(self.unfit_operands(operator, &left.ty, &right.ty, span)),
         };
-        Typed::sure(lower(operator, left.expr, right.expr), ty)
+        Typed::sure(lower(operator, self.number_of(left), self.number_of(right)), ty)
     }
 
     pub(super) fn unfit_operands(&self, operator: Operator, left: &Type, right: &Type, span: Span) -> Diagnostic {

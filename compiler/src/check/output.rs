@@ -62,7 +62,10 @@ impl<'a> Checker<'a> {
         let (expr, ty) = lowered.unwrap_or_else(|| match output {
             Output::None => (Expr::NULL, Type::Null),
             Output::Typed(Wanted { ty: Type::Null | Type::Any, .. }) => (Expr::NULL, Type::Null),
-            _ if is_excused => (Expr::NULL, Type::Any),
+            _ if is_excused => {
+                self.excuse(owner.span);
+                (Expr::NULL, Type::Any)
+            }
             Output::Inferred => (Expr::NULL, Type::Null),
             Output::Typed(wanted) | Output::State(wanted) => {
                 let problem =

@@ -64,6 +64,13 @@ impl Places {
     }
 }
 
+fn is_plain(ty: &Type) -> bool {
+    match ty {
+        Type::Optional(inner) | Type::List(inner) => is_plain(inner),
+        other => other.parts().next().is_none() && !matches!(other, Type::Named(_)),
+    }
+}
+
 impl Checker<'_> {
     pub(super) fn place(&mut self, expr: &Expr) -> Place {
         let graph = |up: u32| self.frames[self.level_of(up)].place;
@@ -89,12 +96,8 @@ impl Checker<'_> {
             Expr::Binary(operator, left, right) => Form::Binary(*operator, self.place(left), self.place(right)),
             Expr::Call(function, arguments) => Form::Call(*function, arguments.iter().map(|a| self.place(a)).collect()),
             Expr::Apply(key, arguments) => Form::Apply(key.clone(), arguments.iter().map(|a| self.place(a)).collect()),
-            // Named types of two files can read alike, so only a plain one identifies a cast.
-            Expr::Cast(of, ty)
-                if ty.required().parts().next().is_none() && !matches!(ty.required(), Type::Named(_)) =>
-            {
-                Form::Cast(self.place(of), ty.to_string())
-            }
+            // Named types of two files can read alike, so only a plain one identifies a cast or a conversion.
+            Expr::Cast(of, ty) | Expr::Convert(of, ty) if is_plain(ty) => Form::Cast(self.place(of), ty.to_string()),
             _ => return self.places.fresh(),
         };
         self.places.of(form)

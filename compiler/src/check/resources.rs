@@ -42,7 +42,7 @@ fn skill_text(file: &str) -> String {
 fn taking_secrets(mut header: super::Header) -> super::Header {
     for param in &mut std::sync::Arc::make_mut(&mut header.signature).params {
         if *param.ty.required() == Type::String {
-            param.ty = crate::types::written::union_of(&[param.ty.clone(), Type::Secret]);
+            param.ty = Type::union(&[param.ty.clone(), Type::Secret]);
         }
     }
     header

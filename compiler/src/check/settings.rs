@@ -15,7 +15,7 @@ impl<'a> Checker<'a> {
             let leaf = |leaf: &Expr| {
                 if let Expr::Param(position) = leaf { binding.known_at(*position as usize) } else { Known::Nothing }
             };
-            if known::evaluate(&rule.condition, &leaf).truth() == Some(false) {
+            if known::evaluate(self.db, &rule.condition, &leaf).truth() == Some(false) {
                 let mut last = None;
                 rule.condition.walk(&mut |part| {
                     let read = binding.fields.iter().find(|bound| *part == Expr::Param(bound.position as u32));

@@ -52,7 +52,9 @@ impl<'a> Checker<'a> {
                 let value = match types::cases(self.db, &value.ty).contains(&&Type::Secret) {
                     true => {
                         progress.first_secret.get_or_insert(written.span);
-                        value
+                        let others = types::cases(self.db, &value.ty).into_iter().filter(|case| **case != Type::Secret);
+                        let ty = Type::union(&Vec::from_iter(others.cloned()));
+                        self.renderable(Typed { ty, ..value }, written)
                     }
                     false => self.renderable(value, written),
                 };
@@ -82,6 +84,7 @@ impl<'a> Checker<'a> {
 
     /// Refuses what has no text: a file, a resource, or a secret inside a list or a record.
     pub(super) fn renderable(&mut self, value: Typed, at: &ast::Expr) -> Typed {
+        self.note_use(&value.ty);
         let (code, message, help) = if types::holds_secret(self.db, &value.ty) {
             (
                 Code::SecretLeak,

@@ -87,7 +87,7 @@ impl<'a> Checker<'a> {
                 let needed =
                     params.filter(|param| param.default.is_none() || types::field(&fields, &param.name).is_some());
                 let wanted = Type::record(
-                    needed.map(|param| flow_ir::Field::new(param.name.clone(), param.ty.instantiate(None))),
+                    needed.map(|param| flow_ir::Field::new(param.name.clone(), param.ty.instantiate_param(None))),
                 );
                 return self.coerce(given, value, super::coerce::Wanted::new(&wanted, super::coerce::Why::Plain));
             }

@@ -153,7 +153,7 @@ pub(crate) fn missing_prices<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Vec<Dia
 
 impl Estimator<'_> {
     fn known(&self, expr: &Expr, scope: &Scope) -> Known {
-        known::evaluate(expr, &|leaf| match leaf {
+        known::evaluate(self.db, expr, &|leaf| match leaf {
             Expr::Param(index) => scope.params.get(*index as usize).cloned().unwrap_or_default(),
             Expr::Constant(key) => summary(self.db, ItemId::from_key(self.db, key)).known.clone(),
             Expr::Let { up, index } => {

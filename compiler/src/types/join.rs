@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use flow_ir::{Field, Type};
 
-use super::{Fit, field, fit};
+use super::{Fit, field, fit, shape};
 use crate::db::Db;
 
 /// Past this many cases, literals are widened and the rest are no longer compared, which keeps a long list linear.
 const MAX_COMPARED_CASES: usize = 64;
 
-/// No value needs converting to have the joined type, except that an `int` may stand for a `float`.
+/// No value needs converting to have the joined type. So an `int` and a `float` stay two cases.
 pub(crate) fn join(db: &dyn Db, types: impl IntoIterator<Item = Type>) -> Type {
     let mut cases: Vec<Type> = Vec::new();
     let mut nullable = false;
@@ -50,7 +50,7 @@ fn merge(db: &dyn Db, a: &Type, b: &Type) -> Option<Type> {
         _ if matches!(fit(db, b, a), Ok(Fit::Same)) => Some(a.clone()),
         _ if matches!(fit(db, a, b), Ok(Fit::Same)) => Some(b.clone()),
         (Type::Int(_), Type::Int(_)) => Some(Type::INT),
-        (Type::Int(_) | Type::Float(_), Type::Int(_) | Type::Float(_)) => Some(Type::FLOAT),
+        (Type::Float(_), Type::Float(_)) => Some(Type::FLOAT),
         (Type::List(a), Type::List(b)) => Some(Type::list(join(db, [(**a).clone(), (**b).clone()]))),
         (Type::Map(a), Type::Map(b)) => Some(Type::Map(Arc::new(join(db, [(**a).clone(), (**b).clone()])))),
         (Type::Record(a), Type::Record(b)) if a.len() == b.len() => {
@@ -67,15 +67,29 @@ fn merge(db: &dyn Db, a: &Type, b: &Type) -> Option<Type> {
 
 /// Turns literal types into their base types, at every depth. Named types stay.
 pub(crate) fn widen(db: &dyn Db, ty: &Type) -> Type {
+    widen_with(db, ty, &Type::clone)
+}
+
+/// As [`widen`], and numbers lose their ranges.
+pub(crate) fn loosen(db: &dyn Db, ty: &Type) -> Type {
+    widen_with(db, ty, &|other| match shape(db, other) {
+        Type::Int(Some(_)) => Type::INT,
+        Type::Float(Some(_)) => Type::FLOAT,
+        _ => other.clone(),
+    })
+}
+
+fn widen_with(db: &dyn Db, ty: &Type, others: &dyn Fn(&Type) -> Type) -> Type {
+    let widen = |part: &Type| widen_with(db, part, others);
     match ty {
         Type::StringLiteral(_) => Type::String,
         Type::IntLiteral(_) => Type::INT,
         Type::BoolLiteral(_) => Type::Bool,
-        Type::List(item) => Type::list(widen(db, item)),
-        Type::Map(item) => Type::Map(Arc::new(widen(db, item))),
-        Type::Optional(inner) => widen(db, inner).optional(),
-        Type::Union(cases) => join(db, cases.iter().map(|case| widen(db, case))),
-        Type::Record(fields) => Type::record(fields.iter().map(|f| Field { ty: widen(db, &f.ty), ..f.clone() })),
-        other => other.clone(),
+        Type::List(item) => Type::list(widen(item)),
+        Type::Map(item) => Type::Map(Arc::new(widen(item))),
+        Type::Optional(inner) => widen(inner).optional(),
+        Type::Union(cases) => join(db, cases.iter().map(widen)),
+        Type::Record(fields) => Type::record(fields.iter().map(|f| Field { ty: widen(&f.ty), ..f.clone() })),
+        other => others(other),
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! A named type never stands for `null`: where its definition is optional, each use of it is wrapped in `Optional`.
 
+mod fill;
 mod fit;
 mod join;
 pub(crate) mod written;
@@ -10,8 +11,9 @@ use flow_ir::{Field, Key, Name, Type};
 use rustc_hash::FxHashSet;
 
 use crate::db::{Db, ItemId};
+pub(crate) use fill::filled;
 pub(crate) use fit::{Fit, Misfit, Problem, fit};
-pub(crate) use join::{join, widen};
+pub(crate) use join::{join, loosen, widen};
 
 /// The most parts in an inferred type. `let` values that each hold the last one twice would double it each time.
 pub(crate) const MAX_PARTS: usize = 10_000;
@@ -63,6 +65,11 @@ pub(crate) fn holds(db: &dyn Db, ty: &Type, test: fn(&Type) -> bool) -> bool {
         }
     }
     false
+}
+
+/// Whether the error type is in it, short of any name's definition.
+pub(crate) fn has_error(ty: &Type) -> bool {
+    *ty == Type::Any || flow_ir::with_stack(|| ty.parts().any(has_error))
 }
 
 pub(crate) fn holds_secret(db: &dyn Db, ty: &Type) -> bool {

@@ -102,7 +102,7 @@ impl Reader<'_> {
             TypeKind::Map(item) => Type::Map(Arc::new(self.read(item))),
             TypeKind::Optional(inner) => self.read(inner).optional(),
             TypeKind::Record(fields) => self.record(fields),
-            TypeKind::Union(cases) => union_of(&cases.iter().map(|case| self.read(case)).collect::<Vec<_>>()),
+            TypeKind::Union(cases) => Type::union(&cases.iter().map(|case| self.read(case)).collect::<Vec<_>>()),
         })
     }
 
@@ -205,19 +205,4 @@ impl Reader<'_> {
         }
         Type::record(fields)
     }
-}
-
-/// The union of exactly these cases, flattened, with `null` moved to the outside.
-pub(crate) fn union_of(all: &[Type]) -> Type {
-    let mut cases = Vec::new();
-    for case in all.iter().map(Type::required) {
-        match case {
-            Type::Any => return Type::Any,
-            Type::Null => {}
-            Type::Union(inner) => cases.extend(inner.iter().cloned()),
-            other => cases.push(other.clone()),
-        }
-    }
-    let union = if cases.len() > 1 { Type::Union(cases.into()) } else { cases.pop().unwrap_or(Type::Never) };
-    if all.iter().any(|case| matches!(case, Type::Optional(_) | Type::Null)) { union.optional() } else { union }
 }

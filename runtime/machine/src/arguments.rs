@@ -4,7 +4,7 @@ use flow_ir::{Param, Program, Record, Value};
 use flow_protocol::FlowError;
 use serde_json::json;
 
-use crate::mismatch::{Mismatch, Step, describe, write_path};
+use crate::eval::{Mismatch, Step, describe, write_path};
 use crate::{Reader, Res, validate};
 
 /// Validates each argument that was given. Defaults are filled in when the flow starts.
@@ -27,7 +27,7 @@ pub fn read_arguments(program: &Program, params: &[Param], input: &Value, reader
     let mut arguments = Record::new();
     for param in params {
         let value = match given.get(&param.name) {
-            Some(value) => validate(program, value, &param.ty, reader),
+            Some(value) => validate(program, value, &param.ty.instantiate_param(None), reader),
             None if param.default.is_some() => continue,
             None => Err(Mismatch::missing(&param.ty)),
         };

@@ -69,7 +69,7 @@ impl Machine {
         let root = cx.clone();
         let work = async move {
             let output = root.run_flow(&flow, input, None).await?;
-            crate::convert::convert(root.program(), &output, &root.flow(&flow)?.signature.result, None)
+            crate::eval::convert(root.program(), &output, &root.flow(&flow)?.signature.result, None)
         };
         let mut machine = Machine { cx, state: State::Running(Box::pin(work)) };
         machine.advance();

@@ -5,4 +5,6 @@ mod expressions;
 mod graph;
 mod memory;
 mod options;
+mod soundness;
 mod support;
+mod types;

@@ -212,6 +212,6 @@ pub(crate) fn number(word: &str) -> Option<Json> {
     if word.len() > 1 && word.starts_with('0') && word.bytes().all(|byte| byte.is_ascii_digit()) {
         return Some(Json::from(word));
     }
-    let whole = word.parse::<i64>().ok().map(Json::from);
+    let whole = word.parse::<i64>().map(Json::from).or_else(|_| word.parse::<u64>().map(Json::from)).ok();
     whole.or_else(|| word.parse::<f64>().ok().filter(|number| number.is_finite()).map(Json::from))
 }

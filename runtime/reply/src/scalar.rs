@@ -36,7 +36,7 @@ pub(crate) fn respelled(json: &Json, ty: &Type) -> Option<Value> {
         (Type::Bool | Type::BoolLiteral(_), Json::String(text)) => Json::Bool(text.trim().to_lowercase().parse().ok()?),
         (Type::Null, Json::String(text)) if text.trim().eq_ignore_ascii_case("null") => Json::Null,
         // Not a float, whose digits may have changed: 1.10 is read as 1.1.
-        (Type::String, Json::Number(number)) if number.is_i64() => Json::String(number.to_string()),
+        (Type::String, Json::Number(number)) if !number.is_f64() => Json::String(number.to_string()),
         (Type::StringLiteral(wanted), Json::String(text)) if same_word(wanted, text) => Json::from(&**wanted),
         (Type::StringLiteral(_), Json::Number(_) | Json::Bool(_)) => Json::String(json.to_string()),
         (Type::Duration, Json::String(text)) => Json::String(text.replace(' ', "")),

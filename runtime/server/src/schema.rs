@@ -124,8 +124,9 @@ impl<'a> Writer<'a> {
     }
 
     fn record(&mut self, fields: &'a [Field]) -> Json {
-        // With no type argument, a field of type `T` is left out.
-        let fields = || fields.iter().filter(|field| *field.ty.required() != Type::Param);
+        // With no type argument, a result's field of type `T` is left out.
+        let is_input = self.side == Side::Input;
+        let fields = || fields.iter().filter(move |field| is_input || *field.ty.required() != Type::Param);
         let properties: Map<_, _> = fields().map(|it| (it.name.to_string(), self.described(&it.ty, &it.doc))).collect();
         let may_be_missing = |field: &Field| {
             self.side == Side::Input

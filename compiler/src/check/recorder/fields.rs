@@ -76,7 +76,7 @@ fn field_symbol(field: &Field) -> Symbol {
 /// The parameters of a header as they are written for keys, each with whether it is required.
 pub(crate) fn key_symbols(header: &Header, argument: Option<&Type>) -> Vec<(Symbol, bool)> {
     let key = |param: &flow_ir::Param| {
-        let symbol = Symbol::new(&as_key(&param.name), Kind::Field).typed(param.ty.instantiate(argument));
+        let symbol = Symbol::new(&as_key(&param.name), Kind::Field).typed(param.ty.instantiate_param(argument));
         (symbol.doc(&param.doc), param.default.is_none())
     };
     header.signature.params.iter().map(key).collect()
@@ -193,7 +193,7 @@ impl<'a> Checker<'a> {
             let written = item_ast(self.db, self.item_at(item)).and_then(ast::Item::header);
             let declared = written.and_then(|written| written.own_params().find(|own| own.name.text == key.text));
             let definition = declared.map(|own| Definition { item: item.clone(), span: own.name.span });
-            let ty = if header.generic { param.ty.instantiate(type_argument) } else { param.ty.clone() };
+            let ty = if header.generic { param.ty.instantiate_param(type_argument) } else { param.ty.clone() };
             self.note(
                 name_span(key),
                 Symbol { definition, ..Symbol::new(&key.text, Kind::Field) }.typed(ty).doc(&param.doc),

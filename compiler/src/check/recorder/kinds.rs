@@ -100,7 +100,7 @@ impl<'a> Checker<'a> {
             && let (ExprKind::List(_), Ok(Some(tools))) = (&entry.value.kind, lock::tools(self.db, server))
         {
             let names: Vec<Type> = tools.iter().map(|tool| Type::StringLiteral(tool.name.as_str().into())).collect();
-            self.update(|facts| facts.wanted = Some(types::written::union_of(&names)));
+            self.update(|facts| facts.wanted = Some(Type::union(&names)));
         }
     }
 }

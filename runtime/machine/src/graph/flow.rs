@@ -6,7 +6,7 @@ use flow_ir::{Flow, Key, Record, Target, Type, Value};
 use flow_protocol::FlowError;
 
 use super::{Frame, run_graph};
-use crate::eval::damaged;
+use crate::eval::{convert, damaged};
 use crate::{Cx, Res};
 
 /// The most nodes that may be inside one another, through flows, bodies and tools.
@@ -29,7 +29,16 @@ impl Cx {
         }
         match self.mocked(|| Target::Item(key.clone()), arguments) {
             Some(result) => result,
-            None => run_graph(self, &Frame::new(&self.flow(key)?.graph, arguments, type_argument)).await,
+            None => {
+                let flow = self.flow(key)?;
+                let inside = type_argument.or(flow.needs_type.then_some(&Type::Json));
+                let output = run_graph(self, &Frame::new(&flow.graph, arguments, inside)).await?;
+                // A caller that gave no type gets no field of that type.
+                match type_argument.is_none() && flow.needs_type {
+                    true => convert(self.program(), &output, &flow.signature.result, None),
+                    false => Ok(output),
+                }
+            }
         }
     }
 }

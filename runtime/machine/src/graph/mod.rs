@@ -4,6 +4,7 @@ mod bodies;
 mod control;
 mod flow;
 mod node;
+mod reading;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;

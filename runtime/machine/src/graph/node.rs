@@ -6,8 +6,7 @@ use flow_ir::{Action, Expr, Name, Node, Port, Record, Signature, Target, Type, V
 use flow_protocol::Retry;
 
 use super::{Frame, Success, bodies, control, locate};
-use crate::convert::convert;
-use crate::eval::{Place, unexpected};
+use crate::eval::{Place, convert, unexpected};
 use crate::limits::Limits;
 use crate::{Cx, EventKind, Res, Spend, agent};
 

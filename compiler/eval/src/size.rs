@@ -18,6 +18,10 @@ pub const ITEM_BYTES: usize = 32;
 pub const MAX_VALUE_DEPTH: usize = 100;
 /// The most operations in one expression, or in one validation.
 pub const MAX_STEPS: u64 = 100_000_000;
+/// The most steps that the compiler spends on one expression, and the largest value that it keeps. Past these it leaves
+/// the work to the run.
+pub(crate) const MAX_FOLDED_STEPS: u64 = 20_000;
+pub const MAX_FOLDED_BYTES: usize = 64 * 1024;
 
 /// How many bytes of text cost one step.
 const BYTES_A_STEP: usize = 64;
@@ -25,7 +29,7 @@ const BYTES_A_STEP: usize = 64;
 const REMEMBERED_FROM_BYTES: usize = 64 * ITEM_BYTES;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Size {
+pub struct Size {
     bytes: usize,
     parts: usize,
     depth: usize,
@@ -34,6 +38,10 @@ pub(crate) struct Size {
 impl Size {
     /// Of a list or a record with nothing in it.
     pub const EMPTY: Size = Size { bytes: ITEM_BYTES, parts: 1, depth: 1 };
+
+    pub fn bytes(self) -> usize {
+        self.bytes
+    }
 
     /// Counts one more item of a list or a record that is being built.
     pub fn hold(&mut self, item: Size) -> Res<()> {
@@ -70,7 +78,7 @@ impl Size {
 impl Evaluator {
     pub(super) fn spend(&self, steps: usize) -> Res<()> {
         self.steps.set(self.steps.get().saturating_add(steps as u64));
-        if self.steps.get() > MAX_STEPS {
+        if self.steps.get() > self.max_steps {
             return Err(FlowError::validation(format!("an expression takes more than {MAX_STEPS} steps")));
         }
         Ok(())
@@ -109,7 +117,7 @@ pub(crate) fn check_bytes(bytes: usize) -> Res<()> {
 /// Measures values as if no part were shared, since that is what writing them out costs.
 /// It remembers large parts by address, so that wrapping one again and again stays cheap.
 #[derive(Default)]
-pub(crate) struct Sizes {
+pub struct Sizes {
     known: RefCell<FxHashMap<*const (), Known>>,
     sweep_at: Cell<usize>,
 }
@@ -124,7 +132,7 @@ impl Sizes {
 
     pub fn of(&self, value: &Value) -> Size {
         match value {
-            Value::String(text) => Size { bytes: ITEM_BYTES + text.len(), parts: 1, depth: 0 },
+            Value::String(text) | Value::BigInt(text) => Size { bytes: ITEM_BYTES + text.len(), parts: 1, depth: 0 },
             Value::List(items) => {
                 self.remembered(items, || items.iter().fold(Size::EMPTY, |size, item| size.with(self.of(item))))
             }

@@ -94,32 +94,3 @@ pub(super) fn slice_text(text: &str, range: Range<usize>) -> &str {
     let offset = |position| text.char_indices().nth(position).map_or(text.len(), |(offset, _)| offset);
     &text[offset(range.start)..offset(range.end)]
 }
-
-/// Reads JSON text, with or without a byte order mark.
-pub fn parse_json(text: &str) -> Res<Value> {
-    check_json_size(text)?;
-    match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
-        Ok(json) => Ok(Value::from_json(&json)),
-        Err(error) => Err(FlowError::validation(format!("the text is not JSON: {error}"))),
-    }
-}
-
-/// Refuses JSON text whose value would be too large, before any memory is spent on it.
-pub fn check_json_size(text: &str) -> Res<()> {
-    check_bytes(text.len() + separators(text) * ITEM_BYTES)
-}
-
-/// About how many parts the JSON has: its commas and openers outside strings.
-fn separators(json: &str) -> usize {
-    let (mut count, mut in_string) = (0, false);
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => in_string = !in_string,
-            b',' | b'[' | b'{' if !in_string => count += 1,
-            _ => {}
-        }
-    }
-    count
-}

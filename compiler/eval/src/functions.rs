@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use super::lists::{extreme, items, slice_range};
 use super::operators::{arithmetic, checked_int, field, float, number, whole};
 use super::size::check_bytes;
-use super::text::{parse_json, slice_text, text};
-use super::{Evaluator, damaged, unexpected};
+use super::text::{slice_text, text};
+use super::{Evaluator, damaged, parse_json, unexpected};
 use crate::Res;
 
 impl Evaluator {
@@ -85,10 +85,7 @@ impl Evaluator {
                 Ok(pick(value, paths.collect::<Res<_>>()?).unwrap_or_else(|| Value::Record(Arc::default())))
             }
             (ToJson, [value]) => string(&value.to_json().to_string()),
-            (ParseJson, [value]) => {
-                let parsed = self.sizes.check(parse_json(text(value)?)?)?;
-                self.spend_on_parts(&parsed).map(|()| parsed)
-            }
+            (ParseJson, [value]) => self.sizes.check(parse_json(text(value)?)?),
             (ParseInt, [value]) => Ok(text(value)?.trim().parse().map(Value::Int).unwrap_or_default()),
             (ParseFloat, [value]) => {
                 Ok(text(value)?.trim().parse().ok().and_then(|parsed| float(parsed).ok()).unwrap_or_default())
@@ -131,11 +128,20 @@ fn entries(value: &Value) -> Res<&Record> {
     }
 }
 
+/// Rounds the number as it is written. The float nearest to 1.005 is a little less, and would round down.
 fn round_to(number: f64, digits: i64) -> Res<Value> {
-    let scale = 10f64.powi(digits.unsigned_abs().min(308) as i32);
-    let rounded = if digits < 0 { (number / scale).round() * scale } else { (number * scale).round() / scale };
-    // A number too large to scale has no digits there to lose.
-    float(if digits >= 0 && !rounded.is_finite() { number } else { rounded })
+    // Past any digit of any float.
+    const FAR: i64 = 400;
+    let written = format!("{:e}", number.abs());
+    let (mantissa, exponent) = written.split_once('e').unwrap_or_default();
+    let figures = mantissa.replace('.', "");
+    let digits = digits.clamp(-FAR, FAR);
+    let Ok(kept) = usize::try_from(exponent.parse::<i64>().unwrap_or_default() + 1 + digits) else { return float(0.0) };
+    let Some(next) = figures.as_bytes().get(kept) else { return float(number) };
+    match figures[..kept].parse::<u64>().unwrap_or_default() + u64::from(*next >= b'5') {
+        0 => float(0.0),
+        units => float(format!("{units}e{}", -digits).parse::<f64>().unwrap_or(f64::INFINITY).copysign(number)),
+    }
 }
 
 /// `None` if no path leads anywhere. Fields keep their order.

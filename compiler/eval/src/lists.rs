@@ -98,6 +98,7 @@ fn hash(value: &Value, state: &RandomState) -> u64 {
     match value {
         Value::Int(number) | Value::Duration(number) => state.hash_one(number),
         Value::Float(number) => state.hash_one(super::whole(*number).unwrap_or(number.to_bits() as i64)),
+        Value::BigInt(digits) => hash(&Value::Float(digits.parse().unwrap_or_default()), state),
         Value::Bool(truth) => u64::from(*truth),
         Value::String(text) => state.hash_one(text),
         Value::List(items) => items.iter().fold(2, |sum, item| state.hash_one((sum, hash(item, state)))),

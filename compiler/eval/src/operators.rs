@@ -100,6 +100,9 @@ impl Evaluator {
         self.spend(1)?;
         Ok(match (left, right) {
             (Value::Int(_), Value::Float(_)) | (Value::Float(_), Value::Int(_)) => compare(left, right)?.is_eq(),
+            (Value::BigInt(digits), Value::Float(number)) | (Value::Float(number), Value::BigInt(digits)) => {
+                **digits == *format!("{number:.0}")
+            }
             (Value::String(one), Value::String(other)) => one.len() == other.len() && self.order(left, right)?.is_eq(),
             (Value::List(left), Value::List(right)) => {
                 left.len() == right.len() && self.all_equal(left.iter().zip(right.iter().map(|item| Ok(Some(item)))))?
@@ -181,12 +184,12 @@ pub(super) fn number(value: &Value) -> Res<f64> {
 }
 
 /// The int that equals this float, if there is one.
-pub(crate) fn whole(number: f64) -> Option<i64> {
+pub fn whole(number: f64) -> Option<i64> {
     (number.fract() == 0.0 && (i64::MIN as f64..i64::MAX as f64).contains(&number)).then_some(number as i64)
 }
 
 /// A count or a position.
-pub(crate) fn int(number: impl TryInto<i64>) -> Value {
+pub fn int(number: impl TryInto<i64>) -> Value {
     Value::Int(number.try_into().unwrap_or(i64::MAX))
 }
 

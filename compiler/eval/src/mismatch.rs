@@ -18,7 +18,7 @@ pub struct Mismatch {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+pub enum Step {
     Key(Name),
     Index(usize),
 }
@@ -41,11 +41,11 @@ impl Mismatch {
         Mismatch::limit(format!("{} is outside {ty}", describe(found)))
     }
 
-    pub(crate) fn missing(ty: &Type) -> Mismatch {
+    pub fn missing(ty: &Type) -> Mismatch {
         Mismatch::new(format!("missing; expected {ty}"))
     }
 
-    pub(crate) fn under(mut self, step: Step) -> Mismatch {
+    pub fn under(mut self, step: Step) -> Mismatch {
         self.path.push(step);
         self
     }
@@ -61,7 +61,7 @@ impl Mismatch {
     }
 }
 
-pub(crate) fn write_path(outwards: &[Step]) -> String {
+pub fn write_path(outwards: &[Step]) -> String {
     let mut path = String::new();
     for step in outwards.iter().rev() {
         path += &match step {
@@ -92,9 +92,13 @@ impl From<Mismatch> for FlowError {
 }
 
 /// A few words for a value in a message.
-pub(crate) fn describe(value: &Value) -> String {
+pub fn describe(value: &Value) -> String {
     match value {
         Value::String(text) if let Some((end, _)) = text.char_indices().nth(EXCERPT) => format!("{:?}…", &text[..end]),
+        Value::BigInt(digits) if digits.len() > EXCERPT => {
+            format!("{}…", digits.chars().take(EXCERPT).collect::<String>())
+        }
+        Value::BigInt(digits) => digits.to_string(),
         Value::List(_) => "a list".to_owned(),
         Value::Record(_) => "a record".to_owned(),
         Value::File(_) => "a file".to_owned(),

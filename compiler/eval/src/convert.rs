@@ -3,13 +3,31 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use flow_ir::{Field, Program, Record, Secret, Type, Value, format_duration, parse_duration};
+use flow_ir::{Field, Program, Record, Resource, Secret, Sort, Type, Value, format_duration, parse_duration};
 use flow_protocol::FlowError;
 
-use crate::Res;
-use crate::eval::{MAX_STEPS, MAX_VALUE_DEPTH, too_deep, whole};
-pub(crate) use crate::mismatch::describe;
-use crate::mismatch::{Mismatch, Step};
+use crate::mismatch::{Mismatch, Step, describe};
+use crate::size::too_deep;
+use crate::{MAX_STEPS, MAX_VALUE_DEPTH, Res, whole};
+
+/// What the names in types and values stand for.
+pub trait Definitions {
+    /// Follows names to the type that they stand for.
+    fn resolve<'a>(&'a self, ty: &'a Type) -> &'a Type;
+
+    /// The sort that a kind of resource declares.
+    fn sort_of(&self, kind: &str) -> Option<Sort>;
+}
+
+impl Definitions for Program {
+    fn resolve<'a>(&'a self, ty: &'a Type) -> &'a Type {
+        Program::resolve(self, ty)
+    }
+
+    fn sort_of(&self, kind: &str) -> Option<Sort> {
+        self.kinds.get(kind)?.result.connector_sort()
+    }
+}
 
 /// Makes a `file` or a `secret` from the JSON that stands for it, or says why it cannot.
 /// Asked for a `[file]`, it gives the list that one path stands for.
@@ -17,22 +35,12 @@ pub type Reader<'a> = dyn Fn(&Type, &Value) -> Result<Value, String> + 'a;
 
 /// Checks a value from outside and converts it. Without a `reader`, no JSON is a file and any string is a secret.
 pub fn validate(program: &Program, value: &Value, ty: &Type, reader: Option<&Reader>) -> Result<Value, Mismatch> {
-    Fitter::new(program, None, reader, true).run(value, ty)
-}
-
-pub(crate) fn fit(
-    program: &Program,
-    value: &Value,
-    ty: &Type,
-    argument: Option<&Type>,
-    from_outside: bool,
-) -> Result<Value, Mismatch> {
-    Fitter::new(program, argument, None, from_outside).run(value, ty)
+    Fitter { reader, ..Fitter::new(program, None, true, MAX_STEPS) }.run(value, ty)
 }
 
 /// A conversion that can fail only on a range or a limit.
-pub(crate) fn convert(program: &Program, value: &Value, ty: &Type, argument: Option<&Type>) -> Res<Value> {
-    fit(program, value, ty, argument, false).map_err(unconvertible)
+pub fn convert(program: &Program, value: &Value, ty: &Type, argument: Option<&Type>) -> Res<Value> {
+    Fitter::new(program, argument, false, MAX_STEPS).run(value, ty).map_err(unconvertible)
 }
 
 pub(crate) fn unconvertible(mismatch: Mismatch) -> FlowError {
@@ -42,11 +50,12 @@ pub(crate) fn unconvertible(mismatch: Mismatch) -> FlowError {
     }
 }
 
-struct Fitter<'a> {
-    program: &'a Program,
+pub(crate) struct Fitter<'a> {
+    definitions: &'a dyn Definitions,
     argument: Option<&'a Type>,
     reader: Option<&'a Reader<'a>>,
     from_outside: bool,
+    max_steps: u64,
     steps: Cell<u64>,
     /// What fitting has changed so far. The case of a union that changes least wins.
     changes: Cell<u64>,
@@ -62,16 +71,17 @@ const DROPPED_FIELD: u64 = 1 << 20;
 const EXACT_FLOATS: u64 = 1 << 53;
 
 impl<'a> Fitter<'a> {
-    fn new(
-        program: &'a Program,
+    pub fn new(
+        definitions: &'a dyn Definitions,
         argument: Option<&'a Type>,
-        reader: Option<&'a Reader<'a>>,
         from_outside: bool,
+        max_steps: u64,
     ) -> Self {
-        Fitter { program, argument, reader, from_outside, steps: Cell::new(0), changes: Cell::new(0) }
+        let (steps, changes) = Default::default();
+        Fitter { definitions, argument, reader: None, from_outside, max_steps, steps, changes }
     }
 
-    fn run(&self, value: &Value, ty: &Type) -> Result<Value, Mismatch> {
+    pub fn run(&self, value: &Value, ty: &Type) -> Result<Value, Mismatch> {
         Ok(self.fit(value, ty, 0)?.unwrap_or_else(|| value.clone()))
     }
 
@@ -86,13 +96,13 @@ impl<'a> Fitter<'a> {
 
     fn fit(&self, value: &Value, written: &Type, depth: usize) -> Fitted {
         self.steps.set(self.steps.get() + 1);
-        if self.steps.get() > MAX_STEPS {
+        if self.steps.get() > self.max_steps {
             return Err(Mismatch::limit(format!("checking a value takes more than {MAX_STEPS} steps")));
         }
         if depth >= MAX_VALUE_DEPTH && matches!(value, Value::List(_) | Value::Record(_)) {
             return Err(Mismatch::limit(too_deep()));
         }
-        let ty = self.program.resolve(written);
+        let ty = self.definitions.resolve(written);
         let fits_if = |holds: bool| if holds { Ok(None) } else { Err(Mismatch::expected(ty, value)) };
         let within = |holds: bool| if holds { Ok(()) } else { Err(Mismatch::out_of_range(ty, value)) };
         match (ty, value) {
@@ -102,8 +112,8 @@ impl<'a> Fitter<'a> {
             | (Type::String, Value::String(_))
             | (Type::Duration, Value::Duration(_))
             | (Type::File, Value::File(_))
-            | (Type::Secret | Type::SecretJson, Value::Secret(_))
-            | (Type::Resource(_), Value::Resource(_)) => Ok(None),
+            | (Type::Secret | Type::SecretJson, Value::Secret(_)) => Ok(None),
+            (Type::Resource(wanted), Value::Resource(resource)) => fits_if(self.sort_of(resource).fits(*wanted)),
             (Type::Param, _) => self.fit(value, self.argument.unwrap_or(&Type::Json), depth),
             (Type::Optional(inner), _) => self.fit(value, inner, depth),
             (Type::Union(cases), _) => flow_ir::with_stack(|| self.union(value, ty, cases, depth)),
@@ -118,6 +128,10 @@ impl<'a> Fitter<'a> {
                 within(range.is_none_or(|(low, high)| (low..=high).contains(number))).map(|()| None)
             }
             (Type::Float(_), Value::Int(number)) => self.refit(Value::Float(*number as f64), ty, depth),
+            (Type::Float(_), Value::BigInt(digits)) => match digits.parse::<f64>() {
+                Ok(number) if number.is_finite() => self.refit(Value::Float(number), ty, depth),
+                _ => fits_if(false),
+            },
             (Type::Int(_) | Type::IntLiteral(_), Value::Float(number)) if self.from_outside => match whole(*number) {
                 Some(number) if number.unsigned_abs() < EXACT_FLOATS => self.refit(Value::Int(number), ty, depth),
                 _ => fits_if(false),
@@ -131,7 +145,7 @@ impl<'a> Fitter<'a> {
                 reader(ty, value).map(Some).map_err(Mismatch::new)
             }
             (Type::List(item), Value::List(_) | Value::String(_))
-                if let (Some(reader), Type::File) = (self.reader, self.program.resolve(item)) =>
+                if let (Some(reader), Type::File) = (self.reader, self.definitions.resolve(item)) =>
             {
                 read_files(value, reader).map(Some)
             }
@@ -146,6 +160,11 @@ impl<'a> Fitter<'a> {
         }
     }
 
+    /// A flow and an MCP server's tool are of no declared kind.
+    fn sort_of(&self, resource: &Resource) -> Sort {
+        self.definitions.sort_of(&resource.kind).unwrap_or(Sort::Tool)
+    }
+
     fn refit(&self, value: Value, ty: &Type, depth: usize) -> Fitted {
         self.fit(&value, ty, depth).and_then(|_| self.changed(value))
     }
@@ -153,6 +172,11 @@ impl<'a> Fitter<'a> {
     fn json(&self, value: &Value, ty: &Type, depth: usize) -> Fitted {
         match value {
             Value::Null | Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::String(_) => Ok(None),
+            Value::BigInt(digits) if digits.parse::<u64>().is_ok() => Ok(None),
+            Value::BigInt(_) => Err(Mismatch::limit(format!(
+                "{} has too many digits to keep as JSON; read it as a `float`, or have it sent as a string",
+                describe(value)
+            ))),
             Value::Duration(millis) => self.changed(Value::string(format_duration(*millis))),
             Value::List(items) => self.list(items, ty, depth),
             Value::Record(entries) => self.map(entries, ty, depth),
@@ -243,7 +267,7 @@ impl<'a> Fitter<'a> {
 
     /// Whether a literal differs. Looking at those first keeps a recursive union from being tried in every case at every depth.
     fn tag_rules_out(&self, value: &Value, case: &Type) -> bool {
-        match (self.program.resolve(case), value) {
+        match (self.definitions.resolve(case), value) {
             (Type::StringLiteral(wanted), _) => value.as_str() != Some(wanted),
             (Type::Record(fields), Value::Record(given)) => fields.iter().any(|field| {
                 matches!(field.ty, Type::StringLiteral(_) | Type::IntLiteral(_) | Type::BoolLiteral(_))

@@ -1,10 +1,15 @@
-//! Evaluating expressions.
+//! Evaluates expressions and fits values to types. The machine does so in a run, and the compiler for constants.
 
 mod bind;
+mod convert;
+mod fold;
 mod functions;
+mod json;
 mod lists;
+mod mismatch;
 mod operators;
 mod size;
+mod surroundings;
 mod template;
 mod text;
 mod trail;
@@ -13,20 +18,22 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use flow_ir::{BinaryOp, Expr, Key, ListItem, Name, NodeRef, Program, Record, RecordItem, Type, Value};
+use flow_ir::{BinaryOp, Expr, Function, Key, ListItem, Name, NodeRef, Program, Record, RecordItem, Type, Value};
 use flow_protocol::FlowError;
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::bind::pass_type_argument;
-pub(crate) use self::operators::{int, whole};
-pub use self::size::{ITEM_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH};
-pub(crate) use self::size::{Size, too_deep};
+pub use self::bind::pass_type_argument;
+pub use self::convert::{Definitions, Reader, convert, validate};
+use self::convert::{Fitter, unconvertible};
+pub use self::fold::{Constants, fold};
+pub use self::json::{check_json_size, parse_json};
+pub use self::mismatch::{Mismatch, Step, describe, write_path};
+pub use self::operators::{int, whole};
+pub use self::size::{ITEM_BYTES, MAX_FOLDED_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH, Size, Sizes};
+pub use self::surroundings::{Caller, Frame, Reading};
 pub use self::template::render;
-pub use self::text::{check_json_size, parse_json};
-use crate::convert::{describe, fit, unconvertible};
-use crate::graph::{Frame, Settled, State};
-use crate::mismatch::Step;
-use crate::{Cx, Res};
+
+pub type Res<T> = Result<T, FlowError>;
 
 /// Far above any chain of `let`s and calls that checks. It stops a damaged program that refers to itself.
 const MAX_RECURSION: u32 = 200_000;
@@ -37,26 +44,31 @@ pub struct Evaluator {
     env: BTreeMap<Name, String>,
     constants: RefCell<FxHashMap<Key, Value>>,
     regexes: RefCell<FxHashMap<Arc<str>, regex::Regex>>,
-    pub(crate) sizes: size::Sizes,
+    pub sizes: Sizes,
     steps: Cell<u64>,
+    /// The steps of all earlier expressions.
+    spent: Cell<u64>,
+    max_steps: u64,
     recursion: Cell<u32>,
     trail: trail::Trail,
 }
 
 /// Where an expression stands, which decides what its names mean.
 #[derive(Clone, Copy)]
-pub(crate) struct Place<'a> {
+pub struct Place<'a> {
     pub evaluator: &'a Evaluator,
     pub params: Params<'a>,
     pub type_argument: Option<&'a Type>,
-    pub frame: Option<&'a Frame<'a>>,
-    pub cx: Option<&'a Cx>,
+    pub frame: Option<&'a dyn Frame>,
+    pub caller: Option<&'a dyn Caller>,
+    /// Set in place of those two where there is no run.
+    pub constants: Option<&'a dyn Constants>,
     pub data: &'a Value,
     pub next_state: &'a Value,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Params<'a> {
+pub enum Params<'a> {
     Named(&'a Record),
     Listed(&'a [Value]),
 }
@@ -66,12 +78,17 @@ type Locals = Vec<Value>;
 
 impl Evaluator {
     pub fn new(program: Arc<Program>, env: BTreeMap<Name, String>) -> Evaluator {
-        let (constants, regexes, sizes, steps, recursion, trail) = Default::default();
-        Evaluator { program, env, constants, regexes, sizes, steps, recursion, trail }
+        let (constants, regexes, sizes, steps, spent, recursion, trail) = Default::default();
+        Evaluator { program, env, constants, regexes, sizes, steps, spent, max_steps: MAX_STEPS, recursion, trail }
     }
 
     pub fn program(&self) -> &Program {
         &self.program
+    }
+
+    /// The steps of all expressions so far.
+    pub fn spent(&self) -> u64 {
+        self.spent.get().saturating_add(self.steps.get())
     }
 
     /// Evaluates an expression that stands outside any graph, with a value for each [`Expr::Param`].
@@ -81,7 +98,16 @@ impl Evaluator {
 
     fn place<'a>(&'a self, params: Params<'a>) -> Place<'a> {
         let null = &Value::Null;
-        Place { evaluator: self, params, type_argument: None, frame: None, cx: None, data: null, next_state: null }
+        Place {
+            evaluator: self,
+            params,
+            type_argument: None,
+            frame: None,
+            caller: None,
+            constants: None,
+            data: null,
+            next_state: null,
+        }
     }
 
     fn constant(&self, key: &Key) -> Res<Value> {
@@ -96,9 +122,9 @@ impl Evaluator {
 }
 
 impl<'a> Place<'a> {
-    pub fn of(cx: &'a Cx, frame: &'a Frame<'a>) -> Place<'a> {
-        let place = cx.run.evaluator.place(Params::Named(frame.params));
-        Place { type_argument: frame.type_argument, frame: Some(frame), cx: Some(cx), ..place }
+    pub fn of(caller: &'a dyn Caller, frame: &'a dyn Frame) -> Place<'a> {
+        let place = caller.evaluator().place(Params::Named(frame.params()));
+        Place { type_argument: frame.type_argument(), frame: Some(frame), caller: Some(caller), ..place }
     }
 
     pub fn evaluate(&self, expr: &Expr) -> Res<Value> {
@@ -115,6 +141,7 @@ impl<'a> Place<'a> {
         if recursion.get() > 0 {
             return self.value(expr, &mut Locals::new());
         }
+        self.evaluator.spent.set(self.evaluator.spent());
         steps.set(0);
         self.value(expr, &mut Locals::new()).map_err(|error| match name {
             Some(name) => trail.end(trail.under(Step::Key(name.into()), error)),
@@ -146,6 +173,10 @@ impl<'a> Place<'a> {
 
     fn step(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
         let evaluator = self.evaluator;
+        if let Some(constants) = self.constants.filter(|_| fold::is_from_outside(expr)) {
+            let value = constants.value(expr).ok_or_else(|| damaged("a value that only a run can give"))?;
+            return evaluator.spend_on_parts(&value).map(|()| value);
+        }
         match expr {
             Expr::Literal(value) => Ok(value.clone()),
             Expr::Template(parts) => self.template(parts, locals),
@@ -155,21 +186,17 @@ impl<'a> Place<'a> {
 
             Expr::Param(index) => self.param(*index as usize),
             Expr::Local(index) => locals.get(*index as usize).cloned().ok_or_else(|| damaged("an unknown variable")),
-            Expr::Item { up } => Ok(self.frame(*up)?.item.clone()),
+            Expr::Item { up } => Ok(self.frame(*up)?.item().clone()),
             Expr::NextState => Ok(self.next_state.clone()),
             Expr::Let { up, index } => self.let_value(self.frame(*up)?, *index as usize),
             Expr::Constant(key) => evaluator.constant(key),
-            Expr::Node(node) => Ok(match &self.settled(*node)?.state {
-                State::Succeeded(success) => success.result.clone(),
-                State::Failed(_) | State::Skipped => Value::Null,
-            }),
-            Expr::ErrorOf(node) => Ok(match &self.settled(*node)?.state {
-                State::Failed(error) => error.clone(),
-                State::Succeeded(_) | State::Skipped => Value::Null,
-            }),
-            Expr::UsageOf(node) => Ok(self.settled(*node)?.spend.to_value()),
+            Expr::Node(node) => self.read(*node, Reading::Result),
+            Expr::ErrorOf(node) => self.read(*node, Reading::Error),
+            Expr::UsageOf(node) => self.read(*node, Reading::Usage),
             Expr::Data => Ok(self.data.clone()),
-            Expr::CallId => Ok(Value::string(self.cx.ok_or_else(|| damaged("`callId()` outside a node"))?.call_id())),
+            Expr::CallId => {
+                Ok(Value::string(self.caller.ok_or_else(|| damaged("`callId()` outside a node"))?.call_id()))
+            }
             Expr::Env(name) => Ok(evaluator.env.get(name).map(|text| Value::string(&**text)).unwrap_or_default()),
 
             Expr::Field(base, name) => operators::field(&self.value(base, locals)?, name),
@@ -187,19 +214,23 @@ impl<'a> Place<'a> {
                 let branch = if truth(&self.value(condition, locals)?)? { then } else { otherwise };
                 self.value(branch, locals)
             }
+            Expr::Call(Function::ParseJson, arguments) => {
+                let parsed = evaluator.call(Function::ParseJson, &self.values(arguments, locals)?)?;
+                self.fit(&parsed, &Type::Json, true)
+            }
             Expr::Call(function, arguments) => evaluator.call(*function, &self.values(arguments, locals)?),
             Expr::Apply(key, arguments) => {
                 let function = evaluator.program.functions.get(key).ok_or_else(|| damaged("an unknown function"))?;
                 evaluator.evaluate(&function.body, &self.values(arguments, locals)?)
             }
 
-            Expr::Convert(value, ty) | Expr::Cast(value, ty) => {
-                let is_cast = matches!(expr, Expr::Cast(..));
-                let error = if is_cast { FlowError::from } else { unconvertible };
-                let fitted = fit(evaluator.program(), &self.value(value, locals)?, ty, self.type_argument, is_cast)
-                    .map_err(|mismatch| evaluator.trail.begin(mismatch, error))?;
-                evaluator.spend_on_parts(&fitted).map(|()| fitted)
+            Expr::Convert(value, ty) => self.fit(&self.value(value, locals)?, ty, false),
+            // Read straight as its type, JSON may hold a number that only a `float` takes, or in a field that is dropped.
+            Expr::Cast(value, ty) if let Expr::Call(Function::ParseJson, arguments) = &**value => {
+                let parsed = self.values(arguments, locals).and_then(|text| evaluator.call(Function::ParseJson, &text));
+                self.fit(&parsed.map_err(|error| evaluator.trail.end(error))?, ty, true)
             }
+            Expr::Cast(value, ty) => self.fit(&self.value(value, locals)?, ty, true),
 
             Expr::Resource(resource) => self.resource(resource, locals),
             Expr::Flow(key) => evaluator.flow_tool(key),
@@ -219,20 +250,32 @@ impl<'a> Place<'a> {
         value.cloned().ok_or_else(|| damaged("an unknown parameter"))
     }
 
-    fn frame(&self, up: u32) -> Res<&'a Frame<'a>> {
-        std::iter::successors(self.frame, |frame| frame.parent)
+    fn frame(&self, up: u32) -> Res<&'a dyn Frame> {
+        std::iter::successors(self.frame, |frame| (*frame).parent())
             .nth(up as usize)
             .ok_or_else(|| damaged("an unknown graph"))
     }
 
-    fn settled(&self, node: NodeRef) -> Res<&'a Settled> {
-        let slot = self.frame(node.up)?.nodes.get(node.index as usize);
-        slot.and_then(|slot| slot.get()).ok_or_else(|| damaged("a read of a node that has not settled"))
+    fn read(&self, node: NodeRef, reading: Reading) -> Res<Value> {
+        let value = self.frame(node.up)?.read(node.index as usize, reading);
+        value.ok_or_else(|| damaged("a read of a node that has not settled"))
     }
 
-    fn let_value(&self, frame: &'a Frame<'a>, index: usize) -> Res<Value> {
-        let (slot, expr) =
-            frame.lets.get(index).zip(frame.graph.lets.get(index)).ok_or_else(|| damaged("an unknown `let`"))?;
+    fn fit(&self, value: &Value, ty: &Type, from_outside: bool) -> Res<Value> {
+        let evaluator = self.evaluator;
+        let definitions: &dyn Definitions = match self.constants {
+            Some(_) if ty.is_generic() => return Err(damaged("a type that only a run can give")),
+            Some(constants) => constants,
+            None => evaluator.program(),
+        };
+        let fitter = Fitter::new(definitions, self.type_argument, from_outside, evaluator.max_steps);
+        let error = if from_outside { FlowError::from } else { unconvertible };
+        let fitted = fitter.run(value, ty).map_err(|mismatch| evaluator.trail.begin(mismatch, error))?;
+        evaluator.spend_on_parts(&fitted).map(|()| fitted)
+    }
+
+    fn let_value(&self, frame: &'a dyn Frame, index: usize) -> Res<Value> {
+        let (slot, expr) = frame.let_at(index).ok_or_else(|| damaged("an unknown `let`"))?;
         if let Some(value) = slot.get() {
             return Ok(value.clone());
         }
@@ -301,10 +344,10 @@ fn truth(value: &Value) -> Res<bool> {
 }
 
 /// The error for a value that the checker should have kept out.
-pub(crate) fn unexpected(found: &Value, wanted: &str) -> FlowError {
+pub fn unexpected(found: &Value, wanted: &str) -> FlowError {
     FlowError::internal(format!("met {} in place of {wanted}, which the checker should have excluded", describe(found)))
 }
 
-pub(crate) fn damaged(what: &str) -> FlowError {
+pub fn damaged(what: &str) -> FlowError {
     FlowError::internal(format!("the compiled program holds {what}"))
 }

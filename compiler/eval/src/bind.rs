@@ -10,7 +10,7 @@ use crate::Res;
 use crate::mismatch::Step;
 
 impl Evaluator {
-    pub(crate) fn kind(&self, name: &str) -> Res<&Signature> {
+    pub fn kind(&self, name: &str) -> Res<&Signature> {
         let signature = self.program.kinds.get(name).map(|signature| &**signature);
         signature.ok_or_else(|| damaged(&format!("the unknown kind `{name}`")))
     }
@@ -89,7 +89,7 @@ impl Place<'_> {
 }
 
 /// The type argument that was `written` inside a flow whose own is `enclosing`.
-pub(crate) fn pass_type_argument(written: Option<&Type>, enclosing: Option<&Type>) -> Option<Type> {
+pub fn pass_type_argument(written: Option<&Type>, enclosing: Option<&Type>) -> Option<Type> {
     match written? {
         Type::Param => enclosing.cloned(),
         other => Some(other.instantiate(enclosing)),
