@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde_json::{Map, Value as Json};
 
+use crate::backslashes::{self, Meaning};
+
+const DOUBLED_BACKSLASHES: &str = r"every backslash of a string's text to be doubled, as in `\\alpha`";
 const MAX_DEPTH: usize = 128;
 /// A value in memory is some thirty times the size of `0,`.
 pub(crate) const MAX_PARTS: usize = 1_000_000;
@@ -20,6 +23,10 @@ pub struct SyntaxError {
 impl SyntaxError {
     pub(crate) fn is_cut_off(&self) -> bool {
         self.found.is_none()
+    }
+
+    pub(crate) fn is_about_backslashes(&self) -> bool {
+        self.expected == DOUBLED_BACKSLASHES
     }
 }
 
@@ -171,6 +178,7 @@ impl<'a> Parser<'a, '_> {
     fn string(&mut self) -> Result<Option<String>, SyntaxError> {
         let quotes = [('"', '"'), ('\'', '\''), ('“', '”')];
         let Some((_, closer)) = quotes.into_iter().find(|(opener, _)| self.eat(*opener)) else { return Ok(None) };
+        let has_bare_backslashes = backslashes::are_bare(self.rest, closer);
         let mut text = String::new();
         loop {
             let plain;
@@ -182,11 +190,15 @@ impl<'a> Parser<'a, '_> {
             if !self.eat('\\') {
                 return Err(self.error("a closing quote"));
             }
-            text.push(self.escape()?);
+            text.push(match has_bare_backslashes.then(|| backslashes::meaning(&text, self.rest)) {
+                None | Some(Meaning::Escape) => self.escape()?,
+                Some(Meaning::Itself) => '\\',
+                Some(Meaning::Unclear) => return Err(SyntaxError { begun: true, ..self.error(DOUBLED_BACKSLASHES) }),
+            });
         }
     }
 
-    /// What follows a backslash. Before any other character, as in a regex, the backslash stands for itself.
+    /// What follows a backslash. Before any other character, the backslash stands for itself.
     fn escape(&mut self) -> Result<char, SyntaxError> {
         let mut known = "\"'\\/bfnrt".chars().zip("\"'\\/\u{8}\u{c}\n\r\t".chars());
         if let Some((_, meaning)) = known.find(|(letter, _)| self.eat(*letter)) {

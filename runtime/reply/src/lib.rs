@@ -4,6 +4,7 @@
 //! completes nothing that was cut off.
 
 mod arguments;
+mod backslashes;
 mod calls;
 mod extract;
 mod fit;

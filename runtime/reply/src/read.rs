@@ -34,8 +34,12 @@ impl Reader<'_> {
         if answer.is_empty() {
             return Err(Problems::whole("the reply has no answer"));
         }
-        if let Ok(json) = parse(answer) {
-            return self.fit_answer(&json, ty).or_else(|problems| self.fit_text(answer, &json, ty).ok_or(problems));
+        match parse(answer) {
+            Ok(json) => {
+                return self.fit_answer(&json, ty).or_else(|problems| self.fit_text(answer, &json, ty).ok_or(problems));
+            }
+            Err(error) if error.is_about_backslashes() => return Err(Problems::whole(error.to_string())),
+            Err(_) => {}
         }
         match self.program.resolve(self.program.resolve(ty).required()) {
             Type::String => Ok(Value::string(answer)),
