@@ -49,12 +49,10 @@ fn answer(call: &Call) -> Option<Answer> {
     Some(match call {
         Call::Model(_) => Answer::Model(Box::new(ModelReply {
             message: Message { role: Role::Assistant, content: "{}".into(), ..Message::default() },
-            reasoning: None,
             finish_reason: FinishReason::Stop,
             usage: Usage { prompt_tokens: 9, completion_tokens: 1 },
-            answered_by: 0,
-            model_id: None,
             response_time_ms: 1,
+            ..ModelReply::default()
         })),
         Call::Http(_) => Answer::Http(HttpReply { status: 200, headers: Default::default(), text: "{}".into() }),
         Call::ReadText(_) => Answer::Text("text".into()),

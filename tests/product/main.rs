@@ -24,6 +24,7 @@ mod running;
 mod schedules;
 mod serve;
 mod server;
+mod spending;
 mod support;
 mod terminal;
 mod testing;

@@ -108,6 +108,26 @@ fn names_an_unknown_model(protocol: &str) {
     assert_has(&project.run(&[]).error("CONFIGURATION_ERROR"), "model 'absent' not found");
 }
 
+/// Digits are a token each, so only Ollama can tell that these few words pass its 512.
+fn fails_when_old_turns_leave_the_window(protocol: &str) {
+    let source = r#"flow main(numbers: int) -> string {
+      node ask: llm {
+        ai <- ai
+        history: [
+          { role: "user", content: join(["123456789" for n in range(0, numbers)], " ") }
+          { role: "assistant", content: "Noted." }
+        ]
+        prompt: "Is that long?"
+        maxTokens: 1
+        stream: true
+      }
+      output: ask.finishReason
+    }"#;
+    let project = on_smollm2(protocol, source);
+    assert_has(&project.run(&["--set", "numbers=55"]).error("VALIDATION_ERROR"), "does not fit the server's window");
+    assert_has(&project.run(&["--set", "numbers=30"]).with_code(0).stdout, "length");
+}
+
 macro_rules! in_each_protocol {
     ($($test:ident),*) => {$(
         mod $test {
@@ -132,7 +152,8 @@ in_each_protocol!(
     calls_a_tool_and_answers_from_it,
     gives_a_typed_reply,
     says_when_a_reply_was_cut_off,
-    names_an_unknown_model
+    names_an_unknown_model,
+    fails_when_old_turns_leave_the_window
 );
 
 #[test]

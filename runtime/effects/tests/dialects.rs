@@ -11,7 +11,7 @@ pub const ANTHROPIC: &str = "https://api.anthropic.com";
 pub const GEMINI: &str = "https://generativelanguage.googleapis.com/v1beta/openai/";
 pub const DEEPSEEK: &str = "https://api.deepseek.com";
 pub const OWN: &str = "http://127.0.0.1:11434/v1";
-const OPENROUTER: &str = "https://openrouter.ai/api/v1";
+pub const OPENROUTER: &str = "https://openrouter.ai/api/v1";
 
 /// The body's fields, but for the model and the conversation.
 async fn settings(api: Api, base: &str, sampling: Json) -> Json {
@@ -132,18 +132,5 @@ async fn a_gateways_refusals_are_met_once() {
         assert_eq!(world.chat(capped).await.unwrap().message.content, "One");
         assert_eq!(server.received().len(), requests);
         assert_eq!(server.last().json()["max_completion_tokens"], 9);
-    }
-}
-
-#[tokio::test]
-async fn a_prompt_that_the_server_cut_is_an_error() {
-    let reading = |tokens: u64| json!({ "choices": [{ "message": {} }], "usage": { "prompt_tokens": tokens } });
-    for (words, tokens, is_cut) in [(5000, 4096, true), (3000, 4096, false), (5000, 10, false)] {
-        let server = StandIn::replying([Reply::json(reading(tokens))]).await;
-        let long = conversation(model(Api::Chat, &server.url), [user(&"word ".repeat(words))]);
-        match World::new().chat(long).await {
-            Err(error) if is_cut => assert_error(&error, ErrorType::ValidationError, "read only 4096 tokens"),
-            other => assert!(other.is_ok() && !is_cut, "{other:?}"),
-        }
     }
 }

@@ -76,3 +76,48 @@ async fn a_fallback_embeds_every_text_again() {
     let reply = embed(model, &["x"; 200], None).await.unwrap();
     assert_eq!((reply.answered_by, reply.embeddings), (1, vec![vec![1.0, 0.0]; 200]));
 }
+
+/// Takes 32 texts at once, and none that is "bad". It counts no tokens.
+async fn modest() -> StandIn {
+    StandIn::answering(|request| {
+        let texts: Vec<String> = serde_json::from_value(request.json()["input"].take()).unwrap();
+        let data: Json = texts.iter().map(|text| json!({ "embedding": [text.len()] })).collect();
+        match texts.len() {
+            count @ 33.. => Reply::text(413, format!("batch size {count} > maximum allowed batch size 32")),
+            _ if texts.iter().any(|text| text == "bad") => Reply::text(400, "A bad text"),
+            _ => Reply::json(json!({ "data": data })),
+        }
+    })
+    .await
+}
+
+#[tokio::test]
+async fn batches_shrink_until_the_server_takes_them_and_stay_so() {
+    let (world, server) = (World::new(), modest().await);
+    let texts: Vec<String> = (1..=250).map(|length| "x".repeat(length)).collect();
+    let call = EmbedCall { model: model(Api::Chat, &server.url).into(), texts, dimensions: None };
+    let mut requests = Vec::new();
+    for _ in 0..2 {
+        let Ok(Answer::Embed(reply)) = world.perform(Call::Embed(call.clone().into())).await else {
+            panic!("no vectors")
+        };
+        assert_eq!(reply.embeddings, (1..=250).map(|length| vec![length as f32]).collect::<Vec<_>>());
+        requests.push(server.received().len());
+    }
+    assert!(requests[0] <= 15 && requests[1] - requests[0] == 10, "{requests:?}");
+}
+
+#[tokio::test]
+async fn a_text_that_is_refused_alone_fails_the_call_after_few_requests() {
+    let (server, mut texts) = (modest().await, ["good"; 100]);
+    texts[60] = "bad";
+    let error = embed(model(Api::Chat, &server.url), &texts, None).await.unwrap_err();
+    assert_error(&error, ErrorType::ValidationError, "A bad text");
+    assert!(server.received().len() <= 16);
+}
+
+#[tokio::test]
+async fn tokens_that_the_server_does_not_count_are_estimated() {
+    let reply = embed(model(Api::Chat, &modest().await.url), &["word ".repeat(100)], None).await.unwrap();
+    assert!((100..150).contains(&reply.usage.prompt_tokens), "{reply:?}");
+}

@@ -1,11 +1,13 @@
 //! Tests of the effects crate, against stand-in servers on loopback.
 
+mod caching;
 mod dialects;
 mod embeddings;
 mod faults;
 mod files;
 mod http;
 mod mcp;
+mod refusals;
 mod replies;
 mod requests;
 mod retries;
@@ -13,3 +15,4 @@ mod schemas;
 mod stand_in;
 mod streams;
 mod support;
+mod windows;

@@ -59,7 +59,10 @@ async fn each_way_to_end_has_its_finish_reason() {
         (Api::Responses, refused, FinishReason::Refusal, "No."),
         (Api::Messages, stopped("model_context_window_exceeded"), FinishReason::Length, ""),
         (Api::Messages, stopped("refusal"), FinishReason::Refusal, ""),
-        (Api::Messages, stopped("something_new"), FinishReason::Other, ""),
+        (Api::Chat, chat(json!({ "content": "All" }), "eos"), FinishReason::Stop, "All"),
+        (Api::Chat, chat(json!({ "content": "Some" }), "model_length"), FinishReason::Length, "Some"),
+        (Api::Chat, chat(json!({}), "content_filter: PROHIBITED_CONTENT"), FinishReason::ContentFilter, ""),
+        (Api::Chat, chat(json!({ "content": "Some" }), "something_new"), FinishReason::Other, "Some"),
     ] {
         let reply = read(api, body.clone()).await;
         assert_eq!((reply.finish_reason, reply.message.content.as_str()), (reason, text), "{body}");
@@ -146,4 +149,49 @@ async fn a_key_is_hidden_in_a_reply_unless_it_is_a_short_word() {
     let headers = vec![("x-word".into(), Secret::variable("SHORT"))];
     let reply = World::new().chat(call(Model { headers, ..model(Api::Chat, &server.url) })).await.unwrap();
     assert_eq!(reply.message.content, "Run ollama with [secret KEY]");
+}
+
+#[tokio::test]
+async fn reasoning_that_cannot_be_read_again_does_not_go_back() {
+    let call = json!({ "type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "find", "arguments": "{}" });
+    let mut alone = call.clone();
+    alone.as_object_mut().unwrap().shift_remove("id");
+    let bare = json!({ "type": "reasoning", "id": "rs_1", "summary": [] });
+    let in_the_clear = json!({ "type": "reasoning", "id": "rs_1", "content": [{ "text": "Hmm." }] });
+    for (item, expected) in [(bare, json!([alone])), (in_the_clear.clone(), json!([in_the_clear, call]))] {
+        let reply = read(Api::Responses, json!({ "status": "completed", "output": [item, call] })).await;
+        assert_eq!(sent_back(&reply.message, model(Api::Responses, "http://127.0.0.1")).await["input"], expected);
+    }
+}
+
+#[tokio::test]
+async fn streamed_reasoning_details_go_back_whole_and_groqs_channel_does_not() {
+    let text = |index: u8, text: &str| json!({ "type": "reasoning.text", "index": index, "text": text });
+    let sealed = |id: &str| json!({ "type": "reasoning.encrypted", "index": 0, "id": id, "data": "ZGF0YQ==" });
+    let signed = json!({ "type": "reasoning.text", "index": 0, "signature": "c2ln" });
+    let fragments = [text(0, "Let"), text(1, "Then"), text(0, " me see."), signed, sealed("a"), sealed("b")];
+    let events = fragments.map(|fragment| delta(json!({ "reasoning_details": [fragment], "channel": "analysis" })));
+    let reply = outcome(Api::Chat, Reply::events(&[&events[..], &text_events(Api::Chat, &["Hi"])].concat())).await;
+    let mut whole = text(0, "Let me see.");
+    whole["signature"] = json!("c2ln");
+    assert_eq!(
+        sent_back(&reply.unwrap().message, model(Api::Chat, "http://127.0.0.1")).await["messages"][0],
+        json!({ "role": "assistant", "content": "Hi", "reasoning_details": [whole, text(1, "Then"), sealed("a"), sealed("b")] })
+    );
+}
+
+#[tokio::test]
+async fn usage_that_a_server_leaves_out_is_estimated() {
+    let (question, answer) = ("word ".repeat(400), "word ".repeat(100));
+    for api in APIS {
+        for reply in [saying(api, &answer), Reply::events(&text_events(api, &[&answer]))] {
+            let server = StandIn::replying([reply]).await;
+            let usage =
+                World::new().chat(conversation(model(api, &server.url), [user(&question)])).await.unwrap().usage;
+            assert!(
+                (400..600).contains(&usage.prompt_tokens) && (100..150).contains(&usage.completion_tokens),
+                "{usage:?}"
+            );
+        }
+    }
 }

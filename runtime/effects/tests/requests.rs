@@ -56,6 +56,7 @@ async fn responses() {
         "model": "m",
         "store": false,
         "instructions": "Be brief.",
+        "include": ["reasoning.encrypted_content"],
         "input": [
             { "role": "user", "content": "Hi" },
             { "type": "function_call", "call_id": "a", "name": "find", "arguments": "{\"id\":7}" },
@@ -78,12 +79,13 @@ async fn messages() {
     assert_eq!(request.target, "/v1/messages");
     let headers = ["x-api-key", "anthropic-version", "authorization"].map(|name| request.header(name));
     assert_eq!(headers, [Some(KEY), Some("2023-06-01"), None]);
+    let cached = |text| json!({ "type": "text", "text": text, "cache_control": { "type": "ephemeral" } });
     let expected = json!({
         "model": "m",
         "max_tokens": 16000,
-        "system": "Be brief.",
+        "system": [cached("Be brief.")],
         "messages": [
-            { "role": "user", "content": [{ "type": "text", "text": "Hi" }] },
+            { "role": "user", "content": [cached("Hi")] },
             { "role": "assistant", "content": [
                 { "type": "tool_use", "id": "a", "name": "find", "input": { "id": 7 } },
                 { "type": "tool_use", "id": "b", "name": "find", "input": {} },
@@ -91,7 +93,7 @@ async fn messages() {
             { "role": "user", "content": [
                 { "type": "tool_result", "tool_use_id": "a", "content": "Found" },
                 { "type": "tool_result", "tool_use_id": "b", "content": "No id", "is_error": true },
-                { "type": "text", "text": "Go on" },
+                cached("Go on"),
             ] },
         ],
         "tools": [{ "name": "find", "description": "A tool.", "input_schema": no_parameters() }],

@@ -141,3 +141,37 @@ async fn a_local_model_that_cannot_read_an_image_falls_back() {
     let [Progress::Fallback { error, .. }] = &world.progress()[..] else { panic!("no fallback") };
     assert_error(error, ErrorType::ConfigurationError, "reads only text");
 }
+
+#[tokio::test]
+async fn geminis_retry_delay_is_read_from_the_body() {
+    let delay = json!({ "@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "45.8s" });
+    let error = json!({ "code": 429, "message": "You exceeded your current quota", "details": [{}, delay] });
+    let failed = outcome(Api::Chat, Reply::status(429, json!([{ "error": error }]))).await.unwrap_err();
+    assert_eq!((failed.error_type, failed.retry_after_ms), (ErrorType::UpstreamLlmError, Some(45_800)));
+}
+
+#[tokio::test]
+async fn a_reply_that_the_model_botched_is_asked_for_again() {
+    let malformed = "function_call_filter: MALFORMED_FUNCTION_CALL";
+    let ended = |text: &str, reason: &str| {
+        Reply::json(json!({ "choices": [{ "message": { "content": text }, "finish_reason": reason }] }))
+    };
+    let routed = json!({ "message": {}, "finish_reason": "stop", "native_finish_reason": "MALFORMED_FUNCTION_CALL" });
+    let groq = json!({ "error": { "type": "invalid_request_error", "code": "tool_use_failed", "message": "Failed" } });
+    for (api, botched) in [
+        (Api::Chat, ended("", malformed)),
+        (Api::Chat, ended("Let me look.", malformed)),
+        (Api::Chat, ended("Half", "abort")),
+        (Api::Chat, ended("", "something_new")),
+        (Api::Chat, Reply::events(&[finish(malformed)])),
+        (Api::Chat, Reply::json(json!({ "choices": [routed] }))),
+        (Api::Chat, Reply::status(400, groq.clone())),
+        (Api::Chat, Reply::events(&[groq])),
+        (Api::Responses, Reply::json(json!({ "status": "cancelled", "output": [] }))),
+        (Api::Messages, Reply::json(json!({ "content": [], "stop_reason": "something_new" }))),
+    ] {
+        let server = StandIn::replying([botched, saying(api, "Hi")]).await;
+        let reply = World::new().chat(call(retrying(model(api, &server.url)))).await.unwrap();
+        assert_eq!((reply.message.content.as_str(), server.received().len()), ("Hi", 2));
+    }
+}

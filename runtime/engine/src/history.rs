@@ -229,7 +229,10 @@ impl Tree {
                     }));
                 }
             }
-            (_, Outcome::Failed(error)) => (step.state, step.error) = (Some(StepState::Failed), error.to_json()),
+            (Request::Call { call, .. }, Outcome::Failed(error)) => {
+                spend = call.model().map(|model| Spend::of_charges(model, &error.charges)).unwrap_or_default();
+                (step.state, step.error) = (Some(StepState::Failed), error.to_json());
+            }
             _ => {}
         }
         self.ended(index, clock.unix_ms, spend);

@@ -76,7 +76,12 @@ pub fn embed(call: &EmbedCall, watch: &Watch) -> Result<EmbedReply, FlowError> {
     }
     let usage =
         Usage { prompt_tokens: texts.iter().map(|(_, tokens)| tokens.len() as u64).sum(), completion_tokens: 0 };
-    Ok(EmbedReply { embeddings, usage, answered_by: 0, response_time_ms: started.elapsed().as_millis() as u64 })
+    Ok(EmbedReply {
+        embeddings,
+        usage,
+        response_time_ms: started.elapsed().as_millis() as u64,
+        ..EmbedReply::default()
+    })
 }
 
 /// Counts text as an embedding model does.

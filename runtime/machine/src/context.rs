@@ -101,7 +101,13 @@ impl Cx {
         }
         let answer = match self.request(Request::Call { call, call_id: self.call_id() }).await {
             Outcome::Answer(answer) => answer,
-            other => return Err(other.into_error()),
+            other => {
+                let mut error = other.into_error();
+                if let Some(model) = model.filter(|_| !error.charges.is_empty()) {
+                    self.charge(Spend::of_charges(&model, &std::mem::take(&mut error.charges)))?;
+                }
+                return Err(error);
+            }
         };
         if let Some(model) = &model {
             self.charge(Spend::of(model, &answer))?;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use flow_ir::{Name, Value};
-use flow_protocol::{Answer, Model, Usage};
+use flow_protocol::{Answer, Charge, Model, Usage};
 use sha2::{Digest, Sha256};
 
 use crate::eval::int;
@@ -29,10 +29,7 @@ impl std::ops::Add for Spend {
     type Output = Spend;
 
     fn add(self, other: Spend) -> Spend {
-        let usage = Usage {
-            prompt_tokens: self.usage.prompt_tokens.saturating_add(other.usage.prompt_tokens),
-            completion_tokens: self.usage.completion_tokens.saturating_add(other.usage.completion_tokens),
-        };
+        let usage = self.usage.plus(other.usage);
         Spend { usage, cost_usd: self.cost_usd.zip(other.cost_usd).map(|(a, b)| (a + b).min(f64::MAX)) }
     }
 }
@@ -40,14 +37,12 @@ impl std::ops::Add for Spend {
 impl Spend {
     /// Of one answer from `model` or one of its fallbacks.
     pub fn of(model: &Model, answer: &Answer) -> Spend {
-        let (usage, billed, answered_by) = match answer {
-            Answer::Model(reply) => (reply.usage, reply.usage, reply.answered_by),
-            Answer::Embed(reply) => (reply.usage, reply.usage, reply.answered_by),
-            Answer::Media(reply) => (reply.usage, reply.billed, reply.answered_by),
-            _ => return Spend::default(),
-        };
-        let price = model.candidates().get(answered_by).and_then(|model| model.price);
-        Spend { usage, cost_usd: price.map(|price| price.of(billed)) }
+        Spend::of_charges(model, &answer.charges())
+    }
+
+    pub fn of_charges(model: &Model, charges: &[Charge]) -> Spend {
+        let each = charges.iter().map(|charge| Spend { usage: charge.usage, cost_usd: charge.cost_usd(model) });
+        each.fold(Spend::default(), |sum, spend| sum + spend)
     }
 
     /// As `usageOf` gives it.

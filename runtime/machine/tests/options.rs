@@ -20,12 +20,9 @@ fn transient(_: &Call) -> Res<Answer> {
 fn reply(_: &Call) -> Res<Answer> {
     Ok(Answer::Model(Box::new(ModelReply {
         message: Message { role: Role::Assistant, content: "ok".to_owned(), ..Message::default() },
-        reasoning: None,
         finish_reason: FinishReason::Stop,
         usage: Usage { prompt_tokens: 10, completion_tokens: 5 },
-        answered_by: 0,
-        model_id: None,
-        response_time_ms: 0,
+        ..ModelReply::default()
     })))
 }
 

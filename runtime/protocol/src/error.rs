@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use crate::Charge;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum ErrorType {
@@ -39,11 +41,21 @@ pub struct FlowError {
     /// How long the other side asked us to wait before trying again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after_ms: Option<u64>,
+    /// What a failed call to a model is to be paid for. The machine takes them off when it counts them.
+    #[serde(default, skip_serializing_if = "<[Charge]>::is_empty")]
+    pub charges: Box<[Charge]>,
 }
 
 impl FlowError {
     pub fn new(error_type: ErrorType, message: impl Into<String>) -> FlowError {
-        FlowError { error_type, message: message.into(), node: None, details: None, retry_after_ms: None }
+        FlowError {
+            error_type,
+            message: message.into(),
+            node: None,
+            details: None,
+            retry_after_ms: None,
+            charges: Box::default(),
+        }
     }
 
     pub fn configuration(message: impl Into<String>) -> FlowError {

@@ -3,6 +3,7 @@
 //! Calls are hashed and answers are journalled, so a change to their serde form is a change of format.
 
 mod browser;
+mod charge;
 mod error;
 mod files;
 mod http;
@@ -18,6 +19,7 @@ use flow_ir::{FileRef, LockedTool};
 use serde::{Deserialize, Serialize};
 
 pub use browser::{BrowserAction, BrowserCall, BrowserReply, BrowserStep};
+pub use charge::{Charge, Price};
 pub use error::{ErrorType, FlowError};
 pub use http::{HttpBody, HttpCall, HttpReply};
 pub use markers::Markers;
@@ -26,8 +28,8 @@ pub use media::{
     Audio, Drawing, Job, MediaCall, MediaOutput, MediaReply, MediaTask, Segment, Speech, Transcript, Transcription,
 };
 pub use model::{
-    Api, EmbedCall, EmbedReply, FinishReason, Message, Model, ModelCall, ModelReply, Payload, Price, Retry, Role,
-    Sampling, ToolCall, ToolSpec, Usage,
+    Api, EmbedCall, EmbedReply, FinishReason, Message, Model, ModelCall, ModelReply, Payload, Retry, Role, Sampling,
+    ToolCall, ToolSpec, Usage,
 };
 pub use quote::quoted;
 pub use split::{Chunk, DocumentCall, DocumentReply, SplitCall, SplitReply, Table};

@@ -6,7 +6,7 @@ use flow_ir::FileRef;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::{FlowError, Model, Usage};
+use crate::{Charge, FlowError, Model, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MediaCall {
@@ -85,6 +85,11 @@ pub struct MediaReply {
     pub billed: Usage,
     pub answered_by: usize,
     pub response_time_ms: u64,
+    /// See [`crate::Answer::charges`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub charges: Vec<Charge>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,6 +137,14 @@ impl MediaReply {
             _ => (0, 0),
         };
         let billed = if tokens.total() > 0 { tokens } else { Usage { prompt_tokens: taken, completion_tokens: made } };
-        MediaReply { output, usage: tokens, billed, answered_by: 0, response_time_ms: 0 }
+        MediaReply {
+            output,
+            usage: tokens,
+            billed,
+            answered_by: 0,
+            response_time_ms: 0,
+            charges: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 }

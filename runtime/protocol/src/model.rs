@@ -6,7 +6,7 @@ use flow_ir::{FileRef, Secret};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::Markers;
+use crate::{Charge, Markers, Price};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,13 +54,6 @@ pub struct Model {
     /// Defaults, for whatever a call leaves unset.
     pub sampling: Sampling,
     pub fallback: Vec<Model>,
-}
-
-/// In USD a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -165,7 +158,7 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelReply {
     pub message: Message,
@@ -179,11 +172,17 @@ pub struct ModelReply {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model_id: Option<String>,
     pub response_time_ms: u64,
+    /// See [`crate::Answer::charges`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub charges: Vec<Charge>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum FinishReason {
+    #[default]
     Stop,
     Length,
     ToolCalls,
@@ -209,13 +208,16 @@ pub struct EmbedCall {
     pub dimensions: Option<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EmbedReply {
     pub embeddings: Vec<Vec<f32>>,
     pub usage: Usage,
     pub answered_by: usize,
     pub response_time_ms: u64,
+    /// See [`crate::Answer::charges`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub charges: Vec<Charge>,
 }
 
 impl Model {
@@ -225,13 +227,14 @@ impl Model {
     }
 }
 
-impl Price {
-    pub fn of(self, usage: Usage) -> f64 {
-        (usage.prompt_tokens as f64 * self.input + usage.completion_tokens as f64 * self.output) / 1e6
-    }
-}
-
 impl Usage {
+    pub fn plus(self, other: Usage) -> Usage {
+        Usage {
+            prompt_tokens: self.prompt_tokens.saturating_add(other.prompt_tokens),
+            completion_tokens: self.completion_tokens.saturating_add(other.completion_tokens),
+        }
+    }
+
     pub fn total(self) -> u64 {
         self.prompt_tokens.saturating_add(self.completion_tokens)
     }

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use flow_protocol::{FlowError, Model};
+use flow_protocol::{Api, FlowError, Model};
 use serde::Serialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use crate::json::object;
 use crate::prompt::Prompt;
@@ -35,6 +35,7 @@ pub(crate) enum History<'a> {
 #[serde(untagged)]
 pub(crate) enum Content<'a> {
     Text(&'a str),
+    Written(String),
     Parts(Json),
 }
 
@@ -60,11 +61,18 @@ impl<'a> Body<'a> {
         });
         let tools = tools.collect::<Result<_, FlowError>>()?;
         let (mut settings, history) = (protocol.settings(prompt, tools), protocol.history(prompt));
+        if prompt.model.api != Api::Messages && prompt.caches() {
+            settings["cache_control"] = cache_control();
+        }
         merge_extra(&mut settings, prompt.model)?;
         let field = if matches!(history, History::Responses(_)) { "input" } else { "messages" };
         let is_replaced = prompt.model.extra.as_ref().is_some_and(|extra| extra.get(field).is_some());
         Ok(Body { settings, history: (!is_replaced).then_some(history) })
     }
+}
+
+pub(crate) fn cache_control() -> Json {
+    json!({ "type": "ephemeral" })
 }
 
 /// Applies the model's `extra` as a JSON merge patch: records merge, `null` removes, and all else replaces.

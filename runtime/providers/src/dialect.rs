@@ -1,8 +1,8 @@
-//! How one server's protocol differs from another's: known by its host, or learnt from a refusal.
+//! The providers whose servers are known by their host to differ from others.
 
-use flow_protocol::{ErrorType, FlowError};
+use flow_protocol::{Api, Model};
 
-use crate::Body;
+use crate::{Media, Refusals, Turn};
 
 /// Not all of `azure.com`, where people also run servers of their own.
 const AZURE_DOMAINS: [&str; 3] = [".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"];
@@ -40,41 +40,14 @@ impl Provider {
     pub fn is_maker(self) -> bool {
         self.is_openai() || self == Provider::Anthropic
     }
-}
 
-/// What a server has refused.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Refusals {
-    /// It wants `max_completion_tokens`.
-    pub max_tokens: bool,
-    pub stop: bool,
-    /// A reply's schema whose root is not an object.
-    pub other_roots: bool,
-    pub structured_output: bool,
-    /// This conversation's thinking blocks, as its history was edited.
-    pub thinking_blocks: bool,
-}
-
-impl Refusals {
-    /// These and the one in `error`, if it is new and the request can do without.
-    pub fn and(self, error: &FlowError, request: &Body) -> Option<Refusals> {
-        let request = &request.settings;
-        let body = error.details.as_ref().filter(|_| error.error_type == ErrorType::ValidationError)?.to_string();
-        let says = |phrase| body.contains(phrase);
-        let sent = |pointer| request.pointer(pointer).is_some();
-        let mut more = self;
-        more.max_tokens |= sent("/max_tokens") && says("max_completion_tokens");
-        more.stop |= sent("/stop") && (says("'stop'") || says(r#""param":"stop""#));
-        let format = ["/response_format", "/text/format", "/output_config/format"].map(|at| request.pointer(at));
-        if let Some(format) = format.into_iter().flatten().next()
-            && ["response_format", "json_schema", "text.format", "output_config"].into_iter().any(says)
-        {
-            let root = &format.get("json_schema").unwrap_or(format)["schema"]["type"];
-            let wants_object = !self.other_roots && root != "object" && says("object");
-            more.other_roots |= wants_object;
-            more.structured_output |= !wants_object;
-        }
-        more.thinking_blocks |= says("bound to a different conversation");
-        (more != self).then_some(more)
+    /// Whether a call must leave Chat Completions for Responses, as only that takes its PDFs.
+    pub fn needs_responses(self, model: &Model, refusals: Refusals, turns: &[Turn]) -> bool {
+        // Azure's older URLs, which name a deployment, have no Responses.
+        let names_deployment = model.base_url.as_ref().is_some_and(|url| url.contains("/deployments/"));
+        model.api == Api::Chat
+            && (self == Provider::Azure || refusals.pdfs_in_chat)
+            && !names_deployment
+            && turns.iter().flat_map(|turn| &turn.media).any(|media| matches!(media, Media::Pdf { .. }))
     }
 }

@@ -3,6 +3,8 @@
 use flow_protocol::{ErrorType, FlowError, quoted};
 use serde_json::{Value as Json, json};
 
+use crate::json::items_of;
+
 pub const TRANSIENT: ErrorType = ErrorType::UpstreamLlmError;
 
 const OUT_OF_CREDIT: [&str; 8] = [
@@ -18,6 +20,8 @@ const OUT_OF_CREDIT: [&str; 8] = [
 const BAD_SETTING: [&str; 5] =
     ["invalid_api_key", "authentication_error", "permission_error", "not_found_error", "model_not_found"];
 const TOO_LONG: [&str; 3] = ["context_length_exceeded", "exceed_context_size_error", "request_too_large"];
+/// Groq's, for what the model wrote and not for the request.
+const BOTCHED_REPLY: [&str; 3] = ["tool_use_failed", "json_validate_failed", "output_parse_failed"];
 const BAD_REQUEST: [&str; 3] = ["invalid_request_error", "invalid_prompt", "content_filter"];
 
 /// Whether a body or an event is an error, though its status was 200.
@@ -39,6 +43,7 @@ pub fn classify(status: Option<u16>, body: &Json) -> FlowError {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
 
     let (error_type, advice) = match status.map(u64::from).or(error["code"].as_u64()) {
+        _ if has_code(&BOTCHED_REPLY) => (TRANSIENT, ""),
         code if code == Some(402) || has_code(&OUT_OF_CREDIT) || says(&["credit balance is too low"]) => {
             (ErrorType::ConfigurationError, " The account has no credit left, or is at its spending limit.")
         }
@@ -65,8 +70,21 @@ pub fn classify(status: Option<u16>, body: &Json) -> FlowError {
     };
     let opening =
         status.map_or("The provider reported an error".into(), |code| format!("The provider answered {code}"));
-    FlowError::new(error_type, format!("{opening}: \"{}\".{advice}", quoted(&said)))
+    let failure = FlowError::new(error_type, format!("{opening}: \"{}\".{advice}", quoted(&said)));
+    FlowError { retry_after_ms: retry_delay_ms(error), ..failure }
         .with_details(json!({ "status": status.unwrap_or(200), "body": body }))
+}
+
+/// Google gives the wait among an error's details, as in `"retryDelay": "45.8s"`.
+fn retry_delay_ms(error: &Json) -> Option<u64> {
+    let delay = items_of(&error["details"]).iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    let seconds = delay.strip_suffix('s')?.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)?;
+    Some((seconds * 1000.0).round() as u64)
+}
+
+/// What the model wrote, if the provider answered with an error in its place.
+pub fn failed_generation(error: &FlowError) -> Option<&str> {
+    error.details.as_ref()?["body"]["error"]["failed_generation"].as_str()
 }
 
 /// A reply that is not of the protocol. `text` is scrubbed already.

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use flow_protocol::{FinishReason, FlowError, Role};
+use flow_protocol::{FlowError, Role};
 use serde::Serialize;
 use serde_json::{Map, Value as Json, json};
 
-use crate::body::{History, Tool};
-use crate::errors::{self, TRANSIENT};
+use crate::body::{History, Tool, cache_control};
+use crate::errors;
 use crate::json::*;
 use crate::names;
 use crate::output_schema::Format;
@@ -44,12 +44,16 @@ impl Protocol for Messages {
             body["tools"] = tools.collect();
             set(&mut body, "tool_choice", prompt.tools_withdrawn.then(|| json!({ "type": "none" })));
         }
+        if prompt.caches() {
+            cache_instructions(&mut body);
+        }
         if let Some(Format::Schema { schema, .. }) = &prompt.output.format {
             body["output_config"]["format"] = json!({ "type": "json_schema", "schema": schema });
         }
         set_sampling(&mut body, sampling);
         set(&mut body, "stop_sequences", sampling.stop.as_ref());
         let thinking = match (effort(sampling), sampling.thinking_budget) {
+            (Some("none"), _) if prompt.refusals.reasoning.disabled => Some(json!({ "type": "between_tools" })),
             (Some("none"), _) => Some(json!({ "type": "disabled" })),
             (_, Some(budget)) => Some(json!({ "type": "enabled", "budget_tokens": budget })),
             (level, None) => level.map(|_| json!({ "type": "adaptive" })),
@@ -73,6 +77,10 @@ impl Protocol for Messages {
                 _ if content.is_empty() => {}
                 _ => merged.push(Said { role, content }),
             }
+        }
+        // Withdrawing the tools voids what is cached of the turns, and no round follows that could read them.
+        if prompt.caches() && !prompt.tools_withdrawn {
+            cache_turns(&mut merged);
         }
         History::Messages(merged)
     }
@@ -109,15 +117,26 @@ impl Protocol for Messages {
         if draft.paused || !blocks.iter().all(is_plain) {
             draft.payload = Some(blocks.into());
         }
-        Ok(draft.finished(match stop_reason {
-            "end_turn" | "stop_sequence" | "tool_use" | "" => FinishReason::Stop,
-            "max_tokens" | "model_context_window_exceeded" => FinishReason::Length,
-            "refusal" => FinishReason::Refusal,
-            "schema_enforcement_failed" => {
-                return Err(FlowError::new(TRANSIENT, "The provider could not hold its reply to the schema."));
-            }
-            _ => FinishReason::Other,
-        }))
+        Ok(draft.finished(stop_reason))
+    }
+}
+
+/// Marks the end of the tools and the system prompt, which other conversations share.
+fn cache_instructions(body: &mut Json) {
+    if let Some(system) = body.get_mut("system").filter(|system| !text_of(system).trim().is_empty()) {
+        *system = json!([{ "type": "text", "text": system.take(), "cache_control": cache_control() }]);
+    } else if let Some(tool) = body.get_mut("tools").and_then(|tools| tools.as_array_mut()?.last_mut()) {
+        tool["cache_control"] = cache_control();
+    }
+}
+
+/// Marks the end of this request and of the one before, since the server looks only 20 blocks back for an entry.
+fn cache_turns(messages: &mut [Said]) {
+    let ends = messages.iter_mut().rev().filter(|said| said.role == Role::User).take(2);
+    for part in ends.filter_map(|said| said.content.last_mut()) {
+        let mut block = json!(part);
+        set(&mut block, "cache_control", Some(cache_control()));
+        *part = Part::AsReceived(Cow::Owned(block));
     }
 }
 
@@ -198,6 +217,7 @@ fn source(url: &str) -> Json {
 
 #[derive(Default)]
 struct Events {
+    id: Json,
     model: Json,
     stop_reason: Json,
     usage: Map<String, Json>,
@@ -216,6 +236,7 @@ impl Assembler for Events {
         let index = count_of(&event["index"]);
         match text_of(&event["type"]) {
             "message_start" => {
+                self.id = take(&mut event, "/message/id");
                 self.model = take(&mut event, "/message/model");
                 self.count(take(&mut event, "/message/usage"));
             }
@@ -262,6 +283,7 @@ impl Assembler for Events {
             block.fields
         });
         object([
+            ("id", self.id),
             ("model", self.model),
             ("stop_reason", self.stop_reason),
             ("usage", self.usage.into()),

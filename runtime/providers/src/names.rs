@@ -23,6 +23,14 @@ pub(crate) fn foreign_call_id(id: &str) -> Cow<'_, str> {
     if is_plain(id, CALL_ID_BYTES) { id.into() } else { with_hash("", id, CALL_ID_BYTES).into() }
 }
 
+/// A call's id as Mistral wants it: nine letters and digits.
+pub(crate) fn short_call_id(id: &str) -> Cow<'_, str> {
+    if id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return id.into();
+    }
+    Sha256::digest(id)[..9].iter().filter_map(|byte| char::from_digit(u32::from(*byte) % 36, 36)).collect()
+}
+
 fn is_allowed(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
 }

@@ -1,14 +1,15 @@
 //! A call made ready for one server, in no protocol yet.
 
-use flow_protocol::{Api, FlowError, Model, ModelCall, Sampling, ToolSpec};
+use flow_protocol::{Api, FlowError, Model, ModelCall, Role, Sampling, ToolSpec};
 use serde_json::Value as Json;
 
-use crate::dialect::{Provider, Refusals};
+use crate::dialect::Provider;
 use crate::output_schema::Output;
+use crate::refusals::Refusals;
+use crate::sampling;
 use crate::turn::Turn;
 
 const OPENAI_TOOL_LIMIT: usize = 128;
-const SMALLEST_WINDOW: u64 = 512;
 
 pub struct Prompt<'a> {
     pub model: &'a Model,
@@ -24,6 +25,8 @@ pub struct Prompt<'a> {
     /// The stop sequences that the server does not take, so that the reply is cut here.
     pub own_stops: Vec<String>,
     pub stream: bool,
+    /// About the settings that do not go as they were asked for.
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Prompt<'a> {
@@ -55,7 +58,7 @@ impl<'a> Prompt<'a> {
         let system = call.system.iter().chain(&output.instruction).filter(|text| !text.is_empty());
         let system = system.cloned().reduce(|first, second| format!("{first}\n\n{second}"));
 
-        let mut sampling = sampling(model, provider, call);
+        let (mut sampling, warnings) = sampling::to_send(model, provider, refusals, call);
         let server_stops = model.api != Api::Responses && !refusals.stop;
         let own_stops = sampling.stop.take_if(|_| !server_stops).unwrap_or_default();
         let (tools_withdrawn, stream) = (call.tools_withdrawn, call.stream);
@@ -71,6 +74,7 @@ impl<'a> Prompt<'a> {
             sampling,
             own_stops,
             stream,
+            warnings,
         };
         prompt.check_length()?;
         Ok(prompt)
@@ -82,54 +86,22 @@ impl<'a> Prompt<'a> {
         (payload.api == self.model.api && payload.model == self.model.name).then_some(&payload.data)
     }
 
-    /// Ollama cuts a long prompt to its window and answers as usual. Only the count of tokens shows it.
-    pub fn check_read_whole(&self, read: u64) -> Result<(), FlowError> {
-        let may_be_window = self.provider == Provider::Other && read >= SMALLEST_WINDOW && read.is_power_of_two();
-        if !may_be_window || self.fewest_tokens() <= read {
-            return Ok(());
-        }
-        Err(FlowError::validation(format!(
-            "The server read only {read} tokens of a prompt that has at least {}. \
-             Shorten the prompt, or raise the server's context length (OLLAMA_CONTEXT_LENGTH on Ollama).",
-            self.fewest_tokens()
-        )))
+    /// Whether to ask for the prompt to be cached. Only Anthropic's models must be asked, and a write costs extra, so
+    /// the conversation must be likely to go on. A `cache_control` in `extra` takes the choice over.
+    pub(crate) fn caches(&self) -> bool {
+        let is_routed = self.provider == Provider::OpenRouter && self.model.name.contains("anthropic/");
+        (self.model.api == Api::Messages || is_routed)
+            && !self.refusals.cache_control
+            && self.model.extra.as_ref().is_none_or(|extra| extra.get("cache_control").is_none())
+            && (!self.tools.is_empty() || self.turns.iter().any(|turn| turn.message.role == Role::Assistant))
     }
 
-    fn check_length(&self) -> Result<(), FlowError> {
-        match self.model.context_window.map(|window| (self.fewest_tokens(), window)) {
-            Some((least, window)) if least > window => Err(FlowError::validation(format!(
-                "The prompt has at least {least} tokens, and its `contextWindow` is {window}. \
-                 Shorten the prompt, or use a model that reads more."
-            ))),
-            _ => Ok(()),
-        }
-    }
-
-    /// A count that no usual tokenizer goes under: a token for each word, and more for a long one.
-    fn fewest_tokens(&self) -> u64 {
+    /// All the prose and arguments that the model reads.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
         let turns = self
             .turns
             .iter()
             .flat_map(|turn| turn.message.tool_calls.iter().map(|call| call.arguments.as_str()).chain([&*turn.text]));
-        let texts = turns.chain(self.system.as_deref()).chain(self.tools.iter().map(|tool| &*tool.description));
-        texts.flat_map(str::split_whitespace).map(|word| word.len().div_ceil(10) as u64).sum()
+        turns.chain(self.system.as_deref()).chain(self.tools.iter().map(|tool| &*tool.description))
     }
-}
-
-fn sampling(model: &Model, provider: Provider, call: &ModelCall) -> Sampling {
-    let mut sampling = call.sampling.or(&model.sampling);
-    sampling.max_tokens = sampling.max_tokens.into_iter().chain(model.max_output_tokens).min();
-    if let Some(stops) = &mut sampling.stop {
-        stops.retain(|stop| !stop.is_empty());
-    }
-    sampling.stop.take_if(|stops| stops.is_empty());
-    let reasons = match sampling.reasoning.as_deref() {
-        Some(level) => !matches!(level, "off" | "none"),
-        None => sampling.thinking_budget.is_some() && model.api == Api::Messages,
-    };
-    // The makers refuse these while a model reasons.
-    if reasons && provider.is_maker() {
-        (sampling.temperature, sampling.top_p, sampling.top_k) = (None, None, None);
-    }
-    sampling
 }

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use crate::body::{History, Tool};
 use crate::json::{is_json_object, set, text_of};
 use crate::prompt::Prompt;
-use crate::{chat, messages, responses};
+use crate::{chat, messages, responses, usage, window};
 
 pub(crate) trait Protocol: Sync {
     fn path(&self) -> &'static str;
@@ -54,25 +54,40 @@ pub struct Draft {
     pub reasoning: String,
     pub calls: Vec<ToolCall>,
     pub finish: FinishReason,
+    /// As the server counted, so perhaps zero.
     pub usage: Usage,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub reported_usd: Option<f64>,
+    pub is_from_ollama: bool,
     pub model_id: Option<String>,
     /// What must go back with this turn, if its text and calls are not all.
     pub payload: Option<Json>,
     /// The provider stopped early, and goes on when it is sent this reply.
     pub paused: bool,
+    /// Why the reply cannot be used, though it is to be paid for.
+    pub fault: Option<FlowError>,
+    pub warnings: Vec<String>,
 }
 
 impl Draft {
     pub(crate) fn new(body: &Json, prompt_tokens: u64, completion_tokens: u64) -> Draft {
+        let (cache_read_tokens, cache_write_tokens) = usage::cached_tokens(&body["usage"]);
         Draft {
             text: String::new(),
             reasoning: String::new(),
             calls: Vec::new(),
             finish: FinishReason::Stop,
             usage: Usage { prompt_tokens, completion_tokens },
+            cache_read_tokens,
+            cache_write_tokens,
+            reported_usd: usage::reported_cost(&body["usage"]),
+            is_from_ollama: window::is_from_ollama(body),
             model_id: body["model"].as_str().filter(|id| !id.is_empty()).map(str::to_owned),
             payload: None,
             paused: false,
+            fault: None,
+            warnings: Vec::new(),
         }
     }
 
@@ -94,18 +109,6 @@ impl Draft {
         };
         self.calls.push(ToolCall { id: id.clone(), name: text_of(name).into(), arguments });
         Ok(id.into())
-    }
-
-    /// Some providers say `stop` after tool calls, and some the opposite, so the calls decide.
-    pub(crate) fn finished(mut self, finish: FinishReason) -> Draft {
-        self.finish = match finish {
-            FinishReason::Stop | FinishReason::ToolCalls | FinishReason::Other if !self.calls.is_empty() => {
-                FinishReason::ToolCalls
-            }
-            FinishReason::ToolCalls => FinishReason::Stop,
-            other => other,
-        };
-        self
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
-use flow_protocol::{FinishReason, FlowError, Role};
+use flow_protocol::{FlowError, Role};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use crate::body::{Content, History, Tool};
+use crate::dialect::Provider;
 use crate::json::*;
 use crate::output_schema::Format;
 use crate::prompt::Prompt;
@@ -37,6 +38,9 @@ impl Protocol for Responses {
             });
             body["tools"] = tools.collect();
             set(&mut body, "tool_choice", prompt.tools_withdrawn.then_some("none"));
+            // Nothing is stored, so the next round must bring the reasoning along. Only OpenAI sends it unasked.
+            let must_ask = prompt.provider != Provider::OpenAi && !prompt.refusals.encrypted_reasoning;
+            set(&mut body, "include", must_ask.then_some(["reasoning.encrypted_content"]));
         }
         let format = prompt.output.format.as_ref().map(|format| match format {
             Format::AnyObject => json!({ "type": "json_object" }),
@@ -98,11 +102,9 @@ impl Protocol for Responses {
         }
         draft.payload = (!is_plain).then_some(output.into());
         Ok(draft.finished(match (text_of(&body["status"]), text_of(&body["incomplete_details"]["reason"])) {
-            _ if refused => FinishReason::Refusal,
-            (_, "max_output_tokens") => FinishReason::Length,
-            (_, "content_filter") => FinishReason::ContentFilter,
-            ("completed" | "", _) => FinishReason::Stop,
-            _ => FinishReason::Other,
+            _ if refused => "refusal",
+            (status, "") => status,
+            (_, reason) => reason,
         }))
     }
 }
@@ -125,13 +127,13 @@ pub(crate) enum Item<'a> {
         content: Content<'a>,
     },
     #[serde(untagged)]
-    AsReceived(&'a Json),
+    AsReceived(Cow<'a, Json>),
 }
 
 fn add_items<'a>(items: &mut Vec<Item<'a>>, prompt: &'a Prompt, turn: &'a Turn) {
     let message = turn.message;
     if let Some(Json::Array(output)) = prompt.payload(turn) {
-        return items.extend(output.iter().map(Item::AsReceived));
+        return items.extend(replayed(prompt, output).map(Item::AsReceived));
     }
     if message.role == Role::Tool {
         return items.push(Item::FunctionCallOutput { call_id: message.tool_call_id.as_deref(), output: &turn.text });
@@ -144,6 +146,27 @@ fn add_items<'a>(items: &mut Vec<Item<'a>>, prompt: &'a Prompt, turn: &'a Turn) 
         name: names::tool_name(&call.name),
         arguments: replayed_arguments(call),
     }));
+}
+
+/// A reasoning item with no content only refers to what the server has not stored, so it is left out. The other items
+/// then lose their ids, by which the server would miss it.
+fn replayed<'a>(prompt: &Prompt, output: &'a [Json]) -> impl Iterator<Item = Cow<'a, Json>> + use<'a> {
+    let is_stored = prompt.model.extra.as_ref().is_some_and(|extra| extra["store"] == true);
+    let is_lost = move |item: &Json| {
+        let has_content = !text_of(&item["encrypted_content"]).is_empty() || !items_of(&item["content"]).is_empty();
+        item["type"] == "reasoning" && !has_content && !is_stored
+    };
+    let has_lost_any = output.iter().any(is_lost);
+    output.iter().filter(move |item| !is_lost(item)).map(move |item| {
+        let mut item = Cow::Borrowed(item);
+        if has_lost_any
+            && item["type"] != "reasoning"
+            && let Json::Object(fields) = item.to_mut()
+        {
+            fields.shift_remove("id");
+        }
+        item
+    })
 }
 
 fn content<'a>(turn: &'a Turn) -> Content<'a> {

@@ -4,6 +4,7 @@ use flow_protocol::{Api, FlowError};
 
 use crate::errors::{TRANSIENT, parse};
 use crate::protocol::{Assembler, Draft, protocol};
+use crate::usage::estimate_tokens;
 
 /// Server-sent events, as model servers write them: some put an error in a field of its own, or in no field at all.
 pub struct StreamReader<'a> {
@@ -14,13 +15,23 @@ pub struct StreamReader<'a> {
     after_return: bool,
     data: String,
     done: bool,
+    tokens: u64,
 }
 
 impl<'a> StreamReader<'a> {
     /// `scrub` may change each event's text before it is read.
     pub fn new(api: Api, scrub: &'a (dyn Fn(&mut String) + Sync)) -> StreamReader<'a> {
         let assembler = protocol(api).assembler();
-        StreamReader { api, assembler, scrub, line: Vec::new(), after_return: false, data: String::new(), done: false }
+        StreamReader {
+            api,
+            assembler,
+            scrub,
+            line: Vec::new(),
+            after_return: false,
+            data: String::new(),
+            done: false,
+            tokens: 0,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8], on_text: &mut dyn FnMut(&str)) -> Result<(), FlowError> {
@@ -32,6 +43,11 @@ impl<'a> StreamReader<'a> {
             }
         }
         Ok(())
+    }
+
+    /// About how many the model has written so far.
+    pub fn tokens(&self) -> u64 {
+        self.tokens
     }
 
     pub fn has_ended(&self) -> bool {
@@ -73,7 +89,14 @@ impl<'a> StreamReader<'a> {
             "" => {}
             "[DONE]" => self.done = true,
             _ if self.has_ended() => {}
-            event => self.assembler.take(parse(event)?, on_text)?,
+            event => {
+                let mut tokens = 0;
+                self.assembler.take(parse(event)?, &mut |text| {
+                    tokens += estimate_tokens(text);
+                    on_text(text);
+                })?;
+                self.tokens += tokens.max(1);
+            }
         }
         Ok(())
     }

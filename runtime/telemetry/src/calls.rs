@@ -2,7 +2,7 @@
 
 use flow_machine::{Outcome, Request, Spend};
 use flow_protocol::{
-    Answer, Api, Call, MediaCall, MediaOutput, MediaTask, Model, ModelCall, Store, StoreCall, StoreOperation,
+    Answer, Api, Call, Charge, MediaCall, MediaOutput, MediaTask, Model, ModelCall, Store, StoreCall, StoreOperation,
 };
 use opentelemetry::trace::SpanKind;
 use opentelemetry::{Array, Value};
@@ -113,6 +113,12 @@ fn chat(call: &ModelCall, answer: Option<&Answer>, capture: Option<Capture>) -> 
         span.set_some("gen_ai.response.model", reply.model_id.clone());
         span.set("gen_ai.response.finish_reasons", strings(vec![finish_reason(reply.finish_reason).to_owned()]));
         span.set_usage(Spend { usage: reply.usage, cost_usd: None });
+        let cached = |tokens: fn(&Charge) -> u64| {
+            let sum = reply.charges.iter().map(tokens).fold(0, u64::saturating_add);
+            (sum > 0).then(|| count(sum))
+        };
+        span.set_some("gen_ai.usage.cache_read.input_tokens", cached(|charge| charge.cache_read_tokens));
+        span.set_some("gen_ai.usage.cache_creation.input_tokens", cached(|charge| charge.cache_write_tokens));
         span.attributes.extend(capture.map(|capture| capture.reply(reply)));
     }
     span

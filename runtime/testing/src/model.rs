@@ -136,7 +136,7 @@ fn reply_to(call: &Call, mock: &Value) -> Result<Answer, Failure> {
             Failure::new("The mock of a model that embeds has no vectors.")
                 .help("Give one for each text, as in `{ value: [[0.6, 0.8]] }`.")
         })?;
-        return Ok(Answer::Embed(EmbedReply { embeddings, usage, answered_by: 0, response_time_ms: 0 }));
+        return Ok(Answer::Embed(EmbedReply { embeddings, usage, ..EmbedReply::default() }));
     };
     let content = if reply.value.is_null() { reply.response } else { reply.value.to_string() };
     let tool_calls = tool_calls(
@@ -152,10 +152,7 @@ fn reply_to(call: &Call, mock: &Value) -> Result<Answer, Failure> {
             given => given,
         },
         message: Message { role: Role::Assistant, content, tool_calls, ..Message::default() },
-        reasoning: None,
         usage,
-        answered_by: 0,
-        model_id: None,
-        response_time_ms: 0,
+        ..ModelReply::default()
     })))
 }

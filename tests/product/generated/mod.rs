@@ -68,11 +68,8 @@ impl Fate {
         Ok(Answer::Model(Box::new(ModelReply {
             finish_reason: if tool_calls.is_empty() { FinishReason::Stop } else { FinishReason::ToolCalls },
             message: Message { role: Role::Assistant, content: reply.to_string(), tool_calls, ..Message::default() },
-            reasoning: None,
             usage: Usage { prompt_tokens: 10, completion_tokens: 5 },
-            answered_by: 0,
-            model_id: None,
-            response_time_ms: 0,
+            ..ModelReply::default()
         })))
     }
 

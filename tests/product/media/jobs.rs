@@ -147,3 +147,24 @@ fn a_job_that_a_fallback_took_is_polled_with_that_models_key() {
     assert_eq!(pick(&output, "/model/provider /jobId"), json!(["fal", "job-0"]));
     assert_eq!(server.seen()[3].header("authorization"), format!("Key {KEY}"));
 }
+
+#[test]
+fn a_flagged_image_is_left_out_and_paid_for() {
+    let flagging = |flags: [bool; 2]| {
+        Server::start(move |seen| match seen.path.as_str() {
+            "/0/result" => {
+                let image = json!({ "url": format!("data:image/png;base64,{PNG_BASE64}") });
+                Reply::json(json!({ "images": [image, image], "has_nsfw_concepts": flags }))
+            }
+            _ => queue(seen),
+        })
+    };
+    let ended = run(&draw(&flagging([true, false]), "price: 0.025", "count: 2"), &[]);
+    assert_has(&ended.stderr, "flagged 1 of 2 images");
+    let output = ended.output();
+    assert_eq!((output["images"].as_array().unwrap().len(), &output["costUsd"]), (1, &json!(0.05)));
+    assert_has(
+        &run(&draw(&flagging([true, true]), "", "count: 2"), &[]).error("VALIDATION_ERROR"),
+        "flagged every image",
+    );
+}

@@ -79,6 +79,15 @@ fn gpt_transcribe_gets_a_list_of_languages_and_base64_is_decoded() {
 }
 
 #[test]
+fn a_transcript_with_no_duration_is_priced_by_the_length_of_its_audio() {
+    let server = Server::start(|_| Reply::json(json!({ "text": "Hi" })));
+    let mut minute = [&b"RIFF\0\0\0\0WAVEfmt "[..], &[0; 12], &8000u32.to_le_bytes()].concat();
+    minute.resize(8000 * 60, 0);
+    let output = transcribe(&server, "name: \"a\", price: { input: 100, output: 0 }", "", ("a.wav", &minute)).output();
+    assert_eq!(pick(&output, "/duration /costUsd"), json!([null, 0.006]));
+}
+
+#[test]
 fn a_retry_sends_the_audio_again() {
     let usage = json!({ "type": "tokens", "input_tokens": 7, "output_tokens": 2 });
     let server = Server::start(move |seen| match seen.earlier {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use flow_protocol::{FlowError, Model, Retry};
 
 use super::failure::Failure;
+use super::meter::{Charges, Meter};
 use crate::{Progress, Scope};
 
 /// Doubling stops here.
@@ -12,22 +13,25 @@ const BACKOFF_LIMIT_MS: u64 = 60_000;
 /// A provider that asks for a longer wait is not tried again.
 const RETRY_AFTER_LIMIT_MS: u64 = 600_000;
 
-/// Gives the first answer, and the position of its model among the candidates.
+/// Gives the first answer, and the position of its model among the candidates. An error takes the `charges` along.
 pub(super) async fn with_fallback<'a, T, Ask: Future<Output = Result<T, FlowError>>>(
     scope: &Scope<'_>,
     model: &'a Model,
-    ask: impl Fn(&'a Model) -> Ask,
+    charges: &'a Charges,
+    ask: impl Fn(&'a Model, Meter<'a>) -> Ask,
 ) -> Result<(T, usize), FlowError> {
     let candidates = model.candidates();
     let (mut position, mut earlier) = (0, String::new());
     loop {
-        let error = match ask(candidates[position]).await {
+        let error = match ask(candidates[position], charges.meter(position)).await {
             Ok(answer) => return Ok((answer, position)),
             Err(error) => scope.secrets.scrub_error(error),
         };
         let message = format!("{earlier}Model {}: {}", candidates[position].name, error.message);
         position += 1;
-        let Some(next) = candidates.get(position) else { return Err(FlowError { message, ..error }) };
+        let Some(next) = candidates.get(position) else {
+            return Err(FlowError { message, charges: charges.take().into(), ..error });
+        };
         scope.context.report(Progress::Fallback { model: next.name.clone(), error });
         earlier = message + "\n";
     }

@@ -1,19 +1,20 @@
-//! Embeddings, in batches that every provider takes.
+//! Embeddings, in batches that shrink until the server takes them.
 
 use std::time::{Duration, Instant};
 
-use flow_protocol::{Api, EmbedCall, EmbedReply, FlowError, Model, Usage};
+use flow_protocol::{Api, Charge, EmbedCall, EmbedReply, ErrorType, FlowError, Model, Usage};
 use flow_providers::json::{count_of, items_of, set};
-use flow_providers::merge_extra;
+use flow_providers::{estimate_tokens, merge_extra, reported_cost, trusted_cost};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value as Json, json};
 
 use super::endpoint::{self, Endpoint};
 use super::failure::{self, Failure, TRANSIENT};
+use super::meter::{Charges, Meter};
 use super::{attempts, local};
 use crate::Scope;
 
-/// Gemini's limit, which is the tightest.
+/// Gemini's limit, which is the tightest of the large providers'.
 const BATCH_TEXTS: usize = 100;
 /// OpenAI takes 300,000 tokens, and a token is at least a byte.
 const BATCH_BYTES: usize = 300_000;
@@ -30,13 +31,21 @@ pub(crate) async fn embed(scope: &Scope<'_>, call: &EmbedCall) -> Result<EmbedRe
         )));
     }
     // A fallback starts over, as vectors from two models cannot be compared.
+    let charges = Charges::default();
     let ((embeddings, prompt_tokens), answered_by) =
-        attempts::with_fallback(scope, &call.model, |model| embed_all(scope, model, call)).await?;
+        attempts::with_fallback(scope, &call.model, &charges, |model, meter| embed_all(scope, meter, model, call))
+            .await?;
     let usage = Usage { prompt_tokens, completion_tokens: 0 };
-    Ok(EmbedReply { embeddings, usage, answered_by, response_time_ms: started.elapsed().as_millis() as u64 })
+    let charges = charges.beyond(Charge::tokens(usage), answered_by);
+    Ok(EmbedReply { embeddings, usage, answered_by, charges, response_time_ms: started.elapsed().as_millis() as u64 })
 }
 
-async fn embed_all(scope: &Scope<'_>, model: &Model, call: &EmbedCall) -> Result<Embedded, FlowError> {
+async fn embed_all(
+    scope: &Scope<'_>,
+    meter: Meter<'_>,
+    model: &Model,
+    call: &EmbedCall,
+) -> Result<Embedded, FlowError> {
     match model.api {
         Api::Messages => {
             return Err(FlowError::configuration("The Messages protocol has no embeddings. Use an `openai` model."));
@@ -44,6 +53,7 @@ async fn embed_all(scope: &Scope<'_>, model: &Model, call: &EmbedCall) -> Result
         Api::Local => {
             let attempt = || async { Ok(local::embed(scope, model, call).await?) };
             let reply = attempts::with_retries(scope, model, attempt).await?;
+            meter.add(Charge::tokens(reply.usage));
             return Ok((reply.embeddings, reply.usage.prompt_tokens));
         }
         Api::Fal | Api::ElevenLabs => return Err(failure::cannot(model, "embed texts", "`openai` or `local`")),
@@ -52,8 +62,7 @@ async fn embed_all(scope: &Scope<'_>, model: &Model, call: &EmbedCall) -> Result
     let endpoint = &Endpoint::new(scope, model, "embeddings")?;
     let mut requests = Vec::new();
     for texts in batches(&call.texts) {
-        let attempt = move || embed_batch(scope, endpoint, model, texts, call.dimensions);
-        requests.push(attempts::with_retries(scope, model, attempt));
+        requests.push(embed_in_parts(scope, meter, endpoint, model, texts, call.dimensions));
     }
     let batches: Vec<Embedded> = futures::stream::iter(requests).buffered(BATCHES_AT_ONCE).try_collect().await?;
     let tokens = batches.iter().map(|(_, tokens)| *tokens).fold(0, u64::saturating_add);
@@ -86,8 +95,44 @@ fn batches(mut texts: &[String]) -> Vec<&[String]> {
     batches
 }
 
+/// Servers word their limits in many ways, so any refusal of several texts halves the batch. A text that is refused
+/// by itself ends the call.
+async fn embed_in_parts(
+    scope: &Scope<'_>,
+    meter: Meter<'_>,
+    endpoint: &Endpoint,
+    model: &Model,
+    texts: &[String],
+    dimensions: Option<u32>,
+) -> Result<Embedded, FlowError> {
+    let lessons = &scope.shared.models.lessons;
+    let known = lessons.batch_size(model).unwrap_or(BATCH_TEXTS);
+    let (mut size, mut vectors, mut tokens) = (known, Vec::new(), 0u64);
+    while vectors.len() < texts.len() {
+        let part = &texts[vectors.len()..texts.len().min(vectors.len() + size)];
+        let attempt = move || embed_batch(scope, meter, endpoint, model, part, dimensions);
+        match attempts::with_retries(scope, model, attempt).await {
+            Ok((more, used)) => {
+                vectors.extend(more);
+                tokens = tokens.saturating_add(used);
+            }
+            Err(error) if part.len() > 1 && may_be_about_size(&error) => size = part.len().div_ceil(2),
+            Err(error) => return Err(error),
+        }
+    }
+    if size < known {
+        lessons.keep_batch_size(model, size);
+    }
+    Ok((vectors, tokens))
+}
+
+fn may_be_about_size(error: &FlowError) -> bool {
+    error.error_type == ErrorType::ValidationError || error.message.contains("batch size")
+}
+
 async fn embed_batch(
     scope: &Scope<'_>,
+    meter: Meter<'_>,
     endpoint: &Endpoint,
     model: &Model,
     texts: &[String],
@@ -103,7 +148,14 @@ async fn embed_batch(
         tokio::time::timeout(Duration::from_millis(limit), exchange).await.map_err(|_| failure::timed_out(limit))??;
     let vectors =
         vectors(items_of(&reply["data"]), texts.len()).ok_or_else(|| failure::nonsense(&reply.to_string()))?;
-    Ok((vectors, count_of(&reply["usage"]["prompt_tokens"]).max(count_of(&reply["usage"]["total_tokens"]))))
+    let prompt_tokens = match count_of(&reply["usage"]["prompt_tokens"]).max(count_of(&reply["usage"]["total_tokens"]))
+    {
+        0 => texts.iter().map(|text| estimate_tokens(text)).sum(),
+        counted => counted,
+    };
+    let reported_usd = trusted_cost(reported_cost(&reply["usage"]), endpoint.provider);
+    meter.add(Charge { reported_usd, ..Charge::tokens(Usage { prompt_tokens, completion_tokens: 0 }) });
+    Ok((vectors, prompt_tokens))
 }
 
 /// One vector for each text, in the texts' order.

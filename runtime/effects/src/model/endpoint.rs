@@ -36,7 +36,13 @@ impl Endpoint {
             .map_err(|problem| FlowError::configuration(format!("Its `baseUrl`, {base:?}, {problem}.")))?;
         // Providers' pages often show the whole endpoint, and people paste that.
         let root = url.path().trim_end_matches('/');
-        let root = root.strip_suffix(&format!("/{path}")).unwrap_or(root);
+        let pasted = [
+            path,
+            flow_providers::path(Api::Chat),
+            flow_providers::path(Api::Responses),
+            flow_providers::path(Api::Messages),
+        ];
+        let root = pasted.iter().find_map(|end| root.strip_suffix(&format!("/{end}"))).unwrap_or(root);
         // Anthropic's and ElevenLabs' own clients leave the version out of the base, and OpenAI's put it in.
         let lacks_version = matches!(model.api, Api::Messages | Api::ElevenLabs) && !root.ends_with("/v1");
         let version = if lacks_version { "/v1" } else { "" };

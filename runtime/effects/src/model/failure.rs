@@ -1,7 +1,7 @@
 //! A failed attempt at a model, and whether another may follow.
 
 use flow_protocol::{FlowError, Model};
-pub(super) use flow_providers::errors::{TRANSIENT, classify, is_error, nonsense, parse};
+pub(super) use flow_providers::errors::{TRANSIENT, classify, failed_generation, is_error, nonsense, parse};
 use reqwest::header::HeaderMap;
 use serde_json::json;
 
@@ -22,7 +22,8 @@ impl Failure {
     /// A reply with a failing status. `body` is scrubbed already.
     pub fn of_status(status: u16, headers: &HeaderMap, body: &str) -> Failure {
         let body = serde_json::from_str(body).unwrap_or_else(|_| json!(net::quoted(body)));
-        let error = FlowError { retry_after_ms: net::retry_after(headers), ..classify(Some(status), &body) };
+        let mut error = classify(Some(status), &body);
+        error.retry_after_ms = error.retry_after_ms.max(net::retry_after(headers));
         match headers.get("x-should-retry").map(|value| value.as_bytes()) {
             Some(b"true") => Failure { error, retry: true },
             Some(b"false") => Failure { error, retry: false },

@@ -1,17 +1,21 @@
 //! One attempt at a model behind a URL.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
-use flow_protocol::{Api, FinishReason, FlowError, Message, Model, ModelCall, ModelReply, Payload, Role};
+use flow_protocol::{Api, Charge, FinishReason, FlowError, Message, Model, ModelCall, ModelReply, Payload, Role};
 use flow_providers::json::items_of;
-use flow_providers::{Body, Draft, Prompt, StreamReader, Turn, path, read_reply, tool_name};
+use flow_providers::{
+    Body, Draft, Prompt, Refusals, StreamReader, Turn, cut_prompt, estimate_tokens, path, read_reply, tool_name,
+};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
-use super::attachments;
 use super::endpoint::{self, Endpoint};
 use super::failure::{self, Failure};
+use super::meter::Meter;
 use super::tokens::{Tokens, first_stop};
+use super::{attachments, ollama};
 use crate::Scope;
 use crate::net::Download;
 
@@ -30,9 +34,9 @@ pub struct WireRequest {
 
 pub(crate) async fn preview(scope: &Scope<'_>, call: &ModelCall) -> Result<WireRequest, FlowError> {
     let turns = attachments::load(&scope.shared.files, &call.messages).await?;
-    let endpoint = Endpoint::new(scope, &call.model, path(call.model.api))?;
-    let prompt =
-        Prompt::new(&call.model, endpoint.provider, scope.shared.models.lessons.of(&call.model), call, &turns)?;
+    let refusals = scope.shared.models.lessons.of(&call.model, call);
+    let (model, endpoint) = route(scope, &call.model, refusals, &turns)?;
+    let prompt = Prompt::new(&model, endpoint.provider, refusals, call, &turns)?;
     let headers = endpoint.headers.iter().map(|(name, value)| {
         let mut value = String::from_utf8_lossy(value.as_bytes()).into_owned();
         scope.secrets.scrub(&mut value);
@@ -42,81 +46,142 @@ pub(crate) async fn preview(scope: &Scope<'_>, call: &ModelCall) -> Result<WireR
     Ok(WireRequest { url: endpoint.url.to_string(), headers: headers.collect(), body })
 }
 
+/// The model with the protocol that this request takes, and where it goes.
+fn route<'a>(
+    scope: &Scope,
+    model: &'a Model,
+    refusals: Refusals,
+    turns: &[Turn],
+) -> Result<(Cow<'a, Model>, Endpoint), FlowError> {
+    let endpoint = Endpoint::new(scope, model, path(model.api))?;
+    if !endpoint.provider.needs_responses(model, refusals, turns) {
+        return Ok((Cow::Borrowed(model), endpoint));
+    }
+    let model = Model { api: Api::Responses, ..model.clone() };
+    let endpoint = Endpoint::new(scope, &model, path(model.api))?;
+    Ok((Cow::Owned(model), endpoint))
+}
+
 pub(super) async fn chat(
     scope: &Scope<'_>,
+    meter: Meter<'_>,
     model: &Model,
     call: &ModelCall,
     turns: &[Turn<'_>],
 ) -> Result<ModelReply, Failure> {
     let attempt = async {
-        let mut draft = ask(scope, model, call, turns).await?;
+        let (mut draft, api) = ask(scope, meter, model, call, turns).await?;
         for _ in 0..PAUSE_LIMIT {
             if !draft.paused {
                 break;
             }
-            let so_far = reply(scope, model, call, draft.clone()).message;
+            let so_far = reply(scope, api, model, call, draft.clone()).message;
             let turns: Vec<Turn> = turns.iter().cloned().chain([Turn::new(&so_far)]).collect();
-            draft = joined(draft, ask(scope, model, call, &turns).await?);
+            draft = joined(draft, ask(scope, meter, model, call, &turns).await?.0);
         }
-        Ok(reply(scope, model, call, draft))
+        Ok(reply(scope, api, model, call, draft))
     };
     let limit = model.request_timeout_ms;
     tokio::time::timeout(Duration::from_millis(limit), attempt).await.map_err(|_| failure::timed_out(limit))?
 }
 
-/// Sends the request, and sends it again without whatever the server refuses that can be done another way.
-async fn ask(scope: &Scope<'_>, model: &Model, call: &ModelCall, turns: &[Turn<'_>]) -> Result<Draft, Failure> {
-    let endpoint = Endpoint::new(scope, model, path(model.api))?;
-    let lessons = &scope.shared.models.lessons;
-    let mut refusals = lessons.of(model);
-    loop {
-        let prompt = Prompt::new(model, endpoint.provider, refusals, call, turns)?;
-        // Only the bytes are held while the model thinks.
-        let bytes = endpoint::encode(&Body::new(&prompt)?)?;
-        let failure = match endpoint.post_encoded(scope, bytes).await {
-            Ok(download) => return Ok(Box::pin(receive(scope, call, &prompt, download)).await?),
-            Err(failure) => failure,
-        };
-        refusals = refusals.and(&failure.error, &Body::new(&prompt)?).ok_or(failure)?;
-        lessons.keep(model, refusals);
+/// A request that the model may be working on. If it ends with no count, as at a timeout, an estimate is charged.
+struct UnderWay<'a> {
+    meter: Meter<'a>,
+    prompt: &'a Prompt<'a>,
+    /// The tokens that the model has written so far. `None` once there is nothing to estimate.
+    written: Option<u64>,
+}
+
+impl UnderWay<'_> {
+    /// A request that fails before the model has written anything is free.
+    fn fail(mut self, error: &FlowError) {
+        self.written =
+            failure::failed_generation(error).map(estimate_tokens).or(self.written.filter(|tokens| *tokens > 0));
+    }
+
+    fn settle(mut self, draft: &mut Draft) {
+        let charge = self.prompt.charge(draft);
+        (draft.usage, self.written) = (charge.usage, None);
+        self.meter.add(charge);
     }
 }
 
-async fn receive(
+impl Drop for UnderWay<'_> {
+    fn drop(&mut self) {
+        if let Some(written) = self.written {
+            self.meter.add(Charge::tokens(self.prompt.estimated_usage(written)));
+        }
+    }
+}
+
+/// Sends the request, and sends it again without whatever the server refuses that can be done another way. Gives the
+/// protocol of the reply too.
+async fn ask(
     scope: &Scope<'_>,
+    meter: Meter<'_>,
+    model: &Model,
     call: &ModelCall,
-    prompt: &Prompt<'_>,
-    mut download: Download,
-) -> Result<Draft, FlowError> {
-    let api = prompt.model.api;
-    let mut tokens = Tokens::new(scope, call, &prompt.own_stops);
-    let mut streamed = false;
-    let mut draft = if download.media_type().is_some_and(|media_type| media_type.subtype() == "event-stream") {
-        // A wrapped reply is shown whole, once it is unwrapped.
-        let mut on_text = |text: &str| {
-            if !prompt.output.is_wrapped {
-                streamed |= !text.is_empty();
-                tokens.push(text);
+    turns: &[Turn<'_>],
+) -> Result<(Draft, Api), Failure> {
+    let lessons = &scope.shared.models.lessons;
+    let known = lessons.of(model, call);
+    let mut refusals = known;
+    loop {
+        let (routed, endpoint) = route(scope, model, refusals, turns)?;
+        let prompt = Prompt::new(&routed, endpoint.provider, refusals, call, turns)?;
+        // Only the bytes are held while the model thinks.
+        let bytes = endpoint::encode(&Body::new(&prompt)?)?;
+        let (size, request) = (bytes.len(), UnderWay { meter, prompt: &prompt, written: Some(0) });
+        match endpoint.post_encoded(scope, bytes).await {
+            Ok(download) => {
+                if refusals != known {
+                    lessons.keep(model, call, refusals);
+                }
+                return Ok((Box::pin(answer(scope, call, request, size, download)).await?, routed.api));
             }
-        };
-        let secrets = scope.secrets.distinctive_only();
-        let scrub = |event: &mut String| secrets.scrub(event);
-        let mut reader = StreamReader::new(api, &scrub);
-        while let Some(bytes) = download.next().await? {
-            reader.push(&bytes, &mut on_text)?;
-            if reader.has_ended() {
-                _ = tokio::time::timeout(CLOSE_WAIT, download.next()).await;
-                break;
+            Err(failure) => {
+                request.fail(&failure.error);
+                refusals = refusals.and(&failure.error, &prompt, &Body::new(&prompt)?).ok_or(failure)?;
             }
         }
-        reader.finish(&mut on_text)?
-    } else {
-        read_reply(api, endpoint::read_json(scope, &mut download).await?)?
+    }
+}
+
+/// Reads the reply to a request of `size` bytes, charges for it, and fails if it cannot be used.
+async fn answer(
+    scope: &Scope<'_>,
+    call: &ModelCall,
+    mut request: UnderWay<'_>,
+    size: usize,
+    download: Download,
+) -> Result<Draft, FlowError> {
+    let prompt = request.prompt;
+    let mut tokens = Tokens::new(scope, call, &prompt.own_stops);
+    let (mut draft, streamed) = match receive(scope, &mut request, &mut tokens, download).await {
+        Ok(received) => received,
+        Err(error) => {
+            request.fail(&error);
+            return Err(error);
+        }
     };
-    prompt.check_read_whole(draft.usage.prompt_tokens)?;
+    let counted = draft.usage;
+    request.settle(&mut draft);
+    if draft.is_from_ollama && counted.prompt_tokens > 0 {
+        draft.warnings.extend(Box::pin(ollama::check_window(scope, call, prompt, size, counted)).await?);
+    } else if prompt.looks_cut(counted.prompt_tokens) {
+        return Err(cut_prompt(counted.prompt_tokens));
+    }
+    if let Some(fault) = draft.fault.take() {
+        return Err(fault);
+    }
     // Ollama says "completed" also when it stops at the cap.
-    let is_at_cap = prompt.sampling.max_tokens == Some(draft.usage.completion_tokens);
-    if api == Api::Responses && is_at_cap && draft.finish == FinishReason::Stop && !prompt.provider.is_maker() {
+    let is_at_cap = prompt.sampling.max_tokens == Some(counted.completion_tokens);
+    if prompt.model.api == Api::Responses
+        && is_at_cap
+        && draft.finish == FinishReason::Stop
+        && !prompt.provider.is_maker()
+    {
         draft.finish = FinishReason::Length;
     }
     if let Some(position) = first_stop(&draft.text, &prompt.own_stops) {
@@ -124,6 +189,7 @@ async fn receive(
         draft = Draft { calls: Vec::new(), payload: None, finish: FinishReason::Stop, ..draft };
     }
     draft.text = prompt.output.unwrap(draft.text);
+    draft.warnings.extend_from_slice(&prompt.warnings);
     if !streamed {
         tokens.push(&draft.text);
     }
@@ -131,17 +197,51 @@ async fn receive(
     Ok(draft)
 }
 
+/// Gives the reply, and whether its text was passed on as it came.
+async fn receive(
+    scope: &Scope<'_>,
+    request: &mut UnderWay<'_>,
+    tokens: &mut Tokens<'_>,
+    mut download: Download,
+) -> Result<(Draft, bool), FlowError> {
+    let (api, is_wrapped) = (request.prompt.model.api, request.prompt.output.is_wrapped);
+    if download.media_type().is_none_or(|media_type| media_type.subtype() != "event-stream") {
+        return Ok((read_reply(api, endpoint::read_json(scope, &mut download).await?)?, false));
+    }
+    let mut streamed = false;
+    // A wrapped reply is shown whole, once it is unwrapped.
+    let mut on_text = |text: &str| {
+        if !is_wrapped {
+            streamed |= !text.is_empty();
+            tokens.push(text);
+        }
+    };
+    let secrets = scope.secrets.distinctive_only();
+    let scrub = |event: &mut String| secrets.scrub(event);
+    let mut reader = StreamReader::new(api, &scrub);
+    while let Some(bytes) = download.next().await? {
+        let pushed = reader.push(&bytes, &mut on_text);
+        request.written = Some(reader.tokens());
+        pushed?;
+        if reader.has_ended() {
+            _ = tokio::time::timeout(CLOSE_WAIT, download.next()).await;
+            break;
+        }
+    }
+    let draft = reader.finish(&mut on_text)?;
+    Ok((draft, streamed))
+}
+
 /// A paused reply and its continuation, as one.
 fn joined(first: Draft, mut rest: Draft) -> Draft {
     // A plain continuation has no blocks to add to, so the turn is then written from its text and calls.
     let blocks = first.payload.as_ref().zip(rest.payload.as_ref());
     rest.payload = blocks.map(|(first, rest)| [items_of(first), items_of(rest)].concat().into());
-    rest.usage.prompt_tokens = rest.usage.prompt_tokens.saturating_add(first.usage.prompt_tokens);
-    rest.usage.completion_tokens = rest.usage.completion_tokens.saturating_add(first.usage.completion_tokens);
+    rest.usage = rest.usage.plus(first.usage);
     Draft { text: first.text + &rest.text, reasoning: first.reasoning + &rest.reasoning, ..rest }
 }
 
-fn reply(scope: &Scope, model: &Model, call: &ModelCall, mut draft: Draft) -> ModelReply {
+fn reply(scope: &Scope, api: Api, model: &Model, call: &ModelCall, mut draft: Draft) -> ModelReply {
     // Each event was scrubbed, but a secret may have been split over several.
     let secrets = scope.secrets.distinctive_only();
     secrets.scrub(&mut draft.text);
@@ -158,14 +258,14 @@ fn reply(scope: &Scope, model: &Model, call: &ModelCall, mut draft: Draft) -> Mo
             role: Role::Assistant,
             content: draft.text,
             tool_calls: draft.calls,
-            payload: draft.payload.map(|data| Payload { api: model.api, model: model.name.clone(), data }),
+            payload: draft.payload.map(|data| Payload { api, model: model.name.clone(), data }),
             ..Message::default()
         },
         reasoning: Some(draft.reasoning).filter(|text| !text.is_empty()),
         finish_reason: draft.finish,
         usage: draft.usage,
-        answered_by: 0,
         model_id: draft.model_id,
-        response_time_ms: 0,
+        warnings: draft.warnings,
+        ..ModelReply::default()
     }
 }

@@ -1,27 +1,38 @@
-//! The refusals that hold for every call to a model, so that each is met once in a process.
+//! What servers have refused, so that each refusal is met once in a process.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use flow_protocol::{Api, Model};
-use flow_providers::Refusals;
+use flow_protocol::{Api, Model, ModelCall};
+use flow_providers::{Refusals, SettingsUsed};
 
 use crate::locked;
 
 type ServedModel = (Api, Option<String>, String);
 
+/// A lesson is kept only once the request that follows it has been taken.
 #[derive(Default)]
-pub(super) struct Lessons(Mutex<HashMap<ServedModel, Refusals>>);
+pub(super) struct Lessons {
+    refusals: Mutex<HashMap<(ServedModel, SettingsUsed), Refusals>>,
+    batch_sizes: Mutex<HashMap<ServedModel, usize>>,
+}
 
 impl Lessons {
-    pub fn of(&self, model: &Model) -> Refusals {
-        locked(&self.0).get(&served(model)).copied().unwrap_or_default()
+    pub fn of(&self, model: &Model, call: &ModelCall) -> Refusals {
+        locked(&self.refusals).get(&(served(model), SettingsUsed::new(model, call))).copied().unwrap_or_default()
     }
 
-    pub fn keep(&self, model: &Model, refusals: Refusals) {
-        // A refused schema or history says nothing about the next one.
-        let lasting = Refusals { structured_output: false, thinking_blocks: false, ..refusals };
-        locked(&self.0).insert(served(model), lasting);
+    pub fn keep(&self, model: &Model, call: &ModelCall, refusals: Refusals) {
+        locked(&self.refusals).insert((served(model), SettingsUsed::new(model, call)), refusals.lasting());
+    }
+
+    /// How many texts to embed at once, if more were refused.
+    pub fn batch_size(&self, model: &Model) -> Option<usize> {
+        locked(&self.batch_sizes).get(&served(model)).copied()
+    }
+
+    pub fn keep_batch_size(&self, model: &Model, size: usize) {
+        locked(&self.batch_sizes).insert(served(model), size);
     }
 }
 

@@ -10,11 +10,13 @@ mod lessons;
 mod limits;
 mod local;
 pub(crate) mod media;
+mod meter;
+mod ollama;
 mod tokens;
 
 use std::time::Instant;
 
-use flow_protocol::{Api, FlowError, ModelCall, ModelReply};
+use flow_protocol::{Api, Charge, FlowError, ModelCall, ModelReply};
 
 pub(crate) use embed::embed;
 pub use hosted::WireRequest;
@@ -33,17 +35,23 @@ pub(crate) struct Models {
 pub(crate) async fn chat(scope: &Scope<'_>, call: &ModelCall) -> Result<ModelReply, FlowError> {
     let started = Instant::now();
     let turns = &attachments::load(&scope.shared.files, &call.messages).await?;
-    let (reply, answered_by) = attempts::with_fallback(scope, &call.model, |model| {
+    let charges = meter::Charges::default();
+    let (reply, answered_by) = attempts::with_fallback(scope, &call.model, &charges, |model, meter| {
         attempts::with_retries(scope, model, move || async move {
             match model.api {
-                Api::Local => Ok(Box::pin(local::chat(scope, model, call, turns)).await?),
+                Api::Local => {
+                    let reply = Box::pin(local::chat(scope, model, call, turns)).await?;
+                    meter.add(Charge::tokens(reply.usage));
+                    Ok(reply)
+                }
                 Api::Fal | Api::ElevenLabs => {
                     Err(failure::cannot(model, "chat", "`openai`, `anthropic` or `local`").into())
                 }
-                _ => hosted::chat(scope, model, call, turns).await,
+                _ => hosted::chat(scope, meter, model, call, turns).await,
             }
         })
     })
     .await?;
-    Ok(ModelReply { answered_by, response_time_ms: started.elapsed().as_millis() as u64, ..reply })
+    let charges = charges.beyond(Charge::tokens(reply.usage), answered_by);
+    Ok(ModelReply { answered_by, charges, response_time_ms: started.elapsed().as_millis() as u64, ..reply })
 }

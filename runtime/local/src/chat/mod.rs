@@ -93,11 +93,9 @@ pub fn chat(call: &ModelCall, watch: &Watch) -> Result<ModelReply, FlowError> {
             _ => FinishReason::ToolCalls,
         },
         message: Message { role: Role::Assistant, content, tool_calls, ..Message::default() },
-        reasoning: None,
         usage: Usage { prompt_tokens: writer.prompt_length as u64, completion_tokens: writer.written() as u64 },
-        answered_by: 0,
-        model_id: None,
         response_time_ms: started.elapsed().as_millis() as u64,
+        ..ModelReply::default()
     })
 }
 

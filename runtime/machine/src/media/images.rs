@@ -28,7 +28,8 @@ pub(super) async fn generate(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
     };
     let (reply, job_id) = draw(cx, fields, &whole, &drawing).await?;
     let MediaOutput::Images { files, revised_prompt } = &reply.output else { return Err(misfit()) };
-    if files.len() < drawing.count as usize {
+    reply.warnings.iter().for_each(|warning| warn(cx, warning));
+    if files.len() < drawing.count as usize && reply.warnings.is_empty() {
         warn(cx, &format!("{} images were asked for, and the model gave {}.", drawing.count, files.len()));
     }
     let own = [

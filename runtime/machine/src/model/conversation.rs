@@ -130,6 +130,12 @@ impl Conversation {
         };
         self.response_time_ms = self.response_time_ms.saturating_add(reply.response_time_ms);
         self.call.messages.push(Arc::new(reply.message.clone()));
+        for warning in reply.warnings {
+            if !self.warnings.contains(&warning) {
+                cx.emit(crate::WARNING_EVENT, || json!({ "message": warning }));
+                self.warnings.push(warning);
+            }
+        }
         Ok(Reply {
             message: self.privacy.reveal(reply.message),
             finish_reason: reply.finish_reason,

@@ -51,7 +51,7 @@ pub(crate) async fn embed(cx: &Cx, model: &Arc<Model>, texts: &[String], fields:
     let (texts, wanted) = (texts.iter().map(|text| privacy.hide(text)).collect(), texts.len());
     let call = EmbedCall { model: model.clone(), texts, dimensions: fields.number("dimensions") };
     let reply = match wanted {
-        0 => EmbedReply { embeddings: Vec::new(), usage: Default::default(), answered_by: 0, response_time_ms: 0 },
+        0 => EmbedReply::default(),
         _ => match cx.call(Call::Embed(Box::new(call))).await? {
             Answer::Embed(reply) => reply,
             other => return Err(Outcome::Answer(other).into_error()),

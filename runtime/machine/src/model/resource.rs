@@ -56,9 +56,14 @@ fn read_candidate(resource: &Resource, count: &mut usize) -> Res<Model> {
 /// A `Price` is for a million, of tokens or of whatever else the provider counts.
 fn read_price(api: Api, fields: Fields) -> Option<Price> {
     Some(match (api, fields.record("price")) {
-        (Api::Fal, _) => Price { input: 0.0, output: (fields.float("price")? * 1e6).min(f64::MAX) },
-        (Api::ElevenLabs, _) => Price { input: fields.float("price")?, output: 0.0 },
-        (_, price) => Price { input: price?.float("input")?, output: price?.float("output")? },
+        (Api::Fal, _) => Price { output: (fields.float("price")? * 1e6).min(f64::MAX), ..Price::default() },
+        (Api::ElevenLabs, _) => Price { input: fields.float("price")?, ..Price::default() },
+        (_, price) => Price {
+            input: price?.float("input")?,
+            output: price?.float("output")?,
+            cache_read: price?.float("cacheRead"),
+            cache_write: price?.float("cacheWrite"),
+        },
     })
 }
 

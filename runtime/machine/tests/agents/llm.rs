@@ -200,7 +200,7 @@ fn an_image_is_a_file_a_url_or_base64() {
 fn embeddings_give_a_vector_for_each_text() {
     let embed = |fields: &str, embeddings: Vec<Vec<f32>>| {
         let usage = Usage { prompt_tokens: 4, completion_tokens: 0 };
-        let reply = EmbedReply { embeddings, usage, answered_by: 0, response_time_ms: 3 };
+        let reply = EmbedReply { embeddings, usage, response_time_ms: 3, ..EmbedReply::default() };
         sim(&format!("flow main() -> json {{ node e: embeddings {{ ai <- m, {fields} }}, output: e }}"))
             .run(|_| Ok(Answer::Embed(reply.clone())))
     };

@@ -55,12 +55,10 @@ pub fn node(items: &str, kind: &str, fields: &str) -> Sim {
 pub fn says(text: &str) -> Res<ModelReply> {
     Ok(ModelReply {
         message: Message { role: Role::Assistant, content: text.to_owned(), ..Message::default() },
-        reasoning: None,
         finish_reason: FinishReason::Stop,
         usage: Usage { prompt_tokens: 10, completion_tokens: 5 },
-        answered_by: 0,
-        model_id: None,
         response_time_ms: 7,
+        ..ModelReply::default()
     })
 }
 

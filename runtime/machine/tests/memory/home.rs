@@ -70,8 +70,7 @@ impl Home {
                 Call::Embed(call) => Ok(Answer::Embed(EmbedReply {
                     embeddings: call.texts.iter().map(|text| vector(text)).collect(),
                     usage: Usage { prompt_tokens: 2, completion_tokens: 0 },
-                    answered_by: 0,
-                    response_time_ms: 0,
+                    ..EmbedReply::default()
                 })),
                 Call::Store(call) => self
                     .runtime

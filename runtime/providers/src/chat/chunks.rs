@@ -7,11 +7,16 @@ use super::{CALL_FIELDS, check_choice, content_text, opaque};
 use crate::json::{append, is_json_object, items_of, object, take, text_of};
 use crate::protocol::{Assembler, CALL_LIMIT, too_many_calls};
 
+/// How many of the latest `reasoning_details` a fragment can continue.
+const OPEN_DETAILS: usize = 16;
+
 #[derive(Default)]
 pub(super) struct Chunks {
     message: Map<String, Json>,
     calls: Vec<OpenCall>,
     finish_reason: Json,
+    native_finish_reason: Json,
+    fingerprint: Json,
     usage: Json,
     model: Json,
 }
@@ -32,6 +37,8 @@ impl Assembler for Chunks {
             (&mut self.usage, "/usage"),
             (&mut self.model, "/model"),
             (&mut self.finish_reason, "/choices/0/finish_reason"),
+            (&mut self.native_finish_reason, "/choices/0/native_finish_reason"),
+            (&mut self.fingerprint, "/system_fingerprint"),
         ];
         for (kept, pointer) in latest {
             let value = take(&mut event, pointer);
@@ -49,6 +56,11 @@ impl Assembler for Chunks {
                     append(&mut self.message, &key, &text);
                 }
                 ("reasoning" | "reasoning_content", _, text) => append(&mut self.message, &key, text_of(&text)),
+                ("reasoning_details", _, Json::Array(fragments)) => {
+                    if let Json::Array(details) = self.message.entry(key.as_str()).or_insert_with(|| json!([])) {
+                        fragments.into_iter().for_each(|fragment| add_detail(details, fragment));
+                    }
+                }
                 (_, Some(Json::Array(items)), Json::Array(more)) => items.extend(more),
                 (_, _, value) => drop(self.message.insert(key, value)),
             }
@@ -73,12 +85,35 @@ impl Assembler for Chunks {
             call.opaque
         });
         self.message.insert("tool_calls".into(), calls.collect());
-        let choice = object([("message", self.message.into()), ("finish_reason", self.finish_reason)]);
+        let choice = object([
+            ("message", self.message.into()),
+            ("finish_reason", self.finish_reason),
+            ("native_finish_reason", self.native_finish_reason),
+        ]);
         object([
             ("model", self.model),
             ("usage", self.usage),
+            ("system_fingerprint", self.fingerprint),
             ("choices", is_reply.then_some(choice).into_iter().collect()),
         ])
+    }
+}
+
+/// A signature covers a whole detail, so the fragments of one type and index are joined. Encrypted ones come whole.
+fn add_detail(details: &mut Vec<Json>, fragment: Json) {
+    let is_same = |detail: &&mut Json| ["type", "index"].iter().all(|field| detail[*field] == fragment[*field]);
+    let is_open = |detail: &&mut Json| {
+        let is_signed = !text_of(&detail["signature"]).is_empty();
+        let has_other_id = detail["id"].as_str().zip(fragment["id"].as_str()).is_some_and(|(old, new)| old != new);
+        detail["data"].is_null() && !has_other_id && (!is_signed || text_of(&fragment["text"]).is_empty())
+    };
+    let open = details.iter_mut().rev().take(OPEN_DETAILS).find(is_same).filter(is_open);
+    let (Some(Json::Object(detail)), Json::Object(fields)) = (open, &fragment) else { return details.push(fragment) };
+    for (key, value) in fields.iter().filter(|(_, value)| !value.is_null() && **value != "") {
+        match key.as_str() {
+            "text" | "summary" => append(detail, key, text_of(value)),
+            _ => drop(detail.insert(key.clone(), value.clone())),
+        }
     }
 }
 

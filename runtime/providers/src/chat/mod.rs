@@ -1,26 +1,24 @@
 //! OpenAI's Chat Completions, and the servers that imitate it.
 
 mod chunks;
+mod history;
 
-use std::borrow::Cow;
-
-use flow_protocol::{FinishReason, FlowError, Role};
-use serde::Serialize;
+use flow_protocol::FlowError;
 use serde_json::{Map, Value as Json, json};
 
-use crate::body::{Content, History, Tool};
+pub(crate) use history::Said;
+
+use crate::body::{History, Tool};
 use crate::dialect::Provider;
-use crate::errors::{self, TRANSIENT};
 use crate::json::*;
-use crate::names;
 use crate::output_schema::Format;
 use crate::prompt::Prompt;
 use crate::protocol::*;
-use crate::turn::{Media, Turn};
+use crate::{errors, finish};
 
 /// The fields of a message that Flow reads or that no server wants back. Any other is opaque, and goes back.
-const MESSAGE_FIELDS: [&str; 8] =
-    ["role", "content", "tool_calls", "refusal", "annotations", "audio", "function_call", "index"];
+const MESSAGE_FIELDS: [&str; 9] =
+    ["role", "content", "tool_calls", "refusal", "annotations", "audio", "function_call", "index", "channel"];
 const CALL_FIELDS: [&str; 4] = ["id", "type", "function", "index"];
 
 pub(crate) struct Chat;
@@ -59,8 +57,7 @@ impl Protocol for Chat {
     }
 
     fn history<'a>(&self, prompt: &'a Prompt) -> History<'a> {
-        let system = prompt.system.iter().map(|text| Said::new(Role::System, Content::Text(text)));
-        History::Chat(system.chain(prompt.turns.iter().map(|turn| said(prompt, turn))).collect())
+        History::Chat(history::messages(prompt))
     }
 
     fn assembler(&self) -> Box<dyn Assembler> {
@@ -71,7 +68,7 @@ impl Protocol for Chat {
         let (choice, usage) = (&body["choices"][0], &body["usage"]);
         let message = &choice["message"];
         check_choice(choice)?;
-        if !message.is_object() {
+        if !message.is_object() && !finish::is_fault(text_of(&choice["finish_reason"])) {
             return Err(errors::nonsense(&body.to_string()));
         }
         let prompt_tokens = count_of(&usage["prompt_tokens"]);
@@ -90,12 +87,12 @@ impl Protocol for Chat {
             let calls: Vec<_> = calls.iter().map(|call| opaque(call, &CALL_FIELDS)).collect();
             draft.payload = Some(json!({ "message": opaque(message, &MESSAGE_FIELDS), "calls": calls }));
         }
+        // OpenRouter may say `stop` where the model's own provider named a fault.
+        let native = text_of(&choice["native_finish_reason"]);
         Ok(draft.finished(match text_of(&choice["finish_reason"]) {
-            _ if !refusal.is_empty() => FinishReason::Refusal,
-            "stop" | "tool_calls" | "" => FinishReason::Stop,
-            "length" => FinishReason::Length,
-            "content_filter" => FinishReason::ContentFilter,
-            _ => FinishReason::Other,
+            _ if !refusal.is_empty() => "refusal",
+            _ if finish::is_fault(native) => native,
+            reason => reason,
         }))
     }
 }
@@ -112,80 +109,6 @@ fn set_reasoning(body: &mut Json, prompt: &Prompt) {
     }
 }
 
-#[derive(Serialize)]
-pub(crate) struct Said<'a> {
-    role: Role,
-    content: Option<Content<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool_call_id: Option<Cow<'a, str>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tool_calls: Vec<Called<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning_content: Option<&'static str>,
-    #[serde(flatten)]
-    opaque: Option<&'a Map<String, Json>>,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "function")]
-struct Called<'a> {
-    id: Cow<'a, str>,
-    function: Function<'a>,
-    #[serde(flatten)]
-    opaque: Option<&'a Map<String, Json>>,
-}
-
-#[derive(Serialize)]
-struct Function<'a> {
-    name: Cow<'a, str>,
-    arguments: &'a str,
-}
-
-impl<'a> Said<'a> {
-    fn new(role: Role, content: Content<'a>) -> Said<'a> {
-        let content = Some(content);
-        Said { role, content, tool_call_id: None, tool_calls: Vec::new(), reasoning_content: None, opaque: None }
-    }
-}
-
-fn said<'a>(prompt: &'a Prompt, turn: &'a Turn) -> Said<'a> {
-    let call_id = |id: &'a str| if prompt.provider.is_openai() { names::foreign_call_id(id) } else { id.into() };
-    let mut said = Said::new(turn.message.role, content(turn));
-    match turn.message.role {
-        Role::System | Role::User => {}
-        Role::Tool => said.tool_call_id = Some(call_id(turn.message.tool_call_id.as_deref().unwrap_or_default())),
-        Role::Assistant => {
-            let payload = prompt.payload(turn).unwrap_or(&Json::Null);
-            let calls = turn.message.tool_calls.iter().enumerate().map(|(position, call)| Called {
-                id: call_id(&call.id),
-                function: Function { name: names::tool_name(&call.name), arguments: replayed_arguments(call) },
-                opaque: payload["calls"][position].as_object(),
-            });
-            said.tool_calls = calls.collect();
-            if !said.tool_calls.is_empty() && turn.text.is_empty() {
-                said.content = None;
-            }
-            said.opaque = payload["message"].as_object();
-            // DeepSeek wants the field on every turn, even one that another model wrote.
-            let needs_reasoning = prompt.provider == Provider::DeepSeek && !prompt.tools.is_empty();
-            said.reasoning_content =
-                (needs_reasoning && payload["message"].get("reasoning_content").is_none()).then_some("");
-        }
-    }
-    said
-}
-
-fn content<'a>(turn: &'a Turn) -> Content<'a> {
-    if turn.media.is_empty() {
-        return Content::Text(&turn.text);
-    }
-    let media = turn.media.iter().map(|media| match media {
-        Media::Image(url) => json!({ "type": "image_url", "image_url": { "url": url } }),
-        Media::Pdf { name, data_url } => json!({ "type": "file", "file": { "filename": name, "file_data": data_url } }),
-    });
-    Content::Parts([json!({ "type": "text", "text": turn.text })].into_iter().chain(media).collect())
-}
-
 fn opaque(json: &Json, known: &[&str]) -> Map<String, Json> {
     let fields = json.as_object().into_iter().flatten();
     let fields = fields.filter(|(key, value)| !known.contains(&key.as_str()) && !is_empty(value));
@@ -199,13 +122,5 @@ fn content_text(content: &Json) -> String {
 
 /// OpenRouter reports a failure that comes after generation began inside the choice.
 fn check_choice(choice: &Json) -> Result<(), FlowError> {
-    if errors::is_error(choice) {
-        return Err(errors::classify(None, choice));
-    }
-    match text_of(&choice["finish_reason"]) {
-        reason @ ("error" | "insufficient_system_resource") => {
-            Err(FlowError::new(TRANSIENT, format!("The provider gave up on the reply, with the reason \"{reason}\".")))
-        }
-        _ => Ok(()),
-    }
+    if errors::is_error(choice) { Err(errors::classify(None, choice)) } else { Ok(()) }
 }

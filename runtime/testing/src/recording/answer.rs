@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use flow_ir::LockedTool;
 use flow_machine::Res;
 use flow_protocol::{
-    Answer, BrowserReply, Call, EmbedReply, FinishReason, FlowError, HttpReply, McpReply, MediaReply, Message,
+    Answer, BrowserReply, Call, Charge, EmbedReply, FinishReason, FlowError, HttpReply, McpReply, MediaReply, Message,
     ModelReply, Role, Usage,
 };
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,10 @@ pub enum Saved {
         model_id: Option<String>,
         #[serde(default, skip_serializing_if = "is_zero")]
         fallback: usize,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        charges: Vec<Charge>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
     },
     Embeddings {
         /// Each on one line.
@@ -41,6 +45,8 @@ pub enum Saved {
         usage: Usage,
         #[serde(default, skip_serializing_if = "is_zero")]
         fallback: usize,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        charges: Vec<Charge>,
     },
     Response {
         status: u16,
@@ -78,11 +84,14 @@ impl Saved {
                 usage: reply.usage,
                 model_id: reply.model_id,
                 fallback: reply.answered_by,
+                charges: reply.charges,
+                warnings: reply.warnings,
             },
             Ok(Answer::Embed(reply)) => Saved::Embeddings {
                 vectors: reply.embeddings.iter().map(|vector| format!("{vector:?}")).collect(),
                 usage: reply.usage,
                 fallback: reply.answered_by,
+                charges: reply.charges,
             },
             Ok(Answer::Http(HttpReply { status, headers, text })) => {
                 let lasting = headers.into_iter().filter(|(name, _)| !is_passing(name));
@@ -107,7 +116,17 @@ impl Saved {
     pub fn answer(&self, call: &Call) -> Option<Res<Answer>> {
         Some(Ok(match (self, call) {
             (
-                Saved::Reply { text, tool_calls, reasoning, finish_reason, usage, model_id, fallback },
+                Saved::Reply {
+                    text,
+                    tool_calls,
+                    reasoning,
+                    finish_reason,
+                    usage,
+                    model_id,
+                    fallback,
+                    charges,
+                    warnings,
+                },
                 Call::Model(call),
             ) => {
                 let calls = tool_calls.iter().map(|call| (call.name.clone(), call.arguments.clone()));
@@ -120,11 +139,19 @@ impl Saved {
                     answered_by: *fallback,
                     model_id: model_id.clone(),
                     response_time_ms: 0,
+                    charges: charges.clone(),
+                    warnings: warnings.clone(),
                 }))
             }
-            (Saved::Embeddings { vectors, usage, fallback }, Call::Embed(_)) => {
+            (Saved::Embeddings { vectors, usage, fallback, charges }, Call::Embed(_)) => {
                 let embeddings = vectors.iter().map(|line| serde_json::from_str(line).ok()).collect::<Option<_>>()?;
-                Answer::Embed(EmbedReply { embeddings, usage: *usage, answered_by: *fallback, response_time_ms: 0 })
+                Answer::Embed(EmbedReply {
+                    embeddings,
+                    usage: *usage,
+                    answered_by: *fallback,
+                    response_time_ms: 0,
+                    charges: charges.clone(),
+                })
             }
             (Saved::Response { status, headers, text }, Call::Http(_)) => Answer::Http(HttpReply {
                 status: *status,

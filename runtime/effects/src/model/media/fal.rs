@@ -1,6 +1,6 @@
 //! fal's queue. Each function is one journalled call, and the machine waits between them.
 
-use flow_protocol::{Drawing, FlowError, Job, MediaOutput, Model};
+use flow_protocol::{Drawing, FlowError, Job, MediaOutput, Model, Usage};
 use flow_providers::json::{items_of, set};
 use flow_providers::merge_extra;
 use reqwest::Method;
@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::super::endpoint::{self, Endpoint};
 use super::super::failure::{self, TRANSIENT};
-use super::{exchange, images};
+use super::{Made, Meter, charge_for_images, exchange, images};
 use crate::{Scope, net};
 
 pub(super) async fn submit(scope: &Scope<'_>, model: &Model, drawing: &Drawing) -> Result<MediaOutput, FlowError> {
@@ -42,25 +42,25 @@ fn image_size(size: &str) -> Json {
     sides.map_or_else(|| json!(size), |(width, height)| json!({ "width": width, "height": height }))
 }
 
-pub(super) async fn poll(scope: &Scope<'_>, model: &Model, job: &Job) -> Result<MediaOutput, FlowError> {
-    match progress(scope, model, job).await {
+pub(super) async fn poll(scope: &Scope<'_>, meter: Meter<'_>, model: &Model, job: &Job) -> Result<Made, FlowError> {
+    match progress(scope, meter, model, job).await {
         // The job has expired, or its model refused the input. A rejected key, in contrast, can be mended.
         Err(error) if matches!(status_of(&error), Some(400 | 404 | 410 | 422)) => {
             let error = match status_of(&error) {
                 Some(400 | 422) => error,
                 _ => FlowError::new(TRANSIENT, "The provider no longer has it. Results expire after a while."),
             };
-            Ok(MediaOutput::Failed(scope.secrets.scrub_error(error)))
+            Ok(MediaOutput::Failed(scope.secrets.scrub_error(error)).into())
         }
         other => other,
     }
 }
 
-async fn progress(scope: &Scope<'_>, model: &Model, job: &Job) -> Result<MediaOutput, FlowError> {
+async fn progress(scope: &Scope<'_>, meter: Meter<'_>, model: &Model, job: &Job) -> Result<Made, FlowError> {
     let endpoint = &Endpoint::new(scope, model, &model.name)?;
     let status = get(scope, model, endpoint, &job.status_url).await?;
     match status["status"].as_str() {
-        Some("IN_QUEUE" | "IN_PROGRESS") => return Ok(MediaOutput::Running),
+        Some("IN_QUEUE" | "IN_PROGRESS") => return Ok(MediaOutput::Running.into()),
         Some("COMPLETED") => {}
         _ => return Err(failure::nonsense(&status.to_string())),
     }
@@ -71,7 +71,8 @@ async fn progress(scope: &Scope<'_>, model: &Model, job: &Job) -> Result<MediaOu
         let error = told.filter(|error| matches!(status_of(error), Some(400 | 422)));
         return Ok(MediaOutput::Failed(
             scope.secrets.scrub_error(error.unwrap_or_else(|| failure::classify(None, &status))),
-        ));
+        )
+        .into());
     }
     let result = get(scope, model, endpoint, &job.result_url).await?;
     let listed = match &result["image"] {
@@ -81,10 +82,23 @@ async fn progress(scope: &Scope<'_>, model: &Model, job: &Job) -> Result<MediaOu
     if listed.is_empty() {
         let message =
             format!("Its result has no `images`: {}. Is it an image model?", net::quoted(&result.to_string()));
-        return Ok(MediaOutput::Failed(FlowError::configuration(message)));
+        return Ok(MediaOutput::Failed(FlowError::configuration(message)).into());
     }
-    let files = images::collect(scope, model, endpoint, listed).await?;
-    Ok(MediaOutput::Images { files, revised_prompt: result["revised_prompt"].as_str().map(str::to_owned) })
+    // A flagged image comes back black, and is paid for like any other.
+    let flags = (0..).map(|position: usize| result["has_nsfw_concepts"][position] == true);
+    let kept: Vec<Json> =
+        listed.iter().zip(flags).filter(|(_, flagged)| !flagged).map(|(image, _)| image.clone()).collect();
+    let files = images::collect(scope, model, endpoint, &kept).await?;
+    // A poll that fails is made again, so only the last is charged.
+    meter.add(charge_for_images(listed.len(), Usage::default()));
+    if files.is_empty() {
+        let error = FlowError::validation("The provider's safety checker flagged every image. Change the prompt.");
+        return Ok(MediaOutput::Failed(error).into());
+    }
+    let (flagged, all) = (listed.len() - kept.len(), listed.len());
+    let warning = format!("The provider's safety checker flagged {flagged} of {all} images, which are left out.");
+    let output = MediaOutput::Images { files, revised_prompt: result["revised_prompt"].as_str().map(str::to_owned) };
+    Ok(Made { warnings: (flagged > 0).then_some(warning).into_iter().collect(), ..output.into() })
 }
 
 pub(super) async fn cancel(scope: &Scope<'_>, model: &Model, job: &Job) -> Result<MediaOutput, FlowError> {

@@ -27,6 +27,13 @@ pub(super) fn of_audio(bytes: &[u8]) -> Option<&'static str> {
     })
 }
 
+/// How long a sound lasts: by its header for a plain WAV, and otherwise at the usual 128 kbit/s.
+pub(super) fn likely_seconds(bytes: &[u8]) -> f64 {
+    let stated = bytes.get(28..32).filter(|_| &bytes[8..16] == b"WAVEfmt ").and_then(|rate| rate.try_into().ok());
+    let bytes_a_second = stated.map(u32::from_le_bytes).filter(|rate| *rate > 0).unwrap_or(16_000);
+    bytes.len() as f64 / f64::from(bytes_a_second)
+}
+
 /// Reads base64 that is bare or in a `data:` URL, with or without line breaks and padding.
 pub(super) fn decode(text: &str) -> Option<Vec<u8>> {
     let text = text.trim_start();

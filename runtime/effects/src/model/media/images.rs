@@ -9,13 +9,18 @@ use serde_json::{Value as Json, json};
 
 use super::super::endpoint::{self, Endpoint};
 use super::super::failure::{self, Failure, TRANSIENT};
-use super::{Made, exchange, formats, keep, not_media, tokens_of};
+use super::{Made, Meter, charge_for_images, exchange, formats, keep, not_media, tokens_of};
 use crate::Scope;
 
 /// A reply with more is nonsense, and none of them is fetched.
 const MOST_IMAGES: usize = 16;
 
-pub(super) async fn draw(scope: &Scope<'_>, model: &Model, drawing: &Drawing) -> Result<Made, FlowError> {
+pub(super) async fn draw(
+    scope: &Scope<'_>,
+    meter: Meter<'_>,
+    model: &Model,
+    drawing: &Drawing,
+) -> Result<Made, FlowError> {
     let endpoint = &Endpoint::new(scope, model, "images/generations")?;
     // The protocol has no field for these two.
     let asides = [("Style", &drawing.style), ("Do not show", &drawing.negative_prompt)];
@@ -36,9 +41,11 @@ pub(super) async fn draw(scope: &Scope<'_>, model: &Model, drawing: &Drawing) ->
     })
     .await?;
     let images = items_of(&reply["data"]);
+    let tokens = tokens_of(&reply);
+    meter.add(charge_for_images(images.len().min(MOST_IMAGES), tokens));
     let revised_prompt = images.iter().find_map(|image| image["revised_prompt"].as_str()).map(str::to_owned);
     let files = collect(scope, model, endpoint, images).await?;
-    Ok((MediaOutput::Images { files, revised_prompt }, tokens_of(&reply)))
+    Ok(Made { tokens, ..MediaOutput::Images { files, revised_prompt }.into() })
 }
 
 /// Stores images, each given as `b64_json` or as a `url`. A download is retried alone, so nothing is drawn twice.

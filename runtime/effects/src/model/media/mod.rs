@@ -10,40 +10,65 @@ mod transcription;
 use std::time::{Duration, Instant};
 
 use flow_ir::FileRef;
-use flow_protocol::{Api, FlowError, MediaCall, MediaOutput, MediaReply, MediaTask, Model, Usage};
+use flow_protocol::{Api, Charge, FlowError, MediaCall, MediaOutput, MediaReply, MediaTask, Model, Usage};
 use flow_providers::json::count_of;
 use serde_json::Value as Json;
 
 use super::attempts;
 use super::failure::{self, Failure};
+use super::meter::{Charges, Meter};
 use crate::{Scope, blocking};
 
-/// An output, and the tokens that the provider counted for it.
-type Made = (MediaOutput, Usage);
-
-pub(crate) async fn perform(scope: &Scope<'_>, call: &MediaCall) -> Result<MediaReply, FlowError> {
-    let started = Instant::now();
-    let ((output, tokens), answered_by) =
-        attempts::with_fallback(scope, &call.model, |model| ask(scope, model, &call.task)).await?;
-    let response_time_ms = started.elapsed().as_millis() as u64;
-    Ok(MediaReply { answered_by, response_time_ms, ..MediaReply::new(output, &call.task, tokens) })
+struct Made {
+    output: MediaOutput,
+    /// Those that the provider counted.
+    tokens: Usage,
+    warnings: Vec<String>,
 }
 
-async fn ask(scope: &Scope<'_>, model: &Model, task: &MediaTask) -> Result<Made, FlowError> {
-    let uncounted = |output| (output, Usage::default());
+impl From<MediaOutput> for Made {
+    fn from(output: MediaOutput) -> Made {
+        Made { output, tokens: Usage::default(), warnings: Vec::new() }
+    }
+}
+
+pub(crate) async fn perform(scope: &Scope<'_>, call: &MediaCall) -> Result<MediaReply, FlowError> {
+    let (started, charges) = (Instant::now(), Charges::default());
+    let (Made { output, tokens, warnings }, answered_by) =
+        attempts::with_fallback(scope, &call.model, &charges, |model, meter| ask(scope, meter, model, &call.task))
+            .await?;
+    let reply = MediaReply::new(output, &call.task, tokens);
+    let charges = charges.beyond(Charge::media(reply.usage, reply.billed), answered_by);
+    Ok(MediaReply { answered_by, charges, warnings, response_time_ms: started.elapsed().as_millis() as u64, ..reply })
+}
+
+/// Each task is charged for as soon as the provider has done it, even if what it made is then of no use.
+async fn ask(scope: &Scope<'_>, meter: Meter<'_>, model: &Model, task: &MediaTask) -> Result<Made, FlowError> {
     match (task, model.api) {
-        (MediaTask::Draw(drawing), Api::Chat | Api::Responses) => images::draw(scope, model, drawing).await,
-        (MediaTask::Draw(drawing), Api::Fal) => fal::submit(scope, model, drawing).await.map(uncounted),
-        (MediaTask::Poll(job), _) => fal::poll(scope, model, job).await.map(uncounted),
-        (MediaTask::Cancel(job), _) => fal::cancel(scope, model, job).await.map(uncounted),
-        (MediaTask::Transcribe(task), Api::Chat | Api::Responses) => transcription::run(scope, model, task).await,
+        (MediaTask::Draw(drawing), Api::Chat | Api::Responses) => images::draw(scope, meter, model, drawing).await,
+        (MediaTask::Draw(drawing), Api::Fal) => fal::submit(scope, model, drawing).await.map(Made::from),
+        (MediaTask::Poll(job), _) => fal::poll(scope, meter, model, job).await,
+        (MediaTask::Cancel(job), _) => fal::cancel(scope, model, job).await.map(Made::from),
+        (MediaTask::Transcribe(task), Api::Chat | Api::Responses) => {
+            transcription::run(scope, meter, model, task).await
+        }
         (MediaTask::Speak(task), Api::Chat | Api::Responses | Api::ElevenLabs) => {
-            speech::run(scope, model, task).await.map(uncounted)
+            speech::run(scope, meter, model, task).await.map(Made::from)
         }
         (MediaTask::Draw(_), _) => Err(failure::cannot(model, "make images", "`openai` or `fal`")),
         (MediaTask::Transcribe(_), _) => Err(failure::cannot(model, "transcribe speech", "`openai`")),
         (MediaTask::Speak(_), _) => Err(failure::cannot(model, "speak", "`openai` or `elevenlabs`")),
     }
+}
+
+/// For this many images, unless the provider counted `tokens`.
+fn charge_for_images(count: usize, tokens: Usage) -> Charge {
+    Charge::media(tokens, Usage { prompt_tokens: 0, completion_tokens: count as u64 })
+}
+
+/// For this many characters or seconds, unless the provider counted `tokens`.
+fn charge_for_input(count: u64, tokens: Usage) -> Charge {
+    Charge::media(tokens, Usage { prompt_tokens: count, completion_tokens: 0 })
 }
 
 /// One request and its reply, with the model's `requestTimeout`, retries and limits.

@@ -1,12 +1,12 @@
 //! Text to speech, through OpenAI's protocol or ElevenLabs'.
 
-use flow_protocol::{Api, FlowError, MediaOutput, Model, Speech};
+use flow_protocol::{Api, FlowError, MediaOutput, Model, Speech, Usage};
 use flow_providers::json::set;
 use flow_providers::merge_extra;
 use serde_json::{Map, Value as Json, json};
 
 use super::super::endpoint::Endpoint;
-use super::{exchange, formats, keep, not_media};
+use super::{Meter, charge_for_input, exchange, formats, keep, not_media};
 use crate::Scope;
 
 const OPENAI_VOICE: &str = "alloy";
@@ -17,7 +17,12 @@ struct Request {
     voice: String,
 }
 
-pub(super) async fn run(scope: &Scope<'_>, model: &Model, speech: &Speech) -> Result<MediaOutput, FlowError> {
+pub(super) async fn run(
+    scope: &Scope<'_>,
+    meter: Meter<'_>,
+    model: &Model,
+    speech: &Speech,
+) -> Result<MediaOutput, FlowError> {
     let settings = match &speech.voice_settings {
         None => Map::new(),
         Some(Json::Object(settings)) => settings.clone(),
@@ -31,6 +36,7 @@ pub(super) async fn run(scope: &Scope<'_>, model: &Model, speech: &Speech) -> Re
         Ok((formats::of_audio(&bytes).ok_or_else(|| not_media(scope, "audio", &bytes))?, bytes))
     })
     .await?;
+    meter.add(charge_for_input(speech.text.chars().count() as u64, Usage::default()));
     let wanted = speech.format.as_str();
     if found != wanted && !matches!((wanted, found), ("opus", "ogg") | ("aac", "m4a")) {
         let message = format!("It sent {found} audio, not {wanted}. Set `format` to one that it makes.");

@@ -10,25 +10,40 @@ use serde_json::{Value as Json, json};
 
 use super::super::endpoint::Endpoint;
 use super::super::failure;
-use super::{Made, exchange, formats, subtitles, tokens_of};
+use super::{Made, Meter, charge_for_input, exchange, formats, subtitles, tokens_of};
 use crate::{Scope, blocking};
 
-pub(super) async fn run(scope: &Scope<'_>, model: &Model, task: &Transcription) -> Result<Made, FlowError> {
+/// About how fast people speak.
+const CHARACTERS_A_SECOND: f64 = 15.0;
+
+pub(super) async fn run(
+    scope: &Scope<'_>,
+    meter: Meter<'_>,
+    model: &Model,
+    task: &Transcription,
+) -> Result<Made, FlowError> {
     let endpoint = &Endpoint::new(scope, model, "audio/transcriptions")?;
     let fields = fields(model, task)?;
     let format = fields["response_format"].as_str().unwrap_or("json");
-    let form = form(&fields).part("file", audio(scope, &task.audio).await?);
+    let (audio, likely_seconds) = audio(scope, &task.audio).await?;
+    let form = form(&fields).part("file", audio);
     let media_type = &format!("multipart/form-data; boundary={}", form.boundary());
     let pieces: Vec<Bytes> = form.into_stream().try_collect().await.map_err(internal)?;
     let body = &Bytes::from(pieces.concat());
     drop(pieces);
-    exchange(scope, model, || async move {
+    let (transcript, tokens) = exchange(scope, model, || async move {
         let mut download = endpoint.post_bytes(scope, media_type, body.clone()).await?;
         let mut text = download.text().await?;
         scope.secrets.distinctive_only().scrub(&mut text);
         Ok(read(format, &text)?)
     })
-    .await
+    .await?;
+    let seconds = transcript.duration.unwrap_or_else(|| {
+        let spoken = transcript.text.chars().count() as f64 / CHARACTERS_A_SECOND;
+        transcript.segments.last().map_or(spoken, |last| last.end).max(likely_seconds)
+    });
+    meter.add(charge_for_input(seconds.ceil() as u64, tokens));
+    Ok(Made { tokens, ..MediaOutput::Transcript(transcript).into() })
 }
 
 fn fields(model: &Model, task: &Transcription) -> Result<Json, FlowError> {
@@ -67,8 +82,8 @@ fn form(fields: &Json) -> Form {
     add(Form::new(), String::new(), fields)
 }
 
-/// Providers go by the name's extension, so the name is made from what the bytes are.
-async fn audio(scope: &Scope<'_>, audio: &Audio) -> Result<Part, FlowError> {
+/// Providers go by the name's extension, so the name is made from what the bytes are. Gives its likely seconds too.
+async fn audio(scope: &Scope<'_>, audio: &Audio) -> Result<(Part, f64), FlowError> {
     let (bytes, extension) = match audio {
         Audio::File(file) => {
             let (files, own) = (scope.shared.files.clone(), file.clone());
@@ -91,13 +106,14 @@ async fn audio(scope: &Scope<'_>, audio: &Audio) -> Result<Part, FlowError> {
         }
     };
     let media_type = mime_guess::from_ext(extension).first_or_octet_stream();
-    Part::bytes(bytes).file_name(format!("audio.{extension}")).mime_str(media_type.as_ref()).map_err(internal)
+    let seconds = formats::likely_seconds(&bytes);
+    let part = Part::bytes(bytes).file_name(format!("audio.{extension}")).mime_str(media_type.as_ref());
+    Ok((part.map_err(internal)?, seconds))
 }
 
-fn read(format: &str, body: &str) -> Result<Made, FlowError> {
-    let plain = |text, segments| {
-        Ok((MediaOutput::Transcript(Transcript { text, segments, ..Transcript::default() }), Usage::default()))
-    };
+/// Gives the tokens that the provider counted too.
+fn read(format: &str, body: &str) -> Result<(Transcript, Usage), FlowError> {
+    let plain = |text, segments| Ok((Transcript { text, segments, ..Transcript::default() }, Usage::default()));
     // An error can come with status 200 in any format, and some servers answer in JSON whatever they are asked.
     let is_json = serde_json::from_str::<Json>(body).is_ok_and(|json| json.is_object());
     match format {
@@ -119,7 +135,7 @@ fn read(format: &str, body: &str) -> Result<Made, FlowError> {
         duration: reply["duration"].as_f64().or(reply["usage"]["seconds"].as_f64()),
         segments: items_of(&reply["segments"]).iter().filter_map(segment).collect(),
     };
-    Ok((MediaOutput::Transcript(transcript), tokens_of(&reply)))
+    Ok((transcript, tokens_of(&reply)))
 }
 
 fn internal(error: reqwest::Error) -> FlowError {
