@@ -9,5 +9,5 @@ fn works_in_chromium() {
     let mut node = Command::new("node");
     node.args(["--test-reporter=tap", "page.test.js"]).env("FLOW", FLOW).env_remove("PAGE_FILES");
     node.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/page"));
-    assert_has(&Process::start(&mut node).wait().with_code(0).stdout, "# pass 6");
+    assert_has(&Process::start(&mut node).wait().with_code(0).stdout, "# pass 9");
 }

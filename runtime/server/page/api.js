@@ -98,11 +98,12 @@ export async function get(path, signal) {
  * @template Answer
  * @param {string} path
  * @param {Json | FormData} body
+ * @param {Record<string, string>} headers
  * @returns {Promise<Answer>}
  */
-export async function post(path, body = {}) {
-  const json = { "Content-Type": "application/json" };
-  const content = body instanceof FormData ? { body } : { body: stringify(body), headers: json };
+export async function post(path, body = {}, headers = {}) {
+  const json = { ...headers, "Content-Type": "application/json" };
+  const content = body instanceof FormData ? { body, headers } : { body: stringify(body), headers: json };
   return /** @type {Answer} */ (parse(await (await request(path, { method: "POST", ...content })).text()));
 }
 

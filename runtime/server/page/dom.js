@@ -82,14 +82,14 @@ export function toast(text) {
 }
 
 /**
- * It takes no second press while `act` is at work, and shows what `act` throws.
+ * It takes no press while it is disabled or `act` is at work, and shows what `act` throws.
  * @param {string} label
  * @param {() => unknown} act
  */
 export function button(label, act, look = "") {
   const element = h("button", { type: "button", class: look || null }, label);
   element.addEventListener("click", async () => {
-    if (element.ariaBusy) return;
+    if (element.ariaBusy || element.ariaDisabled) return;
     element.ariaBusy = "true";
     try {
       await act();

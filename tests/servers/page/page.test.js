@@ -199,6 +199,94 @@ test("a failed run is resumed, and a waiting one cancelled", async (context) => 
   assert.equal(await page.getByRole("article").count(), 0);
 });
 
+/** @type {(id: string) => Promise<string[]>} */
+const verdicts = async (id) =>
+  (await (await api(`runs/${id}`)).json()).approvals.map((/** @type {{ status: string }} */ { status }) => status);
+
+/**
+ * Moves the pointer to the first Approve, once it can be pressed.
+ * @param {Page} page
+ */
+async function aim(page) {
+  const approve = page.getByRole("button", { name: "Approve" }).first();
+  await approve.click({ trial: true });
+  await approve.hover();
+}
+
+/** @type {(page: Page, clickCount: number) => Promise<void>} */
+const clickAgain = async (page, clickCount) => {
+  await page.mouse.down({ clickCount });
+  await page.mouse.up({ clickCount });
+};
+
+test("a double click decides one request", async (context) => {
+  const [first, second] = [await start("ask", { text: "First?" }), await start("ask", { text: "Second?" })];
+  context.after(() => api(`runs/${second}/cancel`, {}));
+  const { page } = await open(context, "#/approvals");
+  await aim(page);
+  await clickAgain(page, 1);
+  await page.getByText("First?").first().waitFor({ state: "detached" });
+  await clickAgain(page, 2);
+  await page.mouse.move(0, 0);
+  await page.getByRole("button", { name: "Reject" }).click();
+  await page.getByText("Nothing waits for a decision.").waitFor();
+  assert.deepEqual([await verdicts(first), await verdicts(second)], [["approved"], ["rejected"]]);
+});
+
+test("a click that was meant for a request that has gone decides no other", async (context) => {
+  const [first, second] = [await start("ask", { text: "First?" }), await start("ask", { text: "Second?" })];
+  context.after(() => api(`runs/${second}/cancel`, {}));
+  const { page } = await open(context, "#/approvals");
+  await aim(page);
+  await api(`runs/${first}/cancel`, {});
+  await page.getByText("First?").first().waitFor({ state: "detached" });
+  await clickAgain(page, 1);
+
+  // A finger does not hover, so it may come down just as the card moves up.
+  await page.clock.install();
+  await page.clock.pauseAt(Date.now() + 60_000);
+  await page.mouse.move(0, 0);
+  await page.getByRole("button", { name: "Approve" }).click({ force: true });
+  await page.clock.resume();
+  await page.getByRole("button", { name: "Reject" }).click();
+  await page.getByText("Nothing waits for a decision.").waitFor();
+  assert.deepEqual(await verdicts(second), ["rejected"]);
+});
+
+test("a double click, or a second press after a lost answer, starts one run", async (context) => {
+  const count = async () => (await (await api("runs?flow=twice")).json()).runs.length;
+  const { page, faults } = await open(context, "#/flows/twice");
+  await field(page, "n").fill("1");
+  // The form is still there when the second click comes.
+  const loading = new Promise((done) => page.route("**/steps?*", done, { times: 1 }));
+  await press(page, "Start run");
+  const held = /** @type {import("playwright-core").Route} */ (await loading);
+  await clickAgain(page, 2);
+  await held.continue();
+  await reaches(page, "succeeded");
+  assert.equal(await count(), 1);
+
+  const loseAnswer = async (/** @type {string} */ n) => {
+    const lose = (/** @type {import("playwright-core").Route} */ route) => route.fetch().then(() => route.abort());
+    await page.route("**/twice/runs?*", lose, { times: 1 });
+    await page.getByRole("link", { name: "Run again" }).click();
+    await field(page, "n").fill(n);
+    await press(page, "Start run");
+    await page.getByRole("alert").getByText("The server does not answer.").first().waitFor();
+  };
+  await loseAnswer("1");
+  await press(page, "Start run");
+  await reaches(page, "succeeded");
+  assert.equal(await count(), 2);
+
+  await loseAnswer("2");
+  await field(page, "n").fill("21");
+  await press(page, "Start run");
+  await part(page, "Output").getByText("42").waitFor();
+  assert.equal(await count(), 4);
+  assert.deepEqual(faults.splice(0), Array(2).fill("Failed to load resource: net::ERR_FAILED"));
+});
+
 test("a large run has few rows, and is walked by keyboard", async (context) => {
   const count = Number(process.env.WIDE ?? 2000);
   const { page } = await open(context, `#/runs/${await start("wide", { count })}`);
@@ -233,8 +321,9 @@ test("the token is asked for, the theme is kept, and an edited file is followed"
   await press(page, "Theme: light");
   await page.getByRole("link", { name: "Flows" }).click();
   await page.reload();
-  await page.getByRole("link", { name: "findOrder" }).click();
+  await page.getByRole("link", { name: "support", exact: true }).click();
   await page.getByText("0 9 29 2 *").waitFor();
+  assert.equal(await page.getByRole("link", { name: /findOrder|refund/ }).count(), 0);
   assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), "rgb(15, 19, 25)");
 
   await page.getByRole("link", { name: "twice" }).click();

@@ -20,6 +20,29 @@ function forRequest(value) {
   return Object.fromEntries(Object.entries(value).map(([name, part]) => [name, forRequest(part)]));
 }
 
+/**
+ * Its key is kept until the run is known, so that asking again after a lost answer gives the same run.
+ * @param {string} flow
+ * @param {Json} values
+ * @returns {Promise<Run>}
+ */
+async function startOnce(flow, values) {
+  const place = `flow.start.${flow}`;
+  const earlier = sessionStorage.getItem(place);
+  const key = earlier ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  sessionStorage.setItem(place, key);
+  try {
+    const run = /** @type {Run} */ (await post(url`flows/${flow}/runs?wait=false`, values, { "Idempotency-Key": key }));
+    sessionStorage.removeItem(place);
+    return run;
+  } catch (error) {
+    if (earlier === null || !(error instanceof Refusal && error.status === 409)) throw error;
+    // The key belongs to a run with other arguments.
+    sessionStorage.removeItem(place);
+    return startOnce(flow, values);
+  }
+}
+
 /** @param {string} text */
 function shellWord(text) {
   return `'${text.replaceAll("'", "'\\''")}'`;
@@ -102,8 +125,8 @@ export class RunForm {
     const reading = { places: new Map(), failed: false };
     this.#start.ariaBusy = "true";
     try {
-      const values = forRequest(await this.#read(reading));
-      const run = /** @type {Run} */ (await post(url`flows/${this.#flow.name}/runs?wait=false`, values));
+      const run = await startOnce(this.#flow.name, forRequest(await this.#read(reading)));
+      // The button stays busy, since the form is shown until the run's page has loaded.
       location.hash = url`#/runs/${run.id}`;
     } catch (error) {
       const path = error instanceof Refusal && typeof error.path === "string" ? error.path : "";
@@ -114,7 +137,7 @@ export class RunForm {
       else fill(this.#problem, messageOf(error)).hidden = false;
       const wrong = this.element.querySelector("[aria-invalid=true]");
       /** @type {HTMLElement | null} */ (wrong?.querySelector("input, textarea, select") ?? wrong)?.focus();
+      this.#start.ariaBusy = null;
     }
-    this.#start.ariaBusy = null;
   }
 }
