@@ -47,11 +47,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
 
-    /// A name by which the server is reached, besides localhost. Can be repeated
+    /// A name by which the server is reached, besides localhost. Needs a token. Can be repeated
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
 
-    /// Serve only this flow. Can be repeated
+    /// Serve only this flow. Can be repeated [default: all but @destructive flows and agents' tools]
     #[arg(long, value_name = "NAME")]
     flow: Vec<String>,
 

@@ -1,10 +1,11 @@
 //! The flows that are served, and the names that they go by.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use flow_engine::Loaded;
-use flow_ir::{Flow, Key, Param, Program, Type, key_name};
+use flow_ir::{Expr, Flow, Key, Param, Program, Type, key_name};
 use flow_machine::Res;
 use flow_protocol::{ErrorType, FlowError};
 
@@ -30,13 +31,16 @@ pub(crate) struct Served {
 }
 
 impl Catalog {
-    /// With names in `only`, serves just those flows.
+    /// With names in `only`, serves just those flows. Otherwise it leaves out those that a guardrail may stand before.
     pub fn new(files: Vec<Loaded>, only: &[String]) -> Result<Catalog, String> {
         let mut flows: Vec<Served> = files.iter().flat_map(flows_of).collect();
         if let Some(unknown) = only.iter().find(|name| !flows.iter().any(|flow| flow.answers_to(name))) {
             return Err(format!("there is no flow `{unknown}`; these files have {}", listed(&flows)));
         }
-        flows.retain(|flow| only.is_empty() || only.iter().any(|name| flow.answers_to(name)));
+        match only {
+            [] => withhold_guarded(&mut flows, &files),
+            _ => flows.retain(|flow| only.iter().any(|name| flow.answers_to(name))),
+        }
         flows.retain(|flow| {
             let Some(Param { name, ty, .. }) = flow.impossible_param() else { return true };
             note(format!(
@@ -86,15 +90,50 @@ fn listed(flows: &[Served]) -> String {
     if names.is_empty() { "no flows".to_owned() } else { names.join(", ") }
 }
 
+fn withhold_guarded(flows: &mut Vec<Served>, files: &[Loaded]) {
+    // A key counts from the file that was compiled, so two programs know one flow by different keys.
+    let tools: HashSet<String> = files.iter().flat_map(|file| tools_in(&file.program)).filter_map(long_name).collect();
+    flows.retain(|flow| {
+        let reason = match flow.flow.signature.destructive {
+            true => "@destructive",
+            false if tools.contains(&flow.long_name) => "an agent's tool",
+            false => return true,
+        };
+        note(format!("`{}` in {} is {reason}, so it is served only if --flow names it.", flow.name, flow.source));
+        false
+    });
+}
+
+/// The flows that are used as values, but for a schedule's own.
+fn tools_in<'a>(program: &'a Program) -> Vec<&'a Key> {
+    let mut tools = Vec::new();
+    let mut visit = |expr: &'a Expr| {
+        if let Expr::Flow(key) = expr {
+            tools.push(key);
+        }
+    };
+    program.flows.values().for_each(|flow| flow.graph.walk_exprs(&mut visit));
+    let defaults = program.flows.values().flat_map(|flow| &flow.signature.params).flat_map(|param| &param.default);
+    let constants = program.constants.iter().filter(|(key, _)| program.schedules.iter().all(|it| it.key != **key));
+    let others = (constants.map(|(_, expr)| &**expr))
+        .chain(program.functions.values().map(|function| &function.body))
+        .chain(program.schedules.iter().map(|schedule| &schedule.input));
+    defaults.chain(others).for_each(|expr| expr.walk(&mut visit));
+    tools
+}
+
+fn long_name(key: &Key) -> Option<String> {
+    let stem = Path::new(key.rsplit_once('#')?.0).file_stem()?.to_string_lossy();
+    Some(format!("{}-{}", stem.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"), key_name(key)))
+}
+
 fn flows_of(file: &Loaded) -> impl Iterator<Item = Served> {
     file.program.entries.iter().filter_map(|key| {
-        let stem = Path::new(key.rsplit_once('#')?.0).file_stem()?.to_string_lossy();
-        let stem = stem.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
         let flow = file.program.flows.get(key)?;
         let params = flow.signature.params.iter().filter(|param| !is_private(&file.program, param.ty.required(), 0));
         Some(Served {
             name: key_name(key).to_owned(),
-            long_name: format!("{stem}-{}", key_name(key)),
+            long_name: long_name(key)?,
             key: key.clone(),
             flow: flow.clone(),
             params: params.cloned().collect(),

@@ -1,5 +1,7 @@
 //! The token, `Host` and `Origin`, and secrets.
 
+use std::io::{BufRead, BufReader};
+
 use serde_json::json;
 
 use super::client::{JSON, Served};
@@ -31,6 +33,22 @@ fn it_listens_beyond_loopback_only_with_a_good_token() {
 }
 
 #[test]
+fn it_is_served_through_a_proxy_only_with_a_token() {
+    let project = Project::new(ASK);
+    let mut process = Process::start(Served::command(&project).args(["--allow-host", "flows.example.com"]));
+    let mut url = String::new();
+    BufReader::new(process.child().stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
+    assert_eq!(url, "");
+    assert_has(&process.wait().with_code(2).stderr, "--allow-host needs a token");
+
+    let (open, proxied) = (Served::start(&project, &[]), ("X-Forwarded-For", "192.0.2.1"));
+    assert_has(&open.request("POST", "/flows/main/runs", &[proxied], b"").error(403, "FORBIDDEN"), "FLOW_TOKEN");
+    assert_eq!(open.request("GET", "/health", &[proxied], b"").status, 200);
+    let (closed, bearer) = (Served::of(Served::command(&project).env("FLOW_TOKEN", TOKEN)), format!("Bearer {TOKEN}"));
+    assert_eq!(closed.request("POST", "/flows/main/runs", &[proxied, ("Authorization", &bearer)], b"").status, 202);
+}
+
+#[test]
 fn every_operation_but_health_needs_the_token() {
     let project = Project::new(ASK);
     project.write("token", format!("\u{feff}{TOKEN}\r\n"));
@@ -58,8 +76,11 @@ fn every_operation_but_health_needs_the_token() {
 #[test]
 fn another_web_page_can_neither_start_nor_approve_nor_read() {
     let project = Project::new(ASK);
-    let served = Served::start(&project, &["--allow-host", "flows.example.com"]);
-    let approve = request_of(&served.post("/flows/main/runs", json!({})).with(202)) + "/approve";
+    let served =
+        Served::of(Served::command(&project).args(["--allow-host", "flows.example.com"]).env("FLOW_TOKEN", TOKEN));
+    let (open, bearer) = (Served::start(&project, &[]), format!("Bearer {TOKEN}"));
+    let approve = request_of(&open.post("/flows/main/runs", json!({})).with(202)) + "/approve";
+    let token = ("Authorization", &*bearer);
     let foreign = [
         ("Origin", "https://other.example"),
         ("Origin", "null"),
@@ -76,7 +97,13 @@ fn another_web_page_can_neither_start_nor_approve_nor_read() {
         for (method, path) in
             [("POST", "/flows/main/runs"), ("POST", &approve), ("POST", "/mcp"), ("GET", "/runs"), ("GET", "/")]
         {
-            assert_has(&served.request(method, path, &[JSON, header], b"{}").error(403, "FORBIDDEN"), header.0);
+            // With a token, any address is a host.
+            for server in [&open, &served].into_iter().take(if header.1 == "0.0.0.0" { 1 } else { 2 }) {
+                assert_has(
+                    &server.request(method, path, &[JSON, token, header], b"{}").error(403, "FORBIDDEN"),
+                    header.0,
+                );
+            }
         }
     }
     let own: [&[_]; 5] = [
@@ -87,7 +114,7 @@ fn another_web_page_can_neither_start_nor_approve_nor_read() {
         &[("Origin", "https://flows.example.com")],
     ];
     for headers in own {
-        let runs = served.request("GET", "/runs", headers, b"").with(200)["runs"].take();
+        let runs = served.request("GET", "/runs", &[headers, &[token]].concat(), b"").with(200)["runs"].take();
         assert_eq!((runs.as_array().unwrap().len(), &runs[0]["status"]), (1, &json!("waiting")));
     }
     assert_eq!(served.get("/").header("x-frame-options"), Some("DENY"));

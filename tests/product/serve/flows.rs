@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::client::Served;
+use super::client::{JSON, Served};
 use super::{id_of, request_of};
 use crate::support::{Project, assert_has, wait_until};
 
@@ -34,6 +34,46 @@ fn flows_of_one_name_are_told_apart_by_their_files() {
     assert_has(&refusal(&[], 2), "would both be served as `main-main`");
     project.write("more/main.flow", "flow broken() -> int { output: absent }");
     assert_has(&refusal(&[], 1), "absent");
+}
+
+#[test]
+fn destructive_flows_and_agents_tools_are_served_only_when_named() {
+    let project = Project::new(
+        r#"use { lookUp, grouped } from "shop/tools.flow"
+        resource ai: openai { name: "m", baseUrl: "http://127.0.0.1:9/v1" }
+        resource group: toolset { tools <- [grouped] }
+        resource daily: schedule { cron: "0 0 29 2 *", run <- report }
+        flow report() -> int { output: 1 }
+        @destructive
+        flow refund() -> int { output: 2 }
+        flow main() -> string { node help: agent { ai <- ai, tools <- [lookUp, group], prompt: "Hi" }, output: help.response }"#,
+    );
+    project.write(
+        "shop/tools.flow",
+        "/// Finds.\nflow lookUp() -> int { output: 3 }\n/// Too.\nflow grouped() -> int { output: 4 }\nflow plain() {}",
+    );
+    let served = Served::start(&project, &[]);
+    assert_eq!(names(&served), json!(["report", "main", "plain"]));
+    let mcp = |served: &Served, method: &str, params: Json| {
+        let message = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string();
+        let headers = [JSON, ("Accept", "application/json, text/event-stream")];
+        served.request("POST", "/mcp", &headers, message.as_bytes()).text()
+    };
+    let (tools, document) = (mcp(&served, "tools/list", json!({})), served.get("/openapi.json").text());
+    assert_has(&tools, "\"plain\"");
+    for name in ["refund", "main-refund", "lookUp", "tools-lookUp", "grouped"] {
+        served.post(&format!("/flows/{name}/runs"), json!({})).error(404, "NOT_FOUND");
+        assert_has(&mcp(&served, "tools/call", json!({ "name": name, "arguments": {} })), "there is no flow");
+        assert!(!tools.contains(name) && !document.contains(name));
+    }
+    assert_eq!(served.get("/runs").with(200)["runs"], json!([]));
+    wait_until(|| {
+        served.log().contains("`refund` in main.flow is @destructive, so it is served only if --flow names it")
+    });
+
+    let named = Served::start(&project, &["--flow", "refund", "--flow", "tools-lookUp"]);
+    assert_eq!(names(&named), json!(["refund", "lookUp"]));
+    assert_eq!(named.post("/flows/refund/runs", json!({})).with(200)["output"], 2);
 }
 
 #[test]

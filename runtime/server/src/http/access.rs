@@ -13,6 +13,9 @@ use subtle::ConstantTimeEq;
 use super::problem::{Answer, Problem};
 
 const MIN_TOKEN_CHARACTERS: usize = 16;
+pub(super) const HOW_TO_SET_TOKEN: &str = "set FLOW_TOKEN or use --token-file";
+/// A proxy or a tunnel adds one of these, also where it puts the server's own address in `Host`.
+const PROXY_HEADERS: [&str; 5] = ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"];
 
 pub struct Access {
     /// A hash, so that comparing takes the same time for a guess of any length.
@@ -28,6 +31,11 @@ impl Access {
             return Err(format!(
                 "the token must have at least {MIN_TOKEN_CHARACTERS} ASCII characters and no space; \
                  `openssl rand -hex 32` makes one"
+            ));
+        }
+        if let (None, [host, ..]) = (token, hosts) {
+            return Err(format!(
+                "whoever can reach {host} could run these flows, so --allow-host needs a token: {HOW_TO_SET_TOKEN}"
             ));
         }
         let hosts = hosts.iter().map(|host| {
@@ -93,6 +101,9 @@ pub(super) async fn require_token(State(access): State<Arc<Access>>, request: Re
             None => Some("this needs the header `Authorization: Bearer TOKEN`"),
         };
         problem.map_or(Ok(()), |message| Err(Problem::new(StatusCode::UNAUTHORIZED, message)))?;
+    } else if let Some(name) = PROXY_HEADERS.into_iter().find(|name| request.headers().contains_key(*name)) {
+        let message = format!("`{name}` says that this came through a proxy, so the server needs a token");
+        return Err(Problem::new(StatusCode::FORBIDDEN, format!("{message}: {HOW_TO_SET_TOKEN}")));
     }
     Ok(next.run(request).await)
 }
