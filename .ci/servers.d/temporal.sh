@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC2154 # .ci/servers sets the variables
 
-# temporal_server NAME SETTING…: sets `port`.
+# temporal_server NAME SETTING…: sets `port` and `metrics_port`.
 temporal_server() {
   local name=$1 setting settings=()
   for setting in "${@:2}"; do settings+=(--dynamic-config-value "$setting"); done
-  port=$(free_port)
+  port=$(free_port) metrics_port=$(free_port)
   start "$name" "$port" env TEMPORAL_VERSION_CHECK_DISABLED=1 temporal server start-dev --headless --ip 127.0.0.1 \
-    --port "$port" --namespace other --log-level error "${settings[@]}"
+    --port "$port" --metrics-port "$metrics_port" --namespace other --namespace counted --log-level error "${settings[@]}"
   for _ in {1..100}; do
     temporal workflow list --address "127.0.0.1:$port" --namespace other &>/dev/null && return
     sleep 0.2
@@ -57,9 +57,9 @@ start_temporal() {
   install temporal from_conda temporalio-cli rclone nginx
   # shellcheck source=/dev/null
   source .ci/servers.d/browser.sh && start_browser
-  local port
+  local port metrics_port
   temporal_server temporal
-  export TEMPORAL_URL=127.0.0.1:$port
+  export TEMPORAL_URL=127.0.0.1:$port TEMPORAL_METRICS_URL=127.0.0.1:$metrics_port
   # It ends a workflow whose history is longer than a few dozen calls.
   temporal_server temporal-small limit.historyCount.suggestContinueAsNew=50 limit.historyCount.error=300
   export TEMPORAL_SMALL_URL=127.0.0.1:$port

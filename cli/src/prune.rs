@@ -1,11 +1,13 @@
 //! `flow prune`.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use flow_engine::{Status, Summary, unix_ms};
+use flow_effects::Effects;
+use flow_engine::{Engine, RunBuffers, Status, Summary, unix_ms};
 use flow_protocol::{ErrorType, FlowError};
 
-use crate::exit::{Done, block_on, note, print};
+use crate::exit::{Done, block_on, note, print, printable};
 use crate::home;
 use crate::runs::status_parser;
 use crate::words::{counted, parse_duration};
@@ -13,7 +15,7 @@ use crate::words::{counted, parse_duration};
 /// A file that is younger may be that of a run which is about to start, or which keeps no journal.
 const STRAY_FILE_MS: i64 = 24 * 3600 * 1000;
 
-/// Delete old runs, with the values and files that only they hold
+/// Delete old runs, with the values, files and buffers that only they hold
 ///
 /// Prints the id of each run that it deletes. A run that a process is working on is never deleted. Unless runs
 /// are named, it also deletes the old files that no run holds, such as uploads that were never used.
@@ -51,10 +53,15 @@ pub fn run(args: Args) -> Done {
         let message = format!("a process is working on run {id}; stop it with `flow cancel {id}` first");
         return Err(FlowError::new(ErrorType::Conflict, message).into());
     }
-    let ids = match args.dry_run {
-        true => chosen.into_iter().map(|run| run.id).collect(),
-        false => block_on(async { Ok(engine.delete(&chosen).await?) })?,
+    let (ids, buffers) = match args.dry_run {
+        true => (chosen.into_iter().map(|run| run.id).collect(), Vec::new()),
+        false => {
+            let buffers = engine.buffers(&chosen)?;
+            (engine.delete(&chosen)?, buffers)
+        }
     };
+    // Before anything else can fail, since nothing will name these buffers again.
+    let erased = if args.dry_run { Ok(()) } else { erase(&engine, &effects, buffers, &ids) };
     ids.iter().try_for_each(print)?;
     let verb = if args.dry_run { "Would delete" } else { "Deleted" };
     note(match ids.len() {
@@ -70,5 +77,20 @@ pub fn run(args: Args) -> Done {
     if strays > 0 {
         note(format!("{verb} {} that no run holds.", counted(strays, "file")));
     }
-    Ok(())
+    erased
+}
+
+/// Removes what the deleted runs have left: first from the journal, which makes room on a full disk.
+fn erase(engine: &Engine, effects: &Effects, mut buffers: Vec<RunBuffers>, deleted: &[String]) -> Done {
+    let compacted = engine.compact();
+    let deleted: HashSet<&String> = deleted.iter().collect();
+    buffers.retain(|buffers| deleted.contains(&buffers.run));
+    if !buffers.is_empty() {
+        for (buffers, error) in block_on(async { Ok(RunBuffers::delete(&buffers, effects).await) })? {
+            let RunBuffers { run, scope, .. } = buffers;
+            let advice = format!("`flow memory forget {scope} --store …` removes them");
+            note(printable(&format!("warning: the buffers of run {run} stay in their store ({error}); {advice}")));
+        }
+    }
+    Ok(compacted?)
 }

@@ -20,10 +20,20 @@ pub struct Args {
     #[arg(long, alias = "grace", value_name = "DURATION", default_value = "25s", value_parser = words::parse_duration)]
     drain: Duration,
 
+    /// The longest pause between a call's heartbeats, which carry its tokens and find out that it was cancelled.
+    /// Temporal Cloud bills each
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = heartbeat)]
+    heartbeat: Duration,
+
     #[command(flatten)]
     cluster: cluster::Args,
 }
 
+fn heartbeat(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_millis(300)..=Duration::from_secs(15);
+    words::parse_duration(text).ok().filter(|pause| allowed.contains(pause)).ok_or("write a duration from 300ms to 15s")
+}
+
 pub fn run(args: Args) -> Done {
-    args.cluster.require()?.work(args.max_calls.get(), args.drain)
+    args.cluster.require()?.work(args.max_calls.get(), args.drain, args.heartbeat)
 }

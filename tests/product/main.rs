@@ -18,6 +18,8 @@ mod media;
 mod memory;
 mod patterns;
 mod pii;
+#[cfg(unix)]
+mod privacy;
 mod recording;
 mod resuming;
 mod running;

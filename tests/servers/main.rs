@@ -5,6 +5,7 @@ mod conformance;
 #[macro_use]
 #[path = "../../runtime/stores/tests/contract/mod.rs"]
 mod contract;
+mod full_disk;
 mod knowledge;
 mod mcp;
 mod mcp_server;

@@ -2,8 +2,10 @@
 
 mod alike;
 mod connecting;
+mod heartbeats;
 mod large;
 mod local;
+mod schedules;
 mod serving;
 mod traces;
 mod workers;

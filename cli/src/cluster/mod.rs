@@ -40,7 +40,7 @@ pub trait Cluster {
         driver: &Driver,
     ) -> Result<(Approval, Ended), Stop>;
 
-    fn work(&self, max_calls: usize, grace: Duration) -> Done;
+    fn work(&self, max_calls: usize, grace: Duration, heartbeat: Duration) -> Done;
 }
 
 #[cfg(not(feature = "temporal"))]

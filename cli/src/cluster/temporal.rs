@@ -114,11 +114,13 @@ impl Cluster for Connected {
         Ok((approval.expect("a run is attended to only after its decision"), ended))
     }
 
-    fn work(&self, max_calls: usize, grace: Duration) -> Done {
+    fn work(&self, max_calls: usize, grace: Duration, heartbeat: Duration) -> Done {
         let (effects, calls) = (Effects::from_env(home::path()), new_runtime()?);
         self.runtime.block_on(async {
             let (mut first, mut second) = (Signals::listen()?, Signals::listen()?);
-            let worker = Worker::new(&self.cluster, effects.clone(), calls.handle().clone(), max_calls, grace).await?;
+            let worker =
+                Worker::new(&self.cluster, effects.clone(), calls.handle().clone(), max_calls, grace, heartbeat)
+                    .await?;
             note(format!("Working for {}.", self.name()));
             let stop = async {
                 first.next().await;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use flow_engine::Update;
 use flow_server::report;
+use flow_stores::private;
 
 use crate::exit::{Stop, note};
 
@@ -21,7 +22,8 @@ pub struct EventFile {
 impl EventFile {
     /// What the file holds stays until [`EventFile::clear`], in case the run does not start.
     pub fn open(path: &Path) -> Result<EventFile, Stop> {
-        let file = (path != Path::new("-")).then(|| File::options().create(true).append(true).open(path)).transpose();
+        let open = || private::file_options().create(true).append(true).open(path).inspect(|_| private::restrict(path));
+        let file = (path != Path::new("-")).then(open).transpose();
         let file = file.map_err(|error| Stop::Usage(format!("cannot write events to {}: {error}", path.display())))?;
         Ok(EventFile { file, broken: false })
     }

@@ -10,7 +10,7 @@ use flow_engine::Loaded;
 use flow_server::{Catalog, Server};
 
 use crate::exit::{Stop, note, printable};
-use crate::sources;
+use crate::{project, sources};
 
 /// Looking works on every file system and with every editor, which notifications do not.
 const POLL: Duration = Duration::from_millis(300);
@@ -39,7 +39,14 @@ fn stamp(path: &Path) -> Stamp {
 fn load(path: &Path) -> (Result<Loaded, Stop>, Stamps) {
     let (sender, read) = mpsc::channel();
     let program = sources::load_to_run(path, move |path| drop(sender.send((path.to_owned(), stamp(path)))));
-    let loaded = program.map(|program| Loaded { program: Arc::new(program), source: path.display().to_string() });
+    let loaded = program.and_then(|mut program| {
+        // A file that has lost its last schedule still needs its project, to delete that schedule on a cluster.
+        if program.project.is_none() {
+            let stored = project::stored(path).map_err(Stop::Usage)?;
+            program.project = Some(stored.unwrap_or_else(|| project::name_by_path(&project::folder_of(path))).into());
+        }
+        Ok(Loaded { program: Arc::new(program), source: path.display().to_string() })
+    });
     (loaded, read.try_iter().collect())
 }
 

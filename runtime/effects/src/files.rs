@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 use flow_ir::{FileRef, Secret, Type, Value};
 use flow_protocol::{ErrorType, FlowError};
+use flow_stores::private;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
@@ -144,6 +145,11 @@ impl FileStore {
     }
 
     fn write_synced(&self, name: &str, mut content: impl Read) -> io::Result<(String, u64)> {
+        if let Some(home) = self.root.ancestors().nth(2) {
+            let is_new = !home.is_dir();
+            private::claim_home(home)?;
+            home.parent().filter(|_| is_new).map(sync_folder).transpose()?;
+        }
         create_folder_synced(&self.root)?;
         let mut draft = tempfile::NamedTempFile::new_in(&self.root)?;
         let (mut hash, mut size, mut buffer) = (Sha256::new(), 0, vec![0; 1 << 16]);
@@ -187,7 +193,7 @@ fn check_name(name: &str) -> Result<(), FlowError> {
 fn create_folder_synced(folder: &Path) -> io::Result<()> {
     let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
     create_folder_synced(parent)?;
-    fs::create_dir_all(folder)?;
+    private::create_folder(folder)?;
     sync_folder(parent)
 }
 

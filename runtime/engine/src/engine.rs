@@ -52,7 +52,7 @@ type Mailbox = (Flight, UnboundedReceiver<Message>);
 impl Engine {
     /// Opens the journal in the folder `home`, or makes one.
     pub fn open(home: &Path, world: impl World) -> Res<Engine> {
-        Ok(Engine::on(Arc::new(Journal::open(home)?), world))
+        Ok(Engine::on(Arc::new(Journal::open(home)?.with_reserve()), world))
     }
 
     pub(crate) fn on(journal: Arc<Journal>, world: impl World) -> Engine {
@@ -66,7 +66,10 @@ impl Engine {
 
     /// As [`Engine::open`], but where there is no journal it makes none, and so knows no run.
     pub fn open_existing(home: &Path, world: impl World) -> Res<Engine> {
-        if Journal::exists(home) { Engine::open(home, world) } else { Ok(Engine::without_journal(world)) }
+        match Journal::exists(home) {
+            true => Ok(Engine::on(Arc::new(Journal::open(home)?), world)),
+            false => Ok(Engine::without_journal(world)),
+        }
     }
 
     pub(crate) fn journal(&self) -> Option<&Arc<Journal>> {

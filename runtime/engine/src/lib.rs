@@ -3,6 +3,7 @@
 //! An [`Engine`] is shared by all runs in a process. A [`Run`] holds a machine, so it stays on its thread: many at
 //! once go on a `LocalSet`, and their commits are grouped.
 
+mod buffers;
 mod embedded;
 mod engine;
 mod fingerprint;
@@ -20,6 +21,7 @@ mod world;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use buffers::RunBuffers;
 pub use embedded::Embedded;
 pub use engine::{Engine, Followed};
 pub use fingerprint::{Fingerprint, of as fingerprint};
@@ -31,7 +33,7 @@ pub use new_run::{NewRun, Reuse, leaves, require_secrets, run_id, variables};
 pub use replay::Replay;
 pub use reuse::{Blame, Downstream};
 pub use run::{Ending, Run};
-pub use service::{Counts, Filter, Loaded, Notice, OnEnd, Position, RunState, Service};
+pub use service::{Counts, Filter, Loaded, Notice, OnEnd, Position, RunState, Service, Warn};
 pub use watch::{Handle, Options, Update};
 pub use world::World;
 

@@ -9,9 +9,6 @@ use flow_machine::Res;
 use crate::journal::{approvals, prune, runs};
 use crate::{Approval, Engine, History, Summary, history};
 
-/// How many runs one transaction deletes, so that other processes are not kept waiting.
-const RUNS_A_TRANSACTION: usize = 64;
-
 impl Engine {
     /// The newest runs that `keep` accepts.
     pub fn runs(&self, keep: impl Fn(&Summary) -> bool, limit: usize) -> Res<Vec<Summary>> {
@@ -40,26 +37,27 @@ impl Engine {
         journal.read(|db| history::read(db, runs::find(db, id)?.observed(journal.home())))
     }
 
-    /// Deletes these runs with the values and files that only they hold, and gives the ids of those that it deleted.
-    /// A run that has an owner, or has changed since it was listed, stays.
-    pub async fn delete(&self, listed: &[Summary]) -> Res<Vec<String>> {
+    /// Deletes these runs with the files that only they hold, and gives the ids of those that it deleted. A run that
+    /// has an owner, or has changed since it was listed, stays. Their values stay until [`Engine::compact`].
+    pub fn delete(&self, listed: &[Summary]) -> Res<Vec<String>> {
         let Some(journal) = self.journal() else { return Ok(Vec::new()) };
         let store = FileStore::new(journal.home());
         let newest = listed.iter().map(|run| run.updated_unix_ms).max().unwrap_or_default();
         let mut deleted = Vec::new();
-        for chunk in listed.chunks(RUNS_A_TRANSACTION) {
-            let runs = chunk.to_vec();
-            let results: Vec<Option<Vec<FileRef>>> =
-                journal.write(move |db, owner| runs.iter().map(|run| prune::delete(db, owner, run)).collect()).await?;
-            for (run, files) in chunk.iter().zip(results).filter_map(|(run, files)| Some((run, files?))) {
+        journal.prune(|pruner| {
+            pruner.delete(listed, |run, files| {
                 // An interrupted run's row is older than the files that it wrote.
                 let until = if run.status.has_ended() { newest } else { crate::unix_ms() };
                 files.iter().for_each(|file| remove_file(&store, file, until));
                 deleted.push(run.id.clone());
-            }
-        }
-        journal.write(|db, _| prune::sweep(db)).await?;
+            })
+        })?;
         Ok(deleted)
+    }
+
+    /// Erases all that is left of deleted runs, in the write-ahead log too, and gives the space back.
+    pub fn compact(&self) -> Res<()> {
+        self.journal().map_or(Ok(()), |journal| journal.prune(prune::Pruner::compact))
     }
 
     /// The files that no run holds and that nobody has stored since this time, such as uploads that were never used.

@@ -65,7 +65,12 @@ pub trait Service: Send + Sync + 'static {
 
     /// Replaces the schedules with those of these files. Gives `false` if this service keeps no time, so that the
     /// caller must fire them.
-    async fn set_schedules(&self, files: &[Loaded]) -> Res<bool>;
+    async fn set_schedules(&self, files: &[Loaded], warn: Warn) -> Res<bool>;
+
+    /// Fails if runs cannot be recorded for lack of space. It is cheap while all is well.
+    async fn require_room(&self) -> Res<()> {
+        Ok(())
+    }
 
     /// Called once by a server, before it listens.
     async fn open(&self, _on_end: OnEnd) -> Res<()> {
@@ -78,6 +83,9 @@ pub trait Service: Send + Sync + 'static {
 
 /// Is told of each run that ends in this process.
 pub type OnEnd = Arc<dyn Fn(&Summary) + Send + Sync>;
+
+/// Is told what an operator should know.
+pub type Warn = fn(&str);
 
 pub struct RunState {
     pub summary: Summary,

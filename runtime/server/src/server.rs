@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::catalog::{Catalog, Served};
 use crate::input::Given;
 use crate::metrics::Metrics;
-use crate::schedules;
+use crate::{note, schedules};
 
 pub struct Settings {
     pub home: PathBuf,
@@ -57,7 +57,7 @@ impl Server {
         let (metrics, catalog) = (server.metrics.clone(), server.catalog.subscribe());
         let on_end = move |run: &Summary| metrics.ended(catalog.borrow().name_of(&run.flow), run);
         server.service.open(Arc::new(on_end)).await?;
-        if !server.service.set_schedules(&server.catalog().files).await? {
+        if !server.service.set_schedules(&server.catalog().files, |text| note(text)).await? {
             let (service, home) = (server.service.clone(), server.settings.home.clone());
             tokio::spawn(schedules::run(service, server.files.subscribe(), home, server.draining.clone()));
         }
@@ -66,7 +66,7 @@ impl Server {
 
     /// Runs under way keep the program that they started with.
     pub async fn reload(&self, catalog: Catalog) -> Res<()> {
-        self.service.set_schedules(&catalog.files).await?;
+        self.service.set_schedules(&catalog.files, |text| note(text)).await?;
         self.files.send_replace(catalog.files.clone());
         self.catalog.send_replace(Arc::new(catalog));
         Ok(())

@@ -9,6 +9,7 @@ mod mongo;
 mod neo4j;
 mod operations;
 mod postgres;
+pub mod private;
 mod rows;
 mod sqlite;
 mod vectors;
@@ -63,7 +64,7 @@ impl Stores {
         // A value from a file or a pipe often ends in a line break.
         let reveal = |secret| reveal(secret).map(|value| value.trim().to_owned());
         Ok(match store {
-            Store::Sqlite { path } => Box::new(sqlite::Sqlite::new(self.file(path.as_deref()))),
+            Store::Sqlite { path } => Box::new(sqlite::Sqlite::new(self.file(path.as_deref()), path.is_none())),
             Store::Postgres { url } => Box::new(postgres::Postgres::connect(&reveal(url)?).await?),
             #[cfg(feature = "mongodb")]
             Store::Mongodb { url, database } => Box::new(mongo::Mongo::connect(&reveal(url)?, database).await?),

@@ -20,13 +20,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::admission::admit_call;
 use crate::files::Files;
+use crate::heartbeat::beat;
 use crate::news::News;
-use crate::wire::{self, Done, INLINE_BYTES, Job, Needs, Prepared};
-
-/// A heartbeat's answer is also how an activity hears that it was cancelled.
-const HEARTBEAT: Duration = Duration::from_secs(2);
-/// The pause between heartbeats while tokens stream.
-pub const QUICKEST_HEARTBEAT: Duration = Duration::from_millis(300);
+use crate::wire::{self, Done, Job, Needs, Prepared};
 
 #[derive(Clone)]
 pub struct Activities {
@@ -36,6 +32,8 @@ pub struct Activities {
     pub home: String,
     pub calls: tokio::runtime::Handle,
     pub stopping: CancellationToken,
+    /// The longest pause between the heartbeats of a call.
+    pub heartbeat: Duration,
 }
 
 #[activities]
@@ -54,12 +52,13 @@ impl Activities {
     #[activity(name = wire::CALL)]
     pub async fn call(self: Arc<Self>, context: ActivityContext, input: RawValue) -> Result<RawValue, ActivityError> {
         let (news, watched) = watch::channel(News::of_attempt(context.info().attempt));
+        let heartbeat = self.heartbeat;
         let work = AbortOnDropHandle::new(self.calls.clone().spawn(async move { self.attempt(input, news).await }));
         tokio::select! {
             biased;
             done = work => Ok(RawValue::new(vec![done??])),
             () = context.cancelled() => Err(ActivityError::cancelled()),
-            never = beat(&context, watched) => match never {},
+            never = beat(&context, watched, heartbeat) => match never {},
         }
     }
 }
@@ -116,18 +115,5 @@ impl Activities {
             self.files.share(file).await?;
         }
         Ok(answer)
-    }
-}
-
-async fn beat(context: &ActivityContext, mut news: watch::Receiver<News>) -> std::convert::Infallible {
-    let mut details = wire::encode(&*news.borrow());
-    loop {
-        tokio::time::sleep(QUICKEST_HEARTBEAT).await;
-        if let Ok(Ok(())) = tokio::time::timeout(HEARTBEAT - QUICKEST_HEARTBEAT, news.changed()).await {
-            // The rest of a very long text comes with the result.
-            let latest = wire::encode(&*news.borrow_and_update());
-            details = if latest.data.len() <= INLINE_BYTES { latest } else { details };
-        }
-        drop(context.record_heartbeat(RawValue::new(vec![details.clone()])).await);
     }
 }

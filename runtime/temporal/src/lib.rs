@@ -8,6 +8,7 @@ mod activities;
 mod admission;
 mod client;
 mod files;
+mod heartbeat;
 mod news;
 mod settings;
 mod store;

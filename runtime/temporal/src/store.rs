@@ -158,7 +158,13 @@ fn objects_at(location: &str) -> Result<Arc<dyn ObjectStore>, Box<dyn std::error
         Some(_) => Err("give a folder, or s3://BUCKET/PREFIX".into()),
         // A folder is not made here: a volume that failed to mount must not pass for an empty store.
         None if !std::path::Path::new(location).is_dir() => Err("there is no such folder".into()),
-        None => Ok(Arc::new(LocalFileSystem::new_with_prefix(location)?.with_fsync(true))),
+        None => {
+            let (shared, own) = (std::path::Path::new(location), std::path::Path::new(location).join("v1"));
+            // A client may only be able to read the store.
+            drop(std::fs::create_dir(&own));
+            flow_stores::private::restrict_to_writers(&own, shared);
+            Ok(Arc::new(LocalFileSystem::new_with_prefix(location)?.with_fsync(true)))
+        }
     }
 }
 

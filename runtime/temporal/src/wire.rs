@@ -23,6 +23,8 @@ pub const DECIDE: &str = "decide";
 /// The memo's keys.
 pub const CARD: &str = "flow";
 pub const NOTES: &str = "flowNotes";
+/// Only in the runs of a schedule.
+pub const PROJECT: &str = "flowProject";
 
 /// A larger payload goes to the store, if there is one.
 pub const INLINE_BYTES: usize = 32 << 10;

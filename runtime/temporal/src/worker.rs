@@ -18,8 +18,9 @@ use temporalio_sdk::{Runtime, WorkerOptions};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::activities::{Activities, QUICKEST_HEARTBEAT};
+use crate::activities::Activities;
 use crate::files::blocking;
+use crate::heartbeat::SHORTEST_PAUSE;
 use crate::workflow::FlowRun;
 use crate::{Cluster, explain, random_id};
 
@@ -37,18 +38,21 @@ pub struct Worker {
 
 impl Worker {
     /// It makes at most `max_calls` calls at once, and as many again to its local processes. When it stops, calls in
-    /// flight get `grace` to finish. `calls` is another runtime than the one that this is called on.
+    /// flight get `grace` to finish. `heartbeat` is the longest pause between those of a call. `calls` is another runtime
+    /// than the one that this is called on.
     pub async fn new(
         cluster: &Cluster,
         world: impl World,
         calls: Handle,
         max_calls: usize,
         grace: Duration,
+        heartbeat: Duration,
     ) -> Res<Worker> {
         let files = cluster.files().clone();
         files.store.probe().await?;
         let home = format!("{}@{}", cluster.link().queue, random_id());
-        let activities = Activities { world: Arc::new(world), files, home, calls, stopping: CancellationToken::new() };
+        let activities =
+            Activities { world: Arc::new(world), files, home, calls, stopping: CancellationToken::new(), heartbeat };
         Ok(Worker { cluster: cluster.clone(), activities, max_calls, grace })
     }
 
@@ -98,7 +102,7 @@ impl Worker {
             .deployment_options(WorkerDeploymentOptions::from_build_id(env!("CARGO_PKG_VERSION").to_owned()))
             .tuner(tuner.build())
             .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
-            .max_heartbeat_throttle_interval(QUICKEST_HEARTBEAT)
+            .max_heartbeat_throttle_interval(SHORTEST_PAUSE)
             .graceful_shutdown_period(self.grace)
             .build()
     }

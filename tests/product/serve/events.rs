@@ -139,3 +139,35 @@ fn a_client_that_reads_nothing_holds_up_no_run_and_later_gets_all() {
         stored(seen).into_iter().map(|it| last_id(&[it]).split_once('-').unwrap().1.parse::<usize>().unwrap());
     assert!(numbers.eq(1..=2 * ITEMS + 6));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn clients_that_never_read_take_bounded_memory_and_are_dropped() {
+    const ITEMS: usize = 20_000;
+    let project = Project::new(
+        r#"flow same(text: string) -> string { output: text }
+        flow main(count: int) -> int {
+          node all: for n in range(count) { node copy: same { text: "{{ n }} of many" }, output: len(copy) }
+          output: len(all)
+        }"#,
+    );
+    let mut served = Served::start(&project, &[]);
+    let process = format!("/proc/{}", served.process.child().id());
+    let sockets = || {
+        let files = std::fs::read_dir(format!("{process}/fd")).unwrap().flatten();
+        files.filter(|file| file.path().read_link().is_ok_and(|it| it.to_string_lossy().starts_with("socket"))).count()
+    };
+    let peak_mib = || {
+        let status = std::fs::read_to_string(format!("{process}/status")).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    };
+    let idle = sockets();
+    let run = served.post("/flows/main/runs", json!({ "count": ITEMS })).with(200);
+    let before = peak_mib();
+    let stalled = Vec::from_iter((0..20).map(|_| served.events(id_of(&run), None)));
+    assert_eq!(stored(served.events(id_of(&run), None)).len(), 2 * ITEMS + 2);
+    assert!(peak_mib() < before + 100, "{before} and {} MiB", peak_mib());
+    crate::support::wait_until(|| sockets() == idle);
+    drop(stalled);
+}

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::client::{JSON, Served, Stream};
 use super::id_of;
 use crate::server::{Reply, Server};
-use crate::support::wait_until;
+use crate::support::{Project, assert_has, wait_until};
 
 const TWO_CALLS: &str = r#"
 flow main(n: int) -> string {
@@ -119,4 +119,19 @@ fn a_run_that_outlasts_the_drain_goes_on_in_the_next_server() {
     served.process.signal("INT");
     wait_until(|| served.get("/health").status == 503);
     served.stop().with_code(143);
+}
+
+#[cfg(unix)]
+#[test]
+fn it_is_not_healthy_while_its_journal_cannot_grow() {
+    let project = Project::new("flow main(text: string) -> int { output: len(text) }");
+    // A cap on the size of files acts as a quota does, which no count of free space shows.
+    let capped = r#"trap '' XFSZ; ulimit -f 1000; exec "$0" serve --listen 127.0.0.1:0"#;
+    let served = Served::of(project.command("sh").args(["-c", capped, crate::support::FLOW]).env_remove("FLOW_TOKEN"));
+    assert_eq!(served.get("/health").status, 200);
+    let start = |n: usize| served.post("/flows/main/runs", json!({ "text": format!("{n:50000}") }));
+    assert_has(&(0..100).map(start).find(|run| run.status != 200).unwrap().error(500, "CONFIGURATION_ERROR"), "full");
+    served.get("/health").error(503, "UNAVAILABLE");
+    project.flow(&["prune", "--older-than", "0s"]).with_code(0);
+    assert_eq!((served.get("/health").status, start(0).status), (200, 200));
 }

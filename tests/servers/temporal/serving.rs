@@ -7,7 +7,7 @@ use crate::server::{Reply, Server};
 use crate::service::client::{JSON, Served};
 use crate::support::{Project, wait_until};
 
-fn serve(queue: &Queue, project: &Project, arguments: &[&str]) -> Served {
+pub fn serve(queue: &Queue, project: &Project, arguments: &[&str]) -> Served {
     Served::of(queue.prepare(&mut Served::command(project)).args(arguments))
 }
 

@@ -12,13 +12,13 @@ use crate::server::{Reply, Server};
 use crate::support::{Project, assert_has, wait_until};
 
 /// A server of one request, whose end the test can see.
-fn one_call(source: &str) -> (TcpListener, Project) {
+pub fn one_call(source: &str) -> (TcpListener, Project) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let project = Project::new(&source.replace("URL", &format!("http://{}", listener.local_addr().unwrap())));
     (listener, project)
 }
 
-fn accept(listener: &TcpListener) -> TcpStream {
+pub fn accept(listener: &TcpListener) -> TcpStream {
     listener.set_nonblocking(true).unwrap();
     let mut accepted = None;
     wait_until(|| listener.accept().map(|(stream, _)| accepted = Some(stream)).is_ok());

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use flow_machine::{Event, Res};
+use flow_machine::Res;
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use rusqlite::Connection;
 use tokio::sync::mpsc::{self, Sender};
 
 use super::feed::Joined;
+use super::recall::{Recall, Sent};
 use super::{POLL, Shared};
-use crate::journal::{Stored, queries, runs};
-use crate::replay::replay;
-use crate::watch::Events;
-use crate::{Notice, Position, Status, Summary};
+use crate::journal::{queries, runs};
+use crate::{Notice, Position, Status};
+
+const NOTICES_AHEAD: usize = 256;
 
 struct Listener {
     shared: Arc<Shared>,
@@ -26,7 +26,7 @@ struct Listener {
 }
 
 pub(super) fn stream(shared: Arc<Shared>, id: String, after: Option<Position>) -> BoxStream<'static, Res<Notice>> {
-    let (out, mut notices) = mpsc::channel(64);
+    let (out, mut notices) = mpsc::channel(NOTICES_AHEAD);
     let listener = Listener { shared, id, out: out.clone(), last: after, status: None, stamp: None };
     tokio::spawn(async move {
         tokio::select! {
@@ -53,10 +53,11 @@ impl Listener {
     /// Until the run leaves this process, or this listener falls behind.
     async fn listen(&mut self, Joined { position, texts, mut notices }: Joined) -> Res<()> {
         if position.index > 0 && position.is_after(self.last) {
-            let (id, after) = (self.id.clone(), self.last);
-            let old = self.shared.replaying(move |db| recall(db, &runs::find(db, &id)?, after)).await?;
-            for (at, event) in old.into_iter().filter(|(at, _)| !at.is_after(Some(position))) {
-                self.send(Notice::Event(at, event)).await;
+            let (id, recall) = (self.id.clone(), self.recall(Some(position)));
+            let work = self.shared.in_turn(&self.shared.recalls, move |db| recall.send(db, &runs::find(db, &id)?));
+            let sent = work.await?;
+            if !self.has_caught_up(sent).await {
+                return Ok(());
             }
         }
         for notice in [Notice::Status(Status::Running)].into_iter().chain(texts) {
@@ -70,27 +71,43 @@ impl Listener {
 
     /// For a run that is not at work here.
     async fn look(&mut self) -> Res<()> {
-        let (id, after, known) = (self.id.clone(), self.last, self.stamp);
-        let looked = self.shared.replaying(move |db| {
+        let (id, known) = (self.id.clone(), self.stamp);
+        let recall = Recall { was_waiting: self.status == Some(Status::Waiting), ..self.recall(None) };
+        let looked = self.shared.in_turn(&self.shared.recalls, move |db| {
             let run = runs::find(db, &id)?;
             let stamp = Some(queries::log_stamp(db, run.num)?);
-            let events = if stamp == known { Vec::new() } else { recall(db, &run, after)? };
-            Ok((run, stamp, events))
+            let sent = (stamp != known).then(|| recall.send(db, &run)).transpose()?;
+            Ok((run, stamp, sent))
         });
-        let (run, stamp, events) = looked.await?;
+        let (run, stamp, sent) = looked.await?;
+        if let Some(sent) = sent
+            && !self.has_caught_up(sent).await
+        {
+            return Ok(());
+        }
         let status = run.observed(self.shared.journal.home()).status;
         self.stamp = stamp;
-        if !events.is_empty() && self.status == Some(Status::Waiting) {
-            self.send(Notice::Status(Status::Running)).await;
-        }
-        for (at, event) in events {
-            self.send(Notice::Event(at, event)).await;
-        }
         self.send(Notice::Status(status)).await;
         if !status.has_ended() {
             tokio::time::sleep(POLL).await;
         }
         Ok(())
+    }
+
+    fn recall(&self, until: Option<Position>) -> Recall {
+        Recall { out: self.out.clone(), after: self.last, until, was_waiting: false }
+    }
+
+    /// If it has not, this waits until it reads again.
+    async fn has_caught_up(&mut self, Sent { last, is_running, is_whole }: Sent) -> bool {
+        self.last = last;
+        if is_running {
+            self.status = Some(Status::Running);
+        }
+        if !is_whole {
+            drop(self.out.reserve_many(NOTICES_AHEAD).await);
+        }
+        is_whole
     }
 
     /// Unless the listener has it already.
@@ -103,15 +120,4 @@ impl Listener {
         }
         drop(self.out.send(Ok(notice)).await);
     }
-}
-
-fn recall(db: &Connection, run: &Summary, after: Option<Position>) -> Stored<Vec<(Position, Event)>> {
-    let start = runs::start_of(db, run)?;
-    let seed = start.seed.clone();
-    let (mut machine, events) = Events::watch(start, true);
-    let mut found = Vec::new();
-    let mut collect = || found.extend(events.take_numbered().into_iter().filter(|(at, _)| at.is_after(after)));
-    replay(db, run.num, &seed, &mut machine, |_, _, _| collect())?;
-    collect();
-    Ok(found)
 }

@@ -3,6 +3,7 @@
 mod events;
 mod feed;
 mod host;
+mod recall;
 mod service;
 mod sweep;
 
@@ -45,6 +46,8 @@ struct Shared {
     decided: Notify,
     reads: Arc<Semaphore>,
     replays: Arc<Semaphore>,
+    /// For replays that wait for a listener.
+    recalls: Arc<Semaphore>,
     on_end: OnceLock<OnEnd>,
     /// Set by a drain, in Unix milliseconds.
     drain_by: OnceLock<i64>,
@@ -59,7 +62,7 @@ enum NoSlot {
 impl Embedded {
     /// Needs a multi-threaded runtime. `warn` is told of each run that cannot go on.
     pub fn new(home: &Path, effects: Effects, max_runs: usize, warn: fn(&str)) -> Res<Embedded> {
-        let journal = Arc::new(Journal::open(home)?.for_server());
+        let journal = Arc::new(Journal::open(home)?.with_reserve().for_server());
         Ok(Embedded(Arc::new(Shared {
             engine: Engine::on(journal.clone(), effects.clone()),
             effects,
@@ -72,6 +75,7 @@ impl Embedded {
             decided: Notify::new(),
             reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
             replays: Arc::new(Semaphore::new(READS_AT_ONCE)),
+            recalls: Arc::new(Semaphore::new(READS_AT_ONCE)),
             on_end: OnceLock::new(),
             drain_by: OnceLock::new(),
         })))

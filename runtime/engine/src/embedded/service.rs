@@ -18,7 +18,7 @@ use super::{Embedded, NoSlot, POLL, blocking, events};
 use crate::journal::{approvals, queries, runs};
 use crate::{
     Approval, Counts, Filter, Handle, History, Loaded, NewRun, Notice, OnEnd, Position, RunState, Service, Status,
-    Summary, history, locked, run_id, unix_ms,
+    Summary, Warn, history, locked, run_id, unix_ms,
 };
 
 /// How long a run that is told to stop may take to record what it has.
@@ -157,8 +157,12 @@ impl Service for Embedded {
         Ok(ReaderStream::with_capacity(opened, CHUNK_BYTES).boxed())
     }
 
-    async fn set_schedules(&self, _: &[Loaded]) -> Res<bool> {
+    async fn set_schedules(&self, _: &[Loaded], _: Warn) -> Res<bool> {
         Ok(false)
+    }
+
+    async fn require_room(&self) -> Res<()> {
+        self.0.journal.require_room().await
     }
 
     async fn open(&self, on_end: OnEnd) -> Res<()> {

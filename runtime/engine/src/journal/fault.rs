@@ -27,6 +27,16 @@ impl Fault {
         Fault::Refused(FlowError::new(error_type, message))
     }
 
+    /// SQLite tells a quota, a cap on a file's size or no room for its index only as a failure of I/O.
+    pub fn is_full(&self) -> bool {
+        let Fault::Sqlite(error) = self else { return false };
+        matches!(error.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
+    }
+
+    pub fn full() -> Fault {
+        rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_FULL), None).into()
+    }
+
     pub fn explain(self, file: &Path) -> FlowError {
         let damaged = |reason: &dyn std::fmt::Display| {
             format!("is damaged ({reason}). Restore it from a backup, or move it away to start a new one")

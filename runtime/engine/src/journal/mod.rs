@@ -12,14 +12,15 @@ pub(crate) mod programs;
 pub(crate) mod prune;
 pub(crate) mod queries;
 pub(crate) mod runs;
+pub(crate) mod space;
 mod writer;
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use flow_machine::Res;
-use flow_stores::look_again;
+use flow_stores::{look_again, private};
 use rusqlite::Connection;
 
 pub(crate) use self::blobs::Blob;
@@ -45,17 +46,22 @@ pub(crate) struct Journal {
     readers: Mutex<Vec<Connection>>,
     /// Started by the first write, so that looking at a journal changes nothing.
     writer: Mutex<Option<Writer>>,
+    /// A write has failed for lack of space, and no trial has succeeded since.
+    was_full: AtomicBool,
 }
 
 impl Journal {
     /// Opens the journal in `home`, or makes one.
     pub fn open(home: &Path) -> Res<Journal> {
-        let reader = connect(home).map_err(|fault| fault.explain(&home.join(FILE_NAME)))?;
+        let made = private::claim_home(home).and_then(|()| private::create_database(&home.join(FILE_NAME)));
+        let reader = made.map_err(Fault::from).and_then(|()| space::connect_on_reserve(home));
+        let reader = reader.map_err(|fault| fault.explain(&home.join(FILE_NAME)))?;
         Ok(Journal {
             home: home.to_owned(),
             is_server: false,
             readers: Mutex::new(vec![reader]),
             writer: Mutex::default(),
+            was_full: AtomicBool::new(false),
         })
     }
 
@@ -114,19 +120,19 @@ impl Journal {
     }
 
     fn explain(&self, fault: Fault) -> flow_protocol::FlowError {
+        self.was_full.fetch_or(fault.is_full(), Ordering::Relaxed);
         fault.explain(&self.home.join(FILE_NAME))
     }
 }
 
 fn connect(home: &Path) -> Stored<Connection> {
-    create_home(home)?;
     // An absolute path, which SQLite cannot take for a URI.
     let mut db = Connection::open(std::path::absolute(home.join(FILE_NAME))?)?;
     db.busy_handler(Some(look_again::<PATIENCE_MS>))?;
     db.set_prepared_statement_cache_capacity(64);
     if is_blank(&db)? {
         // SQLite does not wait for its locks while two processes both turn a file to WAL.
-        let lock = File::create(home.join("journal.lock"))?;
+        let lock = private::file_options().append(true).create(true).open(home.join("journal.lock"))?;
         lock.lock()?;
         if is_blank(&db)? {
             db.execute_batch(&format!(
@@ -151,16 +157,4 @@ fn is_blank(db: &Connection) -> Stored<bool> {
         (APPLICATION_ID, version, _) if version > JOURNAL_VERSION => Err(Fault::Newer(version)),
         _ => Err(Fault::Damaged("it is not a journal of Flow's".to_owned())),
     }
-}
-
-/// The journal holds users' data, so a new folder is private and kept out of git.
-fn create_home(home: &Path) -> std::io::Result<()> {
-    if home.is_dir() {
-        return Ok(());
-    }
-    let mut folder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-    folder.recursive(true).create(home)?;
-    fs::write(home.join(".gitignore"), "*\n")
 }

@@ -13,14 +13,17 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutStream;
 use tokio_util::sync::CancellationToken;
 
-use super::Access;
+use super::access::{Access, HOW_TO_SET_TOKEN};
 
 const BACKLOG: u32 = 4096;
 const MAX_CONNECTIONS: u32 = 16_384;
 /// For a request's head to arrive, also on a connection that is kept open. Above what proxies keep one idle for.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+/// For a client to take any more of an answer, which is held in memory meanwhile.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// For the last answers to be read.
 const CLOSING: Duration = Duration::from_secs(2);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -36,7 +39,7 @@ impl Listener {
     pub fn bind(address: SocketAddr, access: Access) -> Result<Listener, String> {
         if !address.ip().to_canonical().is_loopback() && !access.has_token() {
             return Err(format!(
-                "{address} can be reached from other machines, so it needs a token: set FLOW_TOKEN or use --token-file"
+                "{address} can be reached from other machines, so it needs a token: {HOW_TO_SET_TOKEN}"
             ));
         }
         let bind = || -> io::Result<_> {
@@ -80,9 +83,11 @@ fn connection_limit() -> u32 {
 
 async fn converse(stream: TcpStream, routes: Router, closing: CancellationToken) {
     drop(stream.set_nodelay(true));
+    let mut stream = TimeoutStream::new(stream);
+    stream.set_write_timeout(Some(WRITE_TIMEOUT));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+    let mut connection = pin!(http.serve_connection(TokioIo::new(Box::pin(stream)), TowerToHyperService::new(routes)));
     if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         drop(connection.await);

@@ -106,6 +106,10 @@ async fn health(State(server): Shared) -> Answer {
         crate::note(format!("the health check failed: {error}"));
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server cannot read its runs"));
     }
+    if let Err(error) = server.service.require_room().await {
+        crate::note(format!("the health check failed: {error}"));
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server cannot record its runs"));
+    }
     Ok(Json(json!({ "status": "ok" })).into_response())
 }
 

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use flow_stores::private;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
@@ -42,9 +43,10 @@ impl Bookmark {
     }
 
     pub async fn write(&self, path: &Path) -> io::Result<()> {
-        tokio::fs::create_dir_all(path.parent().unwrap_or(path)).await?;
+        private::create_folder(path.parent().unwrap_or(path))?;
         let draft = path.with_extension(format!("{}.draft", std::process::id()));
-        let mut file = tokio::fs::File::create(&draft).await?;
+        let mut options = tokio::fs::OpenOptions::from(private::file_options());
+        let mut file = options.write(true).create(true).truncate(true).open(&draft).await?;
         file.write_all(&serde_json::to_vec(self)?).await?;
         file.flush().await?;
         file.sync_all().await?;

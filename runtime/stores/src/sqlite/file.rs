@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use flow_protocol::FlowError;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-use crate::{Res, transient};
+use crate::{Res, private, transient};
 
 /// "FlwM"
 const APPLICATION_ID: i64 = 0x466c_774d;
@@ -29,14 +29,17 @@ const TABLES: &str = "
     CREATE INDEX entries_by_tag ON tags (tag);
     CREATE TABLE vectors (seq INTEGER PRIMARY KEY REFERENCES entries ON DELETE CASCADE, vector BLOB NOT NULL);";
 
-pub(super) fn open(path: &Path) -> Res<Connection> {
+pub(super) fn open(path: &Path, is_at_home: bool) -> Res<Connection> {
     let path = std::path::absolute(path).map_err(unusable)?;
-    path.parent().map(std::fs::create_dir_all).transpose().map_err(unusable)?;
-    let mut db = Connection::open(path).map_err(error)?;
+    let create_folder = if is_at_home { private::claim_home } else { private::create_folder };
+    path.parent().map(create_folder).transpose().map_err(unusable)?;
+    private::create_database(&path).map_err(unusable)?;
+    let mut db = Connection::open(&path).map_err(error)?;
     db.busy_handler(Some(look_again::<{ BUSY_LIMIT.as_millis() as i32 }>)).map_err(error)?;
     if !has_tables(&db)? {
         make_tables(&mut db)?;
     }
+    private::restrict_database(&path);
     // What is forgotten is overwritten, and a write is on disk before its run goes on.
     let settings = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;";
     db.execute_batch(settings).map_err(error)?;

@@ -21,12 +21,14 @@ use crate::{Res, vectors};
 
 pub(crate) struct Sqlite {
     path: PathBuf,
+    /// Its folder is Flow's home.
+    is_at_home: bool,
     open: Arc<Mutex<Option<(Connection, Indexes)>>>,
 }
 
 impl Sqlite {
-    pub fn new(path: PathBuf) -> Sqlite {
-        Sqlite { path, open: Arc::default() }
+    pub fn new(path: PathBuf, is_at_home: bool) -> Sqlite {
+        Sqlite { path, is_at_home, open: Arc::default() }
     }
 
     /// Does `work` in one transaction. Reading a file that is not there finds nothing, and does not make it.
@@ -36,11 +38,12 @@ impl Sqlite {
         work: impl FnOnce(&Connection, &mut Indexes) -> Result<T> + Send + 'static,
     ) -> Res<T> {
         let (path, mut open) = (self.path.clone(), self.open.clone().lock_owned().await);
+        let is_at_home = self.is_at_home;
         blocking(move || {
             let (db, indexes) = match &mut *open {
                 Some(open) => open,
                 None if !writes && !path.exists() => return Ok(T::default()),
-                closed => closed.insert((file::open(&path)?, Indexes::default())),
+                closed => closed.insert((file::open(&path, is_at_home)?, Indexes::default())),
             };
             let behavior = if writes { TransactionBehavior::Immediate } else { TransactionBehavior::Deferred };
             let db = db.transaction_with_behavior(behavior).map_err(file::error)?;

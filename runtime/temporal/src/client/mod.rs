@@ -42,8 +42,8 @@ struct Shared {
     files: Files,
     /// Threads for machines, which cannot move between threads as a server's tasks do.
     pool: OnceLock<LocalPoolHandle>,
-    /// The beginnings of the schedule ids of every file that this process has served.
-    served: Mutex<HashSet<String>>,
+    /// The beginnings of the schedule ids of every file that this process has served, each with its project.
+    served: Mutex<HashSet<(String, String)>>,
 }
 
 impl Cluster {

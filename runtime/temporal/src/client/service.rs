@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use flow_engine::{
-    Approval, Counts, Filter, History, Loaded, NewRun, Notice, Position, RunState, Service, Status, Summary,
+    Approval, Counts, Filter, History, Loaded, NewRun, Notice, Position, RunState, Service, Status, Summary, Warn,
 };
 use flow_ir::{FileRef, Program};
 use flow_machine::{Decision, Res};
@@ -163,8 +163,8 @@ impl Service for Cluster {
         Ok(ReaderStream::new(opened).boxed())
     }
 
-    async fn set_schedules(&self, files: &[Loaded]) -> Res<bool> {
-        self.replace_schedules(files).await.map(|()| true)
+    async fn set_schedules(&self, files: &[Loaded], warn: Warn) -> Res<bool> {
+        self.replace_schedules(files, warn).await.map(|()| true)
     }
 }
 

@@ -27,7 +27,9 @@ const PENDING_CALLS: usize = 500;
 /// No more calls start in a turn whose inputs take this much. A gRPC message has at most 4 MB.
 const TURN_BYTES: usize = 1 << 20;
 /// A worker that is silent for this long has lost its calls.
-const SILENCE: Duration = Duration::from_secs(10);
+const SILENCE: Duration = Duration::from_secs(30);
+/// For what a worker that lives does at once.
+const PATIENCE: Duration = Duration::from_secs(10);
 /// Calls have limits of their own, which the machine and the worker keep.
 const LONGEST_CALL: Duration = Duration::from_secs(365 * 24 * 3600);
 const LONGEST_TIMER_MS: i64 = 365 * 24 * 3600 * 1000;
@@ -208,7 +210,7 @@ impl<'a> Flight<'a> {
             .heartbeat_timeout(SILENCE)
             // Nobody else polls a worker's own queue, so the workflow moves such a call itself.
             .maybe_task_queue(home.clone())
-            .maybe_schedule_to_start_timeout(home.is_some().then_some(SILENCE))
+            .maybe_schedule_to_start_timeout(home.is_some().then_some(PATIENCE))
             .retry_policy(attempts(if home.is_some() { 1 } else { ATTEMPTS }));
         let activity = self.activity(Activities::call, payloads, options.build());
         self.started.insert(command.id, Started { command: command.clone(), activity, home });
@@ -216,7 +218,7 @@ impl<'a> Flight<'a> {
     }
 
     fn ask_any_worker(&self, needs: &Needs) -> Activity<'a> {
-        let options = ActivityOptions::with_start_to_close_timeout(SILENCE).retry_policy(attempts(ATTEMPTS));
+        let options = ActivityOptions::with_start_to_close_timeout(PATIENCE).retry_policy(attempts(ATTEMPTS));
         let id = format!("prepare-{}", self.context.history_length());
         self.activity(Activities::prepare, vec![wire::encode(needs)], options.activity_id(id).build())
     }
@@ -241,7 +243,7 @@ impl<'a> Flight<'a> {
 }
 
 fn attempts(count: u32) -> RetryPolicy {
-    RetryPolicy::builder().maximum_attempts(count).maximum_interval(SILENCE).build()
+    RetryPolicy::builder().maximum_attempts(count).maximum_interval(PATIENCE).build()
 }
 
 fn unfinished(error: ActivityExecutionError) -> FlowError {

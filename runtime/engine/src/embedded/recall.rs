@@ -1,0 +1,104 @@
+//! A run's old events, sent to a listener while a replay makes them, so that none are held for it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use flow_machine::{Event, Machine, Observer, Res, Start};
+use rusqlite::Connection;
+use tokio::sync::mpsc::Sender;
+use tokio::sync::mpsc::error::TrySendError;
+
+use crate::journal::{Stored, runs};
+use crate::replay::replay;
+use crate::{Notice, Position, Status, Summary};
+
+/// A replay holds a turn and a snapshot of the journal, so it waits for its listener only this much longer than it
+/// has worked. Starting over then costs no more than the waiting did.
+const PATIENCE: Duration = Duration::from_secs(1);
+const PAUSE: Duration = Duration::from_millis(1);
+
+pub(super) struct Recall {
+    pub out: Sender<Res<Notice>>,
+    pub after: Option<Position>,
+    pub until: Option<Position>,
+    /// The listener believes that the run waits, which any new event disproves.
+    pub was_waiting: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Sent {
+    /// The last event that the listener has.
+    pub last: Option<Position>,
+    /// It was told that the run goes on.
+    pub is_running: bool,
+    /// If not, it was too slow for the rest.
+    pub is_whole: bool,
+}
+
+struct Relay {
+    recall: Recall,
+    sent: Sent,
+    position: Position,
+    began: Instant,
+    waited: Duration,
+}
+
+struct Relaying(RefCell<Relay>);
+
+impl Recall {
+    /// Blocks.
+    pub fn send(self, db: &Connection, run: &Summary) -> Stored<Sent> {
+        let start = runs::start_of(db, run)?;
+        let (seed, position) = (start.seed.clone(), Position { log: start.clock.unix_ms, index: 0 });
+        let sent = Sent { last: self.after, is_running: false, is_whole: true };
+        let relay = Relay { recall: self, sent, position, began: Instant::now(), waited: Duration::ZERO };
+        let relay = Rc::new(Relaying(RefCell::new(relay)));
+        let mut machine = Machine::start(Start { observer: Some(relay.clone()), ..start });
+        replay(db, run.num, &seed, &mut machine, |_, _, _| {})?;
+        let sent = relay.0.borrow().sent;
+        Ok(sent)
+    }
+}
+
+impl Observer for Relaying {
+    fn event(&self, event: Event) {
+        self.0.borrow_mut().pass_on(event);
+    }
+}
+
+impl Relay {
+    fn pass_on(&mut self, event: Event) {
+        let at = self.position.advance();
+        let is_wanted = at.is_after(self.sent.last) && self.recall.until.is_none_or(|until| !at.is_after(Some(until)));
+        if !self.sent.is_whole || !is_wanted {
+            return;
+        }
+        if self.recall.was_waiting && !self.sent.is_running {
+            self.sent.is_running = self.offer(Notice::Status(Status::Running));
+        }
+        if self.sent.is_whole && self.offer(Notice::Event(at, event)) {
+            self.sent.last = Some(at);
+        }
+    }
+
+    fn offer(&mut self, notice: Notice) -> bool {
+        loop {
+            let worked = || self.began.elapsed().saturating_sub(self.waited);
+            match self.recall.out.try_reserve() {
+                Ok(room) => {
+                    room.send(Ok(notice));
+                    return true;
+                }
+                Err(TrySendError::Full(())) if self.waited < PATIENCE + worked() => {}
+                Err(_) => {
+                    self.sent.is_whole = false;
+                    return false;
+                }
+            }
+            let since = Instant::now();
+            std::thread::sleep(PAUSE);
+            self.waited += since.elapsed();
+        }
+    }
+}
