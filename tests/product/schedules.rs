@@ -9,8 +9,9 @@ use flow_server::{Scheduler, Timetable};
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
+use crate::serve::client::Served;
 use crate::server::Server;
-use crate::support::wait_until;
+use crate::support::{Project, wait_until};
 
 fn at(time: &str) -> i64 {
     time.parse::<Timestamp>().unwrap().as_second()
@@ -199,6 +200,35 @@ async fn a_damaged_bookmark_starts_anew_and_a_newer_one_is_left_alone() {
     assert_eq!(home.scheduler(&file, "10:20").await.advance(clock("11:00")).await, None);
     assert_eq!(std::fs::read_to_string(home.bookmark()).unwrap(), r#"{"version":99}"#);
     assert!(home.ticks().await.is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_bookmark_of_no_project_goes_to_the_first_that_has_its_schedule() {
+    let (home, file) = (Home::new(10).await, file(QUICK, "0 * * * *"));
+    let folder = home.folder.path().join("schedules");
+    let bookmark = json!({ "version": 1, "times": "0 * * * * UTC", "through": clock("08:10"), "run": null });
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::write(folder.join("beat-0abcece9.json"), bookmark.to_string()).unwrap();
+    for name in ["a", "b"] {
+        let program = Arc::new(flow_ir::Program { project: Some(name.into()), ..(*file.program).clone() });
+        home.scheduler(&Loaded { program, ..file.clone() }, "10:10").await.advance(clock("10:10")).await;
+        assert_eq!(home.ticks().await, ["1000"]);
+    }
+}
+
+#[test]
+fn namesakes_in_two_projects_with_one_home_both_fire() {
+    let source = r#"flow job() {}
+    resource beat: schedule { cron: "* * * * * *", run <- job }"#;
+    let projects = [Project::new(source), Project::new(source)];
+    let home = projects[0].path().join(".flow");
+    let _servers = projects.each_ref().map(|project| Served::of(Served::command(project).env("FLOW_HOME", &home)));
+    wait_until(|| {
+        let runs = projects[0].flow(&["runs", "--json"]).output();
+        let ids = runs.as_array().unwrap().iter().map(|run| run["id"].as_str().unwrap());
+        let ticks = Vec::from_iter(ids.map(|id| id.split_once('-').unwrap().0));
+        ticks.windows(2).any(|pair| pair[0] == pair[1])
+    });
 }
 
 #[test]

@@ -37,7 +37,7 @@ struct Entry {
     file: Loaded,
     schedule: Schedule,
     timetable: Timetable,
-    /// Its name, and a hash that sets it apart from a namesake in another file.
+    /// Its name, and a hash that sets it apart from a namesake in another file or project.
     id: String,
     path: PathBuf,
     bookmark: Bookmark,
@@ -81,9 +81,7 @@ impl Scheduler {
         for file in files {
             for schedule in &file.program.schedules {
                 let name = key_name(&schedule.key);
-                let hash = Sha256::digest(format!("{}#{name}", file.source.trim_start_matches("./")));
-                let hash: String = hash.iter().take(4).map(|byte| format!("{byte:02x}")).collect();
-                let id = format!("{}-{hash}", &name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
+                let id = id_of(file.program.project.as_deref(), &file.source, name);
                 let known = old.iter().position(|entry| entry.id == id).map(|index| old.swap_remove(index).bookmark);
                 match self.entry(file, schedule, id, known, now).await {
                     Ok(entry) => self.entries.push(entry),
@@ -104,6 +102,11 @@ impl Scheduler {
         let timetable = Timetable::new(&schedule.cron, &schedule.timezone)?;
         let (path, times) =
             (self.folder.join(format!("{id}.json")), format!("{} {}", schedule.cron, schedule.timezone));
+        if known.is_none() && !path.exists() {
+            // Flow's first release left the project out. Only one project can take such a bookmark over.
+            let unowned = id_of(None, &file.source, key_name(&schedule.key));
+            drop(tokio::fs::rename(self.folder.join(format!("{unowned}.json")), &path).await);
+        }
         let last = match if known.is_some() { Ok(known) } else { Bookmark::read(&path).await } {
             Ok(last) => last,
             Err(error) if error.kind() == ErrorKind::Unsupported => return Err(format!("{}: {error}", path.display())),
@@ -139,6 +142,13 @@ impl Scheduler {
         }
         self.entries.iter().filter_map(|entry| entry.wake).min()
     }
+}
+
+fn id_of(project: Option<&str>, source: &str, name: &str) -> String {
+    let project = project.map(|project| format!("#{project}")).unwrap_or_default();
+    let hash = Sha256::digest(format!("{}#{name}{project}", source.trim_start_matches("./")));
+    let hash: String = hash.iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+    format!("{}-{hash}", &name[..name.floor_char_boundary(MAX_NAME_BYTES)])
 }
 
 impl Entry {
