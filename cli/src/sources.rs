@@ -35,10 +35,33 @@ pub fn read(path: &Path) -> Contents {
     Ok(text.into())
 }
 
+/// As the compiler's [`Host`](flow_compiler::Host) does.
+pub fn read_or_list(path: &Path) -> Contents {
+    match path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        true => list(path).map_err(|error| reason(&error)),
+        false => read(path),
+    }
+}
+
+fn list(folder: &Path) -> std::io::Result<std::sync::Arc<str>> {
+    let mut lines = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let kind = entry.file_type()?;
+        match entry.file_name().to_str().filter(|name| !name.contains(['\n', '\r'])) {
+            Some(name) if kind.is_dir() => lines.push(format!("{name}/")),
+            Some(name) if kind.is_file() => lines.push(name.to_owned()),
+            _ => {}
+        }
+    }
+    lines.sort();
+    Ok(lines.join("\n").into())
+}
+
 /// A compiler for the files under `root`.
 pub fn compiler(root: &Path) -> Compiler {
     let root = root.to_owned();
-    Compiler::new(move |path: &str| read(&root.join(path)))
+    Compiler::new(move |path: &str| read_or_list(&root.join(path)))
 }
 
 /// A path as the compiler spells it.
@@ -100,7 +123,7 @@ fn compile<T>(
     let (root, name) = (folder.to_owned(), name.to_string_lossy());
     let compiler = Compiler::new(move |path: &str| {
         reading(&root.join(path));
-        read(&root.join(path))
+        read_or_list(&root.join(path))
     });
     diagnostics::print_human(&compiler, &compiler.with_imports(&name), &|shown| name_of(&folder.join(shown)));
     link(&compiler, &name).ok_or(Stop::Reported)

@@ -13,6 +13,8 @@ pub type Contents = Result<Arc<str>, String>;
 
 /// Reads files for the compiler, which does no I/O itself. Paths are relative to the project's root and use `/`.
 pub trait Host: Send + Sync + 'static {
+    /// A path that ends in `/` is a folder's. Its text has a line for each file and folder in it, the folders with a
+    /// `/` after them, and none for a link.
     fn read(&self, path: &str) -> Contents;
 }
 

@@ -15,7 +15,7 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::resolve::{Role, imports, items};
 
 /// Tools that an agent adds by itself.
-const BUILT_IN: [&str; 4] = ["delegate", "searchKnowledge", "readBlackboard", "writeBlackboard"];
+const BUILT_IN: [&str; 5] = ["delegate", "readSkillFile", "searchKnowledge", "readBlackboard", "writeBlackboard"];
 
 /// With spans in the file.
 pub(crate) fn check(db: &dyn Db, file: File) -> Vec<Diagnostic> {

@@ -110,3 +110,19 @@ fn a_skill_is_read_into_the_ir() {
     assert!(ir.contains(r#"["instructions",{"literal":{"string":"Be {{ brief }}.\nAlways."}}]"#), "{ir}");
     assert_marks(&[(MAIN, "resource s: skill { path: \"./tone\" } //~ invalid-config")]);
 }
+
+#[test]
+fn a_skill_may_point_to_500_files() {
+    for (count, checks) in [(500, true), (501, false)] {
+        let compiler = Compiler::new(move |path: &str| {
+            Ok(match path {
+                MAIN => "resource s: skill { path: \"s\" }".into(),
+                "s/SKILL.md" => "See parts/.".into(),
+                "s/" => "SKILL.md\nparts/".into(),
+                "s/parts/" => String::from_iter((0..count).map(|number| format!("{number}.md\n"))).into(),
+                _ => "".into(),
+            })
+        });
+        assert_eq!(crate::support::rendered(&compiler, MAIN).contains("more than 500 files"), !checks);
+    }
+}

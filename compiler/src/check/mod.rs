@@ -28,6 +28,7 @@ mod recorder;
 mod resources;
 mod schedule;
 mod settings;
+mod skill;
 mod template;
 mod test_block;
 pub(crate) mod tools;

@@ -1,12 +1,11 @@
 //! Resource declarations, and the checks that only some kinds need.
 
 use flow_grammar::ast::{self, ExprKind, Ident};
-use flow_ir::{Expr, Key, Name, RecordItem, ResourceExpr, SecretPart, TemplatePart, Type, Value};
+use flow_ir::{Expr, Key, Name, RecordItem, ResourceExpr, SecretPart, Type, Value};
 
 use super::bind::{Binding, Bound, Given};
 use super::kinds::mcp_header;
 use super::{Checker, Typed, header};
-use crate::db::beside;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::known::Known;
 use crate::lock;
@@ -29,13 +28,6 @@ pub(super) fn find_text<'e>(expr: &'e ast::Expr, text: &str) -> &'e ast::Expr {
         part.kind.for_each_child(&mut |child| pending.push(child));
     }
     expr
-}
-
-/// A `SKILL.md` without its front matter.
-fn skill_text(file: &str) -> String {
-    let text = file.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let body = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")).map_or(&*text, |(_, body)| body);
-    body.trim().to_owned()
 }
 
 /// A server's key is often an argument of its tools, and a `toolInstance` may bind a secret there.
@@ -106,45 +98,6 @@ impl<'a> Checker<'a> {
                 }
             }
             _ => {}
-        }
-    }
-
-    fn read_skill(&mut self, binding: &mut Binding) {
-        let Some((path, entry)) = binding.written("path") else { return };
-        let problem = |message: String| Diagnostic::new(Code::InvalidConfig, entry.value.span, message);
-        let Some(path) = path.text() else {
-            if path.is_null() != Some(true) && binding.get("path").is_some_and(|bound| bound.expr != Expr::NULL) {
-                self.report(problem("a skill's `path` is read at compile time, so it must be a constant".to_owned()));
-            }
-            return;
-        };
-        let path =
-            if path.ends_with(".md") { path.to_owned() } else { format!("{}/SKILL.md", path.trim_end_matches('/')) };
-        let text = match self.db.file(&beside(self.file.path(self.db), &path)).contents(self.db) {
-            Ok(file) => skill_text(file),
-            Err(reason) => {
-                return drop(self.report(
-                    problem(format!("cannot read `{path}`: {reason}")).help("The path is relative to this file."),
-                ));
-            }
-        };
-        let Some(position) = binding.header.position("instructions") else { return };
-        match binding.fields.iter_mut().find(|bound| bound.position == position) {
-            Some(Bound { expr, .. }) => {
-                let more = Expr::Binary(
-                    flow_ir::BinaryOp::Coalesce,
-                    Box::new(expr.clone()),
-                    Box::new(Expr::Literal(Value::string(""))),
-                );
-                *expr =
-                    Expr::Template(vec![TemplatePart::Text(format!("{text}\n\n").into()), TemplatePart::Value(more)]);
-            }
-            None => binding.fields.push(Bound {
-                position,
-                expr: Expr::Literal(Value::string(text)),
-                entry: None,
-                known: Known::Present,
-            }),
         }
     }
 

@@ -7,6 +7,7 @@ use flow_protocol::FlowError;
 use rustc_hash::FxHashSet;
 
 use super::mcp;
+use super::skills::SkillFiles;
 use super::tool::Tool;
 use crate::eval::damaged;
 use crate::memory::MemoryTool;
@@ -106,6 +107,9 @@ pub(super) async fn for_agent(cx: &Cx, fields: Fields<'_>) -> Res<Vec<Tool>> {
     let mut own = tools(cx, fields.resources("tools")).await?;
     for (name, tool) in MemoryTool::of_agent(fields) {
         add(&mut own, Tool::memory(&name, tool))?;
+    }
+    if let Some(files) = SkillFiles::of_agent(fields) {
+        add(&mut own, Tool::skill_files(files))?;
     }
     match fields.text("mode") {
         Some("auto") => add(&mut own, delegate(fields, ABOUT_DELEGATE.to_owned())).map(|()| own),

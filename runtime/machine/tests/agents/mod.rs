@@ -8,5 +8,6 @@ mod methods;
 mod privacy;
 mod rounds;
 pub mod script;
+mod skills;
 mod tools;
 mod web;
