@@ -7,6 +7,7 @@ mod faults;
 mod files;
 mod http;
 mod mcp;
+mod networks;
 mod refusals;
 mod replies;
 mod requests;

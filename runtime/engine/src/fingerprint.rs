@@ -4,7 +4,7 @@
 //! changing them costs nothing. Fingerprints are journalled: a change here makes old runs pay again.
 
 use flow_machine::{Command, Request};
-use flow_protocol::{Call, HttpCall, McpCall, Model, ModelCall};
+use flow_protocol::{BrowserCall, Call, HttpCall, McpCall, Model, ModelCall};
 use serde::Serialize;
 
 pub type Fingerprint = [u8; 16];
@@ -44,6 +44,8 @@ fn describe(call: &Call) -> String {
             let McpCall { server, tool, arguments, timeout_ms: _ } = &**call;
             json(&("tool", server, tool, arguments))
         }
+        // The first step has the `startUrl` already.
+        Call::Browser(call) => json(&Call::Browser(Box::new(BrowserCall { start_url: None, ..(**call).clone() }))),
         other => json(other),
     }
 }

@@ -10,6 +10,9 @@ pub struct BrowserCall {
     /// With none, the call never answers and keeps the browser open. Cancelling it is what closes the browser, so
     /// that happens however the node ends.
     pub step: Option<BrowserStep>,
+    /// The node's `startUrl`, whose server may be on a private network.
+    #[serde(default, rename = "startUrl", skip_serializing_if = "Option::is_none")]
+    pub start_url: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +59,9 @@ pub struct BrowserReply {
     /// At step 0: the flags that Chromium was started with.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flags: Vec<String>,
+    /// At step 0: a proxy keeps it from private networks.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub public_only: bool,
     /// Unknown while a dialog is open.
     pub url: Option<String>,
     /// The page as a model reads it, line by line: its address, tabs, and elements with their refs.

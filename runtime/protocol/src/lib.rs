@@ -11,6 +11,7 @@ mod markers;
 mod mcp;
 mod media;
 mod model;
+mod networks;
 mod quote;
 mod split;
 mod store;
@@ -31,6 +32,7 @@ pub use model::{
     Api, EmbedCall, EmbedReply, FinishReason, Message, Model, ModelCall, ModelReply, Payload, Retry, Role, Sampling,
     ToolCall, ToolSpec, Usage,
 };
+pub use networks::{PRIVATE_NETWORKS, is_private};
 pub use quote::quoted;
 pub use split::{Chunk, DocumentCall, DocumentReply, SplitCall, SplitReply, Table};
 pub use store::{

@@ -1,4 +1,4 @@
-//! `allowedHosts`, between two servers of the test's own on loopback.
+//! `allowedHosts` and its absence, between two servers of the test's own on loopback.
 
 use std::collections::BTreeSet;
 use std::net::UdpSocket;
@@ -69,7 +69,7 @@ impl Outside {
 
 /// Without this, the tests below could pass with a page that reaches for nothing.
 #[test]
-fn with_no_list_every_way_leads_out_but_none_to_a_file() {
+fn every_way_leads_to_a_listed_host_but_none_to_a_file() {
     let (outside, folder) = (Outside::new(), tempfile::tempdir().unwrap());
     let file = folder.path().join("own.txt");
     std::fs::write(&file, "a private note").unwrap();
@@ -78,9 +78,11 @@ fn with_no_list_every_way_leads_out_but_none_to_a_file() {
     let mut rounds = Vec::from_iter(urls.iter().map(|url| json!([["navigate", { "url": url }]])));
     rounds.push(json!([["browser_evaluate", { "function": "() => 1" }]]));
     rounds.push(json!([["click", { "ref": "css=body" }]]));
-    let site = outside.site("127.0.0.1", "", rounds.into());
-    site.flow(&["run", "main.flow"]).wait().output();
+    let site = outside.site("127.0.0.1", "allowedHosts: [\"localhost\", \"127.0.0.1\"]", rounds.into());
+    let output = site.flow(&["run", "main.flow"]).wait().output();
     wait_until(|| outside.ways() == WAYS);
+    let with_udp = output["generatedScript"].as_str().unwrap().replace("disable_non_proxied_udp", "default");
+    site.run_script(&json!({ "generatedScript": with_udp }));
     assert!(outside.got_udp());
     let told = site.told();
     assert_eq!(told.matches("is not a URL that starts with http:// or https://").count(), urls.len(), "{told}");
@@ -100,6 +102,27 @@ fn no_way_leads_to_another_host_in_the_run_or_in_its_script() {
     assert_has(&errors[5], &format!("{} is not in `allowedHosts`", outside.server.url));
     site.run_script(&output);
     assert_eq!((site.server.count("/redirect") >= 2, outside.ways(), outside.got_udp()), (true, String::new(), false));
+}
+
+#[test]
+fn with_no_list_no_way_leads_to_a_private_address_but_that_of_the_start_url() {
+    for host in ["127.0.0.1", "localhost"] {
+        let outside = Outside::new();
+        let site = outside.site(host, "", json!([]));
+        let output = site.flow(&["run", "main.flow"]).wait().output();
+        assert_eq!(
+            (outside.ways(), outside.got_udp(), site.server.count("/redirect") >= 1),
+            (String::new(), false, true)
+        );
+        assert_has(&output["trajectory"][4]["error"].to_string(), "leads to a private address");
+        assert_has(&output["trajectory"][5]["error"].to_string(), "is a private address");
+        let visits = site.server.count("/redirect");
+        site.run_script(&output);
+        assert_eq!(
+            (outside.ways(), outside.got_udp(), site.server.count("/redirect") > visits),
+            (String::new(), false, true)
+        );
+    }
 }
 
 #[test]

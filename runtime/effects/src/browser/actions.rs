@@ -86,9 +86,12 @@ fn reason(reply: &str, hosts: &Hosts) -> String {
     let line = net::quoted(line.trim_start_matches("Error: ").trim_start_matches("browserBackend.callTool: "));
     match line.split_once(" not found in the current page snapshot") {
         Some((what, _)) => format!("{what} is not on the page now."),
-        None if hosts.are_limited() && line.contains("ERR_NAME_NOT_RESOLVED") => {
+        None if hosts.are_listed() && line.contains("ERR_NAME_NOT_RESOLVED") => {
             format!("{line}: its host does not exist, or it leads to one that is not in `allowedHosts`.")
         }
+        None if line.contains("ERR_SOCKS_CONNECTION_FAILED") => format!(
+            "{line}: its host cannot be reached, or it leads to a private address, which only `allowedHosts` can allow."
+        ),
         None => line,
     }
 }

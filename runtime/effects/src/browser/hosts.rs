@@ -1,9 +1,9 @@
-//! `allowedHosts`.
+//! The hosts that a browser may reach.
 //!
-//! Chromium's own resolver enforces it, so it holds for redirects, frames, workers and sockets, which Playwright's
-//! filter of requests does not all see.
+//! Chromium's own resolver enforces `allowedHosts`, and without that a proxy keeps it to public addresses. Both hold
+//! for redirects, frames, workers and sockets, which Playwright's filter of requests does not all see.
 
-use flow_protocol::FlowError;
+use flow_protocol::{FlowError, is_private};
 use url::{Host, Url};
 
 use crate::net;
@@ -11,10 +11,21 @@ use crate::net;
 /// They all go into one argument of a command.
 const MOST_HOSTS: usize = 200;
 
-/// `None` allows every host.
-pub(super) struct Hosts(Option<Vec<Rule>>);
+pub(super) enum Hosts {
+    Listed(Vec<Rule>),
+    /// Every public address, and the server of `startUrl`.
+    Public(Option<Start>),
+}
 
-enum Rule {
+/// The server of `startUrl`.
+#[derive(Clone)]
+pub(super) struct Start {
+    host: String,
+    /// With none, those of both HTTP and HTTPS.
+    port: Option<u16>,
+}
+
+pub(super) enum Rule {
     Exact {
         host: Host,
         port: Option<u16>,
@@ -24,8 +35,12 @@ enum Rule {
 }
 
 impl Hosts {
-    pub fn read(written: Option<&[String]>) -> Result<Hosts, FlowError> {
-        if written.is_some_and(|written| written.len() > MOST_HOSTS) {
+    pub fn read(written: Option<&[String]>, start_url: Option<&str>) -> Result<Hosts, FlowError> {
+        let Some(written) = written else {
+            let url = start_url.and_then(|url| net::parse_url(url).ok());
+            return Ok(Hosts::Public(url.map(|url| Start { host: bare_host(&url).to_owned(), port: url.port() })));
+        };
+        if written.len() > MOST_HOSTS {
             return Err(FlowError::validation(format!("`allowedHosts` has more than {MOST_HOSTS} entries.")));
         }
         let read = |entry: &String| {
@@ -36,35 +51,61 @@ impl Hosts {
                 ))
             })
         };
-        written.map(|written| written.iter().map(read).collect()).transpose().map(Hosts)
+        written.iter().map(read).collect::<Result<_, _>>().map(Hosts::Listed)
     }
 
     /// Gives the URL as the browser is to get it, or says why it may not be opened.
     pub fn admit(&self, written: &str) -> Result<Url, String> {
         let url = net::parse_url(written).map_err(|problem| format!("\"{}\" {problem}.", net::quoted(written)))?;
-        match &self.0 {
-            Some(rules) if !rules.iter().any(|rule| rule.allows(&url)) => {
-                Err(format!("{} is not in `allowedHosts`.", url.origin().ascii_serialization()))
+        let (origin, host) = (url.origin().ascii_serialization(), bare_host(&url));
+        let is_start = |start: &Start| url.port_or_known_default().is_some_and(|port| start.is(host, port));
+        let is_plainly_private = is_localhost(host) || host.parse().is_ok_and(is_private);
+        match self {
+            Hosts::Listed(rules) if !rules.iter().any(|rule| rule.allows(&url)) => {
+                Err(format!("{origin} is not in `allowedHosts`."))
+            }
+            Hosts::Public(start) if is_plainly_private && !start.as_ref().is_some_and(is_start) => {
+                Err(format!("{origin} is a private address, which only `allowedHosts` or `startUrl` can allow."))
             }
             _ => Ok(url),
         }
     }
 
-    pub fn are_limited(&self) -> bool {
-        self.0.is_some()
+    pub fn are_listed(&self) -> bool {
+        matches!(self, Hosts::Listed(_))
     }
 
     pub fn flags(&self) -> Vec<String> {
-        let Some(rules) = &self.0 else { return Vec::new() };
-        let rules: Vec<String> = rules.iter().map(Rule::for_resolver).chain(["MAP * ~NOTFOUND".to_owned()]).collect();
-        vec![
-            format!("--host-resolver-rules={}", rules.join(", ")),
-            // A proxy would resolve names itself, and WebRTC sends UDP to addresses without resolving them.
-            "--no-proxy-server".to_owned(),
-            "--webrtc-ip-handling-policy=disable_non_proxied_udp".to_owned(),
-            "--force-webrtc-ip-handling-policy=disable_non_proxied_udp".to_owned(),
-        ]
+        let mut flags = match self {
+            Hosts::Listed(rules) => {
+                let rules = Vec::from_iter(rules.iter().map(Rule::for_resolver).chain(["MAP * ~NOTFOUND".to_owned()]));
+                // A proxy would resolve names itself.
+                vec![format!("--host-resolver-rules={}", rules.join(", ")), "--no-proxy-server".to_owned()]
+            }
+            // Chromium otherwise goes around a proxy for loopback and the local link.
+            Hosts::Public(_) => vec!["--proxy-bypass-list=<-loopback>".to_owned()],
+        };
+        // WebRTC sends UDP to addresses without resolving them.
+        flags.push("--webrtc-ip-handling-policy=disable_non_proxied_udp".to_owned());
+        flags.push("--force-webrtc-ip-handling-policy=disable_non_proxied_udp".to_owned());
+        flags
     }
+}
+
+impl Start {
+    pub fn is(&self, host: &str, port: u16) -> bool {
+        self.host == host && self.port.map_or(matches!(port, 80 | 443), |own| own == port)
+    }
+}
+
+/// Without the brackets of an IPv6 address.
+fn bare_host(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+/// A browser takes these names for loopback, whatever the system's resolver says.
+pub(super) fn is_localhost(host: &str) -> bool {
+    host.trim_end_matches('.').rsplit('.').next() == Some("localhost")
 }
 
 impl Rule {

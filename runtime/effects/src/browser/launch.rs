@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use tokio_util::sync::DropGuard;
 
 use super::hosts::Hosts;
+use super::proxy::Proxy;
 use crate::files::io_error;
 use crate::mcp::Private;
 use crate::{Scope, blocking, locked, net};
@@ -47,16 +48,24 @@ pub(super) struct Browser {
     server: Private,
     pub next_step: u32,
     _open: DropGuard,
+    _proxy: Option<Proxy>,
 }
 
 impl Browser {
     pub async fn start(scope: &Scope<'_>, hosts: &Hosts) -> Result<Browser, FlowError> {
-        let flags = flags(hosts);
+        let proxy = match hosts {
+            Hosts::Public(start) => Some(Proxy::start(start.clone()).await),
+            Hosts::Listed(_) => None,
+        };
+        let proxy = proxy.transpose().map_err(|error| io_error("Cannot start the browser's proxy", &error))?;
+        let mut flags = flags(hosts);
+        flags.extend(proxy.as_ref().map(|proxy| format!("--proxy-server=socks5://{}", proxy.address)));
         let (folder, server) = blocking(move || prepare(&flags)).await?;
         let server = Private::start(scope, &server).await?;
         let browsers = &scope.shared.browsers;
         let ending = locked(&browsers.stopping).child_token();
-        let browser = Browser { server: server.clone(), next_step: 0, _open: ending.clone().drop_guard() };
+        let browser =
+            Browser { server: server.clone(), next_step: 0, _open: ending.clone().drop_guard(), _proxy: proxy };
         browsers.closers.spawn(async move {
             ending.cancelled().await;
             server.close(CLOSE_LIMIT).await;

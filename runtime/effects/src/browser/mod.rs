@@ -4,6 +4,7 @@ mod actions;
 mod hosts;
 mod launch;
 mod page;
+mod proxy;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -47,7 +48,7 @@ impl Browsers {
 pub(crate) async fn perform(scope: &Scope<'_>, call: &BrowserCall) -> Result<BrowserReply, FlowError> {
     let slot = scope.shared.browsers.slot(&call.session);
     let Some(step) = &call.step else { return std::future::pending().await };
-    let hosts = Hosts::read(step.allowed_hosts.as_deref())?;
+    let hosts = Hosts::read(step.allowed_hosts.as_deref(), call.start_url.as_deref())?;
     let mut kept = slot.lock().await;
     // Taken out, so that an error or a cancellation closes a browser whose state nobody knows.
     let (mut browser, reply) = match kept.take().filter(|browser| browser.can_take(step.number)) {
@@ -72,7 +73,7 @@ async fn open(scope: &Scope<'_>, hosts: &Hosts, step: &BrowserStep) -> Result<(B
     let reply = actions::take(scope, &browser, hosts, &step.action).await?;
     match reply.error {
         Some(error) => Err(FlowError::new(ErrorType::UpstreamToolError, format!("`startUrl` did not load. {error}"))),
-        None => Ok((browser, BrowserReply { flags: launch::flags(hosts), ..reply })),
+        None => Ok((browser, BrowserReply { flags: launch::flags(hosts), public_only: !hosts.are_listed(), ..reply })),
     }
 }
 

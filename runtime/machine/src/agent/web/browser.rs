@@ -22,6 +22,7 @@ const RESTARTED: &str = "The browser was lost, and this is a new one at the last
 pub(in crate::agent) struct Browser {
     session: String,
     allowed_hosts: Option<Vec<String>>,
+    start_url: Option<String>,
     takes_screenshots: bool,
     state: RefCell<State>,
 }
@@ -58,6 +59,7 @@ impl Browser {
         Browser {
             session: format!("{}-{}", cx.run.seed, short_hash(cx.scope.key(), 8)),
             allowed_hosts: fields.strings("allowedHosts"),
+            start_url: fields.text("startUrl").map(str::to_owned),
             takes_screenshots: fields.flag("screenshots"),
             state: RefCell::new(state),
         }
@@ -72,11 +74,14 @@ impl Browser {
     }
 
     /// Starts the browser, and gives its first page.
-    pub(super) async fn open(&self, cx: &Cx, url: Option<&str>) -> Res<String> {
-        let action = url.map_or(BrowserAction::Read, |url| BrowserAction::Navigate { url: url.to_owned() });
+    pub(super) async fn open(&self, cx: &Cx) -> Res<String> {
+        let action = self.start_url.clone().map_or(BrowserAction::Read, |url| BrowserAction::Navigate { url });
         let reply = self.take(cx, &action).await?;
         let state = &mut *self.state.borrow_mut();
         (state.script.flags, state.screenshot) = (reply.flags, Value::Null);
+        if reply.public_only {
+            state.script.keep_to_public(self.start_url.as_deref());
+        }
         Ok(state.view.show(reply.page, None))
     }
 
@@ -98,7 +103,7 @@ impl Browser {
     }
 
     fn call(&self, step: Option<BrowserStep>) -> Call {
-        Call::Browser(Box::new(BrowserCall { session: self.session.clone(), step }))
+        Call::Browser(Box::new(BrowserCall { session: self.session.clone(), step, start_url: self.start_url.clone() }))
     }
 
     async fn take(&self, cx: &Cx, action: &BrowserAction) -> Res<BrowserReply> {
@@ -140,6 +145,10 @@ impl Browser {
         let record =
             |(round, step): (usize, Vec<_>)| Value::record(step.into_iter().chain([("thought", thought(round))]));
         steps.into_iter().map(record).collect()
+    }
+
+    pub fn has_opened_a_page(&self) -> bool {
+        self.state.borrow().last_web_url.is_some()
     }
 
     pub(super) fn url(&self) -> Value {

@@ -35,7 +35,7 @@ pub(super) async fn run(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
 }
 
 async fn browse(cx: &Cx, fields: Fields<'_>, browser: &Rc<Browser>) -> Res<Value> {
-    let page = browser.open(&cx.child("open", 0), fields.text("startUrl")).await?;
+    let page = browser.open(&cx.child("open", 0)).await?;
     let settings = agent_fields(fields);
     let task = Task {
         name: cx.node_name(),

@@ -1,6 +1,6 @@
 //! The Playwright script that repeats a run. Every value in it is a literal, so text from a page or a model stays text.
 
-use flow_protocol::BrowserAction;
+use flow_protocol::{BrowserAction, PRIVATE_NETWORKS};
 use serde_json::{Value as Json, json};
 
 const IMPORTS: &str = "\
@@ -9,6 +9,8 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright';
 ";
+
+const PROXY: &str = include_str!("proxy.mjs");
 
 const SETUP: &str = "\
 const installed = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable']
@@ -49,12 +51,19 @@ let page = await start();
 #[derive(Default)]
 pub(super) struct Script {
     pub flags: Vec<String>,
+    /// The code that keeps the browser from private networks, where it has no `allowedHosts`.
+    proxy: String,
     /// For the dialogs, in order. A dialog blocks the action that opens it, so its answer cannot be a later line.
     answers: Vec<Json>,
     steps: Vec<String>,
 }
 
 impl Script {
+    pub fn keep_to_public(&mut self, start_url: Option<&str>) {
+        let (url, networks) = (json!(start_url), json!(PRIVATE_NETWORKS));
+        self.proxy = format!("const startUrl = {url};\nconst privateNetworks = {networks};\n\n{PROXY}\n");
+    }
+
     /// Adds an action that succeeded, and says whether the script can repeat it. `code` is Playwright's own for it.
     pub fn add(&mut self, action: &BrowserAction, code: &[String]) -> bool {
         let mut is_known = true;
@@ -97,8 +106,9 @@ impl Script {
 
     pub fn text(&self) -> String {
         let (flags, answers, steps) = (json!(self.flags), json!(self.answers), self.steps.join("\n\n"));
+        let proxy = &self.proxy;
         format!(
-            "{IMPORTS}\nconst flags = {flags:#};\nconst answers = {answers};\n{SETUP}\n{steps}\n\nawait browser.close();\n"
+            "{IMPORTS}\nconst flags = {flags:#};\nconst answers = {answers};\n{proxy}{SETUP}\n{steps}\n\nawait browser.close();\n"
         )
     }
 }
