@@ -77,7 +77,7 @@ impl World for Host {
         match call {
             Call::CallTool(call) if call.server == McpServer::Host => Box::pin(async {
                 let structured = Some(self.functions.find(&call.tool)?(call.arguments.to_json()).await?);
-                Ok(Answer::Tool(McpReply { text: String::new(), content: Vec::new(), structured, is_error: false }))
+                Ok(Answer::Tool(McpReply { structured, ..McpReply::default() }))
             }),
             _ => World::perform(&self.effects, key, call, context),
         }

@@ -69,7 +69,7 @@ async fn tools_are_listed_and_called_on_each_transport_in_each_style() {
     for server in programs.iter().chain(&[at(&modern.url), at(&older.url)]) {
         let tools = list(&world, server).await.unwrap();
         let tools: Vec<_> = tools.iter().map(|tool| (tool.name.as_str(), tool.destructive)).collect();
-        assert_eq!(tools, [("echo", false), ("append", false), ("erase", true)], "{server:?}");
+        assert_eq!(tools, [("echo", false), ("append", false), ("drop", true), ("erase", true)], "{server:?}");
 
         let arguments = Value::record([("n", Value::Int(1)), ("key", Value::Secret(Secret::variable("KEY")))]);
         let reply = send(&world, McpCall { arguments, ..calling(server, "echo") }).await.unwrap();
@@ -211,5 +211,58 @@ async fn a_url_that_fails_during_a_call_fails_only_that_call() {
         let (world, server) = (World::new(), at(&server.url));
         assert_error(&send(&world, calling(&server, "die")).await.unwrap_err(), error_type, words);
         pid(&world, &server).await;
+    }
+}
+
+#[tokio::test]
+async fn only_an_explicit_hint_marks_a_tool() {
+    let tools = list(&World::new(), &stand_in("older")).await.unwrap();
+    let marked = tools.iter().filter(|tool| json!(tool)["markedDestructive"] == true);
+    assert_eq!(Vec::from_iter(marked.map(|tool| &tool.name)), ["drop"]);
+}
+
+/// The stand-in gives `result` back.
+async fn shaped(world: &World, server: &McpServer, result: serde_json::Value) -> Result<McpReply, FlowError> {
+    send(world, McpCall { arguments: Value::from_json(&result), timeout_ms: 20_000, ..calling(server, "shaped") }).await
+}
+
+#[tokio::test]
+async fn half_an_emoji_is_replaced_and_other_bad_json_fails_at_once_on_each_transport() {
+    let careless = |style: &'static str| {
+        StandIn::answering(move |request| {
+            if request.method != "POST" || request.json()["params"]["name"] != "shaped" {
+                return http_reply(style, request);
+            }
+            let answer = stand_in::mcp::carelessly(&stand_in::mcp::answer(style, &request.json()).unwrap());
+            match style {
+                "modern" => Reply::bytes(200, "application/json", vec![answer.into()]),
+                _ => Reply::bytes(200, "text/event-stream", vec![format!("data: {answer}\n\n").into()]),
+            }
+        })
+    };
+    let (world, modern, older) = (World::new(), careless("modern").await, careless("older").await);
+    for server in [at(&modern.url), at(&older.url), stand_in("older")] {
+        let text = r"HALF, OTHER, HALFHALFOTHER, \ud83d, \HALF";
+        let reply = shaped(&world, &server, json!({ "content": [{ "type": "text", "text": text }] })).await;
+        assert_eq!(reply.unwrap().text, "\u{fffd}, \u{fffd}, \u{fffd}😀, \\ud83d, \\\u{fffd}", "{server:?}");
+        let error = shaped(&world, &server, json!({ "content": [], "structuredContent": { "mean": "NAN" } })).await;
+        assert_error(&error.unwrap_err(), UpstreamToolError, "is not JSON");
+    }
+}
+
+#[tokio::test]
+async fn a_text_is_a_summary_unless_it_holds_the_structured_result() {
+    let (world, server) = (World::new(), stand_in("older"));
+    for (texts, structured, is_summary) in [
+        (vec!["Found 2."], json!({ "ids": [1, 2] }), true),
+        (vec!["2"], json!({ "count": 2, "more": true }), true),
+        (vec!["Found:", "{ \"ids\": [1, 2] }"], json!({ "ids": [1, 2] }), false),
+        (vec!["A note"], json!({ "content": "A note" }), false),
+        (vec!["1", "2"], json!({ "result": [1, 2] }), false),
+        (vec![], json!({ "ids": [1, 2] }), false),
+    ] {
+        let content = Vec::from_iter(texts.iter().map(|text| json!({ "type": "text", "text": text })));
+        let reply = shaped(&world, &server, json!({ "content": content, "structuredContent": structured })).await;
+        assert_eq!(json!(reply.unwrap())["isSummary"] == true, is_summary, "{texts:?}");
     }
 }

@@ -31,7 +31,7 @@ pub struct McpCall {
     pub timeout_ms: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct McpReply {
     /// The text of its blocks, with a short note in place of each that has none.
@@ -40,4 +40,17 @@ pub struct McpReply {
     pub structured: Option<Json>,
     /// The tool ran and reports a failure.
     pub is_error: bool,
+    /// `structured` holds more than `text` says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_summary: bool,
+}
+
+impl McpReply {
+    /// All that it says, for a model to read.
+    pub fn whole_text(&self) -> String {
+        match &self.structured {
+            Some(structured) if self.is_summary => format!("{}\n{structured}", self.text),
+            _ => self.text.clone(),
+        }
+    }
 }

@@ -20,4 +20,5 @@ pub use extract::without_reasoning;
 pub use lenient::{SyntaxError, parse, parse_arguments, parse_prefix};
 pub use problem::{Problem, Problems};
 pub use read::Reader;
+pub use scalar::same_word;
 pub use schema::{any_of, bounded, schema};

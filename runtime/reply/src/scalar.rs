@@ -46,7 +46,7 @@ pub(crate) fn respelled(json: &Json, ty: &Type) -> Option<Value> {
 }
 
 /// Whether two names differ only in letter case and in how their words are joined.
-pub(crate) fn same_word(a: &str, b: &str) -> bool {
+pub fn same_word(a: &str, b: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = char> {
         let text = text.trim();
         // A hyphen at an end or beside a digit is a sign or a range, as in `A-` and `1-2`.

@@ -12,6 +12,8 @@ use rmcp::{RoleClient, ServiceError};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::http::Client;
+use super::mend;
 use super::process::Process;
 use crate::secrets::Secrets;
 use crate::{SIZE_LIMIT, net};
@@ -104,7 +106,7 @@ impl<'a> Address<'a> {
         let (started, process) = match &self.place {
             Place::Command { command, env } => {
                 let (process, stdout, stdin) = Process::start(command, env)?;
-                let transport = AsyncRwTransport::new(stdout, stdin).with_max_line_length(SIZE_LIMIT);
+                let transport = AsyncRwTransport::new(mend::lines(stdout), stdin).with_max_line_length(SIZE_LIMIT);
                 (timeout_at(deadline, serve_client_with_lifecycle(client, transport, mode)).await, Some(process))
             }
             Place::Url { url, headers } => {
@@ -140,7 +142,7 @@ impl<'a> Address<'a> {
 fn http_transport(
     url: &url::Url,
     headers: &[(&str, String)],
-) -> Result<StreamableHttpClientTransport<reqwest::Client>, FlowError> {
+) -> Result<StreamableHttpClientTransport<Client>, FlowError> {
     // Its headers are all secrets, so a redirect is followed only on the same server.
     let origin = url.origin();
     let redirects = redirect::Policy::custom(move |attempt| {
@@ -150,10 +152,8 @@ fn http_transport(
     let headers = headers.iter().map(|(name, value)| net::header(name, value, true)).collect::<Result<_, _>>()?;
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers)
-        .max_concurrent_requests(1024)
-        .max_sse_event_size(SIZE_LIMIT)
-        .max_json_response_size(SIZE_LIMIT);
-    Ok(StreamableHttpClientTransport::with_client(net::client_for(url, redirects)?, config))
+        .max_concurrent_requests(1024);
+    Ok(StreamableHttpClientTransport::with_client(Client(net::client_for(url, redirects)?), config))
 }
 
 /// rmcp gives most statuses only as text.

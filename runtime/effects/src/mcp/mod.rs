@@ -1,6 +1,8 @@
 //! MCP servers: each is started on first use and shared by all runs, until it dies or the process ends.
 
 mod connection;
+mod http;
+mod mend;
 mod private;
 mod process;
 
@@ -56,12 +58,14 @@ pub(crate) async fn list_tools(scope: &Scope<'_>, server: &McpServer) -> Result<
     let tools = Session::open(scope, server).await?.tools().await?;
     let locked = tools.into_iter().map(|tool| {
         let hints = tool.annotations.unwrap_or_default();
+        let writes = hints.read_only_hint != Some(true);
         let mut locked = LockedTool {
             name: tool.name.into_owned(),
             description: tool.description.map(Into::into).or(tool.title).unwrap_or_default(),
             input_schema: Json::Object((*tool.input_schema).clone()),
             output_schema: tool.output_schema.map(|schema| Json::Object((*schema).clone())),
-            destructive: !hints.read_only_hint.unwrap_or(false) && hints.destructive_hint.unwrap_or(true),
+            destructive: writes && hints.destructive_hint != Some(false),
+            marked_destructive: writes && hints.destructive_hint == Some(true),
         };
         let secrets = scope.secrets.distinctive_only();
         secrets.scrub(&mut locked.description);
@@ -96,6 +100,22 @@ fn block_text(block: &Json) -> String {
     let facts: Vec<&str> =
         [&block["type"], &inner["uri"], &inner["mimeType"]].into_iter().filter_map(Json::as_str).collect();
     format!("[{}]", facts.join(" "))
+}
+
+/// Whether the blocks hold `structured`. Servers wrap a result that is no object in one with a single key.
+fn repeats(content: &[Json], structured: &Json) -> bool {
+    let says = |block: &Json, value: &Json| {
+        let is_written = |text: &str| *value == text || text.parse::<Json>().is_ok_and(|read| read == *value);
+        block == value || block["text"].as_str().is_some_and(is_written)
+    };
+    let is_held = |value: &Json| {
+        let is_listed = |items: &Vec<Json>| {
+            items.len() == content.len() && content.iter().zip(items).all(|(block, item)| says(block, item))
+        };
+        content.iter().any(|block| says(block, value)) || value.as_array().is_some_and(is_listed)
+    };
+    is_held(structured)
+        || structured.as_object().is_some_and(|fields| fields.len() <= 1 && fields.values().all(is_held))
 }
 
 impl<'a> Session<'a> {
@@ -136,7 +156,8 @@ impl<'a> Session<'a> {
             Some(structured) if content.is_empty() => structured.to_string(),
             _ => content.iter().map(block_text).collect::<Vec<_>>().join("\n"),
         };
-        Ok(McpReply { text, content, structured, is_error: result.is_error.unwrap_or(false) })
+        let is_summary = !content.is_empty() && structured.as_ref().is_some_and(|data| !repeats(&content, data));
+        Ok(McpReply { text, content, structured, is_error: result.is_error.unwrap_or(false), is_summary })
     }
 
     async fn tools(&self) -> Result<Vec<Tool>, FlowError> {

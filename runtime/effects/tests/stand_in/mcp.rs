@@ -33,11 +33,17 @@ pub fn answer(style: &str, request: &Json) -> Option<Json> {
     })
 }
 
-/// Three pages, of which the last leads back to the second.
+/// An answer with what only a careless server writes in place of `HALF` and `OTHER`, the halves of an emoji, and `NAN`.
+pub fn carelessly(answer: &Json) -> String {
+    answer.to_string().replace("HALF", "\\ud83d").replace("OTHER", "\\uDE00").replace("\"NAN\"", "NaN")
+}
+
+/// Four pages, of which the last leads back to the second.
 fn page(cursor: Option<&str>) -> Json {
     let (name, hints, next) = match cursor {
         None => ("echo", json!({ "readOnlyHint": true }), "second"),
         Some("second") => ("append", json!({ "destructiveHint": false }), "third"),
+        Some("third") => ("drop", json!({ "destructiveHint": true }), "fourth"),
         Some(_) => ("erase", json!({}), "second"),
     };
     let schema =
@@ -56,6 +62,7 @@ fn call(tool: &str, arguments: &Json) -> Result<Json, (i64, String)> {
             let variables: Json = std::env::vars().collect();
             json!({ "content": [], "structuredContent": variables })
         }
+        "shaped" => arguments.clone(),
         "nonsense" => json!({ "content": 7 }),
         "fail" => json!({ "content": text("No such order".into()), "isError": true }),
         "blocks" => json!({ "content": [

@@ -45,7 +45,7 @@ fn serve() {
             _ => {}
         }
         if let Some(answer) = mcp::answer(&style, &request) {
-            println!("{answer}");
+            println!("{}", mcp::carelessly(&answer));
         }
     }
     if style == "stubborn" {

@@ -1,7 +1,7 @@
 //! An MCP tool's arguments, held to its JSON Schema.
 
-use flow_ir::{Record, Value, with_stack};
-use flow_reply::{Problem, Problems};
+use flow_ir::{Program, Record, Type, Value, with_stack};
+use flow_reply::{Problem, Problems, Reader, same_word};
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value as Json;
 
@@ -23,10 +23,15 @@ pub(super) fn without_bound(schema: &Json, bound: &Record) -> Json {
 }
 
 /// Checks what a caller gave, and adds the fixed arguments. Those are left to the server, since they may be secrets.
-pub(super) fn read(tool: &McpTool, given: &Json, bound: &Record) -> Result<Record, Problems> {
+pub(super) fn read(program: &Program, tool: &McpTool, given: &Json, bound: &Record) -> Result<Record, Problems> {
     let schema = &tool.described.input_schema;
-    let Value::Record(given) = Value::from_json(given) else { return Err(Problems::whole("expected an object")) };
+    let given = match program.edition.is_first() {
+        true => Value::from_json(given),
+        false => Value::from_json(&respelled(&Reader { program, files: &[] }, given, &cases([schema], schema), schema)),
+    };
+    let Value::Record(given) = given else { return Err(Problems::whole("expected an object")) };
     let mut arguments = without_needless_nulls(&given, schema);
+    arguments.retain(|name, _| !bound.contains_key(name));
     let json = Value::Record(arguments.clone().into()).to_json();
     arguments.extend(without_needless_nulls(bound, schema));
     let Some(validator) = tool.validator.get_or_init(|| jsonschema::validator_for(schema).ok()) else {
@@ -44,6 +49,82 @@ pub(super) fn read(tool: &McpTool, given: &Json, bound: &Record) -> Result<Recor
     // The validator's order is not one that a replay can count on.
     problems.sort_by(|a, b| (&a.path, &a.message).cmp(&(&b.path, &b.message)));
     if problems.is_empty() { Ok(arguments) } else { Err(Problems(problems)) }
+}
+
+/// The value in the form that its schemas ask for, where it says the same in another, as `"3"` does for 3. What does not
+/// fit is left for the validator to name.
+fn respelled(reader: &Reader, json: &Json, schemas: &[&Json], root: &Json) -> Json {
+    with_stack(|| match json {
+        _ if schemas.is_empty() => json.clone(),
+        Json::Object(fields) => {
+            let declared = || schemas.iter().filter_map(|schema| schema["properties"].as_object()).flatten();
+            let others = || schemas.iter().filter_map(|schema| schema.get("additionalProperties"));
+            let is_open = others().any(|schema| *schema != false);
+            let field = |(key, value): (&String, &Json)| {
+                let is_free = !is_open && declared().all(|(name, _)| name != key);
+                let mut alike = declared().map(|(name, _)| name).filter(|name| is_free && same_word(name, key));
+                let meant =
+                    alike.next().filter(|name| alike.all(|other| other == *name) && !fields.contains_key(*name));
+                let name = meant.unwrap_or(key);
+                let mut own = Vec::from_iter(schemas.iter().filter_map(|schema| schema["properties"].get(name)));
+                if own.is_empty() {
+                    own.extend(others());
+                }
+                (name.clone(), respelled(reader, value, &cases(own, root), root))
+            };
+            Json::Object(fields.iter().map(field).collect())
+        }
+        Json::Array(items) => {
+            let lists = schemas.iter().filter(|schema| schema.get("prefixItems").is_none());
+            let schemas = cases(lists.filter_map(|schema| schema.get("items")), root);
+            items.iter().map(|item| respelled(reader, item, &schemas, root)).collect()
+        }
+        // A number that fits keeps its digits.
+        Json::Number(_) if schemas.iter().any(|schema| type_names(schema).any(|name| name == "number")) => json.clone(),
+        _ => match outer_type(schemas).and_then(|ty| reader.fit(json, &ty).ok()).map(|value| value.to_json()) {
+            Some(inner @ (Json::Object(_) | Json::Array(_))) => respelled(reader, &inner, schemas, root),
+            Some(scalar) => scalar,
+            None => json.clone(),
+        },
+    })
+}
+
+fn type_names(schema: &Json) -> impl Iterator<Item = &str> {
+    schema["type"].as_array().into_iter().flatten().chain([&schema["type"]]).filter_map(Json::as_str)
+}
+
+/// What the schemas allow, with any JSON inside a list or an object. `None` if one of them allows anything.
+fn outer_type(schemas: &[&Json]) -> Option<Type> {
+    let mut types = Vec::new();
+    for schema in schemas {
+        let literals = Vec::from_iter(schema["enum"].as_array().into_iter().flatten().chain(schema.get("const")));
+        for literal in &literals {
+            types.push(match literal {
+                Json::String(text) => Type::StringLiteral(text.as_str().into()),
+                Json::Number(number) => number.as_i64().map_or(Type::Float(None), Type::IntLiteral),
+                Json::Bool(truth) => Type::BoolLiteral(*truth),
+                _ => Type::Null,
+            });
+        }
+        if !literals.is_empty() {
+            continue;
+        }
+        if ["type", "$ref", "anyOf", "oneOf", "allOf"].iter().all(|keyword| schema.get(keyword).is_none()) {
+            return None;
+        }
+        for name in type_names(schema) {
+            types.push(match name {
+                "string" => Type::String,
+                "integer" => Type::Int(None),
+                "number" => Type::Float(None),
+                "boolean" => Type::Bool,
+                "array" => Type::list(Type::Json),
+                "object" => Type::Map(Type::Json.into()),
+                _ => Type::Null,
+            });
+        }
+    }
+    if types.len() > 1 { Some(Type::Union(types.into())) } else { types.pop() }
 }
 
 /// Flows and models write `null` for an optional argument, where most servers want it left out.

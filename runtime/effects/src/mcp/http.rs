@@ -1,0 +1,116 @@
+//! rmcp's HTTP client, with the answers about tools mended. rmcp parses a body as it reads it, so those requests are
+//! sent from here.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+
+use flow_protocol::FlowError;
+use futures::{StreamExt, TryStreamExt};
+use reqwest::StatusCode;
+use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::transport::common::client_side_sse::BoxedSseResponse;
+use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_SESSION_ID, JSON_MIME_TYPE};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse as Posted,
+};
+use sse_stream::SseStream;
+
+use super::{TRANSIENT, mend};
+use crate::SIZE_LIMIT;
+use crate::net::Download;
+
+type Headers = HashMap<HeaderName, HeaderValue>;
+type Failure = StreamableHttpError<reqwest::Error>;
+
+#[derive(Clone)]
+pub(super) struct Client(pub reqwest::Client);
+
+impl StreamableHttpClient for Client {
+    type Error = reqwest::Error;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<Posted, Failure> {
+        let is_about_tools = matches!(&message, JsonRpcMessage::Request(sent)
+            if matches!(sent.request, ClientRequest::CallToolRequest(_) | ClientRequest::ListToolsRequest(_)));
+        if !is_about_tools {
+            return self.0.post_message(uri, message, session, token, headers).await;
+        }
+        let mut request = self.0.post(&*uri).headers(HeaderMap::from_iter(headers));
+        request = request.header(ACCEPT, format!("{EVENT_STREAM_MIME_TYPE}, {JSON_MIME_TYPE}")).json(&message);
+        if let Some(session) = &session {
+            request = request.header(HEADER_SESSION_ID, &**session);
+        }
+        let response = request.send().await.map_err(Failure::Client)?;
+        match response.status() {
+            StatusCode::ACCEPTED | StatusCode::NO_CONTENT => Ok(Posted::Accepted),
+            StatusCode::NOT_FOUND if session.is_some() => Err(Failure::SessionExpired),
+            _ => read(Download::new(response, TRANSIENT)).await,
+        }
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<(), Failure> {
+        self.0.delete_session(uri, session, token, headers).await
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<BoxedSseResponse, Failure> {
+        let events = self.0.get_stream_with_max_sse_event_size(uri, session, last_event, token, headers, SIZE_LIMIT);
+        events.await.map(mended)
+    }
+}
+
+async fn read(mut body: Download) -> Result<Posted, Failure> {
+    let status = body.response.status();
+    let session = body.response.headers().get(HEADER_SESSION_ID).and_then(|id| id.to_str().ok()).map(str::to_owned);
+    if status.is_success() && body.media_type().is_some_and(|own| own.essence_str() == EVENT_STREAM_MIME_TYPE) {
+        let pieces = futures::stream::try_unfold(body, |mut body| async move {
+            Ok::<_, io::Error>(body.next().await.map_err(unread)?.map(|piece| (piece, body)))
+        });
+        return Ok(Posted::Sse(mended(SseStream::from_bytes_stream(pieces).boxed()), session));
+    }
+    let text = mend::message(String::from_utf8_lossy(&body.bytes().await.map_err(unread)?).into_owned());
+    // These statuses say more than the error in their body does.
+    let is_refusal = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS);
+    match serde_json::from_str::<ServerJsonRpcMessage>(&text) {
+        Ok(answer) if status.is_success() || matches!(answer, JsonRpcMessage::Error(_)) && !is_refusal => {
+            Ok(Posted::Json(answer, session))
+        }
+        _ => Err(Failure::UnexpectedServerResponse(format!("HTTP {status}: {text}").into())),
+    }
+}
+
+fn mended(events: BoxedSseResponse) -> BoxedSseResponse {
+    let mend = |mut event: sse_stream::Sse| {
+        event.data = event.data.map(mend::message);
+        event
+    };
+    events.map_ok(mend).boxed()
+}
+
+/// The error's own message has the URL, which may be a secret.
+fn unread(error: FlowError) -> io::Error {
+    io::Error::other(match error.error_type {
+        TRANSIENT => "its answer broke off".to_owned(),
+        _ => format!("its answer is over the limit of {} MiB", SIZE_LIMIT >> 20),
+    })
+}
