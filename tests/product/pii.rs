@@ -31,6 +31,8 @@ fn settings_that_cannot_work_do_not_compile() {
 fn the_worst_case_follows_max_chunks() {
     let cases = [
         ("redactPii { text: t }", "none"),
+        ("redactPii { ai <- ai, text: t, maxChunks: 10 }", "at most 30"),
+        (r#"redactPii { ai <- ai, text: t, mode: "regex" }"#, "none"),
         (r#"redactPii { ai <- ai, text: t, mode: "both", maxChunks: 10 }"#, "at most 30"),
         (
             r#"validatePii { ai <- ai, text: t, detections: [], replyFormat: "tagged", recall: true, maxChunks: 10 }"#,

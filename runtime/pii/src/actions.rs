@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use crate::fold::in_ascii;
 use crate::labels::in_capitals;
 use crate::{Finding, Folding, Kind, position_of};
 
@@ -106,7 +107,7 @@ impl<'a> Pseudonyms<'a> {
 fn identity(name: &str, value: &str, folding: Folding) -> String {
     let numbers = [Kind::Phone, Kind::Card, Kind::Ssn, Kind::Iban, Kind::Mac].map(Kind::name);
     if let Some(position) = position_of(&numbers, name) {
-        let bare: String = value.chars().filter(|c| c.is_alphanumeric()).collect();
+        let bare: String = value.chars().map(in_ascii).filter(|c| c.is_alphanumeric()).collect();
         return format!("{position}:{}", bare.to_lowercase());
     }
     let case = folding.case || position_of(&[Kind::Email.name()], name).is_some();

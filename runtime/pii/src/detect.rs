@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::number::{self, Knowledge};
 use crate::plans::Regions;
-use crate::{Kind, email, iban, identity, keys, network};
+use crate::{Folding, Kind, email, iban, identity, keys, network};
 
 /// How far before a value a word such as "phone" is looked for.
 pub(crate) const CUE_BYTES: usize = 32;
@@ -50,15 +50,58 @@ pub struct Detection {
 /// Says which kind a number is, if it was met before.
 pub(crate) type Known<'a> = &'a dyn Fn(&str) -> Option<Kind>;
 
+/// What is looked for. A stored run keeps the coverage that it began with, or its requests would change as it resumes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Coverage {
+    /// Only ASCII digits and signs, and for the field `pii` only four kinds.
+    Basic,
+    #[default]
+    Full,
+}
+
 /// What the field `pii` hides, in order and without overlaps. Takes linear time. It hides what is doubtful too, so it
 /// has no use for numbering plans.
 pub fn detect(text: &str) -> Vec<Detection> {
-    detect_from(text, 0, &|_| None)
+    Coverage::Full.detect(text)
 }
 
-/// Searches from byte `start`. What comes before it only says what a bare number is.
-pub(crate) fn detect_from(text: &str, start: usize, known: Known) -> Vec<Detection> {
-    with_numbers(text, start, email::find(text, start), Knowledge { known, regions: None })
+impl Coverage {
+    /// The kinds that the field `pii` hides. Those left out are the addresses of machines, which agents work with.
+    pub(crate) fn hidden(self) -> &'static [Kind] {
+        use Kind::{ApiKey, Card, Crypto, DateOfBirth, Email, Iban, Passport, Phone, Ssn};
+        match self {
+            Coverage::Basic => &[Email, Phone, Card, Ssn],
+            Coverage::Full => &[Email, Phone, Card, Ssn, Iban, Crypto, ApiKey, Passport, DateOfBirth],
+        }
+    }
+
+    /// As [`detect`].
+    pub fn detect(self, text: &str) -> Vec<Detection> {
+        self.detect_from(text, 0, &|_| None)
+    }
+
+    /// Searches from byte `start`. What comes before it only says what a bare number is.
+    pub(crate) fn detect_from(self, original: &str, start: usize, known: Known) -> Vec<Detection> {
+        let folded = Folding::default().apply_for(self, original);
+        let (text, start) = (&*folded.text, folded.position(start));
+        let mut formed = email::find(text, start);
+        if self == Coverage::Full {
+            for find in [iban::find, keys::find, identity::find] {
+                find(text, &mut formed);
+            }
+            formed.retain(|found| found.span.start >= start);
+            formed.sort_by_key(|found| (found.span.start, Reverse(found.span.end)));
+            formed.dedup_by(|later, earlier| {
+                let overlaps = later.span.start < earlier.span.end;
+                if overlaps {
+                    earlier.span.end = earlier.span.end.max(later.span.end);
+                }
+                overlaps
+            });
+        }
+        let found = with_numbers(text, start, formed, Knowledge { known, regions: None });
+        found.into_iter().map(|found| Detection { span: folded.original(found.span.clone()), ..found }).collect()
+    }
 }
 
 /// Values of every kind, in no order. A part of a larger value is left out, except of a URL.

@@ -8,7 +8,7 @@ use regex::{Regex, RegexBuilder};
 
 use crate::detect::detect_all;
 use crate::plans::Regions;
-use crate::{Evidence, Folding, Kind, occurrences, position_of};
+use crate::{Coverage, Evidence, Folding, Kind, occurrences, position_of};
 
 const MAX_FINDINGS: usize = 500_000;
 /// A search stops at this many places, before those that repeat or lie within others are dropped.
@@ -35,6 +35,10 @@ pub struct Options {
     pub regions: Vec<String>,
     pub threshold: f64,
     pub folding: Folding,
+    /// Beyond `folding`, how the text may differ from a value that a model names. Another letter case counts only for
+    /// a value of several words, or one that is not found otherwise: `will` is seldom `Will`.
+    pub leeway: Folding,
+    pub coverage: Coverage,
 }
 
 /// A value that a model says is in the text.
@@ -119,7 +123,7 @@ impl Finder {
             }
         }
         let needles: Vec<_> = values.keys().map(|(value, _)| *value).collect();
-        let places = occurrences::find(text, &needles, self.options.folding)?;
+        let places = self.places(text, &needles, &claimed)?;
         for (((value, position), confidence), spans) in values.into_iter().zip(places) {
             if !spans.is_empty() {
                 claimed.remove(value);
@@ -133,34 +137,57 @@ impl Finder {
         Ok(Found { findings, absent: claimed.len(), unwanted })
     }
 
+    /// The spans of each value. Those in `claimed` are a model's.
+    fn places(&self, text: &str, values: &[&str], claimed: &BTreeSet<&str>) -> Result<Vec<Vec<Range<usize>>>, String> {
+        let Options { folding, leeway, coverage, .. } = self.options;
+        let folding = Folding { whitespace: folding.whitespace || leeway.whitespace, ..folding };
+        let mut places = occurrences::find(text, values, folding, coverage)?;
+        if leeway.case && !folding.case {
+            let is_loose = |at: &usize| {
+                claimed.contains(values[*at]) && (places[*at].is_empty() || values[*at].contains(char::is_whitespace))
+            };
+            let loose = Vec::from_iter((0..values.len()).filter(is_loose));
+            let needles = Vec::from_iter(loose.iter().map(|at| values[*at]));
+            let found = occurrences::find(text, &needles, Folding { case: true, ..folding }, coverage)?;
+            loose.into_iter().zip(found).for_each(|(at, spans)| places[at].extend(spans));
+        }
+        Ok(places)
+    }
+
     fn match_patterns<'t, 'f>(
         &'f self,
         text: &'t str,
         findings: &mut Vec<Finding<'f>>,
         values: &mut Values<'t>,
     ) -> Result<(), String> {
-        let spaced = Folding { case: false, ..self.options.folding }.apply(text);
-        let mut add = |position: usize, span, confidence, may_recur_unseen: bool| {
-            let span = spaced.original(span);
+        let spacing = Folding { case: false, ..self.options.folding };
+        // A user's pattern may spell out the wide characters that it means.
+        let (spaced, in_ascii) = (spacing.apply(text), spacing.apply_for(self.options.coverage, text));
+        let mut add = |position: usize, span: Range<usize>, confidence, may_recur_unseen: bool| {
             if may_recur_unseen && span.len() <= MAX_REPEATED_BYTES {
                 note(values, (&text[span.clone()], position), confidence);
             }
             findings.push(Finding { name: &self.names[position], span, confidence });
             if findings.len() > MAX_PLACES { Err(too_many()) } else { Ok(()) }
         };
-        for found in detect_all(&spaced.text, &self.regions, self.built_in.contains_key(&Kind::Url)) {
+        for found in detect_all(&in_ascii.text, &self.regions, self.built_in.contains_key(&Kind::Url)) {
             let confidence = found.evidence.confidence();
             if let Some(position) = self.built_in.get(&found.kind).filter(|_| confidence >= self.options.threshold) {
                 // Whether these count depends on what is around them.
                 let is_number = matches!(found.kind, Kind::Phone | Kind::Card | Kind::Ssn);
-                add(*position, found.span, confidence, is_number || found.evidence < Evidence::Sure)?;
+                add(
+                    *position,
+                    in_ascii.original(found.span),
+                    confidence,
+                    is_number || found.evidence < Evidence::Sure,
+                )?;
             }
         }
         for (position, regex) in &self.patterns {
             let values =
                 regex.captures_iter(&spaced.text).map(|parts| parts.name("value").unwrap_or(parts.get_match()));
             for value in values.filter(|value| !value.as_str().trim().is_empty()) {
-                add(*position, value.range(), 1.0, true)?;
+                add(*position, spaced.original(value.range()), 1.0, true)?;
             }
         }
         Ok(())

@@ -1,9 +1,11 @@
-//! A text with its letter case or its white space evened out, and the way back to the original's positions.
+//! A text with its letter case, its white space or its characters' forms evened out, and the way back to the original's positions.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-#[derive(Clone, Copy, Debug, Default)]
+use crate::Coverage;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Folding {
     pub case: bool,
     /// Each run of white space becomes one space.
@@ -23,15 +25,44 @@ fn in_one_case(c: char) -> char {
     capital.to_lowercase().next().unwrap_or(c)
 }
 
+/// The zero of each script whose digits are in common use.
+const ZEROS: [u32; 19] = [
+    0x660, 0x6f0, 0x7c0, 0x966, 0x9e6, 0xa66, 0xae6, 0xb66, 0xbe6, 0xc66, 0xce6, 0xd66, 0xde6, 0xe50, 0xed0, 0xf20,
+    0x1040, 0x17e0, 0x1810,
+];
+
+/// The ASCII form of a full-width character or of another script's digit, or else the character itself.
+pub(crate) fn in_ascii(c: char) -> char {
+    let (code, digit) = (u32::from(c), |value| char::from_digit(value, 10));
+    let form = match code {
+        0x660..=0x1819 => ZEROS.iter().find_map(|zero| digit(code.checked_sub(*zero)?)),
+        // Japanese input methods write a minus sign or a long vowel for a hyphen.
+        0x2212 | 0x30fc | 0xff70 => Some('-'),
+        0x3000 => Some(' '),
+        0xff01..=0xff5e => char::from_u32(code - 0xfee0),
+        0x1d7ce..=0x1d7ff => digit((code - 0x1d7ce) % 10),
+        _ => None,
+    };
+    form.unwrap_or(c)
+}
+
 impl Folding {
     pub(crate) fn apply(self, original: &str) -> Folded<'_> {
+        self.apply_for(Coverage::Basic, original)
+    }
+
+    /// With full coverage, characters take their ASCII forms too.
+    pub(crate) fn apply_for(self, coverage: Coverage, original: &str) -> Folded<'_> {
         let mut shifts = Vec::new();
-        if !self.case && !self.whitespace {
+        let has_forms =
+            coverage == Coverage::Full && !original.is_ascii() && original.chars().any(|c| in_ascii(c) != c);
+        if !self.case && !self.whitespace && !has_forms {
             return Folded { text: original.into(), shifts };
         }
         let mut text = String::with_capacity(original.len());
         let mut chars = original.char_indices().peekable();
         while let Some((start, c)) = chars.next() {
+            let c = if has_forms { in_ascii(c) } else { c };
             let folded = if self.whitespace && c.is_whitespace() {
                 while chars.next_if(|(_, next)| next.is_whitespace()).is_some() {}
                 ' '
@@ -51,6 +82,12 @@ impl Folding {
 }
 
 impl Folded<'_> {
+    /// Where a position of the original is here.
+    pub fn position(&self, at: usize) -> usize {
+        let before = &self.shifts[..self.shifts.partition_point(|(_, there)| *there <= at)];
+        before.last().map_or(at, |(here, there)| here + (at - there))
+    }
+
     pub fn original(&self, span: Range<usize>) -> Range<usize> {
         let back = |at: usize| {
             let before = &self.shifts[..self.shifts.partition_point(|(here, _)| *here <= at)];

@@ -39,9 +39,6 @@ kinds! {
 }
 
 impl Kind {
-    /// Those that the field `pii` hides from a model.
-    pub const HIDDEN: [Kind; 4] = [Kind::Email, Kind::Phone, Kind::Card, Kind::Ssn];
-
     /// Its name in markers.
     pub fn label(self) -> String {
         crate::labels::in_capitals(self.name())

@@ -32,7 +32,7 @@ mod tags;
 
 pub use actions::{Action, Rewritten, rewrite};
 pub use chunks::chunks;
-pub use detect::{Detection, Evidence, detect};
+pub use detect::{Coverage, Detection, Evidence, detect};
 pub use finder::{Claim, Finder, Finding, Found, Options};
 pub use fold::Folding;
 pub use kind::Kind;

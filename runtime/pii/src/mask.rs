@@ -6,14 +6,14 @@ use std::sync::{Arc, LazyLock};
 use flow_protocol::Markers;
 use regex::{Captures, Regex};
 
-use crate::detect::{detect_from, replace};
-use crate::{Detection, Evidence, Kind};
+use crate::detect::replace;
+use crate::{Coverage, Detection, Evidence, Folding, Kind};
 
 /// No marker is longer.
-pub(crate) const MARKER_BYTES: usize = 16;
+pub(crate) const MARKER_BYTES: usize = "[DATE_OF_BIRTH_12345678]".len();
 
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
-    let labels = Kind::HIDDEN.map(Kind::label).join("|");
+    let labels = Vec::from_iter(Coverage::Full.hidden().iter().map(|kind| kind.label())).join("|");
     Regex::new(&format!(r"\[({labels})_[0-9]{{1,8}}\]")).expect("a fixed pattern")
 });
 
@@ -21,16 +21,27 @@ static MARKER: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Debug, Default)]
 pub struct Masker {
     markers: Arc<Markers>,
-    by_value: HashMap<String, (Kind, String)>,
+    coverage: Coverage,
+    by_value: HashMap<String, String>,
+    /// By each value's ASCII form.
+    kinds: HashMap<String, Kind>,
     counts: HashMap<Kind, usize>,
 }
 
 impl Masker {
+    pub fn new(coverage: Coverage) -> Masker {
+        Masker { coverage, ..Masker::default() }
+    }
+
+    pub fn coverage(&self) -> Coverage {
+        self.coverage
+    }
+
     pub fn mask(&mut self, text: &str) -> String {
-        let mut found = detect_from(text, 0, &|value| self.by_value.get(value).map(|(kind, _)| *kind));
+        let mut found = self.coverage.detect_from(text, 0, &|value| self.kinds.get(value).copied());
         // A text that only looks like a marker is masked too, or it would be restored to someone else's data.
         let lookalikes = MARKER.captures_iter(text).filter_map(|parts| {
-            let kind = Kind::HIDDEN.into_iter().find(|kind| kind.label() == parts[1])?;
+            let kind = *self.coverage.hidden().iter().find(|kind| kind.label() == parts[1])?;
             Some(Detection { kind, span: parts.get(0)?.range(), evidence: Evidence::Form })
         });
         found.extend(lookalikes);
@@ -44,12 +55,13 @@ impl Masker {
     }
 
     fn marker_for(&mut self, kind: Kind, value: &str) -> String {
-        let (_, marker) = self.by_value.entry(value.to_owned()).or_insert_with(|| {
+        let marker = self.by_value.entry(value.to_owned()).or_insert_with(|| {
             let count = self.counts.entry(kind).or_default();
             *count += 1;
             let marker = format!("[{}_{count}]", kind.label());
             Arc::make_mut(&mut self.markers).0.insert(marker.clone(), value.to_owned());
-            (kind, marker)
+            self.kinds.insert(Folding::default().apply_for(self.coverage, value).text.into_owned(), kind);
+            marker
         });
         marker.clone()
     }

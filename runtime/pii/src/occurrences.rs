@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use crate::Folding;
 use crate::detect::ends_in_escape;
 use crate::finder::{MAX_PLACES, too_many};
+use crate::fold::in_ascii;
+use crate::{Coverage, Folding};
 
 /// A shorter value is not looked for inside words, where it would be in many.
 const MIN_CHARS_INSIDE_WORDS: usize = 4;
@@ -15,12 +16,17 @@ const MAX_MATCHES_A_BYTE: usize = 16;
 
 /// The spans of each value where it is not a part of a longer word or number. For one that never stands so, they are
 /// those inside words.
-pub(crate) fn find(text: &str, values: &[&str], folding: Folding) -> Result<Vec<Vec<Range<usize>>>, String> {
+pub(crate) fn find(
+    text: &str,
+    values: &[&str],
+    folding: Folding,
+    coverage: Coverage,
+) -> Result<Vec<Vec<Range<usize>>>, String> {
     if values.is_empty() {
         return Ok(Vec::new());
     }
-    let folded = folding.apply(text);
-    let needles = values.iter().map(|value| folding.apply(value).text.into_owned());
+    let folded = folding.apply_for(coverage, text);
+    let needles = values.iter().map(|value| folding.apply_for(coverage, value).text.into_owned());
     let mut builder = AhoCorasick::builder();
     let search = builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(needles).map_err(|e| e.to_string())?;
     let (mut whole, mut inside) = (vec![Vec::new(); values.len()], vec![Vec::new(); values.len()]);
@@ -50,6 +56,6 @@ fn is_edge(text: &str, at: usize) -> bool {
     let (Some(before), Some(after)) = (text[..at].chars().next_back(), text[at..].chars().next()) else { return true };
     let is_one_word = before.is_uppercase() && (after.is_uppercase() || after.is_lowercase())
         || before.is_lowercase() && after.is_lowercase()
-        || before.is_ascii_digit() && after.is_ascii_digit();
+        || in_ascii(before).is_ascii_digit() && in_ascii(after).is_ascii_digit();
     !is_one_word || ends_in_escape(&text.as_bytes()[..at])
 }

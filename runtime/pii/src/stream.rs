@@ -5,8 +5,21 @@ use std::sync::Arc;
 use flow_protocol::Markers;
 
 use crate::detect::CUE_BYTES;
+use crate::fold::in_ascii;
 use crate::mask::MARKER_BYTES;
-use crate::{Redactor, email, number, restore};
+use crate::{Coverage, Folding, Redactor, email, number, restore};
+
+/// A cue in characters of the widest form.
+const CONTEXT_BYTES: usize = 4 * CUE_BYTES;
+
+patterns! {
+    // The beginnings of the values that go on after a word and a space: an IBAN, a private key, and those after a cue.
+    UNFINISHED = r"(?x)(?:
+        [A-Za-z]{2}[0-9]{2}(?:[\s-]?[A-Za-z0-9]){0,28}\s
+        | -----BEGIN[\ A-Z]*(?:-----[0-9A-Za-z+/=\\\ \t\r\n]*(?:-----END[\ A-Z]*)?)?
+        | (?i-u:passport|birth|born|d\.?o\.?b).{0,64}
+    )$";
+}
 
 /// Holds back only the end that may be the start of a marker or of a value.
 #[derive(Debug)]
@@ -42,14 +55,17 @@ impl StreamFilter {
 
     /// The last place after byte `from` that no value can span.
     fn last_break(&self, from: usize) -> Option<usize> {
-        self.buffer[from..].char_indices().rev().find_map(|(offset, c)| {
+        let end = self.buffer[from..].char_indices().rev().find_map(|(offset, written)| {
+            let c = in_ascii(written);
             let inside = if number::is_space(c) || c == '/' {
-                self.buffer[..from + offset].ends_with(|c: char| c.is_ascii_digit() || c == ')')
+                self.buffer[..from + offset].ends_with(|c| matches!(in_ascii(c), '0'..='9' | ')'))
             } else {
                 c == '@' || email::is_local_char(c) || number::is_punctuation(c)
             };
-            (!inside).then_some(from + offset + c.len_utf8())
-        })
+            (!inside).then_some(from + offset + written.len_utf8())
+        })?;
+        let held = Folding::default().apply_for(Coverage::Full, &self.buffer[self.released..end]);
+        (!UNFINISHED.is_match(&held.text)).then_some(end)
     }
 
     /// Where an unfinished marker starts, or else the end.
@@ -62,7 +78,7 @@ impl StreamFilter {
     fn release(&mut self, end: usize) -> String {
         let text = &self.buffer[..end];
         let (shown, kept) = match (&mut self.redactor, &self.markers) {
-            (Some(redactor), _) => (redactor.redact_from(text, self.released), CUE_BYTES),
+            (Some(redactor), _) => (redactor.redact_from(text, self.released), CONTEXT_BYTES),
             (None, Some(markers)) => (restore(text, markers), 0),
             (None, None) => (text.to_owned(), 0),
         };

@@ -33,6 +33,16 @@ fn values_are_found_with_their_exact_spans() {
         (Kind::Card, "(", "4111111111111111", ")"),
         (Kind::Ssn, "", "078-05-1120", "."),
         (Kind::Ssn, "My SSN is ", "078051120", ""),
+        (Kind::Card, "番号", "４１１１　１１１１　１１１１　１１１１", "です"),
+        (Kind::Card, "", "٤١١١ ١١١١ ١١١١ ١١١١", ""),
+        (Kind::Phone, "", "（４１５）５５５－０１３２", "，"),
+        (Kind::Email, "", "ａｄａ＠ｅｘａｍｐｌｅ．ｃｏｍ", "。"),
+        (Kind::Iban, "to ", "GB82 WEST 1234 5698 7654 32", " today"),
+        (Kind::Iban, "", "DE89370400440532013001", ""),
+        (Kind::ApiKey, "KEY=", "ghp_aB3aB3aB3aB3aB3aB3aB3", "\n"),
+        (Kind::Crypto, "", "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa", "."),
+        (Kind::Passport, "Passport no. ", "C01X00T47", ","),
+        (Kind::DateOfBirth, "born on ", "December 10, 1815", "."),
     ];
     for (kind, before, value, after) in cases {
         assert_eq!(found(&format!("{before}{value}{after}")), [(kind, value)]);

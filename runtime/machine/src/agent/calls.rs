@@ -11,7 +11,7 @@ use super::Policy;
 use super::tool::{Caller, Output, Tool};
 use super::web::Browser;
 use super::work::json_value;
-use crate::model::{beginning, user};
+use crate::model::{beginning_for, user};
 use crate::{Cx, Res};
 
 /// The most calls that one round runs. The compiler's worst case counts on it.
@@ -134,7 +134,7 @@ impl Round<'_> {
 
     fn cut(&self, cx: &Cx, call: &ToolCall, mut text: String) -> String {
         let limit = self.max_result_chars;
-        let end = beginning(&text, limit).len();
+        let end = beginning_for(crate::pii::coverage(cx), &text, limit).len();
         if end == text.len() {
             return text;
         }

@@ -11,5 +11,5 @@ pub(crate) use conversation::{Conversation, Reply};
 pub(crate) use fields::Fields;
 pub(crate) use kinds::{embed, embeddings, hide, info, llm};
 pub(crate) use messages::{message_value, read_messages, user};
-pub(crate) use privacy::{Pii, beginning};
+pub(crate) use privacy::{Pii, beginning, beginning_for};
 pub(crate) use resource::{model_info, read_model, spend_fields};

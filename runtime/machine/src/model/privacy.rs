@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use flow_ir::Value;
-use flow_pii::{Masker, Redactor, detect, restore};
+use flow_pii::{Coverage, Masker, Redactor, restore};
 use flow_protocol::{Markers, Message};
 
 use super::Fields;
 use crate::Cx;
 use crate::eval::parse_json;
 
-/// No piece of personal data is longer.
+/// No piece of personal data is longer, but for a key, whose beginning is recognized by itself.
 const LONGEST_PII_BYTES: usize = 320;
 
 /// From the least strict to the most.
@@ -18,27 +18,28 @@ const LONGEST_PII_BYTES: usize = 320;
 pub(crate) enum Pii {
     #[default]
     Off,
-    Mask,
-    Redact,
+    Mask(Coverage),
+    Redact(Coverage),
 }
 
 impl Pii {
-    pub fn of(fields: Fields) -> Pii {
+    pub fn of(cx: &Cx, fields: Fields) -> Pii {
+        let coverage = crate::pii::coverage(cx);
         match fields.text("pii") {
-            Some("mask") => Pii::Mask,
-            Some("redact") => Pii::Redact,
+            Some("mask") => Pii::Mask(coverage),
+            Some("redact") => Pii::Redact(coverage),
             _ => Pii::Off,
         }
     }
 
     /// A text as results, events and errors may hold it.
     pub fn keep(self, text: &str) -> String {
-        if self == Pii::Redact { Redactor::default().redact(text) } else { text.to_owned() }
+        if let Pii::Redact(coverage) = self { Redactor::new(coverage).redact(text) } else { text.to_owned() }
     }
 
     /// Redacts the value's JSON text, since a key such as `phone` says what a bare number is.
     pub fn keep_value(self, value: Value) -> Value {
-        if self != Pii::Redact {
+        if !matches!(self, Pii::Redact(_)) {
             return value;
         }
         let text = self.keep(&value.to_json().to_string());
@@ -46,7 +47,8 @@ impl Pii {
     }
 
     pub fn keep_message(self, message: Message) -> Message {
-        if self == Pii::Redact { rewrite(without_exposed_payload(message), |text| self.keep(text)) } else { message }
+        let Pii::Redact(coverage) = self else { return message };
+        rewrite(without_exposed_payload(message, coverage), |text| self.keep(text))
     }
 }
 
@@ -59,18 +61,18 @@ pub(crate) enum Privacy {
 impl Privacy {
     /// The stricter of the node's own setting and that of the agents around it.
     pub fn new(cx: &Cx, fields: Fields) -> Privacy {
-        match Pii::of(fields).max(cx.policy().map_or(Pii::Off, |policy| policy.pii())) {
+        match Pii::of(cx, fields).max(cx.policy().map_or(Pii::Off, |policy| policy.pii())) {
             Pii::Off => Privacy::Off,
-            Pii::Mask => Privacy::Mask(Masker::default()),
-            Pii::Redact => Privacy::Redact(Redactor::default()),
+            Pii::Mask(coverage) => Privacy::Mask(Masker::new(coverage)),
+            Pii::Redact(coverage) => Privacy::Redact(Redactor::new(coverage)),
         }
     }
 
     pub fn mode(&self) -> Pii {
         match self {
             Privacy::Off => Pii::Off,
-            Privacy::Mask(_) => Pii::Mask,
-            Privacy::Redact(_) => Pii::Redact,
+            Privacy::Mask(masker) => Pii::Mask(masker.coverage()),
+            Privacy::Redact(redactor) => Pii::Redact(redactor.coverage()),
         }
     }
 
@@ -91,10 +93,8 @@ impl Privacy {
     }
 
     pub fn hide_message(&mut self, message: Message) -> Message {
-        match self {
-            Privacy::Off => message,
-            _ => rewrite(without_exposed_payload(message), |text| self.hide(text)),
-        }
+        let (Pii::Mask(coverage) | Pii::Redact(coverage)) = self.mode() else { return message };
+        rewrite(without_exposed_payload(message, coverage), |text| self.hide(text))
     }
 
     /// A model's message as the flow and its tools get it.
@@ -126,9 +126,13 @@ impl Privacy {
 
 /// At most `limit` characters. It ends before an address or a number, half of which `pii` would not recognize.
 pub(crate) fn beginning(text: &str, limit: usize) -> &str {
+    beginning_for(Coverage::Full, text, limit)
+}
+
+pub(crate) fn beginning_for(coverage: Coverage, text: &str, limit: usize) -> &str {
     let Some((end, _)) = text.char_indices().nth(limit) else { return text };
     let from = text.floor_char_boundary(end.saturating_sub(LONGEST_PII_BYTES));
-    let around = detect(&text[from..text.floor_char_boundary(end + LONGEST_PII_BYTES)]);
+    let around = coverage.detect(&text[from..text.floor_char_boundary(end + LONGEST_PII_BYTES)]);
     &text[..around.iter().find(|found| found.span.contains(&(end - from))).map_or(end, |found| from + found.span.start)]
 }
 
@@ -141,7 +145,7 @@ fn rewrite(mut message: Message, mut change: impl FnMut(&str) -> String) -> Mess
 }
 
 /// A payload is signed, so one that holds personal data can only be left out.
-fn without_exposed_payload(mut message: Message) -> Message {
-    message.payload.take_if(|payload| !detect(&payload.data.to_string()).is_empty());
+fn without_exposed_payload(mut message: Message, coverage: Coverage) -> Message {
+    message.payload.take_if(|payload| !coverage.detect(&payload.data.to_string()).is_empty());
     message
 }

@@ -5,11 +5,11 @@ use flow_pii::{Claim, Finder, Kind, Options};
 use flow_protocol::FlowError;
 use indexmap::IndexSet;
 
-use super::{detections, folding, read_or_problems, warnings};
+use super::{coverage, detections, folding, leeway, read_or_problems, warnings};
 use crate::model::Fields;
 use crate::{Cx, Res};
 
-pub(super) fn chunks(fields: Fields) -> Res<Value> {
+pub(super) fn chunks(cx: &Cx, fields: Fields) -> Res<Value> {
     let (text, size) = (fields.text("text").unwrap_or_default(), fields.number("chunkSize").unwrap_or(usize::MAX));
     let chunks: Vec<_> = flow_pii::chunks(text, size).collect();
     let most = fields.number("maxChunks").unwrap_or(usize::MAX);
@@ -20,7 +20,7 @@ pub(super) fn chunks(fields: Fields) -> Res<Value> {
         )));
     }
     // Where a pattern is broken, no model is paid first.
-    finder(fields)?;
+    finder(cx, fields)?;
     Ok(Value::record([("chunks", Value::list(chunks.into_iter().map(Value::string)))]))
 }
 
@@ -37,7 +37,7 @@ pub(super) fn read_claims(fields: Fields) -> Value {
     read_or_problems("claims", read.map(|claims| claims.into_iter().map(claim).collect()))
 }
 
-fn finder(fields: Fields) -> Res<Finder> {
+fn finder(cx: &Cx, fields: Fields) -> Res<Finder> {
     let mapping = fields.record("labelMapping").into_iter().flat_map(|mapping| mapping.0.iter());
     let taught = fields.records("examples").flat_map(|example| example.records("entities"));
     let types = fields.records("types").map(|wanted| wanted.string("name"));
@@ -50,12 +50,14 @@ fn finder(fields: Fields) -> Res<Finder> {
         regions: fields.strings("regions").unwrap_or_default(),
         threshold: fields.float("threshold").unwrap_or_default(),
         folding: folding(fields),
+        leeway: leeway(fields),
+        coverage: coverage(cx),
     };
     Finder::new(options).map_err(FlowError::validation)
 }
 
 pub(super) fn locate(cx: &Cx, fields: Fields) -> Res<Value> {
-    let (text, finder) = (fields.text("text").unwrap_or_default(), finder(fields)?);
+    let (text, finder) = (fields.text("text").unwrap_or_default(), finder(cx, fields)?);
     if fields.text("mode") == Some("regex")
         && let Some(name) = finder.types_without_pattern().first()
     {
@@ -73,7 +75,7 @@ pub(super) fn locate(cx: &Cx, fields: Fields) -> Res<Value> {
     let found =
         finder.find(text, &Vec::from_iter(fields.records("claims").map(claim))).map_err(FlowError::validation)?;
     let values: IndexSet<_> = found.findings.iter().map(|finding| &text[finding.span.clone()]).collect();
-    let advice = match fields.flag("ignoreCase") && fields.flag("normalizeWhitespace") {
+    let advice = match leeway(fields).case && leeway(fields).whitespace {
         true => "",
         false => " `ignoreCase` and `normalizeWhitespace` find those that it only spelled otherwise.",
     };

@@ -6,7 +6,7 @@ mod find;
 mod redact;
 
 use flow_ir::{Record, Type, Value};
-use flow_pii::Folding;
+use flow_pii::{Coverage, Folding};
 
 use crate::agent::warn;
 use crate::eval::int;
@@ -17,19 +17,29 @@ use crate::{Cx, Res};
 pub(crate) async fn run(cx: &Cx, kind: &str, input: &Record, _: Option<&Type>) -> Res<Option<Value>> {
     let fields = Fields(input);
     Ok(Some(match kind {
-        "piiChunks" => find::chunks(fields)?,
+        "piiChunks" => find::chunks(cx, fields)?,
         "readPiiClaims" => find::read_claims(fields),
         "locatePii" => find::locate(cx, fields)?,
         "piiCases" => cases::batches(fields)?,
         "readPiiVerdicts" => cases::read_verdicts(fields),
         "settlePii" => cases::settle(cx, fields),
-        "rewritePii" => redact::rewrite(fields)?,
+        "rewritePii" => redact::rewrite(cx, fields)?,
         _ => return Ok(None),
     }))
 }
 
+pub(crate) fn coverage(cx: &Cx) -> Coverage {
+    if cx.program().edition.is_first() { Coverage::Basic } else { Coverage::Full }
+}
+
 fn folding(fields: Fields) -> Folding {
     Folding { case: fields.flag("ignoreCase"), whitespace: fields.flag("normalizeWhitespace") }
+}
+
+/// What is not ruled out.
+fn leeway(fields: Fields) -> Folding {
+    let allows = |name| *fields.get(name) != Value::Bool(false);
+    Folding { case: allows("ignoreCase"), whitespace: allows("normalizeWhitespace") }
 }
 
 /// Tells of each warning, and gives them as a result's field.

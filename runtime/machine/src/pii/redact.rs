@@ -1,17 +1,17 @@
 //! The exact part of `redactPii`: the new text, its file's name, the audit and the summary.
 
 use flow_ir::Value;
-use flow_pii::{Action, position_of};
+use flow_pii::{Action, Folding, position_of};
 use indexmap::IndexMap;
 
-use super::{detections, folding, int};
-use crate::Res;
+use super::{detections, folding, int, leeway};
 use crate::model::Fields;
+use crate::{Cx, Res};
 
 /// Files that are read as their text alone.
 const CONVERTED: [&str; 6] = ["html", "htm", "xhtml", "pdf", "xlsx", "xlsm"];
 
-pub(super) fn rewrite(fields: Fields) -> Res<Value> {
+pub(super) fn rewrite(cx: &Cx, fields: Fields) -> Res<Value> {
     let text = fields.text("text").unwrap_or_default();
     let types: Vec<_> = fields.records("types").collect();
     let names: Vec<_> = types.iter().map(|wanted| wanted.string("name")).collect();
@@ -23,7 +23,12 @@ pub(super) fn rewrite(fields: Fields) -> Res<Value> {
             .or_insert_with(|| action(position_of(&names, finding.name).map(|position| types[position]), fields));
         findings.push((finding, action));
     }
-    let rewritten = flow_pii::rewrite(text, &findings, folding(fields));
+    let rewritten = flow_pii::rewrite(text, &findings, Folding { case: folding(fields).case, ..leeway(fields) });
+
+    let hidden = findings.iter().filter(|(_, action)| *action != Action::Keep);
+    let hidden = hidden.map(|(finding, _)| &text[finding.span.clone()]);
+    let filename =
+        filename(&fields.string("name"), |stem| !cx.program().edition.is_first() && gives_away(stem, hidden));
 
     let (mut entries, mut values) = (Vec::new(), IndexMap::new());
     let (mut by_type, mut by_action) = (IndexMap::new(), IndexMap::new());
@@ -53,7 +58,7 @@ pub(super) fn rewrite(fields: Fields) -> Res<Value> {
     let summary = [("total", int(entries.len())), ("byType", counts(by_type)), ("byAction", counts(by_action))];
     Ok(Value::record([
         ("text", Value::string(rewritten.text)),
-        ("filename", Value::string(filename(&fields.string("name")))),
+        ("filename", Value::string(filename)),
         ("audit", Value::record([("detections", Value::list(entries)), ("values", Value::list(values))])),
         ("summary", Value::record(summary)),
     ]))
@@ -72,8 +77,19 @@ fn action<'a>(entry: Option<Fields<'a>>, node: Fields<'a>) -> (&'a str, Action) 
     (name, action)
 }
 
-fn filename(original: &str) -> String {
+/// Whether a file's name holds personal data, or one of the `hidden` values as `Ada_King_CV` does.
+fn gives_away<'a>(stem: &str, mut hidden: impl Iterator<Item = &'a str>) -> bool {
+    let words = |text: &str| {
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        format!(" {} ", Vec::from_iter(words).join(" ").to_lowercase())
+    };
+    let own = words(stem);
+    !flow_pii::detect(stem).is_empty() || hidden.any(|value| own.contains(&words(value)))
+}
+
+fn filename(original: &str, is_personal: impl FnOnce(&str) -> bool) -> String {
     let (stem, ending) = original.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).unwrap_or((original, "txt"));
+    let stem = if is_personal(stem) { "document" } else { stem };
     let is_converted = CONVERTED.iter().any(|converted| converted.eq_ignore_ascii_case(ending));
     format!("{stem}.redacted.{}", if is_converted { "txt" } else { ending })
 }
