@@ -130,6 +130,8 @@ async fn list_tools(servers: BTreeMap<Key, McpServer>) -> Result<Vec<(Key, Arc<[
         match effects.perform(&Call::ListTools(server), &Context::new("lock")).await {
             Ok(Answer::Tools(mut tools)) => {
                 tools.sort_by(|a, b| a.name.cmp(&b.name));
+                // Each run asks the server for the mark, and a lock without it stays as it was written.
+                tools.iter_mut().for_each(|tool| tool.marked_destructive = false);
                 listed.push((key, tools.into()));
             }
             Ok(_) => {}

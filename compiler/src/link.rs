@@ -18,7 +18,8 @@ struct Linker<'db> {
 
 /// With `everything`, the program also has the file's tests and its unused resources.
 pub(crate) fn link(db: &dyn Db, file: File, everything: bool) -> Suite {
-    let mut linker = Linker { db, program: Program::default(), pending: Vec::new() };
+    let program = Program { edition: flow_ir::Edition::LATEST, ..Program::default() };
+    let mut linker = Linker { db, program, pending: Vec::new() };
     let mut tests = Vec::new();
     for (name, placed) in items(db, file) {
         let item = ItemId::new(db, file, name.clone());

@@ -73,3 +73,86 @@ fn a_skill_file_reaches_the_model_as_written_however_it_was_saved() {
     assert_has(seen[0].said_by("system")[0], "Greet with {{ name }}.\nCheck the order.");
     assert_eq!(seen[0].body, seen[1].body);
 }
+
+#[cfg(unix)]
+#[test]
+fn an_agent_reads_the_files_that_its_skill_points_to_and_nothing_outside_the_folder() {
+    const ASKED: [&str; 10] = [
+        "forms.md",
+        "guides/long way.md",
+        "guides/more.txt",
+        "assets/deep/a.csv",
+        "guides/unnamed.md",
+        "../private.txt",
+        "link.txt",
+        "linked/private.txt",
+        ".env",
+        "assets/logo.png",
+    ];
+    let server = Server::start(|seen| match seen.earlier {
+        0 => Reply::calls(&ASKED.map(|path| ("readSkillFile", json!({ "skill": "pdf", "path": path })))),
+        _ => Reply::says("ok"),
+    });
+    let project = server.project(
+        r#"resource pdf: skill { path: "pdf", files: { "own.md": "Written in place." } }
+        flow main() -> string { node a: agent { ai <- ai, skills <- [pdf], prompt: "Hi" }, output: a.response }"#,
+    );
+    let skill = "Read FORMS.md, [this](./guides/long way.md) and all in `assets/`. \
+        Also ../private.txt, link.txt, linked/private.txt and .env.";
+    project.write("pdf/SKILL.md", skill);
+    project.write("pdf/forms.md", "Fill in {{ all }}.");
+    project.write("pdf/guides/long way.md", "See more.txt.");
+    project.write("pdf/guides/more.txt", "Back to forms.md.");
+    project.write("pdf/assets/deep/a.csv", "a,b");
+    project.write("pdf/assets/logo.png", b"\x89PNG");
+    for path in ["pdf/guides/unnamed.md", "pdf/.env", "private.txt"] {
+        project.write(path, "a private note");
+    }
+    for (link, target) in [("pdf/link.txt", "../private.txt"), ("pdf/linked", "..")] {
+        std::os::unix::fs::symlink(target, project.path().join(link)).unwrap();
+    }
+    project.flow(&["compile", "main.flow", "-o", "main.json"]).with_code(0);
+    assert!(!project.read("main.json").contains("a private note"));
+    std::fs::remove_dir_all(project.path().join("pdf")).unwrap();
+    project.flow(&["run", "main.json"]).output();
+    let seen = server.seen();
+    let results = seen[1].said_by("tool");
+    assert_eq!(results[..4], ["Fill in {{ all }}.", "See more.txt.", "Back to forms.md.", "a,b"]);
+    results[4..].iter().for_each(|result| assert_has(result, "There is no text file"));
+    assert_has(results[9], "own.md");
+}
+
+#[test]
+fn a_destructive_tool_waits_with_no_guardrail_but_not_in_a_test() {
+    let server = Server::start(|seen| match seen.path.as_str() {
+        "/erase" => Reply::text("ok"),
+        _ if seen.said_by("tool").is_empty() => Reply::calls(&[("erase", json!({}))]),
+        _ => Reply::says("Gone."),
+    });
+    let project = server.project(
+        r#"/// Erases all.
+        @destructive
+        flow erase() -> string { node call: http { method: "POST", url: "URL/erase" }, output: call.text }
+        flow main() -> string { node a: agent { ai <- ai, tools <- [erase], prompt: "Go" }, output: a.response }
+        test "erases": main {
+          mock ai: { toolCalls: [{ name: "erase" }] }
+          mock ai: { response: "Gone." }
+          mock erase: "ok"
+          expect len(callsOf(erase)) == 1 and output == "Gone."
+        }"#,
+    );
+    project.flow(&["test"]).with_code(0);
+    project.run(&["--id", "r"]).with_code(3);
+    assert_eq!(server.count("/erase"), 0);
+    assert_eq!((project.flow(&["approve", "r"]).output(), server.count("/erase")), (json!("Gone."), 1));
+}
+
+#[test]
+fn a_cut_reply_is_told_on_stderr() {
+    let cut =
+        json!({ "choices": [{ "message": { "role": "assistant", "content": "It is" }, "finish_reason": "length" }] });
+    let server = Server::start(move |_| Reply::json(cut.clone()));
+    let project =
+        server.project(r#"flow main() -> string { node a: llm { ai <- ai, prompt: "Go" }, output: a.response }"#);
+    assert_has(&project.run(&[]).with_code(0).stderr, "The reply was cut off by the token limit.");
+}

@@ -3,6 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use crate::address;
+use crate::server::{Reply, Server};
 use crate::support::{FLOW, Process, Project, assert_has};
 
 const FILES: &str = "resource files: mcp { command: [\"mcp-server-filesystem\", \".\"] }\n";
@@ -38,6 +39,23 @@ fn the_filesystem_server_reads_writes_and_refuses() {
     let output = project.run(&[]).output();
     assert_eq!((&output["text"], project.read("copy.txt").as_str()), (&json!("Grüße 👋"), "GRÜSSE 👋"));
     assert_has(&output["refusal"].to_string(), "ENOENT");
+}
+
+#[test]
+fn an_agent_reads_by_itself_and_waits_for_a_person_before_it_overwrites() {
+    let model = Server::start(|seen| match seen.said_by("tool")[..] {
+        [] => Reply::calls(&[("read_text_file", json!({ "path": "note.txt", "head": "1" }))]),
+        [line] => Reply::calls(&[("write_file", json!({ "path": "note.txt", "content": line }))]),
+        _ => Reply::says("Done."),
+    });
+    let flow =
+        r#"flow main() -> json { node a: agent { ai <- ai, tools <- [files], prompt: "Go" }, output: a.warnings }"#;
+    let project = model.project(&format!("{FILES}{flow}"));
+    project.flow(&["lock"]).with_code(0);
+    project.write("note.txt", "one\ntwo");
+    assert_eq!(project.run(&["--id", "r"]).with_code(3).json()["requests"][0]["details"]["tool"], "write_file");
+    assert_eq!(project.read("note.txt"), "one\ntwo");
+    assert_eq!((project.flow(&["approve", "r"]).output(), project.read("note.txt")), (json!([]), "one".into()));
 }
 
 #[test]

@@ -16,7 +16,7 @@ pub use duration::{format_duration, parse_duration};
 pub use expr::{BinaryOp, Expr, Function, ListItem, NodeRef, RecordItem, ResourceExpr, TemplatePart, UnaryOp};
 pub use format::{IR_VERSION, LoadError};
 pub use graph::{Action, Arguments, Edge, Graph, Node, Port, Source};
-pub use program::{Flow, LockedTool, Param, Program, PureFunction, Rule, Schedule, Signature, Variables};
+pub use program::{Edition, Flow, LockedTool, Param, Program, PureFunction, Rule, Schedule, Signature, Variables};
 pub use suite::{Expectation, Mock, Probe, Suite, Target, Test};
 pub use types::{Field, Sort, Type};
 pub use value::{FileRef, Record, Resource, Secret, SecretPart, Value};

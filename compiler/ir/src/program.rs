@@ -27,6 +27,28 @@ pub struct Program {
     /// Tells its memories and schedules from those of a file of the same name in another folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<Name>,
+    #[serde(default, skip_serializing_if = "Edition::is_first")]
+    pub edition: Edition,
+}
+
+/// The rules by which the machine runs a program. A run keeps its program, so when it resumes under a later Flow it
+/// makes the calls that it made before, and repeats none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Edition {
+    /// That of IR version 1.
+    #[default]
+    First,
+    Second,
+}
+
+impl Edition {
+    /// What the compiler writes.
+    pub const LATEST: Edition = Edition::Second;
+
+    pub fn is_first(&self) -> bool {
+        *self == Edition::First
+    }
 }
 
 /// Starts a flow at set times.
@@ -115,6 +137,9 @@ pub struct LockedTool {
     pub output_schema: Option<serde_json::Value>,
     /// By the server's hints, and true when it gives none.
     pub destructive: bool,
+    /// The server says outright that it is destructive. Each run asks the server, so `flow.lock` does not hold this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub marked_destructive: bool,
 }
 
 impl Program {

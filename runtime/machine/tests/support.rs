@@ -53,6 +53,12 @@ impl Sim {
         Sim { input, ..self }
     }
 
+    /// As a program that was stored as IR version 1 is run.
+    pub fn in_first_edition(self) -> Sim {
+        let program = Program { edition: flow_ir::Edition::First, ..Program::clone(&self.program) };
+        Sim { program: Arc::new(program), ..self }
+    }
+
     /// Sets its call ids apart from those of other runs.
     pub fn seed(self, seed: &str) -> Sim {
         Sim { seed: seed.to_owned(), ..self }

@@ -148,7 +148,11 @@ impl Host<'_> {
 fn decide(trace: &Trace, question: &Question) -> Option<Outcome> {
     let mut guardrails = question.details["guardrails"].as_array()?.iter().filter_map(|key| key.as_str());
     let details = || Value::from_json(&question.details);
-    let (port, value) = guardrails.find_map(|key| trace.script.call(&Target::Item(key.into()), details))?;
+    let Some((port, value)) = guardrails.find_map(|key| trace.script.call(&Target::Item(key.into()), details)) else {
+        // There may be no guardrail to mock, and a test runs no destructive tool whatever is decided.
+        let approved = Outcome::Decided(Decision { approved: true, by: None, comment: None });
+        return (question.details["byDefault"] == true).then_some(approved);
+    };
     let Port::Case(case) = port else { return Some(Outcome::Failed(model::read_error(&value))) };
     let fields = value.to_json();
     let text = |name: &str| fields[name].as_str().map(str::to_owned);

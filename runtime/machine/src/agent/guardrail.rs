@@ -21,6 +21,8 @@ pub(super) struct Subject {
     /// The server's name for it, if it is an MCP tool.
     pub mcp_tool: Option<Name>,
     pub destructive: bool,
+    /// Its author says that it is destructive. An MCP tool with no hints is only taken to be.
+    pub marked: bool,
     /// It is a step of something else, so `allowedTools` need not list it unless an agent also has it as a tool.
     pub is_helper: bool,
 }
@@ -28,11 +30,23 @@ pub(super) struct Subject {
 impl Subject {
     fn new(key: &Key, name: &str) -> Subject {
         let (names, keys) = (vec![name.to_owned()], vec![key.clone()]);
-        Subject { name: name.to_owned(), names, keys, mcp_tool: None, destructive: false, is_helper: false }
+        Subject {
+            name: name.to_owned(),
+            names,
+            keys,
+            mcp_tool: None,
+            destructive: false,
+            marked: false,
+            is_helper: false,
+        }
     }
 
     pub fn flow(key: &Key, signature: &Signature) -> Subject {
-        Subject { destructive: signature.destructive, ..Subject::new(key, &signature.name) }
+        Subject {
+            destructive: signature.destructive,
+            marked: signature.destructive,
+            ..Subject::new(key, &signature.name)
+        }
     }
 
     pub fn agent(agent: &Resource) -> Subject {
@@ -47,7 +61,8 @@ impl Subject {
     pub fn mcp(server: &Resource, tool: &LockedTool) -> Subject {
         let mut subject = Subject::new(&server.key, &(Fields(&server.fields).string("prefix") + &tool.name));
         subject.names.extend([tool.name.clone(), server.name.to_string(), format!("{}.{}", server.name, tool.name)]);
-        Subject { mcp_tool: Some(tool.name.as_str().into()), destructive: tool.destructive, ..subject }
+        let (destructive, marked) = (tool.destructive, tool.marked_destructive);
+        Subject { mcp_tool: Some(tool.name.as_str().into()), destructive, marked, ..subject }
     }
 
     pub fn wrap_in(&mut self, instance: &Resource) {
@@ -107,7 +122,7 @@ impl Guardrail {
             "it is in `blockedTools`".to_owned()
         } else if !fields.get("allowedTools").is_null() && !subject.is_helper && !lists_it("allowedTools") {
             "it is not in `allowedTools`".to_owned()
-        } else if subject.destructive && fields.text("destructive") == Some("deny") {
+        } else if subject.destructive && self.destructive() == Some("deny") {
             "it is destructive".to_owned()
         } else {
             format!("it breaks the rule: {}", self.rules.iter().find(breaks)?.text)
@@ -115,8 +130,8 @@ impl Guardrail {
         Some(format!("The guardrail `{}` blocked `{}`, because {reason}", self.resource.name, subject.name))
     }
 
-    pub fn asks(&self) -> bool {
-        self.fields().text("destructive") == Some("ask")
+    pub fn destructive(&self) -> Option<&str> {
+        self.fields().text("destructive")
     }
 
     /// The texts for the system prompt.

@@ -81,8 +81,10 @@ async fn list(cx: &Cx, server: &Resource) -> Res<Listing> {
     let compare = |locked: &LockedTool| match listed.iter().find(|live| live.name == locked.name) {
         None => tool(locked.clone(), Some(Drift::Gone)),
         Some(live) => {
-            let described = LockedTool { destructive: locked.destructive || live.destructive, ..locked.clone() };
-            tool(described, (live != locked).then_some(Drift::Changed))
+            let mut described = LockedTool { marked_destructive: live.marked_destructive, ..locked.clone() };
+            let drift = (*live != described).then_some(Drift::Changed);
+            described.destructive |= live.destructive;
+            tool(described, drift)
         }
     };
     Ok(lock.iter().map(compare).collect())
@@ -136,7 +138,7 @@ pub(super) async fn call(cx: &Cx, server: &Resource, tool: &str, arguments: Reco
         other => return Err(Outcome::Answer(other).into_error()),
     };
     if reply.is_error {
-        return Err(FlowError::new(ErrorType::UpstreamToolError, format!("`{tool}` failed: {}", reply.text)));
+        return Err(FlowError::new(ErrorType::UpstreamToolError, format!("`{tool}` failed: {}", reply.whole_text())));
     }
     Ok(reply)
 }

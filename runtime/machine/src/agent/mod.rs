@@ -8,6 +8,7 @@ mod mcp_arguments;
 mod policy;
 mod react;
 mod rounds;
+mod skills;
 mod task;
 mod tool;
 mod tool_run;
@@ -64,8 +65,9 @@ pub(crate) fn calls_in_text(text: &str) -> Vec<flow_protocol::ToolCall> {
 pub async fn call_mcp_tool(cx: &Cx, server: &Value, name: &Name, arguments: &Record, ty: &Type) -> Res<Value> {
     let Value::Resource(server) = server else { return Err(unexpected(server, "an MCP server")) };
     let tool = mcp::offered(cx, server, 0).await?.find(name)?;
-    let arguments = mcp_arguments::read(&tool, &Value::Record(arguments.clone().into()).to_json(), &Record::new())
-        .map_err(|problems| FlowError::validation(format!("wrong arguments for `{name}`: {problems}")))?;
+    let arguments =
+        mcp_arguments::read(cx.program(), &tool, &Value::Record(arguments.clone().into()).to_json(), &Record::new())
+            .map_err(|problems| FlowError::validation(format!("wrong arguments for `{name}`: {problems}")))?;
     let cx = policy::admit(cx, &Subject::mcp(server, &tool.described), &arguments).await?;
     if let Some(result) = cx.mocked(|| Target::McpTool(server.key.clone(), name.clone()), &arguments) {
         return result;

@@ -19,6 +19,9 @@ use super::work::json_value;
 use crate::model::{Fields, Pii};
 use crate::{Cx, Res};
 
+/// How long a call waits for a person where no guardrail says: as long as an `approval` node does.
+const DEFAULT_WAIT_MS: u64 = 7 * 24 * 60 * 60 * 1000;
+
 /// What one agent adds to the policy of those around it.
 #[derive(Default)]
 pub struct Policy {
@@ -42,8 +45,8 @@ impl Policy {
     pub(super) fn for_agent(cx: &Cx, fields: Fields) -> Res<Policy> {
         let guardrails = fields.resources("guardrails").map(Guardrail::new).collect::<Res<Vec<_>>>()?;
         let outer = cx.policy().cloned();
-        let settings = guardrails.iter().map(|guardrail| Pii::of(guardrail.fields()));
-        let pii = settings.chain(outer.as_ref().map(|outer| outer.pii)).fold(Pii::of(fields), Pii::max);
+        let settings = guardrails.iter().map(|guardrail| Pii::of(cx, guardrail.fields()));
+        let pii = settings.chain(outer.as_ref().map(|outer| outer.pii)).fold(Pii::of(cx, fields), Pii::max);
         Ok(Policy { outer, guardrails, tools: fields.resources("tools").cloned().collect(), pii, ..Policy::default() })
     }
 
@@ -133,18 +136,30 @@ impl Policy {
         FlowError::new(ErrorType::Conflict, reason)
     }
 
-    /// Each guardrail that asks, with the policy of its agent, from the inside out.
+    /// No guardrail around sets `destructive`, so a call that is marked as such waits for a person.
+    fn asks_by_default(&self) -> bool {
+        self.guardrails().all(|guardrail| guardrail.destructive().is_none())
+    }
+
+    /// Each guardrail whose terms a question has, with the policy of its agent, from the inside out.
     fn askers(&self) -> impl Iterator<Item = (&Policy, &Guardrail)> {
         let all = self.levels().flat_map(|level| level.guardrails.iter().map(move |guardrail| (level, guardrail)));
-        all.filter(|(_, guardrail)| guardrail.asks())
+        let by_default = self.asks_by_default();
+        all.filter(move |(_, guardrail)| by_default || guardrail.destructive() == Some("ask"))
     }
 
     async fn ask(&self, cx: &Cx, subject: &Subject, arguments: Json) -> Res<()> {
         let keys: Vec<_> = self.askers().map(|(_, guardrail)| &guardrail.resource.key).collect();
         let max_wait = self.askers().filter_map(|(_, guardrail)| guardrail.fields().number("maxWait")).min();
-        let details = json!({ "tool": subject.name, "arguments": arguments, "guardrails": keys });
-        let question =
-            cx.ask(format!("Allow the destructive call `{}`?", subject.name), details, max_wait.unwrap_or(0));
+        let mut details = json!({ "tool": subject.name, "arguments": arguments, "guardrails": keys });
+        let mut asking = cx.clone();
+        if self.asks_by_default() {
+            details["byDefault"] = json!(true);
+            // The call keeps the key that it has where nobody is asked, so that `--reuse` finds its result.
+            asking = cx.at(cx.scope.attempt(0));
+        }
+        let message = format!("Allow the destructive call `{}`?", subject.name);
+        let question = asking.ask(message, details, max_wait.unwrap_or(DEFAULT_WAIT_MS));
         let decision = match select(pin!(self.halted()), pin!(question)).await {
             Either::Left((error, _)) => return Err(error),
             Either::Right((decision, _)) => decision,
@@ -160,7 +175,8 @@ impl Policy {
             Err(error) => (FlowError { message: format!("`{}` was not called: {error}", subject.name), ..error }, true),
         };
         let stops = |guardrail: &Guardrail| stops_all || guardrail.fields().text("onReject") == Some("stop");
-        if let Some((outermost, _)) = self.askers().filter(|(_, guardrail)| stops(guardrail)).last() {
+        let stopped = self.askers().filter(|(_, guardrail)| stops(guardrail)).map(|(level, _)| level).last();
+        if let Some(outermost) = if keys.is_empty() { self.levels().last() } else { stopped } {
             outermost.halt(&error);
         }
         Err(error)
@@ -173,7 +189,11 @@ pub(super) async fn admit(cx: &Cx, subject: &Subject, arguments: &Record) -> Res
     let as_json = || Value::Record(Arc::new(arguments.clone())).to_json();
     policy.check_halt()?;
     policy.screen(cx, subject, as_json)?;
-    if !subject.destructive || policy.approved || policy.askers().next().is_none() {
+    let asks = match policy.asks_by_default() {
+        true => subject.marked && !cx.program().edition.is_first(),
+        false => subject.destructive && policy.askers().next().is_some(),
+    };
+    if !asks || policy.approved {
         return Ok(cx.clone());
     }
     Box::pin(policy.ask(cx, subject, as_json())).await?;

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use flow_ir::Value;
-use flow_protocol::{FinishReason, Message, Role};
+use flow_protocol::{Message, Role};
 use flow_reply::Reader;
 use serde::Serialize;
 use serde_json::json;
@@ -261,6 +261,20 @@ impl<'a> Agent<'a> {
         memory::record(self.cx, *fields, &Turn { messages, answer, success, name, model: Some(model) }).await
     }
 
+    fn has_succeeded(&self, reply: &Reply, reason: StopReason) -> bool {
+        let (is_whole, is_lenient) = (reply.flaw().is_none(), self.cx.program().edition.is_first());
+        match (reason, self.task.browser) {
+            (StopReason::Answered, Some(browser)) if !browser.has_opened_a_page() && !is_lenient => {
+                warn(self.cx, "The model answered without opening a page.");
+                false
+            }
+            (StopReason::Answered, Some(_)) => is_whole,
+            // In a browser, the stop pattern says that the model gave up.
+            (StopReason::Answered | StopReason::StopPattern, None) => is_whole || is_lenient,
+            _ => false,
+        }
+    }
+
     async fn finish(mut self, mut reply: Reply, reason: StopReason) -> Res<Value> {
         let (cx, fields) = (self.cx, self.task.fields);
         let mut value = None;
@@ -281,13 +295,7 @@ impl<'a> Agent<'a> {
         {
             warn(cx, "The model answered without delegating, although `mode` is \"subagents\".");
         }
-        // In a browser it means that the task is done, which a broken-off or withheld answer does not say.
-        let is_whole =
-            !matches!(reply.finish_reason, FinishReason::Length | FinishReason::Refusal | FinishReason::ContentFilter);
-        let success = match self.task.browser {
-            Some(_) => reason == StopReason::Answered && is_whole,
-            None => matches!(reason, StopReason::Answered | StopReason::StopPattern),
-        };
+        let success = self.has_succeeded(&reply, reason);
         if reason != StopReason::Step {
             // Calls that were not run stay out of the history, and with them the payload that repeats them.
             let payload = reply.message.payload.take().filter(|_| reply.message.tool_calls.is_empty());
@@ -296,7 +304,7 @@ impl<'a> Agent<'a> {
             Box::pin(self.record(answer, success)).await?;
         }
         cx.emit("agent.reply", || json!({ "response": reply.text(), "stopReason": reason }));
-        let mut warnings = self.conversation.warnings(&reply);
+        let mut warnings = self.conversation.warnings(cx, &reply);
         warnings.extend(self.policy.warnings.take());
         let ending = [("success", Value::Bool(success)), ("stopReason", Value::from_json(&json!(reason)))];
         let about = [

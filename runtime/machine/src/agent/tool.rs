@@ -10,11 +10,12 @@ use serde_json::Value as Json;
 
 use super::guardrail::Subject;
 use super::mcp::{self, McpTool};
+use super::skills::{self, SkillFiles};
 use super::task::{self, Task};
 use super::web::Browser;
 use super::{mcp_arguments, policy};
 use crate::memory::MemoryTool;
-use crate::model::Fields;
+use crate::model::{Fields, Reply};
 use crate::{Cx, Res, validate};
 
 pub(super) struct Tool {
@@ -32,6 +33,7 @@ enum Action {
     Agent(Arc<Resource>),
     Mcp(Arc<Resource>, Rc<McpTool>),
     Memory(MemoryTool),
+    SkillFiles(SkillFiles),
     Browser(Rc<Browser>),
 }
 
@@ -74,6 +76,11 @@ impl Tool {
     pub fn memory(name: &str, tool: MemoryTool) -> Tool {
         let (subject, description, params) = (Subject::built_in(tool.kind(), name), tool.description(), tool.params());
         Tool::new(subject, Some(&description), Action::Memory(tool), params)
+    }
+
+    pub fn skill_files(files: SkillFiles) -> Tool {
+        let subject = Subject { is_helper: true, ..Subject::built_in(skills::TOOL, skills::TOOL) };
+        Tool::new(subject, Some(&files.description()), Action::SkillFiles(files), SkillFiles::params())
     }
 
     pub fn browser(browser: &Rc<Browser>, name: &str, description: &str, params: Vec<Param>) -> Tool {
@@ -137,7 +144,7 @@ impl Tool {
             object.retain(|name, _| !self.bound.contains_key(name.as_str()));
         }
         match &self.action {
-            Action::Mcp(_, tool) => mcp_arguments::read(tool, &given, &self.bound),
+            Action::Mcp(_, tool) => mcp_arguments::read(reader.program, tool, &given, &self.bound),
             _ => Ok(reader.arguments(&given, &self.params)?.into_iter().chain(self.bound.clone()).collect()),
         }
     }
@@ -159,27 +166,34 @@ impl Tool {
                 let (json, text) = Box::pin(tool.call(cx, Fields(&arguments))).await?;
                 return Ok(Output { json, text, files: Vec::new() });
             }
+            (None, Action::SkillFiles(files)) => files.read(Fields(&arguments)),
             (None, Action::Browser(browser)) => {
                 Box::pin(browser.act(cx, &self.subject.name, arguments)).await.map(Value::string)
             }
             (None, Action::Mcp(server, tool)) => {
                 let reply = mcp::call(cx, server, &tool.described.name, arguments).await?;
-                let json = reply.structured.unwrap_or_else(|| reply.text.as_str().into());
-                return Ok(Output { json, text: Some(reply.text), files: Vec::new() });
+                let text = Some(reply.whole_text());
+                return Ok(Output {
+                    json: reply.structured.unwrap_or_else(|| reply.text.into()),
+                    text,
+                    files: Vec::new(),
+                });
             }
         }?;
-        Ok(Output::of(match (&self.action, Fields::of(&result)) {
-            (Action::Agent(_), Some(fields)) => fields.get("response"),
-            (Action::Mcp(..), Some(mock)) if mock.text("text").is_some_and(|text| !text.is_empty()) => mock.get("text"),
-            _ => &result,
-        }))
+        Ok(match (&self.action, Fields::of(&result)) {
+            (Action::Agent(_), Some(fields)) => Output::of_agent(cx, fields),
+            (Action::Mcp(..), Some(mock)) if mock.text("text").is_some_and(|text| !text.is_empty()) => {
+                Output::of(mock.get("text"))
+            }
+            _ => Output::of(&result),
+        })
     }
 
     /// The mock of the outermost instance that has one, or else the tool's own. A flow's is asked for when it runs.
     fn mocked(&self, cx: &Cx, arguments: &Record) -> Option<Res<Value>> {
         let item = |key: &Key| cx.mocked(|| Target::Item(key.clone()), arguments);
         self.subject.keys[1..].iter().rev().find_map(item).or_else(|| match &self.action {
-            Action::Flow(_) | Action::Memory(_) | Action::Browser(_) => None,
+            Action::Flow(_) | Action::Memory(_) | Action::SkillFiles(_) | Action::Browser(_) => None,
             Action::Agent(agent) => item(&agent.key),
             Action::Mcp(server, tool) => {
                 cx.mocked(|| Target::McpTool(server.key.clone(), tool.described.name.as_str().into()), arguments)
@@ -198,6 +212,14 @@ impl Output {
             None
         });
         Output { json, text: None, files }
+    }
+
+    /// Its caller is told if the response is not a whole answer.
+    fn of_agent(cx: &Cx, result: Fields) -> Output {
+        let mut warnings = result.list("warnings").iter().filter_map(Value::as_str);
+        let flaw = warnings.find(|warning| Reply::FLAWS.contains(warning)).filter(|_| !cx.program().edition.is_first());
+        let text = flaw.map(|flaw| format!("{}\n\n[{flaw}]", result.string("response")));
+        Output { text, ..Output::of(result.get("response")) }
     }
 
     pub fn text(&self) -> String {

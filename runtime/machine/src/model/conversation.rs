@@ -60,7 +60,7 @@ impl Conversation {
             sampling,
             stream: fields.flag("stream"),
             markers: None,
-            redact: privacy.mode() == Pii::Redact,
+            redact: matches!(privacy.mode(), Pii::Redact(_)),
         };
         let complete = fields.flag("complete");
         Ok(Conversation { call, privacy, complete, files: Vec::new(), warnings: Vec::new(), response_time_ms: 0 })
@@ -72,7 +72,7 @@ impl Conversation {
 
     /// Sets the system prompt, with a paragraph for each part.
     pub fn instruct<'a>(&mut self, parts: impl IntoIterator<Item = &'a str>) {
-        let about_markers = (self.pii() == Pii::Mask).then_some(ABOUT_MARKERS);
+        let about_markers = matches!(self.pii(), Pii::Mask(_)).then_some(ABOUT_MARKERS);
         let parts: Vec<_> = parts.into_iter().chain(about_markers).filter(|part| !part.trim().is_empty()).collect();
         self.call.system = (!parts.is_empty()).then(|| self.privacy.hide(&parts.join("\n\n")));
     }
@@ -103,10 +103,18 @@ impl Conversation {
         let mut message = user(text);
         message.image_urls =
             fields.list("images").iter().filter_map(Value::as_str).map(image_url).collect::<Res<_>>()?;
+        let reads_pdfs = !cx.program().edition.is_first();
         for file in fields.files("attachments").chain(fields.files("images")) {
             self.files.push(file.clone());
-            if self.pii() == Pii::Off || is_image(file) || file.media_type == "application/pdf" {
+            let is_pdf = file.media_type == "application/pdf";
+            if self.pii() == Pii::Off || is_image(file) || is_pdf && !reads_pdfs {
                 message.attachments.push(FileRef::clone(file));
+                continue;
+            }
+            if is_pdf {
+                let input = [("file".into(), Value::File(file.clone()))].into_iter().collect();
+                let text = crate::documents::text_of(cx, &input).await?.text;
+                message.content += &format!("\n\n<file name={:?}>\n{text}\n</file>", file.name);
                 continue;
             }
             // An attachment is read on its way out, after `pii` could have seen it.
@@ -116,7 +124,10 @@ impl Conversation {
             }
         }
         if self.pii() != Pii::Off && message.attachments.len() + message.image_urls.len() > 0 {
-            self.warnings.push("Images and PDFs were sent as they are: `pii` reads only text.".to_owned());
+            let sent = if reads_pdfs { "Images" } else { "Images and PDFs" };
+            let warning = format!("{sent} were sent as they are: `pii` reads only text.");
+            cx.emit(crate::WARNING_EVENT, || json!({ "message": warning }));
+            self.warnings.push(warning);
         }
         Ok(message)
     }
@@ -206,13 +217,9 @@ impl Conversation {
         model_info(&self.call.model, reply.answered_by, reply.model_id.as_deref(), "chat")
     }
 
-    /// The `warnings` of a result that ends in `reply`.
-    pub fn warnings(&self, reply: &Reply) -> Vec<String> {
-        let ending = match reply.finish_reason {
-            FinishReason::Length => Some("The reply was cut off by the token limit."),
-            FinishReason::Refusal | FinishReason::ContentFilter => Some("The model refused to answer."),
-            _ => None,
-        };
+    /// The `warnings` of a result that ends in `reply`. One about the reply is an event too, since few flows read them.
+    pub fn warnings(&self, cx: &Cx, reply: &Reply) -> Vec<String> {
+        let ending = reply.flaw().inspect(|flaw| cx.emit(crate::WARNING_EVENT, || json!({ "message": flaw })));
         self.warnings.iter().cloned().chain(self.privacy.warning()).chain(ending.map(str::to_owned)).collect()
     }
 
@@ -222,6 +229,19 @@ impl Conversation {
 }
 
 impl Reply {
+    /// The standard library looks for these among a result's `warnings`.
+    pub const FLAWS: [&str; 2] = ["The reply was cut off by the token limit.", "The model refused to answer."];
+
+    /// Why it is not a whole answer.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let [cut_off, refused] = Reply::FLAWS;
+        match self.finish_reason {
+            FinishReason::Length => Some(cut_off),
+            FinishReason::Refusal | FinishReason::ContentFilter => Some(refused),
+            _ => None,
+        }
+    }
+
     /// Its text, without the reasoning that some models put first.
     pub fn text(&self) -> &str {
         let text = &self.message.content;

@@ -36,7 +36,7 @@ pub(crate) async fn llm(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<V
         cost,
         ("finishReason", Value::from_json(&json!(reply.finish_reason))),
         ("responseTimeMs", int(conversation.response_time_ms)),
-        ("warnings", Value::list(conversation.warnings(&reply).into_iter().map(Value::string))),
+        ("warnings", Value::list(conversation.warnings(cx, &reply).into_iter().map(Value::string))),
     ])))
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use flow_compiler::{Compiler, LOCK_FILE, Lock};
 use flow_ir::{LockedTool, Secret};
 use flow_machine::Res;
-use flow_protocol::{Answer, Call, ErrorType, McpReply, McpServer};
+use flow_protocol::{Answer, Call, ErrorType, McpServer};
 use serde_json::{Value as Json, json};
 
 use super::script::*;
@@ -13,6 +13,10 @@ use crate::support::{Finished, Sim, decision};
 
 const CRM: &str =
     r#"resource crm: mcp { command: ["crm", "--stdio"], env: { TOKEN: secret("TOKEN") }, requestTimeout: 9s }"#;
+
+fn from_json(tool: Json) -> LockedTool {
+    serde_json::from_value(tool).unwrap()
+}
 
 fn tools() -> Vec<LockedTool> {
     let input = json!({
@@ -26,12 +30,11 @@ fn tools() -> Vec<LockedTool> {
         "$defs": { "page": { "type": "object", "properties": { "size": { "type": "integer" }, "from": { "type": "integer" } } } },
     });
     let output = json!({ "type": "object", "properties": { "count": { "type": "integer" } }, "required": ["count"] });
-    let tool = |name: &str, output_schema, destructive| LockedTool {
-        name: name.into(),
-        description: format!("About {name}."),
-        input_schema: input.clone(),
-        output_schema,
-        destructive,
+    let tool = |name: &str, output: Option<Json>, destructive: bool| {
+        from_json(json!({
+            "name": name, "description": format!("About {name}."), "inputSchema": input, "outputSchema": output,
+            "destructive": destructive,
+        }))
     };
     vec![tool("list_orders", Some(output), false), tool("create_issue", None, true)]
 }
@@ -45,12 +48,9 @@ fn server(tools: Vec<LockedTool>) -> impl FnMut(&Call) -> Res<Answer> {
                 let is_error = call.arguments.to_json()["customer"] == "c-0";
                 let text = if is_error { "no such customer" } else { "two orders" }.to_owned();
                 let structured = (call.tool == "list_orders").then(|| json!({ "count": 2 }));
-                Answer::Tool(McpReply {
-                    content: vec![json!({ "type": "text", "text": text })],
-                    text,
-                    structured,
-                    is_error,
-                })
+                let content = [json!({ "type": "text", "text": text })];
+                let reply = json!({ "content": content, "text": text, "structured": structured, "isError": is_error });
+                Answer::Tool(serde_json::from_value(reply).unwrap())
             }
             other => return world(other),
         })
@@ -184,4 +184,102 @@ fn drift_is_reported_and_a_model_is_told_only_what_the_lock_says() {
 
     let flow = r#"flow main() -> string { node i: crm.create_issue { customer: "c-1" }, output: i.text }"#;
     assert_has(locked(flow).run(server(live)).error(), "Run `flow lock`");
+}
+
+/// `create_issue` is marked destructive, and `list_orders` has no hints at all.
+fn marked() -> Vec<LockedTool> {
+    let changed = |index: usize, field: &str| {
+        let mut tool = json!(tools()[index]);
+        tool[field] = json!(true);
+        from_json(tool)
+    };
+    vec![changed(0, "destructive"), changed(1, "markedDestructive")]
+}
+
+#[test]
+fn by_default_only_a_tool_that_is_marked_destructive_waits() {
+    let run = agent(CRM, "tools <- [crm]")
+        .decide(|_| Some((5, decision(false))))
+        .script_in([calls(&[("create_issue", CUSTOMER), ("list_orders", CUSTOMER)])], server(marked()));
+    assert_eq!(sent(&run), [("list_orders", json!({ "customer": "c-1" }))]);
+    assert_eq!(run.error().error_type, ErrorType::Conflict);
+}
+
+#[test]
+fn the_mark_is_the_servers_and_the_question_leaves_the_call_its_key() {
+    let flow = r#"flow main() -> json { node a: agent { ai <- m, tools <- [crm], prompt: "Go" }, output: a }"#;
+    let live = vec![tools().remove(0), marked().remove(1)];
+    let run = locked(flow)
+        .decide(|_| Some((5, decision(true))))
+        .script_in([call("create_issue", CUSTOMER), says("ok")], server(live));
+    assert_eq!((run.events_of("approval.requested").len(), &run.output()["warnings"]), (1, &json!([])));
+    let is_the_call = |request: &_| matches!(request, flow_machine::Request::Call { call: Call::CallTool(_), .. });
+    let made = run.commands.iter().find(|command| is_the_call(&command.request)).unwrap();
+    assert_eq!(made.key, "a.round[1].create_issue[0]#0");
+}
+
+#[test]
+fn arguments_are_read_as_a_flows_are() {
+    let schema = json!({ "type": "object", "required": ["pageSize"], "properties": {
+        "pageSize": { "type": "integer" }, "ratio": { "type": "number" }, "all": { "type": "boolean" },
+        "id": { "type": "string" }, "level": { "enum": ["low", "high"] }, "free": {},
+        "either": { "anyOf": [{ "type": "integer" }, { "type": "string" }] },
+        "maybe": { "anyOf": [{ "type": "integer" }, { "type": "null" }] },
+        "ids": { "type": "array", "items": { "type": "integer" } },
+        "page": { "type": "object", "properties": { "from": { "type": "integer" } } },
+    } });
+    let tool = from_json(json!({ "name": "find", "inputSchema": schema, "destructive": false }));
+    let written = json!({
+        "page_size": "3", "ratio": "0.5", "all": "True", "id": 7, "level": "High", "free": "3", "either": "3",
+        "maybe": "3", "ids": "[\"1\", 2]", "page": { "from": "4" },
+    });
+    let run = agent(CRM, "tools <- [crm]").script_in(
+        [calls(&[("find", &written.to_string()), ("find", r#"{"pageSize":"3.5"}"#)]), says("ok")],
+        server(vec![tool]),
+    );
+    let meant = json!({
+        "pageSize": 3, "ratio": 0.5, "all": true, "id": "7", "level": "high", "free": "3", "either": "3",
+        "maybe": 3, "ids": [1, 2], "page": { "from": 4 },
+    });
+    assert_eq!(sent(&run), [("find", meant)]);
+    assert_has(run.last_said(1), r#"at pageSize: the value is not of type "integer""#);
+}
+
+#[test]
+fn another_spelling_does_not_reach_a_fixed_argument() {
+    let run = locked(
+        r#"
+      resource mine: toolInstance { tool <- crm.list_orders, with: { customer: "c-7", page: null } }
+      flow main() -> json { node a: agent { ai <- m, tools <- [mine], prompt: "Go" }, output: a }"#,
+    )
+    .script_in([call("mine", r#"{"Customer":"c-2","Page":{"size":1}}"#), says("ok")], server(tools()));
+    assert_eq!(sent(&run), [("list_orders", json!({ "customer": "c-7" }))]);
+}
+
+#[test]
+fn the_model_gets_the_data_beside_a_summary() {
+    let reply = json!({
+        "text": "Found 1.", "content": [], "structured": { "ids": [7] }, "isError": false, "isSummary": true,
+    });
+    let run = agent(CRM, "tools <- [crm]").script_in([call("list_orders", CUSTOMER), says("ok")], |call| match call {
+        Call::CallTool(_) => Ok(Answer::Tool(serde_json::from_value(reply.clone()).unwrap())),
+        other => server(tools())(other),
+    });
+    assert_eq!(run.last_said(1), "Found 1.\n{\"ids\":[7]}");
+}
+
+/// Any other request, or a question before one, would make a stored run repeat the calls after it.
+#[test]
+fn a_program_of_the_first_edition_makes_the_calls_that_it_always_made() {
+    let prompt = "To GB82WEST12345698765432 from ４１１１１１１１１１１１１１１１";
+    let asked = [
+        ("refund", r#"{"amount":5}"#),
+        ("create_issue", CUSTOMER),
+        ("list_orders", r#"{"customer":"c-1","page":{"size":"3"}}"#),
+    ];
+    let run = agent(CRM, &format!("tools <- [refund, crm], pii: \"redact\", prompt: \"{prompt}\""))
+        .in_first_edition()
+        .script_in([calls(&asked), cut_off(says("It is"))], server(marked()));
+    assert_eq!((run.said(0), run.visited(), sent(&run).len()), (vec![prompt], vec!["refund/5"], 1));
+    assert_eq!((run.events_of("approval.requested").len(), &run.output()["success"]), (0, &json!(true)));
 }

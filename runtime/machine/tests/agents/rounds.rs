@@ -222,3 +222,37 @@ fn a_huge_result_is_cut_and_the_model_is_told() {
     assert_eq!(run.output()["toolsCalled"][0]["result"], text);
     assert_has(&run.output()["warnings"], "maxToolResultChars");
 }
+
+#[test]
+fn a_last_reply_that_is_cut_or_refused_is_no_success_and_warns() {
+    use flow_protocol::FinishReason::{ContentFilter, Length, Refusal};
+    for (reason, words) in [(Length, "cut off"), (Refusal, "refused"), (ContentFilter, "refused")] {
+        for kind in ["agent", "llm"] {
+            let run = node("", kind, "").script([with(says("It is"), |reply| reply.finish_reason = reason)]);
+            assert_eq!(run.output()["success"], if kind == "agent" { json!(false) } else { json!(null) });
+            assert_eq!(run.output()["warnings"].as_array().unwrap().len(), 1);
+            assert_has(json!(run.events_of("node.warning")), words);
+        }
+    }
+}
+
+#[test]
+fn a_subagents_cut_reply_is_not_taken_for_a_whole_one() {
+    let clerk = "/// Writes.\nresource clerk: subagent {}\n";
+    let run = agent(clerk, "tools <- [clerk]").script([
+        call("clerk", r#"{"prompt":"Go"}"#),
+        cut_off(says("It is")),
+        says("ok"),
+    ]);
+    assert_eq!(run.last_said(2), "It is\n\n[The reply was cut off by the token limit.]");
+
+    let team = format!(
+        r#"{clerk}flow main() -> json {{
+          node s: supervisor {{ ai <- m, agents <- [clerk], task: "Write", mode: "parallel" }}
+          output: [s.success, s.failedAgents]
+        }}"#
+    );
+    let output = |work, summary| sim(&team).script([says(PLAN), work, summary]).output();
+    assert_eq!(output(cut_off(says("It is")), says("ok")), json!([false, ["clerk"]]));
+    assert_eq!(output(says("ok"), cut_off(says("It is"))), json!([false, []]));
+}

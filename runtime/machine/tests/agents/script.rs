@@ -37,6 +37,9 @@ flow refund(amount: int) -> string {
 flow echo(text: string) -> string { output: text }
 "#;
 
+/// A supervisor's plan with one assignment, for `clerk`.
+pub const PLAN: &str = r#"{"assignments":[{"id":"t1","agent":"clerk","task":"Pay","dependsOn":[]}]}"#;
+
 pub fn sim(source: &str) -> Sim {
     Sim::new(&format!("{PRELUDE}{source}"))
 }

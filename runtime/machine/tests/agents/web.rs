@@ -168,3 +168,18 @@ fn the_guardrails_of_an_agent_around_it_hold() {
     let run = sim(flow).script_in(replies, browser(numbered));
     assert_eq!((steps(&run).len(), run.column("violations", "tool")), (2, json!(["type"])));
 }
+
+#[test]
+fn an_answer_with_no_page_opened_is_no_success() {
+    let flow = r#"flow main() -> json { node w: webAgent { ai <- m, task: "Buy" }, output: [w.success, w.warnings] }"#;
+    let blank = || {
+        browser(|step| match &step.action {
+            BrowserAction::Navigate { .. } => numbered(step),
+            _ => Ok(BrowserReply { url: Some("about:blank".into()), ..numbered(step)? }),
+        })
+    };
+    let output = sim(flow).script_in([call("read", "{}"), says("It costs $5.")], blank()).output();
+    assert_eq!(output, json!([false, ["The model answered without opening a page."]]));
+    let replies = [call("navigate", r#"{"url":"https://shop.test/"}"#), says("It costs $5.")];
+    assert_eq!(sim(flow).script_in(replies, blank()).output(), json!([true, []]));
+}
