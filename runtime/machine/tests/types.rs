@@ -147,6 +147,16 @@ fn a_field_that_is_left_out_equals_null_on_either_side() {
 }
 
 #[test]
+fn a_field_that_is_left_out_equals_null_within_one_list() {
+    let source = "flow main(a: { x: int, y: int? }) -> [bool] {
+      let both = [a, { x: 1 }]
+      output: [both[0] == both[1], both == reverse(both), indexOf(both, both[1]) == 0]
+    }";
+    assert_eq!(output(source, json!({ "a": { "x": 1 } })), json!([true, true, true]));
+    assert_eq!(output(source, json!({ "a": { "x": 1, "y": 2 } })), json!([false, false, false]));
+}
+
+#[test]
 fn an_int_beside_a_float_is_computed_with_as_a_float() {
     for value in [
         "if c then 4000000000 else 0.5",
