@@ -83,6 +83,24 @@ fn a_limit_binds_when_replies_have_no_usage_or_all_fail() {
 }
 
 #[test]
+fn a_limit_binds_when_every_call_is_given_up() {
+    let server = Server::start(|_| Reply::never());
+    let source = format!(
+        "flow main() -> json {{
+          node all: for n in range(0, 10) {{
+            concurrency: 1
+            costLimitUsd: 0.3
+            node ask: llm {{ ai <- ai, prompt: \"{}\", timeout: 20ms }}
+            output: errorOf(ask).message
+          }}
+          output: all
+        }}",
+        "word ".repeat(100)
+    );
+    assert_has(&server.project(&source).run(&[]).error("BUDGET_EXCEEDED"), "cost $0.375");
+}
+
+#[test]
 fn a_setting_that_was_left_out_and_an_unknown_ending_are_warned_of() {
     let server = Server::start(|seen| match seen.body.get("temperature") {
         Some(_) => {

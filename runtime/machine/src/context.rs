@@ -99,7 +99,12 @@ impl Cx {
         if let Some(model) = &model {
             self.admit(model)?;
         }
-        let answer = match self.request(Request::Call { call, call_id: self.call_id() }).await {
+        let stake = model.as_ref().map(|model| self.stake(model, || call.likely_charge()));
+        let outcome = self.request(Request::Call { call, call_id: self.call_id() }).await;
+        if let Some(stake) = stake {
+            stake.settle();
+        }
+        let answer = match outcome {
             Outcome::Answer(answer) => answer,
             other => {
                 let mut error = other.into_error();

@@ -6,7 +6,7 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 
 use flow_ir::format_duration;
-use flow_protocol::{ErrorType, FlowError, Model};
+use flow_protocol::{Charge, ErrorType, FlowError, Model};
 
 use crate::run::Pending;
 use crate::scope::{Activity, Scope};
@@ -17,6 +17,8 @@ pub(crate) struct Limits {
     timeout_ms: Option<u64>,
     tokens: Option<u64>,
     cost_usd: Option<f64>,
+    /// An estimate for work that was given up. It is no part of `usage`, since it may never have reached its model.
+    unanswered: Cell<Spend>,
     working: Cell<i64>,
     asking: Cell<i64>,
     /// Set when a budget is spent. It ends the scope's work, even if something inside handles the error.
@@ -43,6 +45,7 @@ impl Limits {
 
     /// Says which budget is passed, or with `wants_more`, which has nothing left.
     fn overrun(&self, spend: Spend, wants_more: bool) -> Option<String> {
+        let spend = spend + self.unanswered.get();
         let (tokens, cost) = (spend.usage.total(), spend.cost_usd.unwrap_or_default());
         if let Some(budget) = self.tokens.filter(|budget| tokens > *budget || (wants_more && tokens == *budget)) {
             return Some(format!("used {tokens} tokens, and its `tokenBudget` is {budget}"));
@@ -52,7 +55,32 @@ impl Limits {
     }
 }
 
+/// Work that a model is doing. Dropped before it is settled, as at a timeout, it counts against the budgets around it.
+pub(crate) struct AtStake<'a> {
+    scope: &'a Scope,
+    spend: Option<Spend>,
+}
+
+impl AtStake<'_> {
+    pub fn settle(mut self) {
+        self.spend = None;
+    }
+}
+
+impl Drop for AtStake<'_> {
+    fn drop(&mut self) {
+        if let Some(spend) = self.spend {
+            self.scope.budgets().for_each(|limits| limits.unanswered.set(limits.unanswered.get() + spend));
+        }
+    }
+}
+
 impl Scope {
+    fn budgets(&self) -> impl Iterator<Item = &Limits> {
+        let limits = self.ancestors().filter_map(|scope| scope.limits.as_deref());
+        limits.filter(|limits| limits.tokens.is_some() || limits.cost_usd.is_some())
+    }
+
     fn check_budgets(&self, wants_more: bool) -> Res<()> {
         let mut result = Ok(());
         for scope in self.ancestors() {
@@ -86,6 +114,12 @@ impl Cx {
             )));
         }
         self.check_budgets()
+    }
+
+    /// `estimate` is called only under a budget.
+    pub(crate) fn stake(&self, model: &Model, estimate: impl FnOnce() -> Charge) -> AtStake<'_> {
+        let spend = self.scope.budgets().next().map(|_| Spend::of_charges(model, &[estimate()]));
+        AtStake { scope: &self.scope, spend }
     }
 
     pub(crate) fn charge(&self, spend: Spend) -> Res<()> {

@@ -5,6 +5,7 @@
 mod browser;
 mod charge;
 mod error;
+mod estimate;
 mod files;
 mod http;
 mod markers;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use browser::{BrowserAction, BrowserCall, BrowserReply, BrowserStep};
 pub use charge::{Charge, Price};
 pub use error::{ErrorType, FlowError};
+pub use estimate::{AUDIO_BYTES_A_SECOND, MEDIA_TOKENS, estimate_tokens};
 pub use http::{HttpBody, HttpCall, HttpReply};
 pub use markers::Markers;
 pub use mcp::{McpCall, McpReply, McpServer};

@@ -32,5 +32,5 @@ pub use refusals::Refusals;
 pub use sampling::SettingsUsed;
 pub use stream::StreamReader;
 pub use turn::{Media, Turn};
-pub use usage::{estimate_tokens, reported_cost, trusted_cost};
+pub use usage::{reported_cost, trusted_cost};
 pub use window::cut_prompt;

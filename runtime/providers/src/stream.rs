@@ -1,10 +1,9 @@
 //! Reads a streamed reply from bytes, however they are split.
 
-use flow_protocol::{Api, FlowError};
+use flow_protocol::{Api, FlowError, estimate_tokens};
 
 use crate::errors::{TRANSIENT, parse};
 use crate::protocol::{Assembler, Draft, protocol};
-use crate::usage::estimate_tokens;
 
 /// Server-sent events, as model servers write them: some put an error in a field of its own, or in no field at all.
 pub struct StreamReader<'a> {

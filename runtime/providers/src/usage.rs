@@ -1,6 +1,6 @@
 //! A reply's tokens and cost: as the server counts them, and estimated where it does not.
 
-use flow_protocol::{Charge, Usage};
+use flow_protocol::{Charge, MEDIA_TOKENS, Usage, estimate_tokens};
 use serde_json::Value as Json;
 
 use crate::json::count_of;
@@ -8,14 +8,6 @@ use crate::{Draft, Prompt, Provider};
 
 /// For a turn's role and separators.
 const TURN_TOKENS: u64 = 4;
-/// About what a large image or one page takes.
-const MEDIA_TOKENS: u64 = 1500;
-
-/// Four ASCII characters make a token, as does any other character.
-pub fn estimate_tokens(text: &str) -> u64 {
-    let ascii = text.bytes().filter(u8::is_ascii).count();
-    (ascii.div_ceil(4) + (text.chars().count() - ascii)) as u64
-}
 
 /// What OpenRouter, or a gateway like it, says that a request cost.
 pub fn reported_cost(usage: &Json) -> Option<f64> {

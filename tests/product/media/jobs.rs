@@ -168,3 +168,19 @@ fn a_flagged_image_is_left_out_and_paid_for() {
         "flagged every image",
     );
 }
+
+#[test]
+fn a_job_that_is_left_to_run_counts_towards_the_cost_limit() {
+    let server = Server::start(|seen| if seen.path.ends_with("/status") { state("IN_PROGRESS") } else { queue(seen) });
+    let source = model("m", "fal", "name: \"maker/painter\", price: 1")
+        + r#"flow main() -> json {
+          node all: for n in range(0, 5) {
+            concurrency: 1
+            costLimitUsd: 1.5
+            node draw: imageGeneration { ai <- m, prompt: "A cat", pollInterval: 10ms, timeout: 200ms }
+            output: errorOf(draw).message
+          }
+          output: all
+        }"#;
+    assert_has(&run(&server.project(&source), &[]).error("BUDGET_EXCEEDED"), "cost $2.0");
+}

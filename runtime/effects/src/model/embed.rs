@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use flow_protocol::{Api, Charge, EmbedCall, EmbedReply, ErrorType, FlowError, Model, Usage};
+use flow_protocol::{Api, Charge, EmbedCall, EmbedReply, ErrorType, FlowError, Model, Usage, estimate_tokens};
 use flow_providers::json::{count_of, items_of, set};
-use flow_providers::{estimate_tokens, merge_extra, reported_cost, trusted_cost};
+use flow_providers::{merge_extra, reported_cost, trusted_cost};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value as Json, json};
 

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use flow_protocol::{Api, Charge, FinishReason, FlowError, Message, Model, ModelCall, ModelReply, Payload, Role};
-use flow_providers::json::items_of;
-use flow_providers::{
-    Body, Draft, Prompt, Refusals, StreamReader, Turn, cut_prompt, estimate_tokens, path, read_reply, tool_name,
+use flow_protocol::{
+    Api, Charge, FinishReason, FlowError, Message, Model, ModelCall, ModelReply, Payload, Role, estimate_tokens,
 };
+use flow_providers::json::items_of;
+use flow_providers::{Body, Draft, Prompt, Refusals, StreamReader, Turn, cut_prompt, path, read_reply, tool_name};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{call, misfit, outgoing, required, result};
 use crate::agent::warn;
+use crate::limits::AtStake;
 use crate::model::{Fields, read_model};
 use crate::{Cx, Res};
 
@@ -55,7 +56,8 @@ async fn draw(cx: &Cx, fields: Fields<'_>, whole: &Model, drawing: &Drawing) -> 
             return Ok((MediaReply { answered_by, ..reply }, None));
         };
         let model = candidates.get(answered_by).ok_or_else(misfit)?;
-        let error = match wait_for(cx, fields, model, job).await? {
+        let stake = cx.stake(model, || MediaTask::Draw(drawing.clone()).likely_charge());
+        let error = match wait_for(cx, fields, model, job, stake).await? {
             Ok(reply) => {
                 let response_time_ms = cx.clock().unix_ms.saturating_sub(started_ms).max(0).unsigned_abs();
                 return Ok((MediaReply { answered_by, response_time_ms, ..reply }, Some(job.id.clone())));
@@ -72,8 +74,8 @@ async fn draw(cx: &Cx, fields: Fields<'_>, whole: &Model, drawing: &Drawing) -> 
     }
 }
 
-/// The inner error is that of a job that is over. After the outer one it may still run.
-async fn wait_for(cx: &Cx, fields: Fields<'_>, model: &Model, job: &Job) -> Res<Res<MediaReply>> {
+/// The inner error is that of a job that is over. After the outer one it may still run, and be billed.
+async fn wait_for(cx: &Cx, fields: Fields<'_>, model: &Model, job: &Job, stake: AtStake<'_>) -> Res<Res<MediaReply>> {
     let interval_ms = fields.number("pollInterval").unwrap_or(0u64).max(LEAST_INTERVAL_MS);
     let max_wait_ms: i64 = fields.number("maxWait").unwrap_or_default();
     let deadline_ms = cx.clock().unix_ms.saturating_add(max_wait_ms);
@@ -83,8 +85,13 @@ async fn wait_for(cx: &Cx, fields: Fields<'_>, model: &Model, job: &Job) -> Res<
         cx.sleep(interval_ms.min(left_ms())).await?;
         let trouble = match call(cx, model, MediaTask::Poll(job.clone())).await {
             Ok(MediaReply { output: MediaOutput::Running, .. }) => String::new(),
-            Ok(MediaReply { output: MediaOutput::Failed(error), .. }) => return Ok(Err(error)),
-            Ok(reply) => return Ok(Ok(reply)),
+            Ok(reply) => {
+                stake.settle();
+                return Ok(match reply.output {
+                    MediaOutput::Failed(error) => Err(error),
+                    _ => Ok(reply),
+                });
+            }
             // The job goes on whether or not it can be reached.
             Err(error) if error.error_type.retryable() => format!(" The last poll failed: {error}"),
             Err(error) => return Err(error),
@@ -95,6 +102,9 @@ async fn wait_for(cx: &Cx, fields: Fields<'_>, model: &Model, job: &Job) -> Res<
     };
     let cancelled = call(cx, model, MediaTask::Cancel(job.clone())).await;
     let is_cancelled = cancelled.is_ok_and(|reply| reply.output == MediaOutput::Cancelled);
+    if is_cancelled {
+        stake.settle();
+    }
     let fate = if is_cancelled { "was cancelled" } else { "could not be cancelled" };
     let limit = format_duration(max_wait_ms);
     let message = format!("It did not finish within its `maxWait` of {limit}, and {fate}.{trouble}");

@@ -1,6 +1,7 @@
 //! Tells images and sounds by their first bytes, since names and headers are often wrong.
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use flow_protocol::AUDIO_BYTES_A_SECOND;
 
 /// Gives the extension.
 pub(super) fn of_image(bytes: &[u8]) -> Option<&'static str> {
@@ -27,10 +28,10 @@ pub(super) fn of_audio(bytes: &[u8]) -> Option<&'static str> {
     })
 }
 
-/// How long a sound lasts: by its header for a plain WAV, and otherwise at the usual 128 kbit/s.
+/// How long a sound lasts: by its header for a plain WAV, and otherwise at the usual bit rate.
 pub(super) fn likely_seconds(bytes: &[u8]) -> f64 {
     let stated = bytes.get(28..32).filter(|_| &bytes[8..16] == b"WAVEfmt ").and_then(|rate| rate.try_into().ok());
-    let bytes_a_second = stated.map(u32::from_le_bytes).filter(|rate| *rate > 0).unwrap_or(16_000);
+    let bytes_a_second = stated.map(u32::from_le_bytes).filter(|rate| *rate > 0).unwrap_or(AUDIO_BYTES_A_SECOND);
     bytes.len() as f64 / f64::from(bytes_a_second)
 }
 
