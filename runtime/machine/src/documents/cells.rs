@@ -4,7 +4,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-const CURRENCIES: &str = "US$ $ € £ ¥ ₹ USD EUR GBP CHF JPY CNY CAD AUD NZD INR SEK NOK DKK PLN CZK BRL MXN";
+const CODES: &str = "USD EUR GBP CHF JPY CNY CAD AUD NZD INR SEK NOK DKK PLN CZK BRL MXN";
+/// Each with the currencies that it may stand for.
+const SIGNS: [(&str, &str); 6] = [
+    ("US$", "USD"),
+    ("$", "USD CAD AUD NZD MXN SGD HKD TWD ARS CLP COP"),
+    ("€", "EUR"),
+    ("£", "GBP"),
+    ("¥", "JPY CNY"),
+    ("₹", "INR"),
+];
 const MONTHS: &str = "january february march april may june july august september october november december";
 
 static PLAIN_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"));
@@ -24,6 +33,8 @@ pub(super) enum Reading {
     /// In its standard form.
     One(String),
     Two(String, String),
+    /// An amount whose currency, given here, its standard form would lose.
+    Money(&'static str),
     None,
 }
 
@@ -48,10 +59,11 @@ fn in_ascii(text: &str) -> String {
     text.trim().chars().map(plain).collect()
 }
 
-/// Its digits are kept as they are: no float comes between.
-pub(super) fn number(text: &str, decimal_mark: Option<char>) -> Reading {
+/// Its digits are kept as they are: no float comes between. If `strict`, `1.234` may be a thousand and more.
+pub(super) fn number(text: &str, decimal_mark: Option<char>, strict: bool) -> Reading {
     let text = in_ascii(text);
-    if decimal_mark != Some(',') && PLAIN_NUMBER.is_match(&text) {
+    let may_be_grouped = || strict && GROUPED.is_match(&text.trim_start_matches('-').replace('.', "_"));
+    if decimal_mark != Some(',') && PLAIN_NUMBER.is_match(&text) && !may_be_grouped() {
         return Reading::One(text);
     }
     let (sign, rest) = unsigned(&text);
@@ -76,7 +88,23 @@ fn unsigned(text: &str) -> (&str, &str) {
 }
 
 fn without_currency(text: &str) -> &str {
-    CURRENCIES.split(' ').find_map(|sign| text.strip_prefix(sign).or(text.strip_suffix(sign))).unwrap_or(text).trim()
+    currencies().find_map(|sign| text.strip_prefix(sign).or(text.strip_suffix(sign))).unwrap_or(text).trim()
+}
+
+fn currencies() -> impl Iterator<Item = &'static str> {
+    SIGNS.into_iter().map(|(sign, _)| sign).chain(CODES.split(' '))
+}
+
+/// The sign or the code of a currency in the text.
+pub(super) fn currency(text: &str) -> Option<&'static str> {
+    let text = in_ascii(text);
+    currencies().find(|sign| text.contains(sign))
+}
+
+/// Whether `name` is this sign, or the code of a currency that is written with it.
+pub(super) fn names_currency(name: &str, sign: &str) -> bool {
+    let codes = SIGNS.into_iter().filter(|(own, _)| *own == sign).flat_map(|(_, codes)| codes.split(' '));
+    codes.chain([sign]).any(|code| code.eq_ignore_ascii_case(name.trim()))
 }
 
 fn with_decimal_mark(text: &str, mark: char) -> Option<String> {

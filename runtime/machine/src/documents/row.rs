@@ -28,6 +28,9 @@ struct Rules<'a> {
     sorts: IndexMap<&'a str, Sort>,
     day_first: Option<bool>,
     decimal_mark: Option<char>,
+    /// What may name the amounts' currency: the field for that, and the cells of other columns.
+    currencies: Vec<String>,
+    strict: bool,
 }
 
 struct Issue<'a> {
@@ -116,7 +119,10 @@ impl<'a> Rules<'a> {
                 sorts.entry(column).or_insert(sort);
             }
         }
+        let others = row.iter().filter(|(column, _)| !sorts.contains_key(**column)).map(|(_, cell)| cell.clone());
         Ok(Rules {
+            currencies: others.chain(fields.text("currency").map(str::to_owned)).collect(),
+            strict: fields.flag("strict"),
             sorts,
             day_first: fields.text("dateOrder").map(|order| order == "dayFirst"),
             decimal_mark: fields.text("decimalMark").and_then(|mark| mark.chars().next()),
@@ -126,8 +132,17 @@ impl<'a> Rules<'a> {
     fn read(&self, sort: Sort, text: &str) -> Reading {
         match sort {
             Sort::Date => cells::date(text, self.day_first),
-            Sort::Number => cells::number(text, self.decimal_mark),
+            Sort::Number => match cells::number(text, self.decimal_mark, self.strict) {
+                Reading::None => Reading::None,
+                reading => self.unnamed_currency(text).map_or(reading, Reading::Money),
+            },
         }
+    }
+
+    /// The currency in a cell, if nothing else says that the amounts are in it.
+    fn unnamed_currency(&self, text: &str) -> Option<&'static str> {
+        let is_named = |sign| self.currencies.iter().any(|name| cells::names_currency(name, sign));
+        cells::currency(text).filter(|sign| self.strict && !is_named(*sign))
     }
 
     fn is(&self, sort: Sort, text: &str) -> bool {
@@ -154,6 +169,10 @@ impl<'a> Rules<'a> {
                 let option = if sort == Sort::Date { "dateOrder" } else { "decimalMark" };
                 issue("ambiguous", format!("may be {first} or {second}. Give `{option}`."))
             }
+            Reading::Money(sign) => issue(
+                "ambiguous",
+                format!("would lose its currency as a plain number. Give `currency` if all are in {sign}."),
+            ),
             Reading::None if cell.is_empty() => {
                 let holds_it =
                     |cell: &str| cell.contains(SEPARATORS) && cell.split(SEPARATORS).any(|it| self.is(sort, it));
@@ -193,14 +212,18 @@ impl<'a> Rules<'a> {
         let mut objections = Vec::new();
         for ((column, before), after) in old.iter().zip(new.values()).filter(|((_, before), after)| before != after) {
             let lower = before.to_lowercase();
+            let keeps_currency = self
+                .unnamed_currency(before)
+                .is_none_or(|sign| new.values().any(|cell| cells::currency(cell) == Some(sign)));
             let is_kept = match self.sorts.get(column).map(|sort| (*sort, self.read(*sort, before))) {
+                _ if !keeps_currency => false,
                 Some((sort, Reading::None)) if self.is(sort, after) && is_respelling(sort, before, after) => continue,
                 Some((_, Reading::Two(first, second))) if [&first, &second].contains(&after) => {
                     objections.push(format!("Leave {before:?} in {column} as it is."));
                     continue;
                 }
                 // A number's sign and point count too.
-                Some((_, Reading::One(_))) => new_text.contains(&squashed([before])),
+                Some((_, Reading::One(_) | Reading::Money(_))) => new_text.contains(&squashed([before])),
                 _ => PLACEHOLDERS.contains(&lower.trim()) || words(&lower).all(|word| new_text.contains(word)),
             };
             if !old_text.contains(&squashed([after])) && !old.values().any(|cell| means(cell, after)) {
