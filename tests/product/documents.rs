@@ -25,6 +25,83 @@ fn a_table_s_warning_and_error_name_its_file() {
 }
 
 #[test]
+fn every_kind_that_reads_a_file_names_and_takes_its_encoding() {
+    let server = Server::start(|seen| match seen.body["input"].as_array() {
+        Some(texts) => Reply::json(json!({ "data": vec![json!({ "embedding": [1.0] }); texts.len()] })),
+        None => Reply::says(r#"{"entities": []}"#),
+    });
+    let western: (&str, &[u8], &str) = ("windows-1252", b"city\r\nK\xf6ln \x80\r\n", "Köln €");
+    let japanese: (&str, &[u8], &str) = ("shift_jis", b"city\r\n\x93\x8c\x8b\x9e\x95\x5c\r\n", "東京表");
+    let wide: (&str, &[u8], &str) = ("utf-16le", b"a\0\n\0K\0\xf6\0l\0n\0", "Köln");
+    let extract = r#"extractEntities { ai <- ai, types: [{ name: "a", description: "" }], file: file"#;
+    for (node, (encoding, bytes, text)) in [
+        ("readTable { file: file", western),
+        ("readTable { file: file", japanese),
+        ("readText { file: file", wide),
+        ("redactPii { file: file", western),
+        (extract, japanese),
+        ("library.ingest { files: [file]", western),
+    ] {
+        let run = |more: &str| {
+            let project = server.project(&format!(
+                r#"resource library: semanticMemory {{ ai <- ai, collection: "library" }}
+                flow main(file: file) -> json {{ node it: {node}{more} }}, output: toJson(it) }}"#
+            ));
+            project.write("a.csv", bytes);
+            project.run(&["--set", "file=a.csv"])
+        };
+        let refused = run("");
+        assert_has(&(refused.stdout + &refused.stderr), "Give its `encoding`");
+        let earlier = server.seen().len();
+        let output = run(&format!(", encoding: {encoding:?}")).output();
+        let sent = String::from_iter(server.seen()[earlier..].iter().map(|seen| seen.body.to_string()));
+        assert_has(&format!("{output}{sent}"), text);
+    }
+}
+
+#[test]
+fn read_text_refuses_utf_16_with_no_byte_order_mark() {
+    let project = Project::new("flow main(file: file) -> string { node t: readText { file: file }, output: t.text }");
+    project.write("wide.txt", "a\0b\0");
+    let error = project.run(&["--set", "file=wide.txt"]).error("VALIDATION_ERROR");
+    assert_has(&error, "wide.txt");
+    assert_has(&error, "UTF-16 with no byte order mark");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_pdf_is_read_no_further_once_its_time_is_up() {
+    let server = Server::start(|_| Reply::never());
+    let project = server.project(
+        r#"flow main(file: file) {
+          node read: redactPii { file: file, detections: [], timeout: 500ms }
+          node hold: http { url: "URL/{{ errorOf(read).type }}" }
+        }"#,
+    );
+    // 200 million operations, which is within the limits.
+    let stream = |content: String| format!("/Length {}>>\nstream\n{content}\nendstream", content.len());
+    let objects = [
+        "/Type/Catalog/Pages 2 0 R>>".to_owned(),
+        "/Type/Pages/Count 1/Kids[3 0 R]>>".to_owned(),
+        "/Type/Page/Parent 2 0 R/Contents 4 0 R/Resources<</XObject<</D 5 0 R>>>>>>".to_owned(),
+        stream("/D Do ".repeat(10_000)),
+        format!("/Subtype/Form{}", stream("q Q ".repeat(10_000))),
+    ];
+    let objects = String::from_iter(objects.iter().zip(1..).map(|(it, id)| format!("{id} 0 obj\n<<{it}\nendobj\n")));
+    project.write("slow.pdf", format!("%PDF-1.4\n{objects}trailer\n<</Size 6/Root 1 0 R>>\n%%EOF\n"));
+    let mut process = project.start(&["run", "main.flow", "--set", "file=slow.pdf"]);
+    server.wait_for("/RUN_TIMEOUT");
+    let threads = format!("/proc/{}/task", process.child().id());
+    let has_stopped = (0..100).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        let mut threads = std::fs::read_dir(&threads).unwrap().flatten();
+        !threads.any(|thread| std::fs::read(thread.path().join("comm")).is_ok_and(|name| name == b"pdf\n"))
+    });
+    process.kill();
+    assert!(has_stopped);
+}
+
+#[test]
 fn a_mapping_serves_later_runs_until_it_is_forgotten() {
     let server = Server::start(|_| Reply::says(r#"{"amount": {"column": "Betrag", "confidence": 0.9}}"#));
     let project = server.project(

@@ -7,10 +7,14 @@ mod outline;
 mod pdf;
 mod split;
 mod table;
+mod text;
+
+use std::sync::Arc;
 
 pub use folder::documents_in;
 pub use split::Splitter;
 pub use table::{TableOptions, read_table};
+pub use text::decode;
 
 /// The largest file that is read.
 pub const FILE_LIMIT: usize = 64 << 20;
@@ -18,6 +22,14 @@ pub const FILE_LIMIT: usize = 64 << 20;
 const TEXT_LIMIT: usize = 16 << 20;
 const SECTION_LIMIT: usize = 50_000;
 const LISTED_PAGES: usize = 20;
+
+#[derive(Clone, Default)]
+pub struct Options<'a> {
+    /// Of text that is not UTF-8, such as `windows-1252`.
+    pub encoding: Option<&'a str>,
+    /// Asked all through the reading of a PDF, which ends once it gives `true`.
+    pub is_cancelled: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Document {
@@ -47,9 +59,17 @@ pub enum Unreadable {
     TooManySections,
     #[error("Only text, Markdown, HTML, PDF, CSV and .xlsx can be read. Save it as one of those.")]
     Unsupported,
-    #[error("It is not UTF-8 text. Save it as UTF-8.")]
+    #[error(
+        "It is not UTF-8 text. Give its `encoding`, such as \"windows-1252\" (Excel's plain CSV in Western Europe and \
+         the Americas) or \"shift_jis\", or save it as UTF-8."
+    )]
     NotText,
-    #[error("It has NUL characters, so it is binary, or UTF-16 with no byte order mark. Save it as UTF-8 text.")]
+    #[error("It is neither UTF-8 nor {0} text. Give another `encoding`, or save it as UTF-8.")]
+    OtherEncoding(String),
+    #[error(
+        "It has NUL characters, so it is binary, or UTF-16 with no byte order mark. Give its `encoding`, such as \
+         \"utf-16le\", or save it as UTF-8."
+    )]
     HasNul,
     #[error("It needs a password. Save a copy that has none.")]
     Encrypted,
@@ -120,17 +140,20 @@ impl Format {
 }
 
 /// The end of `name` says what the bytes are. With an unknown one, they are text.
-pub fn read(name: &str, bytes: &[u8]) -> Result<Document, Unreadable> {
+pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Document, Unreadable> {
     if bytes.len() > FILE_LIMIT {
         return Err(Unreadable::TooLarge);
     }
     let sections = match Format::of(name).unwrap_or(Format::Text) {
-        Format::Pdf => return pdf::read(bytes),
+        Format::Pdf => return pdf::read(bytes, options),
         Format::Office => return Err(Unreadable::Unsupported),
-        format @ (Format::Delimited | Format::Workbook) => table::sections(format, bytes)?,
-        Format::Html => html::sections(&decode(bytes, FILE_LIMIT)?),
-        Format::Markdown => markdown::sections(&decode(bytes, TEXT_LIMIT)?),
-        Format::Text => vec![Section { blocks: paragraphs(&decode(bytes, TEXT_LIMIT)?), ..Section::default() }],
+        format @ (Format::Delimited | Format::Workbook) => table::sections(format, bytes, options.encoding)?,
+        Format::Html => html::sections(&text::lines(bytes, options.encoding, FILE_LIMIT)?),
+        Format::Markdown => markdown::sections(&text::lines(bytes, options.encoding, TEXT_LIMIT)?),
+        Format::Text => vec![Section {
+            blocks: paragraphs(&text::lines(bytes, options.encoding, TEXT_LIMIT)?),
+            ..Section::default()
+        }],
     };
     if sections.len() > SECTION_LIMIT {
         return Err(Unreadable::TooManySections);
@@ -142,14 +165,14 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Document, Unreadable> {
 }
 
 /// A whole document as one text. What is text already stays as it was written, but for its line ends.
-pub fn read_text(name: &str, bytes: &[u8]) -> Result<String, Unreadable> {
+pub fn read_text(name: &str, bytes: &[u8], options: &Options) -> Result<String, Unreadable> {
     let text = match Format::of(name).unwrap_or(Format::Text) {
         _ if bytes.len() > FILE_LIMIT => return Err(Unreadable::TooLarge),
         _ if bytes.is_empty() => String::new(),
-        Format::Text | Format::Markdown | Format::Delimited => decode(bytes, TEXT_LIMIT)?,
+        Format::Text | Format::Markdown | Format::Delimited => text::lines(bytes, options.encoding, TEXT_LIMIT)?,
         Format::Workbook => table::workbook_text(bytes)?,
         Format::Html | Format::Pdf | Format::Office => {
-            let document = read(name, bytes)?;
+            let document = read(name, bytes, options)?;
             document.unread().map_or(Ok(()), |pages| Err(Unreadable::PartlyScanned(pages)))?;
             document.text()
         }
@@ -180,15 +203,6 @@ impl Document {
             open = headings;
         }
         blocks.join("\n\n")
-    }
-}
-
-fn decode(bytes: &[u8], limit: usize) -> Result<String, Unreadable> {
-    match encoding_rs::UTF_8.decode(bytes) {
-        (.., true) => Err(Unreadable::NotText),
-        (text, ..) if text.contains('\0') => Err(Unreadable::HasNul),
-        (text, ..) if text.len() > limit => Err(Unreadable::TooMuchText),
-        (text, ..) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
     }
 }
 

@@ -1,6 +1,8 @@
 //! Text, Markdown, HTML and folders.
 
-use flow_documents::{FILE_LIMIT, Unreadable, documents_in, read, read_text};
+use flow_documents::{FILE_LIMIT, Unreadable, decode, documents_in};
+
+use crate::{read, read_text};
 
 /// Each section as its headings, a colon, and its blocks with `¶` between them.
 fn outline(name: &str, content: impl AsRef<[u8]>) -> Vec<String> {
@@ -108,6 +110,16 @@ fn what_cannot_be_read_says_why() {
     assert_eq!(read("huge.pdf", &vec![b'a'; FILE_LIMIT + 1]), Err(Unreadable::TooLarge));
     assert_eq!(read("long.txt", &vec![b'a'; 17 << 20]), Err(Unreadable::TooMuchText));
     assert_eq!(read("index.md", "# A\n".repeat(50_001).as_bytes()), Err(Unreadable::TooManySections));
+}
+
+#[test]
+fn an_encoding_is_for_text_that_is_not_utf_8_and_must_fit_it() {
+    for bytes in [&b"K\xf6ln"[..], "Köln".as_bytes(), b"\xff\xfeK\0\xf6\0l\0n\0"] {
+        assert_eq!(decode(bytes, Some("windows-1252")).unwrap(), "Köln");
+    }
+    assert_eq!(decode(b"K\0\xf6\0", None), Err(Unreadable::HasNul));
+    assert_eq!(decode(b"caf\xe9\n", Some("shift_jis")), Err(Unreadable::OtherEncoding("shift_jis".into())));
+    assert_eq!(decode(b"a\0b\0", Some("windows-1252")), Err(Unreadable::OtherEncoding("windows-1252".into())));
 }
 
 #[test]

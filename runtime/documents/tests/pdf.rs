@@ -1,9 +1,14 @@
 //! PDFs. In `files`, Chromium printed `browser.pdf`; ReportLab drew the others, and pypdf encrypted two of them.
 
-use flow_documents::{Unreadable, read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use flow_documents::{Options, Unreadable};
 use lopdf::{Document, Object, Stream, dictionary};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+
+use crate::read;
 
 const BROWSER: &[u8] = include_bytes!("files/browser.pdf");
 
@@ -83,6 +88,23 @@ fn pages_without_readable_text_are_reported() {
 #[test]
 fn a_drawing_that_holds_itself_is_refused() {
     assert_eq!(read("a.pdf", &pdf(&["/D Do"], "/D Do /D Do")), Err(Unreadable::TooComplex));
+}
+
+#[test]
+fn reading_stops_as_soon_as_it_is_told_to() {
+    let bytes = pdf(&[&"/D Do ".repeat(100)], &"q Q ".repeat(100));
+    // Its time limit is asked about at the same places.
+    let read_for = |checks: usize| {
+        let asked = Arc::new(AtomicUsize::new(0));
+        let counter = asked.clone();
+        let is_cancelled = move || counter.fetch_add(1, Ordering::Relaxed) >= checks;
+        let options = Options { is_cancelled: Some(Arc::new(is_cancelled)), ..Options::default() };
+        (flow_documents::read("a.pdf", &bytes, &options), asked.load(Ordering::Relaxed))
+    };
+    assert!(read_for(usize::MAX).1 > 20_000);
+    assert_eq!(read_for(500), (Err(Unreadable::TooComplex), 501));
+    let (while_loading, asked) = read_for(1);
+    assert!(while_loading == Err(Unreadable::TooComplex) && asked < 10, "{while_loading:?} {asked}");
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! Passages, with a tokenizer whose counts can be worked out by hand.
 
-use flow_documents::{Document, Section, Splitter, read};
+use flow_documents::{Document, Section, Splitter};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+
+use crate::read;
 
 /// A word is a token for each 6 of its characters.
 fn count(text: &str) -> usize {

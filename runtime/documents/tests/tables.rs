@@ -1,10 +1,12 @@
 //! CSV, as spreadsheets and people save it.
 
-use flow_documents::{TableOptions, Unreadable, read, read_table, read_text};
+use flow_documents::{TableOptions, Unreadable, read_table};
 use flow_protocol::Table;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
+
+use crate::{read, read_text};
 
 const CLEAN: &str = "id,name,amount\n007,\"Müller, Zoë\",1.50\n12345678901234567890,\"5\"\" pipe\",-3\n";
 
@@ -83,6 +85,27 @@ fn a_header_that_is_a_guess_is_named_and_can_be_given() {
     let at = |row| read_table("a.csv", text.as_bytes(), TableOptions { header_row: Some(row), ..Default::default() });
     assert_eq!(at(1).unwrap().headers, ["Who", "column2", "What", "column4"]);
     assert_eq!(at(9), Err(Unreadable::NoHeader(9)));
+}
+
+#[test]
+fn labels_and_values_above_the_header_are_its_title() {
+    let beside =
+        "导出人：,于,,,\n导出时间：,2023年03月04日,,,\n周期,2023-03-01-2023-03-31,,,\n,,领域,范围,人数\n,,平台,,9\n";
+    let many = "By:,Al\nShop:,Main\nFrom:,May\nTo:,June\nSort:,up\nKind:,all\nid,item,qty\n1,pen,2\n";
+    let narrow = "Account:,Main\nOwner:,Al\nitem,qty\npen,2\n";
+    for (text, expected) in [
+        (beside, ["领域|范围|人数", "平台||9"]),
+        (&beside.replace(",,,\n", "\n"), ["领域|范围|人数", "平台||9"]),
+        (many, ["id|item|qty", "1|pen|2"]),
+        (&many.replace(':', ""), ["id|item|qty", "1|pen|2"]),
+        (narrow, ["item|qty", "pen|2"]),
+        (&narrow.replace(':', "："), ["item|qty", "pen|2"]),
+    ] {
+        let table = table(text);
+        assert_eq!(lines(&table), expected, "{text:?}");
+        assert!(table.warnings[0].contains("was taken for the header"), "{text:?}");
+    }
+    assert_eq!(table("Item:,Qty:\npen,none\nink,2").headers, ["Item:", "Qty:"]);
 }
 
 #[test]

@@ -2,11 +2,12 @@
 
 use std::io::{Cursor, Write};
 
-use flow_documents::{TableOptions, Unreadable, read, read_table, read_text};
+use flow_documents::{TableOptions, Unreadable, read_table};
 use flow_protocol::Table;
 use zip::write::SimpleFileOptions;
 
 use crate::tables::lines;
+use crate::{read, read_text};
 
 const ORDERS: &[u8] = include_bytes!("files/orders.xlsx");
 const SHEET: &str = "xl/worksheets/sheet1.xml";

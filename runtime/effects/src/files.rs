@@ -128,10 +128,10 @@ impl FileStore {
         fs::read(self.path(file)?).map_err(|error| io_error(&format!("Cannot read {}", file.name), &error))
     }
 
-    pub(crate) fn read_text(&self, file: &FileRef) -> Result<String, FlowError> {
-        match encoding_rs::UTF_8.decode(&self.read(file)?) {
-            (text, _, false) => Ok(text.replace("\r\n", "\n")),
-            _ => Err(FlowError::validation(format!("The file {} ({}) is not UTF-8 text.", file.name, file.media_type))),
+    pub(crate) fn read_text(&self, file: &FileRef, encoding: Option<&str>) -> Result<String, FlowError> {
+        match flow_documents::decode(&self.read(file)?, encoding) {
+            Ok(text) => Ok(text.replace("\r\n", "\n")),
+            Err(why) => Err(FlowError::validation(format!("Cannot read {} ({}): {why}", file.name, file.media_type))),
         }
     }
 

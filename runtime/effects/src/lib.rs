@@ -93,9 +93,9 @@ impl Effects {
             }
             Call::Split(call) => Box::pin(split::perform(scope, call)).await.map(Answer::Split),
             Call::Document(call) => Box::pin(split::document(scope, call)).await.map(Answer::Document),
-            Call::ReadText(file) => {
-                let (files, file) = (self.files().clone(), file.clone());
-                blocking(move || files.read_text(&file)).await.map(Answer::Text)
+            Call::ReadText(call) => {
+                let (files, call) = (self.files().clone(), call.clone());
+                blocking(move || files.read_text(&call.file, call.encoding.as_deref())).await.map(Answer::Text)
             }
             Call::WriteText { name, text } => {
                 let (files, name, text) = (self.files().clone(), name.clone(), text.clone());

@@ -1,7 +1,10 @@
 //! Reads a stored file as a document: whole, as a table, or split in the tokens of the model that will embed it.
 
-use flow_documents::{FILE_LIMIT, Splitter, TableOptions, Unreadable};
-use flow_protocol::{DocumentCall, DocumentReply, FlowError, SplitCall, SplitReply};
+use std::sync::Arc;
+
+use flow_documents::{FILE_LIMIT, Options, Splitter, TableOptions, Unreadable};
+use flow_protocol::{DocumentCall, DocumentReply, FlowError, SplitCall, SplitReply, TextFile};
+use tokio_util::sync::CancellationToken;
 
 use crate::{Scope, blocking, model};
 
@@ -15,8 +18,9 @@ pub(crate) async fn perform(scope: &Scope<'_>, call: &SplitCall) -> Result<Split
         None => None,
     };
     let (files, call) = (scope.shared.files.clone(), call.clone());
-    blocking(move || {
-        let document = match flow_documents::read(&call.file.name, &files.read(&call.file)?) {
+    cancellable(move |options| {
+        let options = Options { encoding: call.encoding.as_deref(), ..options };
+        let document = match flow_documents::read(&call.file.name, &files.read(&call.file)?, &options) {
             Ok(document) => document,
             Err(reason) => return Ok(refused(reason)),
         };
@@ -34,19 +38,31 @@ pub(crate) async fn perform(scope: &Scope<'_>, call: &SplitCall) -> Result<Split
 /// Here a fault of the document is an error that names it.
 pub(crate) async fn document(scope: &Scope<'_>, call: &DocumentCall) -> Result<DocumentReply, FlowError> {
     let (files, call) = (scope.shared.files.clone(), call.clone());
-    blocking(move || {
-        let (DocumentCall::Text(file) | DocumentCall::Table { file, .. }) = &call;
+    cancellable(move |options| {
+        let (DocumentCall::Text(TextFile { file, encoding }) | DocumentCall::Table { file, encoding, .. }) = &call;
+        let encoding = encoding.as_deref();
         let refused = |reason: Unreadable| FlowError::validation(format!("Cannot read {}: {reason}", file.name));
         if file.size > FILE_LIMIT as u64 {
             return Err(refused(Unreadable::TooLarge));
         }
         let bytes = files.read(file)?;
         let DocumentCall::Table { sheet, header_row, separator, .. } = &call else {
-            return flow_documents::read_text(&file.name, &bytes).map(DocumentReply::Text).map_err(refused);
+            let text = flow_documents::read_text(&file.name, &bytes, &Options { encoding, ..options });
+            return text.map(DocumentReply::Text).map_err(refused);
         };
         let separator = separator.as_ref().and_then(|separator| separator.bytes().next()).filter(u8::is_ascii);
-        let options = TableOptions { sheet: sheet.as_deref(), header_row: *header_row, separator };
+        let options = TableOptions { sheet: sheet.as_deref(), header_row: *header_row, separator, encoding };
         flow_documents::read_table(&file.name, &bytes, options).map(DocumentReply::Table).map_err(refused)
     })
     .await
+}
+
+/// The options tell `work` when this future has been dropped.
+async fn cancellable<T: Send + 'static>(
+    work: impl FnOnce(Options<'static>) -> Result<T, FlowError> + Send + 'static,
+) -> Result<T, FlowError> {
+    let token = CancellationToken::new();
+    let _guard = token.clone().drop_guard();
+    let options = Options { is_cancelled: Some(Arc::new(move || token.is_cancelled())), ..Options::default() };
+    blocking(move || work(options)).await
 }

@@ -6,7 +6,7 @@ use flow_protocol::{Answer, Call, ErrorType, FlowError};
 use crate::support::*;
 
 async fn read(world: &World, file: FileRef) -> Result<String, FlowError> {
-    let Answer::Text(text) = world.perform(Call::ReadText(file)).await? else { panic!("not text") };
+    let Answer::Text(text) = world.perform(Call::ReadText(file.into())).await? else { panic!("not text") };
     Ok(text)
 }
 
@@ -47,7 +47,7 @@ async fn text_reads_the_same_as_editors_save_it() {
         assert_eq!(read(&world, stored(bytes)).await.unwrap(), "é\nb");
     }
     let error = read(&world, stored(b"caf\xe9")).await.unwrap_err();
-    assert_error(&error, ErrorType::ValidationError, "a.txt (text/plain) is not UTF-8 text");
+    assert_error(&error, ErrorType::ValidationError, "a.txt (text/plain): It is not UTF-8 text");
 }
 
 #[tokio::test]

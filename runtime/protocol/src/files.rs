@@ -2,7 +2,7 @@
 
 use flow_ir::FileRef;
 
-use crate::{Answer, Audio, Call, DocumentCall, HttpBody, MediaOutput, MediaTask, Transcription};
+use crate::{Answer, Audio, Call, DocumentCall, HttpBody, MediaOutput, MediaTask, TextFile, Transcription};
 
 impl Call {
     /// Every file that the call reads.
@@ -13,10 +13,10 @@ impl Call {
                 Some(HttpBody::Upload(file)) => vec![file],
                 _ => Vec::new(),
             },
-            Call::ReadText(file) => vec![file],
+            Call::ReadText(TextFile { file, .. }) => vec![file],
             Call::Split(call) => vec![&call.file],
             Call::Document(call) => match &**call {
-                DocumentCall::Text(file) | DocumentCall::Table { file, .. } => vec![file],
+                DocumentCall::Text(TextFile { file, .. }) | DocumentCall::Table { file, .. } => vec![file],
             },
             Call::Media(call) => match &call.task {
                 MediaTask::Transcribe(Transcription { audio: Audio::File(file), .. }) => vec![file],

@@ -36,7 +36,7 @@ pub use model::{
 };
 pub use networks::{PRIVATE_NETWORKS, is_private};
 pub use quote::quoted;
-pub use split::{Chunk, DocumentCall, DocumentReply, SplitCall, SplitReply, Table};
+pub use split::{Chunk, DocumentCall, DocumentReply, SplitCall, SplitReply, Table, TextFile};
 pub use store::{
     Decay, Entry, Found, Read, Search, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write,
 };
@@ -50,7 +50,7 @@ pub enum Call {
     Http(Box<HttpCall>),
     ListTools(McpServer),
     CallTool(Box<McpCall>),
-    ReadText(FileRef),
+    ReadText(TextFile),
     WriteText { name: String, text: String },
     Store(Box<StoreCall>),
     Split(Box<SplitCall>),

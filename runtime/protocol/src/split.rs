@@ -7,6 +7,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::Model;
 
+/// A file to read as text. With no `encoding`, its JSON is the file's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TextFile {
+    #[serde(flatten)]
+    pub file: FileRef,
+    /// What it is in, if not in UTF-8.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+}
+
+impl From<FileRef> for TextFile {
+    fn from(file: FileRef) -> TextFile {
+        TextFile { file, encoding: None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SplitCall {
@@ -16,6 +32,8 @@ pub struct SplitCall {
     pub overlap: u32,
     /// The local model whose tokenizer counts. With none, it is `cl100k_base`.
     pub counted_by: Option<Arc<Model>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
 }
 
 /// A fault of the document is an answer, since trying again would not help.
@@ -39,13 +57,15 @@ pub struct Chunk {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum DocumentCall {
-    Text(FileRef),
+    Text(TextFile),
     /// What is left out is worked out from the file.
     Table {
         file: FileRef,
         sheet: Option<String>,
         header_row: Option<u32>,
         separator: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        encoding: Option<String>,
     },
 }
 

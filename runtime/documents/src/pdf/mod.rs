@@ -1,43 +1,68 @@
 //! PDF, a section for each page. lopdf reads the file and its encodings, and `page` finds the words and lines.
 
+mod budget;
 mod font;
 mod layout;
 mod page;
 
+use std::cell::OnceCell;
+use std::rc::Rc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lopdf::LoadOptions;
 
+use self::budget::Budget;
 use self::page::Reader;
-use crate::{Document, Section, TEXT_LIMIT, Unreadable, paragraphs};
+use crate::{Document, Options, Section, TEXT_LIMIT, Unreadable, paragraphs};
 
 /// The most bytes that one compressed stream may stand for.
 const STREAM_LIMIT: usize = 64 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const STACK_BYTES: usize = 64 << 20;
 
-/// Works on a thread of its own, so that a fault in the parser, or a file that it is slow on, costs only this document.
-pub(crate) fn read(bytes: &[u8]) -> Result<Document, Unreadable> {
+thread_local! {
+    /// For lopdf's filter of objects, which cannot be a closure.
+    static BUDGET: OnceCell<Rc<Budget>> = const { OnceCell::new() };
+}
+
+/// Works on a thread of its own, so that a fault in the parser costs only this document.
+pub(crate) fn read(bytes: &[u8], options: &Options) -> Result<Document, Unreadable> {
+    let budget = Budget::new(Instant::now() + TIME_LIMIT, options);
     let (bytes, (sender, result)) = (bytes.to_vec(), mpsc::channel());
     let thread = std::thread::Builder::new().name("pdf".into()).stack_size(STACK_BYTES);
-    thread.spawn(move || drop(sender.send(pages(&bytes)))).map_err(|_| Unreadable::TooComplex)?;
+    thread.spawn(move || drop(sender.send(pages(&bytes, budget)))).map_err(|_| Unreadable::TooComplex)?;
     result.recv_timeout(TIME_LIMIT).map_err(|error| match error {
         RecvTimeoutError::Timeout => Unreadable::TooComplex,
         RecvTimeoutError::Disconnected => Unreadable::Damaged("the parser failed on it".into()),
     })?
 }
 
-fn pages(bytes: &[u8]) -> Result<Document, Unreadable> {
-    let pdf = match lopdf::Document::load_mem_with_options(bytes, LoadOptions::with_max_decompressed_size(STREAM_LIMIT))
-    {
-        // A file that opens with no password is decrypted by now.
-        Ok(pdf) if pdf.is_encrypted() => return Err(Unreadable::Encrypted),
-        Ok(pdf) => pdf,
-        Err(lopdf::Error::InvalidPassword | lopdf::Error::Decryption(_)) => return Err(Unreadable::Encrypted),
-        Err(error) => return Err(Unreadable::Damaged(error.to_string())),
+/// Past the budget, objects are dropped and so not unpacked.
+fn load(bytes: &[u8], force_reconstruct: bool, budget: &Budget) -> Result<lopdf::Document, Unreadable> {
+    let options = LoadOptions {
+        max_decompressed_size: Some(STREAM_LIMIT),
+        filter: Some(|id, object| BUDGET.with(|budget| budget.get()?.check().ok()).map(|()| (id, object.clone()))),
+        force_reconstruct,
+        ..LoadOptions::default()
     };
-    let (mut document, mut reader, mut length) = (Document::default(), Reader::new(&pdf), 0);
+    let loaded = lopdf::Document::load_mem_with_options(bytes, options);
+    budget.check()?;
+    match loaded {
+        // A file that opens with no password is decrypted by now.
+        Ok(pdf) if pdf.is_encrypted() => Err(Unreadable::Encrypted),
+        // With a filter, lopdf does not look for the pages that a wrong index leaves out.
+        Ok(pdf) if !force_reconstruct && pdf.page_iter().next().is_none() => load(bytes, true, budget),
+        Ok(pdf) => Ok(pdf),
+        Err(lopdf::Error::InvalidPassword | lopdf::Error::Decryption(_)) => Err(Unreadable::Encrypted),
+        Err(error) => Err(Unreadable::Damaged(error.to_string())),
+    }
+}
+
+fn pages(bytes: &[u8], budget: Budget) -> Result<Document, Unreadable> {
+    let budget = BUDGET.with(|shared| shared.get_or_init(|| Rc::new(budget)).clone());
+    let pdf = load(bytes, false, &budget)?;
+    let (mut document, mut reader, mut length) = (Document::default(), Reader::new(&pdf, &budget), 0);
     let (pages, mut damaged) = (pdf.get_pages(), 0);
     for (&number, &id) in &pages {
         let page = reader.page(id)?;

@@ -1,19 +1,18 @@
 //! Follows a page's drawing operations, as far as they place text.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use lopdf::content::{Content, Operation};
 use lopdf::{Dictionary, Document, Object, ObjectId, decode_text_string};
 
 use super::STREAM_LIMIT;
+use super::budget::Budget;
 use super::font::Font;
 use super::layout::{Matrix, Page};
 use crate::{TEXT_LIMIT, Unreadable};
 
-/// The most bytes of operations in a document. A drawing counts each time that it is used, and each font once:
-/// many fonts can share one long list of widths.
-const WORK_LIMIT: usize = 512 << 20;
 /// What even an empty drawing counts for.
 const LEAST_WORK: usize = 1024;
 /// Of drawings inside one another, and of saved states.
@@ -22,7 +21,7 @@ const DEPTH_LIMIT: usize = 256;
 pub(super) struct Reader<'a> {
     pdf: &'a Document,
     fonts: HashMap<*const Dictionary, Rc<Font<'a>>>,
-    work: usize,
+    budget: &'a Budget,
     page: Page,
 }
 
@@ -52,8 +51,8 @@ struct Canvas<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(pdf: &'a Document) -> Reader<'a> {
-        Reader { pdf, fonts: HashMap::new(), work: 0, page: Page::default() }
+    pub fn new(pdf: &'a Document, budget: &'a Budget) -> Reader<'a> {
+        Reader { pdf, fonts: HashMap::new(), budget, page: Page::default() }
     }
 
     pub fn page(&mut self, id: ObjectId) -> Result<Page, Unreadable> {
@@ -80,17 +79,18 @@ impl<'a> Reader<'a> {
         state: State<'a>,
         depth: usize,
     ) -> Result<(), Unreadable> {
-        self.work += match &content {
+        self.budget.spend(match &content {
             Ok(content) => content.len().max(LEAST_WORK),
             Err(_) => STREAM_LIMIT / 8,
-        };
-        if self.work > WORK_LIMIT || depth > DEPTH_LIMIT {
+        })?;
+        if depth > DEPTH_LIMIT {
             return Err(Unreadable::TooComplex);
         }
         self.page.damaged |= content.is_err();
         let (line, pen) = (Matrix::IDENTITY, Matrix::IDENTITY);
         let mut canvas = Canvas { resources, depth, state, saved: Vec::new(), line, pen, replacement: None };
         for operation in Content::decode_iter(&content.unwrap_or_default()) {
+            self.budget.check()?;
             match operation {
                 Ok(operation) => self.operate(&mut canvas, &operation)?,
                 Err(_) => self.page.damaged = true,
@@ -145,12 +145,15 @@ impl<'a> Reader<'a> {
     }
 
     fn font(&mut self, font: &'a Dictionary) -> Result<Rc<Font<'a>>, Unreadable> {
-        let loaded = self.fonts.entry(font as _).or_insert_with(|| {
-            let loaded = Font::load(self.pdf, font);
-            self.work += loaded.bytes();
-            loaded.into()
-        });
-        if self.work > WORK_LIMIT { Err(Unreadable::TooComplex) } else { Ok(loaded.clone()) }
+        let loaded = match self.fonts.entry(font as _) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let loaded = Font::load(self.pdf, font);
+                self.budget.spend(loaded.bytes())?;
+                new.insert(loaded.into())
+            }
+        };
+        Ok(loaded.clone())
     }
 
     /// Draws a string, or moves the pen back by a number.

@@ -10,7 +10,7 @@ mod written;
 use flow_protocol::Table;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{FILE_LIMIT, Format, Section, TEXT_LIMIT, Unreadable, decode};
+use crate::{FILE_LIMIT, Format, Section, TEXT_LIMIT, Unreadable, text};
 
 /// The most cells in a file, and the most rows times columns in a table.
 pub(crate) const CELL_LIMIT: usize = 2_000_000;
@@ -25,6 +25,8 @@ pub struct TableOptions<'a> {
     /// From 1.
     pub header_row: Option<u32>,
     pub separator: Option<u8>,
+    /// Of CSV that is not UTF-8.
+    pub encoding: Option<&'a str>,
 }
 
 /// The rows of a file or a sheet that hold anything.
@@ -81,7 +83,8 @@ pub fn read_table(name: &str, bytes: &[u8], options: TableOptions) -> Result<Tab
         Format::Workbook => from_workbook(bytes, options),
         Format::Delimited | Format::Text if options.sheet.is_some() => Err(Unreadable::NoSheets),
         Format::Delimited | Format::Text => {
-            shape::table(delimited::grid(&decode(bytes, FILE_LIMIT)?, options.separator)?, options.header_row)
+            let text = text::lines(bytes, options.encoding, FILE_LIMIT)?;
+            shape::table(delimited::grid(&text, options.separator)?, options.header_row)
         }
         _ => Err(Unreadable::NoTable),
     }?;
@@ -115,22 +118,22 @@ fn first_table(workbook: &mut workbook::Workbook, sheets: &[String]) -> Result<G
     first.ok_or(Unreadable::Empty)
 }
 
-fn grids(format: Format, bytes: &[u8]) -> Result<Vec<Grid>, Unreadable> {
+fn grids(format: Format, bytes: &[u8], encoding: Option<&str>) -> Result<Vec<Grid>, Unreadable> {
     let mut grids = match format {
         Format::Workbook => {
             let mut workbook = workbook::Workbook::open(bytes)?;
             workbook.visible_sheets().iter().map(|sheet| workbook.grid(sheet)).collect::<Result<_, _>>()?
         }
-        _ => vec![delimited::grid(&decode(bytes, TEXT_LIMIT)?, None)?],
+        _ => vec![delimited::grid(&text::lines(bytes, encoding, TEXT_LIMIT)?, None)?],
     };
     grids.retain(|grid| !grid.rows.is_empty());
     Ok(grids)
 }
 
 /// A section for each sheet. Each row is a block that names its columns, so that any passage can be understood alone.
-pub(crate) fn sections(format: Format, bytes: &[u8]) -> Result<Vec<Section>, Unreadable> {
+pub(crate) fn sections(format: Format, bytes: &[u8], encoding: Option<&str>) -> Result<Vec<Section>, Unreadable> {
     let (mut sections, mut size) = (Vec::new(), 0);
-    for grid in grids(format, bytes)? {
+    for grid in grids(format, bytes, encoding)? {
         let Table { headers, rows, title, sheet, .. } = shape::table(grid, None)?;
         let mut blocks = Vec::from_iter(title);
         // A header with nothing under it would otherwise be lost.
@@ -153,7 +156,7 @@ pub(crate) fn sections(format: Format, bytes: &[u8]) -> Result<Vec<Section>, Unr
 
 /// A workbook as CSV. Of several sheets, each is under its name.
 pub(crate) fn workbook_text(bytes: &[u8]) -> Result<String, Unreadable> {
-    let grids = grids(Format::Workbook, bytes)?;
+    let grids = grids(Format::Workbook, bytes, None)?;
     let (mut sheets, mut size) = (Vec::new(), 0);
     for grid in &grids {
         let columns = shape::used_columns(&grid.rows)?;

@@ -41,8 +41,11 @@ fn read(files: &FileStore, file: &FileRef) -> Result<Loaded, FlowError> {
         "application/pdf" => Loaded::Media(Media::Pdf { name: file.name.clone(), data_url: data_url()? }),
         image if image.starts_with("image/") && image != "image/svg+xml" => Loaded::Media(Media::Image(data_url()?)),
         _ => {
-            let text = files.read_text(file).map_err(|error| FlowError {
-                message: format!("{} An attachment is an image, a PDF or text.", error.message),
+            let text = files.read_text(file, None).map_err(|error| FlowError {
+                message: format!(
+                    "{} An attachment is an image, a PDF or text. `readText` takes an `encoding`.",
+                    error.message
+                ),
                 ..error
             })?;
             Loaded::Text(format!("\n\n<file name={:?}>\n{text}\n</file>", file.name))

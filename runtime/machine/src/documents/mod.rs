@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use flow_ir::{Record, Type, Value};
 
-pub(crate) use self::read::{Text, text_of};
+pub(crate) use self::read::{Text, encoding_of, text_file, text_of};
 use crate::eval::int;
 use crate::model::Fields;
 use crate::{Cx, Res};

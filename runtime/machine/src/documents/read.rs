@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Name, Record, Value};
-use flow_protocol::{Answer, Call, DocumentCall, DocumentReply};
+use flow_protocol::{Answer, Call, DocumentCall, DocumentReply, TextFile};
 
 use super::{optional, strings};
 use crate::agent::warn;
@@ -16,12 +16,21 @@ pub(crate) struct Text {
     pub text: String,
 }
 
+/// `None` for UTF-8.
+pub(crate) fn encoding_of(fields: Fields) -> Option<String> {
+    fields.text("encoding").filter(|name| *name != "utf-8").map(str::to_owned)
+}
+
+pub(crate) fn text_file(file: FileRef, input: &Record) -> TextFile {
+    TextFile { file, encoding: encoding_of(Fields(input)) }
+}
+
 /// The document in the field `file`, or else in `text`.
 pub(crate) async fn text_of(cx: &Cx, input: &Record) -> Res<Text> {
     let Value::File(file) = Fields(input).get("file") else {
         return Ok(Text { name: "text".to_owned(), text: Fields(input).string("text") });
     };
-    match cx.call(Call::Document(Box::new(DocumentCall::Text(FileRef::clone(file))))).await? {
+    match cx.call(Call::Document(Box::new(DocumentCall::Text(text_file(FileRef::clone(file), input))))).await? {
         Answer::Document(DocumentReply::Text(text)) => Ok(Text { name: file.name.clone(), text }),
         other => Err(Outcome::Answer(other).into_error()),
     }
@@ -34,6 +43,7 @@ pub(super) async fn table(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
         sheet: fields.text("sheet").map(str::to_owned),
         header_row: fields.number("headerRow"),
         separator: fields.text("separator").map(str::to_owned),
+        encoding: encoding_of(fields),
     };
     let table = match cx.call(Call::Document(Box::new(call))).await? {
         Answer::Document(DocumentReply::Table(table)) => table,

@@ -6,6 +6,7 @@ use flow_ir::{FileRef, Record, Type, Value};
 use flow_protocol::{Answer, Call, FlowError, HttpBody, HttpCall, HttpReply, McpCall, McpServer};
 use serde_json::json;
 
+use crate::documents::text_file;
 use crate::eval::{parse_json, unexpected};
 use crate::{Cx, Outcome, Request, Res, validate};
 
@@ -21,7 +22,7 @@ pub(super) async fn run(cx: &Cx, kind: &str, input: &Record, type_argument: Opti
         "hostCall" => host_call(cx, input, type_argument).await?,
         "sleep" => cx.sleep(amount_of(input, "duration")?).await.map(|()| Value::Record(Arc::default()))?,
         "now" => now(cx).await?,
-        "readText" => match cx.call(Call::ReadText(file_of(input, "file")?)).await? {
+        "readText" => match cx.call(Call::ReadText(text_file(file_of(input, "file")?, input))).await? {
             Answer::Text(text) => Value::record([("text", Value::string(text))]),
             other => return Err(misfit(other)),
         },

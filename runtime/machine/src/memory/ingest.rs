@@ -11,12 +11,15 @@ use serde_json::{Map, Value as Json, json};
 
 use super::shelf::{Embedded, Memory, entry, with_ids};
 use super::{int, object, one_field, result};
+use crate::documents::encoding_of;
 use crate::model::{Fields, read_model};
 use crate::scope::short_hash;
 use crate::{Cx, INGEST_EVENT, Outcome, Res, WARNING_EVENT};
 
 /// Raise it when documents are read or split in a new way, so that they are ingested again.
 const SPLITTING_VERSION: u32 = 2;
+/// The same, for PDFs alone.
+const PDF_VERSION: u32 = 3;
 /// Passages in one call. A local model takes few, so that progress shows and a resume repeats little.
 const LOCAL_BATCH: usize = 32;
 const HOSTED_BATCH: usize = 400;
@@ -29,6 +32,8 @@ struct Ingestion<'a> {
     metadata: Map<String, Json>,
     tokens: u32,
     overlap: u32,
+    encoding: Option<String>,
+    pdf_version: u32,
     /// Documents that have been split, and wait for a batch to fill.
     waiting: Vec<Waiting<'a>>,
     batches: usize,
@@ -57,6 +62,9 @@ pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, input: Fields<'_>) -> Res<
         metadata: object(input.get("metadata")),
         tokens,
         overlap: input.number("overlap").unwrap_or(tokens / 8),
+        encoding: encoding_of(input),
+        // A stored run whose IR has no `encoding` must replay with the digests that they had.
+        pdf_version: if input.get("encoding").is_null() { SPLITTING_VERSION } else { PDF_VERSION },
         waiting: Vec::new(),
         batches: 0,
         bytes: 0.0,
@@ -122,7 +130,9 @@ async fn stored_digests(
 
 impl<'a> Ingestion<'a> {
     fn digest(&self, file: &FileRef) -> String {
-        short_hash(&json!([SPLITTING_VERSION, file.id, self.tokens, self.overlap, self.metadata]).to_string(), 8)
+        let version = if file.media_type == "application/pdf" { self.pdf_version } else { SPLITTING_VERSION };
+        let made_from = json!([version, file.id, self.tokens, self.overlap, self.metadata]);
+        short_hash(&format!("{made_from}{}", self.encoding.as_deref().unwrap_or_default()), 8)
     }
 
     fn batch_size(&self) -> usize {
@@ -132,7 +142,8 @@ impl<'a> Ingestion<'a> {
     async fn add(&mut self, index: usize, file: &'a FileRef) -> Res<()> {
         self.report(file, 0.0);
         let counted_by = (self.model.api == Api::Local).then(|| self.model.clone());
-        let call = SplitCall { file: file.clone(), tokens: self.tokens, overlap: self.overlap, counted_by };
+        let encoding = self.encoding.clone();
+        let call = SplitCall { file: file.clone(), tokens: self.tokens, overlap: self.overlap, counted_by, encoding };
         let cx = self.cx.child("read", index);
         let reply = match cx.retrying(|| cx.call(Call::Split(Box::new(call.clone())))).await? {
             Answer::Split(reply) => reply,

@@ -118,7 +118,7 @@ impl Conversation {
                 continue;
             }
             // An attachment is read on its way out, after `pii` could have seen it.
-            match cx.call(Call::ReadText(FileRef::clone(file))).await? {
+            match cx.call(Call::ReadText(FileRef::clone(file).into())).await? {
                 Answer::Text(text) => message.content += &format!("\n\n<file name={:?}>\n{text}\n</file>", file.name),
                 other => return Err(Outcome::Answer(other).into_error()),
             }

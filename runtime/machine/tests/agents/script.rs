@@ -100,7 +100,7 @@ pub fn overloaded() -> Res<ModelReply> {
 pub fn world(call: &Call) -> Res<Answer> {
     match call {
         Call::Http(_) => http_reply("shipped"),
-        Call::ReadText(file) => Ok(Answer::Text(file.id.clone())),
+        Call::ReadText(call) => Ok(Answer::Text(call.file.id.clone())),
         Call::WriteText { name, text } => {
             let media_type = if name.ends_with(".png") { "image/png" } else { "text/plain" }.to_owned();
             Ok(Answer::File(FileRef { id: text.clone(), name: name.clone(), media_type, size: text.len() as u64 }))
