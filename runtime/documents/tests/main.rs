@@ -2,6 +2,7 @@
 
 mod formats;
 mod pdf;
+mod pdf_text;
 mod splitting;
 mod tables;
 mod workbooks;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use flow_documents::{Options, Unreadable};
-use lopdf::{Document, Object, Stream, dictionary};
+use lopdf::{Dictionary, Document, Object, Stream, dictionary};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -12,13 +12,23 @@ use crate::read;
 
 const BROWSER: &[u8] = include_bytes!("files/browser.pdf");
 
-fn pages(bytes: &[u8]) -> Vec<(u32, String)> {
+pub fn pages(bytes: &[u8]) -> Vec<(u32, String)> {
     let sections = read("a.pdf", bytes).unwrap().sections;
     sections.iter().map(|section| (section.page.unwrap(), section.blocks.join(" ¶ "))).collect()
 }
 
 /// A page for each of `contents`. They can use the fonts `/F` and `/Unmapped`, and the drawing `/D`.
-fn pdf(contents: &[&str], drawing: &str) -> Vec<u8> {
+pub fn pdf(contents: &[&str], drawing: &str) -> Vec<u8> {
+    pdf_with(contents, drawing, |_| Dictionary::new(), &[])
+}
+
+/// Each page also has the font `/G` and these annotations.
+pub fn pdf_with(
+    contents: &[&str],
+    drawing: &str,
+    own_font: impl FnOnce(&mut Document) -> Dictionary,
+    annotations: &[Object],
+) -> Vec<u8> {
     let mut pdf = Document::with_version("1.5");
     let (tree, drawing) = (pdf.new_object_id(), Stream::new(dictionary! { "Subtype" => "Form" }, drawing.into()));
     let font = dictionary! { "Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Helvetica" };
@@ -27,14 +37,16 @@ fn pdf(contents: &[&str], drawing: &str) -> Vec<u8> {
         "DescendantFonts" => vec![dictionary! { "Type" => "Font" }.into()],
     };
     let resources = dictionary! {
-        "Font" => dictionary! { "F" => font, "Unmapped" => unmapped },
+        "Font" => dictionary! { "F" => font, "Unmapped" => unmapped, "G" => own_font(&mut pdf) },
         "XObject" => dictionary! { "D" => pdf.add_object(drawing) },
     };
     let page = |content: &&str| {
         let mut content = Stream::new(dictionary! {}, content.as_bytes().to_vec());
         content.compress().unwrap();
         let content = pdf.add_object(content);
-        Object::from(pdf.add_object(dictionary! { "Type" => "Page", "Parent" => tree, "Contents" => content }))
+        let annotations = annotations.to_vec();
+        let page = dictionary! { "Type" => "Page", "Parent" => tree, "Contents" => content, "Annots" => annotations };
+        Object::from(pdf.add_object(page))
     };
     let (pages, count) = (Vec::from_iter(contents.iter().map(page)), contents.len() as i64);
     pdf.set_object(
@@ -105,6 +117,15 @@ fn reading_stops_as_soon_as_it_is_told_to() {
     assert_eq!(read_for(500), (Err(Unreadable::TooComplex), 501));
     let (while_loading, asked) = read_for(1);
     assert!(while_loading == Err(Unreadable::TooComplex) && asked < 10, "{while_loading:?} {asked}");
+}
+
+#[test]
+fn a_wrong_index_of_objects_is_rebuilt() {
+    let mut bytes = pdf(&["BT /F 10 Tf (Found) Tj ET"], "");
+    let (right, wrong) = (b"\n1 0 obj", b"\n%\n%moved\n1 0 obj");
+    let at = bytes.windows(right.len()).position(|part| part == right).unwrap();
+    bytes.splice(at..at + right.len(), *wrong);
+    assert_eq!(pages(&bytes), [(1, "Found".into())]);
 }
 
 #[test]

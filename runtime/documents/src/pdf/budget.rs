@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use crate::{Options, Unreadable};
 
-/// The most bytes of operations in a document. A drawing counts each time that it is used, and each font once:
-/// many fonts can share one long list of widths.
+/// The most bytes of operations in a document. A drawing counts each time that it is used, and each font for
+/// what it holds: many can share one long list of widths.
 const WORK_LIMIT: usize = 512 << 20;
 
 pub(super) struct Budget {

@@ -1,76 +1,122 @@
-//! A PDF only places glyphs. Spaces, lines and paragraphs are told from the gaps between them.
+//! A PDF only places glyphs. Lines and paragraphs are told from the gaps between them.
 
+use std::collections::HashMap;
+
+use hayro_font::kurbo::{Point, Vec2};
 use unicode_normalization::UnicodeNormalization;
 
+use super::font_file::NO_TEXT;
+use super::line::{Line, Placed};
+
 // Each is in heights of the font.
-const WORD_GAP: f32 = 0.15;
-const LINE_GAP: f32 = 0.6;
-const PARAGRAPH_GAP: f32 = 1.7;
+const LINE_GAP: f64 = 0.6;
+const PARAGRAPH_GAP: f64 = 1.7;
+/// Text that is drawn again within this, to look bold or to cast a shadow, is the same text.
+const OVERPRINT: f64 = 0.1;
 
-/// `[a, b, c, d, e, f]`, as a PDF writes it.
+// These bound the memory for a page, and no real one reaches them.
+const LINE_GLYPHS: usize = 10_000;
+const REMEMBERED_STRINGS: usize = 100_000;
+
+/// Where a glyph is on its page.
 #[derive(Clone, Copy)]
-pub(super) struct Matrix(pub [f32; 6]);
-
-impl Matrix {
-    pub const IDENTITY: Matrix = Matrix([1.0, 0.0, 0.0, 1.0, 0.0, 0.0]);
-
-    pub fn then(self, Matrix([a, b, c, d, e, f]): Matrix) -> Matrix {
-        let [g, h, i, j, k, l] = self.0;
-        Matrix([g * a + h * c, g * b + h * d, i * a + j * c, i * b + j * d, k * a + l * c + e, k * b + l * d + f])
-    }
-
-    pub fn moved(self, x: f32, y: f32) -> Matrix {
-        Matrix([1.0, 0.0, 0.0, 1.0, x, y]).then(self)
-    }
+pub(super) struct Place {
+    pub start: Point,
+    pub end: Point,
+    /// In which the text runs. Its length is 1.
+    pub direction: Vec2,
+    pub height: f64,
+    /// What the file adds after each letter.
+    pub letter_spacing: f64,
 }
 
 #[derive(Default)]
 pub(super) struct Page {
-    pub text: String,
+    text: String,
+    /// The bytes of text so far.
+    pub length: usize,
     pub unknown_glyphs: usize,
     pub has_image: bool,
     pub damaged: bool,
-    /// Where the last text ended, and its height.
-    pen: Option<(f32, f32, f32)>,
+    line: Line,
+    /// Between `text` and `line`.
+    line_break: &'static str,
+    /// The last glyph, and how far along its line it ends.
+    last: Option<(Place, f64)>,
+    /// Where each string began, by its hash and a square of the page.
+    strings: HashMap<(u64, i64, i64), Point>,
 }
 
 impl Page {
-    /// Adds text that is drawn from `start` to `end`, in a font of this size.
-    pub fn write(&mut self, text: &str, Matrix(start): Matrix, Matrix(end): Matrix, size: f32) {
-        let [a, b, c, d, x, y] = start;
-        let height = (size * c.hypot(d)).abs();
-        if let Some((last_x, last_y, last_height)) = self.pen.replace((end[4], end[5], height)) {
+    /// Whether a string with this hash has been drawn at this place before.
+    pub fn repeats(&mut self, hash: u64, Place { start, height, .. }: Place) -> bool {
+        let near = OVERPRINT * height;
+        let square = |x: f64, y: f64| (hash, (x / near / 2.0).floor() as i64, (y / near / 2.0).floor() as i64);
+        let corners = [(-near, -near), (-near, near), (near, -near), (near, near)];
+        let mut earlier = corners.iter().filter_map(|(x, y)| self.strings.get(&square(start.x + x, start.y + y)));
+        if earlier.any(|earlier| earlier.distance(start) < near) {
+            return true;
+        }
+        if self.strings.len() == REMEMBERED_STRINGS {
+            self.strings.clear();
+        }
+        self.strings.insert(square(start.x, start.y), start);
+        false
+    }
+
+    /// Adds a glyph. One whose letters are unknown is U+FFFD.
+    pub fn write(&mut self, text: Option<&str>, place: Place) {
+        let Place { direction, height, letter_spacing, .. } = place;
+        let mut start = 0.0;
+        if let Some((last, end)) = self.last {
             // Measured along the text and across it, so that a turned page reads the same.
-            let (dx, dy, unit) = (x - last_x, y - last_y, a.hypot(b) * height.max(last_height));
-            let (along, across) = ((dx * a + dy * b) / unit, ((dy * a - dx * b) / unit).abs());
-            if across > LINE_GAP {
-                self.end_line(across * height.max(last_height) > PARAGRAPH_GAP * height.min(last_height), text);
-            } else if !(-1.0..WORD_GAP).contains(&along) {
-                self.space();
+            let gap = place.start - last.end;
+            let across = direction.cross(gap).abs();
+            if across > LINE_GAP * height.max(last.height) || self.line.len() == LINE_GLYPHS {
+                self.end_line();
+                self.line_break = if across > PARAGRAPH_GAP * height.min(last.height) { "\n\n" } else { "\n" };
+            } else {
+                start = end + direction.dot(gap);
             }
         }
+        let end = start + direction.dot(place.end - place.start);
+        self.last = Some((place, end));
+        let text = self.plain(text.unwrap_or("\u{fffd}"));
+        self.length += text.len();
+        self.line.push(Placed { text, start, end, height, letter_spacing });
+    }
+
+    pub fn finish(&mut self) -> String {
+        self.end_line();
+        std::mem::take(&mut self.text)
+    }
+
+    fn plain(&mut self, text: &str) -> String {
+        let mut plain = String::new();
         for character in text.chars() {
             match character {
-                _ if character.is_whitespace() => self.space(),
-                '\u{fb00}'..='\u{fb06}' => self.text.extend(character.nfkc()),
-                _ if character == char::REPLACEMENT_CHARACTER || character.is_control() => self.unknown_glyphs += 1,
-                _ => self.text.push(character),
+                NO_TEXT => {}
+                _ if character.is_whitespace() => plain.push(' '),
+                // Ligatures, and the shapes that Hebrew and Arabic letters take.
+                '\u{fb00}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}' => plain.extend(character.nfkc()),
+                _ if character == char::REPLACEMENT_CHARACTER || character.is_control() => {
+                    self.unknown_glyphs += 1;
+                    plain.push(char::REPLACEMENT_CHARACTER);
+                }
+                _ => plain.push(character),
             }
         }
+        plain
     }
 
-    fn space(&mut self) {
-        if self.text.ends_with(|last: char| !last.is_whitespace()) {
-            self.text.push(' ');
-        }
-    }
-
-    fn end_line(&mut self, ends_paragraph: bool, next: &str) {
+    fn end_line(&mut self) {
+        let line = std::mem::take(&mut self.line).text();
         match self.text.strip_suffix(['-', '\u{ad}', '\u{2010}']) {
-            Some(rest) if rest.ends_with(char::is_lowercase) && next.starts_with(char::is_lowercase) => {
+            Some(rest) if rest.ends_with(char::is_lowercase) && line.starts_with(char::is_lowercase) => {
                 self.text.truncate(rest.len());
             }
-            _ => self.text.push_str(if ends_paragraph { "\n\n" } else { "\n" }),
+            _ => self.text.push_str(self.line_break),
         }
+        self.text.push_str(&line);
     }
 }

@@ -1,8 +1,11 @@
-//! PDF, a section for each page. lopdf reads the file and its encodings, and `page` finds the words and lines.
+//! PDF, a section for each page. lopdf reads the file within limits, hayro its fonts, and `page` places their glyphs.
 
 mod budget;
 mod font;
+mod font_file;
+mod form;
 mod layout;
+mod line;
 mod page;
 
 use std::cell::OnceCell;
@@ -65,15 +68,24 @@ fn pages(bytes: &[u8], budget: Budget) -> Result<Document, Unreadable> {
     let (mut document, mut reader, mut length) = (Document::default(), Reader::new(&pdf, &budget), 0);
     let (pages, mut damaged) = (pdf.get_pages(), 0);
     for (&number, &id) in &pages {
-        let page = reader.page(id)?;
-        length += page.text.len();
+        let mut page = reader.page(id)?;
+        let text = page.finish();
+        let is_illegible = page.unknown_glyphs * 10 > text.chars().count();
+        let mut blocks = paragraphs(&if is_illegible { text.replace(char::REPLACEMENT_CHARACTER, "") } else { text });
+        damaged += usize::from(page.damaged);
+        if page.damaged || is_illegible || page.has_image && blocks.is_empty() {
+            document.unread_pages.push(number);
+        }
+        length += blocks.iter().map(String::len).sum::<usize>();
+        for annotation in pdf.get_page_annotations(id).unwrap_or_default() {
+            let typed = form::typed(&pdf, annotation);
+            let bytes = typed.as_ref().map_or(0, String::len);
+            budget.spend(bytes)?;
+            length += bytes;
+            blocks.extend(typed);
+        }
         if length > TEXT_LIMIT {
             return Err(Unreadable::TooMuchText);
-        }
-        let blocks = paragraphs(&page.text);
-        damaged += usize::from(page.damaged);
-        if page.damaged || page.unknown_glyphs * 10 > page.text.len() || page.has_image && blocks.is_empty() {
-            document.unread_pages.push(number);
         }
         if !blocks.is_empty() {
             document.sections.push(Section { headings: Vec::new(), page: Some(number), blocks });

@@ -1,16 +1,17 @@
 //! Follows a page's drawing operations, as far as they place text.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
+use hayro_font::kurbo::{Affine, Point, Vec2};
 use lopdf::content::{Content, Operation};
 use lopdf::{Dictionary, Document, Object, ObjectId, decode_text_string};
+use rustc_hash::FxBuildHasher;
 
 use super::STREAM_LIMIT;
 use super::budget::Budget;
-use super::font::Font;
-use super::layout::{Matrix, Page};
+use super::font::{Font, Fonts};
+use super::layout::{Page, Place};
 use crate::{TEXT_LIMIT, Unreadable};
 
 /// What even an empty drawing counts for.
@@ -20,21 +21,21 @@ const DEPTH_LIMIT: usize = 256;
 
 pub(super) struct Reader<'a> {
     pdf: &'a Document,
-    fonts: HashMap<*const Dictionary, Rc<Font<'a>>>,
+    fonts: Fonts,
     budget: &'a Budget,
     page: Page,
 }
 
 /// What `q` saves and `Q` restores.
 #[derive(Clone)]
-struct State<'a> {
-    transform: Matrix,
-    font: Option<Rc<Font<'a>>>,
-    size: f32,
-    letter_spacing: f32,
-    word_spacing: f32,
-    stretch: f32,
-    leading: f32,
+struct State {
+    transform: Affine,
+    font: Option<Rc<Font>>,
+    size: f64,
+    letter_spacing: f64,
+    word_spacing: f64,
+    stretch: f64,
+    leading: f64,
 }
 
 /// A page, or a drawing on it, as it is being read.
@@ -42,17 +43,18 @@ struct Canvas<'a> {
     /// Its own, and then those that it inherits.
     resources: Vec<&'a Dictionary>,
     depth: usize,
-    state: State<'a>,
-    saved: Vec<State<'a>>,
-    line: Matrix,
-    pen: Matrix,
-    /// Text that the file gives in place of the glyphs that follow, as for a ligature.
-    replacement: Option<String>,
+    state: State,
+    saved: Vec<State>,
+    line: Affine,
+    pen: Affine,
+    /// Text that the file gives in place of the glyphs that follow, as for a ligature, and how many marked
+    /// sequences are open within its own.
+    replacement: Option<(String, usize)>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(pdf: &'a Document, budget: &'a Budget) -> Reader<'a> {
-        Reader { pdf, fonts: HashMap::new(), budget, page: Page::default() }
+        Reader { pdf, fonts: Fonts::default(), budget, page: Page::default() }
     }
 
     pub fn page(&mut self, id: ObjectId) -> Result<Page, Unreadable> {
@@ -60,7 +62,7 @@ impl<'a> Reader<'a> {
         let (own, inherited) = pdf.get_page_resources(id).unwrap_or_default();
         let resources = own.into_iter().chain(inherited.into_iter().filter_map(|id| pdf.get_dictionary(id).ok()));
         let state = State {
-            transform: Matrix::IDENTITY,
+            transform: Affine::IDENTITY,
             font: None,
             size: 1.0,
             letter_spacing: 0.0,
@@ -76,7 +78,7 @@ impl<'a> Reader<'a> {
         &mut self,
         content: lopdf::Result<Vec<u8>>,
         resources: Vec<&'a Dictionary>,
-        state: State<'a>,
+        state: State,
         depth: usize,
     ) -> Result<(), Unreadable> {
         self.budget.spend(match &content {
@@ -87,16 +89,13 @@ impl<'a> Reader<'a> {
             return Err(Unreadable::TooComplex);
         }
         self.page.damaged |= content.is_err();
-        let (line, pen) = (Matrix::IDENTITY, Matrix::IDENTITY);
+        let (line, pen) = (Affine::IDENTITY, Affine::IDENTITY);
         let mut canvas = Canvas { resources, depth, state, saved: Vec::new(), line, pen, replacement: None };
         for operation in Content::decode_iter(&content.unwrap_or_default()) {
             self.budget.check()?;
             match operation {
                 Ok(operation) => self.operate(&mut canvas, &operation)?,
                 Err(_) => self.page.damaged = true,
-            }
-            if self.page.text.len() > TEXT_LIMIT {
-                return Err(Unreadable::TooMuchText);
             }
         }
         Ok(())
@@ -108,33 +107,41 @@ impl<'a> Reader<'a> {
         match (&*operation.operator, operands) {
             ("q", _) if canvas.saved.len() < DEPTH_LIMIT => canvas.saved.push(state.clone()),
             ("Q", _) if let Some(saved) = canvas.saved.pop() => *state = saved,
-            ("cm", _) => state.transform = Matrix(numbers).then(state.transform),
+            ("cm", _) => state.transform = state.transform * Affine::new(numbers),
             ("Tc", _) => state.letter_spacing = first,
             ("Tw", _) => state.word_spacing = first,
             ("Tz", _) => state.stretch = first / 100.0,
             ("TL", _) => state.leading = first,
             ("Tf", [name, ..]) => {
                 let font = self.resource(&canvas.resources, "Font", name).and_then(|font| font.as_dict().ok());
-                (state.font, state.size) = (font.map(|font| self.font(font)).transpose()?, second);
+                state.font = font.map(|font| self.fonts.get(self.pdf, font, self.budget)).transpose()?.flatten();
+                state.size = second;
             }
-            ("BT", _) => canvas.start_line(Matrix::IDENTITY),
-            ("Tm", _) => canvas.start_line(Matrix(numbers)),
-            ("Td", _) => canvas.start_line(canvas.line.moved(first, second)),
+            ("BT", _) => canvas.start_line(Affine::IDENTITY),
+            ("Tm", _) => canvas.start_line(Affine::new(numbers)),
+            ("Td", _) => canvas.next_line(first, second),
             ("TD", _) => {
                 state.leading = -second;
-                canvas.start_line(canvas.line.moved(first, second));
+                canvas.next_line(first, second);
             }
             ("T*" | "'" | "\"", _) => {
                 if operands.len() == 3 {
                     (state.word_spacing, state.letter_spacing) = (first, second);
                 }
-                canvas.start_line(canvas.line.moved(0.0, -canvas.state.leading));
-                operands.last().into_iter().for_each(|text| self.show(canvas, text));
+                canvas.next_line(0.0, -canvas.state.leading);
+                operands.last().into_iter().try_for_each(|text| self.show(canvas, text))?;
             }
-            ("Tj", [text]) => self.show(canvas, text),
-            ("TJ", [Object::Array(parts)]) => parts.iter().for_each(|part| self.show(canvas, part)),
+            ("Tj", [text]) => self.show(canvas, text)?,
+            ("TJ", [Object::Array(parts)]) => parts.iter().try_for_each(|part| self.show(canvas, part))?,
+            ("BDC" | "BMC", _) if let Some((_, open)) = &mut canvas.replacement => *open += 1,
             ("BDC", [_, Object::Dictionary(marks)]) => {
-                canvas.replacement = marks.get(b"ActualText").and_then(decode_text_string).ok();
+                canvas.replacement = marks.get(b"ActualText").and_then(decode_text_string).ok().map(|text| (text, 0));
+            }
+            ("EMC", _)
+                if let Some((_, open)) = &mut canvas.replacement
+                    && *open > 0 =>
+            {
+                *open -= 1
             }
             ("EMC", _) => canvas.replacement = None,
             ("BI", _) => self.page.has_image = true,
@@ -144,35 +151,35 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn font(&mut self, font: &'a Dictionary) -> Result<Rc<Font<'a>>, Unreadable> {
-        let loaded = match self.fonts.entry(font as _) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                let loaded = Font::load(self.pdf, font);
-                self.budget.spend(loaded.bytes())?;
-                new.insert(loaded.into())
-            }
-        };
-        Ok(loaded.clone())
-    }
-
     /// Draws a string, or moves the pen back by a number.
-    fn show(&mut self, canvas: &mut Canvas<'a>, part: &Object) {
-        let (state, start) = (&canvas.state, canvas.pen);
-        let Ok(codes) = part.as_str() else {
-            canvas.pen = start.moved(-part.as_float().unwrap_or(0.0) / 1000.0 * state.size * state.stretch, 0.0);
-            return;
+    fn show(&mut self, canvas: &mut Canvas<'a>, part: &Object) -> Result<(), Unreadable> {
+        let state = &canvas.state;
+        let Ok(mut codes) = part.as_str() else {
+            let back = f64::from(part.as_float().unwrap_or(0.0)) / 1000.0 * state.size;
+            canvas.pen *= Affine::translate(state.along(-back));
+            return Ok(());
         };
-        let Some(font) = &state.font else { return self.page.unknown_glyphs += codes.len() };
-        let advance = |code: &[u8]| {
-            font.width(code) * state.size + state.letter_spacing + if code == b" " { state.word_spacing } else { 0.0 }
+        let Some(font) = &state.font else {
+            self.page.unknown_glyphs += codes.len();
+            return Ok(());
         };
-        canvas.pen = start.moved(codes.chunks(font.code_bytes).map(advance).sum::<f32>() * state.stretch, 0.0);
-        let (start, end) = (start.then(state.transform), canvas.pen.then(state.transform));
-        match canvas.replacement.as_mut().map(std::mem::take).or_else(|| font.text(codes)) {
-            Some(text) => self.page.write(&text, start, end, state.size * font.em),
-            None => self.page.unknown_glyphs += codes.len(),
+        let hash = FxBuildHasher.hash_one((codes, Rc::as_ptr(font)));
+        let mut is_repeat = None;
+        while let Some(glyph) = font.next_glyph(&mut codes) {
+            self.budget.check()?;
+            let length = if font.is_vertical { glyph.advance.y } else { glyph.advance.x } * state.size;
+            let place = state.place(canvas.pen, font, length);
+            let replacement = canvas.replacement.as_mut().map(|(text, _)| std::mem::take(text));
+            if !*is_repeat.get_or_insert_with(|| self.page.repeats(hash, place)) {
+                self.page.write(replacement.as_deref().or(glyph.text.as_deref()), place);
+            }
+            if self.page.length > TEXT_LIMIT {
+                return Err(Unreadable::TooMuchText);
+            }
+            let spacing = state.letter_spacing + if glyph.is_space { state.word_spacing } else { 0.0 };
+            canvas.pen *= Affine::translate(state.along(length + spacing));
         }
+        Ok(())
     }
 
     /// Draws an image, or a drawing that has operations of its own.
@@ -185,8 +192,8 @@ impl<'a> Reader<'a> {
         }
         let own = get("Resources").and_then(Object::as_dict).ok();
         let resources = own.into_iter().chain(canvas.resources.iter().copied()).collect();
-        let matrix = get("Matrix").and_then(Object::as_array).map_or(Matrix::IDENTITY, |it| Matrix(numbers(it)));
-        let state = State { transform: matrix.then(canvas.state.transform), ..canvas.state.clone() };
+        let matrix = get("Matrix").and_then(Object::as_array).map_or(Affine::IDENTITY, |it| Affine::new(numbers(it)));
+        let state = State { transform: canvas.state.transform * matrix, ..canvas.state.clone() };
         self.draw(stream.get_plain_content_with_limit(STREAM_LIMIT), resources, state, canvas.depth + 1)
     }
 
@@ -198,13 +205,47 @@ impl<'a> Reader<'a> {
     }
 }
 
+impl State {
+    /// A move of the pen to the right, or up in a font that is written downwards.
+    fn along(&self, length: f64) -> Vec2 {
+        match &self.font {
+            Some(font) if font.is_vertical => Vec2::new(0.0, length),
+            _ => Vec2::new(length * self.stretch, 0.0),
+        }
+    }
+
+    /// Of a glyph that moves the pen by `length`.
+    fn place(&self, pen: Affine, font: &Font, length: f64) -> Place {
+        let to_page = self.transform * pen;
+        let start = to_page * Point::ZERO;
+        let on_page = |vector: Vec2| to_page * vector.to_point() - start;
+        let (forwards, up) = match font.is_vertical {
+            true => (self.along(-self.size), Vec2::new(self.size * font.em, 0.0)),
+            false => (self.along(self.size), Vec2::new(0.0, self.size * font.em)),
+        };
+        let direction = Some(on_page(forwards).normalize()).filter(|it| it.is_finite()).unwrap_or(Vec2::new(1.0, 0.0));
+        let letter_spacing = direction.dot(on_page(self.along(self.letter_spacing)));
+        Place {
+            start,
+            end: start + on_page(self.along(length)),
+            direction,
+            height: on_page(up).hypot(),
+            letter_spacing,
+        }
+    }
+}
+
 impl Canvas<'_> {
-    fn start_line(&mut self, line: Matrix) {
+    fn next_line(&mut self, x: f64, y: f64) {
+        self.start_line(self.line * Affine::translate((x, y)));
+    }
+
+    fn start_line(&mut self, line: Affine) {
         (self.line, self.pen) = (line, line);
     }
 }
 
 /// Whatever is missing or no number is 0.
-fn numbers(operands: &[Object]) -> [f32; 6] {
-    std::array::from_fn(|index| operands.get(index).and_then(|operand| operand.as_float().ok()).unwrap_or(0.0))
+fn numbers(operands: &[Object]) -> [f64; 6] {
+    std::array::from_fn(|index| operands.get(index).and_then(|operand| operand.as_float().ok()).map_or(0.0, f64::from))
 }
