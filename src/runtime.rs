@@ -159,7 +159,8 @@ impl Runtime {
         let flow = &program.ir.flows[key];
         self.functions.require(&program.functions)?;
         let json = serde_json::to_string(&arguments).map_err(|error| FlowError::validation(error.to_string()))?;
-        let special = |ty: &_, value: &_| self.effects.files().read_argument(ty, value);
+        let files = self.effects.files().for_program(&program.ir, &program.folder);
+        let special = |ty: &_, value: &_| files.read_argument(ty, value);
         let arguments = read_arguments(&program.ir, &flow.signature.params, &parse_json(&json)?, Some(&special))?;
         Ok(NewRun { source: program.origin.clone(), ..NewRun::new(program.ir.clone(), key.clone(), arguments) })
     }

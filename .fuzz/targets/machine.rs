@@ -87,5 +87,5 @@ fn sample(program: &Program, ty: &Type, choice: usize, depth: usize) -> Value {
 }
 
 fn file() -> FileRef {
-    FileRef { id: "0".repeat(64), name: "a.txt".into(), media_type: "text/plain".into(), size: 4 }
+    FileRef { id: "0".repeat(64), name: "a.txt".into(), media_type: "text/plain".into(), size: 4, origin: None }
 }

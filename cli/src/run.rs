@@ -12,7 +12,7 @@ use crate::drive::{Driver, Reporting};
 use crate::exit::{Done, Stop, block_on};
 use crate::input::Input;
 use crate::pages::SmallPages;
-use crate::{cluster, home, sources};
+use crate::{cluster, home, project, sources};
 
 const EXAMPLES: &str = r#"Examples:
   flow run support.flow --set text="My order is late"
@@ -95,7 +95,8 @@ fn prepare(
     let (earlier_flow, earlier_arguments) = earlier.unzip();
     let flow = choose_flow(&program, args.flow.as_deref().or(earlier_flow.as_ref().map(|flow| key_name(flow))))?;
     let signature = &program.flows.get(&flow).ok_or_else(|| Stop::Usage(format!("the IR lacks {flow}")))?.signature;
-    let arguments = args.input.read(&program, signature, earlier_arguments.unwrap_or_default(), effects.files())?;
+    let files = effects.files().for_program(&program, &project::folder_of(&args.file));
+    let arguments = args.input.read(&program, signature, earlier_arguments.unwrap_or_default(), &files)?;
     let new = NewRun {
         id: args.id,
         source: args.file.display().to_string(),

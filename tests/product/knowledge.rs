@@ -100,6 +100,40 @@ fn an_emptied_file_loses_its_passages_and_a_deleted_one_only_with_prune() {
 }
 
 #[test]
+fn files_of_one_name_from_two_folders_are_both_kept_and_each_is_replaced() {
+    let server = Server::start(embed);
+    let project = server.project("");
+    project.write("app/main.flow", server.source(LIBRARY));
+    let ingest = |flow: &str, given: &str, file: &str, text: &str| {
+        project.write(file, text);
+        project.flow(&["run", flow, "--set", &format!("docs={given}")]).with_code(0).stderr
+    };
+    let held = || {
+        let entries = export(&project, &[]);
+        Vec::from_iter(
+            column(&entries, "id").iter().zip(column(&entries, "text")).map(|(id, text)| format!("{id} {text}")),
+        )
+    };
+    ingest("app/main.flow", "app/a/index.md", "app/a/index.md", "A1");
+    assert_has(&ingest("app/main.flow", "b/index.md", "b/index.md", "B1"), "index.md is kept as b/index.md");
+    assert_eq!(held(), ["index.md#1 A1", "b/index.md#1 B1"]);
+
+    // One document moves with the project, and the other stays.
+    std::fs::create_dir(project.path().join("new")).unwrap();
+    std::fs::rename(project.path().join("app"), project.path().join("new/app")).unwrap();
+    ingest("new/app/main.flow", "new/../b/index.md", "b/index.md", "B2");
+    ingest("new/app/main.flow", "new/app/a/index.md", "new/app/a/index.md", "A2");
+    assert_eq!(held(), ["b/index.md#1 B2", "index.md#1 A2"]);
+
+    ingest("new/app/main.flow", "c/guide", "c/guide/index.md", "C1");
+    ingest("new/app/main.flow", "d/guide", "d/guide/index.md", "D1");
+    assert_eq!(held()[2..], ["guide/index.md#1 C1", "d/guide/index.md#1 D1"]);
+    project.write("e/index.md", "E1");
+    project.flow(&["run", "new/app/main.flow", "--set", "docs=e/index.md", "--set", "prune=true"]).with_code(0);
+    assert_eq!(held(), ["index.md#1 E1"]);
+}
+
+#[test]
 fn passages_are_counted_in_real_tokens() {
     let (server, project) = library();
     // In cl100k_base, "cat" is one token with or without a space before it.

@@ -43,6 +43,26 @@ pub struct FileRef {
     pub name: String,
     pub media_type: String,
     pub size: u64,
+    /// Only for a program that ingests, and a file that was given by its path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+/// Where a file was read from, which tells an edited file from another of its name. Parts are joined by `/`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Origin {
+    /// From the root, with no `/` before it.
+    pub absolute: String,
+    /// The project's name, and the path from its folder.
+    pub in_project: String,
+}
+
+impl Origin {
+    /// A project may be moved with its documents or without them.
+    pub fn is_same(&self, other: &Origin) -> bool {
+        self.absolute == other.absolute || self.in_project == other.in_project
+    }
 }
 
 impl FileRef {

@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use flow_ir::{FileRef, Secret, Type, Value};
+use flow_ir::{FileRef, Origin, Program, Secret, Type, Value};
 use flow_protocol::{ErrorType, FlowError};
 use flow_stores::private;
 use serde_json::{Value as Json, json};
@@ -18,12 +18,21 @@ use crate::{SIZE_LIMIT, too_large};
 #[derive(Clone, Debug)]
 pub struct FileStore {
     root: Arc<Path>,
+    /// The name and the folder of the project whose imports get an [`Origin`].
+    project: Option<Arc<(String, PathBuf)>>,
 }
 
 impl FileStore {
     pub fn new(home: impl AsRef<Path>) -> FileStore {
         let root = home.as_ref().join("files").join("v1");
-        FileStore { root: std::path::absolute(&root).unwrap_or(root).into() }
+        FileStore { root: std::path::absolute(&root).unwrap_or(root).into(), project: None }
+    }
+
+    /// The same store, to read the arguments of a program that was loaded from `folder`.
+    pub fn for_program(&self, program: &Program, folder: &Path) -> FileStore {
+        let name = program.project.as_deref().filter(|_| program.ingests());
+        let folder = || folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        FileStore { project: name.map(|name| Arc::new((name.to_owned(), folder()))), ..self.clone() }
     }
 
     /// Copies a file into the store.
@@ -33,7 +42,20 @@ impl FileStore {
             return Err(FlowError::validation(format!("{} is not a regular file.", path.display())));
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy().replace(is_forbidden, "_");
-        self.store(&name, File::open(path).map_err(unreadable)?)
+        Ok(FileRef { origin: self.origin(path), ..self.store(&name, File::open(path).map_err(unreadable)?)? })
+    }
+
+    /// A file of this store has none, since each of its versions lies in another folder.
+    fn origin(&self, path: &Path) -> Option<Origin> {
+        let (project, base) = self.project.as_deref()?;
+        let folder = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
+        if self.root.canonicalize().is_ok_and(|root| folder.starts_with(root)) {
+            return None;
+        }
+        let (path, base) = (parts(&folder.join(path.file_name()?)), parts(base));
+        let shared = path.iter().zip(&base).take_while(|(own, other)| own == other).count();
+        let in_project = format!("{project}/{}{}", "../".repeat(base.len() - shared), path[shared..].join("/"));
+        Some(Origin { absolute: path.join("/"), in_project })
     }
 
     /// The `file` or the `[file]` that a path stands for.
@@ -96,7 +118,7 @@ impl FileStore {
     /// The stored file with this id and name, which may come from anyone.
     pub fn find(&self, id: &str, name: &str) -> Result<FileRef, FlowError> {
         let media_type = mime_guess::from_path(name).first_or_octet_stream().to_string();
-        let file = FileRef { id: id.to_owned(), name: name.to_owned(), media_type, size: 0 };
+        let file = FileRef { id: id.to_owned(), name: name.to_owned(), media_type, size: 0, origin: None };
         let size = self.path(&file).ok().and_then(|path| Some(path.metadata().ok()?.len()));
         let missing = || FlowError::new(ErrorType::NotFound, "there is no stored file with this id and name");
         Ok(FileRef { size: size.ok_or_else(missing)?, ..file })
@@ -141,7 +163,7 @@ impl FileStore {
             .write_synced(name, content)
             .map_err(|error| io_error(&format!("Cannot store {name} in {}", self.root.display()), &error))?;
         let media_type = mime_guess::from_path(name).first_or_octet_stream().to_string();
-        Ok(FileRef { id, name: name.into(), media_type, size })
+        Ok(FileRef { id, name: name.into(), media_type, size, origin: None })
     }
 
     fn write_synced(&self, name: &str, mut content: impl Read) -> io::Result<(String, u64)> {
@@ -174,6 +196,11 @@ impl FileStore {
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn parts(path: &Path) -> Vec<String> {
+    let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
+    names.map(|name| name.as_os_str().to_string_lossy().replace(is_forbidden, "_")).collect()
 }
 
 fn is_forbidden(character: char) -> bool {

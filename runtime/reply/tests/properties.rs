@@ -97,7 +97,13 @@ fn arguments_may_be_empty_or_encoded_twice_but_not_cut_off() {
 
 #[test]
 fn a_model_can_name_only_the_files_that_it_was_given_and_no_secret() {
-    let file = Arc::new(FileRef { id: "1".into(), name: "a.txt".into(), media_type: "text/plain".into(), size: 1 });
+    let file = Arc::new(FileRef {
+        id: "1".into(),
+        name: "a.txt".into(),
+        media_type: "text/plain".into(),
+        size: 1,
+        origin: None,
+    });
     let reader = Reader { program: &program(), files: std::slice::from_ref(&file) };
     assert_eq!(reader.fit(&json!("a.txt"), &Type::File), Ok(Value::File(file.clone())));
     assert!(reader.fit(&json!("../b.txt"), &Type::File).is_err());

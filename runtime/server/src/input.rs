@@ -46,7 +46,7 @@ impl Files {
         }
         self.0.push(source);
         let (id, name, media_type) = Default::default();
-        Ok(Value::File(Arc::new(FileRef { id, name, media_type, size: self.0.len() as u64 - 1 })))
+        Ok(Value::File(Arc::new(FileRef { id, name, media_type, size: self.0.len() as u64 - 1, origin: None })))
     }
 
     fn read(&mut self, value: &Value) -> Result<Value, String> {

@@ -194,8 +194,9 @@ fn delete(db: &Connection, home: &Path, seen: &Summary) -> Stored<Option<Vec<Fil
         "SELECT id, name FROM files AS own WHERE run = ?1
          AND NOT EXISTS (SELECT 1 FROM files WHERE id = own.id AND name = own.name AND run != ?1)",
     )?;
-    let file =
-        |row: &rusqlite::Row| Ok(FileRef { id: row.get(0)?, name: row.get(1)?, media_type: String::new(), size: 0 });
+    let file = |row: &rusqlite::Row| {
+        Ok(FileRef { id: row.get(0)?, name: row.get(1)?, media_type: String::new(), size: 0, origin: None })
+    };
     let files = unshared.query_map([run], file)?.collect::<Result<_, _>>()?;
     db.prepare_cached("DELETE FROM files WHERE run = ?")?.execute([run])?;
     db.prepare_cached("DELETE FROM runs WHERE num = ?")?.execute([run])?;

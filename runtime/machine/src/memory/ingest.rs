@@ -1,15 +1,17 @@
 //! `semanticMemory.ingest`. A document's first passage holds a digest of all that its passages were made from, and one
 //! write replaces them all, so a document is never half of one version and half of another.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use flow_ir::{FileRef, Value};
+use flow_ir::{FileRef, Origin, Value};
 use flow_protocol::{Answer, Api, Call, Chunk, Entry, ErrorType, FlowError, Model, Select, SplitCall, Write};
 use indexmap::IndexMap;
+use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
 
 use super::shelf::{Embedded, Memory, entry, with_ids};
+use super::sources::{self, Document};
 use super::{int, object, one_field, result};
 use crate::documents::encoding_of;
 use crate::model::{Fields, read_model};
@@ -81,15 +83,26 @@ pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, input: Fields<'_>) -> Res<
             ingestion.failed.push(problem(cx, file, reason));
         }
     }
-    let stored = stored_digests(cx, memory, (!input.flag("prune")).then_some(&files)).await?;
-    let changed = Vec::from_iter(files.values().filter(|file| stored.get(&file.name) != Some(&ingestion.digest(file))));
+    let (given, prune) = (Vec::from_iter(files.into_values()), input.flag("prune"));
+    let stored = stored_documents(cx, memory, (!prune).then_some(&given[..])).await?;
+    let files = sources::assign(&given, &stored, |file| ingestion.digest(file), prune);
+    for (given, file) in given.iter().zip(&files).filter(|(given, file)| given.name != file.name) {
+        if !stored.contains_key(&file.name) {
+            let message =
+                format!("{} is kept as {}, since a file from another folder has its name.", given.name, file.name);
+            cx.emit(WARNING_EVENT, || json!({ "message": message }));
+        }
+    }
+    let is_stored = |file: &FileRef| stored.get(&file.name).is_some_and(|it| it.digest == ingestion.digest(file));
+    let changed = Vec::from_iter(files.iter().filter(|file| !is_stored(file)));
     ingestion.bytes = changed.iter().map(|file| file.size as f64).sum();
     for (index, file) in changed.iter().enumerate() {
         ingestion.add(index, file).await?;
     }
     ingestion.store_waiting().await?;
 
-    let mut gone = Vec::from_iter(stored.keys().filter(|source| !files.contains_key(source.as_str())));
+    let kept: HashSet<&String> = files.iter().map(|file| &file.name).collect();
+    let mut gone = Vec::from_iter(stored.keys().filter(|source| prune && !kept.contains(source)));
     gone.sort();
     for (index, source) in gone.iter().enumerate() {
         memory.delete(&cx.child("prune", index), from_source(source)).await?;
@@ -107,25 +120,23 @@ pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, input: Fields<'_>) -> Res<
     ))
 }
 
-/// The digest of each stored document by its source: of these files, or of all.
-async fn stored_digests(
-    cx: &Cx,
-    memory: &Memory<'_>,
-    files: Option<&IndexMap<&str, &FileRef>>,
-) -> Res<HashMap<String, String>> {
-    let selects = match files.map(|files| Vec::from_iter(files.keys().map(|source| passage_id(source, 1)))) {
+/// Each stored document by its source: those that these files may be, or all.
+async fn stored_documents(cx: &Cx, memory: &Memory<'_>, files: Option<&[&FileRef]>) -> Res<HashMap<String, Document>> {
+    let names = files.map(|files| files.iter().flat_map(|file| sources::candidates(file)));
+    let selects = match names.map(|names| Vec::from_iter(names.map(|source| passage_id(&source, 1)))) {
         Some(ids) => ids.chunks(IDS_IN_A_READ).map(with_ids).collect(),
         None => vec![Select { fields: one_field("passage", 1), ..Select::default() }],
     };
-    let mut digests = HashMap::new();
+    let mut documents = HashMap::new();
     for (index, select) in selects.into_iter().enumerate() {
         let firsts = memory.select(&cx.child("stored", index), select).await?;
-        digests.extend(firsts.iter().filter_map(|found| {
+        documents.extend(firsts.iter().filter_map(|found| {
             let Entry { fields, data, .. } = &found.entry;
-            Some((fields.get("source")?.as_str()?.to_owned(), data["digest"].as_str()?.to_owned()))
+            let (digest, origin) = (data["digest"].as_str()?.to_owned(), Origin::deserialize(&data["origin"]).ok());
+            Some((fields.get("source")?.as_str()?.to_owned(), Document { digest, origin }))
         }));
     }
-    Ok(digests)
+    Ok(documents)
 }
 
 impl<'a> Ingestion<'a> {
@@ -142,8 +153,8 @@ impl<'a> Ingestion<'a> {
     async fn add(&mut self, index: usize, file: &'a FileRef) -> Res<()> {
         self.report(file, 0.0);
         let counted_by = (self.model.api == Api::Local).then(|| self.model.clone());
-        let encoding = self.encoding.clone();
-        let call = SplitCall { file: file.clone(), tokens: self.tokens, overlap: self.overlap, counted_by, encoding };
+        let (content, encoding) = (FileRef { origin: None, ..file.clone() }, self.encoding.clone());
+        let call = SplitCall { file: content, tokens: self.tokens, overlap: self.overlap, counted_by, encoding };
         let cx = self.cx.child("read", index);
         let reply = match cx.retrying(|| cx.call(Call::Split(Box::new(call.clone())))).await? {
             Answer::Split(reply) => reply,
@@ -172,7 +183,11 @@ impl<'a> Ingestion<'a> {
         fields.extend([("source".into(), json!(file.name)), ("passage".into(), json!(number))]);
         fields.extend(heading.map(|heading| ("heading".into(), json!(heading))));
         fields.extend(page.map(|page| ("page".into(), json!(page))));
-        let data = if number == 1 { json!({ "digest": self.digest(file) }) } else { Json::Null };
+        let data = match (number, &file.origin) {
+            (1, Some(origin)) => json!({ "digest": self.digest(file), "origin": origin }),
+            (1, None) => json!({ "digest": self.digest(file) }),
+            _ => Json::Null,
+        };
         Entry { fields, data, ..entry(self.cx, passage_id(&file.name, number), text) }
     }
 

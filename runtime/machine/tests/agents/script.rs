@@ -103,7 +103,13 @@ pub fn world(call: &Call) -> Res<Answer> {
         Call::ReadText(call) => Ok(Answer::Text(call.file.id.clone())),
         Call::WriteText { name, text } => {
             let media_type = if name.ends_with(".png") { "image/png" } else { "text/plain" }.to_owned();
-            Ok(Answer::File(FileRef { id: text.clone(), name: name.clone(), media_type, size: text.len() as u64 }))
+            Ok(Answer::File(FileRef {
+                id: text.clone(),
+                name: name.clone(),
+                media_type,
+                size: text.len() as u64,
+                origin: None,
+            }))
         }
         other => panic!("an unexpected call: {other:?}"),
     }
