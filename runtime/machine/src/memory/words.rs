@@ -3,14 +3,13 @@
 use flow_protocol::{Found, Read, Select};
 use indexmap::IndexSet;
 
+use super::scripts;
 use super::shelf::{Memory, Query};
 use crate::{Cx, Res};
 
 const MAX_WORDS: usize = 64;
 /// Only the latest this many entries that have any of the words are ranked.
 const CANDIDATES: u32 = 1000;
-/// A query's word of at least this length also matches the start of a longer one: `refund` finds `refunds`.
-const PREFIX_CHARS: usize = 4;
 const TOO_COMMON: &str = "a about an and are as at be by can did do does for from had has have how i in is it me my \
     of on or s t that the this to was we were what when where which who why will with you your";
 
@@ -18,21 +17,17 @@ pub(super) struct Words(Vec<String>);
 
 impl Words {
     pub fn of(query: &str) -> Words {
-        let query = query.to_lowercase();
-        let all: IndexSet<&str> = split(&query).collect();
-        let telling = |word: &&str| !TOO_COMMON.split(' ').any(|common| common == *word);
+        let query = Read::fold(query);
+        let all: IndexSet<&str> = scripts::terms(&query).collect();
+        let telling = |word: &&str| !TOO_COMMON.split(' ').any(|common| common == *word) && !scripts::is_particle(word);
         let only_common = !all.iter().any(telling);
         Words(all.into_iter().filter(|word| only_common || telling(word)).take(MAX_WORDS).map(str::to_owned).collect())
     }
 
     /// The share of these words that the text has.
     pub fn share_in(&self, text: &str) -> f64 {
-        let text = text.to_lowercase();
-        let has = |word: &&String| match word.chars().count() >= PREFIX_CHARS {
-            true => split(&text).any(|own| own.starts_with(word.as_str())),
-            false => split(&text).any(|own| own == word.as_str()),
-        };
-        let shared = self.0.iter().filter(|word| text.contains(word.as_str())).filter(has).count();
+        let text = Read::fold(text);
+        let shared = self.0.iter().filter(|word| scripts::has(&text, word)).count();
         shared as f64 / self.0.len().max(1) as f64
     }
 
@@ -57,11 +52,4 @@ pub(super) async fn search(cx: &Cx, memory: &Memory<'_>, query: Query<'_>, selec
     let limit = Some(query.limit.max(CANDIDATES));
     let candidates = memory.read(cx, Read { select, containing: words.0.clone(), newest_first: true, limit }).await?;
     Ok(words.rank(candidates, query))
-}
-
-/// Chinese and Japanese put no spaces between words, so each of their characters counts as one.
-fn split(text: &str) -> impl Iterator<Item = &str> {
-    let stands_alone = |c: char| matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}');
-    let runs = text.split(|c: char| !c.is_alphanumeric());
-    runs.flat_map(move |run| run.split(stands_alone).chain(run.matches(stands_alone))).filter(|word| !word.is_empty())
 }

@@ -170,6 +170,37 @@ fn words_are_found_in_text_without_spaces() {
     assert_near(&output("", body), &[0.75]);
 }
 
+#[test]
+fn words_are_found_with_what_their_language_attaches_to_them() {
+    for (text, query, share) in [
+        ("회의는 금요일에 열립니다", "회의", 1.0),
+        ("회의는 금요일에 열립니다", "회의가 언제", 0.5),
+        ("정기회의는 금요일에 열립니다", "금요일의 회의를", 1.0),
+        ("회사는 금요일에 쉽니다", "회의", 0.0),
+        ("집에 갑니다", "집을", 1.0),
+        ("집중이 필요합니다", "집", 0.0),
+        ("API는 느립니다", "API가", 1.0),
+        ("\u{1112}\u{116c}\u{110b}\u{1174}는", "회의", 1.0),
+        ("การประชุมจะจัดขึ้นในวันศุกร์", "ประชุม", 1.0),
+        ("การประชุมจะจัดขึ้นในวันศุกร์", "น้ำมัน", 0.0),
+        ("والاجتماع يوم الجمعة", "اجتماع", 1.0),
+        ("اجتماع يوم الجمعة", "الاجتماع", 1.0),
+        ("הפגישה ביום שישי", "פגישה", 1.0),
+        ("घरात पाहुणे आहेत", "घरा", 1.0),
+        ("ＡＰＩ ｶﾒﾗ", "api カメラ", 1.0),
+        ("a category", "cat", 0.0),
+    ] {
+        let body = format!(
+            r#"resource past: episodicMemory {{ collection: "c" }}
+            node a: past.record {{ task: "{text}", outcome: ".", success: true }}
+            node r: past.similar {{ query: "{query}" }}
+            a -> r
+            output: [e.score for e in r.episodes]"#
+        );
+        assert_eq!(output("", &body)[0].as_f64().unwrap_or(0.0), share, "{query} in {text}");
+    }
+}
+
 fn retrieve(fields: &str) -> crate::support::Finished {
     let body = format!(
         r#"resource w: workingMemory {{}}
