@@ -64,7 +64,7 @@ async fn main() {
 impl Bench {
     async fn timed(&self, operation: StoreOperation) -> (StoreReply, f64) {
         let shelf = Shelf { kind: "semanticMemory".into(), collection: "benchmark".into(), scope: String::new() };
-        let (call, started) = (StoreCall { store: self.store.clone(), shelf, operation }, Instant::now());
+        let (call, started) = (StoreCall::new(self.store.clone(), shelf, operation), Instant::now());
         let reply = self.stores.perform(&call, "benchmark", &|_| Ok(self.url.clone())).await.unwrap();
         (reply, started.elapsed().as_secs_f64())
     }

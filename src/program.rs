@@ -1,8 +1,9 @@
 //! A checked program.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use flow_cli::project;
 use flow_compiler::Style;
 use flow_ir::Name;
 use flow_protocol::FlowError;
@@ -16,12 +17,16 @@ pub struct Program {
     pub(crate) ir: Arc<flow_ir::Program>,
     /// What `flow runs` shows.
     pub(crate) origin: String,
+    /// Of its file, or else the working directory.
+    pub(crate) folder: PathBuf,
     /// The names that its `hostCall` nodes spell out.
     pub(crate) functions: Arc<[Name]>,
 }
 
 impl Program {
     /// Compiles a `.flow` file, with its imports and its `flow.lock`. An error holds the diagnostics.
+    ///
+    /// A file that needs a `flow.project` and has none gets one, as from `flow run`.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Program> {
         let path = path.as_ref();
         let folder = path.parent().unwrap_or(path);
@@ -36,7 +41,8 @@ impl Program {
             }
             Err(reason) => Err(format!("cannot read {}: {reason}", path.display())),
         };
-        Program::new(ir, path.display().to_string())
+        let ir = ir.and_then(|mut ir| project::identify(&mut ir, path).map(|_| ir));
+        Ok(Program { folder: project::folder_of(path), ..Program::new(ir, path.display().to_string())? })
     }
 
     /// Compiles a text that imports nothing. An error holds the diagnostics.
@@ -49,8 +55,19 @@ impl Program {
         Program::new(flow_ir::Program::from_json(text).map_err(|error| error.to_string()), "embedded IR".to_owned())
     }
 
+    /// Names the project whose memories it has. One that has no `flow.project` goes by this executable's name.
+    pub fn in_project(self, name: &str) -> Result<Program> {
+        project::check_name(name).map_err(|message| Error::new(FlowError::configuration(message)))?;
+        let ir = flow_ir::Program { project: Some(name.into()), ..Arc::unwrap_or_clone(self.ir) };
+        Ok(Program { ir: Arc::new(ir), ..self })
+    }
+
     fn new(ir: std::result::Result<flow_ir::Program, String>, origin: String) -> Result<Program> {
-        let ir = ir.map_err(|message| Error::new(FlowError::configuration(message)))?;
-        Ok(Program { functions: named_in(&ir), ir: Arc::new(ir), origin })
+        let mut ir = ir.map_err(|message| Error::new(FlowError::configuration(message)))?;
+        if ir.project.is_none() && ir.needs_project() {
+            let executable = std::env::current_exe().unwrap_or_default();
+            ir.project = Some(project::name_by_path(executable.file_stem().unwrap_or_default().as_ref()).into());
+        }
+        Ok(Program { functions: named_in(&ir), ir: Arc::new(ir), origin, folder: ".".into() })
     }
 }

@@ -130,3 +130,23 @@ async fn each_mistake_has_an_error_that_names_it() {
     assert_has(&compile("main.flow"), "other.flow:1:11");
     assert_has(&compile("absent.flow"), "cannot read");
 }
+
+#[test]
+fn a_programs_memories_are_those_of_its_project() {
+    const CHAT: &str = r#"flow main() -> int {
+      resource chat: session { key: "u1" }
+      node add: chat.append { prompt: "Hi", response: "Hello" }, node past: chat.recall {}
+      add -> past
+      output: past.turns
+    }"#;
+    let project = Project::new(CHAT);
+    let (runtime, tokio) = (builder(&project).build().unwrap(), tokio::runtime::Runtime::new().unwrap());
+    let turns = |program: Program| tokio.block_on(runtime.run(&program, "main", json!({}))).unwrap();
+    let (file, text) =
+        (|| Program::from_file(project.path().join("main.flow")).unwrap(), || Program::from_source(CHAT).unwrap());
+    assert_eq!(turns(file()), Outcome::Finished(json!(1)));
+    assert_eq!(project.run(&[]).output(), 2);
+    assert_eq!(turns(file().in_project("other").unwrap()), Outcome::Finished(json!(1)));
+    assert_eq!([turns(text()), turns(text())], [1, 2].map(|count| Outcome::Finished(json!(count))));
+    assert_has(&text().in_project("a b").unwrap_err().to_string(), "ASCII letters");
+}

@@ -1,5 +1,8 @@
 //! Memory through the real binary: between processes, through crashes, and in `flow test`.
 
+mod projects;
+mod reuse;
+
 use std::time::Duration;
 
 use rand::rngs::StdRng;
@@ -7,7 +10,7 @@ use rand::{Rng, SeedableRng};
 use serde_json::json;
 
 use crate::server::{Reply, Server};
-use crate::support::{Project, assert_has, wait_until};
+use crate::support::{FLOW, Process, Project, assert_has, wait_until};
 
 const CHAT: &str = r#"
 resource chat: session { agentId: "a", key: "k", historyTurns: 1000 }
@@ -139,4 +142,60 @@ fn the_chat_example_remembers_with_a_real_model() {
     assert_eq!(second["turn"], 2);
     assert_has(&second["reply"].as_str().unwrap().to_lowercase(), "oslo");
     assert_eq!(project.flow(&["run", chat, "--flow", "forget"]).output(), 2);
+}
+
+#[test]
+fn an_answer_longer_than_the_embedding_model_reads_is_stored_whole_and_found() {
+    let answer = "Refunds of 12, 34 or 56 euros take a week. ".repeat(100)[..4000].to_owned();
+    let said = answer.clone();
+    let server = Server::start(move |_| Reply::says(&said));
+    let project = server.project(
+        r#"resource embedder: local { name: "sentence-transformers/all-MiniLM-L6-v2" }
+        resource notes: semanticMemory { ai <- embedder, collection: "notes" }
+        resource past: episodicMemory { ai <- embedder, collection: "past" }
+        flow main() -> [string] {
+          node say: agent { ai <- ai, memory <- [notes, past], prompt: "When do I get my money?" }
+          node found: notes.search { query: say.response, minSimilarity: 0.5 }
+          output: [it.text for it in found.results]
+        }"#,
+    );
+    assert_eq!(project.run(&[]).output(), json!([format!("User: When do I get my money?\nAssistant: {answer}")]));
+}
+
+#[test]
+fn a_refusal_that_no_shorter_text_mends_is_the_error() {
+    let server = Server::start(|_| Reply::json(json!({ "error": { "message": "No such option" } })).with_status(400));
+    let project = server.project(
+        r#"resource notes: semanticMemory { ai <- ai, collection: "notes" }
+        flow main(text: string) { node save: notes.store { text: text } }"#,
+    );
+    assert_has(
+        &project.run(&["--set", &format!("text={}", "word ".repeat(90))]).error("VALIDATION_ERROR"),
+        "No such option",
+    );
+    let lengths = Vec::from_iter(server.seen().iter().map(|seen| seen.body["input"][0].as_str().unwrap().len()));
+    assert_eq!(lengths, [450, 225, 112]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_long_session_is_recalled_with_no_more_reading_than_a_short_one() {
+    let bytes_read = |turns: u32| {
+        let project = Project::new(
+            r#"resource chat: session { agentId: "a", key: "k" }
+            flow fill(turns: int) {
+              node all: chat.append { messages: [{ role: "user", content: "Turn {{ n }}" } for n in range(turns)] }
+            }
+            flow main() -> int { node past: chat.recall {}, output: past.turns }"#,
+        );
+        project.run(&["--no-journal", "--flow", "fill", "--set", &format!("turns={turns}")]).with_code(0);
+        // A process's counts take in those of the children that it has waited for.
+        let script = r#""$0" run main.flow --no-journal && grep rchar /proc/$$/io; true"#;
+        let said = Process::start(project.command("sh").args(["-c", script, FLOW])).wait().stdout;
+        let (recalled, bytes) = said.split_once("rchar:").unwrap();
+        assert_eq!(recalled.trim(), turns.to_string());
+        bytes.trim().parse::<u64>().unwrap()
+    };
+    let (short, long) = (bytes_read(100), bytes_read(10_000));
+    assert!(long < short * 2, "{long} bytes against {short}");
 }

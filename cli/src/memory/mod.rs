@@ -69,6 +69,10 @@ struct Choice {
     #[arg(long, value_name = "NAME")]
     collection: Option<String>,
 
+    /// Only what this project alone has, by the name in its flow.project. "" is for what belongs to none
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+
     /// Only this kind of memory
     #[arg(long, value_parser = KINDS)]
     kind: Option<String>,
@@ -117,8 +121,12 @@ impl Choice {
     async fn shelves(&self, store: &OpenStore) -> Result<Vec<(Shelf, u64)>, Stop> {
         let mut shelves = store.perform(&Shelf::default(), StoreOperation::Shelves).await?.shelves;
         let fits = |wanted: &Option<String>, name: &str| wanted.as_ref().is_none_or(|wanted| wanted == name);
-        shelves.retain(|(Shelf { kind, collection, scope }, _)| {
-            fits(&self.kind, kind) && fits(&self.collection, collection) && fits(&self.key, scope)
+        shelves.retain(|(shelf, _)| {
+            let (kind, project) = shelf.kind_and_project();
+            fits(&self.kind, kind)
+                && fits(&self.project, project.unwrap_or_default())
+                && fits(&self.collection, &shelf.collection)
+                && fits(&self.key, &shelf.scope)
         });
         for (shelf, count) in shelves.iter_mut().filter(|_| self.source.is_some()) {
             *count = store.read(shelf, Read { select: self.select(), ..Read::default() }).await?.len() as u64;
@@ -172,14 +180,20 @@ async fn forget(store: &OpenStore, shelves: &[(Shelf, u64)], choice: &Choice) ->
 }
 
 fn describe(shelf: &Shelf, more: Json) -> Json {
-    let mut described = json!({ "kind": shelf.kind, "collection": shelf.collection, "scope": shelf.scope });
+    let (kind, project) = shelf.kind_and_project();
+    let mut described = json!({ "kind": kind, "collection": shelf.collection, "scope": shelf.scope });
+    if let Some(project) = project {
+        described["project"] = project.into();
+    }
     more.as_object().into_iter().flatten().for_each(|(name, value)| described[name] = value.clone());
     described
 }
 
-fn title(Shelf { kind, collection, scope }: &Shelf) -> String {
-    let scope = if scope.is_empty() { String::new() } else { format!(" for {scope:?}") };
-    excerpt(&format!("{kind} {collection:?}{scope}"), usize::MAX)
+fn title(shelf: &Shelf) -> String {
+    let (kind, project) = shelf.kind_and_project();
+    let project = project.map(|name| format!(" of {name}")).unwrap_or_default();
+    let scope = if shelf.scope.is_empty() { String::new() } else { format!(" for {:?}", shelf.scope) };
+    excerpt(&format!("{kind} {:?}{project}{scope}", shelf.collection), usize::MAX)
 }
 
 fn entries(count: u64) -> String {
@@ -187,8 +201,10 @@ fn entries(count: u64) -> String {
 }
 
 fn table(shelves: &[(Shelf, u64)]) -> String {
-    let rows = shelves.iter().map(|(Shelf { kind, collection, scope }, count)| {
-        [kind, collection, scope, &count.to_string()].map(|cell| excerpt(cell, usize::MAX))
+    let rows = shelves.iter().map(|(shelf, count)| {
+        let (kind, project) = shelf.kind_and_project();
+        let collection = shelf.collection.clone() + &project.map(|name| format!(" of {name}")).unwrap_or_default();
+        [kind, &collection, &shelf.scope, &count.to_string()].map(|cell| excerpt(cell, usize::MAX))
     });
     words::table(["KIND", "COLLECTION", "KEY OR SCOPE", "ENTRIES"], rows)
 }

@@ -74,7 +74,7 @@ impl Location {
 
 impl OpenStore {
     pub async fn perform(&self, shelf: &Shelf, operation: StoreOperation) -> Result<StoreReply, FlowError> {
-        let call = StoreCall { store: self.store.clone(), shelf: shelf.clone(), operation };
+        let call = StoreCall::new(self.store.clone(), shelf.clone(), operation);
         match self.effects.perform(&Call::Store(Box::new(call)), &Context::new("flow memory")).await? {
             Answer::Store(reply) => Ok(reply),
             _ => Err(FlowError::internal("the store gave another call's answer")),

@@ -19,7 +19,7 @@ pub use graph::{Action, Arguments, Edge, Graph, Node, Port, Source};
 pub use program::{Edition, Flow, LockedTool, Param, Program, PureFunction, Rule, Schedule, Signature, Variables};
 pub use suite::{Expectation, Mock, Probe, Suite, Target, Test};
 pub use types::{Field, Sort, Type};
-pub use value::{FileRef, Record, Resource, Secret, SecretPart, Value};
+pub use value::{FileRef, Origin, Record, Resource, Secret, SecretPart, Value};
 
 /// A short, shared string: a name or a field's key.
 pub type Name = std::sync::Arc<str>;
@@ -30,6 +30,11 @@ pub type Key = std::sync::Arc<str>;
 /// The item's own name in a [`Key`].
 pub fn key_name(key: &str) -> &str {
     key.rsplit_once('#').map_or(key, |(_, name)| name)
+}
+
+/// Whether a name that a user gave is spelt as the [`Key`] of a flow, such as `chat.flow#main`.
+pub fn is_flow_key(name: &str) -> bool {
+    name.contains(".flow#")
 }
 
 /// Runs one level of a recursion, on a new stack segment when the current one is nearly full.

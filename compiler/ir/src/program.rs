@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Expr, Graph, Key, Name, SecretPart, Type, Value, key_name};
+use crate::{Action, Expr, Graph, Key, Name, SecretPart, Type, Value, is_flow_key, key_name};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -156,21 +156,28 @@ impl Program {
 
     /// Whether it keeps anything under the name of one of its files, which another project may have too.
     pub fn needs_project(&self) -> bool {
-        let mut needs = !self.schedules.is_empty() || self.kinds.contains_key("semanticMemory.ingest");
+        let mut needs = !self.schedules.is_empty() || self.ingests();
         for flow in &self.entries {
             self.walk_from(flow, &mut |expr| {
                 let Expr::Resource(resource) = expr else { return };
                 let field = |name: &str| resource.arguments.iter().find(|(own, _)| **own == *name).map(|(_, it)| it);
-                let is_text = |name| matches!(field(name), Some(Expr::Literal(Value::String(_)) | Expr::Template(_)));
+                let is_shared = |name| match field(name) {
+                    Some(Expr::Literal(Value::String(name))) => !is_flow_key(name),
+                    other => matches!(other, Some(Expr::Template(_))),
+                };
                 needs |= match &*resource.kind {
-                    "session" => !is_text("agentId"),
-                    "blackboard" => !is_text("board"),
+                    "session" => !is_shared("agentId"),
+                    "blackboard" => !is_shared("board"),
                     "contextBuffer" => field("key").is_some(),
                     _ => false,
                 };
             });
         }
         needs
+    }
+
+    pub fn ingests(&self) -> bool {
+        self.kinds.contains_key("semanticMemory.ingest")
     }
 
     /// Follows names to the type that they stand for.

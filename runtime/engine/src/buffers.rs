@@ -92,7 +92,7 @@ impl RunBuffers {
 }
 
 async fn perform(effects: &Effects, store: &Store, shelf: Shelf, operation: StoreOperation) -> Res<StoreReply> {
-    let call = Call::Store(Box::new(StoreCall { store: store.clone(), shelf, operation }));
+    let call = Call::Store(Box::new(StoreCall::new(store.clone(), shelf, operation)));
     match effects.perform(&call, &Context::new("flow prune")).await? {
         Answer::Store(reply) => Ok(reply),
         _ => Err(FlowError::internal("the store gave another call's answer")),

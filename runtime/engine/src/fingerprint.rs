@@ -4,7 +4,7 @@
 //! changing them costs nothing. Fingerprints are journalled: a change here makes old runs pay again.
 
 use flow_machine::{Command, Request};
-use flow_protocol::{BrowserCall, Call, HttpCall, McpCall, Model, ModelCall};
+use flow_protocol::{BrowserCall, Call, HttpCall, McpCall, Model, ModelCall, StoreCall};
 use serde::Serialize;
 
 pub type Fingerprint = [u8; 16];
@@ -18,6 +18,22 @@ pub fn of(command: &Command, seed: &str) -> Option<Fingerprint> {
         Request::Approval(question) => json(&("approval", &question.id)),
         Request::Call { call, .. } => describe(call),
     };
+    let request = command.reused_seeds.iter().fold(request, |request, reused| request.replace(reused, seed));
+    hash(command, &request, seed)
+}
+
+/// What the first release gave a call to a store. It covers the call's times and ids, and not the writes before it.
+pub fn first_of(command: &Command, seed: &str) -> Option<Fingerprint> {
+    let Request::Call { call: Call::Store(call), .. } = &command.request else { return None };
+    hash(command, &whole(call), seed)
+}
+
+/// Whether a journalled outcome is this command's.
+pub fn matches(command: &Command, seed: &str, stored: Option<Fingerprint>) -> bool {
+    of(command, seed) == stored || stored.is_some() && first_of(command, seed) == stored
+}
+
+fn hash(command: &Command, request: &str, seed: &str) -> Option<Fingerprint> {
     // An agent's whole conversation is hashed in each round, and BLAKE3 is quick on processors without SHA instructions.
     let mut hash = blake3::Hasher::new();
     hash.update(command.key.as_bytes());
@@ -46,8 +62,13 @@ fn describe(call: &Call) -> String {
         }
         // The first step has the `startUrl` already.
         Call::Browser(call) => json(&Call::Browser(Box::new(BrowserCall { start_url: None, ..(**call).clone() }))),
+        Call::Store(call) => call.identity.as_ref().map_or_else(|| whole(call), |it| json(&("store", it))),
         other => json(other),
     }
+}
+
+fn whole(call: &StoreCall) -> String {
+    json(&Call::Store(Box::new(StoreCall { project: None, identity: None, ..call.clone() })))
 }
 
 fn identity(model: &Model) -> Vec<impl Serialize> {

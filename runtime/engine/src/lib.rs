@@ -24,7 +24,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use buffers::RunBuffers;
 pub use embedded::Embedded;
 pub use engine::{Engine, Followed};
-pub use fingerprint::{Fingerprint, of as fingerprint};
+pub use fingerprint::{Fingerprint, first_of as first_fingerprint, of as fingerprint};
 pub use history::{History, Step, StepState};
 pub use journal::JOURNAL_VERSION;
 pub use journal::approvals::{Approval, Verdict, choose_request};

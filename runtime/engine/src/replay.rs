@@ -45,7 +45,8 @@ pub(crate) fn replay(
 ) -> Stored<Option<i64>> {
     let mut count = 0;
     let scanned = entries::scan(db, run, Direction::Forwards, |entry| {
-        let same = |command: &Command| command.key == entry.key && fingerprint::of(command, seed) == entry.fingerprint;
+        let same =
+            |command: &Command| command.key == entry.key && fingerprint::matches(command, seed, entry.fingerprint);
         let Some(command) = machine.command(entry.command).filter(|command| same(command)) else {
             return ControlFlow::Break(());
         };

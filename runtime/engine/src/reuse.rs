@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use flow_ir::{Action, Graph, Key, Name, Program};
-use flow_machine::{Outcome, Res};
+use flow_machine::{Machine, Outcome, Res};
 use flow_protocol::{Answer, ErrorType, FlowError, McpReply};
 use rusqlite::Connection;
 
-use crate::fingerprint::Fingerprint;
-use crate::journal::Stored;
+use crate::fingerprint::{self, Fingerprint};
 use crate::journal::entries::{self, Direction, Entry};
+use crate::journal::{Stored, runs};
+use crate::replay::replay;
 
 /// Finds the outcomes that led straight to a run's error. A run ends on an outcome, so they are found from the end.
 pub struct Blame<'a> {
@@ -69,6 +70,32 @@ pub(crate) fn blamed(db: &Connection, run: i64, error: &FlowError) -> Stored<Vec
     let visit = |entry: Entry| blame.visit(&entry.key, &entry.node, entry.fingerprint, &entry.outcome);
     let _ = entries::scan(db, run, Direction::Backwards, visit)?;
     Ok(blame.blamed)
+}
+
+/// Gives the first release's answers from stores the fingerprints that are looked for now, before they become seeds.
+pub(crate) fn renew_fingerprints(db: &Connection, run: i64, except: &[Fingerprint]) -> Stored<()> {
+    let mut is_old = false;
+    let _ = entries::scan(db, run, Direction::Forwards, |entry| {
+        let Outcome::Answer(Answer::Store(reply)) = &entry.outcome else { return ControlFlow::Continue(()) };
+        is_old = reply.is_of_first_release();
+        ControlFlow::Break(())
+    })?;
+    if !is_old {
+        return Ok(());
+    }
+    let (start, mut renewed) = (runs::start_of(db, &runs::with_number(db, run)?)?, Vec::new());
+    let seed = start.seed.clone();
+    replay(db, run, &seed, &mut Machine::start(start), |_, command, entry| {
+        let is_kept = entry.fingerprint.is_some_and(|old| !except.contains(&old));
+        if is_kept && matches!(entry.outcome, Outcome::Answer(Answer::Store(_))) {
+            renewed.push((fingerprint::of(command, &seed), entry.seq));
+        }
+    })?;
+    for (fingerprint, seq) in renewed {
+        let update = "UPDATE entries SET fingerprint = ? WHERE run = ? AND seq = ?";
+        db.prepare_cached(update)?.execute((fingerprint, run, seq))?;
+    }
+    Ok(())
 }
 
 fn is_failure(outcome: &Outcome) -> bool {

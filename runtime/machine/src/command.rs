@@ -25,6 +25,8 @@ pub struct Command {
     /// The node's path, or a longer one inside an agent.
     pub scope: Arc<str>,
     pub request: Request,
+    /// The seeds of the runs whose writes this one has reused so far. The ids that those made up stand for its own.
+    pub reused_seeds: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]

@@ -57,6 +57,7 @@ impl Machine {
             plans: Default::default(),
             listings: Default::default(),
             working_memories: Default::default(),
+            writes: Default::default(),
             flow: flow.clone(),
             seed,
             clock: Cell::new(clock),

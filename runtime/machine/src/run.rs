@@ -16,6 +16,7 @@ pub(crate) struct Run {
     pub plans: Plans,
     pub listings: crate::agent::Listings,
     pub working_memories: crate::memory::WorkingMemories,
+    pub writes: crate::memory::Writes,
     /// The flow that was run.
     pub flow: flow_ir::Key,
     pub seed: String,
@@ -96,7 +97,8 @@ impl Pending {
         let mut commands = cx.run.commands.borrow_mut();
         let id = commands.next_id;
         commands.next_id += 1;
-        let command = Arc::new(Command { id, key, node: cx.node().clone(), scope: cx.path().clone(), request });
+        let (node, scope, reused_seeds) = (cx.node().clone(), cx.path().clone(), cx.run.writes.reused_seeds());
+        let command = Arc::new(Command { id, key, node, scope, request, reused_seeds });
         commands.open.insert(id, Open { command, waker: None, outcome: None });
         Pending { run: cx.run.clone(), scope: cx.scope.clone(), id, activity }
     }

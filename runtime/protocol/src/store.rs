@@ -3,6 +3,7 @@
 use flow_ir::Secret;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
+use unicode_normalization::UnicodeNormalization;
 
 /// How to reach a store. Equal values share their connections.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -77,6 +78,12 @@ pub struct StoreCall {
     pub store: Store,
     pub shelf: Shelf,
     pub operation: StoreOperation,
+    /// Keeps the shelf apart from that of any other project. What has no project is read along with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// Stands for the whole call when it is matched with one of an earlier log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,7 +115,7 @@ pub struct Write {
 #[serde(rename_all = "camelCase", default)]
 pub struct Read {
     pub select: Select,
-    /// If any are given, the id or the text must contain one, in any letter case.
+    /// If any are given, the id or the text must contain one, by [`Read::fold`].
     pub containing: Vec<String>,
     pub newest_first: bool,
     pub limit: Option<u32>,
@@ -157,6 +164,47 @@ pub struct StoreReply {
     /// Each with the number of its entries.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shelves: Vec<(Shelf, u64)>,
+    /// Of the call that got this reply. It is another run's if the reply was reused.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub call_id: String,
+    /// The projects that have written to this collection, while the call's own has not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_projects: Vec<String>,
+}
+
+impl StoreCall {
+    pub fn new(store: Store, shelf: Shelf, operation: StoreOperation) -> StoreCall {
+        StoreCall { store, shelf, operation, project: None, identity: None }
+    }
+}
+
+impl StoreReply {
+    /// `deleted` is `None` after a conflict.
+    pub fn of_write(deleted: Option<u64>) -> StoreReply {
+        StoreReply { deleted: deleted.unwrap_or(0), conflict: deleted.is_none(), ..StoreReply::default() }
+    }
+
+    pub fn is_of_first_release(&self) -> bool {
+        self.call_id.is_empty()
+    }
+}
+
+impl Shelf {
+    /// Where a store keeps a project's own entries. The name is part of the kind, which holds no user's text.
+    pub fn in_project(&self, project: &str) -> Shelf {
+        Shelf { kind: format!("{}@{project}", self.kind), ..self.clone() }
+    }
+
+    pub fn kind_and_project(&self) -> (&str, Option<&str>) {
+        self.kind.split_once('@').map_or((&self.kind, None), |(kind, project)| (kind, Some(project)))
+    }
+}
+
+impl Read {
+    /// A text as `containing` compares it: in lower case, with one form for characters that have several.
+    pub fn fold(text: &str) -> String {
+        if text.is_ascii() { text.to_ascii_lowercase() } else { String::from_iter(text.nfkc()).to_lowercase() }
+    }
 }
 
 impl Decay {

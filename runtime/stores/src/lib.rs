@@ -10,6 +10,7 @@ mod neo4j;
 mod operations;
 mod postgres;
 pub mod private;
+mod projects;
 mod rows;
 mod sqlite;
 mod vectors;
@@ -25,6 +26,7 @@ use rustls::crypto::CryptoProvider;
 use tokio::sync::OnceCell;
 
 use crate::backend::Backend;
+use crate::projects::Projects;
 pub use crate::sqlite::look_again;
 
 /// The embedded store's file, in Flow's home.
@@ -34,7 +36,12 @@ const CALL_LIMIT: Duration = Duration::from_secs(300);
 
 type Res<T> = Result<T, FlowError>;
 type Reveal<'a> = dyn Fn(&Secret) -> Res<String> + Sync + 'a;
-type Slot = OnceCell<Box<dyn Backend>>;
+
+#[derive(Default)]
+struct Slot {
+    backend: OnceCell<Box<dyn Backend>>,
+    projects: Projects,
+}
 
 /// Each store is opened at its first use, and then shared.
 pub struct Stores {
@@ -51,13 +58,18 @@ impl Stores {
     pub async fn perform(&self, call: &StoreCall, call_id: &str, reveal: &Reveal<'_>) -> Res<StoreReply> {
         let slot = Arc::clone(locked(&self.open).entry(call.store.clone()).or_default());
         let work = async {
-            let backend = slot.get_or_try_init(|| within(CONNECT_LIMIT * 3, self.connect(&call.store, reveal))).await?;
-            operations::perform(&**backend, call, call_id).await
+            let connect = || within(CONNECT_LIMIT * 3, self.connect(&call.store, reveal));
+            let backend = &**slot.backend.get_or_try_init(connect).await?;
+            match &call.project {
+                Some(project) => slot.projects.perform(backend, call, project, call_id).await,
+                None => operations::perform(backend, call, call_id).await,
+            }
         };
-        within(CALL_LIMIT, work).await.map_err(|error| {
+        let reply = within(CALL_LIMIT, work).await.map_err(|error| {
             let message = format!("{}: {}", self.name_of(&call.store), error.message);
             FlowError { message, ..error }
-        })
+        })?;
+        Ok(StoreReply { call_id: call_id.to_owned(), ..reply })
     }
 
     async fn connect(&self, store: &Store, reveal: &Reveal<'_>) -> Res<Box<dyn Backend>> {

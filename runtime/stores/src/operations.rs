@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use flow_protocol::{FlowError, Found, Read, Search, Shelf, StoreCall, StoreOperation, StoreReply, Write};
 
 use crate::backend::{Backend, Change, Space, Window};
-use crate::{Res, rows, vectors};
+use crate::{Res, projects, rows, vectors};
 
 /// The most entries that a search ranks.
 const CANDIDATE_LIMIT: usize = 4096;
@@ -16,20 +16,20 @@ pub(crate) async fn perform(backend: &dyn Backend, call: &StoreCall, call_id: &s
     let mut reply = StoreReply::default();
     match &call.operation {
         StoreOperation::Write(operation) => {
-            let deleted = write(backend, shelf, operation, call_id).await?;
-            (reply.deleted, reply.conflict) = (deleted.unwrap_or(0), deleted.is_none());
+            reply = StoreReply::of_write(write(backend, shelf, operation, call_id).await?);
         }
         StoreOperation::Read(operation) => reply.found = read(backend, shelf, operation).await?,
         StoreOperation::Search(operation) => reply.found = search(backend, shelf, operation).await?,
         StoreOperation::Shelves => {
             reply.shelves = backend.shelves().await?;
+            reply.shelves.retain(|(shelf, _)| shelf.kind != projects::REGISTER);
             reply.shelves.sort();
         }
     }
     Ok(reply)
 }
 
-async fn write(backend: &dyn Backend, shelf: &Shelf, write: &Write, call_id: &str) -> Res<Option<u64>> {
+pub(crate) async fn write(backend: &dyn Backend, shelf: &Shelf, write: &Write, call_id: &str) -> Res<Option<u64>> {
     // Of two entries with one id, the later stays.
     let mut seen = HashSet::new();
     let distinct = write.put.iter().rev().filter(|entry| seen.insert(&entry.id));
@@ -49,15 +49,15 @@ async fn write(backend: &dyn Backend, shelf: &Shelf, write: &Write, call_id: &st
     backend.write(shelf, Change { put, delete, if_seq }).await
 }
 
-async fn read(backend: &dyn Backend, shelf: &Shelf, read: &Read) -> Res<Vec<Found>> {
+pub(crate) async fn read(backend: &dyn Backend, shelf: &Shelf, read: &Read) -> Res<Vec<Found>> {
     let Some(filter) = rows::filter(shelf, &read.select).filter(|_| read.limit != Some(0)) else {
         return Ok(Vec::new());
     };
     // Stores fold letter case each in its own way, so words are looked for here.
-    let words: Vec<String> = read.containing.iter().map(|word| word.to_lowercase()).collect();
+    let words: Vec<String> = read.containing.iter().map(|word| Read::fold(word)).collect();
     let window = Window { newest_first: read.newest_first, limit: read.limit.filter(|_| words.is_empty()) };
     let has_word = |text: &String| {
-        let text = text.to_lowercase();
+        let text = Read::fold(text);
         words.iter().any(|word| text.contains(word))
     };
     let is_wanted = |found: &Found| words.is_empty() || has_word(&found.entry.id) || has_word(&found.entry.text);

@@ -9,4 +9,4 @@ fn sqlite() -> flow_protocol::Store {
     flow_protocol::Store::Sqlite { path: None }
 }
 
-contract!(on_sqlite, crate::sqlite(), [entries, order, links, vectors]);
+contract!(on_sqlite, crate::sqlite(), [entries, order, projects, links, vectors]);

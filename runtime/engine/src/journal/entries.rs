@@ -143,6 +143,7 @@ pub(crate) fn seed(db: &Connection, run: i64, fingerprint: Fingerprint) -> Store
 
 /// Makes every outcome of the run `from`, but those in `except`, a seed of the run `to`.
 pub(crate) fn sow(db: &Connection, from: i64, to: i64, except: &[Fingerprint]) -> Stored<()> {
+    crate::reuse::renew_fingerprints(db, from, except)?;
     if from != to {
         let copy = "INSERT INTO seeds SELECT ?2, fingerprint, seq, node, outcome, blob FROM seeds WHERE run = ?1";
         db.execute(copy, (from, to))?;

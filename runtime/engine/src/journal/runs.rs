@@ -187,6 +187,10 @@ pub(crate) fn find(db: &Connection, id: &str) -> Stored<Summary> {
     found.ok_or_else(|| Fault::Refused(unknown(id)))
 }
 
+pub(crate) fn with_number(db: &Connection, num: i64) -> Stored<Summary> {
+    Ok(db.query_row(&format!("{SELECT} WHERE num = ?"), [num], summary)?)
+}
+
 /// Newest first.
 pub(crate) fn list(
     db: &Connection,

@@ -40,7 +40,7 @@ pub(super) async fn write(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
 async fn call(cx: &Cx, fields: Fields<'_>, operation: StoreOperation) -> Res<StoreReply> {
     let store = fields.resource("store").map_or(Ok(Store::Sqlite { path: None }), |store| read_store(store))?;
     let shelf = Shelf { kind: "mapColumns".to_owned(), collection: fields.string("collection"), scope: String::new() };
-    match cx.call(Call::Store(Box::new(StoreCall { store, shelf, operation }))).await? {
+    match cx.call(Call::Store(Box::new(StoreCall::new(store, shelf, operation)))).await? {
         Answer::Store(reply) => Ok(reply),
         other => Err(Outcome::Answer(other).into_error()),
     }

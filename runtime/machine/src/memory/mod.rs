@@ -6,15 +6,18 @@ mod buffer;
 mod episodic;
 mod graph;
 mod ingest;
+mod scripts;
 mod search;
 mod semantic;
 mod session;
 mod shelf;
+mod sources;
 mod tokens;
 mod tools;
 mod turn;
 mod words;
 mod working;
+mod writes;
 
 use flow_ir::{Type, Value};
 use flow_protocol::{ErrorType, FlowError};
@@ -25,6 +28,7 @@ pub(crate) use self::shelf::read_store;
 pub(crate) use self::tools::MemoryTool;
 pub(crate) use self::turn::{Recollection, Turn, recall, record};
 pub(crate) use self::working::WorkingMemories;
+pub(crate) use self::writes::Writes;
 use crate::eval::{damaged, int};
 use crate::model::{Fields, spend_fields};
 use crate::{Cx, Res, validate};
@@ -89,7 +93,7 @@ fn result(cx: &Cx, fields: impl IntoIterator<Item = (&'static str, Value)>) -> V
 }
 
 fn written(cx: &Cx, id: String) -> Value {
-    result(cx, [("id", Value::string(id))])
+    result(cx, [("id", Value::string(cx.run.writes.stored_id(cx, id)))])
 }
 
 fn deleted(count: impl TryInto<i64>) -> Value {

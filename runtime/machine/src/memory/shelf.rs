@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use flow_ir::{Resource, Secret};
+use flow_ir::{Resource, Secret, is_flow_key};
 use flow_protocol::{
     Answer, Call, Decay, Entry, ErrorType, FlowError, Found, Read, Search, Select, Shelf, Store, StoreCall,
     StoreOperation, StoreReply, Write,
 };
 
 use super::unknown;
+use crate::agent::warn;
 use crate::model::{self, Fields, read_model};
 use crate::{Cx, Outcome, Res};
 
@@ -16,12 +17,16 @@ use crate::{Cx, Outcome, Res};
 const MAX_CHANGE_ATTEMPTS: usize = 100;
 /// Hosted models refuse a text of more than about 8,000 tokens.
 const MAX_EMBEDDED_CHARS: usize = 6000;
+/// A model that refuses a text this short has another reason than its length.
+const MIN_EMBEDDED_CHARS: usize = 100;
 
 #[derive(Clone)]
 pub(super) struct Memory<'a> {
     pub resource: &'a Resource,
     store: Store,
     pub shelf: Shelf,
+    /// Of a memory that is known by its flow. One that the user names is the same in every project.
+    project: Option<String>,
 }
 
 pub(super) struct Embedded {
@@ -43,20 +48,46 @@ impl<'a> Memory<'a> {
             _ => (fields.string("collection"), fields.string("scope")),
         };
         let store = fields.resource("store").map_or(Ok(Store::Sqlite { path: None }), |store| read_store(store))?;
-        Ok(Memory { resource, store, shelf: Shelf { kind: resource.kind.to_string(), collection, scope } })
+        let is_of_flow = match &*resource.kind {
+            "session" => fields.text("agentId").is_none_or(is_flow_key),
+            "blackboard" => fields.text("board").is_none_or(is_flow_key),
+            "contextBuffer" => fields.text("key").is_some(),
+            _ => false,
+        };
+        let project = cx.program().project.as_deref().filter(|_| is_of_flow).map(str::to_owned);
+        Ok(Memory { resource, store, shelf: Shelf { kind: resource.kind.to_string(), collection, scope }, project })
     }
 
     pub fn fields(&self) -> Fields<'a> {
         Fields(&self.resource.fields)
     }
 
-    /// The node's `retry` repeats this call alone.
     async fn call(&self, cx: &Cx, operation: StoreOperation) -> Res<StoreReply> {
-        let call = StoreCall { store: self.store.clone(), shelf: self.shelf.clone(), operation };
-        match cx.retrying(|| cx.call(Call::Store(Box::new(call.clone())))).await? {
-            Answer::Store(reply) => Ok(reply),
-            other => Err(Outcome::Answer(other).into_error()),
+        let is_of_run = &*self.resource.kind == "contextBuffer" && self.fields().text("key").is_none();
+        let (call, reply) = self.send(cx, operation, is_of_run).await?;
+        for (index, write) in cx.run.writes.finish(cx, call, &reply).into_iter().enumerate() {
+            self.send(&cx.child("again", index), StoreOperation::Write(write), true).await?;
         }
+        Ok(reply)
+    }
+
+    /// The node's `retry` repeats this call alone.
+    async fn send(&self, cx: &Cx, operation: StoreOperation, private: bool) -> Res<(StoreCall, StoreReply)> {
+        let mut call = StoreCall::new(self.store.clone(), self.shelf.clone(), operation);
+        (call.identity, call.project) = (Some(cx.run.writes.identity(cx, &call, private)), self.project.clone());
+        let reply = match cx.retrying(|| cx.call(Call::Store(Box::new(call.clone())))).await? {
+            Answer::Store(reply) => reply,
+            other => return Err(Outcome::Answer(other).into_error()),
+        };
+        if let Some((own, other)) = self.project.as_ref().zip(reply.other_projects.last()) {
+            let message = format!(
+                "`{}` starts afresh in the project {own}, though its store holds {:?} for the project {other}. If \
+                 that is this project, write its name in flow.project, and deploy that file with the flows.",
+                self.resource.name, self.shelf.collection
+            );
+            warn(cx, &message);
+        }
+        Ok((call, reply))
     }
 
     pub async fn read(&self, cx: &Cx, read: Read) -> Res<Vec<Found>> {
@@ -109,10 +140,20 @@ impl<'a> Memory<'a> {
         Ok(Embedded { vectors: reply.embeddings, model: name })
     }
 
+    /// Embeds the text's start. Only the model knows how much it reads, so after a refusal it gets half as much.
     async fn embed_one(&self, cx: &Cx, text: &str) -> Res<(Vec<f32>, String)> {
-        let beginning = model::beginning(text, MAX_EMBEDDED_CHARS).to_owned();
-        let Embedded { mut vectors, model } = self.embed(cx, vec![beginning]).await?;
-        Ok((vectors.pop().unwrap_or_default(), model))
+        let mut text = model::beginning(text, MAX_EMBEDDED_CHARS);
+        loop {
+            let error = match self.embed(cx, vec![text.to_owned()]).await {
+                Ok(Embedded { mut vectors, model }) => return Ok((vectors.pop().unwrap_or_default(), model)),
+                Err(error) => error,
+            };
+            let half = text.chars().count() / 2;
+            if error.error_type != ErrorType::ValidationError || half < MIN_EMBEDDED_CHARS {
+                return Err(error);
+            }
+            text = model::beginning(text, half);
+        }
     }
 
     pub async fn put_embedded(&self, cx: &Cx, entry: Entry) -> Res<()> {

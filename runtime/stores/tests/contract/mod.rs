@@ -1,8 +1,9 @@
-//! What every store must do, in four parts: a store is held to those that its memories need.
+//! What every store must do, in five parts: a store is held to those that its memories need.
 
 pub mod entries;
 pub mod links;
 pub mod order;
+pub mod projects;
 pub mod vectors;
 
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -29,6 +30,10 @@ macro_rules! contract {
     (@order $store:expr) => {
         contract!(@cases $store, order: concurrent_writers_get_one_order, of_two_updates_from_one_version_one_wins);
     };
+    (@projects $store:expr) => {
+        contract!(@cases $store, projects: a_project_reads_its_own_entries_after_the_common_ones,
+            a_project_updates_a_common_entry_from_its_version, a_project_hears_of_others_until_it_has_written);
+    };
     (@links $store:expr) => {
         contract!(@cases $store, links: links_are_found_from_either_end_and_outlive_a_change_to_it);
     };
@@ -51,6 +56,7 @@ pub struct Client {
     pub store: Store,
     pub shelf: Shelf,
     pub home: std::sync::Arc<tempfile::TempDir>,
+    project: Option<String>,
     stores: Stores,
     /// Entries that have no vector are given one.
     with_vectors: bool,
@@ -62,17 +68,22 @@ impl Client {
         // The folder's random name keeps this test apart from an earlier run on the same server.
         let collection = format!("{collection} {}", home.path().file_name().unwrap().display());
         let shelf = Shelf { kind: "test".into(), collection, scope: "ann".into() };
-        Client { store, shelf, stores: Stores::new(home.path()), home, with_vectors }
+        Client { store, shelf, project: None, stores: Stores::new(home.path()), home, with_vectors }
     }
 
     /// With connections and caches of its own, as another process has.
     pub fn other(&self, scope: &str) -> Client {
         let (store, shelf) = (self.store.clone(), Shelf { scope: scope.into(), ..self.shelf.clone() });
-        Client { store, shelf, stores: Stores::new(self.home.path()), home: self.home.clone(), ..*self }
+        Client { store, shelf, project: None, stores: Stores::new(self.home.path()), home: self.home.clone(), ..*self }
+    }
+
+    pub fn in_project(&self, name: &str) -> Client {
+        Client { project: Some(name.into()), ..self.other(&self.shelf.scope) }
     }
 
     pub async fn perform(&self, operation: StoreOperation, call_id: &str) -> Result<StoreReply, FlowError> {
-        let call = StoreCall { store: self.store.clone(), shelf: self.shelf.clone(), operation };
+        let call = StoreCall::new(self.store.clone(), self.shelf.clone(), operation);
+        let call = StoreCall { project: self.project.clone(), ..call };
         self.stores.perform(&call, call_id, &|secret: &Secret| Ok(secret.to_string())).await
     }
 

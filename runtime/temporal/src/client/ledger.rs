@@ -6,6 +6,7 @@ use std::sync::Arc;
 use flow_engine::{Blame, Fingerprint, Status, Summary};
 use flow_ir::{Program, Record, Value};
 use flow_machine::{Machine, Outcome, Res, Start};
+use flow_protocol::Answer;
 use flow_telemetry::{Origin, Trace};
 use futures::future::BoxFuture;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus;
@@ -185,8 +186,26 @@ impl Ledger {
         trace.cancel(flow_engine::unix_ms());
     }
 
+    /// Gives the first release's answers from stores the fingerprints that are looked for now.
+    fn renew_fingerprints(&mut self) {
+        let is_old =
+            |outcome: &Outcome| matches!(outcome, Outcome::Answer(Answer::Store(it)) if it.is_of_first_release());
+        self.seeds.retain(|seed| !is_old(&seed.outcome));
+        let start = self.entries.iter().any(|entry| is_old(&entry.outcome)).then(|| self.start()).flatten();
+        let (Some(start), Some(begun)) = (start, &self.begun) else { return };
+        let mut machine = Machine::start(start);
+        for entry in &mut self.entries {
+            let Some(command) = machine.command(entry.command).filter(|it| it.key == entry.key) else { return };
+            if is_old(&entry.outcome) {
+                entry.fingerprint = flow_engine::fingerprint(&command, &begun.seed);
+            }
+            machine.apply(entry.command, begun.clock(entry.unix_ms), entry.outcome.clone());
+        }
+    }
+
     /// All its outcomes in their order, but those that made it fail.
-    pub fn into_seeds(self) -> Vec<Seed> {
+    pub fn into_seeds(mut self) -> Vec<Seed> {
+        self.renew_fingerprints();
         let mut left_out = HashSet::new();
         if let Some(End::Finished(Err(error))) = &self.end {
             let mut blame = Blame::new(error);

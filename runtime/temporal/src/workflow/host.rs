@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
 use std::sync::Arc;
 
-use flow_engine::{Fingerprint, fingerprint};
+use flow_engine::{Fingerprint, fingerprint, first_fingerprint};
 use flow_ir::Value;
 use flow_machine::{Changes, Command, Machine, Outcome, Request, Res, Spend, Start};
 use flow_protocol::FlowError;
@@ -25,6 +25,8 @@ pub struct Host {
     trace: Trace,
     /// Each with its position in the old log.
     seeds: HashMap<Fingerprint, (usize, Outcome)>,
+    /// By their commands, the fingerprints of the seeds that were taken, under which the log finds their outcomes.
+    taken: HashMap<u64, Fingerprint>,
     /// Outcomes that are at hand, by their order in an old log and their command.
     ready: BTreeMap<(usize, u64), (Outcome, Source)>,
     /// With their commands, some of which may have ended.
@@ -58,8 +60,8 @@ impl Host {
             machine.apply(entry.command, clock, entry.outcome);
             Ok(())
         })?;
-        let (changes, ready, deadlines, asking, now_unix_ms, replaying) = Default::default();
-        Ok(Host { begun, log, changes, machine, trace, seeds, ready, deadlines, asking, now_unix_ms, replaying })
+        let (changes, taken, ready, deadlines, asking, now_unix_ms, replaying) = Default::default();
+        Ok(Host { begun, log, changes, machine, trace, seeds, taken, ready, deadlines, asking, now_unix_ms, replaying })
     }
 
     pub fn turn(&mut self, unix_ms: i64, replaying: bool, signals: Vec<Signal>, results: Vec<(u64, Outcome, Source)>) {
@@ -144,7 +146,7 @@ impl Host {
             command: id,
             key: command.key.clone(),
             node: command.node.clone(),
-            fingerprint: fingerprint(&command, &self.begun.seed),
+            fingerprint: self.taken.remove(&id).or_else(|| fingerprint(&command, &self.begun.seed)),
             unix_ms: self.now_unix_ms,
             outcome: outcome.clone(),
         };
@@ -168,9 +170,12 @@ impl Host {
 
     fn admit(&mut self, command: Arc<Command>) {
         if !self.seeds.is_empty()
-            && let Some((order, outcome)) =
-                fingerprint(&command, &self.begun.seed).and_then(|it| self.seeds.remove(&it))
+            // A workflow that the first release started must take the same seeds when it is replayed.
+            && let Some((found, (order, outcome))) = [fingerprint, first_fingerprint]
+                .into_iter()
+                .find_map(|of| self.seeds.remove_entry(&of(&command, &self.begun.seed)?))
         {
+            self.taken.insert(command.id, found);
             self.ready.insert((order, command.id), (outcome, Source::Seed));
             return;
         }
