@@ -13,6 +13,7 @@ mod memories;
 mod neovim;
 mod ollama;
 mod page;
+mod postgres;
 #[allow(dead_code, reason = "these tests need only a part of it")]
 #[path = "../product/server.rs"]
 mod server;

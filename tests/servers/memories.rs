@@ -46,6 +46,58 @@ fn sessions_blackboards_and_episodes() {
 }
 
 #[test]
+fn two_projects_on_one_server_keep_apart_and_a_replica_shares() {
+    for store in [POSTGRES, MONGODB] {
+        let source = format!(
+            r#"resource db: {store}
+            flow main() -> int {{
+              resource chat: session {{ store <- db, key: "u1" }}
+              node add: chat.append {{ prompt: "Hi", response: "Hello" }}, node past: chat.recall {{}}
+              add -> past
+              output: past.turns
+            }}"#
+        );
+        let [a, b, replica] = [(); 3].map(|()| Project::new(&source));
+        assert_eq!([&a, &b].map(|project| project.run(&[]).output()), [1, 1], "{store}");
+        replica.write("flow.project", a.read("flow.project"));
+        assert_eq!(replica.run(&[]).output(), 2, "{store}");
+    }
+}
+
+#[test]
+fn mongodb_is_found_by_its_srv_record() {
+    let project = Project::new(&format!(
+        r#"resource db: {MONGODB}
+        flow main() -> int {{
+          resource chat: session {{ store <- db, agentId: "a", key: "k" }}
+          node add: chat.append {{ prompt: "Hi", response: "Hello" }}, node past: chat.recall {{}}
+          add -> past
+          output: past.turns
+        }}"#
+    ));
+    let run = |host: &str| {
+        let mut command = project.command("unshare");
+        command.args(["-rmn", "python3", "-c", include_str!("srv.py"), FLOW, "run", "main.flow"]);
+        Process::start(command.env("MONGODB_URL", format!("mongodb+srv://{host}/?tls=false"))).wait()
+    };
+    assert_eq!(run("shop.flow.test").output(), 1);
+    assert_has(&run("other.flow.test").error("UPSTREAM_TOOL_ERROR"), "no usable SRV record");
+}
+
+#[test]
+fn a_bolt_url_with_no_database_is_for_the_servers_default() {
+    let project = Project::new(&format!(
+        r#"resource db: {BOLT}
+        resource people: knowledgeGraph {{ store <- db, name: "defaults" }}
+        flow save() {{ node ann: people.store {{ entity: {{ id: "ann" }} }} }}
+        flow find() -> int {{ node found: people.query {{ text: "ann" }}, output: found.count }}"#
+    ));
+    let (mut command, url) = (project.command(FLOW), address("BOLT_URL").replace("/graph", ""));
+    Process::start(command.args(["run", "main.flow", "--flow", "save"]).env("BOLT_URL", url)).wait().with_code(0);
+    assert_eq!(project.run(&["--flow", "find"]).output(), 1);
+}
+
+#[test]
 fn semantic_memory_with_a_real_embedding_model() {
     let source = r#"
     resource embedder: openai { name: "minilm", baseUrl: "OLLAMA/v1" }

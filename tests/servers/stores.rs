@@ -26,8 +26,8 @@ fn bolt(password: &str) -> Store {
     Store::Neo4j { url: url("BOLT_URL", ""), user: "root".into(), password: Secret::text(password) }
 }
 
-contract!(on_postgres, super::postgres(""), [entries, order, links, vectors]);
-contract!(on_mongodb, super::mongodb(""), [entries, order, vectors]);
+contract!(on_postgres, super::postgres(""), [entries, order, projects, links, vectors]);
+contract!(on_mongodb, super::mongodb(""), [entries, order, projects, vectors]);
 contract!(on_milvus, super::milvus(), [entries, vectors]);
 contract!(on_bolt, super::bolt(&super::address("PASSWORD")), [entries, order, links]);
 
@@ -41,7 +41,7 @@ async fn tls_is_used_with_a_trusted_certificate_and_refused_with_any_other() {
     let root = address("TLS_ROOT");
     let mongodb_tls = "/?tls=true&serverSelectionTimeoutMS=3000";
     for (trusting, doubting) in [
-        (postgres(&format!("?sslmode=verify-full&sslrootcert={root}")), postgres("?sslmode=require")),
+        (postgres(&format!("?sslmode=verify-full&sslrootcert={root}")), postgres("?sslmode=verify-full")),
         (mongodb(&format!("/?tls=true&tlsCAFile={root}")), mongodb(mongodb_tls)),
     ] {
         let client = Client::new(trusting, "tls", false);

@@ -28,15 +28,13 @@ pub(crate) struct Mongo {
 
 impl Mongo {
     pub async fn connect(url: &str, database: &str) -> Res<Mongo> {
-        if url.starts_with("mongodb+srv:") {
-            return Err(FlowError::configuration(
-                "Give its `url` as mongodb://, with the hosts listed, not mongodb+srv://.",
-            ));
-        }
         crate::crypto_provider();
         // The driver's own message would quote the URL in pieces, which scrubbing would not know.
-        let malformed = |_| FlowError::configuration("Its `url` is not like mongodb://user:password@host:27017.");
-        let mut options = ClientOptions::parse(url).await.map_err(malformed)?;
+        let unusable = |error: Error| match *error.kind {
+            ErrorKind::DnsResolve { .. } => transient("DNS gave no usable SRV record for the host in its `url`."),
+            _ => FlowError::configuration("Its `url` is not like mongodb://user:password@host:27017."),
+        };
+        let mut options = ClientOptions::parse(url).await.map_err(unusable)?;
         options.server_selection_timeout.get_or_insert(CONNECT_LIMIT);
         options.write_concern.get_or_insert(WriteConcern::builder().w(Acknowledgment::Majority).journal(true).build());
         let database = Client::with_options(options).map_err(error)?.database(database);
@@ -76,7 +74,9 @@ impl Mongo {
 
     async fn write_in_turn(&self, shelf: &Shelf, change: &Change) -> Result<Option<u64>, Error> {
         // One more than is needed, so that the seq also tells this lease from any other.
-        let (key, count) = (rows::key(shelf, &[]), change.put.len() as i64 + 1);
+        let count = change.put.len() as i64 + 1;
+        // The shelves of all projects draw on the seqs of the one that has none.
+        let key = rows::key(&Shelf { kind: shelf.kind_and_project().0.to_owned(), ..shelf.clone() }, &[]);
         let last = self.lease(&key, count).await?;
         let written = self.apply(shelf, change, last - count + 1).await;
         self.shelves

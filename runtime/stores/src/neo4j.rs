@@ -34,12 +34,12 @@ pub(crate) struct Neo4j {
 }
 
 impl Neo4j {
-    /// The path of `url`, if it has one, names the database.
+    /// The path of `url`, if it has one, names the database. To Bolt, an empty name is the server's default.
     pub async fn connect(url: &str, user: &str, password: &str) -> Res<Neo4j> {
         let malformed =
             || FlowError::configuration("Its `url` is not like neo4j+s://host:7687 or bolt://host:7687/database.");
         let mut url = Url::parse(url).ok().filter(Url::has_host).ok_or_else(malformed)?;
-        let database = Some(url.path().trim_matches('/')).filter(|name| !name.is_empty()).unwrap_or("neo4j").to_owned();
+        let database = url.path().trim_matches('/').to_owned();
         url.set_path("");
         crate::crypto_provider();
         let config = ConfigBuilder::new().uri(url).user(user).password(password).db(database).fetch_size(1000);

@@ -1,6 +1,10 @@
 //! PostgreSQL. pgvector is needed only once a vector is stored.
 
 mod pool;
+mod schema;
+mod tls;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use flow_protocol::{FlowError, Shelf};
@@ -8,38 +12,52 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, Row as Answer};
 
 use self::pool::{Pool, error};
+use self::schema::{Indexes, make_space, make_tables};
 use crate::backend::{Backend, Change, Filter, Row, Space, Stored, Versions, Window};
 use crate::{Res, rows};
 
-/// pgvector's limit for an index. Longer vectors are scanned.
-const INDEXED_DIMENSIONS: u32 = 2000;
-/// Two processes must not change the tables at once.
-const LOCK_TABLES: &str = "SELECT pg_advisory_xact_lock(hashtextextended('flow_entries', 0))";
-const TABLES: &str = "
-    CREATE TABLE IF NOT EXISTS flow_spaces (space text PRIMARY KEY, model text NOT NULL, dimensions bigint NOT NULL);
-    CREATE TABLE IF NOT EXISTS flow_entries (
-        seq bigint GENERATED ALWAYS AS IDENTITY, shelf text NOT NULL, id text NOT NULL, space text NOT NULL,
-        kind text NOT NULL, collection text NOT NULL, scope text NOT NULL, stamp text NOT NULL, tags text[] NOT NULL,
-        entry json NOT NULL, PRIMARY KEY (shelf, id));
-    CREATE INDEX IF NOT EXISTS flow_entries_in_order ON flow_entries (shelf, seq);
-    CREATE INDEX IF NOT EXISTS flow_entries_by_tag ON flow_entries USING gin (tags) WITH (fastupdate = off);";
+/// Room for the few entries of a shelf that are not what it is mostly read for, such as a summary among turns.
+const SPARE_ENTRIES: i64 = 8;
 /// With the parameters of [`matching`].
 const MATCHES: &str = "shelf = $1 AND seq > $2 AND ($3 IS NULL OR id = ANY($3)) AND ($4 = '{}' OR tags @> $4)";
 
 /// Statements are sent with their types, which saves a round trip and lets the planner see the values.
 type Parameters<'a> = Vec<(&'a (dyn ToSql + Sync), Type)>;
 
-pub(crate) struct Postgres(Pool);
+pub(crate) struct Postgres {
+    pool: Arc<Pool>,
+    indexes: Arc<Indexes>,
+}
 
 impl Postgres {
     pub async fn connect(url: &str) -> Res<Postgres> {
         let pool = Pool::new(url)?;
         make_tables(pool.get().await?.client()).await.map_err(error)?;
-        Ok(Postgres(pool))
+        Ok(Postgres { pool: Arc::new(pool), indexes: Arc::default() })
     }
 
     async fn query(&self, query: &str, parameters: Parameters<'_>) -> Res<Vec<Answer>> {
-        self.0.get().await?.client().query_typed(query, &parameters).await.map_err(error)
+        self.pool.get().await?.client().query_typed(query, &parameters).await.map_err(error)
+    }
+
+    /// The planner takes any tag for a rare one, and would fetch all of a session's turns to sort them. So the first
+    /// entries in order are tried, which gives `None` if too few of them have the tags.
+    async fn read_in_order(&self, key: &String, filter: &Filter, window: Window) -> Res<Option<Vec<Stored>>> {
+        let Some(limit) = window.limit.filter(|_| filter.ids.is_none() && !filter.tags.is_empty()) else {
+            return Ok(None);
+        };
+        let (limit, tried) = (limit as usize, i64::from(limit) + SPARE_ENTRIES);
+        let query = format!(
+            "SELECT seq, CASE WHEN tags @> $3 THEN entry::text END FROM flow_entries
+             WHERE shelf = $1 AND seq > $2 ORDER BY seq {} LIMIT {tried}",
+            window.direction()
+        );
+        let parameters: Parameters =
+            vec![(key, Type::TEXT), (&filter.after, Type::INT8), (&filter.tags, Type::TEXT_ARRAY)];
+        let rows = self.query(&query, parameters).await?;
+        let tagged = rows.iter().filter_map(|row| Some(Stored::new(row.get(0), row.get::<_, Option<String>>(1)?)));
+        let found = Vec::from_iter(tagged.take(limit));
+        Ok((found.len() == limit || (rows.len() as i64) < tried).then_some(found))
     }
 }
 
@@ -53,12 +71,16 @@ impl Backend for Postgres {
                 .await?;
             let claim = match (stored.first(), claim) {
                 (Some(row), _) => {
-                    return Ok(Some(Space { model: row.get(0), dimensions: row.get::<_, i64>(1) as u32 }));
+                    let space = Space { model: row.get(0), dimensions: row.get::<_, i64>(1) as u32 };
+                    if claim.is_some() {
+                        self.indexes.ensure(&self.pool, &key, space.dimensions).await?;
+                    }
+                    return Ok(Some(space));
                 }
                 (None, None) => return Ok(None),
                 (None, Some(claim)) => claim,
             };
-            make_space(self.0.get().await?.client(), &key, claim).await.map_err(|failure| match error(failure) {
+            make_space(self.pool.get().await?.client(), &key, claim).await.map_err(|failure| match error(failure) {
                 error if error.message.contains("extension") => FlowError {
                     message: format!(
                         "{} Vectors need pgvector: install it, and run CREATE EXTENSION vector.",
@@ -72,11 +94,14 @@ impl Backend for Postgres {
     }
 
     async fn write(&self, shelf: &Shelf, change: Change) -> Res<Option<u64>> {
-        write(self.0.get().await?.client(), shelf, &change).await.map_err(error)
+        write(self.pool.get().await?.client(), shelf, &change).await.map_err(error)
     }
 
     async fn read(&self, shelf: &Shelf, filter: &Filter, window: Window) -> Res<Vec<Stored>> {
         let (key, limit) = (rows::key(shelf, &[]), window.limit.map(i64::from));
+        if let Some(found) = self.read_in_order(&key, filter, window).await? {
+            return Ok(found);
+        }
         let query = format!(
             "SELECT seq, entry::text FROM flow_entries WHERE {MATCHES} ORDER BY seq {} LIMIT $5",
             window.direction()
@@ -94,7 +119,7 @@ impl Backend for Postgres {
                  WHERE space = '{space}' AND embedding IS NOT NULL AND {MATCHES} ORDER BY distance LIMIT {limit}"
             )
         };
-        let mut pooled = self.0.get().await?;
+        let mut pooled = self.pool.get().await?;
         let searching = async {
             let db = pooled.client().transaction().await?;
             db.batch_execute(&format!("SET LOCAL hnsw.ef_search = {}", (limit * 4).clamp(200, 1000))).await?;
@@ -125,27 +150,6 @@ fn matching<'a>(key: &'a String, filter: &'a Filter) -> Parameters<'a> {
         (&filter.ids, Type::TEXT_ARRAY),
         (&filter.tags, Type::TEXT_ARRAY),
     ]
-}
-
-/// A role that may not create tables can still use them once they are there.
-async fn make_tables(db: &mut Client) -> Result<(), Error> {
-    if db.query_typed("SELECT 1 WHERE to_regclass('flow_entries') IS NULL", &[]).await?.is_empty() {
-        return Ok(());
-    }
-    db.batch_execute(&format!("{LOCK_TABLES}; {TABLES}")).await
-}
-
-/// Each collection has its own index, as an index takes vectors of one length. `key` is hex, so it can be in a name.
-async fn make_space(db: &mut Client, key: &str, Space { model, dimensions }: &Space) -> Result<(), Error> {
-    let db = db.transaction().await?;
-    let column = "ALTER TABLE flow_entries ADD COLUMN IF NOT EXISTS embedding vector";
-    db.batch_execute(&format!("{LOCK_TABLES}; CREATE EXTENSION IF NOT EXISTS vector; {column}")).await?;
-    let insert = "INSERT INTO flow_spaces VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-    if db.execute(insert, &[&key, model, &i64::from(*dimensions)]).await? == 1 && *dimensions <= INDEXED_DIMENSIONS {
-        let index = format!("USING hnsw ((embedding::vector({dimensions})) vector_ip_ops) WHERE space = '{key}'");
-        db.batch_execute(&format!("CREATE INDEX flow_{key} ON flow_entries {index}")).await?;
-    }
-    db.commit().await
 }
 
 async fn write(db: &mut Client, shelf: &Shelf, change: &Change) -> Result<Option<u64>, Error> {

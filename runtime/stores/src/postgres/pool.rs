@@ -3,16 +3,13 @@
 use std::sync::Mutex;
 
 use flow_protocol::FlowError;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::Host;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
 
+use super::tls;
 use crate::{CONNECT_LIMIT, Res, locked, root_cause, transient, within};
 
 const CONNECTIONS: usize = 8;
@@ -35,7 +32,7 @@ impl Pool {
     pub fn new(url: &str) -> Res<Pool> {
         let malformed =
             || FlowError::configuration("Its `url` is not like postgres://user:password@host:5432/database.");
-        // The driver lacks libpq's settings for verification, so they are taken out and applied here.
+        // The driver lacks libpq's settings for verification, so they are taken out and applied by us.
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
         let is_about_tls = |pair: &&str| pair.starts_with("sslmode=") || pair.starts_with("sslrootcert=");
         let (own, rest): (Vec<&str>, Vec<&str>) = query.split('&').partition(is_about_tls);
@@ -45,16 +42,9 @@ impl Pool {
         Url::parse(base).ok().filter(|url| url.scheme().starts_with("postgres")).ok_or_else(malformed)?;
         let mut config: Config = format!("{base}?{}", rest.join("&")).parse().map_err(|_| malformed())?;
 
-        let mode = match mode.as_ref().map(|(_, mode)| &**mode) {
-            None if roots.is_none() && config.get_hosts().iter().all(is_local) => SslMode::Disable,
-            None | Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
-            Some("prefer" | "allow") => SslMode::Prefer,
-            Some("disable") => SslMode::Disable,
-            Some(other) => return Err(FlowError::configuration(format!("{other:?} is not an `sslmode`."))),
-        };
+        let (mode, roots) = (mode.as_ref().map(|(_, mode)| &**mode), roots.as_ref().map(|(_, path)| &**path));
+        let (mode, tls) = tls::settings(mode, roots, config.get_hosts().iter().all(is_local))?;
         config.ssl_mode(mode).application_name("flow");
-        let roots = roots.as_ref().map(|(_, path)| &**path).filter(|path| *path != "system");
-        let tls = tls(mode, roots).map_err(|error| FlowError::configuration(format!("Cannot set up TLS: {error}.")))?;
         Ok(Pool {
             config,
             tls: MakeRustlsConnect::new(tls),
@@ -97,22 +87,6 @@ fn is_local(host: &Host) -> bool {
         #[cfg(unix)]
         Host::Unix(_) => true,
     }
-}
-
-fn tls(mode: SslMode, roots: Option<&str>) -> Result<ClientConfig, Box<dyn std::error::Error>> {
-    let builder =
-        ClientConfig::builder_with_provider(crate::crypto_provider()).with_safe_default_protocol_versions()?;
-    let mut trusted = RootCertStore::empty();
-    match roots {
-        _ if mode == SslMode::Disable => {}
-        None => return Ok(builder.with_platform_verifier()?.with_no_client_auth()),
-        Some(path) => {
-            for certificate in CertificateDer::pem_file_iter(path).map_err(|error| format!("{path}: {error}"))? {
-                trusted.add(certificate?)?;
-            }
-        }
-    }
-    Ok(builder.with_root_certificates(trusted).with_no_client_auth())
 }
 
 pub(super) fn error(error: tokio_postgres::Error) -> FlowError {

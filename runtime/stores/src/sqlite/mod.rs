@@ -106,8 +106,10 @@ impl Backend for Sqlite {
             let Some(shelf) = number_of(db, &shelf)? else { return Ok(Vec::new()) };
             let (source, mut values) = matching(shelf, &filter);
             values.push(window.limit.map_or(-1, i64::from).into());
+            // By the table that the search starts from, whose index is in this order, so that it stops at the limit.
+            let first = if filter.ids.is_none() && !filter.tags.is_empty() { "tagged" } else { "entries" };
             let query =
-                format!("SELECT entries.seq, entry FROM {source} ORDER BY entries.seq {} LIMIT ?", window.direction());
+                format!("SELECT entries.seq, entry FROM {source} ORDER BY {first}.seq {} LIMIT ?", window.direction());
             let mut query = db.prepare_cached(&query)?;
             query.query_map(params_from_iter(values), |row| Ok(Stored::new(row.get(0)?, row.get(1)?)))?.collect()
         })
