@@ -27,6 +27,8 @@ pub(super) struct Memory<'a> {
     pub shelf: Shelf,
     /// Of a memory that is known by its flow. One that the user names is the same in every project.
     project: Option<String>,
+    /// What is about to be written. A read that prepares it is reused only if the write will be.
+    preparing: String,
 }
 
 pub(super) struct Embedded {
@@ -55,7 +57,12 @@ impl<'a> Memory<'a> {
             _ => false,
         };
         let project = cx.program().project.as_deref().filter(|_| is_of_flow).map(str::to_owned);
-        Ok(Memory { resource, store, shelf: Shelf { kind: resource.kind.to_string(), collection, scope }, project })
+        let shelf = Shelf { kind: resource.kind.to_string(), collection, scope };
+        Ok(Memory { resource, store, shelf, project, preparing: String::new() })
+    }
+
+    pub fn preparing(&self, text: String) -> Memory<'a> {
+        Memory { preparing: text, ..self.clone() }
     }
 
     pub fn fields(&self) -> Fields<'a> {
@@ -74,7 +81,8 @@ impl<'a> Memory<'a> {
     /// The node's `retry` repeats this call alone.
     async fn send(&self, cx: &Cx, operation: StoreOperation, private: bool) -> Res<(StoreCall, StoreReply)> {
         let mut call = StoreCall::new(self.store.clone(), self.shelf.clone(), operation);
-        (call.identity, call.project) = (Some(cx.run.writes.identity(cx, &call, private)), self.project.clone());
+        call.identity = Some(cx.run.writes.identity(cx, &call, &self.preparing, private));
+        call.project.clone_from(&self.project);
         let reply = match cx.retrying(|| cx.call(Call::Store(Box::new(call.clone())))).await? {
             Answer::Store(reply) => reply,
             other => return Err(Outcome::Answer(other).into_error()),

@@ -50,7 +50,7 @@ impl Writes {
     }
 
     /// No other run's result answers a `private` call.
-    pub(super) fn identity(&self, cx: &Cx, call: &StoreCall, private: bool) -> String {
+    pub(super) fn identity(&self, cx: &Cx, call: &StoreCall, preparing: &str, private: bool) -> String {
         let state = self.0.borrow();
         let trail = state.shelves.get(&(call.store.clone(), call.shelf.clone()));
         let (all, clears) = trail.map_or((0, 0), |trail| (trail.all, trail.clears));
@@ -68,7 +68,7 @@ impl Writes {
             }
             other => json!([all, other]),
         };
-        let mut text = json!([cx.path().as_ref(), call.store, call.shelf, operation]).to_string();
+        let mut text = json!([cx.path(), call.store, call.shelf, operation, preparing]).to_string();
         for seed in state.seeds.iter().chain([&cx.run.seed]) {
             text = text.replace(seed, "");
         }

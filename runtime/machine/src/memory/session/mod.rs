@@ -117,7 +117,8 @@ pub(super) async fn append(
 ) -> Res<String> {
     let keeps_calls = memory.fields().flag("keepToolCalls");
     let kept: Vec<Message> = messages.iter().filter_map(|message| keepable(message, keeps_calls)).collect();
-    let before = memory.newest(cx, that_are(TURN), 1).await?.first().map(read_turn).transpose()?;
+    let latest = memory.preparing(transcript(&kept)).newest(cx, that_are(TURN), 1).await?;
+    let before = latest.first().map(read_turn).transpose()?;
     let before = before.map_or(0, |turn| turn.number);
     let turns = kept.chunk_by(|_, next| next.role != Role::User).enumerate().map(|(index, messages)| Entry {
         fields: one_field("is", TURN),
