@@ -199,3 +199,18 @@ fn a_long_session_is_recalled_with_no_more_reading_than_a_short_one() {
     let (short, long) = (bytes_read(100), bytes_read(10_000));
     assert!(long < short * 2, "{long} bytes against {short}");
 }
+
+#[test]
+fn an_old_entry_with_every_word_is_found_behind_a_thousand_with_one() {
+    let project = Project::new(
+        r#"resource chat: session { agentId: "a", key: "k" }
+        flow main() -> bool {
+          let texts = ["The teapot order", ...["Order {{ n }}" for n in range(1100)]]
+          node all: chat.append { messages: [{ role: "user", content: text } for text in texts] }
+          node find: retrieve { from <- [chat], query: "teapot order", limit: 1 }
+          all -> find
+          output: "teapot" in find.results[0].text
+        }"#,
+    );
+    assert_eq!(project.run(&[]).output(), true);
+}

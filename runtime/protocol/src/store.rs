@@ -115,7 +115,7 @@ pub struct Write {
 #[serde(rename_all = "camelCase", default)]
 pub struct Read {
     pub select: Select,
-    /// If any are given, the id or the text must contain one, by [`Read::fold`].
+    /// If any are given, the id or the text must contain one, by [`Read::fold`]. `limit` keeps those with the most.
     pub containing: Vec<String>,
     pub newest_first: bool,
     pub limit: Option<u32>,

@@ -1,5 +1,6 @@
 //! The four operations, written once over any store.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use flow_protocol::{FlowError, Found, Read, Search, Shelf, StoreCall, StoreOperation, StoreReply, Write};
@@ -56,14 +57,21 @@ pub(crate) async fn read(backend: &dyn Backend, shelf: &Shelf, read: &Read) -> R
     // Stores fold letter case each in its own way, so words are looked for here.
     let words: Vec<String> = read.containing.iter().map(|word| Read::fold(word)).collect();
     let window = Window { newest_first: read.newest_first, limit: read.limit.filter(|_| words.is_empty()) };
-    let has_word = |text: &String| {
-        let text = Read::fold(text);
-        words.iter().any(|word| text.contains(word))
-    };
-    let is_wanted = |found: &Found| words.is_empty() || has_word(&found.entry.id) || has_word(&found.entry.text);
     let all = backend.read(shelf, &filter, window).await?.into_iter().map(rows::found);
-    let wanted = all.filter(|found| found.as_ref().map_or(true, is_wanted));
-    wanted.take(read.limit.map_or(usize::MAX, |limit| limit as usize)).collect()
+    if words.is_empty() {
+        return all.collect();
+    }
+    let mut wanted = Vec::new();
+    for (place, found) in all.enumerate() {
+        let found = found?;
+        let (id, text) = (Read::fold(&found.entry.id), Read::fold(&found.entry.text));
+        let count = words.iter().filter(|word| id.contains(*word) || text.contains(*word)).count();
+        wanted.extend((count > 0).then_some((Reverse(count), place, found)));
+    }
+    wanted.sort_by_key(|(count, ..)| *count);
+    wanted.truncate(read.limit.map_or(usize::MAX, |limit| limit as usize));
+    wanted.sort_by_key(|(_, place, _)| *place);
+    Ok(wanted.into_iter().map(|(.., found)| found).collect())
 }
 
 async fn search(backend: &dyn Backend, shelf: &Shelf, search: &Search) -> Res<Vec<Found>> {

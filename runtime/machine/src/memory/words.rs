@@ -8,7 +8,7 @@ use super::shelf::{Memory, Query};
 use crate::{Cx, Res};
 
 const MAX_WORDS: usize = 64;
-/// Only the latest this many entries that have any of the words are ranked.
+/// Only this many entries are ranked: those that have the most of the words, and of equals the latest.
 const CANDIDATES: u32 = 1000;
 const TOO_COMMON: &str = "a about an and are as at be by can did do does for from had has have how i in is it me my \
     of on or s t that the this to was we were what when where which who why will with you your";
