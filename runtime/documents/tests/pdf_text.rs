@@ -116,6 +116,24 @@ fn spaced_letters_are_one_word_and_a_spaced_pair_is_two() {
 }
 
 #[test]
+fn a_raised_digit_is_no_part_of_the_number_before_it() {
+    assert_eq!(written("(45) Tj 4 Ts /G 7 Tf (12) Tj 0 Ts /G 10 Tf ( or 45) Tj", helvetica), "45¹² or 45");
+    assert_eq!(written("(10) Tj 11 4 Td /G 7 Tf (6) Tj", helvetica), "10⁶");
+    assert_eq!(written("(10) Tj 30 4 Td /G 7 Tf (6) Tj", helvetica), "10 6");
+}
+
+#[test]
+fn text_outside_the_page_is_left_out() {
+    let mut file =
+        Document::load_mem(&pdf(&["BT /F 10 Tf (Runs past the edge) Tj 0 90 Td (Above) Tj ET"], "")).unwrap();
+    let tree = file.catalog().unwrap().get(b"Pages").unwrap().as_reference().unwrap();
+    file.get_dictionary_mut(tree).unwrap().set("MediaBox", [0, 0, 20, 20].map(Object::from).to_vec());
+    let mut bytes = Vec::new();
+    file.save_to(&mut bytes).unwrap();
+    assert_eq!(pages(&bytes), [(1, "Runs past the edge".into())]);
+}
+
+#[test]
 fn chinese_and_japanese_fonts_need_no_map_of_their_own() {
     assert_eq!(written("<d6d0cec4 41> Tj", |_| composite("GBK-EUC-H", "GB1")), "中文A");
     let columns = "<938c8b9e> Tj -12 0 Td <91e58de3> Tj";

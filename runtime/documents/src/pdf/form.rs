@@ -6,15 +6,11 @@ use lopdf::{Dictionary, Document, Object, decode_text_string};
 const UNSEEN: i64 = 1 << 1 | 1 << 5;
 /// Of a field's `Ff`.
 const PASSWORD: i64 = 1 << 13;
-const PARENTS_LIMIT: usize = 16;
 
 /// A field is `name: value`, since it is read apart from the label that is printed beside it.
 pub(super) fn typed(pdf: &Document, annotation: &Dictionary) -> Option<String> {
     let own = |key: &str| annotation.get_deref(key.as_bytes(), pdf).ok();
-    let inherited = |key: &str| {
-        let family = std::iter::successors(Some(annotation), |it| it.get_deref(b"Parent", pdf).ok()?.as_dict().ok());
-        family.take(PARENTS_LIMIT).find_map(|it| it.get_deref(key.as_bytes(), pdf).ok())
-    };
+    let inherited = |key: &str| super::inherited(pdf, annotation, key);
     let has =
         |flags: Option<&Object>, flag: i64| flags.and_then(|it| it.as_i64().ok()).is_some_and(|it| it & flag != 0);
     if has(own("F"), UNSEEN) || has(inherited("Ff"), PASSWORD) {

@@ -13,6 +13,12 @@ const LINE_GAP: f64 = 0.6;
 const PARAGRAPH_GAP: f64 = 1.7;
 /// Text that is drawn again within this, to look bold or to cast a shadow, is the same text.
 const OVERPRINT: f64 = 0.1;
+/// A superscript is nearer than this to the glyph before it, is raised by more than this, and is smaller than this.
+const SUPERSCRIPT_GAP: f64 = 0.15;
+const SUPERSCRIPT_RISE: f64 = 0.2;
+const SUPERSCRIPT_HEIGHT: f64 = 0.85;
+
+const SUPERSCRIPTS: [&str; 10] = ["⁰", "¹", "²", "³", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹"];
 
 // These bound the memory for a page, and no real one reaches them.
 const LINE_GLYPHS: usize = 10_000;
@@ -43,6 +49,8 @@ pub(super) struct Page {
     line_break: &'static str,
     /// The last glyph, and how far along its line it ends.
     last: Option<(Place, f64)>,
+    /// The last digit, while only superscripts have followed it.
+    digit: Option<Place>,
     /// Where each string began, by its hash and a square of the page.
     strings: HashMap<(u64, i64, i64), Point>,
 }
@@ -72,6 +80,7 @@ impl Page {
             // Measured along the text and across it, so that a turned page reads the same.
             let gap = place.start - last.end;
             let across = direction.cross(gap).abs();
+            self.digit.take_if(|digit| direction.dot(gap).abs() > SUPERSCRIPT_GAP * digit.height);
             if across > LINE_GAP * height.max(last.height) || self.line.len() == LINE_GLYPHS {
                 self.end_line();
                 self.line_break = if across > PARAGRAPH_GAP * height.min(last.height) { "\n\n" } else { "\n" };
@@ -81,7 +90,8 @@ impl Page {
         }
         let end = start + direction.dot(place.end - place.start);
         self.last = Some((place, end));
-        let text = self.plain(text.unwrap_or("\u{fffd}"));
+        let text = self.superscript(text.unwrap_or("\u{fffd}"), place);
+        let text = self.plain(text);
         self.length += text.len();
         self.line.push(Placed { text, start, end, height, letter_spacing });
     }
@@ -89,6 +99,23 @@ impl Page {
     pub fn finish(&mut self) -> String {
         self.end_line();
         std::mem::take(&mut self.text)
+    }
+
+    /// A power, or the mark of a footnote, must not become one more digit of the number before it.
+    fn superscript<'a>(&mut self, text: &'a str, place: Place) -> &'a str {
+        let &[digit @ b'0'..=b'9'] = text.as_bytes() else {
+            self.digit = None;
+            return text;
+        };
+        let is_raised = self.digit.is_some_and(|base| {
+            let rise = base.direction.cross(place.start - base.end) / base.height;
+            (SUPERSCRIPT_RISE..LINE_GAP).contains(&rise) && place.height < SUPERSCRIPT_HEIGHT * base.height
+        });
+        if is_raised {
+            return SUPERSCRIPTS[usize::from(digit - b'0')];
+        }
+        self.digit = Some(place);
+        text
     }
 
     fn plain(&mut self, text: &str) -> String {

@@ -13,7 +13,7 @@ use std::rc::Rc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use lopdf::LoadOptions;
+use lopdf::{Dictionary, LoadOptions, Object};
 
 use self::budget::Budget;
 use self::page::Reader;
@@ -23,6 +23,7 @@ use crate::{Document, Options, Section, TEXT_LIMIT, Unreadable, paragraphs};
 const STREAM_LIMIT: usize = 64 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const STACK_BYTES: usize = 64 << 20;
+const PARENTS_LIMIT: usize = 16;
 
 thread_local! {
     /// For lopdf's filter of objects, which cannot be a closure.
@@ -96,4 +97,10 @@ fn pages(bytes: &[u8], budget: Budget) -> Result<Document, Unreadable> {
         true => Err(Unreadable::Scanned),
         false => Ok(document),
     }
+}
+
+/// An entry of a page or a field, or else of the nearest parent that has it.
+fn inherited<'a>(pdf: &'a lopdf::Document, child: &'a Dictionary, key: &str) -> Option<&'a Object> {
+    let family = std::iter::successors(Some(child), |it| it.get_deref(b"Parent", pdf).ok()?.as_dict().ok());
+    family.take(PARENTS_LIMIT).find_map(|it| it.get_deref(key.as_bytes(), pdf).ok())
 }

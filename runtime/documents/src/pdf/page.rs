@@ -3,15 +3,15 @@
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use hayro_font::kurbo::{Affine, Point, Vec2};
+use hayro_font::kurbo::{Affine, Point, Rect, Vec2};
 use lopdf::content::{Content, Operation};
 use lopdf::{Dictionary, Document, Object, ObjectId, decode_text_string};
 use rustc_hash::FxBuildHasher;
 
-use super::STREAM_LIMIT;
 use super::budget::Budget;
 use super::font::{Font, Fonts};
 use super::layout::{Page, Place};
+use super::{STREAM_LIMIT, inherited};
 use crate::{TEXT_LIMIT, Unreadable};
 
 /// What even an empty drawing counts for.
@@ -24,6 +24,8 @@ pub(super) struct Reader<'a> {
     fonts: Fonts,
     budget: &'a Budget,
     page: Page,
+    /// Of the page, if it gives them.
+    edges: Option<Rect>,
 }
 
 /// What `q` saves and `Q` restores.
@@ -36,6 +38,7 @@ struct State {
     word_spacing: f64,
     stretch: f64,
     leading: f64,
+    rise: f64,
 }
 
 /// A page, or a drawing on it, as it is being read.
@@ -54,13 +57,13 @@ struct Canvas<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(pdf: &'a Document, budget: &'a Budget) -> Reader<'a> {
-        Reader { pdf, fonts: Fonts::default(), budget, page: Page::default() }
+        Reader { pdf, fonts: Fonts::default(), budget, page: Page::default(), edges: None }
     }
 
     pub fn page(&mut self, id: ObjectId) -> Result<Page, Unreadable> {
         let pdf = self.pdf;
-        let (own, inherited) = pdf.get_page_resources(id).unwrap_or_default();
-        let resources = own.into_iter().chain(inherited.into_iter().filter_map(|id| pdf.get_dictionary(id).ok()));
+        let (own, outer) = pdf.get_page_resources(id).unwrap_or_default();
+        let resources = own.into_iter().chain(outer.into_iter().filter_map(|id| pdf.get_dictionary(id).ok()));
         let state = State {
             transform: Affine::IDENTITY,
             font: None,
@@ -69,7 +72,12 @@ impl<'a> Reader<'a> {
             word_spacing: 0.0,
             stretch: 1.0,
             leading: 0.0,
+            rise: 0.0,
         };
+        let sheet = pdf.get_dictionary(id).ok().and_then(|page| inherited(pdf, page, "MediaBox")?.as_array().ok());
+        let sheet = sheet.filter(|corners| corners.iter().all(|corner| corner.as_float().is_ok()));
+        let edges = sheet.map(|corners| numbers(corners)).map(|[x0, y0, x1, y1, ..]| Rect::new(x0, y0, x1, y1).abs());
+        self.edges = edges.filter(|edges| edges.area() > 0.0);
         self.draw(pdf.get_page_content_with_limit(id, STREAM_LIMIT), resources.collect(), state, 0)?;
         Ok(std::mem::take(&mut self.page))
     }
@@ -112,6 +120,7 @@ impl<'a> Reader<'a> {
             ("Tw", _) => state.word_spacing = first,
             ("Tz", _) => state.stretch = first / 100.0,
             ("TL", _) => state.leading = first,
+            ("Ts", _) => state.rise = first,
             ("Tf", [name, ..]) => {
                 let font = self.resource(&canvas.resources, "Font", name).and_then(|font| font.as_dict().ok());
                 state.font = font.map(|font| self.fonts.get(self.pdf, font, self.budget)).transpose()?.flatten();
@@ -170,7 +179,12 @@ impl<'a> Reader<'a> {
             let length = if font.is_vertical { glyph.advance.y } else { glyph.advance.x } * state.size;
             let place = state.place(canvas.pen, font, length);
             let replacement = canvas.replacement.as_mut().map(|(text, _)| std::mem::take(text));
-            if !*is_repeat.get_or_insert_with(|| self.page.repeats(hash, place)) {
+            // A line that begins on the page is kept whole, since a font's widths may be wrong.
+            let is_on_page = self.edges.is_none_or(|edges| {
+                let edges = edges.inflate(place.height / 2.0, place.height / 2.0);
+                edges.contains(place.start) || edges.contains(state.transform * canvas.line * Point::ZERO)
+            });
+            if is_on_page && !*is_repeat.get_or_insert_with(|| self.page.repeats(hash, place)) {
                 self.page.write(replacement.as_deref().or(glyph.text.as_deref()), place);
             }
             if self.page.length > TEXT_LIMIT {
@@ -216,7 +230,7 @@ impl State {
 
     /// Of a glyph that moves the pen by `length`.
     fn place(&self, pen: Affine, font: &Font, length: f64) -> Place {
-        let to_page = self.transform * pen;
+        let to_page = self.transform * pen * Affine::translate((0.0, self.rise));
         let start = to_page * Point::ZERO;
         let on_page = |vector: Vec2| to_page * vector.to_point() - start;
         let (forwards, up) = match font.is_vertical {
