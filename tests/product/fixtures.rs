@@ -89,6 +89,32 @@ fn the_fingerprints_still_match() {
     }
 }
 
+/// The first release inserts by position, and refuses a higher version.
+#[test]
+fn an_old_journal_becomes_like_a_new_one_and_stays_usable_by_its_release() {
+    let texts = |file: PathBuf, query: &str| -> Vec<String> {
+        let journal = rusqlite::Connection::open(file).unwrap();
+        journal.prepare(query).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    };
+    let shape = "SELECT it.name || ' ' || coalesce(field.name, '') FROM sqlite_schema AS it
+                 LEFT JOIN pragma_table_info(it.name) AS field ORDER BY 1";
+    let stored = Stored::of("1");
+    let old = || stored.project.path().join("home/journal.db");
+    let before = texts(old(), shape);
+    stored.assert_resumes();
+    let new = Project::new("flow main() -> int { output: 1 }");
+    new.run(&[]).with_code(0);
+    let after = texts(old(), shape);
+    assert_eq!(after, texts(new.path().join(".flow/journal.db"), shape));
+
+    assert!(after.len() > before.len() && before.iter().all(|part| after.contains(part)));
+    for added in after.iter().filter(|part| !before.contains(part) && !part.starts_with("runs ")) {
+        let table = added.split_inclusive(' ').next().unwrap();
+        assert!(!before.iter().any(|part| part.starts_with(table)), "{added}");
+    }
+    assert_eq!(texts(old(), "SELECT '' || user_version FROM pragma_user_version"), ["1"]);
+}
+
 #[test]
 fn the_memories_are_whole() {
     for stored in RELEASES.map(Stored::of) {

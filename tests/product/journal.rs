@@ -84,6 +84,23 @@ fn show_gives_the_tree_with_rounds_tokens_and_cost() {
 }
 
 #[test]
+fn an_item_or_a_pass_whose_own_expression_fails_is_named_and_shown_as_failed() {
+    for work in [
+        "for i in range(n) { concurrency: 1, node t: now {}, output: 1 % (i - 211) }",
+        "for i in range(n) { output: 1 % (i - 211) }",
+        "loop i = 0 { max: n, node t: now {}, until: 1 % (i - 212) > 1, output: i + 1 }",
+    ] {
+        let project = Project::new(&format!("flow main(n: int) {{ node each: {work} }}"));
+        assert_eq!(project.run(&["--id", "r", "--set", "n=300"]).with_code(1).json()["node"], "each[211]");
+        let run = project.show("r");
+        let item = run["steps"][0]["steps"].as_array().unwrap().last().unwrap();
+        assert_eq!((&item["path"], &item["status"]), (&json!("each[211]"), &json!("failed")));
+        assert_has(item["error"]["message"].as_str().unwrap(), "by zero");
+        assert_has(&project.flow(&["show", "r"]).stdout, "✗ [211]");
+    }
+}
+
+#[test]
 fn prune_deletes_old_runs_and_what_only_they_hold() {
     let project = Project::new(
         r#"flow main(text: string, ask: bool = false) -> file {

@@ -20,6 +20,7 @@ mod patterns;
 mod pii;
 #[cfg(unix)]
 mod privacy;
+mod pure_work;
 mod recording;
 mod resuming;
 mod running;

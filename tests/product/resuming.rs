@@ -1,6 +1,8 @@
 //! `flow resume`, `flow cancel`, `--reuse` and signals.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rand::rngs::StdRng;
@@ -346,4 +348,38 @@ fn a_hundred_kills_repeat_only_the_calls_in_flight() {
         assert_eq!(keys.values().collect::<BTreeSet<_>>().len(), 250, "each call has a key of its own");
     }
     assert!(repeats > 0, "no kill came while a call was in flight");
+}
+
+#[test]
+fn a_resumed_run_keeps_its_times_and_what_its_failed_attempts_cost() {
+    let mended = Arc::new(AtomicBool::new(false));
+    let is_mended = mended.clone();
+    let server = Server::start(move |seen| match seen.earlier {
+        0 => Reply::says("first").after(Duration::from_millis(150)),
+        _ if is_mended.load(Ordering::SeqCst) => Reply::says(r#"{"n": 1}"#),
+        _ => Reply::says("no number"),
+    });
+    let project = server.project(
+        r#"flow main() -> int {
+          node first: llm { ai <- ai, prompt: "One" }
+          node second: llm<{ n: int }> { ai <- ai, prompt: first.response }
+          output: second.value.n
+        }"#,
+    );
+    project.run(&["--id", "r"]).with_code(1);
+    let first = project.show("r")["steps"][0].clone();
+    assert!(first["elapsedMs"].as_u64().unwrap() >= 150);
+    for (is_mended, code) in [(false, 1), (true, 0)] {
+        mended.store(is_mended, Ordering::SeqCst);
+        project.flow(&["resume", "r"]).with_code(code);
+        let (run, calls) = (project.show("r"), server.count(CHAT));
+        assert_eq!(run["steps"][0], first);
+        assert_eq!(run["totalTokens"], 15 * calls);
+        assert_eq!(project.flow(&["runs", "--json"]).output()[0]["totalTokens"], 15 * calls);
+        let second = &run["steps"][1];
+        assert_eq!(second["usage"]["totalTokens"], 15 * (calls - 1));
+        assert_eq!(second["steps"].as_array().unwrap().len(), calls - 1);
+    }
+    project.run(&["--id", "again", "--reuse", "r"]).with_code(0);
+    assert_ne!(project.show("again")["steps"][0]["startedAt"], first["startedAt"]);
 }

@@ -6,6 +6,7 @@ pub mod client;
 mod events;
 mod files;
 mod flows;
+mod isolation;
 mod lifetime;
 mod runs;
 

@@ -29,7 +29,9 @@ pub use self::fold::{Constants, fold};
 pub use self::json::{check_json_size, parse_json};
 pub use self::mismatch::{Mismatch, Step, describe, write_path};
 pub use self::operators::{int, whole};
-pub use self::size::{ITEM_BYTES, MAX_FOLDED_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH, Size, Sizes};
+pub use self::size::{
+    ITEM_BYTES, MAX_FOLDED_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH, SLICE_STEPS, Size, Sizes,
+};
 pub use self::surroundings::{Caller, Frame, Reading};
 pub use self::template::render;
 
@@ -49,9 +51,13 @@ pub struct Evaluator {
     /// The steps of all earlier expressions.
     spent: Cell<u64>,
     max_steps: u64,
+    go_on: RefCell<Option<Box<dyn Fn() -> bool>>>,
     recursion: Cell<u32>,
     trail: trail::Trail,
 }
+
+/// The constants and regexes that an evaluator has worked out.
+pub struct Cache(FxHashMap<Key, Value>, FxHashMap<Arc<str>, regex::Regex>);
 
 /// Where an expression stands, which decides what its names mean.
 #[derive(Clone, Copy)]
@@ -78,8 +84,35 @@ type Locals = Vec<Value>;
 
 impl Evaluator {
     pub fn new(program: Arc<Program>, env: BTreeMap<Name, String>) -> Evaluator {
-        let (constants, regexes, sizes, steps, spent, recursion, trail) = Default::default();
-        Evaluator { program, env, constants, regexes, sizes, steps, spent, max_steps: MAX_STEPS, recursion, trail }
+        let (constants, regexes, sizes, steps, spent, go_on, recursion, trail) = Default::default();
+        Evaluator {
+            program,
+            env,
+            constants,
+            regexes,
+            sizes,
+            steps,
+            spent,
+            max_steps: MAX_STEPS,
+            go_on,
+            recursion,
+            trail,
+        }
+    }
+
+    /// `go_on` is asked each time that one expression has taken another slice of steps. A no fails the expression.
+    pub fn ask_after_each_slice(&self, go_on: impl Fn() -> bool + 'static) {
+        self.go_on.replace(Some(Box::new(go_on)));
+    }
+
+    pub fn cache(&self) -> Cache {
+        Cache(self.constants.borrow().clone(), self.regexes.borrow().clone())
+    }
+
+    /// Takes over what another evaluator of the same program has worked out.
+    pub fn learn(&self, Cache(constants, regexes): &Cache) {
+        self.constants.borrow_mut().extend(constants.clone());
+        self.regexes.borrow_mut().extend(regexes.clone());
     }
 
     pub fn program(&self) -> &Program {

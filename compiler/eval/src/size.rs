@@ -22,6 +22,8 @@ pub const MAX_STEPS: u64 = 100_000_000;
 /// the work to the run.
 pub(crate) const MAX_FOLDED_STEPS: u64 = 20_000;
 pub const MAX_FOLDED_BYTES: usize = 64 * 1024;
+/// The steps that are taken in one go: some hundredths of a second.
+pub const SLICE_STEPS: u64 = 1 << 20;
 
 /// How many bytes of text cost one step.
 const BYTES_A_STEP: usize = 64;
@@ -77,9 +79,14 @@ impl Size {
 /// Whatever takes longer for a larger value spends steps to match, or the limit on them would bound no time.
 impl Evaluator {
     pub(super) fn spend(&self, steps: usize) -> Res<()> {
-        self.steps.set(self.steps.get().saturating_add(steps as u64));
+        let before = self.steps.replace(self.steps.get().saturating_add(steps as u64));
         if self.steps.get() > self.max_steps {
             return Err(FlowError::validation(format!("an expression takes more than {MAX_STEPS} steps")));
+        }
+        if before / SLICE_STEPS != self.steps.get() / SLICE_STEPS
+            && self.go_on.borrow().as_ref().is_some_and(|ask| !ask())
+        {
+            return Err(FlowError::internal("an expression was given up"));
         }
         Ok(())
     }

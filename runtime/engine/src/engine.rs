@@ -9,18 +9,19 @@ use flow_ir::{Key, Name, Program, Record, Value};
 use flow_machine::{Clock, Decision, MACHINE_VERSION, Res, Start};
 use flow_protocol::{ErrorType, FlowError};
 use flow_telemetry::Origin;
+use rusqlite::Connection;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use crate::flight::{Flight, Message};
+use crate::flight::{Flight, Inbox, Message};
 use crate::journal::lease::Lease;
-use crate::journal::runs::{self, Input, NewRow};
-use crate::journal::{Blob, Fault, Journal, approvals, entries, programs};
+use crate::journal::runs::{self, Input, MOST_CRASHES, NewRow};
+use crate::journal::{Blob, Fault, Journal, Stored, approvals, entries, programs};
 use crate::new_run::{NewRun, leaves, require_secrets, run_id, variables};
-use crate::replay::{end_trace, replay};
+use crate::replay::{end_trace, paid_calls, replay_in_turns};
 use crate::reuse::{Downstream, blamed};
 use crate::run::Log;
 use crate::watch::Events;
-use crate::{Approval, Options, Run, Status, Summary, Update, World, unix_ms};
+use crate::{Approval, Options, PaidCall, Run, Status, Summary, Update, World, unix_ms};
 
 /// How often [`Engine::follow`] looks whether the run's owner has let go.
 const FOLLOW_POLL: Duration = Duration::from_millis(100);
@@ -45,6 +46,24 @@ enum Claim {
     /// By a server, while it waits for these.
     Kept(Vec<Approval>),
     Ended(Summary),
+    SetAside,
+}
+
+/// Why a run is claimed.
+enum Purpose {
+    /// A person asks for it, so a failed run is tried again. With the paid calls of its log.
+    Resume(Vec<PaidCall>),
+    Follow,
+    /// A server takes it up by itself.
+    Adopt,
+}
+
+pub(crate) enum Adopted {
+    Run(Box<Run>),
+    /// It has ended, another process has it, or it is no server's.
+    Nothing,
+    /// Too many servers in a row have died with it at work.
+    SetAside,
 }
 
 type Mailbox = (Flight, UnboundedReceiver<Message>);
@@ -116,16 +135,26 @@ impl Engine {
             }
             Ok(lease)
         });
-        let log = Log { lease: lease.await?, journal, seed: start.seed.clone(), length: 0, has_seeds };
+        let lease = lease.await?;
+        let log = Log { run: lease.run, lease: Some(lease), journal, seed: start.seed.clone(), length: 0, has_seeds };
         Ok(Run::new(id.clone(), Events::trace(&id, start, options.events), Some(log), options, mailbox))
     }
 
     /// Takes over a run that was interrupted, waits or failed.
     pub async fn resume(&self, id: &str, options: Options) -> Res<Run> {
+        self.check_secrets(id)?;
+        let paid = match self.summary(id)? {
+            run if run.status == Status::Failed && (run.tokens, run.cost_usd) != (Some(0), Some(0.0)) => {
+                self.replaying(id, move |db| paid_calls(db, &run)).await?
+            }
+            _ => Vec::new(),
+        };
         let mailbox = self.mailbox(&options);
-        match self.claim(id, &mailbox, true).await? {
+        match self.claim(id, &mailbox, Purpose::Resume(paid)).await? {
             Claim::Taken(lease) => self.restore(id, lease, options, mailbox).await,
-            Claim::Held => Err(FlowError::new(ErrorType::Conflict, format!("another process is working on run {id}"))),
+            Claim::Held | Claim::SetAside => {
+                Err(FlowError::new(ErrorType::Conflict, format!("another process is working on run {id}")))
+            }
             Claim::Kept(_) => {
                 let message = format!("run {id} waits for a person, and its server goes on with it after the decision");
                 Err(FlowError::new(ErrorType::Conflict, message))
@@ -134,19 +163,28 @@ impl Engine {
         }
     }
 
-    /// Takes over a run, unless it has ended or another process has it.
-    pub(crate) async fn adopt(&self, id: &str, options: Options) -> Res<Option<Run>> {
+    /// Takes over a run for a server. `in_memory` is the run as it was when it began to wait here.
+    pub(crate) async fn adopt(&self, id: &str, options: Options, in_memory: Option<Run>) -> Res<Adopted> {
+        if let Some(run) = in_memory
+            && let Some((num, inbox)) = run.address()
+            && let Some(lease) = self.claim_back(id, num, inbox).await?
+        {
+            return Ok(Adopted::Run(Box::new(run.take_back(lease, options))));
+        }
         self.check_secrets(id)?;
         let mailbox = self.mailbox(&options);
-        let Claim::Taken(lease) = self.claim(id, &mailbox, false).await? else { return Ok(None) };
-        self.restore(id, lease, options, mailbox).await.map(Some)
+        Ok(match self.claim(id, &mailbox, Purpose::Adopt).await? {
+            Claim::Taken(lease) => Adopted::Run(Box::new(self.restore(id, lease, options, mailbox).await?)),
+            Claim::SetAside => Adopted::SetAside,
+            Claim::Held | Claim::Kept(_) | Claim::Ended(_) => Adopted::Nothing,
+        })
     }
 
     /// Takes over a run as soon as nobody else works on it, unless it has ended by then.
     pub async fn follow(&self, id: &str, options: Options) -> Res<Followed> {
         let mailbox = self.mailbox(&options);
         loop {
-            match self.claim(id, &mailbox, false).await? {
+            match self.claim(id, &mailbox, Purpose::Follow).await? {
                 Claim::Taken(lease) => {
                     return Ok(Followed::Run(Box::new(self.restore(id, lease, options, mailbox).await?)));
                 }
@@ -155,7 +193,7 @@ impl Engine {
                     return Ok(Followed::Ended(result.ok_or_else(|| run.not_resumable())?));
                 }
                 Claim::Kept(waiting) => return Ok(Followed::Waiting(id.to_owned(), waiting)),
-                Claim::Held => {
+                Claim::Held | Claim::SetAside => {
                     tokio::time::sleep(FOLLOW_POLL).await;
                     while self.summary(id)?.status == Status::Running {
                         tokio::time::sleep(FOLLOW_POLL).await;
@@ -178,7 +216,8 @@ impl Engine {
         let was_at_work = journal.write(move |db, owner| runs::cancel(db, owner, &owned_id)).await?;
         if !was_at_work && flow_telemetry::is_on() {
             // The run is cancelled whether or not its trace can be ended.
-            drop(journal.read(|db| end_trace(db, id)));
+            let run = id.to_owned();
+            drop(self.replaying(id, move |db| end_trace(db, &run)).await);
         }
         Ok(())
     }
@@ -205,16 +244,35 @@ impl Engine {
         (Flight::new(self.world.clone(), inbox, options.watcher.is_some()), messages)
     }
 
-    async fn claim(&self, id: &str, mailbox: &Mailbox, retry_failed: bool) -> Res<Claim> {
-        if retry_failed {
-            self.check_secrets(id)?;
-        }
+    /// Reads on a thread that may block.
+    async fn replaying<T: Send + 'static>(
+        &self,
+        id: &str,
+        work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
+    ) -> Res<T> {
+        let journal = self.journal_of(id)?.clone();
+        let read = tokio::task::spawn_blocking(move || journal.read(work));
+        read.await.map_err(|error| FlowError::internal(error.to_string()))?
+    }
+
+    /// `None` unless the run with the number `num` has waited for this process all along.
+    async fn claim_back(&self, id: &str, num: i64, inbox: Inbox) -> Res<Option<Lease>> {
+        let (journal, id) = (self.journal_of(id)?, id.to_owned());
+        let claim = journal.write(move |db, owner| {
+            let run = runs::find(db, &id)?;
+            (run.num == num && run.waits_for(owner)).then(|| owner.take(db, num, inbox)).transpose()
+        });
+        claim.await
+    }
+
+    async fn claim(&self, id: &str, mailbox: &Mailbox, purpose: Purpose) -> Res<Claim> {
         let (journal, id, inbox) = (self.journal_of(id)?, id.to_owned(), mailbox.0.inbox.clone());
         let claim = journal.write(move |db, owner| {
             let run = runs::find(db, &id)?;
+            let mut crashes = 0;
             match run.status {
-                Status::Failed if retry_failed => match runs::result_of(db, &run)? {
-                    Some(Err(error)) => entries::retry(db, run.num, &error)?,
+                Status::Failed if let Purpose::Resume(paid) = &purpose => match runs::result_of(db, &run)? {
+                    Some(Err(error)) => entries::retry(db, &run, &error, paid)?,
                     _ => return Err(Fault::Damaged(format!("the failed run {id} has no error"))),
                 },
                 status if status.has_ended() => return Ok(Claim::Ended(run)),
@@ -223,7 +281,20 @@ impl Engine {
                     return Ok(Claim::Kept(waiting.collect()));
                 }
                 _ if run.is_held(owner) => return Ok(Claim::Held),
+                _ if !matches!(purpose, Purpose::Adopt) => {}
+                _ if !run.is_for_servers() => return Ok(Claim::Held),
+                _ if !run.has_crashed(owner) => {}
+                _ if run.crashes < MOST_CRASHES => crashes = run.crashes + 1,
+                _ => return runs::set_aside(db, run.num).map(|()| Claim::SetAside),
+            }
+            if crashes != run.crashes {
+                runs::set_crashes(db, run.num, crashes)?;
+            }
+            match run.status {
+                Status::Failed => {}
                 _ if run.machine != MACHINE_VERSION => entries::restart(db, run.num, &[])?,
+                // One that was stopped may have been so for want of turns. One that waits goes on exactly as it was.
+                Status::Running => runs::take_turns(db, run.num)?,
                 _ => {}
             }
             owner.take(db, run.num, inbox).map(Claim::Taken)
@@ -241,13 +312,11 @@ impl Engine {
             let seed = start.seed.clone();
             let (mut machine, events, trace) = Events::trace(id, start, options.events);
             let mut running = BTreeMap::new();
-            let replayed = journal.read(|db| {
-                replay(db, run, &seed, &mut machine, |machine, _, entry| {
-                    events.fold_into(&mut running);
-                    trace.outcome(machine, entry.command, entry.clock, &entry.outcome, Origin::Replayed);
-                })
+            let replayed = replay_in_turns(&journal, &row, &seed, &mut machine, |machine, entry| {
+                events.fold_into(&mut running);
+                trace.outcome(machine, entry.command, entry.clock, &entry.outcome, Origin::Replayed);
             });
-            let Some(length) = replayed? else {
+            let Some(length) = replayed.await? else {
                 journal.write(move |db, _| entries::restart(db, run, &[])).await?;
                 continue;
             };
@@ -257,7 +326,7 @@ impl Engine {
                 running.into_values().for_each(|event| watcher(Update::Resumed(event)));
             }
             let has_seeds = journal.read(|db| entries::has_seeds(db, run))?;
-            let log = Log { lease, journal, seed, length, has_seeds };
+            let log = Log { run, lease: Some(lease), journal, seed, length, has_seeds };
             return Ok(Run::new(id.to_owned(), (machine, events, trace), Some(log), options, mailbox));
         }
     }

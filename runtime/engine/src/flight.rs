@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flow_effects::{Context, Progress};
-use flow_machine::{Command, Outcome, Request};
+use flow_machine::{Command, Outcome, Request, Work};
 use flow_protocol::FlowError;
 use futures::FutureExt;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
+use crate::cores::{self, Core};
 use crate::{Verdict, World, unix_ms};
 
 /// A long wait looks at the wall clock this often, since tokio's stands still while the computer sleeps.
@@ -22,6 +23,8 @@ pub(crate) type Inbox = UnboundedSender<Message>;
 
 pub(crate) enum Message {
     Done(Arc<Command>, Outcome),
+    /// The machine may go on with its pure work.
+    Turn(Arc<Command>, Core),
     Progress(Arc<Command>, Progress),
     /// For the request with this id, unless it has one already.
     Verdict(String, Verdict),
@@ -72,6 +75,11 @@ impl Flight {
             }
             Request::Approval(_) => {}
         }
+    }
+
+    pub fn start_work(&mut self, command: Arc<Command>, work: Work) {
+        let id = command.id;
+        self.spawn(id, i64::MAX, cores::prepare(work).map(|core| Message::Turn(command, core)));
     }
 
     pub fn expire(&mut self, id: u64, request: String, deadline_unix_ms: i64) {

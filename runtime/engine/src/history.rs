@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use flow_ir::{Record, Value};
-use flow_machine::{Clock, Command, Event, EventKind, Machine, Outcome, Request, Res, Spend, Start};
+use flow_machine::{Clock, Command, Event, EventKind, Machine, Outcome, Past, Request, Res, Spend, Start};
 use flow_protocol::{Answer, Call, Role};
 use rusqlite::Connection;
 use serde_json::{Value as Json, json};
 
-use crate::journal::{Stored, approvals, runs};
+use crate::journal::{Stored, approvals, earlier, runs};
 use crate::replay::replay;
 use crate::watch::Events;
-use crate::{Approval, RunState, Summary};
+use crate::{Approval, PaidCall, RunState, Summary};
 
 pub struct History {
     pub summary: Summary,
@@ -35,7 +35,7 @@ pub struct Step {
     pub name: String,
     /// A node's kind, `model` or `tool`. Empty for an iteration or a round.
     pub kind: String,
-    /// `None` for an iteration or a round, which only hold other steps.
+    /// `None` for an iteration or a round, which only hold other steps, unless it is the iteration that failed.
     pub state: Option<StepState>,
     /// Values share their parts, so a state that each pass of a loop extends is held once.
     pub input: Value,
@@ -66,46 +66,78 @@ struct Tree {
     /// The latest step at each path: a retry runs a path again.
     by_path: HashMap<Arc<str>, usize>,
     by_command: HashMap<u64, usize>,
+    past: Past,
 }
 
 impl History {
-    /// From a log that is kept elsewhere: each outcome with its command's id, in the order in which they were taken.
-    pub fn replay(state: RunState, start: Start, log: impl IntoIterator<Item = (u64, Clock, Outcome)>) -> History {
+    /// From a log that is kept elsewhere: each outcome with its command's id, in the order in which they were taken,
+    /// and its time in an earlier log. `earlier` are the calls of earlier logs that this one does not hold.
+    pub fn replay(
+        state: RunState,
+        start: Start,
+        log: impl IntoIterator<Item = (u64, Clock, Outcome, Option<i64>)>,
+        earlier: Vec<PaidCall>,
+    ) -> History {
+        let mut tree = Tree::new(&start);
         let (mut machine, events) = Events::watch(start, true);
-        let mut tree = Tree::new();
-        let complete = log.into_iter().all(|(id, clock, outcome)| {
+        let complete = log.into_iter().all(|(id, clock, outcome, first_unix_ms)| {
             let Some(command) = machine.command(id) else { return false };
             tree.catch_up(&mut machine, &events);
-            tree.answer(&command, clock, &outcome);
-            machine.apply(id, clock, outcome);
+            tree.answer(&command, first_unix_ms.unwrap_or(clock.unix_ms), &outcome);
+            machine.apply_as_of(id, clock, outcome, first_unix_ms);
             true
         });
-        tree.finish(state, machine, &events, complete)
+        tree.finish(state, machine, &events, complete, earlier)
     }
 }
 
 pub(crate) fn read(db: &Connection, summary: Summary) -> Stored<History> {
     let start = runs::start_of(db, &summary)?;
     let (arguments, seed) = (start.input.clone(), start.seed.clone());
+    let mut tree = Tree::new(&start);
     let (mut machine, events) = Events::watch(start, true);
-    let mut tree = Tree::new();
     let replayed = replay(db, summary.num, &seed, &mut machine, |machine, command, entry| {
         tree.catch_up(machine, &events);
-        tree.answer(command, entry.clock, &entry.outcome);
+        tree.answer(command, entry.first_unix_ms.unwrap_or(entry.clock.unix_ms), &entry.outcome);
     })?;
     let (result, approvals) = (runs::result_of(db, &summary)?, approvals::all(db, summary.num)?);
-    Ok(tree.finish(RunState { summary, arguments, result, approvals }, machine, &events, replayed.is_some()))
+    let earlier = earlier::all(db, summary.num)?;
+    Ok(tree.finish(RunState { summary, arguments, result, approvals }, machine, &events, replayed.is_some(), earlier))
 }
 
 impl Tree {
-    fn new() -> Tree {
-        Tree { steps: vec![Step::default()], by_path: [("".into(), 0)].into(), by_command: HashMap::new() }
+    fn new(start: &Start) -> Tree {
+        let (by_command, past) = (HashMap::new(), start.past.clone());
+        Tree { steps: vec![Step::default()], by_path: [("".into(), 0)].into(), by_command, past }
     }
 
-    fn finish(mut self, state: RunState, mut machine: Machine, events: &Events, complete: bool) -> History {
+    fn finish(
+        mut self,
+        state: RunState,
+        mut machine: Machine,
+        events: &Events,
+        complete: bool,
+        earlier: Vec<PaidCall>,
+    ) -> History {
         self.catch_up(&mut machine, events);
+        let spend = earlier.iter().fold(machine.spend(), |spend, call| spend + call.spend);
+        earlier.into_iter().for_each(|call| self.earlier_call(call));
         let RunState { summary, arguments, result, approvals } = state;
-        History { summary, arguments, result, spend: machine.spend(), approvals, steps: self.steps, complete }
+        History { summary, arguments, result, spend, approvals, steps: self.steps, complete }
+    }
+
+    /// Shows a call whose answer the run went on without.
+    fn earlier_call(&mut self, call: PaidCall) {
+        let PaidCall { fingerprint, scope, model: name, started_unix_ms, ended_unix_ms, spend } = call;
+        let (path, kind) = (Arc::<str>::from(scope), "model".to_owned());
+        let state = Some(if fingerprint.is_none() { StepState::Failed } else { StepState::Cancelled });
+        let elapsed_ms = Some(self.past.elapsed_ms(started_unix_ms, ended_unix_ms));
+        let parent = self.at(&path, started_unix_ms);
+        let siblings = &self.steps[parent].children;
+        let place = siblings.partition_point(|&index| self.steps[index].started_unix_ms <= started_unix_ms);
+        let index = self.add(parent, Step { path, name, kind, state, started_unix_ms, elapsed_ms, ..Step::default() });
+        self.steps[parent].children[place..].rotate_right(1);
+        self.charge(index, spend);
     }
 
     fn catch_up(&mut self, machine: &mut Machine, events: &Events) {
@@ -114,7 +146,7 @@ impl Tree {
         for step in changes.cancelled.iter().filter_map(|command| self.by_command.remove(command)) {
             self.steps[step].state = Some(StepState::Cancelled);
         }
-        changes.started.iter().for_each(|command| self.call(command, machine.clock().unix_ms));
+        changes.started.iter().for_each(|command| self.call(command, machine.event_unix_ms()));
     }
 
     fn add(&mut self, parent: usize, step: Step) -> usize {
@@ -144,6 +176,16 @@ impl Tree {
 
     fn note(&mut self, event: Event) {
         let Event { node, scope, clock, kind } = event;
+        if let EventKind::Failed { error, .. } = &kind
+            && let Some(iteration) = error.node.as_deref().and_then(|path| iteration_of(&node, path))
+        {
+            let index = self.at(&iteration.into(), clock.unix_ms);
+            self.steps[index].state = Some(StepState::Failed);
+            if error.node.as_deref() == Some(iteration) {
+                self.steps[index].error = error.to_json();
+            }
+            self.ended(index, clock.unix_ms);
+        }
         let (index, state) = match &kind {
             EventKind::Started { .. } => (self.open(&node, clock.unix_ms), StepState::Unfinished),
             EventKind::Skipped => (self.open(&node, clock.unix_ms), StepState::Skipped),
@@ -174,18 +216,27 @@ impl Tree {
             EventKind::Skipped | EventKind::Cancelled => {}
         }
         if !matches!(state, StepState::Unfinished | StepState::Skipped) {
-            self.ended(index, clock.unix_ms, Spend::default());
+            self.ended(index, clock.unix_ms);
         }
     }
 
-    /// Sets the step's time, stretches that of the rounds and iterations around it, and adds `spend` to all.
-    fn ended(&mut self, index: usize, unix_ms: i64, spend: Spend) {
+    /// Sets the step's time, and stretches that of the rounds and iterations around it.
+    fn ended(&mut self, index: usize, unix_ms: i64) {
         let mut next = Some(index);
         while let Some(at) = next {
             let step = &mut self.steps[at];
             if at == index || step.state.is_none() {
-                step.elapsed_ms = unix_ms.saturating_sub(step.started_unix_ms).try_into().ok();
+                step.elapsed_ms = Some(self.past.elapsed_ms(step.started_unix_ms, unix_ms));
             }
+            next = step.parent;
+        }
+    }
+
+    /// Adds `spend` to the step and to all around it.
+    fn charge(&mut self, index: usize, spend: Spend) {
+        let mut next = Some(index);
+        while let Some(at) = next {
+            let step = &mut self.steps[at];
             step.spend = step.spend + spend;
             next = step.parent;
         }
@@ -212,7 +263,7 @@ impl Tree {
         self.by_command.insert(command.id, index);
     }
 
-    fn answer(&mut self, command: &Command, clock: Clock, outcome: &Outcome) {
+    fn answer(&mut self, command: &Command, unix_ms: i64, outcome: &Outcome) {
         let Some(index) = self.by_command.remove(&command.id) else { return };
         let step = &mut self.steps[index];
         step.state = Some(StepState::Succeeded);
@@ -235,6 +286,13 @@ impl Tree {
             }
             _ => {}
         }
-        self.ended(index, clock.unix_ms, spend);
+        self.ended(index, unix_ms);
+        self.charge(index, spend);
     }
+}
+
+/// The path of the item or pass of `node` that `path` is, or lies in.
+fn iteration_of<'a>(node: &str, path: &'a str) -> Option<&'a str> {
+    let (index, _) = path.strip_prefix(node)?.strip_prefix('[')?.split_once(']')?;
+    path.get(..node.len() + index.len() + 2)
 }

@@ -4,6 +4,7 @@
 //! once go on a `LocalSet`, and their commits are grouped.
 
 mod buffers;
+mod cores;
 mod embedded;
 mod engine;
 mod fingerprint;
@@ -11,6 +12,7 @@ mod flight;
 mod history;
 mod journal;
 mod new_run;
+mod paid;
 mod records;
 mod replay;
 mod reuse;
@@ -30,6 +32,7 @@ pub use journal::JOURNAL_VERSION;
 pub use journal::approvals::{Approval, Verdict, choose_request};
 pub use journal::runs::{Status, Summary, cancelled as cancelled_run, exists as existing_run, unknown as unknown_run};
 pub use new_run::{NewRun, Reuse, leaves, require_secrets, run_id, variables};
+pub use paid::{PaidCall, PaidCalls};
 pub use replay::Replay;
 pub use reuse::{Blame, Downstream};
 pub use run::{Ending, Run};

@@ -2,15 +2,19 @@
 
 use std::ops::ControlFlow;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
 
-use flow_machine::{Clock, Command, Event, Machine, Outcome, Start};
+use flow_machine::{Clock, Command, Event, Machine, Outcome, Res, Start};
 use flow_telemetry::Origin;
 use rusqlite::Connection;
 
+use crate::cores::{self, Computing};
 use crate::journal::entries::{self, Direction, Entry};
-use crate::journal::{Stored, runs};
+use crate::journal::{Fault, Journal, Stored, runs};
+use crate::run::STEP_TIME;
 use crate::watch::Events;
-use crate::{Position, fingerprint, unix_ms};
+use crate::{PaidCall, PaidCalls, Position, Status, Summary, fingerprint, unix_ms};
 
 /// A machine that is only watched. It numbers the events of a log that is kept elsewhere.
 pub struct Replay {
@@ -24,8 +28,8 @@ impl Replay {
         Replay { machine, events }
     }
 
-    pub fn apply(&mut self, command: u64, clock: Clock, outcome: Outcome) {
-        self.machine.apply(command, clock, outcome);
+    pub fn apply(&mut self, command: u64, clock: Clock, outcome: Outcome, first_unix_ms: Option<i64>) {
+        self.machine.apply_as_of(command, clock, outcome, first_unix_ms);
     }
 
     /// Those since the last call.
@@ -35,7 +39,7 @@ impl Replay {
 }
 
 /// Gives the machine each outcome in the log's order, after `before` has seen it. Returns their number, or `None`
-/// as soon as the machine asks for something else than the log answers.
+/// as soon as the machine asks for something else than the log answers. It keeps its thread until then.
 pub(crate) fn replay(
     db: &Connection,
     run: i64,
@@ -44,18 +48,72 @@ pub(crate) fn replay(
     mut before: impl FnMut(&mut Machine, &Command, &Entry),
 ) -> Stored<Option<i64>> {
     let mut count = 0;
-    let scanned = entries::scan(db, run, Direction::Forwards, |entry| {
-        let same =
-            |command: &Command| command.key == entry.key && fingerprint::matches(command, seed, entry.fingerprint);
-        let Some(command) = machine.command(entry.command).filter(|command| same(command)) else {
-            return ControlFlow::Break(());
-        };
+    let scanned = entries::scan(db, run, Direction::Forwards(0), |entry| {
+        let Some(command) = answered_by(&entry, machine, seed) else { return ControlFlow::Break(()) };
         before(machine, &command, &entry);
-        machine.apply(entry.command, entry.clock, entry.outcome);
+        machine.apply_as_of(entry.command, entry.clock, entry.outcome, entry.first_unix_ms);
         count += 1;
         ControlFlow::Continue(())
     })?;
     Ok(scanned.is_continue().then_some(count))
+}
+
+/// As [`replay`], on a thread that other runs and signals need too. It fails if the run is cancelled meanwhile.
+pub(crate) async fn replay_in_turns(
+    journal: &Journal,
+    run: &Summary,
+    seed: &str,
+    machine: &mut Machine,
+    mut before: impl FnMut(&Machine, &Entry),
+) -> Res<Option<i64>> {
+    let (mut count, mut computing) = (0, None);
+    // Leave to take the next entry, which is one of pure work.
+    let mut granted = None;
+    loop {
+        let (began, mut work, mut fits) = (Instant::now(), None, true);
+        let scanned = journal.read(|db| {
+            if runs::find(db, &run.id)?.status == Status::Cancelled {
+                return Err(Fault::Refused(runs::cancelled(&run.id)));
+            }
+            entries::scan(db, run.num, Direction::Forwards(count), |entry| {
+                let core = granted.take();
+                fits = answered_by(&entry, machine, seed).is_some();
+                work = machine.work(entry.command).filter(|_| core.is_none());
+                if !fits || work.is_some() {
+                    return ControlFlow::Break(());
+                }
+                before(machine, &entry);
+                machine.apply_as_of(entry.command, entry.clock, entry.outcome, entry.first_unix_ms);
+                count += 1;
+                if began.elapsed() < STEP_TIME { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })
+        })?;
+        if !fits || scanned.is_continue() {
+            return Ok(fits.then_some(count));
+        }
+        computing.get_or_insert_with(Computing::begin);
+        tokio::task::yield_now().await;
+        if let Some(work) = work {
+            granted = Some(cores::prepare(work).await);
+        }
+    }
+}
+
+fn answered_by(entry: &Entry, machine: &Machine, seed: &str) -> Option<Arc<Command>> {
+    let command = machine.command(entry.command)?;
+    (command.key == entry.key && fingerprint::matches(&command, seed, entry.fingerprint)).then_some(command)
+}
+
+/// The calls of the run's log that cost something.
+pub(crate) fn paid_calls(db: &Connection, run: &Summary) -> Stored<Vec<PaidCall>> {
+    let start = runs::start_of(db, run)?;
+    let seed = start.seed.clone();
+    let mut paid = PaidCalls::default();
+    replay(db, run.num, &seed, &mut Machine::start(start), |machine, command, entry| {
+        let unix_ms = entry.first_unix_ms.unwrap_or(entry.clock.unix_ms);
+        paid.note(machine, command, entry.fingerprint, &entry.outcome, unix_ms);
+    })?;
+    Ok(paid.calls)
 }
 
 /// Ends the open spans of a run that was cancelled while no process had it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use flow_ir::{Action, Graph, Key, Name, Program};
-use flow_machine::{Machine, Outcome, Res};
+use flow_machine::{Machine, Outcome, Res, Start, Work};
 use flow_protocol::{Answer, ErrorType, FlowError, McpReply};
 use rusqlite::Connection;
 
@@ -34,6 +34,9 @@ impl<'a> Blame<'a> {
         fingerprint: Option<Fingerprint>,
         outcome: &Outcome,
     ) -> ControlFlow<()> {
+        if Work::is_key(key) {
+            return ControlFlow::Continue(());
+        }
         let Blame { error, last, blamed } = self;
         let (last_node, scope, call_failed) =
             last.get_or_insert_with(|| (node.to_owned(), scope_of(key), is_failure(outcome)));
@@ -75,7 +78,7 @@ pub(crate) fn blamed(db: &Connection, run: i64, error: &FlowError) -> Stored<Vec
 /// Gives the first release's answers from stores the fingerprints that are looked for now, before they become seeds.
 pub(crate) fn renew_fingerprints(db: &Connection, run: i64, except: &[Fingerprint]) -> Stored<()> {
     let mut is_old = false;
-    let _ = entries::scan(db, run, Direction::Forwards, |entry| {
+    let _ = entries::scan(db, run, Direction::Forwards(0), |entry| {
         let Outcome::Answer(Answer::Store(reply)) = &entry.outcome else { return ControlFlow::Continue(()) };
         is_old = reply.is_of_first_release();
         ControlFlow::Break(())
@@ -85,7 +88,7 @@ pub(crate) fn renew_fingerprints(db: &Connection, run: i64, except: &[Fingerprin
     }
     let (start, mut renewed) = (runs::start_of(db, &runs::with_number(db, run)?)?, Vec::new());
     let seed = start.seed.clone();
-    replay(db, run, &seed, &mut Machine::start(start), |_, command, entry| {
+    replay(db, run, &seed, &mut Machine::start(Start { takes_turns: false, ..start }), |_, command, entry| {
         let is_kept = entry.fingerprint.is_some_and(|old| !except.contains(&old));
         if is_kept && matches!(entry.outcome, Outcome::Answer(Answer::Store(_))) {
             renewed.push((fingerprint::of(command, &seed), entry.seq));

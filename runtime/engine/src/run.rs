@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use flow_ir::Value;
 use flow_machine::{Clock, Command, Machine, Outcome, Request, Res};
@@ -12,7 +12,8 @@ use flow_protocol::FlowError;
 use flow_telemetry::{Origin, Trace};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::flight::{Flight, Message};
+use crate::cores::Computing;
+use crate::flight::{Flight, Inbox, Message};
 use crate::journal::commit::{Commit, Leave, News};
 use crate::journal::entries::{self, Entry};
 use crate::journal::lease::Lease;
@@ -22,6 +23,10 @@ use crate::{Approval, Handle, Options, Position, Status, Update, fingerprint, un
 
 /// The most outcomes in one step, which bounds its memory.
 const STEP_OUTCOMES: usize = 1024;
+/// After this long a step takes no more outcomes, so that others on its thread go on.
+pub(crate) const STEP_TIME: Duration = Duration::from_millis(20);
+/// A drain does not wait for longer pure work, since stopping that repeats no call.
+const DRAINED_WORK: Duration = Duration::from_millis(400);
 
 #[derive(Debug, PartialEq)]
 pub enum Ending {
@@ -29,7 +34,7 @@ pub enum Ending {
     Finished(Res<Value>),
     /// By [`crate::Engine::cancel`]. The error stands as the run's result.
     Cancelled(FlowError),
-    /// Nothing can go on until a person decides one of these.
+    /// Nothing can go on until a person decides one of these. A run that a server keeps lists none.
     Waiting(Vec<Approval>),
     /// By [`Handle::stop`].
     Stopped,
@@ -47,8 +52,8 @@ pub struct Run {
     messages: UnboundedReceiver<Message>,
     /// When this process took over, and the running time until then.
     since: (Instant, u64),
-    /// Outcomes that are at hand, by their order in an old log and their command.
-    ready: BTreeMap<(i64, u64), (Outcome, Origin)>,
+    /// Outcomes that are at hand, by their order in an old log and their command. Some have a time from that log.
+    ready: BTreeMap<(i64, u64), (Outcome, Origin, Option<i64>)>,
     unstarted: Vec<Arc<Command>>,
     /// The open requests by their command, and the other way round.
     asking: BTreeMap<u64, Approval>,
@@ -58,12 +63,15 @@ pub struct Run {
     busy: bool,
     stopping: bool,
     drain_by: Option<i64>,
+    computing: Option<Computing>,
     /// This process stays its owner while it waits.
     kept: bool,
 }
 
 pub(crate) struct Log {
-    pub lease: Lease,
+    pub run: i64,
+    /// `None` while the run waits in memory.
+    pub lease: Option<Lease>,
     pub journal: Arc<Journal>,
     pub seed: String,
     pub length: i64,
@@ -99,6 +107,7 @@ impl Run {
             busy,
             stopping,
             drain_by: None,
+            computing: None,
             kept: false,
         }
     }
@@ -121,6 +130,35 @@ impl Run {
         Run { kept: true, ..self }
     }
 
+    /// How many commands its machine has given.
+    pub(crate) fn length(&self) -> u64 {
+        self.machine.issued()
+    }
+
+    /// Whether it has nothing to do for this long but sleep.
+    pub(crate) fn rests_for(&self, time: Duration) -> bool {
+        self.computing.is_none() && self.is_idle_until(unix_ms().saturating_add(time.as_millis() as i64))
+    }
+
+    /// Its number in the journal, and its inbox.
+    pub(crate) fn address(&self) -> Option<(i64, Inbox)> {
+        Some((self.log.as_ref()?.run, self.flight.inbox.clone()))
+    }
+
+    /// For a kept run that has ended with [`Ending::Waiting`]. It can then be given to [`Run::take_back`].
+    pub(crate) fn put_down(&mut self) {
+        self.log.iter_mut().for_each(|log| log.lease = None);
+        self.options.watcher = None;
+    }
+
+    pub(crate) fn take_back(mut self, lease: Lease, options: Options) -> Run {
+        if let Some(log) = &mut self.log {
+            log.lease = Some(lease);
+        }
+        self.commit.nudged = true;
+        Run { options, since: (Instant::now(), self.machine.clock().running_ms), busy: true, ..self }
+    }
+
     /// An error is the journal's, and the run can be resumed once that is mended.
     pub async fn finish(mut self) -> Res<Ending> {
         loop {
@@ -132,16 +170,18 @@ impl Run {
 
     /// Waits for outcomes, commits them and starts what follows. After an ending or an error, drop the run.
     pub async fn step(&mut self) -> Res<Option<Ending>> {
-        if !take(&mut self.busy)
-            && let Some(message) = self.messages.recv().await
-        {
-            self.receive(message);
-        }
-        for _ in 0..STEP_OUTCOMES {
+        let first = if take(&mut self.busy) { None } else { self.next_message().await };
+        let began = Instant::now();
+        first.into_iter().for_each(|message| self.receive(message));
+        for _ in (0..STEP_OUTCOMES).take_while(|_| began.elapsed() < STEP_TIME) {
             let Ok(message) = self.messages.try_recv() else { break };
             self.receive(message);
         }
-        self.gather()?;
+        self.gather(began)?;
+        self.computing = self.machine.is_computing().then(|| self.computing.take().unwrap_or_else(Computing::begin));
+        if began.elapsed() >= STEP_TIME {
+            tokio::task::yield_now().await;
+        }
         let news = self.write().await?;
         for event in self.events.take() {
             self.tell(Update::Event(event));
@@ -156,7 +196,8 @@ impl Run {
         }
         news.approvals.into_iter().for_each(|approval| self.hear(approval, news.left));
         if news.left {
-            return Ok(Some(Ending::Waiting(take(&mut self.asking).into_values().collect())));
+            let listed = if self.kept { Vec::new() } else { take(&mut self.asking).into_values().collect() };
+            return Ok(Some(Ending::Waiting(listed)));
         }
         if self.stopping {
             return Ok(Some(Ending::Stopped));
@@ -166,14 +207,29 @@ impl Run {
         if self.ready.is_empty() {
             let running_ms = self.clock().running_ms;
             for command in take(&mut self.unstarted).into_iter().filter(|it| self.machine.command(it.id).is_some()) {
-                self.flight.start(command, running_ms);
+                match self.machine.work(command.id) {
+                    Some(work) => self.flight.start_work(command, work),
+                    None => self.flight.start(command, running_ms),
+                }
             }
         }
-        let is_idle = |until| !self.busy && self.messages.is_empty() && self.flight.is_idle_until(until);
-        if self.drain_by.is_some_and(is_idle) {
+        let may_stop = self.computing.as_ref().is_none_or(|computing| computing.elapsed() >= DRAINED_WORK);
+        if may_stop && self.drain_by.is_some_and(|deadline| self.is_idle_until(deadline)) {
             return Ok(Some(Ending::Stopped));
         }
         Ok(None)
+    }
+
+    async fn next_message(&mut self) -> Option<Message> {
+        match self.drain_by.is_some() && self.computing.is_some() {
+            true => tokio::time::timeout(DRAINED_WORK, self.messages.recv()).await.ok().flatten(),
+            false => self.messages.recv().await,
+        }
+    }
+
+    /// Apart from pure work.
+    fn is_idle_until(&self, unix_ms: i64) -> bool {
+        !self.busy && (self.messages.is_empty() || self.computing.is_some()) && self.flight.is_idle_until(unix_ms)
     }
 
     fn clock(&self) -> Clock {
@@ -189,7 +245,8 @@ impl Run {
 
     fn receive(&mut self, message: Message) {
         match message {
-            Message::Done(command, outcome) => self.apply(&command, outcome, Origin::Live),
+            Message::Done(command, outcome) => self.apply(&command, outcome, Origin::Live, None),
+            Message::Turn(command, _core) => self.apply(&command, Outcome::Elapsed, Origin::Live, None),
             Message::Progress(command, progress) => self.tell(Update::Progress(command, progress)),
             Message::Verdict(request, verdict) => self.commit.verdicts.push((request, verdict)),
             Message::Nudge => self.commit.nudged = true,
@@ -199,7 +256,7 @@ impl Run {
         }
     }
 
-    fn apply(&mut self, command: &Command, outcome: Outcome, origin: Origin) {
+    fn apply(&mut self, command: &Command, outcome: Outcome, origin: Origin, first_unix_ms: Option<i64>) {
         self.close(command.id);
         let clock = self.clock();
         let wanted = self.machine.command(command.id).is_some();
@@ -207,14 +264,14 @@ impl Run {
             && (wanted || matches!(outcome, Outcome::Answer(_)))
         {
             let list = if wanted { &mut self.commit.entries } else { &mut self.commit.spare };
-            list.push(Entry::new(log.length, command, &log.seed, clock, &outcome));
+            list.push(Entry { first_unix_ms, ..Entry::new(log.length, command, &log.seed, clock, &outcome) });
             log.length += i64::from(wanted);
             if let Outcome::Answer(answer) = &outcome {
                 self.commit.files.extend(answer.files().into_iter().cloned());
             }
         }
         self.trace.outcome(&self.machine, command.id, clock, &outcome, origin);
-        self.machine.apply(command.id, clock, outcome);
+        self.machine.apply_as_of(command.id, clock, outcome, first_unix_ms);
     }
 
     /// Forgets a command, and gives the id of its request if it had one.
@@ -228,7 +285,7 @@ impl Run {
     }
 
     /// Sorts the machine's new commands, and answers those whose outcomes are at hand.
-    fn gather(&mut self) -> Res<()> {
+    fn gather(&mut self, began: Instant) -> Res<()> {
         for taken in 0.. {
             let changes = self.machine.changes();
             for command in changes.cancelled {
@@ -236,10 +293,11 @@ impl Run {
                 self.commit.withdrawn.extend(request);
             }
             changes.started.into_iter().try_for_each(|command| self.admit(command))?;
-            let Some(next) = self.ready.first_entry().filter(|_| taken < STEP_OUTCOMES) else { break };
-            let ((_, id), (outcome, origin)) = next.remove_entry();
+            let has_room = || taken == 0 || (taken < STEP_OUTCOMES && began.elapsed() < STEP_TIME);
+            let Some(next) = self.ready.first_entry().filter(|_| has_room()) else { break };
+            let ((_, id), (outcome, origin, first_unix_ms)) = next.remove_entry();
             if let Some(command) = self.machine.command(id) {
-                self.apply(&command, outcome, origin);
+                self.apply(&command, outcome, origin, first_unix_ms);
             }
         }
         Ok(())
@@ -248,16 +306,18 @@ impl Run {
     fn admit(&mut self, command: Arc<Command>) -> Res<()> {
         if let Some(log) = self.log.as_ref().filter(|log| log.has_seeds)
             && let Some(fingerprint) = fingerprint::of(&command, &log.seed)
-            && let Some((order, outcome)) = log.journal.read(|db| entries::seed(db, log.lease.run, fingerprint))?
+            && let Some((order, outcome, first_unix_ms)) =
+                log.journal.read(|db| entries::seed(db, log.run, fingerprint))?
         {
-            self.ready.insert((order, command.id), (outcome, Origin::Reused));
+            self.ready.insert((order, command.id), (outcome, Origin::Reused, first_unix_ms));
             return Ok(());
         }
         match &command.request {
             Request::Approval(_) if self.log.is_none() && !self.options.stay => {
                 let message =
                     "this needs a person's decision, and a run with no journal can get one only on a terminal";
-                self.ready.insert((0, command.id), (Outcome::Failed(FlowError::configuration(message)), Origin::Live));
+                self.ready
+                    .insert((0, command.id), (Outcome::Failed(FlowError::configuration(message)), Origin::Live, None));
             }
             Request::Approval(question) => {
                 let approval = Approval { node: command.node.to_string(), question: question.clone(), verdict: None };
@@ -293,10 +353,10 @@ impl Run {
         if commit.is_empty() {
             return Ok(News::default());
         }
-        let (run, wanted_to_leave) = (log.lease.run, commit.leave.is_some());
+        let (run, wanted_to_leave) = (log.run, commit.leave.is_some());
         let place = if self.options.alone && !self.flight.has_calls() { Place::Here } else { Place::Queue };
         let news = log.journal.write_at(place, move |db, owner| commit.write(db, owner, run)).await?;
-        log.lease.released = news.left;
+        log.lease.iter_mut().for_each(|lease| lease.released = news.left);
         self.busy = wanted_to_leave;
         Ok(news)
     }
@@ -305,11 +365,13 @@ impl Run {
     fn hear(&mut self, approval: Approval, leaving: bool) {
         let Some(&command) = self.requests.get(&approval.question.id) else { return };
         match approval.verdict {
-            Some(verdict) => drop(self.ready.entry((0, command)).or_insert((verdict.into(), Origin::Live))),
+            Some(verdict) => drop(self.ready.entry((0, command)).or_insert((verdict.into(), Origin::Live, None))),
             None => {
                 self.asking.insert(command, approval.clone());
-                if !leaving {
+                if !leaving || self.kept {
                     self.flight.expire(command, approval.question.id.clone(), approval.question.deadline_unix_ms);
+                }
+                if !leaving {
                     self.tell(Update::Asking(approval));
                 }
             }

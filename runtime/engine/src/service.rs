@@ -26,6 +26,12 @@ pub trait Service: Send + Sync + 'static {
     /// All that is known of a run without replaying it.
     async fn state(&self, id: &str) -> Res<RunState>;
 
+    /// As [`Service::state`], after a decision of `request`. Of over 100 requests, it may give only that one and the
+    /// oldest 100 that wait.
+    async fn state_after(&self, id: &str, _request: &str) -> Res<RunState> {
+        self.state(id).await
+    }
+
     /// The program that the run started with.
     async fn program(&self, id: &str) -> Res<Arc<Program>>;
 

@@ -13,9 +13,6 @@ use crate::run::{Pending, Run};
 use crate::scope::{Scope, short_hash};
 use crate::{Clock, Decision, Event, EventKind, Outcome, Question, Request, Res, Spend};
 
-/// After this many nodes and passes with no outcome, the host gets a turn, so that timeouts and cancelling still work.
-const STEPS_BETWEEN_TURNS: u32 = 20_000;
-
 #[derive(Clone)]
 pub struct Cx {
     pub(crate) run: Rc<Run>,
@@ -204,7 +201,8 @@ impl Cx {
             && !self.run.abandoned.get()
         {
             let (node, scope) = (self.node().clone(), self.path().clone());
-            observer.event(Event { node, scope, clock: self.clock(), kind: kind() });
+            let clock = Clock { unix_ms: self.run.event_unix_ms.get(), ..self.clock() };
+            observer.event(Event { node, scope, clock, kind: kind() });
         }
     }
 
@@ -223,18 +221,6 @@ impl Cx {
             (Port::Error, error) => Err(read_error(&error)),
             answer => Ok(answer),
         })
-    }
-
-    pub(crate) fn count_step(&self) {
-        self.run.steps.set(self.run.steps.get().saturating_add(1));
-    }
-
-    /// Gives the host a turn if the run has computed for long without one.
-    pub(crate) async fn breathe(&self) {
-        self.count_step();
-        if self.run.steps.get() > STEPS_BETWEEN_TURNS {
-            self.timer(self.clock().running_ms).await;
-        }
     }
 }
 

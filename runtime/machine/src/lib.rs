@@ -15,6 +15,7 @@ mod machine;
 mod media;
 mod memory;
 mod model;
+mod pace;
 mod pii;
 mod run;
 mod schedule;
@@ -32,8 +33,9 @@ pub use flow_eval::{
     Evaluator, ITEM_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH, Mismatch, Reader, Res, check_json_size,
     parse_json, render, validate,
 };
-pub use graph::MAX_NESTING;
-pub use machine::{MACHINE_VERSION, Machine, Start};
+pub use graph::{Computation, MAX_NESTING};
+pub use machine::{MACHINE_VERSION, Machine, Past, Start};
+pub use pace::{MAX_ITEMS_AT_ONCE, Work};
 pub use schedule::schedule_input;
 pub use scope::Spend;
 pub use tasks::{join_all, try_join_all};

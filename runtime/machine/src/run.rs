@@ -7,9 +7,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use crate::graph::Plans;
+use crate::graph::{Computations, Plans};
+use crate::pace::Pace;
 use crate::scope::{Activity, Scope};
-use crate::{Changes, Clock, Command, Cx, Evaluator, Mocks, Observer, Outcome, Request};
+use crate::{Changes, Clock, Command, Cx, Evaluator, Mocks, Observer, Outcome, Past, Request, Start};
 
 pub(crate) struct Run {
     pub evaluator: Evaluator,
@@ -21,13 +22,41 @@ pub(crate) struct Run {
     pub flow: flow_ir::Key,
     pub seed: String,
     pub clock: Cell<Clock>,
+    /// The time that events bear. It is behind the clock while a resumed run does again what it did before.
+    pub event_unix_ms: Cell<i64>,
+    pub past: Past,
     pub observer: Option<Rc<dyn Observer>>,
     pub mocks: Option<Rc<dyn Mocks>>,
     /// The host has let go, so what is dropped now was not cancelled.
     pub abandoned: Cell<bool>,
-    /// Nodes and passes started since the last outcome.
-    pub steps: Cell<u32>,
+    pub pace: Pace,
+    pub computations: Computations,
     pub commands: RefCell<Commands>,
+}
+
+impl Run {
+    pub fn new(start: Start) -> Run {
+        let Start { program, flow, input: _, env, seed, clock, past, takes_turns, observer, mocks } = start;
+        let evaluator = Evaluator::new(program.clone(), env.clone());
+        Run {
+            computations: Computations::new(&evaluator, program, env),
+            evaluator,
+            plans: Default::default(),
+            listings: Default::default(),
+            working_memories: Default::default(),
+            writes: Default::default(),
+            flow,
+            seed,
+            clock: Cell::new(clock),
+            event_unix_ms: Cell::new(past.started_unix_ms.unwrap_or(clock.unix_ms)),
+            past,
+            observer,
+            mocks,
+            abandoned: Cell::new(false),
+            pace: Pace::new(takes_turns),
+            commands: RefCell::default(),
+        }
+    }
 }
 
 /// The commands that wait for an outcome.
@@ -82,7 +111,7 @@ impl Commands {
 pub(crate) struct Pending {
     run: Rc<Run>,
     scope: Rc<Scope>,
-    id: u64,
+    pub id: u64,
     activity: Option<Activity>,
 }
 

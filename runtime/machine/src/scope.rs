@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use flow_ir::{Name, Value};
 use flow_protocol::{Answer, Charge, Model, Usage};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::eval::int;
 use crate::limits::Limits;
 
 /// The tokens and cost of everything inside a scope.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Spend {
     pub usage: Usage,
     /// `None` once a model without a price was called.
@@ -83,6 +85,11 @@ pub(crate) struct Scope {
 impl Scope {
     pub fn root() -> Scope {
         Scope { commands: Some(Cell::new(0)), ..Scope::default() }
+    }
+
+    /// A place that stands alone.
+    pub fn at(path: Arc<str>) -> Scope {
+        Scope { path, ..Scope::root() }
     }
 
     pub fn node(self: &Rc<Self>, name: &Name) -> Scope {

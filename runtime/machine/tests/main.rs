@@ -5,6 +5,7 @@ mod expressions;
 mod graph;
 mod memory;
 mod options;
+mod pace;
 mod soundness;
 mod support;
 mod types;

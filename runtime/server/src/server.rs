@@ -109,12 +109,17 @@ impl Server {
 
     /// The run, once it has ended or waits for a person, or after `patience`, or when the server stops.
     pub(crate) async fn state_within(&self, id: &str, patience: Duration) -> Res<RunState> {
+        self.settle_within(id, patience).await?;
+        self.service.state(id).await
+    }
+
+    pub(crate) async fn settle_within(&self, id: &str, patience: Duration) -> Res<()> {
         if !patience.is_zero() {
             let settled = tokio::time::timeout(patience, self.service.settled(id));
             if let Some(Ok(settled)) = self.drained.run_until_cancelled(settled).await {
                 settled?;
             }
         }
-        self.service.state(id).await
+        Ok(())
     }
 }

@@ -41,6 +41,8 @@ struct State {
     run: Name,
     /// The seed and the start of the log. A failed run that is resumed has a new log, and so new spans.
     log: String,
+    /// The events of a resumed run keep their first times, which its new spans must not reach back to.
+    log_unix_ms: i64,
     trace: TraceId,
     parent: Option<SpanId>,
     tree: Tree,
@@ -81,6 +83,7 @@ impl Trace {
             exporter,
             run: run.into(),
             log: format!("{} {}", start.seed, start.clock.unix_ms),
+            log_unix_ms: start.clock.unix_ms,
             trace,
             parent: parent.map(|parent| parent.span_id()),
             tree,
@@ -149,6 +152,7 @@ impl State {
 
     fn send(&mut self) {
         for mut span in std::mem::take(&mut self.tree.ended) {
+            span.start_unix_ms = span.start_unix_ms.max(self.log_unix_ms);
             span.set("flow.run.id", self.run.clone());
             let (id, mut events) = (self.span_id(span.number), SpanEvents::default());
             events.events = span.events;

@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use flow_engine::{Fingerprint, Verdict};
+use flow_engine::{Fingerprint, PaidCall, Verdict};
 use flow_ir::{IR_VERSION, Key, Name, Program, Record};
-use flow_machine::{Clock, Decision, MACHINE_VERSION, Outcome, Question, Res, Start};
+use flow_machine::{Clock, Decision, MACHINE_VERSION, Outcome, Past, Question, Res, Start};
 use flow_protocol::FlowError;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -48,10 +48,18 @@ pub struct Input {
 pub struct Head {
     /// The version of the machine that the log is for.
     pub machine: u32,
+    /// As in [`Start`]. A history that lacks it was written without turns.
+    #[serde(default)]
+    pub takes_turns: bool,
     pub card: Card,
     pub traceparent: Option<String>,
     /// Of the log that was given up when the run was resumed.
     pub earlier: Option<Begun>,
+    #[serde(default)]
+    pub past: Past,
+    /// The paid calls that earlier logs failed on.
+    #[serde(default)]
+    pub failed_calls: Vec<PaidCall>,
     pub begun: Option<Begun>,
     /// The own task queue of the worker that holds the run's local processes.
     pub home: Option<String>,
@@ -81,6 +89,8 @@ pub struct Begun {
     pub env: BTreeMap<Name, String>,
     pub unix_ms: i64,
     pub has_store: bool,
+    #[serde(default)]
+    pub takes_turns: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -91,15 +101,22 @@ pub struct Entry<O = Outcome> {
     pub node: Arc<str>,
     pub fingerprint: Option<Fingerprint>,
     pub unix_ms: i64,
+    /// When it came in an earlier log of this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_unix_ms: Option<i64>,
     pub outcome: O,
 }
 
 /// An outcome from an earlier log.
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Seed {
     pub fingerprint: Fingerprint,
     pub node: Arc<str>,
     pub outcome: Outcome,
+    /// When it came in an earlier log of this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_unix_ms: Option<i64>,
 }
 
 /// What one turn of the workflow added to the log. It rides on the turn's first activity, or else in the memo.
@@ -197,9 +214,9 @@ impl Input {
 }
 
 impl Begun {
-    pub fn start(&self, program: Arc<Program>, flow: Key, arguments: Record) -> Start {
+    pub fn start(&self, program: Arc<Program>, flow: Key, arguments: Record, past: Past) -> Start {
         let (env, seed, clock) = (self.env.clone(), self.seed.clone(), self.clock(self.unix_ms));
-        Start { env, seed, clock, ..Start::new(program, flow, arguments) }
+        Start { env, seed, clock, past, takes_turns: self.takes_turns, ..Start::new(program, flow, arguments) }
     }
 
     /// A cluster never stops a run, so all time is running time.
@@ -210,8 +227,8 @@ impl Begun {
 
 impl<O> Entry<O> {
     pub fn with<P>(&self, outcome: P) -> Entry<P> {
-        let Entry { command, fingerprint, unix_ms, .. } = *self;
-        Entry { command, key: self.key.clone(), node: self.node.clone(), fingerprint, unix_ms, outcome }
+        let Entry { command, fingerprint, unix_ms, first_unix_ms, .. } = *self;
+        Entry { command, key: self.key.clone(), node: self.node.clone(), fingerprint, unix_ms, first_unix_ms, outcome }
     }
 }
 

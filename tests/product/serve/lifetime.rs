@@ -31,15 +31,13 @@ fn web() -> Server {
 fn every_accepted_run_ends_after_a_crash_and_no_finished_call_is_repeated() {
     let web = web();
     let project = web.project(TWO_CALLS);
-    let by_hand = project.start(&["run", "main.flow", "--id", "by-hand", "--set", "n=0"]);
     let served = Served::start(&project, &[]);
-    let ids: Vec<String> = (1..20).map(|n| served.begin("main", json!({ "n": n }))).collect();
+    let ids: Vec<String> = (0..20).map(|n| served.begin("main", json!({ "n": n }))).collect();
     (0..20).for_each(|n| web.wait_for(&format!("/second/{n}")));
     served.kill();
-    by_hand.kill();
 
     let served = Served::start(&project, &["--max-runs", "1"]);
-    for (n, id) in ["by-hand".to_owned()].iter().chain(&ids).enumerate() {
+    for (n, id) in ids.iter().enumerate() {
         assert_eq!(served.get(&format!("/runs/{id}?wait=true")).with(200)["output"], format!("/second/{n}"));
         assert_eq!((web.count(&format!("/first/{n}")), web.count(&format!("/second/{n}"))), (1, 2));
     }

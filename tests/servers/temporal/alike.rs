@@ -131,6 +131,43 @@ fn branches_and_handled_failures() {
 }
 
 #[test]
+fn a_resumed_run_keeps_its_times_and_spending() {
+    let source = r#"
+        flow main() -> int {
+          node first: llm { ai <- ai, prompt: "One" }
+          node second: llm<{ n: int }> { ai <- ai, prompt: first.response }
+          output: second.value.n
+        }"#;
+    alike(source, echo, |session| {
+        session.run("").with_code(1);
+        let first = session.unrecorded("show ID --json").output()["steps"][0].clone();
+        for _ in 0..2 {
+            session.flow("resume ID").with_code(1);
+            let run = session.flow("show ID --json").output();
+            assert_eq!((&run["steps"][0], &run["totalTokens"]), (&first, &json!(15 * session.server.count(CHAT))));
+        }
+    });
+}
+
+#[test]
+fn pure_work_takes_turns_and_meets_its_timeout() {
+    let source = r#"
+        flow main(n: int) -> int {
+          let xs = range(n)
+          node each: for x in xs { timeout: 1m, output: len([y for y in xs if y == x]) }
+          output: sum(each) + len([x for x in xs if len([y for y in xs if y == x]) == 1])
+        }
+        flow endless(n: int) {
+          let xs = range(n)
+          node each: for x in xs { timeout: 100ms, output: len([y for y in xs if y == x]) }
+        }"#;
+    alike(source, echo, |session| {
+        assert_eq!(session.run("--set n=600").output(), 1200);
+        session.unrecorded("run main.flow --flow endless --set n=5000").error("RUN_TIMEOUT");
+    });
+}
+
+#[test]
 fn a_failed_run_is_resumed_from_the_call_that_failed() {
     let source = r#"
         flow main() -> string {

@@ -1,34 +1,23 @@
-//! The threads that runs live on, and one run's stay there.
+//! One run's stay in the server, from when it is taken up until it ends or waits.
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use flow_machine::Res;
 use flow_protocol::FlowError;
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
-use tokio::task::{LocalSet, spawn_local};
 
-use super::Shared;
 use super::feed::Feed;
+use super::recovery::Probation;
+use super::{Shared, waiting};
+use crate::engine::Adopted;
+use crate::journal::runs::MOST_CRASHES;
 use crate::{Ending, NewRun, Notice, Options, Run, Status, locked};
-
-/// As much as a program's main thread has, where `flow run` keeps its run.
-const STACK_BYTES: usize = 8 << 20;
-/// At least two, so that one long computation does not hold up every run.
-const THREADS: (usize, usize) = (2, 8);
-
-pub(super) struct Threads {
-    queues: Vec<UnboundedSender<Job>>,
-    next: AtomicUsize,
-}
 
 pub(super) enum Opening {
     Start(Box<NewRun>),
     Resume,
-    /// Unless it has ended, or another process has it.
+    /// Unless it has ended, another process has it, or it is no server's.
     Adopt,
 }
 
@@ -39,60 +28,92 @@ pub(super) struct Slot {
     pub feed: Arc<Feed>,
 }
 
-struct Job {
+pub(super) struct Job {
     slot: Slot,
     opening: Opening,
     opened: oneshot::Sender<Res<bool>>,
-}
-
-impl Threads {
-    /// Calls are made on the current runtime, and only the machines stay on these threads.
-    pub fn start() -> Res<Threads> {
-        let count = thread::available_parallelism().map_or(1, usize::from).clamp(THREADS.0, THREADS.1);
-        let queues = (0..count).map(|_| {
-            let (queue, mut jobs) = unbounded_channel::<Job>();
-            let runtime = tokio::runtime::Handle::current();
-            let work = async move {
-                while let Some(job) = jobs.recv().await {
-                    spawn_local(job.run());
-                }
-            };
-            let thread = thread::Builder::new().name("runs".to_owned()).stack_size(STACK_BYTES);
-            thread.spawn(move || runtime.block_on(LocalSet::new().run_until(work))).map(|_| queue)
-        });
-        let queues = queues.collect::<Result<_, _>>();
-        let queues = queues.map_err(|error| FlowError::internal(format!("cannot start a thread: {error}")))?;
-        Ok(Threads { queues, next: AtomicUsize::new(0) })
-    }
 }
 
 impl Slot {
     /// Gives whether the run was taken up. It goes on even if this future is dropped unpolled.
     pub fn open(self, opening: Opening) -> impl Future<Output = Res<bool>> + use<> {
         let (shared, (opened, answer)) = (self.shared.clone(), oneshot::channel());
-        let Threads { queues, next } = &shared.threads;
-        drop(queues[next.fetch_add(1, Ordering::Relaxed) % queues.len()].send(Job { slot: self, opening, opened }));
+        let task = shared.waiting.take(&self.id).filter(|_| matches!(opening, Opening::Adopt));
+        let job = Job { slot: self, opening, opened };
+        let unsent = match task {
+            Some(task) => task.send(job).err(),
+            None => Some(job),
+        };
+        unsent.into_iter().for_each(|job| shared.threads.send(job));
         async { answer.await.unwrap_or_else(|_| Err(FlowError::internal("taking up the run ended in a panic"))) }
     }
 
-    async fn take_up(&self, opening: Opening) -> Res<Option<Run>> {
+    async fn take_up(&self, opening: Opening, in_memory: Option<Run>) -> Res<Option<(Run, Option<Probation>)>> {
         let (engine, feed) = (&self.shared.engine, self.feed.clone());
         let watcher = Rc::new(move |update| feed.tell(update));
         let options = Options { watcher: Some(watcher), events: true, ..Options::default() };
+        // A replay may be long, and the next server begins it anew.
+        let draining = &self.shared.draining;
         let run = match opening {
-            Opening::Start(new) => Some(engine.start(*new, options).await?),
-            Opening::Resume => Some(engine.resume(&self.id, options).await?),
-            Opening::Adopt => engine.adopt(&self.id, options).await?,
+            Opening::Start(new) => Some((engine.start(*new, options).await?, None)),
+            Opening::Resume => {
+                draining.run_until_cancelled(engine.resume(&self.id, options)).await.transpose()?.map(|run| (run, None))
+            }
+            Opening::Adopt => draining.run_until_cancelled(self.adopt(options, in_memory)).await.transpose()?.flatten(),
         };
-        if let Some(run) = &run {
+        if let Some((run, _)) = &run {
             self.feed.open(run.handle(), run.position());
             self.shared.drain_by.get().inspect(|deadline| run.handle().drain(**deadline));
         }
-        Ok(run.map(Run::kept_while_waiting))
+        Ok(run.map(|(run, probation)| (run.kept_while_waiting(), probation)))
     }
 
-    async fn attend(self, run: Run) {
-        let status = match run.finish().await {
+    async fn adopt(&self, options: Options, in_memory: Option<Run>) -> Res<Option<(Run, Option<Probation>)>> {
+        let (shared, id) = (&self.shared, &self.id);
+        let probation = match shared.summary(id).await? {
+            run if run.status == Status::Interrupted => Some(shared.recovery.admit(&run, shared.journal.clone()).await),
+            _ => None,
+        };
+        Ok(match shared.engine.adopt(id, options, in_memory).await? {
+            Adopted::Run(run) => Some((*run, probation)),
+            Adopted::Nothing => None,
+            Adopted::SetAside => {
+                (shared.warn)(&format!(
+                    "run {id} is set aside: it was at work each of the last {} times that a server died. \
+                     To try it again: flow resume {id}",
+                    MOST_CRASHES + 1
+                ));
+                None
+            }
+        })
+    }
+
+    async fn finish(run: &mut Run, mut probation: Option<Probation>) -> Res<Ending> {
+        loop {
+            if let Some(ending) = run.step().await? {
+                return Ok(ending);
+            }
+            drop(probation.take_if(|probation| probation.can_end(run)));
+        }
+    }
+
+    /// Gives the run back if it has waited in memory, with the job that takes it up again.
+    async fn attend(self, mut run: Run, probation: Option<Probation>) -> Option<(Job, Run)> {
+        let ending = Slot::finish(&mut run, probation).await;
+        if matches!(ending, Ok(Ending::Waiting(_))) && run.length() >= waiting::FROM_COMMANDS {
+            run.put_down();
+            let job = self.shared.waiting.stay(&self.id);
+            self.feed.send(&Notice::Status(Status::Waiting));
+            drop(self);
+            return Some((job.await?, run));
+        }
+        drop(run);
+        self.report(ending).await;
+        None
+    }
+
+    async fn report(&self, ending: Res<Ending>) {
+        let status = match ending {
             Ok(Ending::Finished(Ok(_))) => Status::Succeeded,
             Ok(Ending::Finished(Err(_))) => Status::Failed,
             Ok(Ending::Cancelled(_)) => Status::Cancelled,
@@ -113,16 +134,24 @@ impl Drop for Slot {
 }
 
 impl Job {
-    async fn run(self) {
+    pub async fn run(self) {
+        let mut next = self.carry_out(None).await;
+        while let Some((job, run)) = next {
+            next = job.carry_out(Some(run)).await;
+        }
+    }
+
+    async fn carry_out(self, in_memory: Option<Run>) -> Option<(Job, Run)> {
         let Job { slot, opening, opened } = self;
-        match slot.take_up(opening).await {
-            Ok(Some(run)) => {
+        match slot.take_up(opening, in_memory).await {
+            Ok(Some((run, probation))) => {
                 drop(opened.send(Ok(true)));
-                slot.attend(run).await;
+                slot.attend(run, probation).await
             }
             other => {
                 drop(slot);
                 drop(opened.send(other.map(|_| false)));
+                None
             }
         }
     }

@@ -4,8 +4,11 @@ mod events;
 mod feed;
 mod host;
 mod recall;
+mod recovery;
 mod service;
 mod sweep;
+mod threads;
+mod waiting;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -17,10 +20,14 @@ use flow_machine::Res;
 use flow_protocol::{ErrorType, FlowError};
 use rusqlite::Connection;
 use tokio::sync::{Notify, Semaphore};
+use tokio_util::sync::CancellationToken;
 
 use self::feed::Feed;
-use self::host::{Slot, Threads};
+use self::host::Slot;
+use self::recovery::Recovery;
 use self::sweep::Later;
+use self::threads::Threads;
+use self::waiting::Waiting;
 use crate::journal::{Journal, Stored, runs};
 use crate::{Engine, OnEnd, Summary, locked};
 
@@ -42,6 +49,8 @@ struct Shared {
     threads: Threads,
     at_work: Mutex<HashMap<String, Arc<Feed>>>,
     later: Mutex<HashMap<String, Later>>,
+    waiting: Waiting,
+    recovery: Recovery,
     /// Wakes the sweep early.
     decided: Notify,
     reads: Arc<Semaphore>,
@@ -51,6 +60,7 @@ struct Shared {
     on_end: OnceLock<OnEnd>,
     /// Set by a drain, in Unix milliseconds.
     drain_by: OnceLock<i64>,
+    draining: CancellationToken,
 }
 
 enum NoSlot {
@@ -72,12 +82,15 @@ impl Embedded {
             threads: Threads::start()?,
             at_work: Mutex::default(),
             later: Mutex::default(),
+            waiting: Waiting::default(),
+            recovery: Recovery::default(),
             decided: Notify::new(),
             reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
             replays: Arc::new(Semaphore::new(READS_AT_ONCE)),
             recalls: Arc::new(Semaphore::new(READS_AT_ONCE)),
             on_end: OnceLock::new(),
             drain_by: OnceLock::new(),
+            draining: CancellationToken::new(),
         })))
     }
 }

@@ -10,12 +10,13 @@ use flow_machine::{Decision, Res};
 use flow_protocol::FlowError;
 use futures::StreamExt;
 use futures::stream::BoxStream;
+use rusqlite::Connection;
 use tokio_util::io::ReaderStream;
 
 use super::host::Opening;
 use super::sweep::Later;
 use super::{Embedded, NoSlot, POLL, blocking, events};
-use crate::journal::{approvals, queries, runs};
+use crate::journal::{Stored, approvals, queries, runs};
 use crate::{
     Approval, Counts, Filter, Handle, History, Loaded, NewRun, Notice, OnEnd, Position, RunState, Service, Status,
     Summary, Warn, history, locked, run_id, unix_ms,
@@ -23,6 +24,8 @@ use crate::{
 
 /// How long a run that is told to stop may take to record what it has.
 const LAST_COMMIT: Duration = Duration::from_secs(3);
+/// In the answer to a decision, so that its cost does not grow with the run.
+const LISTED_REQUESTS: u32 = 100;
 const CHUNK_BYTES: usize = 64 << 10;
 
 #[async_trait]
@@ -49,13 +52,12 @@ impl Service for Embedded {
     }
 
     async fn state(&self, id: &str) -> Res<RunState> {
-        let (id, home) = (id.to_owned(), self.0.journal.home().to_owned());
-        let state = self.0.reading(move |db| {
-            let summary = runs::find(db, &id)?.observed(&home);
-            let (arguments, result) = (runs::arguments_of(db, &summary)?, runs::result_of(db, &summary)?);
-            Ok(RunState { arguments, result, approvals: approvals::all(db, summary.num)?, summary })
-        });
-        state.await
+        self.state_with(id, approvals::all).await
+    }
+
+    async fn state_after(&self, id: &str, request: &str) -> Res<RunState> {
+        let request = request.to_owned();
+        self.state_with(id, move |db, run| approvals::beside(db, run, &request, LISTED_REQUESTS)).await
     }
 
     async fn program(&self, id: &str) -> Res<Arc<Program>> {
@@ -111,8 +113,10 @@ impl Service for Embedded {
     }
 
     async fn decide(&self, id: &str, request: Option<String>, decision: Decision) -> Res<Approval> {
-        let (engine, run) = (self.0.engine.clone(), id.to_owned());
-        blocking(move || engine.check_secrets(&run)).await?;
+        if !self.0.waiting.has(id) {
+            let (engine, run) = (self.0.engine.clone(), id.to_owned());
+            blocking(move || engine.check_secrets(&run)).await?;
+        }
         let approval = self.0.engine.decide(id, request, decision).await?;
         if self.summary(id).await?.status == Status::Interrupted {
             locked(&self.0.later).insert(id.to_owned(), Later(Instant::now(), None));
@@ -124,6 +128,7 @@ impl Service for Embedded {
     async fn cancel(&self, id: &str) -> Res<()> {
         let feed = self.0.feed(id).filter(|feed| feed.handle().is_some());
         self.0.engine.cancel(id).await?;
+        drop(self.0.waiting.take(id));
         if feed.is_none() {
             self.0.report_end(id).await;
         }
@@ -177,6 +182,7 @@ impl Service for Embedded {
     async fn drain(&self, grace: Duration) {
         let grace_ms = i64::try_from(grace.as_millis()).unwrap_or(i64::MAX);
         let deadline = *self.0.drain_by.get_or_init(|| unix_ms().saturating_add(grace_ms));
+        self.0.draining.cancel();
         self.tell_all(|run| run.drain(deadline), grace).await;
         self.tell_all(Handle::stop, LAST_COMMIT).await;
         self.0.effects.shutdown().await;
@@ -184,6 +190,20 @@ impl Service for Embedded {
 }
 
 impl Embedded {
+    async fn state_with(
+        &self,
+        id: &str,
+        requests: impl FnOnce(&Connection, i64) -> Stored<Vec<Approval>> + Send + 'static,
+    ) -> Res<RunState> {
+        let (id, home) = (id.to_owned(), self.0.journal.home().to_owned());
+        let state = self.0.reading(move |db| {
+            let summary = runs::find(db, &id)?.observed(&home);
+            let (arguments, result) = (runs::arguments_of(db, &summary)?, runs::result_of(db, &summary)?);
+            Ok(RunState { arguments, result, approvals: requests(db, summary.num)?, summary })
+        });
+        state.await
+    }
+
     /// Then waits for the runs to leave, but not for longer than `patience`.
     async fn tell_all(&self, tell: impl Fn(&Handle), patience: Duration) {
         let feeds: Vec<_> = locked(&self.0.at_work).values().cloned().collect();

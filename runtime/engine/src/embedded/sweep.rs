@@ -31,7 +31,10 @@ impl Shared {
                 locked(&self.later).remove(&id);
                 let (shared, opened) = (self.clone(), slot.open(Opening::Adopt));
                 tokio::spawn(async move {
-                    if let Some(error) = opened.await.err().filter(|error| error.error_type != ErrorType::NotFound) {
+                    // It was pruned or cancelled meanwhile.
+                    let is_gone =
+                        |error: &FlowError| matches!(error.error_type, ErrorType::NotFound | ErrorType::Conflict);
+                    if let Some(error) = opened.await.err().filter(|error| !is_gone(error)) {
                         shared.retry_later(&id, &error, pause);
                     }
                 });

@@ -53,6 +53,25 @@ pub(crate) fn all(db: &Connection, run: i64) -> Stored<Vec<Approval>> {
     select(db, "run = ?", [run])
 }
 
+/// All of them if there are no more than `most`, and otherwise `request` and the oldest `most` that wait.
+pub(crate) fn beside(db: &Connection, run: i64, request: &str, most: u32) -> Stored<Vec<Approval>> {
+    if !db.prepare_cached("SELECT 1 FROM approvals WHERE run = ? LIMIT 1 OFFSET ?")?.exists((run, most))? {
+        return all(db, run);
+    }
+    let condition = "rowid IN (SELECT rowid FROM approvals WHERE run = ?1 AND id = ?2 UNION ALL SELECT * FROM (
+      SELECT rowid FROM approvals INDEXED BY open_approvals WHERE run = ?1 AND verdict IS NULL ORDER BY rowid LIMIT ?3))";
+    select(db, condition, (run, request, most))
+}
+
+/// Those that were decided since the last call, oldest first.
+pub(super) fn take_unread(db: &Connection, run: i64) -> Stored<Vec<Approval>> {
+    let unread = "rowid IN (SELECT approvals.rowid FROM unread CROSS JOIN approvals USING (run, id)
+                  WHERE unread.run = ? AND verdict IS NOT NULL)";
+    let approvals = select(db, unread, [run])?;
+    db.prepare_cached("DELETE FROM unread WHERE run = ?")?.execute([run])?;
+    Ok(approvals)
+}
+
 pub(super) fn one(db: &Connection, run: i64, id: &str) -> Stored<Option<Approval>> {
     Ok(select(db, "run = ? AND id = ?", (run, id))?.pop())
 }
@@ -106,7 +125,10 @@ pub(crate) fn decide(
     decision: Decision,
 ) -> Stored<Approval> {
     let run = runs::find(db, id)?;
-    let approvals = all(db, run.num)?;
+    let approvals = match request.map(|request| one(db, run.num, request)).transpose()?.flatten() {
+        Some(named) => vec![named],
+        None => all(db, run.num)?,
+    };
     let chosen = choose_request(&run, &approvals, request).map_err(Fault::Refused)?;
     let request = &chosen.question.id;
     let settled = settle(db, run.num, request, Some(&Verdict::Decided(decision)))?;

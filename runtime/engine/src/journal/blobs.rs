@@ -24,8 +24,12 @@ impl Blob {
 
     pub(super) fn store(&self, db: &Connection) -> Stored<i64> {
         let mut find = db.prepare_cached("SELECT id FROM blobs WHERE sha256 = ?")?;
-        match find.query_row([self.sha256], |row| row.get(0)).optional()? {
-            Some(id) => Ok(id),
+        match find.query_row([self.sha256], |row| row.get::<_, i64>(0)).optional()? {
+            Some(id) => {
+                // A damaged copy would otherwise spoil every later run with the same value.
+                let mut mend = db.prepare_cached("UPDATE blobs SET json = ?2 WHERE id = ?1 AND json IS NOT ?2")?;
+                Ok(mend.execute((id, &self.json)).map(|_| id)?)
+            }
             None => {
                 let mut insert = db.prepare_cached("INSERT INTO blobs (sha256, json) VALUES (?, ?)")?;
                 Ok(insert.insert((self.sha256, &self.json))?)

@@ -9,7 +9,7 @@ use super::approvals::{self, Approval, Verdict};
 use super::entries::{Encoded, Entry};
 use super::lease::Owner;
 use super::runs::{self, Status};
-use super::{Blob, Fault, Stored};
+use super::{Blob, Fault, Stored, earlier};
 use crate::unix_ms;
 
 #[derive(Default)]
@@ -73,7 +73,7 @@ impl Commit {
         }
         if nudged {
             db.prepare_cached("UPDATE runs SET nudged = 0 WHERE num = ?")?.execute([run])?;
-            approvals.extend(approvals::all(db, run)?.into_iter().filter(|approval| approval.verdict.is_some()));
+            approvals.extend(approvals::take_unread(db, run)?);
         }
 
         let has_verdicts = approvals.iter().any(|approval| approval.verdict.is_some());
@@ -86,12 +86,13 @@ impl Commit {
 impl Leave {
     fn write(&self, db: &Connection, run: i64) -> Stored<()> {
         let result = self.result.as_ref().map(|result| result.store(db)).transpose()?;
-        let tokens = i64::try_from(self.spend.usage.total()).unwrap_or(i64::MAX);
+        let spend = earlier::all(db, run)?.iter().fold(self.spend, |spend, call| spend + call.spend);
+        let tokens = i64::try_from(spend.usage.total()).unwrap_or(i64::MAX);
         db.prepare_cached(
-            "UPDATE runs SET status = ?, owner = iif(?, owner, NULL), updated = ?, result = ?, tokens = ?, cost_usd = ?
-             WHERE num = ?",
+            "UPDATE runs SET status = ?, owner = iif(?, owner, NULL), updated = ?, result = ?, tokens = ?, cost_usd = ?,
+             crashes = 0 WHERE num = ?",
         )?
-        .execute((self.status.name(), self.kept, unix_ms(), result, tokens, self.spend.cost_usd, run))?;
+        .execute((self.status.name(), self.kept, unix_ms(), result, tokens, spend.cost_usd, run))?;
         if self.status.has_ended() {
             approvals::withdraw_all(db, run)?;
         }

@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 use flow_machine::{Clock, Command, MACHINE_VERSION, Outcome};
 use rusqlite::{Connection, Row};
 
-use super::{Blob, Fault, Stored, approvals, blobs};
+use super::runs::Summary;
+use super::{Blob, Fault, Stored, approvals, blobs, earlier};
 use crate::fingerprint::Fingerprint;
-use crate::unix_ms;
+use crate::{PaidCall, unix_ms};
 
 /// An outcome with more bytes is stored by reference. A row that holds this many still fits its page.
 const INLINE_BYTES: usize = 768;
@@ -19,6 +20,8 @@ pub(crate) struct Entry<O = Outcome> {
     pub node: String,
     pub fingerprint: Option<Fingerprint>,
     pub clock: Clock,
+    /// When it came in an earlier log of this run.
+    pub first_unix_ms: Option<i64>,
     pub outcome: O,
 }
 
@@ -37,6 +40,7 @@ impl Entry<Encoded> {
             node: command.node.to_string(),
             fingerprint: crate::fingerprint::of(command, seed),
             clock,
+            first_unix_ms: None,
             outcome: if json.len() > INLINE_BYTES { Encoded::Large(Blob::new(json)) } else { Encoded::Inline(json) },
         }
     }
@@ -64,6 +68,9 @@ impl Entry<Encoded> {
             outcome,
             blob,
         ))?;
+        if self.first_unix_ms.is_some() {
+            earlier::forget(db, run, *fingerprint)?;
+        }
         Ok(())
     }
 
@@ -77,6 +84,8 @@ impl Entry<Encoded> {
             outcome,
             blob,
         ))?;
+        let mut insert = db.prepare_cached("INSERT OR IGNORE INTO first_times VALUES (?, ?, ?)")?;
+        insert.execute((run, self.fingerprint, self.clock.unix_ms))?;
         Ok(())
     }
 }
@@ -91,7 +100,8 @@ fn outcome(db: &Connection, row: &Row) -> Stored<Outcome> {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Direction {
-    Forwards,
+    /// From the entry with this number.
+    Forwards(i64),
     Backwards,
 }
 
@@ -102,13 +112,15 @@ pub(crate) fn scan(
     direction: Direction,
     mut visit: impl FnMut(Entry) -> ControlFlow<()>,
 ) -> Stored<ControlFlow<()>> {
+    let (order, mut count) = match direction {
+        Direction::Forwards(from) => ("ASC", from),
+        Direction::Backwards => ("DESC", 0),
+    };
     let mut query = db.prepare_cached(&format!(
-        "SELECT outcome, blob, seq, command, key, node, fingerprint, at, running_ms FROM entries
-         WHERE run = ? ORDER BY seq {}",
-        if direction == Direction::Forwards { "ASC" } else { "DESC" }
+        "SELECT outcome, blob, seq, command, key, node, fingerprint, at, running_ms, first_at
+         FROM entries LEFT JOIN first_times USING (run, fingerprint) WHERE run = ? AND seq >= ? ORDER BY seq {order}"
     ))?;
-    let mut rows = query.query([run])?;
-    let mut count = 0;
+    let mut rows = query.query([run, count])?;
     while let Some(row) = rows.next()? {
         let entry = Entry {
             outcome: outcome(db, row)?,
@@ -118,8 +130,9 @@ pub(crate) fn scan(
             node: row.get(5)?,
             fingerprint: row.get(6)?,
             clock: Clock { unix_ms: row.get(7)?, running_ms: row.get::<_, i64>(8)?.cast_unsigned() },
+            first_unix_ms: row.get(9)?,
         };
-        if direction == Direction::Forwards && entry.seq != count {
+        if direction != Direction::Backwards && entry.seq != count {
             return Err(Fault::Damaged(format!("entry {count} of a run's log is missing")));
         }
         if visit(entry).is_break() {
@@ -134,11 +147,14 @@ pub(crate) fn has_seeds(db: &Connection, run: i64) -> Stored<bool> {
     Ok(db.prepare_cached("SELECT 1 FROM seeds WHERE run = ?")?.exists([run])?)
 }
 
-/// The old outcome, and its position in the old log.
-pub(crate) fn seed(db: &Connection, run: i64, fingerprint: Fingerprint) -> Stored<Option<(i64, Outcome)>> {
-    let mut query = db.prepare_cached("SELECT outcome, blob, seq FROM seeds WHERE run = ? AND fingerprint = ?")?;
+/// Its position in the old log, the old outcome, and its time if that was a log of this run.
+pub(crate) fn seed(db: &Connection, run: i64, fingerprint: Fingerprint) -> Stored<Option<(i64, Outcome, Option<i64>)>> {
+    let mut query = db.prepare_cached(
+        "SELECT outcome, blob, seq, first_at FROM seeds LEFT JOIN first_times USING (run, fingerprint)
+         WHERE run = ? AND fingerprint = ?",
+    )?;
     let mut rows = query.query((run, fingerprint))?;
-    rows.next()?.map(|row| Ok((row.get(2)?, outcome(db, row)?))).transpose()
+    rows.next()?.map(|row| Ok((row.get(2)?, outcome(db, row)?, row.get(3)?))).transpose()
 }
 
 /// Makes every outcome of the run `from`, but those in `except`, a seed of the run `to`.
@@ -176,14 +192,28 @@ pub(crate) fn weed(db: &Connection, run: i64, runs_again: impl Fn(&str) -> bool)
 /// Starts the run's log anew, seeded with the old one.
 pub(crate) fn restart(db: &Connection, run: i64, except: &[Fingerprint]) -> Stored<()> {
     sow(db, run, run, except)?;
+    db.execute(
+        "INSERT OR IGNORE INTO first_times
+         SELECT run, fingerprint, at FROM entries WHERE run = ? AND fingerprint IS NOT NULL",
+        [run],
+    )?;
+    for fingerprint in except {
+        db.prepare_cached("DELETE FROM first_times WHERE run = ? AND fingerprint = ?")?.execute((run, fingerprint))?;
+    }
     db.execute("DELETE FROM entries WHERE run = ?", [run])?;
-    let update = "UPDATE runs SET machine = ?, log_started = max(?, log_started + 1), result = NULL WHERE num = ?";
+    let update = "UPDATE runs SET machine = ?, log_started = max(?, log_started + 1), result = NULL, takes_turns = 1,
+                  breaks = coalesce(breaks, '[]') WHERE num = ?";
     db.execute(update, (MACHINE_VERSION, unix_ms(), run))?;
     Ok(())
 }
 
-/// As [`restart`], for a run that failed: what went wrong is to be tried again.
-pub(crate) fn retry(db: &Connection, run: i64, error: &flow_protocol::FlowError) -> Stored<()> {
-    approvals::forget_expired(db, run)?;
-    restart(db, run, &crate::reuse::blamed(db, run, error)?)
+/// As [`restart`], for a run that failed: what went wrong is to be tried again. `paid` are the calls of its log.
+pub(crate) fn retry(db: &Connection, run: &Summary, error: &flow_protocol::FlowError, paid: &[PaidCall]) -> Stored<()> {
+    let blamed = crate::reuse::blamed(db, run.num, error)?;
+    approvals::forget_expired(db, run.num)?;
+    earlier::keep(db, run.num, paid, &blamed)?;
+    restart(db, run.num, &blamed)?;
+    let update = "UPDATE runs SET breaks = json_insert(breaks, '$[#]', json_array(updated, log_started)) WHERE num = ?";
+    db.execute(update, [run.num])?;
+    Ok(())
 }

@@ -17,6 +17,8 @@ use crate::locked;
 
 /// Begins the id of a server, whose runs any other server takes up once it has gone.
 pub(super) const SERVER: &str = "server-";
+/// Ends the name that a server leaves on a run when it lets go in good order.
+pub(super) const LEFT: &str = "-left";
 
 pub(crate) struct Owner {
     pub id: String,
@@ -119,8 +121,9 @@ impl Drop for Lease {
             drop(self.owner.queue.submit(move |db, owner| {
                 if !locked(&owner.runs).contains_key(&run) {
                     // A name that has no lock, so that the run is free and still known to be a server's.
-                    let left = owner.id.starts_with(SERVER).then(|| format!("{}-left", owner.id));
-                    db.execute("UPDATE runs SET owner = ? WHERE num = ? AND owner = ?", (left, run, &owner.id))?;
+                    let left = owner.id.starts_with(SERVER).then(|| format!("{}{LEFT}", owner.id));
+                    let update = "UPDATE runs SET owner = ?, crashes = 0 WHERE num = ? AND owner = ?";
+                    db.execute(update, (left, run, &owner.id))?;
                 }
                 Ok(())
             }));

@@ -5,6 +5,7 @@
 pub(crate) mod approvals;
 mod blobs;
 pub(crate) mod commit;
+pub(crate) mod earlier;
 pub(crate) mod entries;
 mod fault;
 pub(crate) mod lease;
@@ -30,6 +31,7 @@ pub(crate) use self::writer::Place;
 use self::writer::Writer;
 use crate::locked;
 
+/// Changes only when an older Flow could no longer use the journal.
 pub const JOURNAL_VERSION: i32 = 1;
 /// `Flow` in ASCII.
 const APPLICATION_ID: i32 = 0x466c_6f77;
@@ -130,16 +132,18 @@ fn connect(home: &Path) -> Stored<Connection> {
     let mut db = Connection::open(std::path::absolute(home.join(FILE_NAME))?)?;
     db.busy_handler(Some(look_again::<PATIENCE_MS>))?;
     db.set_prepared_statement_cache_capacity(64);
-    if is_blank(&db)? {
+    if layout(&db)? != Layout::Whole {
         // SQLite does not wait for its locks while two processes both turn a file to WAL.
         let lock = private::file_options().append(true).create(true).open(home.join("journal.lock"))?;
         lock.lock()?;
-        if is_blank(&db)? {
-            db.execute_batch(&format!(
-                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {}
-                 PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {JOURNAL_VERSION}; COMMIT;",
-                include_str!("schema.sql")
-            ))?;
+        let (schema, additions) = (include_str!("schema.sql"), include_str!("additions.sql"));
+        match layout(&db)? {
+            Layout::Blank => db.execute_batch(&format!(
+                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {schema} {additions}
+                 PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {JOURNAL_VERSION}; COMMIT;"
+            ))?,
+            Layout::WithoutAdditions => db.execute_batch(&format!("BEGIN IMMEDIATE; {additions} COMMIT;"))?,
+            Layout::Whole => {}
         }
     }
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;")?;
@@ -147,14 +151,23 @@ fn connect(home: &Path) -> Stored<Connection> {
     Ok(db)
 }
 
+#[derive(PartialEq)]
+enum Layout {
+    Blank,
+    WithoutAdditions,
+    Whole,
+}
+
 /// Fails unless the file is empty or a journal that this version can read.
-fn is_blank(db: &Connection) -> Stored<bool> {
-    let query = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
+fn layout(db: &Connection) -> Stored<Layout> {
+    let query = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema),
+                 EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'first_times')
                  FROM pragma_application_id, pragma_user_version";
-    match db.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))? {
-        (0, 0, false) => Ok(true),
-        (APPLICATION_ID, JOURNAL_VERSION, true) => Ok(false),
-        (APPLICATION_ID, version, _) if version > JOURNAL_VERSION => Err(Fault::Newer(version)),
+    match db.query_row(query, [], |row| <(i32, i32, bool, bool)>::try_from(row))? {
+        (0, 0, false, _) => Ok(Layout::Blank),
+        (APPLICATION_ID, JOURNAL_VERSION, true, false) => Ok(Layout::WithoutAdditions),
+        (APPLICATION_ID, JOURNAL_VERSION, true, true) => Ok(Layout::Whole),
+        (APPLICATION_ID, version, ..) if version > JOURNAL_VERSION => Err(Fault::Newer(version)),
         _ => Err(Fault::Damaged("it is not a journal of Flow's".to_owned())),
     }
 }

@@ -27,7 +27,14 @@ const CHECKPOINT_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_READ: Duration = Duration::from_secs(60);
 
 /// The tables whose rows belong to a run, with their keys.
-const PARTS: [(&str, &str); 3] = [("entries", "run, seq"), ("seeds", "run, fingerprint"), ("approvals", "rowid")];
+const PARTS: [(&str, &str); 6] = [
+    ("entries", "run, seq"),
+    ("seeds", "run, fingerprint"),
+    ("approvals", "rowid"),
+    ("first_times", "run, fingerprint"),
+    ("earlier_calls", "rowid"),
+    ("unread", "run, id"),
+];
 const UNUSED_BLOBS: &str = "DELETE FROM blobs WHERE id IN (SELECT id FROM blobs WHERE id NOT IN (
     SELECT program FROM runs UNION SELECT input FROM runs UNION SELECT result FROM runs WHERE result IS NOT NULL
     UNION SELECT blob FROM entries WHERE blob IS NOT NULL UNION SELECT blob FROM seeds WHERE blob IS NOT NULL) LIMIT ?)";

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::lease::{Owner, SERVER, is_alive};
 use super::runs::{self, SELECT, Summary};
-use super::{Stored, approvals};
+use super::{Fault, Stored, approvals};
 use crate::{Approval, Counts, Filter, unix_ms};
 
 /// Newest first.
@@ -51,7 +51,11 @@ pub(crate) fn waiting_approvals(db: &Connection, home: &Path, limit: usize) -> S
     for row in query.query_map([], |row| <(String, String)>::try_from(row))?.take(limit) {
         let (run, request) = row?;
         let run = runs::find(db, &run)?.observed(home);
-        found.extend(approvals::one(db, run.num, &request)?.map(|approval| (run, approval)));
+        match approvals::one(db, run.num, &request) {
+            // Reading its run reports it, and it must not hide the requests of the others.
+            Err(Fault::Damaged(_)) => {}
+            approval => found.extend(approval?.map(|approval| (run, approval))),
+        }
     }
     Ok(found)
 }
@@ -75,7 +79,8 @@ pub(crate) fn due(db: &Connection, home: &Path, here: &str) -> Stored<Vec<String
     Ok(due)
 }
 
-/// Makes `owner` the keeper of the waiting runs of each server that has gone. Gives the runs that were at work.
+/// Makes `owner` the keeper of the waiting runs of each server that has gone. Gives the runs that servers had
+/// at work.
 pub(crate) fn inherit(db: &Connection, owner: &Owner, home: &Path) -> Stored<Vec<String>> {
     // Only a server needs these, so the first one adds them.
     db.execute_batch(
@@ -92,7 +97,7 @@ pub(crate) fn inherit(db: &Connection, owner: &Owner, home: &Path) -> Stored<Vec
         ),
         (&owner.id, json!(gone).to_string()),
     )?;
-    texts(db, "SELECT id FROM runs WHERE status = 'running'", [])
+    texts(db, "SELECT id FROM runs WHERE status = 'running' AND instr(owner, ?) = 1", [SERVER])
 }
 
 /// When the run's log began, and the number of its last entry. Its events change only with these.

@@ -5,15 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Key, Name, Record, Value};
-use flow_machine::{Clock, MACHINE_VERSION, Res, Start};
+use flow_machine::{Clock, MACHINE_VERSION, Past, Res, Start};
 use flow_protocol::{ErrorType, FlowError};
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::{Deserialize, Serialize};
 
-use super::lease::{Lease, Owner, is_alive};
+use super::lease::{LEFT, Lease, Owner, SERVER, is_alive};
 use super::{Blob, Fault, Stored, approvals, blobs, programs};
 use crate::flight::Inbox;
 use crate::unix_ms;
+
+/// How many times in a row servers resume a run after a crash.
+pub(crate) const MOST_CRASHES: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -68,6 +71,8 @@ pub struct Summary {
     pub(crate) machine: u32,
     /// There is a decision that the run has not read.
     pub(crate) nudged: bool,
+    /// How many times in a row it has been resumed after its server died.
+    pub(crate) crashes: u32,
     owner: Option<String>,
 }
 
@@ -88,8 +93,8 @@ pub(crate) struct NewRow {
     pub files: Vec<FileRef>,
 }
 
-pub(super) const SELECT: &str =
-    "SELECT id, flow, source, status, created, updated, tokens, cost_usd, num, machine, owner, nudged FROM runs";
+pub(super) const SELECT: &str = "SELECT id, flow, source, status, created, updated, tokens, cost_usd, num, machine,
+    owner, nudged, crashes FROM runs";
 
 pub(super) fn summary(row: &Row) -> rusqlite::Result<Summary> {
     let status = Status::named(&row.get::<_, String>(3)?);
@@ -110,6 +115,7 @@ pub(super) fn summary(row: &Row) -> rusqlite::Result<Summary> {
         machine: row.get(9)?,
         owner: row.get(10)?,
         nudged: row.get(11)?,
+        crashes: row.get(12)?,
     })
 }
 
@@ -130,6 +136,7 @@ impl Summary {
             num,
             machine,
             nudged,
+            crashes: 0,
             owner,
         }
     }
@@ -153,6 +160,21 @@ impl Summary {
 
     pub(crate) fn is_owned_elsewhere(&self, home: &Path, here: Option<&str>) -> bool {
         self.owner.as_deref().is_some_and(|id| Some(id) != here && is_alive(home, id))
+    }
+
+    /// A server may take it up by itself, since it is a server's or waits, or someone has decided a request of it.
+    pub(crate) fn is_for_servers(&self) -> bool {
+        self.status == Status::Waiting || self.nudged || self.owner.as_ref().is_some_and(|id| id.starts_with(SERVER))
+    }
+
+    /// Whether a server died with it at work. Nobody must hold it.
+    pub(crate) fn has_crashed(&self, here: &Owner) -> bool {
+        let died = |id: &String| id.starts_with(SERVER) && !id.ends_with(LEFT) && *id != here.id;
+        self.status == Status::Running && self.owner.as_ref().is_some_and(died)
+    }
+
+    pub(crate) fn waits_for(&self, keeper: &Owner) -> bool {
+        self.status == Status::Waiting && self.owner.as_ref() == Some(&keeper.id)
     }
 
     pub(crate) fn is_held(&self, owner: &Owner) -> bool {
@@ -209,13 +231,35 @@ pub(crate) fn create(db: &Connection, owner: &Arc<Owner>, new: &NewRow, inbox: I
     }
     let (program, input) = (new.program.store(db)?, new.input.store(db)?);
     let mut insert = db.prepare_cached(
-        "INSERT INTO runs (id, flow, source, program, input, seed, machine, log_started, created, updated, status)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?8, 'running')",
+        "INSERT INTO runs (id, flow, source, program, input, seed, machine, log_started, created, updated, status,
+         takes_turns) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?8, 'running', 1)",
     )?;
     let NewRow { id, flow, source, seed, created_unix_ms, .. } = new;
     let run = insert.insert((id, flow, source, program, input, seed, MACHINE_VERSION, created_unix_ms))?;
     hold_files(db, run, &new.files)?;
     owner.take(db, run, inbox)
+}
+
+pub(crate) fn set_crashes(db: &Connection, run: i64, crashes: u32) -> Stored<()> {
+    db.prepare_cached("UPDATE runs SET crashes = ? WHERE num = ?")?.execute((crashes, run))?;
+    Ok(())
+}
+
+pub(crate) fn clear_crashes(db: &Connection, owner: &Owner, run: i64) -> Stored<()> {
+    db.prepare_cached("UPDATE runs SET crashes = 0 WHERE num = ? AND owner = ?")?.execute((run, &owner.id))?;
+    Ok(())
+}
+
+/// Leaves the run interrupted, and no server's.
+pub(crate) fn set_aside(db: &Connection, run: i64) -> Stored<()> {
+    db.execute("UPDATE runs SET owner = NULL, nudged = 0 WHERE num = ?", [run])?;
+    Ok(())
+}
+
+/// If its log does not replay so, it begins anew from its results.
+pub(crate) fn take_turns(db: &Connection, run: i64) -> Stored<()> {
+    db.prepare_cached("UPDATE runs SET takes_turns = 1 WHERE num = ? AND NOT takes_turns")?.execute([run])?;
+    Ok(())
 }
 
 pub(super) fn hold_files(db: &Connection, run: i64, files: &[FileRef]) -> Stored<()> {
@@ -228,13 +272,17 @@ pub(super) fn hold_files(db: &Connection, run: i64, files: &[FileRef]) -> Stored
 
 /// All that the run's log starts from.
 pub(crate) fn start_of(db: &Connection, run: &Summary) -> Stored<Start> {
-    let (program, input, seed, unix_ms) = db
-        .prepare_cached("SELECT program, input, seed, log_started FROM runs WHERE num = ?")?
+    let (program, input, seed, unix_ms, takes_turns, breaks): (_, _, _, _, _, Option<String>) = db
+        .prepare_cached("SELECT program, input, seed, log_started, takes_turns, breaks FROM runs WHERE num = ?")?
         .query_row([run.num], |row| row.try_into())?;
     let program = programs::load(db, program, &run.id)?;
     let Input { arguments, env } = blobs::decode(&blobs::load(db, input)?)?;
     let clock = Clock { unix_ms, running_ms: 0 };
-    Ok(Start { env, seed, clock, ..Start::new(program, run.flow.clone(), arguments) })
+    let past = match breaks {
+        Some(breaks) => Past { started_unix_ms: Some(run.created_unix_ms), breaks: blobs::decode(&breaks)? },
+        None => Past::default(),
+    };
+    Ok(Start { env, seed, clock, past, takes_turns, ..Start::new(program, run.flow.clone(), arguments) })
 }
 
 pub(crate) fn arguments_of(db: &Connection, run: &Summary) -> Stored<Record> {

@@ -36,7 +36,7 @@ pub(crate) enum Place {
 pub(super) struct Queue(Sender<Option<Box<dyn Job>>>);
 
 trait Job: Send {
-    /// An error undoes the whole group.
+    /// After an error, what it wrote must be undone.
     fn run(&mut self, db: &Connection, owner: &Arc<Owner>) -> Stored<()>;
     fn answer(self: Box<Self>, group: &Stored<()>);
 }
@@ -145,11 +145,29 @@ fn finish(db: &Connection, owner: &Arc<Owner>, mut group: Vec<Box<dyn Job>>) {
 }
 
 fn commit(db: &Connection, owner: &Arc<Owner>, group: &mut [Box<dyn Job>]) -> Stored<()> {
-    let execute = |statement| Ok(db.prepare_cached(statement)?.execute([]).map(drop)?);
-    execute("BEGIN IMMEDIATE")?;
-    let result = group.iter_mut().try_for_each(|job| job.run(db, owner)).and_then(|()| execute("COMMIT"));
+    execute(db, "BEGIN IMMEDIATE")?;
+    let result = match group {
+        [only] => only.run(db, owner),
+        _ => group.iter_mut().try_for_each(|job| run_apart(db, owner, &mut **job)),
+    };
+    let result = result.and_then(|()| execute(db, "COMMIT"));
     if !db.is_autocommit() {
-        execute("ROLLBACK")?;
+        execute(db, "ROLLBACK")?;
     }
     result
+}
+
+/// A job's fault is its own. The group fails only if SQLite has given up the transaction, as it may on a full disk.
+fn run_apart(db: &Connection, owner: &Arc<Owner>, job: &mut dyn Job) -> Stored<()> {
+    execute(db, "SAVEPOINT job")?;
+    match job.run(db, owner) {
+        Ok(()) => {}
+        Err(fault) if db.is_autocommit() => return Err(fault),
+        Err(_) => execute(db, "ROLLBACK TO job")?,
+    }
+    execute(db, "RELEASE job")
+}
+
+fn execute(db: &Connection, statement: &str) -> Stored<()> {
+    Ok(db.prepare_cached(statement)?.execute([]).map(drop)?)
 }

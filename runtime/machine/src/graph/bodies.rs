@@ -1,33 +1,49 @@
 //! `for` and `loop`.
 
+use std::pin::pin;
+
 use flow_ir::{Expr, Graph, Record, Value};
 use flow_protocol::{ErrorType, FlowError};
+use futures::future::{Either, select};
 use serde_json::json;
 
 use super::control::{amount_of, field, text_of};
-use super::{Frame, run_graph};
-use crate::eval::{Place, Size, unexpected};
+use super::{Frame, Site, locate, run_graph};
+use crate::eval::{Size, unexpected};
 use crate::tasks::Tasks;
 use crate::{Cx, Res};
 
 pub(super) async fn run_for(cx: &Cx, frame: &Frame<'_>, body: &Graph, input: &Record) -> Res<Value> {
     let Value::List(items) = field(input, "items") else { return Err(unexpected(field(input, "items"), "a list")) };
     let concurrency = amount_of(input, "concurrency")?.max(1);
-    let mut outputs = vec![Value::Null; items.len()];
+    let mut outputs = Vec::new();
     let mut size = Size::EMPTY;
-    let mut waiting = items.iter().enumerate();
     let mut running = Tasks::new();
     loop {
-        while (running.len() as u64) < concurrency
-            && let Some((index, item)) = waiting.next()
-        {
+        // Each item goes as far as it can before the next starts, so that the slots go to inner bodies first.
+        let done = if outputs.len() == items.len() || running.len() as u64 >= concurrency {
+            let Some(done) = running.next().await else { return Ok(Value::List(outputs.into())) };
+            Some(done)
+        } else if running.len() == 0 {
+            cx.wait_for_turn().await;
+            None
+        } else {
+            match select(pin!(running.next()), pin!(cx.wait_for_slot())).await {
+                Either::Left((done, _)) => done,
+                Either::Right(_) => None,
+            }
+        };
+        let Some((index, output)) = done else {
+            let (index, slot) = (outputs.len(), cx.take_slot());
+            outputs.push(Value::Null);
             running.push(async move {
-                let cx = cx.at(cx.scope.iteration(index));
-                cx.breathe().await;
-                (index, run_graph(&cx, &frame.body(body, item.clone())).await)
+                let (cx, _slot) = (cx.at(cx.scope.iteration(index)), slot);
+                cx.begin_iteration().await;
+                let output = run_graph(&cx, &frame.body(body, items[index].clone())).await;
+                (index, output.map_err(|error| locate(&cx, error)))
             });
-        }
-        let Some((index, output)) = running.next().await else { return Ok(Value::List(outputs.into())) };
+            continue;
+        };
         outputs[index] = output?;
         size.hold(cx.run.evaluator.sizes.of(&outputs[index]))?;
     }
@@ -44,11 +60,12 @@ pub(super) async fn run_loop(
     let mut state = field(input, "initial").clone();
     for pass in 0..max as usize {
         let cx = cx.at(cx.scope.iteration(pass));
-        cx.breathe().await;
+        cx.begin_iteration().await;
         let frame = frame.body(body, state);
-        state = run_graph(&cx, &frame).await?;
+        state = run_graph(&cx, &frame).await.map_err(|error| locate(&cx, error))?;
+        let site = Site { next_state: &state, ..Site::of(&cx, &frame) };
         if let Some(until) = until
-            && (Place { next_state: &state, ..Place::of(&cx, &frame) }).truth("until", until)?
+            && site.truth("until", until).await.map_err(|error| locate(&cx, error))?
         {
             return Ok(state);
         }

@@ -1,6 +1,7 @@
 //! The scheduler: which nodes of a graph run, and when.
 
 mod bodies;
+mod compute;
 mod control;
 mod flow;
 mod node;
@@ -11,12 +12,15 @@ use std::collections::VecDeque;
 use std::pin::Pin;
 use std::rc::Rc;
 
-use flow_ir::{Edge, Graph, Name, Node, Port, Record, Source, Type, Value};
+use flow_ir::{Edge, Expr, Graph, Name, Node, Port, Record, Source, Type, Value};
 use flow_protocol::FlowError;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use self::compute::Computation;
+pub(crate) use self::compute::Computations;
+use self::compute::Site;
 pub use self::flow::MAX_NESTING;
-use crate::eval::{Place, damaged};
+use crate::eval::damaged;
 use crate::tasks::Tasks;
 use crate::{Cx, EventKind, Res, Spend};
 
@@ -33,11 +37,13 @@ pub(crate) struct Frame<'a> {
     pub lets: Vec<OnceCell<Value>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Settled {
     pub state: State,
     pub spend: Spend,
 }
 
+#[derive(Clone)]
 pub(crate) enum State {
     Succeeded(Success),
     /// Holds the `Error` record.
@@ -45,6 +51,7 @@ pub(crate) enum State {
     Skipped,
 }
 
+#[derive(Clone)]
 pub(crate) struct Success {
     pub result: Value,
     /// The named port that it leaves by, and that port's payload.
@@ -122,7 +129,7 @@ async fn run_graph(cx: &Cx, frame: &Frame<'_>) -> Res<Value> {
     if !frame.graph.nodes.is_empty() {
         settle_nodes(cx, frame).await?;
     }
-    Place::of(cx, frame).field("output", &frame.graph.output)
+    Site::of(cx, frame).field("output", &frame.graph.output).await
 }
 
 // Boxed, because a node may hold a graph in turn.
@@ -136,18 +143,22 @@ fn settle_nodes<'a>(cx: &'a Cx, frame: &'a Frame<'a>) -> Pin<Box<dyn Future<Outp
         for _ in nodes {
             let (index, settled) = loop {
                 let Some(index) = ready.pop_front() else {
-                    let (index, (result, spend)) = running.next().await.ok_or_else(|| damaged("a cycle of nodes"))?;
-                    break (index, settle(&nodes[index], result, spend)?);
+                    let (index, settled) = running.next().await.ok_or_else(|| damaged("a cycle of nodes"))?;
+                    break (index, settled?);
                 };
                 let node = &nodes[index];
                 let cx = cx.for_node(&node.name);
-                match admit(&cx, frame, node, &plan)? {
-                    Some(data) => running.push(async move { (index, node::run(&cx, frame, node, &data).await) }),
-                    None => {
-                        cx.report(|| EventKind::Skipped);
-                        break (index, Settled { state: State::Skipped, spend: Spend::default() });
-                    }
-                }
+                cx.count_start();
+                let Some(data) = frame.data(node, &plan) else { break (index, skip(&cx)) };
+                // A `when` that has to wait does so in the node's task, so that the other nodes go on.
+                let site = Site { data: &data, ..Site::of(&cx, frame) };
+                let holds = node.when.as_ref().map_or(Some(Ok(true)), |when| site.truth_at_once("when", when));
+                let when = match holds.transpose().map_err(|error| locate(&cx, error))? {
+                    Some(false) => break (index, skip(&cx)),
+                    Some(true) => None,
+                    None => node.when.as_ref(),
+                };
+                running.push(async move { (index, run_if(&cx, frame, node, when, &data).await) });
             };
             frame.nodes[index].get_or_init(|| settled);
             for &dependent in &plan.dependents[index] {
@@ -161,20 +172,20 @@ fn settle_nodes<'a>(cx: &'a Cx, frame: &'a Frame<'a>) -> Pin<Box<dyn Future<Outp
     })
 }
 
-/// The node's `data` if it is to run.
-fn admit(cx: &Cx, frame: &Frame, node: &Node, plan: &Plan) -> Res<Option<Value>> {
-    cx.count_step();
-    let Some(data) = frame.data(node, plan) else { return Ok(None) };
-    let holds = match &node.when {
-        Some(when) => {
-            Place { data: &data, ..Place::of(cx, frame) }.truth("when", when).map_err(|error| locate(cx, error))?
-        }
-        None => true,
-    };
-    Ok(holds.then_some(data))
+fn skip(cx: &Cx) -> Settled {
+    cx.report(|| EventKind::Skipped);
+    Settled { state: State::Skipped, spend: Spend::default() }
 }
 
-fn settle(node: &Node, result: Res<Success>, spend: Spend) -> Res<Settled> {
+/// An error fails the graph.
+async fn run_if(cx: &Cx, frame: &Frame<'_>, node: &Node, when: Option<&Expr>, data: &Value) -> Res<Settled> {
+    let site = Site { data, ..Site::of(cx, frame) };
+    if let Some(when) = when
+        && !site.truth("when", when).await.map_err(|error| locate(cx, error))?
+    {
+        return Ok(skip(cx));
+    }
+    let (result, spend) = node::run(cx, frame, node, data).await;
     let state = match result {
         Ok(success) => State::Succeeded(success),
         Err(error) if node.handled => State::Failed(Value::from_json(&error.to_json())),
@@ -183,7 +194,7 @@ fn settle(node: &Node, result: Res<Success>, spend: Spend) -> Res<Settled> {
     Ok(Settled { state, spend })
 }
 
-/// Names this node as where the error began, unless it began further in.
+/// Names this node, or this item or pass of one, as where the error began, unless it began further in.
 fn locate(cx: &Cx, error: FlowError) -> FlowError {
-    FlowError { node: error.node.or_else(|| Some(cx.node().to_string())), ..error }
+    FlowError { node: error.node.or_else(|| Some(cx.path().to_string())), ..error }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use flow_ir::{Action, Expr, Name, Node, Port, Record, Signature, Target, Type, Value, key_name};
 use flow_protocol::Retry;
 
-use super::{Frame, Success, bodies, control, locate};
+use super::{Frame, Site, Success, bodies, control, locate};
 use crate::eval::{Place, convert, unexpected};
 use crate::limits::Limits;
 use crate::{Cx, EventKind, Res, Spend, agent};
@@ -29,17 +29,19 @@ impl Drop for Running<'_> {
 }
 
 pub(super) async fn run(cx: &Cx, frame: &Frame<'_>, node: &Node, data: &Value) -> (Res<Success>, Spend) {
-    let place = Place { data, ..Place::of(cx, frame) };
+    cx.wait_for_turn().await;
+    let site = Site { data, ..Site::of(cx, frame) };
     let type_argument = type_argument(&node.action, frame);
-    let input = inputs(cx, &place, &node.action, type_argument.as_ref()).map(Arc::new);
+    let input = inputs(&site, &node.action, type_argument.as_ref()).await.map(Arc::new);
     cx.report(|| EventKind::Started { kind: kind_name(&node.action), input: input.clone().unwrap_or_default() });
     let mut running = Running { cx, settled: false };
-    let started_ms = cx.clock().unix_ms;
+    let started_ms = cx.run.event_unix_ms.get();
 
     let result = async {
         let call = NodeCall { frame, node, data, input: &*input?, type_argument: type_argument.as_ref() };
-        cx.attempts.retry.set(retry(&place, node.retry.as_ref())?);
-        match limits(&place, node)? {
+        cx.attempts.retry.set(retry(&site.place(), node.retry.as_ref())?);
+        let limits = limits(&site.place(), node)?;
+        match limits {
             Some(limits) => Box::pin(cx.limited(limits, async |cx| call.attempts(cx).await)).await,
             None => call.attempts(cx).await,
         }
@@ -53,7 +55,7 @@ pub(super) async fn run(cx: &Cx, frame: &Frame<'_>, node: &Node, data: &Value) -
 
     running.settled = true;
     let spend = cx.spend();
-    let elapsed_ms = cx.clock().unix_ms.saturating_sub(started_ms).max(0).unsigned_abs();
+    let elapsed_ms = cx.run.past.elapsed_ms(started_ms, cx.run.event_unix_ms.get());
     cx.report(|| match &result {
         Ok(Success { result, port }) => {
             let port = port.as_ref().map(|(name, _)| name.clone());
@@ -99,12 +101,13 @@ impl NodeCall<'_> {
             }
             Action::Flow { flow, .. } => cx.run_bound(flow, input, type_argument).await,
             Action::Builtin { kind, .. } => {
+                cx.run.pace.charge(input.values().map(breadth).sum());
                 let result = run_builtin(cx, kind, input, type_argument).await?;
                 let evaluator = &cx.run.evaluator;
                 evaluator.sizes.check(convert(cx.program(), &result, &evaluator.kind(kind)?.result, type_argument)?)
             }
             Action::McpCall { server, tool, result, .. } => {
-                let server = Place { data: self.data, ..Place::of(cx, frame) }.evaluate(server)?;
+                let server = Site { data: self.data, ..Site::of(cx, frame) }.place().evaluate(server)?;
                 Box::pin(agent::call_mcp_tool(cx, &server, tool, input, result)).await
             }
             Action::For { body, .. } => Box::pin(bodies::run_for(cx, frame, body, input)).await,
@@ -162,18 +165,31 @@ fn type_argument(action: &Action, frame: &Frame) -> Option<Type> {
     }
 }
 
-fn inputs(cx: &Cx, place: &Place, action: &Action, type_argument: Option<&Type>) -> Res<Record> {
-    let named = |fields: &[(&str, &Expr)]| {
-        fields.iter().map(|(name, expr)| Ok((Name::from(*name), place.field(name, expr)?))).collect::<Res<Record>>()
-    };
-    let given = match action {
+/// A kind's own work grows with its input, so each byte or item of a field counts for a step.
+fn breadth(value: &Value) -> u64 {
+    match value {
+        Value::String(text) => text.len() as u64,
+        Value::List(items) => items.len() as u64,
+        _ => 0,
+    }
+}
+
+async fn inputs(site: &Site<'_>, action: &Action, type_argument: Option<&Type>) -> Res<Record> {
+    let fields: Vec<(Name, &Expr)> = match action {
         Action::Builtin { arguments, .. } | Action::Flow { arguments, .. } | Action::McpCall { arguments, .. } => {
-            arguments.iter().map(|(name, expr)| Ok((name.clone(), place.field(name, expr)?))).collect()
+            arguments.iter().map(|(name, expr)| (name.clone(), expr)).collect()
         }
-        Action::Switch { on } => named(&[("on", on)]),
-        Action::For { list, concurrency, .. } => named(&[("items", list), ("concurrency", concurrency)]),
-        Action::Loop { initial, max, on_max, .. } => named(&[("initial", initial), ("max", max), ("onMax", on_max)]),
-    }?;
+        Action::Switch { on } => vec![("on".into(), on)],
+        Action::For { list, concurrency, .. } => vec![("items".into(), list), ("concurrency".into(), concurrency)],
+        Action::Loop { initial, max, on_max, .. } => {
+            vec![("initial".into(), initial), ("max".into(), max), ("onMax".into(), on_max)]
+        }
+    };
+    let (cx, mut given) = (site.cx, Record::with_capacity(fields.len()));
+    for (name, expr) in fields {
+        let value = site.field(&name, expr).await?;
+        given.insert(name, value);
+    }
     match signature(cx, action)? {
         Some(signature) => cx.run.evaluator.bind(signature, given, type_argument),
         None => Ok(given),

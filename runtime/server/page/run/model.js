@@ -55,7 +55,6 @@ export class Model {
     this.complete = complete;
     this.waiting = hasEnded(run.status) ? [] : run.approvals.filter(({ status }) => status === "waiting");
     this.#asking = new Set(this.waiting.map(({ node }) => node));
-    // A failed run that was resumed has only the steps of its last attempt.
     const startedAt = steps[0]?.startedAt ?? run.startedAt;
     const elapsedMs = Math.max(Date.parse(run.updatedAt) - Date.parse(startedAt), 0);
     this.root = this.#add(

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::IntoResponse;
-use flow_engine::{Filter, Status, Verdict};
+use flow_engine::{Filter, RunState, Status, Verdict};
 use flow_ir::{Param, Program, Type, Value, parse_duration};
 use flow_machine::{Decision, Res, read_arguments};
 use flow_protocol::{ErrorType, FlowError};
@@ -77,9 +77,13 @@ fn envelope(headers: &HeaderMap) -> Result<Envelope, Problem> {
 
 /// The answer to a `POST`.
 async fn outcome(server: &Server, id: &str, patience: Duration) -> Answer {
-    let run = server.state_within(id, patience).await?;
+    answer_with(server, &server.state_within(id, patience).await?)
+}
+
+fn answer_with(server: &Server, run: &RunState) -> Answer {
+    let id = &run.summary.id;
     let status = if run.summary.status.has_ended() { StatusCode::OK } else { StatusCode::ACCEPTED };
-    Ok((status, [(header::LOCATION, shapes::run_url(id))], Json(shapes::run(&server.catalog(), &run))).into_response())
+    Ok((status, [(header::LOCATION, shapes::run_url(id))], Json(shapes::run(&server.catalog(), run))).into_response())
 }
 
 pub(super) async fn start(
@@ -175,7 +179,8 @@ pub(super) async fn decide<const APPROVED: bool>(
             FlowError { node: Some(approval.node), ..FlowError::new(ErrorType::ApprovalTimeout, message) }.into()
         );
     }
-    outcome(&server, &id, patience).await
+    server.settle_within(&id, patience).await?;
+    answer_with(&server, &server.service.state_after(&id, &approval.question.id).await?)
 }
 
 pub(super) async fn cancel(State(server): Shared, Path(id): Path<String>) -> Answer {

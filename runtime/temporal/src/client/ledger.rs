@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use flow_engine::{Blame, Fingerprint, Status, Summary};
+use flow_engine::{Blame, Fingerprint, PaidCall, PaidCalls, Status, Summary};
 use flow_ir::{Program, Record, Value};
-use flow_machine::{Machine, Outcome, Res, Start};
+use flow_machine::{Machine, Outcome, Past, Res, Start};
 use flow_protocol::Answer;
 use flow_telemetry::{Origin, Trace};
 use futures::future::BoxFuture;
@@ -145,7 +145,8 @@ impl Ledger {
     }
 
     pub fn start(&self) -> Option<Start> {
-        Some(self.begun.as_ref()?.start(self.program.clone(), self.card.flow.clone(), self.arguments.clone()))
+        let (flow, past) = (self.card.flow.clone(), self.head.past.clone());
+        Some(self.begun.as_ref()?.start(self.program.clone(), flow, self.arguments.clone(), past))
     }
 
     /// A run that has a decision to act on is not waiting.
@@ -180,7 +181,7 @@ impl Ledger {
         for entry in self.entries {
             let clock = begun.clock(entry.unix_ms);
             trace.outcome(&machine, entry.command, clock, &entry.outcome, Origin::Replayed);
-            machine.apply(entry.command, clock, entry.outcome);
+            machine.apply_as_of(entry.command, clock, entry.outcome, entry.first_unix_ms);
         }
         trace.export(&machine);
         trace.cancel(flow_engine::unix_ms());
@@ -203,21 +204,47 @@ impl Ledger {
         }
     }
 
+    /// For a log that begins now.
+    pub fn past(&self) -> Past {
+        let Past { started_unix_ms, mut breaks } = self.head.past.clone();
+        breaks.extend(self.ended_unix_ms.map(|ended| (ended, flow_engine::unix_ms())));
+        Past { started_unix_ms: started_unix_ms.or(self.begun.as_ref().map(|begun| begun.unix_ms)), breaks }
+    }
+
+    /// The paid calls that made this log or an earlier one fail.
+    pub fn failed_calls(&self) -> Vec<PaidCall> {
+        let (blamed, mut paid) = (self.blamed(), PaidCalls::default());
+        if let (Some(start), Some(begun), false) = (self.start(), &self.begun, blamed.is_empty()) {
+            let mut machine = Machine::start(start);
+            for Entry { command, key, fingerprint, unix_ms, first_unix_ms, outcome, .. } in &self.entries {
+                let Some(command) = machine.command(*command).filter(|command| command.key == *key) else { break };
+                paid.note(&mut machine, &command, *fingerprint, outcome, first_unix_ms.unwrap_or(*unix_ms));
+                machine.apply_as_of(command.id, begun.clock(*unix_ms), outcome.clone(), *first_unix_ms);
+            }
+        }
+        let own = paid.calls.into_iter().filter(|call| call.fingerprint.is_some_and(|it| blamed.contains(&it)));
+        self.head.failed_calls.iter().cloned().chain(own.map(|call| PaidCall { fingerprint: None, ..call })).collect()
+    }
+
+    fn blamed(&self) -> HashSet<Fingerprint> {
+        let Some(End::Finished(Err(error))) = &self.end else { return HashSet::new() };
+        let mut blame = Blame::new(error);
+        let mut backwards = self.entries.iter().rev();
+        let _ = backwards.try_for_each(|it| blame.visit(&it.key, &it.node, it.fingerprint, &it.outcome));
+        blame.blamed.into_iter().collect()
+    }
+
     /// All its outcomes in their order, but those that made it fail.
     pub fn into_seeds(mut self) -> Vec<Seed> {
         self.renew_fingerprints();
-        let mut left_out = HashSet::new();
-        if let Some(End::Finished(Err(error))) = &self.end {
-            let mut blame = Blame::new(error);
-            let mut backwards = self.entries.iter().rev();
-            let _ = backwards.try_for_each(|it| blame.visit(&it.key, &it.node, it.fingerprint, &it.outcome));
-            left_out.extend(blame.blamed);
-        }
-        let taken = self.entries.into_iter().map(|entry| (entry.fingerprint, entry.node, entry.outcome));
+        let (mut left_out, ended_unix_ms) = (self.blamed(), self.ended_unix_ms);
+        let taken = self.entries.into_iter();
+        let taken = taken.map(|it| (it.fingerprint, it.node, it.outcome, it.first_unix_ms.or(Some(it.unix_ms))));
         let answers = self.results.into_values().filter(|done| matches!(done.outcome, Outcome::Answer(_)));
-        let own = taken.chain(answers.map(|done| (done.fingerprint, done.node, done.outcome)));
-        let own =
-            own.filter_map(|(fingerprint, node, outcome)| Some(Seed { fingerprint: fingerprint?, node, outcome }));
+        let own = taken.chain(answers.map(|done| (done.fingerprint, done.node, done.outcome, ended_unix_ms)));
+        let own = own.filter_map(|(fingerprint, node, outcome, first_unix_ms)| {
+            Some(Seed { fingerprint: fingerprint?, node, outcome, first_unix_ms })
+        });
         own.chain(self.seeds).filter(|seed| left_out.insert(seed.fingerprint)).collect()
     }
 }

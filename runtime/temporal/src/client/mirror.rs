@@ -125,7 +125,8 @@ impl Mirror {
         };
         drop((self.seen, self.replay));
         let log = self.ledger.entries.into_iter().take(self.applied);
-        let history = History::replay(state, start, log.map(|it| (it.command, begun.clock(it.unix_ms), it.outcome)));
+        let log = log.map(|it| (it.command, begun.clock(it.unix_ms), it.outcome, it.first_unix_ms));
+        let history = History::replay(state, start, log, self.ledger.head.failed_calls);
         History { complete: !self.diverged, ..history }
     }
 
@@ -181,6 +182,7 @@ impl Mirror {
                 return;
             }
             let (id, clock, outcome) = (entry.command, begun.clock(entry.unix_ms), entry.outcome.clone());
+            let first_unix_ms = entry.first_unix_ms;
             if let Some(news) = self.ledger.news.remove(&id) {
                 self.tell(id, &news);
             }
@@ -192,7 +194,7 @@ impl Mirror {
                 });
             }
             if let Some(replay) = &mut self.replay {
-                replay.apply(id, clock, outcome);
+                replay.apply(id, clock, outcome, first_unix_ms);
             }
             self.applied += 1;
             self.gather();

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use flow_effects::FileStore;
 use flow_engine::{Downstream, NewRun, Status};
 use flow_ir::{Program, Record, Value};
-use flow_machine::{MACHINE_VERSION, Res};
+use flow_machine::{MACHINE_VERSION, Past, Res};
 use flow_protocol::{ErrorType, FlowError};
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowIdReusePolicy;
 use tokio_util::task::LocalPoolHandle;
@@ -89,6 +89,7 @@ impl Cluster {
             let again = reuse.from.map(|node| Downstream::of(&program, &flow, &node)).transpose()?;
             seeds = Ledger::open(self, &reuse.run).await?.into_seeds();
             seeds.retain(|seed| !again.as_ref().is_some_and(|again| again.holds(&seed.node)));
+            seeds.iter_mut().for_each(|seed| seed.first_unix_ms = None);
         }
         let card = Card { flow, source, created_unix_ms: Some(flow_engine::unix_ms()), ..Card::default() };
         let input = self.input(Head { traceparent, ..new_head(card) }, &program, &arguments, &seeds).await?;
@@ -116,6 +117,8 @@ impl Cluster {
         let (program, arguments, queue) = (ledger.program.clone(), ledger.arguments.clone(), ledger.queue.clone());
         let head = Head {
             earlier: ledger.begun.clone().or(ledger.head.earlier.clone()),
+            past: ledger.past(),
+            failed_calls: ledger.failed_calls(),
             traceparent: ledger.head.traceparent.clone(),
             ..new_head(Card { asking: false, waiting: false, ..ledger.card.clone() })
         };
@@ -168,5 +171,15 @@ impl Cluster {
 }
 
 fn new_head(card: Card) -> Head {
-    Head { machine: MACHINE_VERSION, card, traceparent: None, earlier: None, begun: None, home: None }
+    Head {
+        machine: MACHINE_VERSION,
+        takes_turns: true,
+        card,
+        traceparent: None,
+        earlier: None,
+        past: Past::default(),
+        failed_calls: Vec::new(),
+        begun: None,
+        home: None,
+    }
 }

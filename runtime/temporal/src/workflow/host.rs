@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use flow_engine::{Fingerprint, fingerprint, first_fingerprint};
 use flow_ir::Value;
-use flow_machine::{Changes, Command, Machine, Outcome, Request, Res, Spend, Start};
+use flow_machine::{Changes, Command, Machine, Outcome, Request, Res, Spend, Start, Work};
 use flow_protocol::FlowError;
 use flow_telemetry::{Origin, Trace};
 
@@ -15,6 +15,8 @@ use crate::wire::{self, Begun, Entry, Input, Seed, Signal};
 
 /// The most timers, and the most outcomes at hand, in one turn. It bounds the turn's time and its notes.
 const TURN_OUTCOMES: usize = 1000;
+/// How many of the machine's turns of pure work fit in one of the workflow's, which makes about half a second.
+const TURN_SLICES: u32 = 24;
 
 pub struct Host {
     pub begun: Begun,
@@ -23,8 +25,10 @@ pub struct Host {
     pub changes: Changes,
     machine: Machine,
     trace: Trace,
+    /// Of the calls that earlier logs failed on.
+    spent_earlier: Spend,
     /// Each with its position in the old log.
-    seeds: HashMap<Fingerprint, (usize, Outcome)>,
+    seeds: HashMap<Fingerprint, (usize, Seed)>,
     /// By their commands, the fingerprints of the seeds that were taken, under which the log finds their outcomes.
     taken: HashMap<u64, Fingerprint>,
     /// Outcomes that are at hand, by their order in an old log and their command.
@@ -35,12 +39,14 @@ pub struct Host {
     asking: HashMap<String, u64>,
     now_unix_ms: i64,
     replaying: bool,
+    slices_left: u32,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
     Activity,
-    Seed,
+    /// With its time, if it is from this run.
+    Seed(Option<i64>),
     Workflow,
 }
 
@@ -48,7 +54,8 @@ impl Host {
     /// Takes the log out of `input`, and replays it.
     pub fn new(run: &str, mut start: Start, begun: Begun, is_new: bool, input: &mut Input) -> Res<Host> {
         let seeds = wire::decode::<Vec<Seed>>(&input.seeds)?.into_iter().enumerate();
-        let seeds = seeds.map(|(order, seed)| (seed.fingerprint, (order, seed.outcome))).collect();
+        let seeds = seeds.map(|(order, seed)| (seed.fingerprint, (order, seed))).collect();
+        let spent_earlier = input.head.failed_calls.iter().fold(Spend::default(), |spend, call| spend + call.spend);
         let trace = Trace::watch(run, &mut start);
         let mut machine = Machine::start(start);
         let log = Log::read(take(&mut input.log), is_new.then(|| begun.clone()), |entry| {
@@ -57,15 +64,30 @@ impl Host {
             }
             let clock = begun.clock(entry.unix_ms);
             trace.outcome(&machine, entry.command, clock, &entry.outcome, Origin::Replayed);
-            machine.apply(entry.command, clock, entry.outcome);
+            machine.apply_as_of(entry.command, clock, entry.outcome, entry.first_unix_ms);
             Ok(())
         })?;
-        let (changes, taken, ready, deadlines, asking, now_unix_ms, replaying) = Default::default();
-        Ok(Host { begun, log, changes, machine, trace, seeds, taken, ready, deadlines, asking, now_unix_ms, replaying })
+        let (changes, taken, ready, deadlines, asking, now_unix_ms, replaying, slices_left) = Default::default();
+        Ok(Host {
+            begun,
+            log,
+            changes,
+            machine,
+            trace,
+            spent_earlier,
+            seeds,
+            taken,
+            ready,
+            deadlines,
+            asking,
+            now_unix_ms,
+            replaying,
+            slices_left,
+        })
     }
 
     pub fn turn(&mut self, unix_ms: i64, replaying: bool, signals: Vec<Signal>, results: Vec<(u64, Outcome, Source)>) {
-        (self.now_unix_ms, self.replaying) = (unix_ms, replaying);
+        (self.now_unix_ms, self.replaying, self.slices_left) = (unix_ms, replaying, TURN_SLICES);
         self.gather();
         // A timer that is set in this turn waits for the next, since the machine sets one to give its host a turn.
         let due: Vec<u64> = std::iter::from_fn(|| self.pop_due()).take(TURN_OUTCOMES).collect();
@@ -125,7 +147,7 @@ impl Host {
     }
 
     pub fn spend(&self) -> Spend {
-        self.machine.spend()
+        self.machine.spend() + self.spent_earlier
     }
 
     fn first_deadline(&mut self) -> Option<i64> {
@@ -142,23 +164,25 @@ impl Host {
 
     fn apply(&mut self, id: u64, outcome: Outcome, source: Source) {
         let Some(command) = self.machine.command(id) else { return };
+        let first_unix_ms = if let Source::Seed(unix_ms) = source { unix_ms } else { None };
         let entry = Entry {
             command: id,
             key: command.key.clone(),
             node: command.node.clone(),
             fingerprint: self.taken.remove(&id).or_else(|| fingerprint(&command, &self.begun.seed)),
             unix_ms: self.now_unix_ms,
+            first_unix_ms,
             outcome: outcome.clone(),
         };
         self.log.push(entry, source != Source::Workflow);
         let origin = match source {
             _ if self.replaying => Origin::Replayed,
-            Source::Seed => Origin::Reused,
+            Source::Seed(_) => Origin::Reused,
             Source::Activity | Source::Workflow => Origin::Live,
         };
         let clock = self.begun.clock(self.now_unix_ms);
         self.trace.outcome(&self.machine, id, clock, &outcome, origin);
-        self.machine.apply(id, clock, outcome);
+        self.machine.apply_as_of(id, clock, outcome, first_unix_ms);
         self.gather();
     }
 
@@ -171,18 +195,25 @@ impl Host {
     fn admit(&mut self, command: Arc<Command>) {
         if !self.seeds.is_empty()
             // A workflow that the first release started must take the same seeds when it is replayed.
-            && let Some((found, (order, outcome))) = [fingerprint, first_fingerprint]
+            && let Some((found, (order, seed))) = [fingerprint, first_fingerprint]
                 .into_iter()
                 .find_map(|of| self.seeds.remove_entry(&of(&command, &self.begun.seed)?))
         {
             self.taken.insert(command.id, found);
-            self.ready.insert((order, command.id), (outcome, Source::Seed));
+            self.ready.insert((order, command.id), (seed.outcome, Source::Seed(seed.first_unix_ms)));
             return;
         }
         let deadline = match &command.request {
             Request::Call { .. } => return self.changes.started.push(command),
             Request::Now => {
                 self.ready.insert((0, command.id), (Outcome::Time(self.now_unix_ms), Source::Workflow));
+                return;
+            }
+            Request::Timer { .. }
+                if let Some(work) = self.machine.work(command.id).filter(|_| self.slices_left > 0) =>
+            {
+                self.slices_left = if matches!(work, Work::Turn) { self.slices_left - 1 } else { 0 };
+                self.ready.insert((0, command.id), (Outcome::Elapsed, Source::Workflow));
                 return;
             }
             Request::Sleep { until_unix_ms, .. } => *until_unix_ms,

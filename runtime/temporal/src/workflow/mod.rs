@@ -107,12 +107,18 @@ async fn host(context: &Context, input: RawValue) -> Res<Leaving> {
                 Some(earlier) => (earlier.seed, earlier.env),
                 None => (context.uuid4().replace('-', "")[16..].to_owned(), prepared.env),
             };
-            Begun { seed, env, unix_ms: now(context), has_store: prepared.has_store }
+            Begun {
+                seed,
+                env,
+                unix_ms: now(context),
+                has_store: prepared.has_store,
+                takes_turns: input.head.takes_turns,
+            }
         }
     };
     input.head.card.created_unix_ms.get_or_insert(unix_ms(context.info().start_time()));
     input.head.begun = Some(begun.clone());
-    let start = begun.start(program, input.head.card.flow.clone(), arguments);
+    let start = begun.start(program, input.head.card.flow.clone(), arguments, input.head.past.clone());
     let host = Host::new(context.workflow_id(), start, begun, is_new, &mut input)?;
     take_turns(context, input, host, flight).await
 }
