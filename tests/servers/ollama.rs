@@ -193,6 +193,18 @@ fn embeddings_have_the_published_cosines() {
 }
 
 #[test]
+fn a_text_past_the_window_is_not_embedded_in_part() {
+    let flow = r#"flow main(words: int) -> int {
+      node vector: embeddings { ai <- ai, text: join(["word" for n in range(0, words)], " ") }
+      output: vector.dimensions
+    }"#;
+    let embed = |fields: &str, words: &str| Project::new(&(resource(CHAT, fields) + flow)).run(&["--set", words]);
+    assert_eq!(embed("name: \"minilm\"", "words=200").output(), 384);
+    assert_has(&embed("name: \"minilm\"", "words=700").error("VALIDATION_ERROR"), "context length");
+    assert_eq!(embed("name: \"minilm\", extra: { truncate: true }", "words=700").output(), 384);
+}
+
+#[test]
 fn a_call_past_requests_per_minute_starts_in_the_next_minute() {
     let flow = r#"flow main() -> [int] {
       node sizes: for text in ["one", "two", "three"] {

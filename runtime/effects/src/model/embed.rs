@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use super::endpoint::{self, Endpoint};
 use super::failure::{self, Failure, TRANSIENT};
 use super::meter::{Charges, Meter};
-use super::{attempts, local};
+use super::{attempts, local, ollama};
 use crate::Scope;
 
 /// Gemini's limit, which is the tightest of the large providers'.
@@ -19,6 +19,8 @@ const BATCH_TEXTS: usize = 100;
 /// OpenAI takes 300,000 tokens, and a token is at least a byte.
 const BATCH_BYTES: usize = 300_000;
 const BATCHES_AT_ONCE: usize = 4;
+/// No usual model reads fewer tokens of a text.
+const SMALLEST_WINDOW: u64 = 120;
 
 /// Vectors, and the tokens that they took.
 type Embedded = (Vec<Vec<f32>>, u64);
@@ -141,9 +143,8 @@ async fn embed_batch(
     let mut body = json!({ "model": model.name, "input": texts });
     set(&mut body, "dimensions", dimensions);
     merge_extra(&mut body, model)?;
-    let exchange =
-        async { Ok::<_, Failure>(endpoint::read_json(scope, &mut endpoint.post(scope, &body).await?).await?) };
     let limit = model.request_timeout_ms;
+    let exchange = Box::pin(exchange(scope, endpoint, model, texts, &body));
     let reply =
         tokio::time::timeout(Duration::from_millis(limit), exchange).await.map_err(|_| failure::timed_out(limit))??;
     let vectors =
@@ -156,6 +157,25 @@ async fn embed_batch(
     let reported_usd = trusted_cost(reported_cost(&reply["usage"]), endpoint.provider);
     meter.add(Charge { reported_usd, ..Charge::tokens(Usage { prompt_tokens, completion_tokens: 0 }) });
     Ok((vectors, prompt_tokens))
+}
+
+/// Once a text may have been cut, the server is asked whether it is Ollama, which can be told not to cut.
+async fn exchange(
+    scope: &Scope<'_>,
+    endpoint: &Endpoint,
+    model: &Model,
+    texts: &[String],
+    body: &Json,
+) -> Result<Json, Failure> {
+    if scope.shared.models.lessons.is_ollama(model) != Some(true) {
+        let reply = endpoint::read_json(scope, &mut endpoint.post(scope, body).await?).await?;
+        let may_be_cut = count_of(&reply["usage"]["prompt_tokens"]) >= SMALLEST_WINDOW
+            && texts.iter().any(|text| text.len() as u64 >= SMALLEST_WINDOW);
+        if !may_be_cut || !ollama::serves(scope, endpoint, model).await {
+            return Ok(reply);
+        }
+    }
+    ollama::embed_whole(scope, endpoint, body).await
 }
 
 /// One vector for each text, in the texts' order.

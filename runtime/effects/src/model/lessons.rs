@@ -15,6 +15,7 @@ type ServedModel = (Api, Option<String>, String);
 pub(super) struct Lessons {
     refusals: Mutex<HashMap<(ServedModel, SettingsUsed), Refusals>>,
     batch_sizes: Mutex<HashMap<ServedModel, usize>>,
+    ollamas: Mutex<HashMap<ServedModel, bool>>,
 }
 
 impl Lessons {
@@ -33,6 +34,15 @@ impl Lessons {
 
     pub fn keep_batch_size(&self, model: &Model, size: usize) {
         locked(&self.batch_sizes).insert(served(model), size);
+    }
+
+    /// `None` until the server has been asked.
+    pub fn is_ollama(&self, model: &Model) -> Option<bool> {
+        locked(&self.ollamas).get(&served(model)).copied()
+    }
+
+    pub fn keep_is_ollama(&self, model: &Model, is_ollama: bool) {
+        locked(&self.ollamas).insert(served(model), is_ollama);
     }
 }
 

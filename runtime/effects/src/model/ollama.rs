@@ -1,12 +1,14 @@
-//! Asks Ollama whether it read the whole prompt. It drops old turns, and then the start of the last, without a word.
+//! Makes sure that Ollama read all that it was sent. Without a word, it drops a prompt's old turns and then the start of
+//! the last, and the end of a text to embed.
 
 use flow_protocol::{Api, FlowError, Model, ModelCall, Role, Usage};
 use flow_providers::json::items_of;
-use flow_providers::{Body, Prompt, cut_prompt, path};
+use flow_providers::{Body, Prompt, Provider, cut_prompt, path};
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::endpoint::{self, Endpoint};
+use super::failure::Failure;
 use crate::Scope;
 
 /// A character for private use, which no prompt is likely to hold.
@@ -75,4 +77,34 @@ async fn keeps_first_turn(
     let mut download = endpoint.post(scope, &body).await.ok()?;
     let reply = endpoint::read_json(scope, &mut download).await.ok()?;
     Some(reply["_debug_info"]["rendered_template"].as_str()?.contains(MARKER))
+}
+
+/// Whether the server of this endpoint for embeddings is Ollama. Its answer is remembered.
+pub(super) async fn serves(scope: &Scope<'_>, endpoint: &Endpoint, model: &Model) -> bool {
+    if endpoint.provider != Provider::Other || !endpoint.url.path().ends_with("/v1/embeddings") {
+        return false;
+    }
+    let lessons = &scope.shared.models.lessons;
+    if let Some(known) = lessons.is_ollama(model) {
+        return known;
+    }
+    let Ok(url) = endpoint.url.join("../api/ps") else { return false };
+    let is_ollama = match endpoint.follow(scope, Method::GET, url.as_str()).await {
+        Ok(mut download) => endpoint::read_json(scope, &mut download).await.is_ok_and(|ps| ps["models"].is_array()),
+        Err(failure) if failure.retry => return false,
+        Err(_) => false,
+    };
+    lessons.keep_is_ollama(model, is_ollama);
+    is_ollama
+}
+
+/// Embeds through Ollama's own API, since only that takes `truncate`. The request and the reply have OpenAI's form.
+pub(super) async fn embed_whole(scope: &Scope<'_>, endpoint: &Endpoint, body: &Json) -> Result<Json, Failure> {
+    let url = endpoint.url.join("../api/embed").map_err(|error| FlowError::internal(error.to_string()))?;
+    let own = Endpoint { provider: endpoint.provider, url, headers: endpoint.headers.clone() };
+    let mut body = body.clone();
+    body["truncate"] = json!(body["truncate"] == true);
+    let reply = endpoint::read_json(scope, &mut own.post(scope, &body).await?).await?;
+    let data: Json = items_of(&reply["embeddings"]).iter().map(|vector| json!({ "embedding": vector })).collect();
+    Ok(json!({ "data": data, "usage": { "prompt_tokens": reply["prompt_eval_count"] } }))
 }
