@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use console::style;
 use flow_effects::Progress;
-use flow_testing::{Gap, Recording, Runner, TestFile, Verdict, junit};
+use flow_testing::{Gap, Mode, Recording, Runner, TestFile, Verdict, junit};
 
 use crate::exit::{Done, Stop, note, print, printable};
 use crate::sources;
@@ -22,9 +22,12 @@ pub struct Args {
     /// With --filter: run only the tests with exactly this name
     #[arg(long, requires = "filter")]
     exact: bool,
-    /// Make each call that has no mock for real, and save its answer in NAME.recording.json. Destructive tools never run
+    /// Make each call that has no mock for real, and save its answer in NAME.recording.json. Only calls that read are made
     #[arg(long)]
     record: bool,
+    /// With --record: also send POST, PUT, PATCH and DELETE, and let a browser click and type. Destructive tools never run
+    #[arg(long, requires = "record")]
+    allow_writes: bool,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -82,6 +85,7 @@ fn run_file(args: &Args, runner: &mut Runner, path: &Path) -> Result<(TestFile, 
     let unusable = |error: flow_testing::RecordingError| Stop::Usage(error.to_string());
     let mut recording = Recording::open(path).map_err(unusable)?;
     let filter = args.filter.as_deref().unwrap_or_default().to_lowercase();
+    let mode = if args.record { Mode::Record { allows_writes: args.allow_writes } } else { Mode::Replay };
     let mut verdicts = Vec::new();
     let chosen = |name: &str| {
         if args.exact { args.filter.as_deref() == Some(name) } else { name.to_lowercase().contains(&filter) }
@@ -90,7 +94,7 @@ fn run_file(args: &Args, runner: &mut Runner, path: &Path) -> Result<(TestFile, 
         if verdicts.is_empty() {
             print(style(printable(&path.display().to_string())).bold())?;
         }
-        let verdict = runner.run(&file, test, &mut recording, args.record);
+        let verdict = runner.run(&file, test, &mut recording, mode);
         // After each test, so that an interruption loses little of what was paid for.
         if args.record {
             recording.save(&file).map_err(unusable)?;

@@ -161,7 +161,7 @@ fn fill() {
     let stored = Stored::of(release);
     stored.flow(&["lock", "main.flow"]).with_code(0);
     stored.flow(&["compile", "main.flow", "-o", "main.ir.json"]).with_code(0);
-    stored.flow(&["test", "main.flow", "--record"]).with_code(0);
+    stored.flow(&["test", "main.flow", "--record", "--allow-writes"]).with_code(0);
     stored.flow(&["run", "main.flow", "--flow", "learn", "--id", "finished"]).with_code(0);
     stored.flow(&["run", "main.flow", "--set", "order=A-17", "--id", "waits"]).with_code(3);
     // That of the MCP server.

@@ -38,7 +38,7 @@ fn shop(seen: &Seen) -> Reply {
     match (seen.path.as_str(), &seen.said_by("user")[..], &seen.said_by("tool")[..]) {
         (CHAT, [tool], []) => Reply::calls(&[(tool, json!({ "order": "A-1" }))]),
         (CHAT, ..) => Reply::says("It has shipped."),
-        ("/missing", ..) => Reply::status(404),
+        ("/orders/missing", ..) => Reply::status(404),
         _ => Reply::json(json!({ "state": "shipped" })),
     }
 }
@@ -95,13 +95,35 @@ fn a_destructive_flow_is_never_run() {
     let server = Server::start(shop);
     let tests = "test \"by an agent\": main { input: { text: \"refund\" } }\ntest \"alone\": refund { input: { order: \"A\" } }";
     let project = server.project(&[SHOP, tests].concat());
-    let report = record(&project).with_code(1).stdout;
+    let report = project.flow(&["test", "--record", "--allow-writes"]).with_code(1).stdout;
     assert_eq!(report.matches("inside the destructive flow `refund`, which a test never runs").count(), 2, "{report}");
 
     edit(&project, "main.flow", "{ text: \"refund\" } }", "{ text: \"refund\" }, mock refund: 200 }");
     edit(&project, "main.flow", "{ order: \"A\" } }", "{ order: \"A\" }, mock pay.post: { status: 200 } }");
     record(&project).with_code(0);
     assert_eq!(server.count("/refunds"), 0);
+}
+
+#[test]
+fn only_requests_that_read_are_sent_unless_writes_are_allowed() {
+    let server = Server::echo();
+    let methods = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+    let each = methods.map(|method| {
+        format!(
+            "flow by{method}() {{ node call: http {{ method: \"{method}\", url: \"URL/{method}\" }} }}\n\
+             test \"{method}\": by{method} {{}}\n"
+        )
+    });
+    let project = server.project(&each.concat());
+    let report = record(&project).stdout;
+    assert_eq!(server.paths(), ["/GET", "/HEAD"]);
+    assert_has(&report, "`call` would send `POST`");
+    assert_has(&report, "record with `--allow-writes`");
+
+    project.flow(&["test", "--record", "--allow-writes"]).with_code(0);
+    assert_eq!(server.paths()[2..], methods.map(|method| format!("/{method}")));
+    drop(server);
+    project.flow(&["test"]).with_code(0);
 }
 
 /// An MCP server whose tool `erase` has no hints.
@@ -159,11 +181,11 @@ fn a_recording_holds_no_secret_and_only_the_variables_that_it_needs() {
     });
     let project = server.project(
         r#"
-resource other: openai { name: env("MODEL") ?? "usual", baseUrl: env("BASE"), apiKey: env("PLAIN_KEY") ?? "none" }
+resource other: openai { name: env("MODEL") ?? "usual", baseUrl: env("BASE"), apiKey: secret("TOKEN") }
 flow main() -> string {
   node get: http {
     url: "URL/echo"
-    headers: { Authorization: "Bearer {{ secret("TOKEN") }}", "X-Api-Key": env("PLAIN_KEY") ?? "none" }
+    headers: { Authorization: "Bearer {{ secret("TOKEN") }}", "X-Api-Key": lower(env("PLAIN_KEY") ?? "none") }
     query: { key: secret("TOKEN") }
   }
   node ask: llm { ai <- other, prompt: get.text }
@@ -187,18 +209,42 @@ test "t": main { expect output == "Hi" }
 }
 
 #[test]
+fn a_token_that_a_server_hands_out_is_used_and_not_saved() {
+    let server = Server::start(|seen| match seen.path.as_str() {
+        "/login" => Reply::text(r#"{ "data": { "access_token": "hush\/hush+0123456789" } }"#),
+        _ => Reply::text("Welcome"),
+    });
+    let project = server.project(
+        r#"
+flow main() -> string {
+  node login: http<{ data: { access_token: string } }> { url: "URL/login" }
+  let given = login.value.data.access_token
+  node get: http { url: "URL/me/{{ given }}", query: { again: given } }
+  output: get.text
+}
+test "t": main { expect output == "Welcome" }
+"#,
+    );
+    record(&project).with_code(0);
+    assert_has(&server.paths()[1], "/me/hush%2Fhush%2B0123456789");
+    assert!(!project.read(RECORDING).contains("hush"), "{}", project.read(RECORDING));
+    project.flow(&["test"]).with_code(0);
+}
+
+#[test]
 fn recording_keeps_what_it_did_not_make_and_drops_what_is_gone() {
     let server = Server::start(shop);
-    let missing = "test \"missing\": send { input: { path: \"missing\" }, expect error.errorType == \"NOT_FOUND\" }\n";
+    let missing =
+        "test \"missing\": lookUp { input: { order: \"missing\" }, expect error.errorType == \"NOT_FOUND\" }\n";
     let project = server.project(&[SHOP, missing].concat());
     record(&project).with_code(0);
     let both = project.read(RECORDING);
     project.flow(&["test", "--record", "--filter", "missing"]).with_code(0);
-    assert_eq!((server.count("/missing"), server.count(CHAT)), (2, 2));
+    assert_eq!((server.count("/orders/missing"), server.count(CHAT)), (2, 2));
     let keys: Vec<_> = server
         .seen()
         .iter()
-        .filter(|seen| seen.path == "/missing")
+        .filter(|seen| seen.path == "/orders/missing")
         .map(|seen| seen.header("idempotency-key").to_owned())
         .collect();
     assert_ne!(keys[0], keys[1]);

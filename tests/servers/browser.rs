@@ -78,7 +78,10 @@ fn a_recorded_run_needs_no_browser() {
     let site = Site::new(shop, json!([[["click", { "ref": "link \"Terms\"" }]]]), "");
     let test = "test \"terms\": main { expect w.trajectory[0].error == null and len(w.screenshots) == 2 }";
     site.project.write("main.flow", site.project.read("main.flow") + test);
-    site.flow(&["test", "--record"]).wait().with_code(0);
+    assert_has(&site.flow(&["test", "--record"]).wait().with_code(1).stdout, "would click on a page");
+    assert_eq!(site.server.count("/terms"), 0);
+    site.assert_closed();
+    site.flow(&["test", "--record", "--allow-writes"]).wait().with_code(0);
     site.assert_closed();
     assert_has(&site.project.read("main.recording.json"), "No returns");
     let requests = site.server.paths();

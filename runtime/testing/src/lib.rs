@@ -18,4 +18,4 @@ pub use coverage::{Coverage, Gap};
 pub use failure::Failure;
 pub use junit::junit;
 pub use recording::{Recording, RecordingError};
-pub use runner::{Runner, TestFile, Verdict};
+pub use runner::{Mode, Runner, TestFile, Verdict};

@@ -30,6 +30,16 @@ pub struct Verdict {
     pub elapsed: Duration,
 }
 
+/// What becomes of a call that no mock answers.
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Replay,
+    /// It is made for real, and replaces the test's part of the recording.
+    Record {
+        allows_writes: bool,
+    },
+}
+
 pub struct Runner {
     world: World,
     pub coverage: Coverage,
@@ -41,12 +51,15 @@ impl Runner {
         Ok(Runner { world: World::new(Arc::new(progress))?, coverage: Coverage::default() })
     }
 
-    /// With `record`, calls that no mock answers are made for real and replace the test's part of `recording`.
-    pub fn run(&mut self, file: &TestFile, test: &Test, recording: &mut Recording, record: bool) -> Verdict {
+    pub fn run(&mut self, file: &TestFile, test: &Test, recording: &mut Recording, mode: Mode) -> Verdict {
         let started = Instant::now();
         let host = Host { world: &self.world, file, program: &Arc::new(file.suite.program.clone()), test };
         let mut recorded = 0;
-        let finished = match record.then(|| take(&host)).transpose() {
+        let taken = match mode {
+            Mode::Replay => Ok(None),
+            Mode::Record { allows_writes } => take(&host, allows_writes).map(Some),
+        };
+        let finished = match taken {
             Ok(take) => {
                 if let Some(take) = take {
                     recorded = take.calls.len();
@@ -72,14 +85,14 @@ fn replay(host: &Host, take: &Take) -> Result<Finished, Failure> {
     host.run(&take.env, &mut Replay::new(take, host.world.files()))
 }
 
-fn take(host: &Host) -> Result<Take, Failure> {
+fn take(host: &Host, allows_writes: bool) -> Result<Take, Failure> {
     if replay(host, &Take::default()).is_ok() {
         return Ok(Take::default());
     }
     let env = environment(host);
-    let mut recorder = Recorder::new(host.world, host.program);
+    let mut recorder = Recorder::new(host.world, host.program, allows_writes);
     host.run(&env, &mut recorder)?;
-    let mut take = Take { env: env.clone(), calls: recorder.calls };
+    let mut take = Take { env: env.clone(), calls: recorder.into_calls()? };
 
     // A variable may hold an address or a key, so only those without which the replay would differ are saved.
     let verdict = |take: &Take| replay(host, take).map(|finished| (finished.failures, finished.reached));

@@ -6,6 +6,7 @@ mod recorder;
 mod replay;
 mod request;
 mod text;
+mod tokens;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -1,12 +1,13 @@
-//! Makes calls for real and keeps their answers. It refuses every destructive one.
+//! Makes calls for real and keeps their answers. It refuses every destructive one, and writes unless they are allowed.
 
 use flow_ir::{LockedTool, Program, key_name};
 use flow_machine::{Command, Request, Res};
-use flow_protocol::{Answer, Call, FlowError, McpCall, MediaTask};
+use flow_protocol::{Answer, BrowserAction, Call, FlowError, McpCall, MediaTask};
 use indexmap::IndexMap;
 
 use super::answer::Saved;
 use super::request::Requests;
+use super::tokens::Tokens;
 use super::{Exchange, files};
 use crate::Failure;
 use crate::host::Source;
@@ -19,13 +20,26 @@ const POLL_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
 pub struct Recorder<'a> {
     world: &'a World,
     program: &'a Program,
+    allows_writes: bool,
     requests: Requests,
-    pub calls: IndexMap<String, Exchange>,
+    tokens: Tokens,
+    calls: IndexMap<String, Exchange>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(world: &'a World, program: &'a Program) -> Recorder<'a> {
-        Recorder { world, program, requests: Requests::default(), calls: IndexMap::new() }
+    pub fn new(world: &'a World, program: &'a Program, allows_writes: bool) -> Recorder<'a> {
+        Recorder {
+            world,
+            program,
+            allows_writes,
+            requests: Requests::default(),
+            tokens: Tokens::default(),
+            calls: IndexMap::new(),
+        }
+    }
+
+    pub fn into_calls(self) -> Result<IndexMap<String, Exchange>, Failure> {
+        self.tokens.hide(self.calls).map_err(|error| Failure::new(format!("The calls cannot be saved: {error}.")))
     }
 
     /// A tool is safe only if its server says so now, and no lock says otherwise.
@@ -48,6 +62,10 @@ impl<'a> Recorder<'a> {
 impl Source for Recorder<'_> {
     fn answer(&mut self, command: &Command, call: &Call, trace: &Trace) -> Result<Res<Answer>, Failure> {
         refuse_inside_destructive(command, call, trace)?;
+        if let Some(write) = write_in(call).filter(|_| !self.allows_writes) {
+            let message = format!("`{}` would {write}, which may change something for real.", command.scope);
+            return Err(Failure::new(message).help("Add a `mock` for it, or record with `--allow-writes`."));
+        }
         if let Call::CallTool(call) = call {
             self.refuse_destructive_tool(command, call)?;
         }
@@ -67,6 +85,7 @@ impl Source for Recorder<'_> {
             Ok(Answer::Model(reply)) => reply.response_time_ms = 0,
             Ok(Answer::Embed(reply)) => reply.response_time_ms = 0,
             Ok(Answer::Media(reply)) => reply.response_time_ms = 0,
+            Ok(Answer::Http(reply)) => self.tokens.learn(&reply.text),
             _ => {}
         }
         let request = self.requests.describe(command, call);
@@ -75,6 +94,21 @@ impl Source for Recorder<'_> {
         let exchange = Saved::of(answer.clone()).map(|answer| Exchange { request, files, answer });
         self.calls.extend(exchange.map(|exchange| (command.key.clone(), exchange)));
         Ok(answer)
+    }
+}
+
+/// What the call does beyond reading. On a page, typing or choosing can submit a form as a click does.
+fn write_in(call: &Call) -> Option<String> {
+    use BrowserAction::*;
+    match call {
+        Call::Http(call) if !matches!(&*call.method, "GET" | "HEAD") => Some(format!("send `{}`", call.method)),
+        Call::Browser(call) => match &call.step.as_ref()?.action {
+            Navigate { .. } | Back | Read | Hover { .. } | Wait { .. } | SwitchTab { .. } => None,
+            AnswerDialog { accept, .. } => accept.then(|| "accept a page's dialog".to_owned()),
+            Click { .. } => Some("click on a page".to_owned()),
+            Type { .. } | Select { .. } | Press { .. } => Some("fill in a page".to_owned()),
+        },
+        _ => None,
     }
 }
 
