@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flow_compiler::{Bound, Compiler};
+use flow_compiler::{Attempts, Bound, Compiler};
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -31,6 +31,9 @@ pub struct Args {
     /// Print each flow's worst case: its most model calls, output tokens and their price
     #[arg(long)]
     cost: bool,
+    /// With --cost: also count the attempts that fail, at each model and at its fallbacks
+    #[arg(long, requires = "cost")]
+    with_retries: bool,
     /// Apply the fixes that can only be what was meant, and report the rest
     #[arg(long)]
     fix: bool,
@@ -57,7 +60,8 @@ pub fn run(args: Args) -> Done {
     let errors = diagnostics::all(&compiler, &paths).filter(|(_, diagnostic)| diagnostic.is_error()).count();
     let warnings = diagnostics::all(&compiler, &paths).count() - errors;
     if args.cost && errors == 0 {
-        named.iter().try_for_each(|path| print_costs(&compiler, path, args.format))?;
+        let attempts = if args.with_retries { Attempts::All } else { Attempts::Answered };
+        named.iter().try_for_each(|path| print_costs(&compiler, path, attempts, args.format))?;
     }
     if args.format == Format::Human {
         let found = [(errors, "error"), (warnings, "warning")].into_iter().filter(|(count, _)| *count > 0);
@@ -83,8 +87,8 @@ fn fix(compiler: &mut Compiler, path: &str) -> Done {
     Ok(())
 }
 
-fn print_costs(compiler: &Compiler, path: &str, format: Format) -> Done {
-    for (flow, cost) in compiler.costs(path) {
+fn print_costs(compiler: &Compiler, path: &str, attempts: Attempts, format: Format) -> Done {
+    for (flow, cost) in compiler.costs_counting(path, attempts) {
         let bounds = [&cost.calls, &cost.output_tokens, &cost.output_usd];
         if format == Format::Json {
             let [calls, tokens, usd] = bounds.map(|bound: &Bound| match (bound.number(), bound.reason()) {

@@ -29,6 +29,8 @@ pub(crate) enum Known {
     Input(Name),
     /// A list that is no longer than this.
     AtMost(Length),
+    /// The run decides which.
+    OneOf(Arc<[Known]>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +60,7 @@ impl Known {
             Known::Record(fields) => fields.iter().rfind(|(key, _)| **key == *name).map_or(NULL, |(_, v)| v.clone()),
             Known::Input(path) => Known::Input(format!("{path}.{name}").into()),
             Known::Value(Value::Null) => NULL,
+            Known::OneOf(choices) => Known::OneOf(choices.iter().map(|choice| choice.field(name)).collect()),
             _ => Known::Nothing,
         }
     }
@@ -65,6 +68,7 @@ impl Known {
     pub fn is_null(&self) -> Option<bool> {
         match self {
             Known::Nothing | Known::Input(_) => None,
+            Known::OneOf(choices) => choices.iter().map(Known::is_null).reduce(|a, b| a.filter(|_| a == b)).flatten(),
             other => Some(*other == NULL),
         }
     }
@@ -100,14 +104,17 @@ impl Known {
             Known::List(items) => Some(Length::Fixed(items.len() as u64)),
             Known::Input(path) => Some(Length::Term(format!("len({path})").into())),
             Known::AtMost(length) => Some(length.clone()),
+            Known::OneOf(choices) => longest(choices.iter().map(Known::length)),
             _ => None,
         }
     }
 
-    /// The most that this whole number can be.
+    /// The most that this whole number can be, as a count: never less than 0.
     pub fn count(&self) -> Option<Length> {
         match self {
-            Known::Input(path) => Some(Length::Term(path.clone())),
+            Known::Input(path) if path.starts_with("len(") => Some(Length::Term(path.clone())),
+            Known::Input(path) => Some(Length::Term(format!("max({path}, 0)").into())),
+            Known::OneOf(choices) => longest(choices.iter().map(Known::count)),
             other => other.number().map(|number| Length::Fixed(number as u64)),
         }
     }
@@ -153,7 +160,7 @@ impl Known {
             let Some((known, depth)) = pending.pop() else { return self };
             match known {
                 _ if depth > flow_grammar::MAX_NESTING => break,
-                Known::List(items) => pending.extend(items.iter().map(|item| (item, depth + 1))),
+                Known::List(items) | Known::OneOf(items) => pending.extend(items.iter().map(|item| (item, depth + 1))),
                 Known::Record(fields) => pending.extend(fields.iter().map(|(_, item)| (item, depth + 1))),
                 Known::Resource(resource) | Known::McpTool(resource, _) => pending.push((&resource.fields, depth + 1)),
                 _ => {}
@@ -163,7 +170,7 @@ impl Known {
     }
 }
 
-/// `leaf` tells what is known of a parameter, a `let`, a constant or a node.
+/// `leaf` tells what is known of a parameter, a `let`, a constant, a node, or an `if` that only the run decides.
 pub(crate) fn evaluate(db: &dyn Db, expr: &Expr, leaf: &dyn Fn(&Expr) -> Known) -> Known {
     Reader { db, leaf }.read(expr)
 }
@@ -227,7 +234,7 @@ impl Reader<'_> {
             }
             Expr::If { condition, then, otherwise } => match of(condition).truth() {
                 Some(truth) => of(if truth { then } else { otherwise }),
-                None => Known::Nothing,
+                None => (self.leaf)(expr),
             },
             Expr::Call(function, arguments) => {
                 let arguments: Vec<Known> = arguments.iter().map(of).collect();
@@ -285,6 +292,7 @@ impl Reader<'_> {
                 None => Known::Present,
             },
             Known::Value(value) if !value.is_null() => Known::Present,
+            Known::OneOf(choices) => Known::OneOf(choices.iter().map(|choice| part(choice, ty)).collect()),
             other => other.clone(),
         }
     }
@@ -292,6 +300,16 @@ impl Reader<'_> {
 
 fn boolean(truth: bool) -> Known {
     Known::Value(Value::Bool(truth))
+}
+
+fn longest(lengths: impl Iterator<Item = Option<Length>>) -> Option<Length> {
+    lengths
+        .reduce(|a, b| match (a?, b?) {
+            (Length::Fixed(a), Length::Fixed(b)) => Some(Length::Fixed(a.max(b))),
+            (Length::Fixed(0), other) | (other, Length::Fixed(0)) => Some(other),
+            (a, b) => (a == b).then_some(a),
+        })
+        .flatten()
 }
 
 fn at_most(length: Option<Length>) -> Known {

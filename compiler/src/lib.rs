@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub use flow_grammar::{LineIndex, Span};
 use flow_ir::{Name, Program, Suite};
 
-pub use cost::{Bound, Cost};
+pub use cost::{Attempts, Bound, Cost};
 pub use db::{Compiler, Contents, Host, beside};
 use db::{Db, ItemId};
 pub use diagnostic::{Code, Diagnostic, Fix, Location, Severity, Style};
@@ -79,10 +79,16 @@ impl Compiler {
 
     /// The worst case of each flow in the file, in source order.
     pub fn costs(&self, path: &str) -> Vec<(Name, Cost)> {
+        self.costs_counting(path, Attempts::Answered)
+    }
+
+    pub fn costs_counting(&self, path: &str, attempts: Attempts) -> Vec<(Name, Cost)> {
         let file = self.file(path);
         let names = resolve::items(self, file).keys();
         names
-            .filter_map(|name| Some((name.clone(), cost::of_flow(self, ItemId::new(self, file, name.clone()))?)))
+            .filter_map(|name| {
+                Some((name.clone(), cost::of_flow(self, ItemId::new(self, file, name.clone()), attempts)?))
+            })
             .collect()
     }
 }

@@ -38,7 +38,7 @@ fn an_input_s_length_gives_a_formula() {
     assert_eq!(worst("node e: for d in slice(docs, 0, 3) { node a: ask {} }")[0], "3");
     assert_eq!(
         worst("node e: for i in range(n) { node f: for d in [x for x in docs if x != \"\"] { node a: ask {} } }")[0],
-        "len(docs) * n"
+        "len(docs) * max(n, 0)"
     );
 }
 
@@ -73,6 +73,23 @@ fn memories_pay_for_embeddings_summaries_and_facts() {
     );
     assert_eq!([calls("notes.recall {}"), calls(r#"graph.append { ai <- m, prompt: "", response: "" }"#)], [1, 3]);
     assert_eq!(calls(r#"askKnowledge { ai <- m, from <- [notes], question: "" }"#), 2);
+}
+
+#[test]
+fn a_choice_costs_as_its_dearest_side() {
+    let ask = |fields: &str| {
+        worst(&format!("resource it: openai {{ name: \"it\", {fields} }}\nnode a: llm {{ ai <- it, prompt: \"\" }}"))
+    };
+    assert_eq!(ask("maxTokens: 5, fallback <- if go then [m] else []")[1], "1000");
+    assert_eq!(ask("maxTokens: 5, extra: if go then { max_tokens: 9, n: 2 } else null")[1], "18");
+    for extra in
+        ["{ max_tokens: null }", "{ max_tokens: n }", "{ options: { num_predict: -1 } }", "parseJson(docs[0] ?? \"\")"]
+    {
+        assert_eq!(
+            ask(&format!("maxTokens: 5, extra: {extra}"))[1],
+            "unbounded: the `extra` of `it` may lift the cap on a reply"
+        );
+    }
 }
 
 #[test]

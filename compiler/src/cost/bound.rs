@@ -62,6 +62,12 @@ impl Bound {
         }
     }
 
+    /// `rename` gives no two factors the same name.
+    pub(super) fn renamed(self, rename: impl Fn(&Name) -> Name) -> Bound {
+        let term = |(factors, amount): (Vec<Name>, f64)| (factors.iter().map(&rename).collect(), amount);
+        Bound(self.0.map(|terms| terms.into_iter().map(term).collect()))
+    }
+
     fn combined(&self, other: &Bound, merge: fn(f64, f64) -> f64) -> Bound {
         Bound(self.0.clone().and_then(|mut terms| {
             for (factors, amount) in other.0.as_ref().map_err(String::clone)? {

@@ -3,7 +3,7 @@
 use flow_ir::Key;
 
 use super::kinds::is_set;
-use super::{Bound, Cost, Estimator, count, or_unbounded, with_defaults};
+use super::{Bound, Cost, Estimator, or_unbounded, with_defaults};
 use crate::check::standard_header;
 use crate::known::Known;
 use crate::stdlib;
@@ -21,7 +21,7 @@ impl Estimator<'_> {
             _ => return None,
         };
         let most = match fields.field(limit) {
-            most if is_set(&most) => count(&most, name, limit),
+            most if is_set(&most) => self.count_if_set(&most, name, limit),
             _ => Bound::none(format!("`{name}` has no `{limit}`, and a long document takes more calls")),
         };
         let cap = fields.field("maxOutputTokens");

@@ -1,10 +1,12 @@
 //! The most model calls that each built-in kind makes.
 
+use super::models::{most, or_else};
 use super::{Bound, Cost, Estimator, count, with_defaults};
 use crate::check::{header, standard_header};
 use crate::db::ItemId;
 use crate::known::{Known, KnownResource};
 
+const MAX_ROUNDS: f64 = 100.0;
 /// The machine runs no more calls than this in one round.
 const MAX_CALLS_IN_A_ROUND: f64 = 64.0;
 /// A tool's arguments are written from a prompt in one call and two repairs.
@@ -12,6 +14,10 @@ const CALLS_TO_WRITE_ARGUMENTS: f64 = 3.0;
 
 pub(super) fn is_set(value: &Known) -> bool {
     value.is_null() != Some(true)
+}
+
+fn is_given(fields: &Known, name: &str) -> bool {
+    matches!(fields, Known::Record(fields) if fields.iter().any(|(own, _)| **own == *name))
 }
 
 impl Estimator<'_> {
@@ -23,7 +29,7 @@ impl Estimator<'_> {
             "llm" => self
                 .call(node, &fields.field("ai"), &[fields.field("maxTokens")])
                 .times(&repairs(fields).plus(&Bound::of(1.0))),
-            "embeddings" => self.call(node, &fields.field("ai"), &[Known::Value(flow_ir::Value::Int(0))]),
+            "embeddings" => self.embeddings(node, fields),
             "agent" => self.agent(node, fields, &fields.field("ai"), &[], repairs(fields)),
             "agent.run" => match fields.field("self").resource() {
                 Some(agent) => {
@@ -54,35 +60,8 @@ impl Estimator<'_> {
         with_defaults(standard_header(self.db, &resource.kind), given.iter().cloned())
     }
 
-    /// One call, answered by the model or by its dearest fallback. `caps` are limits on the reply, the node's own first.
-    pub(super) fn call(&self, node: &str, model: &Known, caps: &[Known]) -> Cost {
-        let name =
-            model.resource().map_or_else(|| format!("the model of `{node}`"), |model| format!("`{}`", model.name));
-        let fields = model.resource().map_or(Known::Nothing, |model| model.fields.clone());
-        let own = caps.first().filter(|cap| is_set(cap)).cloned().unwrap_or_else(|| fields.field("maxTokens"));
-        let limits = [own, fields.field("maxOutputTokens")].into_iter().chain(caps.iter().skip(1).cloned());
-        let tokens = limits.filter_map(|limit| limit.number()).map(Bound::of).reduce(|a, b| a.min(&b));
-        let tokens = tokens.unwrap_or_else(|| {
-            Bound::none(format!("`{node}` has no constant `maxTokens`, and {name} no `maxOutputTokens`"))
-        });
-        let price = fields.field("price").field("output").number().map(|price| Bound::of(price / 1e6));
-        let cost = Cost {
-            calls: Bound::of(1.0),
-            output_usd: tokens.times(&price.unwrap_or_else(|| Bound::none(format!("{name} has no known `price`")))),
-            output_tokens: tokens,
-            unpriced: model.resource().filter(|_| !is_set(&fields.field("price"))).map(|model| model.key.clone()),
-        };
-        let fallbacks = fields.field("fallback");
-        fallbacks
-            .items()
-            .unwrap_or_default()
-            .iter()
-            .fold(cost, |most, fallback| most.max(&self.call(node, fallback, caps)))
-    }
-
     fn agent(&self, node: &str, fields: &Known, callers_model: &Known, inherited: &[Known], repairs: Bound) -> Cost {
-        let one = Bound::of(1.0);
-        let model = Some(fields.field("ai")).filter(is_set).unwrap_or_else(|| callers_model.clone());
+        let model = or_else(&fields.field("ai"), callers_model);
         let guardrails = [inherited, fields.field("guardrails").items().unwrap_or_default()].concat();
         let limits = |name: &'static str| {
             guardrails.iter().filter_map(Known::resource).map(move |guardrail| guardrail.fields.field(name))
@@ -93,26 +72,25 @@ impl Estimator<'_> {
             call = call.max(&self.call(node, &vision, &caps));
         }
         let steps = fields.field("step").truth() == Some(true);
-        let rounds =
-            if steps { one.clone() } else { Bound::of(fields.field("maxIterations").number().unwrap_or(100.0)) };
-        let rounds = limits("maxIterations")
-            .filter_map(|limit| limit.number())
-            .fold(rounds, |rounds, limit| rounds.min(&Bound::of(limit)));
-        let tool_calls = rounds.times(&Bound::of(MAX_CALLS_IN_A_ROUND));
-        let tool_calls =
-            fields.field("maxToolCalls").number().map_or(tool_calls.clone(), |limit| tool_calls.min(&Bound::of(limit)));
+        let all_rounds =
+            limits("maxIterations").chain([fields.field("maxIterations")]).filter_map(|limit| most(&limit));
+        let all_rounds = all_rounds.fold(MAX_ROUNDS, f64::min);
+        let most_calls = most(&fields.field("maxToolCalls")).unwrap_or(f64::MAX);
+        let tool_calls = |rounds: f64| Bound::of(most_calls.min(rounds * MAX_CALLS_IN_A_ROUND));
+        let rounds = if steps { 1.0 } else { all_rounds };
         let tools = fields.field("tools");
         let delegates = fields.field("mode").text() != Some("single");
-        let own_calls = if steps { one.clone() } else { rounds.plus(&one) };
+        let own_calls = Bound::of(if steps { 1.0 } else { rounds + 1.0 });
         let search = self.searches(node, &fields.field("knowledge"));
         let retrieval =
             if fields.field("autoRetrieve").truth() == Some(false) { Cost::default() } else { search.clone() };
         let mut tool = self.dearest_tool(node, &tools, &model, &guardrails).max(&search);
         if delegates {
-            tool = call.times(&rounds.plus(&one)).plus(&tool.times(&tool_calls)).plus(&retrieval);
+            // The copy works to its end, even for an agent that does one step.
+            tool = call.times(&Bound::of(all_rounds + 1.0)).plus(&tool.times(&tool_calls(all_rounds))).plus(&retrieval);
         }
         let memory = self.remembering(node, &fields.field("memory"), &model).plus(&retrieval);
-        call.times(&own_calls.plus(&repairs)).plus(&tool.times(&tool_calls)).plus(&memory)
+        call.times(&own_calls.plus(&repairs)).plus(&tool.times(&tool_calls(rounds))).plus(&memory)
     }
 
     fn dearest_tool(&self, node: &str, tools: &Known, model: &Known, guardrails: &[Known]) -> Cost {
@@ -125,6 +103,7 @@ impl Estimator<'_> {
             return Cost::unbounded("the flow is too large to follow".to_owned());
         }
         match tool {
+            Known::OneOf(_) => self.dearest(tool, &|tool| self.tool(node, tool, fixed, caller)),
             Known::List(tools) => {
                 tools.iter().fold(Cost::default(), |most, tool| most.max(&self.tool(node, tool, fixed, caller)))
             }
@@ -132,7 +111,7 @@ impl Estimator<'_> {
                 let header = header(self.db, ItemId::from_key(self.db, key));
                 let argument =
                     |(param, detail): (&flow_ir::Param, &crate::check::Detail)| match fixed.field(&param.name) {
-                        value if is_set(&value) => (param.name.clone(), value),
+                        value if is_set(&value) || is_given(fixed, &param.name) => (param.name.clone(), value),
                         _ if param.ty.connector_sort().is_some() => (param.name.clone(), detail.default.clone()),
                         _ => (param.name.clone(), Known::Nothing),
                     };
@@ -144,7 +123,11 @@ impl Estimator<'_> {
             Known::Resource(resource) => match &*resource.kind {
                 "toolset" => self.tool(node, &resource.fields.field("tools"), fixed, caller),
                 "toolInstance" => {
-                    self.tool(node, &resource.fields.field("tool"), &resource.fields.field("with"), caller)
+                    let fixed = match (fixed, &or_else(&resource.fields.field("with"), &Known::Record([].into()))) {
+                        (Known::Record(outer), Known::Record(own)) => Known::Record([&**outer, &**own].concat().into()),
+                        _ => Known::Nothing,
+                    };
+                    self.tool(node, &resource.fields.field("tool"), &fixed, caller)
                 }
                 "subagent" => flow_ir::with_stack(|| {
                     self.agent(&resource.name, &self.resource_fields(resource), caller.0, caller.1, Bound::default())

@@ -2,6 +2,7 @@
 
 use flow_ir::Value;
 
+use super::models::{Payers, most, or_else};
 use super::{Bound, Cost, Estimator};
 use crate::known::Known;
 
@@ -12,8 +13,13 @@ impl Estimator<'_> {
     pub(super) fn media_kind(&self, node: &str, kind: &str, fields: &Known) -> Option<Cost> {
         let model = fields.field("ai");
         Some(match kind {
-            "imageGeneration" => self.drawing(node, &model, fields.field("count").number().unwrap_or(MOST_IMAGES)),
-            "speechToText" | "textToSpeech" => self.uncapped(node, &model),
+            "imageGeneration" => {
+                let images = most(&fields.field("count")).unwrap_or(MOST_IMAGES);
+                self.candidates(node, &model, Payers::Each, &|model| self.drawing(node, model, images))
+            }
+            "speechToText" | "textToSpeech" => {
+                self.candidates(node, &model, Payers::One, &|model| self.uncapped(node, model))
+            }
             "webAgent" => {
                 let steps = fields.field("maxSteps").number().unwrap_or(MOST_STEPS);
                 self.call(node, &model, &[]).times(&Bound::of(steps + 1.0))
@@ -22,24 +28,21 @@ impl Estimator<'_> {
         })
     }
 
-    /// One call, for which no request can set a most of tokens.
+    /// One request, for which nothing can set a most of tokens.
     fn uncapped(&self, node: &str, model: &Known) -> Cost {
         let unknown = Bound::none(format!("the output of `{node}` has no cap"));
-        let call = self.call(node, model, &[Known::Value(Value::Int(0))]);
-        Cost { output_tokens: unknown.clone(), output_usd: unknown, ..call }
+        Cost { output_tokens: unknown.clone(), output_usd: unknown, ..self.request(model) }
     }
 
-    /// A job is paid for by the image, and one that fails is followed by the next model's call.
+    /// A job is paid for by the image, and `extra` can ask for more of them.
     fn drawing(&self, node: &str, model: &Known, images: f64) -> Cost {
-        let resource = model.resource();
-        let mut own = self.uncapped(node, model);
-        let Some(resource) = resource else { return own };
-        let is_job = &*resource.kind == "fal";
-        if let Some(price) = resource.fields.field("price").number().filter(|_| is_job) {
-            own = Cost { output_tokens: Bound::default(), output_usd: Bound::of(price * images), ..own };
+        let price = model.resource().filter(|model| &*model.kind == "fal").and_then(|model| {
+            let asked = or_else(&model.fields.field("extra").field("num_images"), &Known::Value(Value::Float(images)));
+            Some(most(&model.fields.field("price"))? * most(&asked)?)
+        });
+        match price {
+            Some(price) => Cost { output_usd: Bound::of(price), ..self.request(model) },
+            None => self.uncapped(node, model),
         }
-        let fallbacks = resource.fields.field("fallback");
-        let fallbacks = fallbacks.items().unwrap_or_default().iter();
-        fallbacks.fold(own, |sum, fallback| sum.plus(&self.drawing(node, fallback, images)))
     }
 }

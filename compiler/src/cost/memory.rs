@@ -1,8 +1,9 @@
 //! The most model calls that memories make.
 
 use super::kinds::is_set;
+use super::models::or_else;
 use super::{Bound, Cost, Estimator};
-use crate::known::{Known, KnownResource, NULL};
+use crate::known::{Known, KnownResource};
 
 /// Facts and relationships are read in one call and two repairs.
 const CALLS_TO_EXTRACT: f64 = 3.0;
@@ -40,16 +41,16 @@ impl Estimator<'_> {
 
     fn over(&self, node: &str, memories: &Known, cost: impl Fn(&KnownResource) -> Cost) -> Cost {
         let unknown = || Cost::unbounded(format!("the memories of `{node}` are chosen during the run"));
-        let Some(memories) = memories.items() else { return unknown() };
-        let each = memories.iter().map(|memory| memory.resource().map_or_else(unknown, |memory| cost(memory)));
-        each.fold(Cost::default(), |sum, cost| sum.plus(&cost))
+        let one = |memory: &Known| memory.resource().map_or_else(unknown, |memory| cost(memory));
+        self.dearest(memories, &|memories| match memories.items() {
+            Some(each) => each.iter().fold(Cost::default(), |sum, memory| sum.plus(&self.dearest(memory, &one))),
+            None => unknown(),
+        })
     }
 
     fn embedding(&self, node: &str, memory: &KnownResource) -> Cost {
         match (&*memory.kind, memory.fields.field("ai")) {
-            ("semanticMemory" | "episodicMemory", model) if is_set(&model) => {
-                self.call(node, &model, &[Known::Value(flow_ir::Value::Int(0))])
-            }
+            ("semanticMemory" | "episodicMemory", model) if is_set(&model) => self.tokenless(node, &model),
             _ => Cost::default(),
         }
     }
@@ -66,9 +67,9 @@ impl Estimator<'_> {
             "knowledgeGraph" => CALLS_TO_EXTRACT,
             _ => return self.embedding(node, memory),
         };
-        match [fields.field("ai"), lent.clone()].into_iter().find(|model| *model != NULL) {
-            Some(model) if calls > 0.0 => self.call(node, &model, &[]).times(&Bound::of(calls)),
-            _ => Cost::default(),
+        match calls > 0.0 {
+            true => self.call(node, &or_else(&fields.field("ai"), lent), &[]).times(&Bound::of(calls)),
+            false => Cost::default(),
         }
     }
 }

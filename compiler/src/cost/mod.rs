@@ -5,23 +5,34 @@ mod documents;
 mod kinds;
 mod media;
 mod memory;
+mod models;
 
 use std::cell::{Cell, RefCell};
 
 use flow_grammar::ast::{self, ItemKind};
-use flow_ir::{Action, Arguments, Expr, Graph, Key, Name, Node, Port};
+use flow_ir::{Action, Arguments, Expr, Graph, Key, Name, Node, Param, Port, Type};
 
-use crate::check::{Header, Lowered, checked, header, standard_header, summary};
+use crate::check::{Detail, Header, Lowered, checked, header, standard_header, summary};
 use crate::db::{Db, ItemId};
 use crate::diagnostic::{Code, Diagnostic, Location};
 use crate::known::{self, Known};
 use crate::resolve::item_ast;
+use crate::types;
 pub use bound::Bound;
 
 /// Flows that each call the last one twice would take for ever to follow.
 const MAX_NODES: usize = 20_000;
 
-/// A flow's worst case. Attempts that a provider refuses or drops are not counted as calls.
+/// Which attempts at a model count as calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attempts {
+    /// The one that gives the reply.
+    Answered,
+    /// Also those that fail, which a model's `retry` and `fallback` follow with others.
+    All,
+}
+
+/// A flow's worst case.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cost {
     pub calls: Bound,
@@ -84,6 +95,9 @@ type Unpriced = (Vec<Name>, Key);
 
 struct Estimator<'db> {
     db: &'db dyn Db,
+    attempts: Attempts,
+    /// Of the first flow.
+    inputs: &'db [Param],
     nodes_left: Cell<usize>,
     /// In the first flow.
     unpriced: RefCell<Vec<Unpriced>>,
@@ -107,15 +121,27 @@ impl Scope<'_> {
     }
 }
 
-pub(crate) fn of_flow(db: &dyn Db, item: ItemId) -> Option<Cost> {
-    estimate(db, item).map(|(cost, _)| cost)
+pub(crate) fn of_flow<'db>(db: &'db dyn Db, item: ItemId<'db>, attempts: Attempts) -> Option<Cost> {
+    estimate(db, item, attempts).map(|(cost, _)| cost)
 }
 
-fn estimate(db: &dyn Db, item: ItemId) -> Option<(Cost, Vec<Unpriced>)> {
+fn estimate<'db>(db: &'db dyn Db, item: ItemId<'db>, attempts: Attempts) -> Option<(Cost, Vec<Unpriced>)> {
     let Lowered::Flow(flow) = &checked(db, item).lowered else { return None };
-    let estimator = Estimator { db, nodes_left: Cell::new(MAX_NODES), unpriced: RefCell::default() };
-    let params: Vec<Known> = flow.signature.params.iter().map(|param| Known::Input(param.name.clone())).collect();
+    let inputs = flow.signature.params.as_slice();
+    let estimator = Estimator { db, attempts, inputs, nodes_left: Cell::new(MAX_NODES), unpriced: RefCell::default() };
+    let given = |(param, detail): (&Param, &Detail)| match Known::Input(param.name.clone()) {
+        // No formula names a resource, so the one that is there by default must be counted.
+        input if param.ty.connector_sort().is_some() && param.default.is_some() => {
+            Known::OneOf([input, detail.default.clone()].into())
+        }
+        input => input,
+    };
+    let params: Vec<Known> = inputs.iter().zip(&header(db, item).details).map(given).collect();
     let cost = estimator.graph(&flow.graph, None, &params, Known::Nothing, Some(Vec::new()));
+    let plain = |bound: Bound| bound.renamed(|factor| estimator.plainly(factor));
+    let Cost { calls, output_tokens, output_usd, unpriced } = cost;
+    let cost =
+        Cost { calls: plain(calls), output_tokens: plain(output_tokens), output_usd: plain(output_usd), unpriced };
     Some((cost, estimator.unpriced.into_inner()))
 }
 
@@ -129,7 +155,11 @@ pub(crate) fn missing_prices<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Vec<Dia
     };
     let mut has_limit = false;
     flow.graph.walk_nodes(&mut |node| has_limit |= node.cost_limit_usd.is_some());
-    let unpriced = has_limit.then(|| estimate(db, item)).flatten().map(|(_, unpriced)| unpriced).unwrap_or_default();
+    let unpriced = has_limit
+        .then(|| estimate(db, item, Attempts::Answered))
+        .flatten()
+        .map(|(_, unpriced)| unpriced)
+        .unwrap_or_default();
     let diagnostic = |(path, model): Unpriced| {
         let (last, outer) = path.split_last()?;
         let find = |body: &'db ast::Body, name: &Name| body.nodes.iter().find(|node| node.name.text == *name);
@@ -159,6 +189,9 @@ impl Estimator<'_> {
             Expr::Let { up, index } => {
                 scope.up(*up).and_then(|scope| scope.lets.get(*index as usize)).cloned().unwrap_or_default()
             }
+            Expr::If { then, otherwise, .. } if self.spend() => {
+                Known::OneOf([self.known(then, scope), self.known(otherwise, scope)].into()).bounded()
+            }
             Expr::Item { up } => scope.up(*up).map(|scope| scope.item.clone()).unwrap_or_default(),
             Expr::Node(node) => match scope
                 .up(node.up)
@@ -171,6 +204,45 @@ impl Estimator<'_> {
             },
             _ => Known::Nothing,
         })
+    }
+
+    /// The type of a part of the input, unless that part may be `null`.
+    fn type_of_input(&self, path: &str) -> Option<&Type> {
+        let mut names = path.split('.');
+        let first = names.next()?;
+        let ty = &self.inputs.iter().find(|param| *param.name == *first)?.ty;
+        let ty = names.try_fold(ty, |ty, name| match types::shape(self.db, ty) {
+            Type::Record(fields) => types::field(fields, name).map(|field| &field.ty),
+            _ => None,
+        })?;
+        Some(types::shape(self.db, ty)).filter(|ty| !types::takes_null(self.db, ty))
+    }
+
+    /// `n` for `max(n, 0)`, where the type of `n` keeps it from being negative.
+    fn plainly(&self, factor: &Name) -> Name {
+        let path = factor.strip_prefix("max(").and_then(|rest| rest.strip_suffix(", 0)"));
+        let path = path.filter(|path| matches!(self.type_of_input(path), Some(Type::Int(Some((0.., _))))));
+        path.map_or_else(|| factor.clone(), Name::from)
+    }
+
+    /// The count in a field that may be left out, where `null` is not the same as 0.
+    fn count_if_set(&self, value: &Known, node: &str, field: &str) -> Bound {
+        match value {
+            Known::Input(path) if !path.starts_with("len(") && self.type_of_input(path).is_none() => {
+                Bound::none(format!("the `{field}` of `{node}` may be left out"))
+            }
+            Known::OneOf(choices) => {
+                choices.iter().fold(Bound::default(), |most, choice| most.max(&self.count_if_set(choice, node, field)))
+            }
+            value => count(value, node, field),
+        }
+    }
+
+    /// The dearest of what a value may be. A missing price is an error only where it is sure to be missed.
+    fn dearest(&self, value: &Known, cost: &dyn Fn(&Known) -> Cost) -> Cost {
+        let Known::OneOf(choices) = value else { return cost(value) };
+        let most = choices.iter().fold(Cost::default(), |most, choice| most.max(&self.dearest(choice, cost)));
+        Cost { unpriced: None, ..most }
     }
 
     fn spend(&self) -> bool {
@@ -245,14 +317,15 @@ impl Estimator<'_> {
             }
         };
         // An agent's retry goes on from its last finished call.
-        let continues = matches!(&node.action, Action::Builtin { kind, .. } if matches!(&**kind, "agent" | "agent.run" | "webAgent"));
+        let continues = self.attempts == Attempts::Answered
+            && matches!(&node.action, Action::Builtin { kind, .. } if matches!(&**kind, "agent" | "agent.run" | "webAgent"));
         if let Some(retry) = node
             .retry
             .as_ref()
             .map(|retry| self.known(retry, scope))
             .filter(|retry| !continues && retry.is_null() != Some(true))
         {
-            cost = cost.times(&count(&retry.field("attempts"), name, "retry"));
+            cost = cost.times(&self.count_if_set(&retry.field("attempts"), name, "retry"));
         }
         if let Some((path, model)) = path().filter(|_| node.cost_limit_usd.is_some()).zip(cost.unpriced.clone()) {
             self.unpriced.borrow_mut().push((path, model));

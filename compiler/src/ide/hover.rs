@@ -71,7 +71,9 @@ impl Compiler {
             parts.push(format!("**May be absent:** {reason} (line {line})."));
         }
         let flow = symbol.definition.as_ref().filter(|_| symbol.kind == Kind::Flow);
-        if let Some(cost) = flow.and_then(|flow| cost::of_flow(self, ItemId::from_key(self, &flow.item))) {
+        if let Some(cost) =
+            flow.and_then(|flow| cost::of_flow(self, ItemId::from_key(self, &flow.item), cost::Attempts::Answered))
+        {
             parts.push(format!("**Worst case**\n{}", code_block("text", &cost.to_string())));
         }
         Some(Hover { span, markdown: parts.join("\n\n") })

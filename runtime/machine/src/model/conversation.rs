@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Resource, Value};
-use flow_protocol::{Answer, Call, FinishReason, FlowError, Message, ModelCall, ToolSpec};
+use flow_protocol::{Answer, Call, FinishReason, FlowError, Message, Model, ModelCall, ToolSpec};
 use flow_reply::{Problems, Reader};
 use serde_json::{Value as Json, json};
 
@@ -43,15 +43,19 @@ pub(crate) struct Reply {
 impl Conversation {
     /// Takes sampling, `stream` and `pii` from `fields`.
     pub fn new(cx: &Cx, model: &Resource, fields: Fields) -> Res<Conversation> {
-        let model = Arc::new(read_model(model)?);
+        let mut model = read_model(model)?;
         let mut sampling = read_sampling(fields);
         if let Some(cap) = cx.policy().and_then(|policy| policy.limit("maxTokensPerResponse")) {
-            sampling.max_tokens =
-                Some(sampling.max_tokens.or(model.sampling.max_tokens).map_or(cap, |own| own.min(cap)));
+            if sampling.max_tokens.is_none() && !model.fallback.is_empty() && !cx.program().edition.is_first() {
+                cap_each(&mut model, cap);
+            } else {
+                sampling.max_tokens =
+                    Some(sampling.max_tokens.or(model.sampling.max_tokens).map_or(cap, |own| own.min(cap)));
+            }
         }
         let privacy = Privacy::new(cx, fields);
         let call = ModelCall {
-            model,
+            model: Arc::new(model),
             system: None,
             messages: Vec::new(),
             tools: Arc::new([]),
@@ -248,6 +252,12 @@ impl Reply {
         let after = text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
         after.map_or(text, |(_, answer)| answer.trim_start())
     }
+}
+
+/// A cap on the call itself would lift the lower `maxTokens` of a fallback.
+fn cap_each(model: &mut Model, cap: u64) {
+    model.sampling.max_tokens = Some(model.sampling.max_tokens.map_or(cap, |own| own.min(cap)));
+    model.fallback.iter_mut().for_each(|fallback| cap_each(fallback, cap));
 }
 
 fn is_image(file: &FileRef) -> bool {
