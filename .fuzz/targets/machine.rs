@@ -56,7 +56,7 @@ fn answer(call: &Call) -> Option<Answer> {
             response_time_ms: 1,
             ..ModelReply::default()
         })),
-        Call::Http(_) => Answer::Http(HttpReply { status: 200, headers: Default::default(), text: "{}".into() }),
+        Call::Http(_) => Answer::Http(HttpReply { status: 200, text: "{}".into(), ..HttpReply::default() }),
         Call::ReadText(_) => Answer::Text("text".into()),
         Call::WriteText { .. } => Answer::File(file()),
         _ => return None,

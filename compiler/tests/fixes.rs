@@ -24,6 +24,9 @@ fn the_examples_are_mended_by_their_fixes() {
         (Code::MayBeAbsent, "??", "deploy.status ?? 0"),
         (Code::NeverRuns, "|", "now {}\n  page | wait -> done\n  gate.true -> page\n  gate.false -> wait\n"),
         (Code::WrongWire, "<-", "{ ai <- fast,"),
+        (Code::ExposedCredential, "Change", "apiKey: secret(\"OPENAI_API_KEY\") }"),
+        (Code::UnfilledPlaceholder, "Change", "\"Hello {{ name }}\""),
+        (Code::UnfilledPlaceholder, "Escape", "\"Hello $\\{name}\""),
         (Code::Unused, "Remove", "{\n  output"),
     ] {
         let text = fixed(code.example(), title);

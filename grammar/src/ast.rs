@@ -29,6 +29,20 @@ pub struct Item {
     pub attributes: Vec<Attribute>,
     pub kind: ItemKind,
     pub span: Span,
+    /// In the order of their strings.
+    pub placeholders: Vec<Placeholder>,
+}
+
+/// Text in a string that another language would fill in: `{user.name}` or `${user.name}`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Placeholder {
+    /// Where its string starts.
+    pub string: u32,
+    /// From brace to brace.
+    pub braces: Span,
+    pub has_dollar: bool,
+    /// Names with dots between them.
+    pub path: Name,
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -106,6 +106,7 @@ impl<'a> Fitter<'a> {
         let fits_if = |holds: bool| if holds { Ok(None) } else { Err(Mismatch::expected(ty, value)) };
         let within = |holds: bool| if holds { Ok(()) } else { Err(Mismatch::out_of_range(ty, value)) };
         match (ty, value) {
+            (_, Value::Unreadable(reason)) => Err(Mismatch::limit(reason.to_string())),
             (Type::Any, _)
             | (Type::Null | Type::Optional(_), Value::Null)
             | (Type::Bool, Value::Bool(_))
@@ -180,7 +181,9 @@ impl<'a> Fitter<'a> {
             Value::Duration(millis) => self.changed(Value::string(format_duration(*millis))),
             Value::List(items) => self.list(items, ty, depth),
             Value::Record(entries) => self.map(entries, ty, depth),
-            Value::File(_) | Value::Secret(_) | Value::Resource(_) => Err(Mismatch::expected(ty, value)),
+            Value::Unreadable(_) | Value::File(_) | Value::Secret(_) | Value::Resource(_) => {
+                Err(Mismatch::expected(ty, value))
+            }
         }
     }
 

@@ -4,6 +4,7 @@ mod bind;
 mod convert;
 mod fold;
 mod functions;
+mod holes;
 mod json;
 mod lists;
 mod mismatch;
@@ -47,6 +48,7 @@ pub struct Evaluator {
     constants: RefCell<FxHashMap<Key, Value>>,
     regexes: RefCell<FxHashMap<Arc<str>, regex::Regex>>,
     pub sizes: Sizes,
+    holes: RefCell<holes::Holes>,
     steps: Cell<u64>,
     /// The steps of all earlier expressions.
     spent: Cell<u64>,
@@ -57,7 +59,7 @@ pub struct Evaluator {
 }
 
 /// The constants and regexes that an evaluator has worked out.
-pub struct Cache(FxHashMap<Key, Value>, FxHashMap<Arc<str>, regex::Regex>);
+pub struct Cache(FxHashMap<Key, Value>, FxHashMap<Arc<str>, regex::Regex>, holes::Holes);
 
 /// Where an expression stands, which decides what its names mean.
 #[derive(Clone, Copy)]
@@ -84,13 +86,14 @@ type Locals = Vec<Value>;
 
 impl Evaluator {
     pub fn new(program: Arc<Program>, env: BTreeMap<Name, String>) -> Evaluator {
-        let (constants, regexes, sizes, steps, spent, go_on, recursion, trail) = Default::default();
+        let (constants, regexes, sizes, holes, steps, spent, go_on, recursion, trail) = Default::default();
         Evaluator {
             program,
             env,
             constants,
             regexes,
             sizes,
+            holes,
             steps,
             spent,
             max_steps: MAX_STEPS,
@@ -106,11 +109,12 @@ impl Evaluator {
     }
 
     pub fn cache(&self) -> Cache {
-        Cache(self.constants.borrow().clone(), self.regexes.borrow().clone())
+        Cache(self.constants.borrow().clone(), self.regexes.borrow().clone(), self.holes.borrow().clone())
     }
 
     /// Takes over what another evaluator of the same program has worked out.
-    pub fn learn(&self, Cache(constants, regexes): &Cache) {
+    pub fn learn(&self, Cache(constants, regexes, holes): &Cache) {
+        self.holes.borrow_mut().learn(holes);
         self.constants.borrow_mut().extend(constants.clone());
         self.regexes.borrow_mut().extend(regexes.clone());
     }
@@ -264,6 +268,7 @@ impl<'a> Place<'a> {
                 self.fit(&parsed.map_err(|error| evaluator.trail.end(error))?, ty, true)
             }
             Expr::Cast(value, ty) => self.fit(&self.value(value, locals)?, ty, true),
+            Expr::Url(value) => evaluator.url(self.value(value, locals)?),
 
             Expr::Resource(resource) => self.resource(resource, locals),
             Expr::Flow(key) => evaluator.flow_tool(key),

@@ -100,7 +100,7 @@ fn hash(value: &Value, state: &RandomState) -> u64 {
         Value::Float(number) => state.hash_one(super::whole(*number).unwrap_or(number.to_bits() as i64)),
         Value::BigInt(digits) => hash(&Value::Float(digits.parse().unwrap_or_default()), state),
         Value::Bool(truth) => u64::from(*truth),
-        Value::String(text) => state.hash_one(text),
+        Value::String(text) | Value::Unreadable(text) => state.hash_one(text),
         Value::List(items) => items.iter().fold(2, |sum, item| state.hash_one((sum, hash(item, state)))),
         Value::Record(fields) => {
             fields.iter().fold(3, |sum: u64, (key, item)| sum.wrapping_add(state.hash_one((key, hash(item, state)))))

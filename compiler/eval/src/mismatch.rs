@@ -99,6 +99,7 @@ pub fn describe(value: &Value) -> String {
             format!("{}…", digits.chars().take(EXCERPT).collect::<String>())
         }
         Value::BigInt(digits) => digits.to_string(),
+        Value::Unreadable(_) => "bytes that are not text".to_owned(),
         Value::List(_) => "a list".to_owned(),
         Value::Record(_) => "a record".to_owned(),
         Value::File(_) => "a file".to_owned(),

@@ -12,7 +12,7 @@ use crate::Res;
 pub(super) fn field(base: &Value, name: &str) -> Res<Value> {
     Ok(match (base, name) {
         (Value::Null, _) => Value::Null,
-        (Value::Record(fields), _) => fields.get(name).cloned().unwrap_or_default(),
+        (Value::Record(fields), _) => readable(fields.get(name))?,
         (Value::File(file), "name") => Value::string(&*file.name),
         (Value::File(file), "mediaType") => Value::string(&*file.media_type),
         (Value::File(file), "size") => int(file.size),
@@ -20,6 +20,13 @@ pub(super) fn field(base: &Value, name: &str) -> Res<Value> {
         (Value::Resource(resource), "description") => Value::String(description(resource)),
         _ => return Err(unexpected(base, &format!("a value with the field `{name}`"))),
     })
+}
+
+fn readable(part: Option<&Value>) -> Res<Value> {
+    match part {
+        Some(Value::Unreadable(reason)) => Err(FlowError::validation(&**reason)),
+        part => Ok(part.cloned().unwrap_or_default()),
+    }
 }
 
 /// A `toolInstance` without a description of its own has that of its tool.
@@ -52,7 +59,7 @@ impl Evaluator {
             (Value::List(_) | Value::Record(_), _) => return Err(unexpected(index, "an index")),
             _ => return Err(unexpected(base, "a list or a map")),
         };
-        Ok(item.cloned().unwrap_or_default())
+        readable(item)
     }
 
     fn look_up<'a>(&self, fields: &'a Record, key: &str) -> Res<Option<&'a Value>> {
@@ -84,8 +91,8 @@ impl Evaluator {
         match (op, left, right) {
             (BinaryOp::Add, Value::String(_) | Value::Secret(_), Value::String(_) | Value::Secret(_)) => {
                 let mut text = Text::default();
-                text.push(left).and_then(|()| text.push(right))?;
-                let joined = text.finish();
+                self.write_with_holes(left, &mut text).and_then(|()| self.write_with_holes(right, &mut text))?;
+                let joined = self.finish(text);
                 self.spend_on_text(joined.as_str().map_or(0, str::len)).map(|()| joined)
             }
             (BinaryOp::Add, Value::List(_), _) => {

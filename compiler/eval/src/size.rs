@@ -139,7 +139,9 @@ impl Sizes {
 
     pub fn of(&self, value: &Value) -> Size {
         match value {
-            Value::String(text) | Value::BigInt(text) => Size { bytes: ITEM_BYTES + text.len(), parts: 1, depth: 0 },
+            Value::String(text) | Value::Unreadable(text) | Value::BigInt(text) => {
+                Size { bytes: ITEM_BYTES + text.len(), parts: 1, depth: 0 }
+            }
             Value::List(items) => {
                 self.remembered(items, || items.iter().fold(Size::EMPTY, |size, item| size.with(self.of(item))))
             }

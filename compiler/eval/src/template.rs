@@ -6,8 +6,9 @@ use flow_ir::{Expr, Secret, SecretPart, TemplatePart, Value, format_duration};
 use flow_protocol::FlowError;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::holes::Hole;
 use super::size::check_bytes;
-use super::{Locals, Place, truth};
+use super::{Evaluator, Locals, Place, truth};
 use crate::Res;
 
 const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -19,6 +20,8 @@ pub(super) struct Text {
     earlier: Vec<SecretPart>,
     earlier_bytes: usize,
     tail: String,
+    /// In `tail`. Text with a secret in it is no URL, so there they mean nothing.
+    holes: Vec<Hole>,
 }
 
 /// The value as a template writes it.
@@ -93,12 +96,56 @@ impl Text {
     }
 }
 
+impl Evaluator {
+    /// Writes a value as it is. The holes that it has stay holes.
+    pub(super) fn write_with_holes(&self, value: &Value, text: &mut Text) -> Res<()> {
+        if let (true, Value::String(part)) = (self.program.passes_urls, value) {
+            let (known, start) = (self.holes.borrow(), text.tail.len());
+            self.spend(known.of(part).len())?;
+            text.holes.extend(known.of(part).iter().map(|hole| start + hole.start..start + hole.end));
+        }
+        text.push(value)
+    }
+
+    fn write_as_hole(&self, value: &Value, text: &mut Text) -> Res<()> {
+        let start = text.tail.len();
+        text.push(value)?;
+        let is_plain = |written: &str| written.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        if self.program.passes_urls && text.tail.get(start..).is_some_and(|written| !is_plain(written)) {
+            text.holes.push(start..text.tail.len());
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(&self, mut text: Text) -> Value {
+        let holes = std::mem::take(&mut text.holes);
+        let value = text.finish();
+        if let (Value::String(whole), false) = (&value, holes.is_empty()) {
+            self.holes.borrow_mut().note(whole, holes);
+        }
+        value
+    }
+
+    /// The string with each of its holes percent-encoded.
+    pub(super) fn url(&self, value: Value) -> Res<Value> {
+        let Value::String(plain) = &value else { return Ok(value) };
+        let (mut url, mut copied) = (Text::default(), 0);
+        for hole in self.holes.borrow().of(plain) {
+            url.push_str(&plain[copied..hole.start])?;
+            url.push_encoded(&Value::string(&plain[hole.clone()]))?;
+            copied = hole.end;
+        }
+        url.push_str(&plain[copied..])?;
+        self.spend_on_text(url.tail.len()).map(|()| url.finish())
+    }
+}
+
 impl Place<'_> {
     pub(super) fn template(&self, parts: &[TemplatePart], locals: &mut Locals) -> Res<Value> {
         let mut text = Text::default();
-        self.write_parts(parts, locals, &mut text)?;
+        self.write_parts(parts, true, locals, &mut text)?;
         self.evaluator.spend_on_text(text.tail.len())?;
-        Ok(text.finish())
+        Ok(self.evaluator.finish(text))
     }
 
     fn shown(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
@@ -106,18 +153,19 @@ impl Place<'_> {
         self.evaluator.spend_on_parts(&value).map(|()| value)
     }
 
-    fn write_parts(&self, parts: &[TemplatePart], locals: &mut Locals, text: &mut Text) -> Res<()> {
-        parts.iter().try_for_each(|part| match part {
-            TemplatePart::Text(literal) => text.push_str(literal),
-            TemplatePart::Value(expr) => text.push(&self.shown(expr, locals)?),
-            TemplatePart::Encoded(expr) => text.push_encoded(&self.shown(expr, locals)?),
-            TemplatePart::If { condition, then, otherwise } => {
+    /// `at_start` says that the template has nothing before these parts.
+    fn write_parts(&self, parts: &[TemplatePart], at_start: bool, locals: &mut Locals, text: &mut Text) -> Res<()> {
+        parts.iter().enumerate().try_for_each(|(index, part)| match (part, at_start && index == 0) {
+            (TemplatePart::Text(literal), _) => text.push_str(literal),
+            (TemplatePart::Value(expr), true) => self.evaluator.write_with_holes(&self.shown(expr, locals)?, text),
+            (TemplatePart::Value(expr), false) => self.evaluator.write_as_hole(&self.shown(expr, locals)?, text),
+            (TemplatePart::Encoded(expr), _) => text.push_encoded(&self.shown(expr, locals)?),
+            (TemplatePart::If { condition, then, otherwise }, at_start) => {
                 let branch = if truth(&self.value(condition, locals)?)? { then } else { otherwise };
-                flow_ir::with_stack(|| self.write_parts(branch, locals, text))
+                flow_ir::with_stack(|| self.write_parts(branch, at_start, locals, text))
             }
-            TemplatePart::For { list, body } => {
-                self.for_each(list, locals, |locals| flow_ir::with_stack(|| self.write_parts(body, locals, text)))
-            }
+            (TemplatePart::For { list, body }, _) => self
+                .for_each(list, locals, |locals| flow_ir::with_stack(|| self.write_parts(body, false, locals, text))),
         })
     }
 }

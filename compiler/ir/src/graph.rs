@@ -45,6 +45,9 @@ pub struct Node {
     pub token_budget: Option<Expr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost_limit_usd: Option<Expr>,
+    /// Of an `http` node: its flow reads `file`, so the reply is stored and the result has that field.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_file: bool,
 }
 
 /// Fires when any of its sources did. Its payload is that of the first that did.

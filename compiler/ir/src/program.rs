@@ -29,6 +29,9 @@ pub struct Program {
     pub project: Option<Name>,
     #[serde(default, skip_serializing_if = "Edition::is_first")]
     pub edition: Edition,
+    /// It holds an [`Expr::Url`], so templates must note where they write their values.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passes_urls: bool,
 }
 
 /// The rules by which the machine runs a program. A run keeps its program, so when it resumes under a later Flow it

@@ -23,6 +23,8 @@ pub enum Value {
     /// Always finite.
     Float(f64),
     String(Arc<str>),
+    /// Stands in a record for a string that could not be made. Reading that field fails with this message.
+    Unreadable(Arc<str>),
     /// In milliseconds.
     Duration(i64),
     List(Arc<Vec<Value>>),
@@ -189,6 +191,7 @@ impl Value {
             Value::BigInt(digits) => digits.parse().map_or(Json::Null, Json::Number),
             Value::Float(number) => json!(number),
             Value::String(text) => json!(text),
+            Value::Unreadable(reason) => json!(format!("[{reason}]")),
             Value::Duration(millis) => json!(format_duration(*millis)),
             Value::List(items) => items.iter().map(|item| item.to_json_with(special)).collect(),
             Value::Record(fields) => {

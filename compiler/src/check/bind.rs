@@ -2,11 +2,11 @@
 
 use flow_grammar::Span;
 use flow_grammar::ast::{self, Entry, Ident};
-use flow_ir::{Arguments, Expr, Name, Param, Type};
+use flow_ir::{Arguments, Expr, Name, Param, TemplatePart, Type};
 
 use super::access::fields_of;
 use super::coerce::{Wanted, Why};
-use super::headers::Header;
+use super::headers::{Detail, Header};
 use super::mismatch::with_article;
 use super::{Checker, standard_header};
 use crate::diagnostic::suggest::{as_key, listed, nearest};
@@ -129,7 +129,10 @@ impl<'a> Checker<'a> {
                     let part = self.field(value.clone(), &Ident { text: field.name, span: written.span, quoted: true });
                     let expr =
                         self.coerce(part, written, Wanted::new(&type_of(&params[position]), why(header, position)));
-                    binding.fields.push(Bound { position, known: self.known(&expr), expr, entry: None });
+                    self.check_credentials(header, position, &expr, written);
+                    let known = self.known(&expr);
+                    let expr = as_given(&header.details[position], expr);
+                    binding.fields.push(Bound { position, known, expr, entry: None });
                 }
             }
         }
@@ -166,7 +169,8 @@ impl<'a> Checker<'a> {
         };
         self.check_format(detail, &expr, &known, &entry.value);
         self.check_refusals(detail, &known, &entry.value);
-        Bound { position, expr, entry: Some(entry), known }
+        self.check_credentials(header, position, &expr, &entry.value);
+        Bound { position, expr: as_given(detail, expr), entry: Some(entry), known }
     }
 
     /// The arguments for a tool or a scheduled flow can be checked only once that is known.
@@ -300,6 +304,16 @@ impl<'a> Checker<'a> {
         let is_open = types::holds(self.db, ty, |part| matches!(part, Type::Param | Type::Any));
         let name = &header.signature.name;
         (!fits && !is_open).then(|| format!("`{name}` needs {wanted}, as in `{name}<{example}>`"))
+    }
+}
+
+/// A URL's templates that are written in place are encoded already. Only the run can tell which others reach it.
+fn as_given(detail: &Detail, expr: Expr) -> Expr {
+    match &expr {
+        Expr::Literal(_) => expr,
+        Expr::Template(parts) if matches!(parts.first(), Some(TemplatePart::Text(_))) => expr,
+        _ if detail.encodes => Expr::Url(Box::new(expr)),
+        _ => expr,
     }
 }
 

@@ -112,7 +112,7 @@ impl<'a> Checker<'a> {
                 let default = self.assuming(!has_value, |this| this.expect(default, wanted));
                 return Expr::Binary(BinaryOp::Coalesce, Box::new(first), Box::new(default));
             }
-            ExprKind::String(parts) => match self.template(parts) {
+            ExprKind::String(parts) => match self.template(parts, expr.span) {
                 (_, Some(hole)) if !self.takes_secret(wanted.ty) => return self.report(self.leak(hole, wanted)).expr,
                 (value, _) => value,
             },

@@ -37,7 +37,7 @@ impl<'a> Checker<'a> {
             ExprKind::Null => Typed { present: Condition::NEVER, ..Typed::sure(Expr::NULL, Type::Never) },
             ExprKind::Bool(truth) => boolean(Expr::Literal(Value::Bool(*truth)), Condition::of(*truth)),
             ExprKind::Number(number) => self.number(number),
-            ExprKind::String(parts) => self.template(parts).0,
+            ExprKind::String(parts) => self.template(parts, expr.span).0,
             ExprKind::Name(name) => self.written_name(name, expr.span),
             ExprKind::List(items) => self.list(items, None),
             ExprKind::Comprehension { .. } => self.comprehension(expr, None),

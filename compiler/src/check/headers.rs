@@ -7,6 +7,7 @@ use flow_ir::{Expr, Key, Name, Param, Rule, Signature, Sort, Type};
 
 use super::Checker;
 use super::coerce::{Wanted, Why};
+use super::credentials::Credential;
 use super::graph::Frame;
 use crate::db::{Db, ItemId};
 use crate::diagnostic::{Code, Diagnostic};
@@ -48,6 +49,8 @@ pub(crate) struct Detail {
     pub format: Option<Name>,
     /// From `@encodeValues`.
     pub encodes: bool,
+    /// From `@credential`.
+    pub credential: Option<Credential>,
     /// From `@refuses`: kinds of resource that cannot serve this connector, each with the reason.
     pub refuses: Vec<(Name, Name)>,
 }
@@ -79,7 +82,14 @@ impl Header {
 
 impl Detail {
     fn plain(declared_in: Key) -> Detail {
-        Detail { declared_in, default: crate::known::NULL, format: None, encodes: false, refuses: Vec::new() }
+        Detail {
+            declared_in,
+            default: crate::known::NULL,
+            format: None,
+            encodes: false,
+            credential: None,
+            refuses: Vec::new(),
+        }
     }
 }
 
@@ -150,6 +160,7 @@ impl<'a> Checker<'a> {
             self.attribute(attribute, &mut signature, &mut timeout);
         }
         signature.params = params;
+        self.diagnostics.append(&mut self.remarks);
         Header {
             key: self.key,
             signature: Arc::new(signature),
@@ -201,6 +212,9 @@ impl<'a> Checker<'a> {
                 self.report(problem.help("Make it a `const`, and name that here."));
             }
         }
+        if let (Some(value), Some(lowered), Type::Secret) = (&written.default, &default, ty.required()) {
+            self.check_credential(lowered, value, Credential::Guessed, "", &written.name.text);
+        }
         let mut detail = Detail::plain(self.key.clone());
         detail.default = default.as_ref().map(|default| self.known(default).bounded()).unwrap_or_default();
         if self.is_standard() && ty.connector_sort() == Some(Sort::Model) {
@@ -211,6 +225,9 @@ impl<'a> Checker<'a> {
             match &*attribute.name.text {
                 "format" if self.is_standard() => detail.format = text(0),
                 "encodeValues" if self.is_standard() => detail.encodes = true,
+                "credential" if self.is_standard() => {
+                    detail.credential = Some(if text(0).is_some() { Credential::Connection } else { Credential::Key });
+                }
                 "accepts" if self.is_standard() => detail.refuses.retain(|(kind, _)| text(0).as_ref() != Some(kind)),
                 "refuses" if self.is_standard() => detail.refuses.extend(text(0).zip(text(1))),
                 _ => self.misplaced(attribute),

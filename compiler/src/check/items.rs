@@ -44,7 +44,14 @@ impl<'a> Checker<'a> {
                 self.report(problem.help("Write a `flow`: it is used just like a built-in kind."));
             }
         }
-        Checked { diagnostics: self.diagnostics, tools: self.tools, excused: self.excused, ..checked }
+        self.diagnostics.append(&mut self.remarks);
+        Checked {
+            diagnostics: self.diagnostics,
+            credentials: self.credentials,
+            tools: self.tools,
+            excused: self.excused,
+            ..checked
+        }
     }
 
     /// A value and its type, which may be written.

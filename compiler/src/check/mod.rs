@@ -7,7 +7,9 @@ mod bind;
 mod coerce;
 mod collections;
 mod compare;
+mod credentials;
 mod data;
+mod downloads;
 mod edges;
 mod expr;
 mod functions;
@@ -23,6 +25,7 @@ mod names;
 mod node;
 mod operators;
 mod output;
+mod placeholders;
 mod places;
 mod recorder;
 mod resources;
@@ -62,6 +65,8 @@ pub(crate) struct Checked {
     /// A flow's nodes, for its tests.
     pub outline: Vec<Outline>,
     pub tools: tools::ToolFacts,
+    /// The positions of the parameters that become credentials.
+    pub credentials: Vec<u32>,
     /// The first place that has the error type.
     pub excused: Option<Span>,
 }
@@ -160,6 +165,11 @@ struct Checker<'a> {
     key: Key,
     syntax: &'a ast::Item,
     diagnostics: Vec<Diagnostic>,
+    /// Those that leave the value sound. They are kept apart, since a new diagnostic makes the checker doubt its place.
+    remarks: Vec<Diagnostic>,
+    credentials: Vec<u32>,
+    /// Found at the first `http` node.
+    downloads: Option<rustc_hash::FxHashSet<&'a str>>,
     logic: Logic,
     places: Places,
     /// What holds wherever the current expression is evaluated.
@@ -186,6 +196,9 @@ impl<'a> Checker<'a> {
             key: id.key(db),
             syntax,
             diagnostics: Vec::new(),
+            remarks: Vec::new(),
+            credentials: Vec::new(),
+            downloads: None,
             logic: Logic::new(),
             places: Places::default(),
             context: Condition::ALWAYS,

@@ -43,12 +43,13 @@ struct Work {
     result: Type,
     ports: Ports,
     timeout: Option<Expr>,
+    keeps_file: bool,
     body: Vec<Outline>,
 }
 
 impl Work {
     fn new(action: Action, result: Type) -> Work {
-        Work { action, result, ports: Ports::Plain, timeout: None, body: Vec::new() }
+        Work { action, result, ports: Ports::Plain, timeout: None, keeps_file: false, body: Vec::new() }
     }
 
     fn broken() -> Work {
@@ -125,6 +126,7 @@ impl<'a> Checker<'a> {
             timeout: take(&mut options, "timeout").or(work.timeout),
             token_budget: take(&mut options, "tokenBudget"),
             cost_limit_usd: take(&mut options, "costLimitUsd"),
+            keeps_file: work.keeps_file,
         };
         let outline = Outline { result: work.result.clone(), ports: work.ports.names().to_vec(), body: work.body };
         let (when, edges) = (guard.map(|entry| entry.value.span), arrival.edges);
@@ -240,6 +242,10 @@ impl<'a> Checker<'a> {
         } else {
             signature.result.clone()
         };
+        let is_http = &*header.key == "std#http";
+        // An editor offers `file` before anything reads it.
+        let keeps_file = is_http && (self.recorder.is_some() || self.is_download(&name.text));
+        let result = if is_http && !keeps_file { super::downloads::without_file(result) } else { result };
         let ports = signature.port_field.as_ref().map_or(Ports::Plain, |field| self.field_ports(index, &result, field));
         let (kind, timeout) = (signature.name.clone(), header.timeout.clone());
         let action = match &callee {
@@ -254,7 +260,7 @@ impl<'a> Checker<'a> {
                 Action::McpCall { server: server.clone(), tool: kind, arguments, result: result.clone() }
             }
         };
-        Work { ports, timeout, ..Work::new(action, result) }
+        Work { ports, timeout, keeps_file, ..Work::new(action, result) }
     }
 
     /// The ports of a kind that takes the one named by a field of its result.

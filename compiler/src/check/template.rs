@@ -18,7 +18,8 @@ struct Progress {
 
 impl<'a> Checker<'a> {
     /// Also gives the first hole that makes the string a secret.
-    pub(super) fn template(&mut self, parts: &'a [Part]) -> (Typed, Option<Span>) {
+    pub(super) fn template(&mut self, parts: &'a [Part], span: Span) -> (Typed, Option<Span>) {
+        self.check_placeholders(parts, span);
         let literal = |text: &str| {
             let text = Name::from(text);
             (Typed::sure(Expr::Literal(Value::String(text.clone())), Type::StringLiteral(text)), None)

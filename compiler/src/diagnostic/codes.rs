@@ -91,6 +91,9 @@ codes! {
     SecretLeak Error "secret-leak"
         "A secret can only be passed to a field that takes one: a key, a connection URL, or `http`'s `headers`, \
          `query`, `body` and `form`. It cannot go in a prompt, an output or a computation."
+    ExposedCredential Error "exposed-credential"
+        "A key or a password is written in the source, or read with `env(…)`. The compiled program and the journal \
+         keep such text. Use `secret(\"NAME\")`, of which they keep only the name."
     DuplicateTool Error "duplicate-tool"
         "Two tools of one agent share a name, so the model cannot choose between them. Give an MCP server a `prefix`."
     UndocumentedTool Error "undocumented-tool"
@@ -105,6 +108,9 @@ codes! {
         "Nothing uses this import, `let` value or resource of a flow."
     UnhandledCase Warning "unhandled-case"
         "A case of a `switch` has no edge, so nothing runs for it. The `default` port takes all such cases."
+    UnfilledPlaceholder Warning "unfilled-placeholder"
+        "A string holds `{name}` or `${name}`, and `name` is a value in scope. Only `{{ name }}` is filled in. Write \
+         `\\{name}` if the braces are meant as text."
 }
 
 impl Code {

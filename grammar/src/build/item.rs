@@ -26,7 +26,10 @@ impl<'t> Builder<'t> {
             let text = format!("{}.{}", name.text, operation.text()).into();
             name = Ident { text, span: name.span.to(self.span(operation)), quoted: false };
         }
-        Some(Item { name, doc: prelude.doc(), attributes: self.attributes(&prelude), kind, span: self.span(node) })
+        let attributes = self.attributes(&prelude);
+        let mut placeholders = std::mem::take(&mut self.placeholders);
+        placeholders.sort_by_key(|found| found.string);
+        Some(Item { name, doc: prelude.doc(), attributes, kind, span: self.span(node), placeholders })
     }
 
     fn header(&mut self, item: Node<'t>) -> Header {

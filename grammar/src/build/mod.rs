@@ -3,16 +3,17 @@
 mod body;
 mod expr;
 mod item;
+mod placeholders;
 mod string;
 mod types;
 
 use std::sync::Arc;
 
-use crate::ast::{Attribute, Ident, Name, Number, PlacedItem};
+use crate::ast::{Attribute, Ident, Name, Number, PlacedItem, Placeholder};
 use crate::{BLANKS, MAX_NESTING, Node, Rule, Span, SyntaxError, Tree, errors, is_reserved};
 
 pub(crate) fn items(tree: &Tree) -> (Vec<PlacedItem>, Vec<SyntaxError>) {
-    let mut builder = Builder { text: tree.text(), base: 0, depth: 0, errors: Vec::new() };
+    let mut builder = Builder { text: tree.text(), base: 0, depth: 0, errors: Vec::new(), placeholders: Vec::new() };
     let mut items = Vec::new();
     for (node, prelude) in builder.with_preludes(tree.root()) {
         builder.base = prelude.attributes.first().unwrap_or(&node).span().start;
@@ -29,6 +30,8 @@ struct Builder<'t> {
     base: u32,
     depth: usize,
     errors: Vec<SyntaxError>,
+    /// Of the current item.
+    placeholders: Vec<Placeholder>,
 }
 
 /// The doc comment and attributes written before a node.

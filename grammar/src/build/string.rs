@@ -134,6 +134,7 @@ impl<'t> Builder<'t> {
             let is_text = |part: Node| matches!(part.rule(), Rule::text | Rule::raw_text);
             parts(node).map(|part| if is_text(part) { Piece::Text(part.text()) } else { Piece::Node(part) }).collect()
         };
+        self.note_placeholders(node);
         let reported = self.errors.len();
         let mut pieces = pieces.into_iter().peekable();
         let (built, stray) = self.block(&mut pieces);

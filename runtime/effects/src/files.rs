@@ -203,7 +203,7 @@ fn parts(path: &Path) -> Vec<String> {
     names.map(|name| name.as_os_str().to_string_lossy().replace(is_forbidden, "_")).collect()
 }
 
-fn is_forbidden(character: char) -> bool {
+pub(crate) fn is_forbidden(character: char) -> bool {
     matches!(character, '/' | '\\') || character.is_control() || cfg!(windows) && character == ':'
 }
 

@@ -151,11 +151,16 @@ impl Download {
         Download { response, transient, received: 0 }
     }
 
-    pub async fn next(&mut self) -> Result<Option<Bytes>, FlowError> {
-        let piece = self.response.chunk().await.map_err(|error| {
+    /// For a reader that has a limit of its own.
+    pub async fn next_of_any_size(&mut self) -> Result<Option<Bytes>, FlowError> {
+        self.response.chunk().await.map_err(|error| {
             let (url, cause) = (shown(self.response.url()), root_cause(&error.without_url()));
             FlowError::new(self.transient, format!("The reply from {url} broke off: {cause}."))
-        })?;
+        })
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Bytes>, FlowError> {
+        let piece = self.next_of_any_size().await?;
         self.received += piece.as_ref().map_or(0, Bytes::len);
         if self.received > SIZE_LIMIT {
             return Err(too_large(&format!("The reply from {}", shown(self.response.url()))));

@@ -12,7 +12,15 @@ use crate::support::*;
 
 fn get(url: &str) -> HttpCall {
     let (headers, query) = (Value::Null, Value::Null);
-    HttpCall { method: "GET".into(), url: url.into(), headers, query, body: None, timeout_ms: 60_000 }
+    HttpCall {
+        method: "GET".into(),
+        url: url.into(),
+        headers,
+        query,
+        body: None,
+        timeout_ms: 60_000,
+        keeps_file: false,
+    }
 }
 
 fn post(url: &str, body: HttpBody) -> HttpCall {
@@ -138,6 +146,28 @@ async fn a_reply_is_read_in_its_charset() {
     let latin = Reply::bytes(200, "text/plain; charset=ISO-8859-1", vec![b"caf\xe9"[..].into()]);
     for reply in [latin, Reply::text(200, "\u{feff}café")] {
         assert_eq!(fetch(reply).await.unwrap().text, "café");
+    }
+}
+
+#[tokio::test]
+async fn a_download_is_named_by_its_server_and_one_that_breaks_off_leaves_no_file() {
+    let world = World::new();
+    let download = async |reply: Reply| {
+        send(&world, HttpCall { keeps_file: true, ..get(&StandIn::replying([reply]).await.url) }).await
+    };
+    let broken = Reply::bytes(200, "video/mp4", vec![vec![0; 1 << 20].into(); 66]).ending(Ending::Break);
+    assert_error(&download(broken).await.unwrap_err(), UpstreamToolError, "broke off");
+    assert_eq!(world.effects.files().list().count(), 0);
+
+    for (disposition, name) in [
+        (r#"attachment; filename="a; b.jpeg""#, "a; b.jpeg"),
+        ("attachment; filename=x.jpg; filename*=UTF-8''%C3%A9.jpg", "é.jpg"),
+        (r#"attachment; filename="../../up""#, "up.jpg"),
+        (r#"inline; filename="..""#, "download.jpg"),
+    ] {
+        let reply = Reply::bytes(200, "image/jpeg", vec![b"\xff\xd8"[..].into()]);
+        let file = download(reply.header("content-disposition", disposition)).await.unwrap().file.unwrap();
+        assert_eq!((file.name.as_str(), file.size), (name, 2));
     }
 }
 

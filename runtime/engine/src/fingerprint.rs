@@ -53,8 +53,8 @@ fn describe(call: &Call) -> String {
         Call::Embed(call) => json(&("embed", identity(&call.model), &call.texts, call.dimensions)),
         Call::Media(call) => json(&("media", identity(&call.model), &call.task)),
         Call::Http(call) => {
-            let HttpCall { method, url, headers, query, body, timeout_ms: _ } = &**call;
-            json(&("http", method, url, headers, query, body))
+            let HttpCall { method, url, headers, query, body, keeps_file, timeout_ms: _ } = &**call;
+            json(&(if *keeps_file { "download" } else { "http" }, method, url, headers, query, body))
         }
         Call::CallTool(call) => {
             let McpCall { server, tool, arguments, timeout_ms: _ } = &**call;

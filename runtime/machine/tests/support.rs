@@ -183,5 +183,5 @@ pub fn decision(approved: bool) -> Decision {
 }
 
 pub fn http_reply(text: &str) -> Res<Answer> {
-    Ok(Answer::Http(HttpReply { status: 200, headers: Default::default(), text: text.to_owned() }))
+    Ok(Answer::Http(HttpReply { status: 200, text: text.to_owned(), ..HttpReply::default() }))
 }

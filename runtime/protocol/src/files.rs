@@ -42,10 +42,10 @@ impl Answer {
                 MediaOutput::Speech { audio, .. } => vec![audio],
                 _ => Vec::new(),
             },
+            Answer::Http(reply) => reply.file.iter().collect(),
             Answer::Browser(reply) => reply.screenshot.iter().collect(),
             Answer::Model(_)
             | Answer::Embed(_)
-            | Answer::Http(_)
             | Answer::Tools(_)
             | Answer::Tool(_)
             | Answer::Text(_)

@@ -1,5 +1,6 @@
 //! Seeded properties of generated flows. `FLOW_TEST_SEEDS=0..5000` tries more of them.
 
+mod costs;
 mod crashes;
 mod flows;
 mod soundness;
@@ -57,7 +58,7 @@ impl Fate {
         let (n, k) = (random.random_range(0..4), ["x", "y", "z"][random.random_range(0..3)]);
         let reply = json!({ "n": if fails { json!(null) } else { json!(n) }, "m": (n % 2 == 0).then_some(n), "k": k });
         let Call::Model(call) = call else {
-            return Ok(Answer::Http(HttpReply { status: 200, headers: Default::default(), text: reply.to_string() }));
+            return Ok(Answer::Http(HttpReply { status: 200, text: reply.to_string(), ..HttpReply::default() }));
         };
         let tool = |index| ToolCall {
             id: format!("call{index}"),

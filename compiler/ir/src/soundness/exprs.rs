@@ -102,7 +102,7 @@ impl<'a> Inspector<'a> {
 
 fn can_be_written(value: &Value) -> bool {
     with_stack(|| match value {
-        Value::BigInt(_) | Value::File(_) | Value::Resource(_) => false,
+        Value::BigInt(_) | Value::Unreadable(_) | Value::File(_) | Value::Resource(_) => false,
         Value::Duration(millis) => *millis >= 0,
         Value::List(items) => items.iter().all(can_be_written),
         Value::Record(fields) => fields.values().all(can_be_written),

@@ -17,7 +17,6 @@ const BODY_EXCERPT: usize = 10_000;
 pub(super) async fn run(cx: &Cx, kind: &str, input: &Record, type_argument: Option<&Type>) -> Res<Option<Value>> {
     Ok(Some(match kind {
         "fail" => return Err(failure(input)?),
-        "http" => http(cx, input, type_argument).await?,
         "approval" => approval(cx, input).await?,
         "hostCall" => host_call(cx, input, type_argument).await?,
         "sleep" => cx.sleep(amount_of(input, "duration")?).await.map(|()| Value::Record(Arc::default()))?,
@@ -44,7 +43,8 @@ fn failure(input: &Record) -> Res<FlowError> {
     Ok(FlowError::new(error_type, text_of(input, "message")?))
 }
 
-async fn http(cx: &Cx, input: &Record, type_argument: Option<&Type>) -> Res<Value> {
+/// The result has `value` only with a type, and `file` only with `keeps_file`.
+pub(super) async fn http(cx: &Cx, input: &Record, type_argument: Option<&Type>, keeps_file: bool) -> Res<Value> {
     let given = |name| Some(field(input, name)).filter(|value| !value.is_null()).cloned();
     let upload = given("upload").map(|_| file_of(input, "upload")).transpose()?;
     let call = HttpCall {
@@ -54,22 +54,29 @@ async fn http(cx: &Cx, input: &Record, type_argument: Option<&Type>) -> Res<Valu
         query: field(input, "query").clone(),
         body: given("body").map(HttpBody::Json).or(given("form").map(HttpBody::Form)).or(upload.map(HttpBody::Upload)),
         timeout_ms: amount_of(input, "requestTimeout")?,
+        keeps_file,
     };
-    let HttpReply { status, headers, text } = match cx.call(Call::Http(Box::new(call))).await? {
+    let HttpReply { status, headers, text, unreadable, file } = match cx.call(Call::Http(Box::new(call))).await? {
         Answer::Http(reply) => reply,
         other => return Err(misfit(other)),
     };
+    let unreadable = unreadable.map(|what| format!("the reply is {what}, so read its `file` instead"));
+    if let Some(reason) = unreadable.as_ref().filter(|_| type_argument.is_some()) {
+        return Err(FlowError::validation(reason).with_details(json!({ "status": status })));
+    }
     let value = type_argument.map(|ty| read_body(cx, &text, ty)).transpose().map_err(|error| {
         let body: String = text.chars().take(BODY_EXCERPT).collect();
         FlowError::validation(format!("the reply does not fit: {error}"))
             .with_details(json!({ "status": status, "body": body }))
     })?;
-    Ok(Value::record([
-        ("status", Value::Int(status.into())),
-        ("headers", Value::record(headers.into_iter().map(|(name, value)| (name, Value::string(value))))),
-        ("text", Value::string(text)),
-        ("value", value.unwrap_or_default()),
-    ]))
+    let fields = [
+        ("status", Some(Value::Int(status.into()))),
+        ("headers", Some(Value::record(headers.into_iter().map(|(name, value)| (name, Value::string(value)))))),
+        ("text", Some(unreadable.map_or_else(|| Value::string(text), |reason| Value::Unreadable(reason.into())))),
+        ("file", file.map(|file| Value::File(Arc::new(file)))),
+        ("value", value),
+    ];
+    cx.run.evaluator.sizes.check(Value::record(fields.into_iter().filter_map(|(name, value)| Some((name, value?)))))
 }
 
 fn read_body(cx: &Cx, text: &str, ty: &Type) -> Res<Value> {

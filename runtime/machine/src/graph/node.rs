@@ -100,6 +100,9 @@ impl NodeCall<'_> {
                 cx.run_bound(flow, input, type_argument).await
             }
             Action::Flow { flow, .. } => cx.run_bound(flow, input, type_argument).await,
+            Action::Builtin { kind, .. } if &**kind == "http" => {
+                Box::pin(control::http(cx, input, type_argument, self.node.keeps_file)).await
+            }
             Action::Builtin { kind, .. } => {
                 cx.run.pace.charge(input.values().map(breadth).sum());
                 let result = run_builtin(cx, kind, input, type_argument).await?;

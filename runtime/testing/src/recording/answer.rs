@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flow_ir::LockedTool;
+use flow_ir::{FileRef, LockedTool};
 use flow_machine::Res;
 use flow_protocol::{
     Answer, BrowserReply, Call, Charge, EmbedReply, FinishReason, FlowError, HttpReply, McpReply, MediaReply, Message,
@@ -52,6 +52,10 @@ pub enum Saved {
         status: u16,
         headers: BTreeMap<String, String>,
         text: Text,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        unreadable: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        file: Option<FileRef>,
     },
     Tools(Vec<LockedTool>),
     Result(McpReply),
@@ -93,13 +97,13 @@ impl Saved {
                 fallback: reply.answered_by,
                 charges: reply.charges,
             },
-            Ok(Answer::Http(HttpReply { status, headers, text })) => {
+            Ok(Answer::Http(HttpReply { status, headers, text, unreadable, file })) => {
                 let lasting = headers.into_iter().filter(|(name, _)| !is_passing(name));
                 let headers = lasting.map(|(name, value)| {
                     let value = if is_credential(&name) { HIDDEN.to_owned() } else { value };
                     (name, value)
                 });
-                Saved::Response { status, headers: headers.collect(), text: Text::of(&text) }
+                Saved::Response { status, headers: headers.collect(), text: Text::of(&text), unreadable, file }
             }
             Ok(Answer::Tools(tools)) => Saved::Tools(tools),
             Ok(Answer::Tool(reply)) => Saved::Result(reply),
@@ -153,11 +157,17 @@ impl Saved {
                     charges: charges.clone(),
                 })
             }
-            (Saved::Response { status, headers, text }, Call::Http(_)) => Answer::Http(HttpReply {
-                status: *status,
-                headers: headers.clone().into_iter().collect(),
-                text: text.whole(),
-            }),
+            (Saved::Response { status, headers, text, unreadable, file }, Call::Http(call))
+                if file.is_some() || !call.keeps_file =>
+            {
+                Answer::Http(HttpReply {
+                    status: *status,
+                    headers: headers.clone().into_iter().collect(),
+                    text: text.whole(),
+                    unreadable: unreadable.clone(),
+                    file: file.clone().filter(|_| call.keeps_file),
+                })
+            }
             (Saved::Tools(tools), Call::ListTools(_)) => Answer::Tools(tools.clone()),
             (Saved::Result(reply), Call::CallTool(_)) => Answer::Tool(reply.clone()),
             (Saved::Media(reply), Call::Media(_)) => Answer::Media(reply.clone()),

@@ -1,12 +1,16 @@
 //! The `http` node.
 
+mod body;
+mod file_name;
+mod text;
+
 use std::time::Duration;
 
 use flow_ir::Value;
 use flow_protocol::{ErrorType, FlowError, HttpBody, HttpCall, HttpReply};
 use indexmap::IndexMap;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value as Json, json};
 use url::form_urlencoded;
@@ -25,31 +29,36 @@ pub(crate) async fn perform(scope: &Scope<'_>, call: &HttpCall) -> Result<HttpRe
     let what = format!("{} {}", request.method, net::shown(&request.url));
     let exchange = async {
         let mut download = Download::new(scope.shared.net.send(request, TRANSIENT).await?, TRANSIENT);
-        Ok::<_, FlowError>((download.text().await?, download.response))
+        let status = download.response.status();
+        if status.as_u16() >= 400 {
+            let mut text = download.text().await?;
+            scope.secrets.scrub(&mut text);
+            let message = format!("{what} answered {status}. {}", net::quoted(&text));
+            text.truncate(text.floor_char_boundary(ERROR_BODY_BYTES));
+            let error = FlowError::new(error_type(status), message.trim_end())
+                .with_details(json!({ "status": status.as_u16(), "body": text }));
+            return Err(FlowError { retry_after_ms: net::retry_after(download.response.headers()), ..error });
+        }
+        let headers = shown_headers(scope, download.response.headers());
+        let body::Content { text, file } = body::read(scope, download, call.keeps_file).await?;
+        let unreadable = text.as_ref().err().cloned();
+        Ok(HttpReply { status: status.as_u16(), headers, text: text.unwrap_or_default(), unreadable, file })
     };
-    let (mut text, response) =
-        tokio::time::timeout(Duration::from_millis(call.timeout_ms), exchange).await.map_err(|_| {
-            let limit = net::duration_text(call.timeout_ms);
-            FlowError::new(TRANSIENT, format!("{what} did not answer within its `requestTimeout` of {limit}."))
-        })??;
-    scope.secrets.scrub(&mut text);
+    tokio::time::timeout(Duration::from_millis(call.timeout_ms), exchange).await.map_err(|_| {
+        let limit = net::duration_text(call.timeout_ms);
+        FlowError::new(TRANSIENT, format!("{what} did not answer within its `requestTimeout` of {limit}."))
+    })?
+}
 
-    let status = response.status();
-    if status.as_u16() >= 400 {
-        let message = format!("{what} answered {status}. {}", net::quoted(&text));
-        text.truncate(text.floor_char_boundary(ERROR_BODY_BYTES));
-        let error = FlowError::new(error_type(status), message.trim_end())
-            .with_details(json!({ "status": status.as_u16(), "body": text }));
-        return Err(FlowError { retry_after_ms: net::retry_after(response.headers()), ..error });
-    }
-    let mut headers = IndexMap::new();
-    for name in response.headers().keys() {
-        let values = response.headers().get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+fn shown_headers(scope: &Scope, headers: &HeaderMap) -> IndexMap<String, String> {
+    let mut shown = IndexMap::new();
+    for name in headers.keys() {
+        let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
         let mut value = values.collect::<Vec<_>>().join(", ");
         scope.secrets.scrub(&mut value);
-        headers.insert(name.to_string(), value);
+        shown.insert(name.to_string(), value);
     }
-    Ok(HttpReply { status: status.as_u16(), headers, text })
+    shown
 }
 
 fn error_type(status: StatusCode) -> ErrorType {
@@ -72,12 +81,21 @@ fn request(scope: &Scope, call: &HttpCall) -> Result<Request, FlowError> {
         url.query_pairs_mut().extend_pairs(query.iter().map(|pair| (pair.name, &pair.text)));
     }
 
+    let mut given = HeaderMap::new();
+    for pair in pairs(scope, &call.headers)? {
+        let (name, value) = net::header(pair.name, &pair.text, pair.is_secret)?;
+        given.try_append(name, value).map_err(|_| FlowError::validation("The request has too many headers."))?;
+    }
+
     let key = utf8_percent_encode(&scope.context.call_id, UNSAFE_IN_KEY).to_string();
     let mut headers = HeaderMap::from_iter([net::header("idempotency-key", &key, false)?]);
     let (body, media_type, body_is_secret) = match &call.body {
         None => (None, None, false),
         Some(HttpBody::Json(value)) => {
-            let text = scope.secrets.reveal_json(value)?.to_string();
+            let text = match scope.secrets.reveal_json(value)? {
+                Json::String(text) if given.get(CONTENT_TYPE).is_some_and(|named| !is_json(named)) => text,
+                json => json.to_string(),
+            };
             (Some(Body::Bytes(text.into())), Some("application/json"), holds_secret(value))
         }
         Some(HttpBody::Form(value)) => {
@@ -98,13 +116,14 @@ fn request(scope: &Scope, call: &HttpCall) -> Result<Request, FlowError> {
         headers.insert(CONTENT_LENGTH, 0.into());
     }
 
-    let mut given = HeaderMap::new();
-    for pair in pairs(scope, &call.headers)? {
-        let (name, value) = net::header(pair.name, &pair.text, pair.is_secret)?;
-        given.try_append(name, value).map_err(|_| FlowError::validation("The request has too many headers."))?;
-    }
     headers.extend(given);
     Ok(Request { method, url, headers, body, body_is_secret })
+}
+
+fn is_json(content_type: &HeaderValue) -> bool {
+    let named = String::from_utf8_lossy(content_type.as_bytes()).to_ascii_lowercase();
+    let essence = named.split(';').next().unwrap_or_default().trim();
+    essence.ends_with("/json") || essence.ends_with("+json")
 }
 
 struct Pair<'a> {
