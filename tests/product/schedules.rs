@@ -209,11 +209,12 @@ async fn a_bookmark_of_no_project_goes_to_the_first_that_has_its_schedule() {
     let bookmark = json!({ "version": 1, "times": "0 * * * * UTC", "through": clock("08:10"), "run": null });
     std::fs::create_dir(&folder).unwrap();
     std::fs::write(folder.join("beat-0abcece9.json"), bookmark.to_string()).unwrap();
-    for name in ["a", "b"] {
+    for name in ["a", "b", "a"] {
         let program = Arc::new(flow_ir::Program { project: Some(name.into()), ..(*file.program).clone() });
         home.scheduler(&Loaded { program, ..file.clone() }, "10:10").await.advance(clock("10:10")).await;
-        assert_eq!(home.ticks().await, ["1000"]);
+        assert_eq!(home.ids().await, ["20260504T100000Z-beat-0abcece9"]);
     }
+    assert_eq!(folder.read_dir().unwrap().count(), 2);
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub(super) struct Bookmark {
     pub through: i64,
     /// The last run that was started, or was about to be.
     pub run: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -27,7 +29,7 @@ struct Header {
 
 impl Bookmark {
     pub fn new(times: String, through: i64, run: Option<String>) -> Bookmark {
-        Bookmark { version: VERSION, times, through, run }
+        Bookmark { version: VERSION, times, through, run, project: None }
     }
 
     /// `None` if there is no such file. That of a newer Flow is `Unsupported`.

@@ -81,7 +81,7 @@ impl Scheduler {
         for file in files {
             for schedule in &file.program.schedules {
                 let name = key_name(&schedule.key);
-                let id = id_of(file.program.project.as_deref(), &file.source, name);
+                let id = self.id(file, name).await;
                 let known = old.iter().position(|entry| entry.id == id).map(|index| old.swap_remove(index).bookmark);
                 match self.entry(file, schedule, id, known, now).await {
                     Ok(entry) => self.entries.push(entry),
@@ -89,6 +89,22 @@ impl Scheduler {
                 }
             }
         }
+    }
+
+    /// Flow's first release left the project out of an id. The first project to find such a bookmark keeps that id, so
+    /// that an old server beside it gives a tick the same run.
+    async fn id(&self, file: &Loaded, name: &str) -> String {
+        let (project, plain) = (file.program.project.as_deref(), id_of(None, &file.source, name));
+        let own = id_of(project, &file.source, name);
+        let is_free = |bookmark: &Bookmark| bookmark.project.as_deref().is_none_or(|owner| Some(owner) == project);
+        match Bookmark::read(&self.path(&plain)).await {
+            Ok(Some(bookmark)) if is_free(&bookmark) && !self.path(&own).exists() => plain,
+            _ => own,
+        }
+    }
+
+    fn path(&self, id: &str) -> PathBuf {
+        self.folder.join(format!("{id}.json"))
     }
 
     async fn entry(
@@ -100,13 +116,7 @@ impl Scheduler {
         now: i64,
     ) -> Result<Entry, String> {
         let timetable = Timetable::new(&schedule.cron, &schedule.timezone)?;
-        let (path, times) =
-            (self.folder.join(format!("{id}.json")), format!("{} {}", schedule.cron, schedule.timezone));
-        if known.is_none() && !path.exists() {
-            // Flow's first release left the project out. Only one project can take such a bookmark over.
-            let unowned = id_of(None, &file.source, key_name(&schedule.key));
-            drop(tokio::fs::rename(self.folder.join(format!("{unowned}.json")), &path).await);
-        }
+        let (path, times) = (self.path(&id), format!("{} {}", schedule.cron, schedule.timezone));
         let last = match if known.is_some() { Ok(known) } else { Bookmark::read(&path).await } {
             Ok(last) => last,
             Err(error) if error.kind() == ErrorKind::Unsupported => return Err(format!("{}: {error}", path.display())),
@@ -115,10 +125,11 @@ impl Scheduler {
                 None
             }
         };
-        let bookmark = match last {
+        let mut bookmark = match last {
             Some(last) if last.times == times => last,
             other => Bookmark::new(times, now, other.and_then(|last| last.run)),
         };
+        bookmark.project = file.program.project.as_deref().map(str::to_owned);
         let wake = timetable.after(bookmark.through);
         let entry = Entry { file: file.clone(), schedule: schedule.clone(), timetable, id, path, bookmark, wake };
         entry.save().await;
