@@ -54,7 +54,8 @@ END
 }
 
 start_temporal() {
-  install temporal from_conda temporalio-cli rclone nginx
+  # A database in tests/fixtures is of this version.
+  install temporal from_conda temporalio-cli=1.7 rclone nginx
   # shellcheck source=/dev/null
   source .ci/servers.d/browser.sh && start_browser
   local port metrics_port

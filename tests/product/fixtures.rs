@@ -1,63 +1,11 @@
 //! What each release stored still opens. See tests/fixtures/README.md.
 
-use std::path::{Path, PathBuf};
-
 use serde_json::json;
 
-use crate::server::{Reply, Seen, Server};
-use crate::support::{Ended, FLOW, Process, Project, assert_has};
-
-const RELEASES: [&str; 1] = ["1"];
-const CHAT: &str = "http://model.invalid/v1/chat/completions";
-const REFUNDS: &str = "http://shop.invalid/refunds";
-
-/// A copy of one release's folder, and the stand-in for its hosts.
-struct Stored {
-    project: Project,
-    proxy: Server,
-}
-
-fn folder(release: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(release)
-}
-
-fn copy(from: &Path, to: &Path) {
-    std::fs::create_dir_all(to).unwrap();
-    for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
-        match to.join(entry.file_name()) {
-            to if entry.path().is_dir() => copy(&entry.path(), &to),
-            to => drop(std::fs::copy(entry.path(), to).unwrap()),
-        }
-    }
-}
-
-fn answer(seen: &Seen) -> Reply {
-    match (seen.path.as_str(), &seen.said_by("tool")[..]) {
-        (CHAT, _) if seen.body["tools"].is_null() => Reply::says("A teapot."),
-        (CHAT, []) => Reply::calls(&[("refund", json!({ "dollars": 40 }))]),
-        (CHAT, [result, ..]) => Reply::says(&format!("It is {result}.")),
-        ("http://model.invalid/v1/embeddings", _) => {
-            Reply::json(json!({ "data": [{ "index": 0, "embedding": [0.6, 0.8] }] }))
-        }
-        ("http://shop.invalid/orders/A-17", _) => Reply::text("lost"),
-        (REFUNDS, _) => Reply::text("paid"),
-        _ => Reply::status(404),
-    }
-}
+use crate::stored::{AFTER, CHAT, REFUNDS, RELEASES, Stored, copy, folder, work_done};
+use crate::support::assert_has;
 
 impl Stored {
-    fn of(release: &str) -> Stored {
-        let project = Project::new("");
-        copy(&folder(release), project.path());
-        Stored { project, proxy: Server::start(answer) }
-    }
-
-    fn flow(&self, arguments: &[&str]) -> Ended {
-        let mut command = self.project.command(FLOW);
-        command.env_clear().env("PATH", Path::new(FLOW).parent().unwrap()).env("FLOW_HOME", "home");
-        Process::start(command.env("HTTP_PROXY", &self.proxy.url).args(arguments)).wait()
-    }
-
     fn assert_resumes(&self) {
         let output = self.flow(&["approve", "waits"]).output();
         assert_eq!(
@@ -116,6 +64,35 @@ fn an_old_journal_becomes_like_a_new_one_and_stays_usable_by_its_release() {
 }
 
 #[test]
+fn a_run_that_used_many_kinds_goes_on_and_repeats_no_call() {
+    for (release, by_fingerprint) in RELEASES.into_iter().flat_map(|release| [(release, false), (release, true)]) {
+        let stored = Stored::of(&format!("{release}/kinds"));
+        if by_fingerprint {
+            let journal = rusqlite::Connection::open(stored.project.path().join("home/journal.db")).unwrap();
+            assert_eq!(journal.execute("UPDATE runs SET machine = 0", []).unwrap(), 1);
+        }
+        let output = stored.flow(&["approve", "waits"]).output();
+        assert_eq!(output, json!({ "rest": work_done(), "held": held("for this run") }));
+        // The search after the approval embeds its query.
+        assert_eq!(stored.proxy.paths(), [AFTER, "http://model.invalid/v1/embeddings"]);
+    }
+}
+
+#[test]
+fn a_new_run_finds_each_kind_of_memory() {
+    for release in RELEASES {
+        let stored = Stored::of(&format!("{release}/kinds"));
+        assert_eq!(stored.flow(&["run", "main.flow", "--set", "fill=false"]).output()["held"], held(""));
+    }
+}
+
+/// `jotted` is in a buffer that belongs to its run.
+fn held(jotted: &str) -> serde_json::Value {
+    let kept = "user: 회의는 금요일에 열립니다 <<Noted.>>\nassistant: Noted.";
+    json!({ "said": 2, "kept": kept, "jotted": jotted, "passages": ["index.md"], "episodes": 1, "board": "ship" })
+}
+
+#[test]
 fn the_memories_are_whole() {
     for stored in RELEASES.map(Stored::of) {
         let output = stored.flow(&["run", "main.flow", "--flow", "remember"]).output();
@@ -166,8 +143,22 @@ fn fill() {
     stored.flow(&["run", "main.flow", "--set", "order=A-17", "--id", "waits"]).with_code(3);
     // That of the MCP server.
     std::fs::remove_dir_all(stored.project.path().join(".flow")).unwrap();
+    keep(&stored, release);
+}
+
+#[test]
+#[ignore = "not a test: it fills the folder of a new release"]
+fn fill_kinds() {
+    let name = format!("{}/kinds", RELEASES[RELEASES.len() - 1]);
+    assert!(!folder(&name).join("home").exists(), "the folder {name} is full already");
+    let stored = Stored::of(&name);
+    stored.flow(&["run", "main.flow", "--set", "fill=true", "--id", "waits"]).with_code(3);
+    keep(&stored, &name);
+}
+
+fn keep(stored: &Stored, name: &str) {
     for name in ["home/.gitignore", "home/journal.lock"] {
         drop(std::fs::remove_file(stored.project.path().join(name)));
     }
-    copy(stored.project.path(), &folder(release));
+    copy(stored.project.path(), &folder(name));
 }

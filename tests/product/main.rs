@@ -30,6 +30,7 @@ mod serve;
 mod server;
 mod slips;
 mod spending;
+mod stored;
 mod support;
 mod terminal;
 mod testing;

@@ -19,6 +19,9 @@ mod postgres;
 mod server;
 mod service;
 mod speech;
+#[allow(dead_code, reason = "these tests need only a part of it")]
+#[path = "../product/stored.rs"]
+mod stored;
 mod stores;
 #[allow(dead_code, reason = "these tests need only a part of it")]
 #[path = "../product/support.rs"]

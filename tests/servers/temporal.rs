@@ -5,6 +5,7 @@ mod connecting;
 mod heartbeats;
 mod large;
 mod local;
+mod released;
 mod schedules;
 mod serving;
 mod traces;
