@@ -64,8 +64,8 @@ fn an_edit_or_another_version_is_refused() {
     let edited = |old: &str, new: &str| Program::from_json(&ir.replace(old, new));
     assert!(matches!(edited("twice", "thrice"), Err(LoadError::Damaged)));
     assert!(matches!(edited("a b", "ab"), Err(LoadError::Damaged)));
-    assert!(matches!(edited("\"flowIr\":1", "\"flowIr\":0"), Err(LoadError::Damaged)));
-    assert!(matches!(edited("\"flowIr\":1", "\"flowIr\":2"), Err(LoadError::Newer(2))));
+    assert!(matches!(edited("\"flowIr\":2", "\"flowIr\":0"), Err(LoadError::Damaged)));
+    assert!(matches!(edited("\"flowIr\":2", "\"flowIr\":3"), Err(LoadError::Newer(3))));
     assert!(matches!(Program::from_json(&ir[..ir.len() / 2]), Err(LoadError::Malformed(_))));
 }
 

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{Program, soundness};
 
-pub const IR_VERSION: u32 = 1;
+pub const IR_VERSION: u32 = 2;
 
 /// Above what the deepest source that checks can lower to.
 const MAX_DEPTH: usize = 4096;
