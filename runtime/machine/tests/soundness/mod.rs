@@ -63,6 +63,7 @@ fn run(program: &Arc<Program>, input: Record) -> (Option<FlowError>, Vec<Event>)
                         content: Vec::new(),
                         structured,
                         is_error: false,
+                        is_summary: false,
                     }))
                 }
                 _ => Outcome::Elapsed,
