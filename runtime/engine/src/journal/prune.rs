@@ -163,7 +163,7 @@ impl Pruner<'_> {
     }
 
     /// The log holds old versions of pages for as long as any process has the journal open.
-    fn empty_log(&self) -> Stored<()> {
+    fn empty_log(&mut self) -> Stored<()> {
         let began = Instant::now();
         while !self.checkpoint()? {
             if began.elapsed() > LONGEST_READ {
@@ -177,7 +177,7 @@ impl Pruner<'_> {
     }
 
     /// Moves the log into the journal's file and cuts it to nothing. Gives `false` if another process is in the way.
-    fn checkpoint(&self) -> Stored<bool> {
+    fn checkpoint(&mut self) -> Stored<bool> {
         // One that fails half way would keep the space that it took.
         if self.bytes()?.saturating_sub(self.home.join(FILE_NAME).metadata()?.len()) > space::available(self.home) {
             return Err(Fault::full());
