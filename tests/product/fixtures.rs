@@ -1,9 +1,11 @@
 //! What each release stored still opens. See tests/fixtures/README.md.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
 use crate::stored::{AFTER, CHAT, REFUNDS, RELEASES, Stored, copy, folder, work_done};
-use crate::support::assert_has;
+use crate::support::{Project, assert_has};
 
 impl Stored {
     fn assert_resumes(&self) {
