@@ -86,11 +86,11 @@ fn bytes_that_are_no_text_are_never_read_as_text() {
     for path in ["/papers/1706.03762", "/labelled", "/latin", "/wide"] {
         assert_has(&run("text", path).error("VALIDATION_ERROR"), "read its `file` instead");
     }
-    for flow in ["typed", "passed"] {
+    for flow in ["typed", "passed", "whole"] {
         assert_has(&run(flow, "/labelled").error("VALIDATION_ERROR"), "not text (application/pdf)");
     }
     assert_eq!(run("status", "/labelled").output(), 200);
-    assert_has(run("whole", "/labelled").output()["text"].as_str().unwrap(), "read its `file` instead");
+    assert_eq!(run("whole", "/echo").output()["text"], "Sent: ");
     assert_has(run("text", "/page").output().as_str().unwrap(), "café");
     assert!(!project.path().join(".flow/files").exists());
 }
