@@ -362,7 +362,7 @@ fn a_resumed_run_keeps_its_times_and_what_its_failed_attempts_cost() {
     let project = server.project(
         r#"flow main() -> int {
           node first: llm { ai <- ai, prompt: "One" }
-          node second: llm<{ n: int }> { ai <- ai, prompt: first.response }
+          node second: llm<{ n: int }> { ai <- ai, prompt: first.response, repairs: 0 }
           output: second.value.n
         }"#,
     );
@@ -378,7 +378,9 @@ fn a_resumed_run_keeps_its_times_and_what_its_failed_attempts_cost() {
         assert_eq!(project.flow(&["runs", "--json"]).output()[0]["totalTokens"], 15 * calls);
         let second = &run["steps"][1];
         assert_eq!(second["usage"]["totalTokens"], 15 * (calls - 1));
-        assert_eq!(second["steps"].as_array().unwrap().len(), calls - 1);
+        let attempts = second["steps"].as_array().unwrap();
+        assert_eq!((attempts.len(), &attempts[0]["status"]), (calls - 1, &json!("failed")));
+        assert!(attempts.is_sorted_by(|a, b| a["startedAt"] != b["startedAt"]), "each has its own time");
     }
     project.run(&["--id", "again", "--reuse", "r"]).with_code(0);
     assert_ne!(project.show("again")["steps"][0]["startedAt"], first["startedAt"]);

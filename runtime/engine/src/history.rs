@@ -10,6 +10,7 @@ use rusqlite::Connection;
 use serde_json::{Value as Json, json};
 
 use crate::journal::{Stored, approvals, earlier, runs};
+use crate::paid::began;
 use crate::replay::replay;
 use crate::watch::Events;
 use crate::{Approval, PaidCall, RunState, Summary};
@@ -65,7 +66,8 @@ struct Tree {
     steps: Vec<Step>,
     /// The latest step at each path: a retry runs a path again.
     by_path: HashMap<Arc<str>, usize>,
-    by_command: HashMap<u64, usize>,
+    /// The step of each open call, and when this log gave it.
+    by_command: HashMap<u64, (usize, i64)>,
     past: Past,
 }
 
@@ -143,10 +145,10 @@ impl Tree {
     fn catch_up(&mut self, machine: &mut Machine, events: &Events) {
         events.take().into_iter().for_each(|event| self.note(event));
         let changes = machine.changes();
-        for step in changes.cancelled.iter().filter_map(|command| self.by_command.remove(command)) {
+        for (step, _) in changes.cancelled.iter().filter_map(|command| self.by_command.remove(command)) {
             self.steps[step].state = Some(StepState::Cancelled);
         }
-        changes.started.iter().for_each(|command| self.call(command, machine.event_unix_ms()));
+        changes.started.iter().for_each(|command| self.call(command, machine.event_unix_ms(), machine.clock().unix_ms));
     }
 
     fn add(&mut self, parent: usize, step: Step) -> usize {
@@ -242,7 +244,7 @@ impl Tree {
         }
     }
 
-    fn call(&mut self, command: &Command, started_unix_ms: i64) {
+    fn call(&mut self, command: &Command, started_unix_ms: i64, given_unix_ms: i64) {
         let (name, input) = match &command.request {
             Request::Call { call: Call::Model(call), .. } => {
                 // Only what is new since the model last spoke, so that a long conversation is not shown over and over.
@@ -260,12 +262,13 @@ impl Tree {
         let parent = self.at(&command.scope, started_unix_ms);
         let (path, kind, state) = (command.scope.clone(), "model".to_owned(), Some(StepState::Unfinished));
         let index = self.add(parent, Step { path, name, kind, state, input, started_unix_ms, ..Step::default() });
-        self.by_command.insert(command.id, index);
+        self.by_command.insert(command.id, (index, given_unix_ms));
     }
 
     fn answer(&mut self, command: &Command, unix_ms: i64, outcome: &Outcome) {
-        let Some(index) = self.by_command.remove(&command.id) else { return };
+        let Some((index, given_unix_ms)) = self.by_command.remove(&command.id) else { return };
         let step = &mut self.steps[index];
+        step.started_unix_ms = began(step.started_unix_ms, given_unix_ms, unix_ms);
         step.state = Some(StepState::Succeeded);
         let mut spend = Spend::default();
         match (&command.request, outcome) {

@@ -22,8 +22,8 @@ pub struct PaidCall {
 /// Gathers them in a replay, since only the requests know the prices.
 #[derive(Default)]
 pub struct PaidCalls {
-    /// When each open command was given.
-    started: HashMap<u64, i64>,
+    /// When each open command was given, by the events' clock and by its log's.
+    started: HashMap<u64, (i64, i64)>,
     pub calls: Vec<PaidCall>,
 }
 
@@ -37,9 +37,10 @@ impl PaidCalls {
         outcome: &Outcome,
         ended_unix_ms: i64,
     ) {
-        let now = machine.event_unix_ms();
+        let now = (machine.event_unix_ms(), machine.clock().unix_ms);
         self.started.extend(machine.changes().started.iter().map(|command| (command.id, now)));
-        let started_unix_ms = self.started.remove(&command.id).unwrap_or(now);
+        let (first_unix_ms, given_unix_ms) = self.started.remove(&command.id).unwrap_or(now);
+        let started_unix_ms = began(first_unix_ms, given_unix_ms, ended_unix_ms);
         let Request::Call { call, .. } = &command.request else { return };
         let Some(model) = call.model() else { return };
         let spend = match outcome {
@@ -52,4 +53,9 @@ impl PaidCalls {
             self.calls.push(PaidCall { fingerprint, scope, model, started_unix_ms, ended_unix_ms, spend });
         }
     }
+}
+
+/// When a call began: when its log gave it, unless its outcome is older than that and so from an earlier log.
+pub(crate) fn began(first_unix_ms: i64, given_unix_ms: i64, ended_unix_ms: i64) -> i64 {
+    if ended_unix_ms < given_unix_ms { first_unix_ms } else { given_unix_ms }
 }
