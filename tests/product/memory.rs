@@ -209,7 +209,7 @@ fn an_old_entry_with_every_word_is_found_behind_a_thousand_with_one() {
           node all: chat.append { messages: [{ role: "user", content: text } for text in texts] }
           node find: retrieve { from <- [chat], query: "teapot order", limit: 1 }
           all -> find
-          output: "teapot" in find.results[0].text
+          output: "teapot" in (find.results[0].text ?? "")
         }"#,
     );
     assert_eq!(project.run(&[]).output(), true);

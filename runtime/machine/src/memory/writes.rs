@@ -84,7 +84,7 @@ impl Writes {
         let StoreOperation::Write(mut write) = call.operation else { return Vec::new() };
         let State { shelves, reused, seeds } = &mut *self.0.borrow_mut();
         let trail = shelves.entry((call.store, call.shelf)).or_default();
-        let hash = call.identity.and_then(|identity| u64::from_str_radix(&identity, 16).ok()).unwrap_or(1);
+        let hash = number(&call.identity.unwrap_or_default());
         let clears = write.put.is_empty() && write.delete.as_ref().is_some_and(|select| select.ids.is_none());
         trail.all = trail.all.wrapping_add(hash);
         trail.clears = trail.clears.wrapping_add(if clears { hash } else { 0 });
@@ -102,6 +102,16 @@ impl Writes {
             return Vec::new();
         }
         trail.skipped.push(Write { if_seq: None, ..write });
-        if earlier_seed.is_some() { Vec::new() } else { std::mem::take(&mut trail.skipped) }
+        if earlier_seed.is_some() {
+            return Vec::new();
+        }
+        // This clear is the run's own, and also removes what the earlier run wrote after this point.
+        let own = number(&short_hash(&cx.run.seed, 8));
+        (trail.all, trail.clears) = (trail.all.wrapping_add(own), trail.clears.wrapping_add(own));
+        std::mem::take(&mut trail.skipped)
     }
+}
+
+fn number(hash: &str) -> u64 {
+    u64::from_str_radix(hash, 16).unwrap_or(1)
 }
