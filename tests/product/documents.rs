@@ -34,18 +34,18 @@ fn every_kind_that_reads_a_file_names_and_takes_its_encoding() {
     let japanese: (&str, &[u8], &str) = ("shift_jis", b"city\r\n\x93\x8c\x8b\x9e\x95\x5c\r\n", "東京表");
     let wide: (&str, &[u8], &str) = ("utf-16le", b"a\0\n\0K\0\xf6\0l\0n\0", "Köln");
     let extract = r#"extractEntities { ai <- ai, types: [{ name: "a", description: "" }], file: file"#;
-    for (node, (encoding, bytes, text)) in [
-        ("readTable { file: file", western),
-        ("readTable { file: file", japanese),
-        ("readText { file: file", wide),
-        ("redactPii { file: file", western),
-        (extract, japanese),
-        ("library.ingest { files: [file]", western),
+    for (node, field, (encoding, bytes, text)) in [
+        ("readTable { file: file", "rows", western),
+        ("readTable { file: file", "rows", japanese),
+        ("readText { file: file", "text", wide),
+        ("redactPii { file: file", "text", western),
+        (extract, "usage", japanese),
+        ("library.ingest { files: [file]", "failed", western),
     ] {
         let run = |more: &str| {
             let project = server.project(&format!(
                 r#"resource library: semanticMemory {{ ai <- ai, collection: "library" }}
-                flow main(file: file) -> json {{ node it: {node}{more} }}, output: toJson(it) }}"#
+                flow main(file: file) -> json {{ node it: {node}{more} }}, output: it.{field} }}"#
             ));
             project.write("a.csv", bytes);
             project.run(&["--set", "file=a.csv"])
@@ -75,7 +75,7 @@ fn a_pdf_is_read_no_further_once_its_time_is_up() {
     let project = server.project(
         r#"flow main(file: file) {
           node read: redactPii { file: file, detections: [], timeout: 500ms }
-          node hold: http { url: "URL/{{ errorOf(read).type }}" }
+          node hold: http { url: "URL/{{ errorOf(read).errorType ?? "" }}" }
         }"#,
     );
     // 200 million operations, which is within the limits.
@@ -147,7 +147,7 @@ fn each_kind_has_a_worst_case() {
         (format!("{extract} }}"), "unbounded: `extractEntities` has no `maxCalls`"),
         (format!("{extract}, maxCalls: 7, maxOutputTokens: 100 }}"), "at most 7\n  output tokens: at most 700\n"),
         (r#"classifyDocuments<"a" | "b"> { ai <- ai, files: files, maxParts: 2 }"#.into(), "at most 6 * len(files)\n"),
-        ("mapColumns<{ a: string }> { ai <- ai, rows: [] }".into(), "at most 3\n"),
+        ("mapColumns<{ a: string }> { ai <- ai, rows: [{ b: \"1\" }] }".into(), "at most 3\n"),
         ("cleanRow { ai <- ai, row: {} }".into(), "at most 6\n"),
     ];
     for (node, calls) in cases {
