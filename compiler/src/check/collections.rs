@@ -7,13 +7,26 @@ use flow_ir::{Expr, Field, ListItem, Name, RecordItem, Type};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::access::fields_of;
 use super::coerce::{Wanted, Why};
 use super::{Checker, Typed};
 use crate::diagnostic::suggest::{as_key, listed, nearest};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
 use crate::types::{self, Class};
+
+/// Each spread of a union multiplies the sets of fields that a record literal may have.
+const MAX_VARIANTS: usize = 256;
+
+type Fields = IndexMap<Name, Type>;
+
+/// Each of `variants` with the fields of each record in `cases`.
+fn spread(variants: &[Fields], cases: &[&Type]) -> Vec<Fields> {
+    let records = cases.iter().filter_map(|case| if let Type::Record(fields) = case { Some(fields) } else { None });
+    let with = |more: &[Field], own: &Fields| -> Fields {
+        own.clone().into_iter().chain(more.iter().map(|field| (field.name.clone(), field.ty.clone()))).collect()
+    };
+    records.flat_map(|more| variants.iter().map(move |own| with(more, own))).collect()
+}
 
 impl<'a> Checker<'a> {
     /// With `wanted`, each item is checked against that.
@@ -102,7 +115,7 @@ impl<'a> Checker<'a> {
         value: &mut dyn FnMut(&mut Self, &'a Entry) -> (Expr, Type),
     ) -> Typed {
         self.distinct(record.entries());
-        let (mut lowered, mut fields) = (Vec::new(), IndexMap::<Name, Type>::new());
+        let (mut lowered, mut variants) = (Vec::new(), vec![Fields::new()]);
         let (mut map_items, mut vague) = (Vec::new(), record.broken.then_some(Type::Any));
         for item in &record.items {
             match item {
@@ -111,7 +124,9 @@ impl<'a> Checker<'a> {
                     if entry.connects && ty.connector_sort().is_none() && ty != Type::Any {
                         self.report(super::bind::wrong_separator(entry));
                     }
-                    fields.insert(entry.key.text.clone(), ty);
+                    for fields in &mut variants {
+                        fields.insert(entry.key.text.clone(), ty.clone());
+                    }
                     lowered.push(RecordItem::Field(entry.key.text.clone(), expr));
                 }
                 ast::RecordItem::Spread(written) => {
@@ -123,14 +138,14 @@ impl<'a> Checker<'a> {
                             more.expr
                         }
                         Class::Other if cases.iter().all(|case| matches!(case, Type::Record(_))) => {
-                            let shared = fields_of(self.db, &more.ty);
-                            fields.extend(shared.iter().map(|field| (field.name.clone(), field.ty.clone())));
-                            // A field that only some cases have could replace one of another type.
-                            if cases.len() > 1 {
-                                Expr::Convert(Box::new(more.expr), Type::record(shared))
-                            } else {
-                                more.expr
+                            if variants.len() * cases.len() <= MAX_VARIANTS {
+                                variants = spread(&variants, &cases);
+                            } else if vague.replace(Type::Any).is_none() {
+                                let message = format!("this record's type would have more than {MAX_VARIANTS} cases");
+                                let problem = Diagnostic::new(Code::TooLarge, written.span, message);
+                                self.report(problem.help("Give what is spread one record type, with optional fields."));
                             }
+                            more.expr
                         }
                         _ => {
                             let refused = self.refuse(written, &more, "`...` in a record takes a record or a map");
@@ -142,10 +157,14 @@ impl<'a> Checker<'a> {
                 }
             }
         }
+        let record_of = |fields: Fields| Type::record(fields.into_iter().map(|(name, ty)| Field::new(name, ty)));
         let ty = match (vague, map_items.is_empty()) {
             (Some(ty), _) => ty,
-            (_, true) => Type::record(fields.into_iter().map(|(name, ty)| Field::new(name, ty))),
-            (_, false) => Type::Map(Arc::new(types::join(self.db, map_items.into_iter().chain(fields.into_values())))),
+            (_, true) => types::join(self.db, variants.into_iter().map(record_of)),
+            (_, false) => {
+                let items = map_items.into_iter().chain(variants.into_iter().flat_map(Fields::into_values));
+                Type::Map(Arc::new(types::join(self.db, items)))
+            }
         };
         Typed::sure(Expr::Record(lowered), ty)
     }

@@ -7,7 +7,7 @@ use flow_grammar::Span;
 use flow_grammar::ast::{self, Ident};
 use flow_ir::{Expr, Function, Key, ListItem, Secret, Type, Value};
 
-use super::access::{field_type, fields_of};
+use super::access::field_type;
 use super::coerce::{Wanted, Why};
 use super::{Checker, Typed, header, summary};
 use crate::diagnostic::{Code, Diagnostic};
@@ -172,7 +172,8 @@ impl<'a> Checker<'a> {
         let class_of = |item: &Type| {
             if matches!(item, Type::Optional(_) | Type::Null) { Class::Other } else { types::class(db, item) }
         };
-        let is_record = matches!(types::shape(db, &first.ty), Type::Record(_));
+        let cases = types::cases(db, &first.ty);
+        let is_record = cases.iter().all(|case| matches!(case, Type::Record(_)));
         let result = match (function, &class) {
             (_, Class::Vague(ty)) => Some(ty.clone()),
             (Len, Class::String | Class::List(_) | Class::Map(_)) => Some(Type::INT),
@@ -204,7 +205,7 @@ impl<'a> Checker<'a> {
             (Values, Class::Map(item)) => Some(Type::list(item.clone())),
             (Keys, _) if is_record => Some(Type::list(Type::String)),
             (Values, _) if is_record => {
-                Some(Type::list(types::join(db, fields_of(db, &first.ty).into_iter().map(|field| field.ty))))
+                Some(Type::list(types::join(db, cases.iter().copied().flat_map(Type::parts).cloned())))
             }
             (ToMap, Class::List(item)) if item.required() == item => {
                 let has_key = field_type(db, item, "key")

@@ -102,7 +102,7 @@ codes! {
         "A setting cannot work: a bad URL or regex, fields that exclude or need each other, or something that the \
          connected provider refuses."
     TooLarge Error "too-large"
-        "An inferred type has more than 10,000 parts, or a flow's `let` values depend on its branches in too many \
+        "An inferred type has too many parts or cases, or a flow's `let` values depend on its branches in too many \
          ways to check. Write the type out, or move part of the flow into a flow of its own."
     Unused Warning "unused"
         "Nothing uses this import, `let` value or resource of a flow."

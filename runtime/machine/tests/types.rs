@@ -157,6 +157,27 @@ fn a_field_that_is_left_out_equals_null_within_one_list() {
 }
 
 #[test]
+fn a_spread_keeps_the_fields_that_only_some_cases_have() {
+    let source = r#"flow main(c: bool) -> json {
+      let all = { a: "none", ...(if c then { a: 1, b: 2 } else {}), n: 3 }
+      let typed: { b: int?, n: int } = all
+      output: [all, all.a, typed.b, keys(all), values(all)]
+    }"#;
+    let with = json!([{ "a": 1, "b": 2, "n": 3 }, 1, 2, ["a", "b", "n"], [1, 2, 3]]);
+    assert_eq!(output(source, json!({ "c": true })), with);
+    let without = json!([{ "a": "none", "n": 3 }, "none", null, ["a", "n"], ["none", 3]]);
+    assert_eq!(output(source, json!({ "c": false })), without);
+    assert!(refusal(&source.replace("all.a", "upper(all.a)")).contains("type-mismatch"));
+
+    let spreads = |count: usize| {
+        let each: Vec<String> = (0..count).map(|n| format!("...(if c then {{ f{n}: 1 }} else {{}})")).collect();
+        format!("flow main(c: bool = true) -> int {{ output: len(keys({{ {} }})) }}", each.join(", "))
+    };
+    assert_eq!(output(&spreads(8), json!({})), 8);
+    assert!(refusal(&spreads(9)).contains("too-large"));
+}
+
+#[test]
 fn an_int_beside_a_float_is_computed_with_as_a_float() {
     for value in [
         "if c then 4000000000 else 0.5",

@@ -131,6 +131,10 @@ impl Writer {
                 ("($ ?? $)", &[&optional, ty]),
                 ("({ a: $, b: $ }).a", &[ty, &other]),
                 ("({ a: $, ...$ }).a", &[&other, &record_of("a", ty.clone())]),
+                (
+                    "({ a: $, ...(if $ then $ else { b: $ }) }).a",
+                    &[ty, &Type::Bool, &record_of("a", ty.clone()), &other],
+                ),
                 ("([$, $][1] ?? $)", &[ty]),
                 (&cast, &[ty, rival]),
                 (&cast, &[rival, ty]),
@@ -277,7 +281,16 @@ impl Writer {
             Type::Record(fields) if self.chance(50) => {
                 let field = self.pick(fields);
                 let last = format!("{{ ...$, {}: $ }}", field.name);
-                self.one(&[(&last, &[ty, &field.ty]), ("{ extra: $, ...$ }", &[other, ty]), ("{ ...$ }", &[ty])], depth)
+                let either = format!("{{ ...$, ...(if $ then {{ {}: $ }} else {{ extra: $ }}) }}", field.name);
+                self.one(
+                    &[
+                        (&either, &[ty, truth, &field.ty, other]),
+                        (&last, &[ty, &field.ty]),
+                        ("{ extra: $, ...$ }", &[other, ty]),
+                        ("{ ...$ }", &[ty]),
+                    ],
+                    depth,
+                )
             }
             _ => self.literal(ty, depth + 1),
         }
