@@ -50,9 +50,11 @@ fn open_to_others(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
+/// The files with this text, as `grep` finds them: much sooner than a test that is not optimised.
 fn holding(folder: &Path, text: &str) -> Vec<PathBuf> {
-    let holds = |path: &PathBuf| fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
-    all_in(folder).into_iter().filter(holds).collect()
+    let found = Process::start(std::process::Command::new("grep").args(["-rlF", text]).arg(folder)).wait();
+    assert!(matches!(found.code, Some(0 | 1)), "{found:?}");
+    found.stdout.lines().map(PathBuf::from).collect()
 }
 
 fn with_umask(project: &Project, line: &str) -> std::process::Command {
