@@ -60,7 +60,7 @@ fn no_route_leads_around_a_guardrail() {
 #[test]
 fn what_is_allowed_runs_with_its_helper_flows() {
     let wrapper = "/// Looks twice.\nflow twice() -> string { node l: lookup { id: 1 }, output: l.status }
-        resource g: guardrail { allowedTools: [\"twice\", \"admin\"] }";
+        resource g: guardrail { allowedTools: [\"twice\", \"admin\"], destructive: \"allow\" }";
     let run = agent(&format!("{ROUTES}{wrapper}"), "guardrails <- [g], tools <- [twice, admin, echo]")
         .script([calls(&[("twice", ""), ("refund", AMOUNT), ("echo", "bad arguments")]), says("ok")]);
     assert_eq!(run.visited(), ["orders/1/short", "refund/500"]);
@@ -92,7 +92,8 @@ fn rules_are_told_to_the_model_and_to_subagents_unless_switched_off() {
 
 #[test]
 fn limits_only_lower_and_are_inherited() {
-    let run = guarded("maxIterations: 1, maxTokensPerResponse: 100", "tools <- [clerk], maxTokens: 50").script([
+    let limits = r#"maxIterations: 1, maxTokensPerResponse: 100, destructive: "allow""#;
+    let run = guarded(limits, "tools <- [clerk], maxTokens: 50").script([
         call("clerk", r#"{"prompt":"Go"}"#),
         call("refund", AMOUNT),
         says("a"),
