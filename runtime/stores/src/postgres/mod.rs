@@ -54,7 +54,15 @@ impl Postgres {
         );
         let parameters: Parameters =
             vec![(key, Type::TEXT), (&filter.after, Type::INT8), (&filter.tags, Type::TEXT_ARRAY)];
-        let rows = self.query(&query, parameters).await?;
+        let mut pooled = self.pool.get().await?;
+        let reading = async {
+            let db = pooled.client().transaction().await?;
+            // Nor does it expect a shelf to be long, unless its statistics name that very shelf.
+            db.batch_execute("SET LOCAL enable_sort = off").await?;
+            let rows = db.query_typed(&query, &parameters).await?;
+            db.commit().await.map(|()| rows)
+        };
+        let rows = reading.await.map_err(error)?;
         let tagged = rows.iter().filter_map(|row| Some(Stored::new(row.get(0), row.get::<_, Option<String>>(1)?)));
         let found = Vec::from_iter(tagged.take(limit));
         Ok((found.len() == limit || (rows.len() as i64) < tried).then_some(found))
