@@ -25,10 +25,10 @@ impl Queue {
     /// Waits until the queue has just these, each without `QUEUE.main.`.
     fn has_schedules(&self, expected: &[&str]) {
         wait_until(|| {
-            let (list, prefix) = (self.temporal("schedule list").stdout, format!("{}.main.", self.name));
-            let mut ids = Vec::from_iter(list.split('"').filter_map(|text| text.strip_prefix(&prefix)));
+            let (list, prefix) = (self.temporal("schedule list").json(), format!("{}.main.", self.name));
+            let all = list.as_array().unwrap().iter().map(|schedule| schedule["scheduleId"].as_str().unwrap());
+            let mut ids = Vec::from_iter(all.filter_map(|id| id.strip_prefix(&prefix)));
             ids.sort_unstable();
-            ids.dedup();
             ids == expected
         });
     }
@@ -41,8 +41,7 @@ impl Queue {
 
     /// As Flow's first release made it: with no project.
     fn create_unowned(&self, project: &Project, name: &str) {
-        let mut ir = project.flow(&["compile", "main.flow"]).output();
-        ir["program"].as_object_mut().unwrap().remove("project");
+        let ir = Project::new(&project.read("main.flow")).flow(&["compile", "main.flow"]).output();
         let card = json!({ "flow": "main.flow#tick", "source": "main.flow", "asking": false, "waiting": false });
         let head = json!({ "machine": flow_machine::MACHINE_VERSION, "card": card });
         let inputs =
