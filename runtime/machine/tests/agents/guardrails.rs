@@ -101,8 +101,8 @@ fn limits_only_lower_and_are_inherited() {
     ]);
     let sent: Vec<_> = run.asked().iter().map(|asked| (asked.sampling.max_tokens, asked.tools_withdrawn)).collect();
     assert_eq!(sent, [(Some(50), false), (Some(100), false), (Some(100), true), (Some(50), true)]);
-    let run =
-        guarded("maxIterations: 9", "tools <- [refund], maxIterations: 1").script([call("refund", AMOUNT), says("a")]);
+    let run = guarded("maxIterations: 9", "tools <- [lookup], maxIterations: 1")
+        .script([call("lookup", r#"{"id":1}"#), says("a")]);
     assert_eq!(run.output()["stopReason"], "maxIterations");
 }
 
