@@ -39,8 +39,8 @@ pub fn work_done() -> Json {
         "missing": "NOT_FOUND",
         "help": "It is paid.",
         "found": ["415-555-0132"],
-        // The reply left the detection out, which keeps it.
-        "judged": 1,
+        // The run keeps its program, in which a detection with no verdict is dropped.
+        "judged": 0,
         "names": ["Acme"],
         "cleaned": [{ "id": "7", "amount": "1234.50" }],
     });
