@@ -99,13 +99,13 @@ impl Coverage {
                 overlaps
             });
         }
-        let found = with_numbers(text, start, formed, Knowledge { known, regions: None });
+        let found = with_numbers(text, start, formed, Knowledge { known, regions: None, coverage: self });
         found.into_iter().map(|found| Detection { span: folded.original(found.span.clone()), ..found }).collect()
     }
 }
 
 /// Values of every kind, in no order. A part of a larger value is left out, except of a URL.
-pub(crate) fn detect_all(text: &str, regions: &Regions, with_urls: bool) -> Vec<Detection> {
+pub(crate) fn detect_all(text: &str, regions: &Regions, coverage: Coverage, with_urls: bool) -> Vec<Detection> {
     let mut formed = email::find(text, 0);
     for find in [iban::find, network::addresses, keys::find, identity::find] {
         find(text, &mut formed);
@@ -113,7 +113,7 @@ pub(crate) fn detect_all(text: &str, regions: &Regions, with_urls: bool) -> Vec<
     let mut aside: Vec<_> = formed.extract_if(.., |found| found.evidence == Evidence::Doubtful).collect();
     formed.sort_by_key(|found| (found.span.start, Reverse(found.span.end)));
     formed.dedup_by(|later, earlier| later.span.end <= earlier.span.end);
-    let mut found = with_numbers(text, 0, formed, Knowledge { known: &|_| None, regions: Some(regions) });
+    let mut found = with_numbers(text, 0, formed, Knowledge { known: &|_| None, regions: Some(regions), coverage });
     // Some groups of a mistyped IBAN would pass for a phone number somewhere.
     let mistyped: Vec<_> = aside.iter().filter(|it| it.kind == Kind::Iban).map(|it| it.span.clone()).collect();
     found.retain(|Detection { kind, span, .. }| {

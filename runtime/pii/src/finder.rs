@@ -170,7 +170,8 @@ impl Finder {
             findings.push(Finding { name: &self.names[position], span, confidence });
             if findings.len() > MAX_PLACES { Err(too_many()) } else { Ok(()) }
         };
-        for found in detect_all(&in_ascii.text, &self.regions, self.built_in.contains_key(&Kind::Url)) {
+        let with_urls = self.built_in.contains_key(&Kind::Url);
+        for found in detect_all(&in_ascii.text, &self.regions, self.options.coverage, with_urls) {
             let confidence = found.evidence.confidence();
             if let Some(position) = self.built_in.get(&found.kind).filter(|_| confidence >= self.options.threshold) {
                 // Whether these count depends on what is around them.

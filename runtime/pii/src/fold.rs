@@ -46,22 +46,32 @@ pub(crate) fn in_ascii(c: char) -> char {
     form.unwrap_or(c)
 }
 
+/// A soft hyphen, a character of no width or a mark of direction. Text that is copied from a page or a phone has them.
+pub(crate) fn is_invisible(c: char) -> bool {
+    matches!(u32::from(c), 0xad | 0x61c | 0x200b..=0x200f | 0x202a..=0x202e | 0x2060 | 0x2066..=0x2069 | 0xfeff)
+}
+
 impl Folding {
     pub(crate) fn apply(self, original: &str) -> Folded<'_> {
         self.apply_for(Coverage::Basic, original)
     }
 
-    /// With full coverage, characters take their ASCII forms too.
+    /// With full coverage, characters take their ASCII forms too, and invisible ones are left out.
     pub(crate) fn apply_for(self, coverage: Coverage, original: &str) -> Folded<'_> {
         let mut shifts = Vec::new();
-        let has_forms =
-            coverage == Coverage::Full && !original.is_ascii() && original.chars().any(|c| in_ascii(c) != c);
+        let has_forms = coverage == Coverage::Full
+            && !original.is_ascii()
+            && original.chars().any(|c| in_ascii(c) != c || is_invisible(c));
         if !self.case && !self.whitespace && !has_forms {
             return Folded { text: original.into(), shifts };
         }
         let mut text = String::with_capacity(original.len());
         let mut chars = original.char_indices().peekable();
         while let Some((start, c)) = chars.next() {
+            if has_forms && is_invisible(c) {
+                shifts.push((text.len(), start + c.len_utf8()));
+                continue;
+            }
             let c = if has_forms { in_ascii(c) } else { c };
             let folded = if self.whitespace && c.is_whitespace() {
                 while chars.next_if(|(_, next)| next.is_whitespace()).is_some() {}

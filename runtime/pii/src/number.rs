@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use crate::detect::{Known, cue_before, stands_alone};
 use crate::plans::Regions;
-use crate::{Detection, Evidence, Kind, card, phone};
+use crate::{Coverage, Detection, Evidence, Kind, card, phone};
 
 const MIN_DIGITS: usize = 7;
 const MAX_DIGITS: usize = 19;
+/// The most characters between two groups of a card's number.
+pub(crate) const MAX_GAP: usize = 6;
 const SPACES: [char; 4] = [' ', '\u{a0}', '\u{2009}', '\u{202f}'];
 const DASHES: [char; 5] = ['-', '\u{2010}', '\u{2011}', '\u{2012}', '\u{2013}'];
 
@@ -24,6 +26,7 @@ pub(crate) struct Knowledge<'a> {
     pub known: Known<'a>,
     /// With none, no numbering plan is read.
     pub regions: Option<&'a Regions>,
+    pub coverage: Coverage,
 }
 
 pub(crate) struct Number<'a> {
@@ -40,6 +43,10 @@ fn escaped(chars: &[char]) -> String {
 
 pub(crate) fn is_space(c: char) -> bool {
     SPACES.contains(&c)
+}
+
+pub(crate) fn may_be_in_gap(c: char) -> bool {
+    is_space(c) || DASHES.contains(&c) || matches!(c, '\r' | '\n')
 }
 
 pub(crate) fn is_punctuation(c: char) -> bool {
@@ -67,8 +74,11 @@ pub(crate) fn find(text: &str, within: Range<usize>, knowledge: Knowledge, found
     for first in (0..pieces.len()).rev() {
         best[first].merit = best[first + 1].merit;
         let mut has_sure_phone = false;
-        for last in first..first + joinable(text, &pieces[first..]) {
-            let Some(value) = classify(text, pieces[first].start..pieces[last].end, knowledge) else { continue };
+        let joined = first..first + joinable(text, &pieces[first..]);
+        let close = joined.map(|last| (last, classify(text, pieces[first].start..pieces[last].end, knowledge)));
+        let close = close.filter_map(|(last, value)| Some((last, value?)));
+        let spread = spread_card(text, &pieces[first..], knowledge).map(|(last, value)| (first + last, value));
+        for (last, value) in spread.into_iter().chain(close) {
             // What follows a whole, valid phone number is no part of it.
             if has_sure_phone && value.kind == Kind::Phone && value.evidence < Evidence::Sure {
                 continue;
@@ -110,6 +120,37 @@ fn joinable(text: &str, pieces: &[Range<usize>]) -> usize {
         digits <= MAX_DIGITS && (index == 0 || follows(&pieces[index - 1]) && !text[piece.start..].starts_with('+'))
     };
     pieces.iter().enumerate().take_while(joins).count()
+}
+
+/// A card in the first pieces, and the last of them, also where they are several spaces or a spaced dash apart. Only the
+/// field `pii`, which hides what is doubtful, takes one across a line break: the next line may be a table's next row.
+fn spread_card(text: &str, pieces: &[Range<usize>], knowledge: Knowledge) -> Option<(usize, Detection)> {
+    if knowledge.coverage == Coverage::Basic {
+        return None;
+    }
+    let (mut shape, mut longest) = (String::new(), None);
+    let mut breaks_left = usize::from(knowledge.regions.is_none());
+    for (index, piece) in pieces.iter().enumerate() {
+        if index > 0 {
+            let gap = &text[pieces[index - 1].end..piece.start];
+            let breaks = gap.chars().take(MAX_GAP).filter(|c| *c == '\n').count();
+            if gap.chars().nth(MAX_GAP).is_some() || !gap.chars().all(may_be_in_gap) || breaks > breaks_left {
+                break;
+            }
+            breaks_left -= breaks;
+            shape.push(' ');
+        }
+        shape.extend(text[piece.clone()].chars().map(|c| if DASHES.contains(&c) { '-' } else { c }));
+        let digits: String = shape.chars().filter(char::is_ascii_digit).collect();
+        if digits.len() > MAX_DIGITS {
+            break;
+        }
+        if index > 0 && card::judge(&Number { shape: &shape, digits: &digits, cue: "" }) == Some(Evidence::Sure) {
+            let span = pieces[0].start..piece.end;
+            longest = Some((index, Detection { kind: Kind::Card, span, evidence: Evidence::Sure }));
+        }
+    }
+    longest
 }
 
 fn classify(text: &str, mut span: Range<usize>, knowledge: Knowledge) -> Option<Detection> {

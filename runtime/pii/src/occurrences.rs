@@ -26,7 +26,11 @@ pub(crate) fn find(
         return Ok(Vec::new());
     }
     let folded = folding.apply_for(coverage, text);
-    let needles = values.iter().map(|value| folding.apply_for(coverage, value).text.into_owned());
+    // A value of invisible characters alone would fold to nothing, which is found everywhere.
+    let needles = values.iter().map(|value| match folding.apply_for(coverage, value).text {
+        needle if needle.is_empty() => (*value).to_owned(),
+        needle => needle.into_owned(),
+    });
     let mut builder = AhoCorasick::builder();
     let search = builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(needles).map_err(|e| e.to_string())?;
     let (mut whole, mut inside) = (vec![Vec::new(); values.len()], vec![Vec::new(); values.len()]);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use flow_protocol::Markers;
 
 use crate::detect::CUE_BYTES;
-use crate::fold::in_ascii;
+use crate::fold::{in_ascii, is_invisible};
 use crate::mask::MARKER_BYTES;
 use crate::{Coverage, Folding, Redactor, email, number, restore};
 
@@ -57,11 +57,15 @@ impl StreamFilter {
     fn last_break(&self, from: usize) -> Option<usize> {
         let end = self.buffer[from..].char_indices().rev().find_map(|(offset, written)| {
             let c = in_ascii(written);
-            let inside = if number::is_space(c) || c == '/' {
-                self.buffer[..from + offset].ends_with(|c| matches!(in_ascii(c), '0'..='9' | ')'))
-            } else {
-                c == '@' || email::is_local_char(c) || number::is_punctuation(c)
+            let follows_digits = || {
+                let before = self.buffer[..from + offset].chars().rev().filter(|c| !is_invisible(*c)).map(in_ascii);
+                matches!(before.take(number::MAX_GAP).find(|c| !number::may_be_in_gap(*c)), Some('0'..='9' | ')'))
             };
+            let inside = c == '@'
+                || is_invisible(c)
+                || email::is_local_char(c)
+                || number::is_punctuation(c)
+                || (number::may_be_in_gap(c) || c == '/') && follows_digits();
             (!inside).then_some(from + offset + written.len_utf8())
         })?;
         let held = Folding::default().apply_for(Coverage::Full, &self.buffer[self.released..end]);

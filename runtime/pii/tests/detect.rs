@@ -31,6 +31,12 @@ fn values_are_found_with_their_exact_spans() {
         (Kind::Card, "", "3782 822463 10005", ""),
         (Kind::Card, r"card:\n", "4111111111111111", ""),
         (Kind::Card, "(", "4111111111111111", ")"),
+        (Kind::Card, "is ", "4242  4242  4242  4242", "  ok"),
+        (Kind::Card, "", "4000 - 0566 - 5566 - 5556", " - 12/28"),
+        (Kind::Card, "", "5555 5555\r\n5555 4444", "\n"),
+        (Kind::Card, "\u{feff}", "4111\u{200b}1111\u{200b}1111\u{200b}1111", ""),
+        (Kind::Phone, "call \u{202a}", "+1 415\u{200e} 555 0132\u{202c}", "."),
+        (Kind::Email, "to ", "jo\u{ad}hn@exam\u{ad}ple.com", ""),
         (Kind::Ssn, "", "078-05-1120", "."),
         (Kind::Ssn, "My SSN is ", "078051120", ""),
         (Kind::Card, "番号", "４１１１　１１１１　１１１１　１１１１", "です"),
@@ -67,6 +73,8 @@ fn neighbours_are_told_apart() {
 fn other_numbers_and_handles_are_left_alone() {
     for text in [
         "4111 1111 1111 1112",
+        "4111  1111  1111  1112",
+        "4111\n1111\n1111\n1111",
         "0.4111111111111111",
         "ab4111111111111111cd",
         "order 4155550132",

@@ -120,6 +120,15 @@ fn values_side_by_side_leave_no_digit() {
 }
 
 #[test]
+fn wide_gaps_and_invisible_characters_shelter_no_value() {
+    let text = "4242  4242  4242  4242, 4000 - 0566 - 5566 - 5556, 078-05-\u{200b}1120, Ann\u{ad}ika Lind";
+    let finder = Finder::new(options()).unwrap();
+    let found = finder.find(text, &[claim("person", "Annika Lind")]).unwrap();
+    let findings = Vec::from_iter(found.findings.into_iter().map(|finding| (finding, Action::Label)));
+    assert_eq!(rewrite(text, &findings, Folding::default()).text, "[CARD], [CARD], [SSN], [PERSON]");
+}
+
+#[test]
 fn any_text_gives_spans_that_fit_it() {
     let parts: Vec<_> =
         "DE89|3704|0|00|1|+|+44|.|:|::|-|/|(|)| |\u{a0}|\n|\\n|é|İ|ß|語|@|a|fe80|ff|bc1|0x|www.|http://|\

@@ -49,6 +49,7 @@ fn in_chunks(mut filter: StreamFilter, mut text: &str, random: &mut StdRng) -> S
 #[test]
 fn any_split_gives_what_the_whole_text_gives() {
     let parts: Vec<_> = "ada@example.com|(415) 555-0132|+44 20 7946 0958|4111 1111 1111 1111|078-05-1120|4155550132|\
+        4242  4242 - 4242\n4242|078-05-\u{200b}1120|jo\u{ad}hn@example.com|\u{200e}|\
         phone|ssn|078051120|[EMAIL_1]|[PHONE_|[|]| | | |\u{a0}|\u{2011}|.|-|/|030|card|501800000009|(|)|+|@|\\|n|\n|é|語|🙂|7|word|\
         ４１１１　１１１１　１１１１　１１１１|４|－|＠|GB82 WEST 1234 5698 7654 32|NO93|ghp_aB3aB3aB3aB3aB3aB3aB3|[API_KEY_1]|\
         -----BEGIN PRIVATE KEY-----|-----END PRIVATE KEY-----|passport |C01X00T47|born on December 10, 1815|dob |3 May 1990|, "
