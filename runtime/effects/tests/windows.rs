@@ -64,3 +64,26 @@ async fn ollama_is_asked_whether_it_dropped_anything() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_gateway_with_ids_like_ollamas_gets_the_prompt_once() {
+    let server = StandIn::answering(|request| {
+        if request.target == "/api/ps" {
+            return Reply::text(404, "Not found");
+        }
+        Reply::json(json!({
+            "id": "msg_0123456789abcdef01234567",
+            "content": [{ "type": "text", "text": "Hi" }],
+            "stop_reason": "end_turn",
+            "usage": { "input_tokens": 10, "output_tokens": 1 },
+        }))
+    })
+    .await;
+    let turns = [user(&"word ".repeat(50)), Message { role: Role::Assistant, ..user("Yes") }, user("And?")];
+    let reply = World::new().chat(conversation(model(Api::Messages, &format!("{}/v1", server.url)), turns)).await;
+    assert_eq!(
+        Vec::from_iter(server.received().into_iter().map(|request| request.target)),
+        ["/v1/messages", "/api/ps"]
+    );
+    assert!(reply.is_ok(), "{reply:?}");
+}

@@ -25,7 +25,12 @@ pub(super) async fn check_window(
     let read = usage.prompt_tokens;
     let model = &Model { api: Api::Chat, extra: None, context_window: None, ..prompt.model.clone() };
     let endpoint = &Endpoint::new(scope, model, path(Api::Chat))?;
-    let window = window(scope, endpoint, &model.name).await;
+    let loaded = loaded_models(scope, endpoint).await;
+    // Only Chat Completions names Ollama. Gateways have ids like its own, and would run and bill the prompt again.
+    if loaded.is_none() && prompt.model.api != Api::Chat {
+        return if prompt.looks_cut(read) { Err(cut_prompt(read)) } else { Ok(None) };
+    }
+    let window = loaded.and_then(|loaded| window(&loaded, &model.name));
     // What was dropped has no more tokens than the request has bytes.
     let may_be_cut = window.is_none_or(|window| read.saturating_add(bytes as u64) > window);
     let is_cut = match window {
@@ -47,11 +52,15 @@ pub(super) async fn check_window(
     }))
 }
 
-/// Of the model as it is loaded, which can change between calls.
-async fn window(scope: &Scope<'_>, endpoint: &Endpoint, name: &str) -> Option<u64> {
+/// `None` if the server does not answer as Ollama does.
+async fn loaded_models(scope: &Scope<'_>, endpoint: &Endpoint) -> Option<Json> {
     let url = endpoint.url.join("../../api/ps").ok()?;
     let mut download = endpoint.follow(scope, Method::GET, url.as_str()).await.ok()?;
-    let loaded = endpoint::read_json(scope, &mut download).await.ok()?;
+    endpoint::read_json(scope, &mut download).await.ok().filter(|loaded| loaded["models"].is_array())
+}
+
+/// Of the model as it is loaded, which can change between calls.
+fn window(loaded: &Json, name: &str) -> Option<u64> {
     let is_named =
         |listed: &str| [listed, listed.trim_end_matches(":latest")].iter().any(|it| it.eq_ignore_ascii_case(name));
     let model = items_of(&loaded["models"]).iter().find(|model| model["name"].as_str().is_some_and(is_named))?;
