@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use flow_ir::{Expr, Value};
+use flow_ir::{Edition, Expr, Program, Value};
 
 use crate::convert::Definitions;
 use crate::size::{MAX_FOLDED_BYTES, MAX_FOLDED_STEPS};
@@ -17,7 +17,8 @@ pub trait Constants: Definitions {
 
 /// The value that a run would give. `None` if that depends on the run, is a failure, or is too much work for a check.
 pub fn fold(expr: &Expr, constants: &dyn Constants) -> Option<Value> {
-    let evaluator = Evaluator { max_steps: MAX_FOLDED_STEPS, ..Evaluator::new(Arc::default(), BTreeMap::new()) };
+    let program = Arc::new(Program { edition: Edition::LATEST, ..Program::default() });
+    let evaluator = Evaluator { max_steps: MAX_FOLDED_STEPS, ..Evaluator::new(program, BTreeMap::new()) };
     let value = Place { constants: Some(constants), ..evaluator.place(Params::Listed(&[])) }.evaluate(expr).ok()?;
     (evaluator.sizes.of(&value).bytes() <= MAX_FOLDED_BYTES).then_some(value)
 }

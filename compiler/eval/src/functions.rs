@@ -61,6 +61,9 @@ impl Evaluator {
             (Max, several) => extreme(several, Ordering::Greater),
             (Round | Floor | Ceil, [whole @ Value::Int(_)]) => Ok(whole.clone()),
             (Round, [value]) => checked_int(whole(number(value)?.round())),
+            (Round, [value, digits]) if self.program.edition.is_first() => {
+                round_scaled(number(value)?, integer(digits)?)
+            }
             (Round, [value, digits]) => round_to(number(value)?, integer(digits)?),
             (Floor, [value]) => checked_int(whole(number(value)?.floor())),
             (Ceil, [value]) => checked_int(whole(number(value)?.ceil())),
@@ -126,6 +129,14 @@ fn entries(value: &Value) -> Res<&Record> {
         Value::Record(fields) => Ok(fields),
         other => Err(unexpected(other, "a map")),
     }
+}
+
+/// The first edition's rounding, by which 1.005 is 1.
+fn round_scaled(number: f64, digits: i64) -> Res<Value> {
+    let scale = 10f64.powi(digits.unsigned_abs().min(308) as i32);
+    let rounded = if digits < 0 { (number / scale).round() * scale } else { (number * scale).round() / scale };
+    // A number too large to scale has no digits there to lose.
+    float(if digits >= 0 && !rounded.is_finite() { number } else { rounded })
 }
 
 /// Rounds the number as it is written. The float nearest to 1.005 is a little less, and would round down.

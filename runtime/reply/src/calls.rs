@@ -1,5 +1,6 @@
 //! Finds the function calls in a provider's whole reply, and in text.
 
+use flow_ir::Edition;
 use serde_json::Value as Json;
 
 use crate::extract::{Candidate, split};
@@ -120,7 +121,7 @@ fn gather(json: &Json, is_call: bool, calls: &mut Vec<FoundCall>, text: &mut Str
 /// Calls written as JSON, among prose, in fences or after a model's marker. `names` are the functions that exist.
 pub fn calls_in_text(text: &str, names: &[&str]) -> Vec<FoundCall> {
     let mut calls = Vec::new();
-    for Candidate { json, before, source, .. } in split(text).1 {
+    for Candidate { json, before, source, .. } in split(Edition::LATEST, text).1 {
         let before = before.trim_end();
         let before = before.strip_suffix("```json").or(before.strip_suffix("```")).unwrap_or(before).trim_end();
         let is_marked = MARKERS.iter().any(|marker| before.ends_with(marker));
@@ -138,7 +139,7 @@ pub fn calls_in_text(text: &str, names: &[&str]) -> Vec<FoundCall> {
             (Err(_), _) => {}
         }
     }
-    if calls.is_empty() && MARKERS.iter().any(|marker| split(text).0.contains(marker)) {
+    if calls.is_empty() && MARKERS.iter().any(|marker| split(Edition::LATEST, text).0.contains(marker)) {
         calls.push(FoundCall::broken("", "it is not written as JSON"));
     }
     calls

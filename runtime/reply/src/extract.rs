@@ -1,5 +1,6 @@
 //! Finds the objects and lists in a reply, among its reasoning, fences and prose.
 
+use flow_ir::Edition;
 use serde_json::Value as Json;
 
 use crate::SyntaxError;
@@ -22,11 +23,11 @@ pub(crate) struct Candidate<'a> {
 
 /// The reply after its reasoning: all up to `</think>`, opened or not. A `</think>` inside a JSON value is text.
 pub fn without_reasoning(text: &str) -> &str {
-    if text.contains(THINK) || text.contains(END_THINK) { split(text).0 } else { text }
+    if text.contains(THINK) || text.contains(END_THINK) { split(Edition::LATEST, text).0 } else { text }
 }
 
 /// The answer, and the outermost objects and lists in it. Nothing inside a broken one is offered.
-pub(crate) fn split(text: &str) -> (&str, Vec<Candidate<'_>>) {
+pub(crate) fn split(edition: Edition, text: &str) -> (&str, Vec<Candidate<'_>>) {
     let (mut answer, mut rest) = (text, text);
     let mut candidates = Vec::new();
     let (mut strays, mut parts) = (0, 0);
@@ -43,7 +44,7 @@ pub(crate) fn split(text: &str) -> (&str, Vec<Candidate<'_>>) {
             continue;
         }
         let before = &answer[..answer.len() - rest.len()];
-        let (json, after) = match parse_counting(rest, &mut parts) {
+        let (json, after) = match parse_counting(edition, rest, &mut parts) {
             Ok((json, after)) => (Some(Ok(json)), after),
             Err(error) => {
                 let is_json = error.begun || error.is_cut_off();

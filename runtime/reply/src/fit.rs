@@ -5,9 +5,10 @@ use std::fmt::Write;
 use flow_ir::{Field, Record, Type, Value, with_stack};
 use serde_json::{Map, Value as Json};
 
+use crate::lenient::parse_in;
 use crate::problem::describe;
 use crate::scalar::{exact, respelled, same_word};
-use crate::{Problem, Problems, Reader, parse};
+use crate::{Problem, Problems, Reader};
 
 /// Unions inside unions are tried case by case. This bounds the objects and lists visited.
 const MAX_STEPS: usize = 250_000;
@@ -63,7 +64,10 @@ impl Fitter<'_> {
             }
             (Type::Record(fields), Json::Object(object)) => self.fit_record(object, fields),
             (Type::List(_) | Type::Map(_) | Type::Record(_), Json::String(text)) => {
-                match parse(text).ok().filter(|inner| inner.is_array() || inner.is_object()) {
+                match parse_in(self.reader.program.edition, text)
+                    .ok()
+                    .filter(|inner| inner.is_array() || inner.is_object())
+                {
                     Some(inner) => {
                         self.liberties += 1;
                         self.fit(&inner, ty)

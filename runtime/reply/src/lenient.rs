@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use flow_ir::Edition;
 use serde_json::{Map, Value as Json};
 
 use crate::backslashes::{self, Meaning};
@@ -41,7 +42,12 @@ impl fmt::Display for SyntaxError {
 
 /// Parses a text that is one value and nothing else.
 pub fn parse(text: &str) -> Result<Json, SyntaxError> {
-    let mut parser = Parser { rest: text, begun: false, parts: &mut 0 };
+    parse_in(Edition::LATEST, text)
+}
+
+/// As [`parse`], for a program of this edition. To the first, whatever can be an escape is one.
+pub(crate) fn parse_in(edition: Edition, text: &str) -> Result<Json, SyntaxError> {
+    let mut parser = Parser { rest: text, begun: false, parts: &mut 0, edition };
     let value = parser.value(0)?;
     parser.skip_blanks();
     if parser.rest.is_empty() { Ok(value) } else { Err(parser.error("nothing after the value")) }
@@ -49,17 +55,27 @@ pub fn parse(text: &str) -> Result<Json, SyntaxError> {
 
 /// Parses the value that begins `text`, and gives what follows it.
 pub fn parse_prefix(text: &str) -> Result<(Json, &str), SyntaxError> {
-    parse_counting(text, &mut 0)
+    parse_counting(Edition::LATEST, text, &mut 0)
 }
 
 /// As [`parse_prefix`], adding its values to `parts`, which may not pass [`MAX_PARTS`].
-pub(crate) fn parse_counting<'a>(text: &'a str, parts: &mut usize) -> Result<(Json, &'a str), SyntaxError> {
-    let mut parser = Parser { rest: text, begun: false, parts };
+pub(crate) fn parse_counting<'a>(
+    edition: Edition,
+    text: &'a str,
+    parts: &mut usize,
+) -> Result<(Json, &'a str), SyntaxError> {
+    let mut parser = Parser { rest: text, begun: false, parts, edition };
     Ok((parser.value(0)?, parser.rest))
 }
 
 /// Parses a tool call's arguments. Models send nothing or `null` for no arguments, and some encode them twice.
 pub fn parse_arguments(text: &str) -> Result<Json, SyntaxError> {
+    parse_arguments_in(Edition::LATEST, text)
+}
+
+/// As [`parse_arguments`], for a program of this edition.
+pub fn parse_arguments_in(edition: Edition, text: &str) -> Result<Json, SyntaxError> {
+    let parse = |text: &str| parse_in(edition, text);
     Ok(match if text.trim().is_empty() { Json::Null } else { parse(text)? } {
         Json::Null => Json::Object(Map::new()),
         Json::String(inner) => parse(&inner).ok().filter(Json::is_object).unwrap_or(Json::String(inner)),
@@ -71,6 +87,7 @@ struct Parser<'a, 'p> {
     rest: &'a str,
     begun: bool,
     parts: &'p mut usize,
+    edition: Edition,
 }
 
 impl<'a> Parser<'a, '_> {
@@ -178,7 +195,7 @@ impl<'a> Parser<'a, '_> {
     fn string(&mut self) -> Result<Option<String>, SyntaxError> {
         let quotes = [('"', '"'), ('\'', '\''), ('“', '”')];
         let Some((_, closer)) = quotes.into_iter().find(|(opener, _)| self.eat(*opener)) else { return Ok(None) };
-        let has_bare_backslashes = backslashes::are_bare(self.rest, closer);
+        let has_bare_backslashes = !self.edition.is_first() && backslashes::are_bare(self.rest, closer);
         let mut text = String::new();
         loop {
             let plain;

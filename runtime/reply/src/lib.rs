@@ -17,7 +17,7 @@ mod schema;
 pub use arguments::parameters_schema;
 pub use calls::{FoundCall, calls_in_reply, calls_in_text};
 pub use extract::without_reasoning;
-pub use lenient::{SyntaxError, parse, parse_arguments, parse_prefix};
+pub use lenient::{SyntaxError, parse, parse_arguments, parse_arguments_in, parse_prefix};
 pub use problem::{Problem, Problems};
 pub use read::Reader;
 pub use scalar::same_word;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use flow_ir::{FileRef, Program, Type, Value};
 use serde_json::Value as Json;
 
+use crate::Problems;
 use crate::extract::{Candidate, split};
 use crate::fit::{fit, key_for};
-use crate::{Problems, parse};
+use crate::lenient::parse_in;
 
 /// The keys under which a model wraps a lone string, number or constant.
 const ANSWER_KEYS: [&str; 4] = ["value", "answer", "result", "response"];
@@ -26,15 +27,15 @@ impl Reader<'_> {
 
     /// Reads a whole reply. The caller must not pass one that the token limit cut off: `12` may have been `125`.
     pub fn read(&self, reply: &str, ty: &Type) -> Result<Value, Problems> {
-        if let Ok(json) = parse(reply) {
+        if let Ok(json) = parse_in(self.program.edition, reply) {
             return self.fit_answer(&json, ty).or_else(|problems| self.fit_text(reply, &json, ty).ok_or(problems));
         }
-        let (answer, candidates) = split(reply.trim_start_matches('\u{feff}'));
+        let (answer, candidates) = split(self.program.edition, reply.trim_start_matches('\u{feff}'));
         let answer = unfenced(answer);
         if answer.is_empty() {
             return Err(Problems::whole("the reply has no answer"));
         }
-        match parse(answer) {
+        match parse_in(self.program.edition, answer) {
             Ok(json) => {
                 return self.fit_answer(&json, ty).or_else(|problems| self.fit_text(answer, &json, ty).ok_or(problems));
             }
@@ -101,7 +102,7 @@ impl Reader<'_> {
         let read = |text: &str| {
             let text = text.trim_matches(|c: char| c.is_whitespace() || "*`".contains(c));
             let text = text.trim_end_matches(['.', '!', '*', '`']);
-            match parse(text) {
+            match parse_in(self.program.edition, text) {
                 Ok(json) => self.fit(&json, ty).ok(),
                 Err(_) if *self.program.resolve(ty).required() == Type::Json => None,
                 Err(_) => self.fit(&Json::from(text), ty).ok(),

@@ -41,7 +41,11 @@ pub fn program() -> Program {
         ("String", Type::String),
         ("Json", Type::Json),
     ];
-    Program { types: types.map(|(name, ty)| (format!("test#{name}").into(), ty)).into(), ..Program::default() }
+    Program {
+        types: types.map(|(name, ty)| (format!("test#{name}").into(), ty)).into(),
+        edition: flow_ir::Edition::LATEST,
+        ..Program::default()
+    }
 }
 
 pub fn read(reply: &str, name: &str) -> Result<Value, Problems> {

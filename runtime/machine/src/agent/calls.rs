@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flow_ir::{FileRef, Value};
 use flow_protocol::{ErrorType, FinishReason, FlowError, Message, Role, ToolCall};
-use flow_reply::{Reader, parse_arguments};
+use flow_reply::{Reader, parse_arguments_in};
 use serde_json::{Value as Json, json};
 
 use super::Policy;
@@ -62,7 +62,7 @@ impl Round<'_> {
     async fn attend(&self, index: usize, call: &ToolCall, refusal: Option<String>) -> Res<Finished> {
         let (cx, pii) = (&self.cx.child(&call.name, index), self.policy.pii());
         let tool = self.tools.iter().find(|tool| tool.subject.name == call.name);
-        let given = parse_arguments(&call.arguments);
+        let given = parse_arguments_in(cx.program().edition, &call.arguments);
         let arguments = given.as_ref().map_or_else(|_| Value::string(call.arguments.as_str()), json_value);
         let event = || json!({ "iteration": self.iteration, "id": call.id, "name": call.name, "arguments": arguments.to_json() });
         cx.emit("agent.tool_call_started", event);

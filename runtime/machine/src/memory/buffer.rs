@@ -141,7 +141,7 @@ pub(super) async fn retrieve(cx: &Cx, memory: &Memory<'_>, query: Option<&str>, 
     let mut buffer = Buffer::load(cx, memory).await?;
     let compressed =
         !buffer.make_room().is_empty() || buffer.summary.is_some() || buffer.items.iter().any(|item| item.was_cut);
-    let words = query.filter(|query| !query.trim().is_empty()).map(Words::of);
+    let words = query.filter(|query| !query.trim().is_empty()).map(|query| Words::of(cx, query));
     let is_relevant = |text: &str| words.as_ref().is_none_or(|words| words.share_in(text) > 0.0);
     buffer.items.retain(|item| item.standing == Standing::System || is_relevant(&item.text));
     let others = buffer.items.iter().filter(|item| item.standing != Standing::System).count();

@@ -75,6 +75,18 @@ pub(super) fn has(text: &str, term: &str) -> bool {
         }
 }
 
+/// The first edition's words: each run of letters and digits, and each Chinese or Japanese character.
+pub(super) fn plain_words(text: &str) -> impl Iterator<Item = &str> {
+    let stands_alone = |c: char| matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}');
+    let runs = text.split(|c: char| !c.is_alphanumeric());
+    runs.flat_map(move |run| run.split(stands_alone).chain(run.matches(stands_alone))).filter(|word| !word.is_empty())
+}
+
+pub(super) fn has_plain_word(text: &str, word: &str) -> bool {
+    let is_prefix = length(word) >= PREFIX_CHARS;
+    text.contains(word) && plain_words(text).any(|own| if is_prefix { own.starts_with(word) } else { own == word })
+}
+
 /// One stands alone after a word of another script, as in `API는`.
 pub(super) fn is_particle(word: &str) -> bool {
     PARTICLES.split(' ').any(|particle| particle == word)

@@ -50,7 +50,7 @@ async fn search<'a>(cx: &Cx, memory: &Memory<'a>, query: Query<'_>) -> Res<Vec<P
             found
         }
         "knowledgeGraph" => graph::search(cx, memory, query).await?,
-        "workingMemory" => Words::of(query.text).rank(working::entries(cx, memory.resource), query),
+        "workingMemory" => Words::of(cx, query.text).rank(working::entries(cx, memory.resource), query),
         "blackboard" => words::search(cx, memory, query, blackboard::values(None, None)).await?,
         _ => words::search(cx, memory, query, Select::default()).await?,
     };

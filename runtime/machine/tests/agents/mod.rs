@@ -1,6 +1,7 @@
 //! Models, agents and tools.
 
 mod approvals;
+mod editions;
 mod guardrails;
 mod llm;
 mod mcp;
