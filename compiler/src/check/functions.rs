@@ -220,6 +220,14 @@ impl<'a> Checker<'a> {
                 let floats = Expr::Convert(Box::new(first.expr), Type::list(Type::FLOAT));
                 Typed::sure(Expr::Convert(Box::new(Expr::Call(Sum, vec![floats])), Type::FLOAT), Type::FLOAT)
             }
+            // As for `==`, an optional field that is left out counts as `null`.
+            Some(ty)
+                if function == Unique
+                    && let Some(filled) = types::filled(db, &ty, &[&ty]) =>
+            {
+                let items = Expr::Convert(Box::new(first.expr), filled.clone());
+                self.declared(Expr::Call(Unique, vec![items]), &filled, Condition::ALWAYS)
+            }
             Some(ty) if function == Abs => Typed::sure(Expr::Call(Abs, vec![self.number_of(first)]), ty),
             Some(ty) => self.declared(Expr::Call(function, lowered), &ty, Condition::ALWAYS),
             None if matches!(&class, Class::List(Type::Optional(_))) => {

@@ -150,10 +150,10 @@ fn a_field_that_is_left_out_equals_null_on_either_side() {
 fn a_field_that_is_left_out_equals_null_within_one_list() {
     let source = "flow main(a: { x: int, y: int? }) -> [bool] {
       let both = [a, { x: 1 }]
-      output: [both[0] == both[1], both == reverse(both), indexOf(both, both[1]) == 0]
+      output: [both[0] == both[1], both == reverse(both), indexOf(both, both[1]) == 0, len(unique(both)) == 1]
     }";
-    assert_eq!(output(source, json!({ "a": { "x": 1 } })), json!([true, true, true]));
-    assert_eq!(output(source, json!({ "a": { "x": 1, "y": 2 } })), json!([false, false, false]));
+    assert_eq!(output(source, json!({ "a": { "x": 1 } })), json!([true, true, true, true]));
+    assert_eq!(output(source, json!({ "a": { "x": 1, "y": 2 } })), json!([false, false, false, false]));
 }
 
 #[test]
