@@ -30,6 +30,8 @@ resource a: openai { name: "m", apiKey: env("KEY") ?? "" } //!
 resource b: anthropic { name: "m", apiKey: "sk-1" } //!
 resource c: openai { name: "m", apiKey: SETTINGS.key } //!
 resource d: fal { name: "m", apiKey: either(env("KEY")) } //!
+resource d2: fal { name: "m", apiKey: replace(env("KEY") ?? "", "\n", "") } //!
+resource d3: fal { name: "m", apiKey: split(env("KEYS") ?? "", ",")[0] ?? "" } //!
 resource e: openai { name: "m", headers: { "api-key": env("AZURE") ?? "" } } //!
 resource f: neo4j { url: "bolt://localhost", user: "neo4j", password: "hunter2" } //!
 resource g: milvus { url: "http://localhost:19530", token: env("MILVUS") } //!

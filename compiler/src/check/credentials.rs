@@ -198,6 +198,15 @@ impl Search<'_, '_> {
             }
             Expr::Convert(inner, _) | Expr::Cast(inner, _) | Expr::Index(inner, _) => any(&[inner]),
             Expr::Call(Function::Trim, arguments) => any(&[arguments.first()?]),
+            Expr::Call(
+                Function::Join
+                | Function::Split
+                | Function::Slice
+                | Function::Replace
+                | Function::Lower
+                | Function::Upper,
+                arguments,
+            ) => flow_ir::with_stack(|| self.value(arguments.first()?, path, credential.of_piece(), scope)),
             Expr::Binary(BinaryOp::Coalesce, first, second) | Expr::If { then: first, otherwise: second, .. } => {
                 any(&[first, second])
             }
