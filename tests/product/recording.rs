@@ -183,9 +183,11 @@ fn a_recording_holds_no_secret_and_only_the_variables_that_it_needs() {
         r#"
 resource other: openai { name: env("MODEL") ?? "usual", baseUrl: env("BASE"), apiKey: secret("TOKEN") }
 flow main() -> string {
+  // By a way that the checker does not follow, or it would refuse this.
+  let plain = parseJson(toJson(env("PLAIN_KEY") ?? "none")) as string
   node get: http {
     url: "URL/echo"
-    headers: { Authorization: "Bearer {{ secret("TOKEN") }}", "X-Api-Key": lower(env("PLAIN_KEY") ?? "none") }
+    headers: { Authorization: "Bearer {{ secret("TOKEN") }}", "X-Api-Key": plain }
     query: { key: secret("TOKEN") }
   }
   node ask: llm { ai <- other, prompt: get.text }
