@@ -60,7 +60,7 @@ fn a_recording_holds_the_files_and_answers_offline() {
     });
     let project =
         round_trip(&server, "test \"real\": main { expect output.picture.size == 14 and draw.jobId == \"job-0\" }");
-    start(&project, &["test", "--record"]).wait().with_code(0);
+    start(&project, &["test", "--record", "--allow-writes"]).wait().with_code(0);
     let (requests, recording) = (server.paths().len(), project.read("main.recording.json"));
     assert!(recording.contains(super::PNG_BASE64) && !recording.contains(KEY), "{recording}");
     project.flow(&["test"]).with_code(0);
