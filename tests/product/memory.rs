@@ -10,7 +10,7 @@ use rand::{Rng, SeedableRng};
 use serde_json::json;
 
 use crate::server::{Reply, Server};
-use crate::support::{FLOW, Process, Project, assert_has, wait_until};
+use crate::support::{Project, assert_has, wait_until};
 
 const CHAT: &str = r#"
 resource chat: session { agentId: "a", key: "k", historyTurns: 1000 }
@@ -191,7 +191,9 @@ fn a_long_session_is_recalled_with_no_more_reading_than_a_short_one() {
         project.run(&["--no-journal", "--flow", "fill", "--set", &format!("turns={turns}")]).with_code(0);
         // A process's counts take in those of the children that it has waited for.
         let script = r#""$0" run main.flow --no-journal && grep rchar /proc/$$/io; true"#;
-        let said = Process::start(project.command("sh").args(["-c", script, FLOW])).wait().stdout;
+        let said = crate::support::Process::start(project.command("sh").args(["-c", script, crate::support::FLOW]))
+            .wait()
+            .stdout;
         let (recalled, bytes) = said.split_once("rchar:").unwrap();
         assert_eq!(recalled.trim(), turns.to_string());
         bytes.trim().parse::<u64>().unwrap()

@@ -72,13 +72,7 @@ impl Checker<'_> {
             None if !is_standard && self.becomes_credential(header, position) => Credential::Guessed,
             None => return,
         };
-        self.check_credential(
-            expr,
-            at,
-            credential,
-            if is_standard { &*header.signature.name } else { "" },
-            &param.name,
-        );
+        self.check_credential(expr, at, credential, if is_standard { &header.signature.name } else { "" }, &param.name);
     }
 
     /// Looks into another flow's body, so only for a parameter whose name suggests it.

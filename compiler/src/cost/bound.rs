@@ -53,15 +53,6 @@ impl Bound {
         self.combined(other, f64::max)
     }
 
-    /// Either bound holds, so this takes the plainly lower one.
-    pub(super) fn min(&self, other: &Bound) -> Bound {
-        match (self.number(), other.number()) {
-            (Some(a), Some(b)) if b < a => other.clone(),
-            (None, Some(_)) => other.clone(),
-            _ => self.clone(),
-        }
-    }
-
     /// `rename` gives no two factors the same name.
     pub(super) fn renamed(self, rename: impl Fn(&Name) -> Name) -> Bound {
         let term = |(factors, amount): (Vec<Name>, f64)| (factors.iter().map(&rename).collect(), amount);

@@ -115,7 +115,7 @@ impl<'a> Reader<'a> {
         match (&*operation.operator, operands) {
             ("q", _) if canvas.saved.len() < DEPTH_LIMIT => canvas.saved.push(state.clone()),
             ("Q", _) if let Some(saved) = canvas.saved.pop() => *state = saved,
-            ("cm", _) => state.transform = state.transform * Affine::new(numbers),
+            ("cm", _) => state.transform *= Affine::new(numbers),
             ("Tc", _) => state.letter_spacing = first,
             ("Tw", _) => state.word_spacing = first,
             ("Tz", _) => state.stretch = first / 100.0,

@@ -150,6 +150,7 @@ fn check_constants(generated: &Generated, program: &Arc<Program>, compiler: &mut
 }
 
 #[test]
+#[allow(clippy::disallowed_methods, reason = "the variables size the test, and the machine reads none")]
 fn what_the_checker_accepts_keeps_to_its_types() {
     let setting = |name, usual| std::env::var(name).map_or(usual, |number| number.parse().unwrap());
     let (wanted, first_seed) = (setting("FLOW_TEST_PROGRAMS", 1000), setting("FLOW_TEST_FIRST_SEED", 0));
