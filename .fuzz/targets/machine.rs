@@ -28,9 +28,11 @@ fn drive(mut machine: Machine, choice: usize) -> Option<FlowError> {
     for step in 0..MAX_OUTCOMES {
         // A timer that fired at once would end most nodes before they had begun.
         let started = machine.changes().started.into_iter();
-        waiting.extend(started.filter(|command| {
-            !matches!(command.request, Request::Timer { .. }) || machine.work(command.id).is_some()
-        }));
+        waiting.extend(
+            started.filter(|command| {
+                !matches!(command.request, Request::Timer { .. }) || machine.work(command.id).is_some()
+            }),
+        );
         let Some(command) = waiting.pop_front() else { break };
         let succeeds = !(choice + step).is_multiple_of(5);
         let outcome = match &command.request {
