@@ -17,7 +17,7 @@ SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 A, SRV = 1, 33
 
 
-def name(text):
+def name(text: str) -> bytes:
     return b"".join(bytes([len(label)]) + label.encode() for label in text.split(".")) + b"\0"
 
 
@@ -27,7 +27,7 @@ RECORDS = {
 }
 
 
-def answer(server):
+def answer(server: socket.socket) -> None:
     while True:
         query, client = server.recvfrom(4096)
         end = query.index(0, 12) + 1
@@ -50,6 +50,7 @@ subprocess.run(["mount", "--bind", "resolv.conf", "/etc/resolv.conf"], check=Tru
 os.makedirs("data", exist_ok=True)
 options = ["--dbpath", "data", "--bind_ip", "127.0.0.1", "--port", str(PORT), "--nounixsocket"]
 with subprocess.Popen(["mongod", *options], stdout=subprocess.PIPE) as mongod:
+    assert mongod.stdout
     next(line for line in mongod.stdout if b"Waiting for connections" in line)
     threading.Thread(target=mongod.stdout.read, daemon=True).start()
     code = subprocess.call(sys.argv[1:])

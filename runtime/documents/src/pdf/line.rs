@@ -97,7 +97,8 @@ fn spaced(glyphs: Vec<Placed>) -> Vec<String> {
         // Some programs make the gap between two words with letter spacing, so a lone one is that.
         let is_spaced_out = spacing < MOST_LETTER_SPACING && (is_wide(index.wrapping_sub(1)) || is_wide(index + 1));
         let gap = gaps[index] - if is_spaced_out { spacing } else { 0.0 };
-        if !has_fixed_pitch && !(-1.0..WORD_GAP).contains(&gap) {
+        // In a font of no size the gap is not a number.
+        if !has_fixed_pitch && !gap.is_nan() && !(-1.0..WORD_GAP).contains(&gap) {
             pieces.push(" ".to_owned());
         }
         spacing = (glyph.letter_spacing / glyph.height).max(0.0);
