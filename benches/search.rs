@@ -5,7 +5,7 @@
 use std::time::Instant;
 
 use flow_ir::Secret;
-use flow_protocol::{Entry, Search, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write};
+use flow_protocol::{Entry, Partition, Search, Select, Store, StoreCall, StoreOperation, StoreReply, Write};
 use flow_stores::Stores;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -63,8 +63,9 @@ async fn main() {
 
 impl Bench {
     async fn timed(&self, operation: StoreOperation) -> (StoreReply, f64) {
-        let shelf = Shelf { kind: "semanticMemory".into(), collection: "benchmark".into(), scope: String::new() };
-        let (call, started) = (StoreCall::new(self.store.clone(), shelf, operation), Instant::now());
+        let partition =
+            Partition { kind: "semanticMemory".into(), collection: "benchmark".into(), scope: String::new() };
+        let (call, started) = (StoreCall::new(self.store.clone(), partition, operation), Instant::now());
         let reply = self.stores.perform(&call, "benchmark", &|_| Ok(self.url.clone())).await.unwrap();
         (reply, started.elapsed().as_secs_f64())
     }

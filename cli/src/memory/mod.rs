@@ -2,7 +2,7 @@
 
 mod store;
 
-use flow_protocol::{Entry, Found, Read, Select, Shelf, StoreOperation, Write};
+use flow_protocol::{Entry, Found, Partition, Read, Select, StoreOperation, Write};
 use flow_server::report;
 use serde_json::{Map, Value as Json, json};
 
@@ -94,19 +94,19 @@ pub fn run(Args { action, location }: Args) -> Done {
     }
     let store = &location.open()?;
     block_on(async {
-        let shelves = choice.shelves(store).await?;
-        if shelves.is_empty() {
+        let partitions = choice.partitions(store).await?;
+        if partitions.is_empty() {
             note(format!("No memories{} in {}.", if is_named { " match" } else { "" }, store.name));
         }
         match action {
-            Action::List { json: true, .. } => {
-                print_json(&shelves.iter().map(|(shelf, count)| describe(shelf, json!({ "entries": count }))).collect())
-            }
-            _ if shelves.is_empty() => Ok(()),
-            Action::List { .. } => print(table(&shelves)),
-            Action::Show { limit, .. } => show(store, &shelves, choice, limit).await,
-            Action::Export(_) => export(store, &shelves, choice).await,
-            Action::Forget(_) => forget(store, &shelves, choice).await,
+            Action::List { json: true, .. } => print_json(
+                &partitions.iter().map(|(partition, count)| describe(partition, json!({ "entries": count }))).collect(),
+            ),
+            _ if partitions.is_empty() => Ok(()),
+            Action::List { .. } => print(table(&partitions)),
+            Action::Show { limit, .. } => show(store, &partitions, choice, limit).await,
+            Action::Export(_) => export(store, &partitions, choice).await,
+            Action::Forget(_) => forget(store, &partitions, choice).await,
         }
     })
 }
@@ -118,30 +118,30 @@ impl Choice {
     }
 
     /// Those that hold a chosen entry, each with how many.
-    async fn shelves(&self, store: &OpenStore) -> Result<Vec<(Shelf, u64)>, Stop> {
-        let mut shelves = store.perform(&Shelf::default(), StoreOperation::Shelves).await?.shelves;
+    async fn partitions(&self, store: &OpenStore) -> Result<Vec<(Partition, u64)>, Stop> {
+        let mut partitions = store.perform(&Partition::default(), StoreOperation::Partitions).await?.partitions;
         let fits = |wanted: &Option<String>, name: &str| wanted.as_ref().is_none_or(|wanted| wanted == name);
-        shelves.retain(|(shelf, _)| {
-            let (kind, project) = shelf.kind_and_project();
+        partitions.retain(|(partition, _)| {
+            let (kind, project) = partition.kind_and_project();
             fits(&self.kind, kind)
                 && fits(&self.project, project.unwrap_or_default())
-                && fits(&self.collection, &shelf.collection)
-                && fits(&self.key, &shelf.scope)
+                && fits(&self.collection, &partition.collection)
+                && fits(&self.key, &partition.scope)
         });
-        for (shelf, count) in shelves.iter_mut().filter(|_| self.source.is_some()) {
-            *count = store.read(shelf, Read { select: self.select(), ..Read::default() }).await?.len() as u64;
+        for (partition, count) in partitions.iter_mut().filter(|_| self.source.is_some()) {
+            *count = store.read(partition, Read { select: self.select(), ..Read::default() }).await?.len() as u64;
         }
-        shelves.retain(|(_, count)| *count > 0);
-        Ok(shelves)
+        partitions.retain(|(_, count)| *count > 0);
+        Ok(partitions)
     }
 }
 
-async fn show(store: &OpenStore, shelves: &[(Shelf, u64)], choice: &Choice, limit: u32) -> Done {
-    for (shelf, count) in shelves {
+async fn show(store: &OpenStore, partitions: &[(Partition, u64)], choice: &Choice, limit: u32) -> Done {
+    for (partition, count) in partitions {
         let read = Read { select: choice.select(), newest_first: true, limit: Some(limit), ..Read::default() };
-        let latest = store.read(shelf, read).await?;
+        let latest = store.read(partition, read).await?;
         let part = if (latest.len() as u64) < *count { format!("the latest {} of ", latest.len()) } else { "".into() };
-        print(format!("{}: {part}{}\n", title(shelf), entries(*count)))?;
+        print(format!("{}: {part}{}\n", title(partition), entries(*count)))?;
         for Found { entry, .. } in latest.iter().rev() {
             let link = entry.link.iter().map(|(from, to)| format!("  {from} -> {to}"));
             let heading = format!("{}  {}{}", words::local_time(entry.time_ms), entry.id, String::from_iter(link));
@@ -151,10 +151,10 @@ async fn show(store: &OpenStore, shelves: &[(Shelf, u64)], choice: &Choice, limi
     Ok(())
 }
 
-async fn export(store: &OpenStore, shelves: &[(Shelf, u64)], choice: &Choice) -> Done {
-    for (shelf, _) in shelves {
+async fn export(store: &OpenStore, partitions: &[(Partition, u64)], choice: &Choice) -> Done {
+    for (partition, _) in partitions {
         let mut read = Read { select: choice.select(), limit: Some(ENTRIES_IN_A_READ), ..Read::default() };
-        while let found @ [.., last] = &store.read(shelf, read.clone()).await?[..] {
+        while let found @ [.., last] = &store.read(partition, read.clone()).await?[..] {
             read.select.after = last.seq;
             for Entry { id, text, fields, data, link, time_ms, .. } in found.iter().map(|found| &found.entry) {
                 let time = report::time(*time_ms);
@@ -162,26 +162,26 @@ async fn export(store: &OpenStore, shelves: &[(Shelf, u64)], choice: &Choice) ->
                     "id": id, "storedAt": time, "text": text, "metadata": fields, "data": data, "link": link,
                     "format": EXPORT_FORMAT,
                 });
-                print(describe(shelf, entry))?;
+                print(describe(partition, entry))?;
             }
         }
     }
     Ok(())
 }
 
-async fn forget(store: &OpenStore, shelves: &[(Shelf, u64)], choice: &Choice) -> Done {
-    for (shelf, _) in shelves {
+async fn forget(store: &OpenStore, partitions: &[(Partition, u64)], choice: &Choice) -> Done {
+    for (partition, _) in partitions {
         let write = Write { delete: Some(choice.select()), ..Write::default() };
-        let deleted = store.perform(shelf, StoreOperation::Write(write)).await?.deleted;
-        print(format!("Forgot {} of {}", entries(deleted), title(shelf)))?;
+        let deleted = store.perform(partition, StoreOperation::Write(write)).await?.deleted;
+        print(format!("Forgot {} of {}", entries(deleted), title(partition)))?;
     }
     note("The journal still holds what runs read and wrote; see `flow prune`.");
     Ok(())
 }
 
-fn describe(shelf: &Shelf, more: Json) -> Json {
-    let (kind, project) = shelf.kind_and_project();
-    let mut described = json!({ "kind": kind, "collection": shelf.collection, "scope": shelf.scope });
+fn describe(partition: &Partition, more: Json) -> Json {
+    let (kind, project) = partition.kind_and_project();
+    let mut described = json!({ "kind": kind, "collection": partition.collection, "scope": partition.scope });
     if let Some(project) = project {
         described["project"] = project.into();
     }
@@ -189,22 +189,22 @@ fn describe(shelf: &Shelf, more: Json) -> Json {
     described
 }
 
-fn title(shelf: &Shelf) -> String {
-    let (kind, project) = shelf.kind_and_project();
+fn title(partition: &Partition) -> String {
+    let (kind, project) = partition.kind_and_project();
     let project = project.map(|name| format!(" of {name}")).unwrap_or_default();
-    let scope = if shelf.scope.is_empty() { String::new() } else { format!(" for {:?}", shelf.scope) };
-    excerpt(&format!("{kind} {:?}{project}{scope}", shelf.collection), usize::MAX)
+    let scope = if partition.scope.is_empty() { String::new() } else { format!(" for {:?}", partition.scope) };
+    excerpt(&format!("{kind} {:?}{project}{scope}", partition.collection), usize::MAX)
 }
 
 fn entries(count: u64) -> String {
     if count == 1 { "1 entry".into() } else { format!("{count} entries") }
 }
 
-fn table(shelves: &[(Shelf, u64)]) -> String {
-    let rows = shelves.iter().map(|(shelf, count)| {
-        let (kind, project) = shelf.kind_and_project();
-        let collection = shelf.collection.clone() + &project.map(|name| format!(" of {name}")).unwrap_or_default();
-        [kind, &collection, &shelf.scope, &count.to_string()].map(|cell| excerpt(cell, usize::MAX))
+fn table(partitions: &[(Partition, u64)]) -> String {
+    let rows = partitions.iter().map(|(partition, count)| {
+        let (kind, project) = partition.kind_and_project();
+        let collection = partition.collection.clone() + &project.map(|name| format!(" of {name}")).unwrap_or_default();
+        [kind, &collection, &partition.scope, &count.to_string()].map(|cell| excerpt(cell, usize::MAX))
     });
     words::table(["KIND", "COLLECTION", "KEY OR SCOPE", "ENTRIES"], rows)
 }

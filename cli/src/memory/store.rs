@@ -5,7 +5,7 @@ use std::path::Path;
 
 use flow_effects::{Context, Effects};
 use flow_ir::Secret;
-use flow_protocol::{Answer, Call, FlowError, Found, Read, Shelf, Store, StoreCall, StoreOperation, StoreReply};
+use flow_protocol::{Answer, Call, FlowError, Found, Partition, Read, Store, StoreCall, StoreOperation, StoreReply};
 use percent_encoding::percent_decode_str;
 
 use crate::exit::Stop;
@@ -73,15 +73,15 @@ impl Location {
 }
 
 impl OpenStore {
-    pub async fn perform(&self, shelf: &Shelf, operation: StoreOperation) -> Result<StoreReply, FlowError> {
-        let call = StoreCall::new(self.store.clone(), shelf.clone(), operation);
+    pub async fn perform(&self, partition: &Partition, operation: StoreOperation) -> Result<StoreReply, FlowError> {
+        let call = StoreCall::new(self.store.clone(), partition.clone(), operation);
         match self.effects.perform(&Call::Store(Box::new(call)), &Context::new("flow memory")).await? {
             Answer::Store(reply) => Ok(reply),
             _ => Err(FlowError::internal("the store gave another call's answer")),
         }
     }
 
-    pub async fn read(&self, shelf: &Shelf, read: Read) -> Result<Vec<Found>, FlowError> {
-        Ok(self.perform(shelf, StoreOperation::Read(read)).await?.found)
+    pub async fn read(&self, partition: &Partition, read: Read) -> Result<Vec<Found>, FlowError> {
+        Ok(self.perform(partition, StoreOperation::Read(read)).await?.found)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use flow_effects::{Context, Effects};
 use flow_ir::Expr;
 use flow_machine::{Command, Machine, Request, Res, Start};
-use flow_protocol::{Answer, Call, FlowError, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write};
+use flow_protocol::{Answer, Call, FlowError, Partition, Select, Store, StoreCall, StoreOperation, StoreReply, Write};
 use rusqlite::Connection;
 
 use crate::journal::{Stored, runs};
@@ -43,7 +43,9 @@ fn buffers_of(db: &Connection, run: &Summary) -> Stored<Vec<RunBuffers>> {
     if names_a_store(&start) {
         // Its address may be computed, so only the run's calls tell it.
         let mut note = |command: &Command| match &command.request {
-            Request::Call { call: Call::Store(call), .. } if call.shelf.kind == KIND && call.shelf.scope == scope => {
+            Request::Call { call: Call::Store(call), .. }
+                if call.partition.kind == KIND && call.partition.scope == scope =>
+            {
                 stores.insert(call.store.clone());
             }
             _ => {}
@@ -74,25 +76,26 @@ impl RunBuffers {
         }
         let mut failed = Vec::new();
         for (store, by_scope) in by_store {
-            let shelves = match perform(effects, store, Shelf::default(), StoreOperation::Shelves).await {
-                Ok(reply) => reply.shelves,
+            let partitions = match perform(effects, store, Partition::default(), StoreOperation::Partitions).await {
+                Ok(reply) => reply.partitions,
                 Err(error) => {
                     failed.extend(by_scope.into_values().map(|buffers| (buffers, error.clone())));
                     continue;
                 }
             };
-            for (shelf, _) in shelves.into_iter().filter(|(shelf, _)| shelf.kind == KIND) {
-                let Some(buffers) = by_scope.get(&*shelf.scope) else { continue };
+            for (partition, _) in partitions.into_iter().filter(|(partition, _)| partition.kind == KIND) {
+                let Some(buffers) = by_scope.get(&*partition.scope) else { continue };
                 let everything = StoreOperation::Write(Write { delete: Some(Select::default()), ..Write::default() });
-                failed.extend(perform(effects, store, shelf, everything).await.err().map(|error| (*buffers, error)));
+                failed
+                    .extend(perform(effects, store, partition, everything).await.err().map(|error| (*buffers, error)));
             }
         }
         failed
     }
 }
 
-async fn perform(effects: &Effects, store: &Store, shelf: Shelf, operation: StoreOperation) -> Res<StoreReply> {
-    let call = Call::Store(Box::new(StoreCall::new(store.clone(), shelf, operation)));
+async fn perform(effects: &Effects, store: &Store, partition: Partition, operation: StoreOperation) -> Res<StoreReply> {
+    let call = Call::Store(Box::new(StoreCall::new(store.clone(), partition, operation)));
     match effects.perform(&call, &Context::new("flow prune")).await? {
         Answer::Store(reply) => Ok(reply),
         _ => Err(FlowError::internal("the store gave another call's answer")),

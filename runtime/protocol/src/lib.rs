@@ -38,7 +38,7 @@ pub use networks::{PRIVATE_NETWORKS, is_private};
 pub use quote::quoted;
 pub use split::{Chunk, DocumentCall, DocumentReply, SplitCall, SplitReply, Table, TextFile};
 pub use store::{
-    Decay, Entry, Found, Read, Search, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write,
+    Decay, Entry, Found, Partition, Read, Search, Select, Store, StoreCall, StoreOperation, StoreReply, Write,
 };
 
 /// Something to do in the outside world.

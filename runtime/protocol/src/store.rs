@@ -1,4 +1,4 @@
-//! Calls to stores. Every memory is written over these four operations on shelves of entries.
+//! Calls to stores. Every memory is written over these four operations on partitions of entries.
 
 use flow_ir::Secret;
 use serde::{Deserialize, Serialize};
@@ -31,9 +31,9 @@ pub enum Store {
     },
 }
 
-/// A set of entries. No operation reaches past its own shelf.
+/// A set of entries, which the stores' tables call a `shelf`. No operation reaches past its own partition.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Shelf {
+pub struct Partition {
     /// The kind of memory, such as `session`.
     pub kind: String,
     /// All scopes of a collection have vectors from one model.
@@ -45,7 +45,7 @@ pub struct Shelf {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Entry {
-    /// Distinct on its shelf.
+    /// Distinct in its partition.
     pub id: String,
     pub text: String,
     /// What [`Select::fields`] can test.
@@ -76,9 +76,10 @@ pub struct Select {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoreCall {
     pub store: Store,
-    pub shelf: Shelf,
+    #[serde(rename = "shelf")]
+    pub partition: Partition,
     pub operation: StoreOperation,
-    /// Keeps the shelf apart from that of any other project. What has no project is read along with it.
+    /// Keeps the partition apart from that of any other project. What has no project is read along with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
     /// Stands for the whole call when it is matched with one of an earlier log.
@@ -92,15 +93,16 @@ pub enum StoreOperation {
     Write(Write),
     Read(Read),
     Search(Search),
-    /// Lists the store's shelves that hold anything. The call's own shelf is not used.
-    Shelves,
+    /// Lists the store's partitions that hold anything. The call's own partition is not used.
+    #[serde(rename = "shelves")]
+    Partitions,
 }
 
 /// Making the same call again, by its call id, leaves what it stored as it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Write {
-    /// Each replaces any entry with its id, and gets the shelf's next `seq`.
+    /// Each replaces any entry with its id, and gets the partition's next `seq`.
     pub put: Vec<Entry>,
     /// Removes these, but for those in `put`.
     pub delete: Option<Select>,
@@ -144,7 +146,7 @@ pub struct Decay {
 #[serde(default)]
 pub struct Found {
     pub entry: Entry,
-    /// From 1, and greater for each later write to the shelf. It may skip numbers.
+    /// From 1, and greater for each later write to the partition. It may skip numbers.
     pub seq: u64,
     /// In a search, the cosine.
     pub similarity: f64,
@@ -162,8 +164,8 @@ pub struct StoreReply {
     /// A write's `if_seq` did not hold.
     pub conflict: bool,
     /// Each with the number of its entries.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub shelves: Vec<(Shelf, u64)>,
+    #[serde(rename = "shelves", skip_serializing_if = "Vec::is_empty")]
+    pub partitions: Vec<(Partition, u64)>,
     /// Of the call that got this reply. It is another run's if the reply was reused.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub call_id: String,
@@ -173,8 +175,8 @@ pub struct StoreReply {
 }
 
 impl StoreCall {
-    pub fn new(store: Store, shelf: Shelf, operation: StoreOperation) -> StoreCall {
-        StoreCall { store, shelf, operation, project: None, identity: None }
+    pub fn new(store: Store, partition: Partition, operation: StoreOperation) -> StoreCall {
+        StoreCall { store, partition, operation, project: None, identity: None }
     }
 }
 
@@ -189,10 +191,10 @@ impl StoreReply {
     }
 }
 
-impl Shelf {
+impl Partition {
     /// Where a store keeps a project's own entries. The name is part of the kind, which holds no user's text.
-    pub fn in_project(&self, project: &str) -> Shelf {
-        Shelf { kind: format!("{}@{project}", self.kind), ..self.clone() }
+    pub fn in_project(&self, project: &str) -> Partition {
+        Partition { kind: format!("{}@{project}", self.kind), ..self.clone() }
     }
 
     pub fn kind_and_project(&self) -> (&str, Option<&str>) {

@@ -3,26 +3,26 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use flow_protocol::Shelf;
+use flow_protocol::Partition;
 use serde::{Deserialize, Serialize};
 
 use crate::Res;
 
 #[async_trait]
 pub(crate) trait Backend: Send + Sync {
-    /// The space of the shelf's collection. One that has none yet gets `claim`.
-    async fn space(&self, shelf: &Shelf, claim: Option<&Space>) -> Res<Option<Space>>;
+    /// The space of the partition's collection. One that has none yet gets `claim`.
+    async fn space(&self, partition: &Partition, claim: Option<&VectorSpace>) -> Res<Option<VectorSpace>>;
     /// Gives the number of rows that `delete` removed, or `None` if `if_seq` does not hold.
-    async fn write(&self, shelf: &Shelf, change: Change) -> Res<Option<u64>>;
-    async fn read(&self, shelf: &Shelf, filter: &Filter, window: Window) -> Res<Vec<Stored>>;
+    async fn write(&self, partition: &Partition, change: Change) -> Res<Option<u64>>;
+    async fn read(&self, partition: &Partition, filter: &Filter, window: Window) -> Res<Vec<Stored>>;
     /// The rows nearest to a vector of length 1, in any order.
-    async fn nearest(&self, shelf: &Shelf, filter: &Filter, vector: &[f32], limit: usize) -> Res<Vec<Stored>>;
-    async fn shelves(&self) -> Res<Vec<(Shelf, u64)>>;
+    async fn nearest(&self, partition: &Partition, filter: &Filter, vector: &[f32], limit: usize) -> Res<Vec<Stored>>;
+    async fn partitions(&self) -> Res<Vec<(Partition, u64)>>;
 }
 
 /// Only vectors of one space can be compared.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Space {
+pub(crate) struct VectorSpace {
     pub model: String,
     pub dimensions: u32,
 }

@@ -27,7 +27,7 @@ use tokio::sync::OnceCell;
 
 use crate::backend::Backend;
 use crate::projects::Projects;
-pub use crate::sqlite::look_again;
+pub use crate::sqlite::poll_while_busy;
 
 /// The embedded store's file, in Flow's home.
 pub const EMBEDDED_FILE: &str = "memory.sqlite";
@@ -38,7 +38,7 @@ type Res<T> = Result<T, FlowError>;
 type Reveal<'a> = dyn Fn(&Secret) -> Res<String> + Sync + 'a;
 
 #[derive(Default)]
-struct Slot {
+struct SharedStore {
     backend: OnceCell<Box<dyn Backend>>,
     projects: Projects,
 }
@@ -46,7 +46,7 @@ struct Slot {
 /// Each store is opened at its first use, and then shared.
 pub struct Stores {
     home: PathBuf,
-    open: Mutex<HashMap<Store, Arc<Slot>>>,
+    open: Mutex<HashMap<Store, Arc<SharedStore>>>,
 }
 
 impl Stores {
@@ -56,12 +56,12 @@ impl Stores {
 
     /// `reveal` gives the value of a secret. Errors may quote a server, so the caller scrubs them.
     pub async fn perform(&self, call: &StoreCall, call_id: &str, reveal: &Reveal<'_>) -> Res<StoreReply> {
-        let slot = Arc::clone(locked(&self.open).entry(call.store.clone()).or_default());
+        let shared = Arc::clone(locked(&self.open).entry(call.store.clone()).or_default());
         let work = async {
             let connect = || within(CONNECT_LIMIT * 3, self.connect(&call.store, reveal));
-            let backend = &**slot.backend.get_or_try_init(connect).await?;
+            let backend = &**shared.backend.get_or_try_init(connect).await?;
             match &call.project {
-                Some(project) => slot.projects.perform(backend, call, project, call_id).await,
+                Some(project) => shared.projects.perform(backend, call, project, call_id).await,
                 None => operations::perform(backend, call, call_id).await,
             }
         };

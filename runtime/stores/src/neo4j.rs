@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use flow_protocol::{FlowError, Shelf};
+use flow_protocol::{FlowError, Partition};
 use neo4rs::{BoltType, ConfigBuilder, Error, Graph, Query, Txn, query};
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::backend::{Backend, Change, Filter, Row, Space, Stored, Versions, Window};
+use crate::backend::{Backend, Change, Filter, Row, Stored, VectorSpace, Versions, Window};
 use crate::{Res, rows, transient};
 
 const SCHEMA: [&str; 3] = [
@@ -19,7 +19,7 @@ const SCHEMA: [&str; 3] = [
     "CREATE CONSTRAINT flow_entity_key IF NOT EXISTS FOR (e:FlowEntity) REQUIRE e.key IS UNIQUE",
     "CREATE INDEX flow_entity_shelf IF NOT EXISTS FOR (e:FlowEntity) ON (e.shelf)",
 ];
-/// Each binds `e` to the entries of one sort on `$shelf`. A node that is only the end of a link has no `seq`.
+/// Each binds `e` to the entries of one sort on `$partition`. A node that is only the end of a link has no `seq`.
 const ENTITIES: &str = "MATCH (e:FlowEntity {shelf: $shelf})";
 const LINKS: &str = "MATCH (:FlowEntity {shelf: $shelf})-[e:FLOW_LINK]->()";
 const MATCHES: &str = "WHERE e.seq > $after AND ($any OR e.id IN $ids) AND all(tag IN $tags WHERE tag IN e.tags)";
@@ -46,7 +46,7 @@ impl Neo4j {
         let graph = Graph::connect(config.build().map_err(error)?).await.map_err(error)?;
         for statement in SCHEMA {
             // Unlike `Graph::run`, a transaction does not retry for a minute when the server is down.
-            until_alone(|| async {
+            retry_conflicts(|| async {
                 let mut db = graph.start_txn().await?;
                 db.run(query(statement)).await?;
                 db.commit().await
@@ -56,10 +56,10 @@ impl Neo4j {
         Ok(Neo4j { graph, turn: Default::default() })
     }
 
-    async fn write_once(&self, shelf: &Shelf, change: &Change) -> Result<Option<u64>, Error> {
+    async fn write_once(&self, partition: &Partition, change: &Change) -> Result<Option<u64>, Error> {
         let mut db = self.graph.start_txn().await?;
-        let (key, count) = (rows::key(shelf, &[]), change.put.len() as i64 + 1);
-        // Changing the shelf's node locks it until the commit.
+        let (key, count) = (rows::key(partition, &[]), change.put.len() as i64 + 1);
+        // Changing the partition's node locks it until the commit.
         let reserve = "MERGE (s:FlowShelf {key: $key}) SET s.seq = coalesce(s.seq, 0) + $count RETURN s.seq AS row";
         let last: Vec<i64> = all(&mut db, query(reserve).param("key", &*key).param("count", count)).await?;
         let first_seq = last.first().unwrap_or(&count) - count + 1;
@@ -77,7 +77,7 @@ impl Neo4j {
             remove(&mut db, &key, removed).await?;
         }
         for (row, seq) in pending.into_iter().zip(first_seq..) {
-            db.run(put(shelf, row, seq)).await?;
+            db.run(put(partition, row, seq)).await?;
         }
         db.commit().await.map(|()| Some(deleted))
     }
@@ -92,42 +92,42 @@ impl Neo4j {
 
 #[async_trait]
 impl Backend for Neo4j {
-    async fn space(&self, _: &Shelf, _: Option<&Space>) -> Res<Option<Space>> {
+    async fn space(&self, _: &Partition, _: Option<&VectorSpace>) -> Res<Option<VectorSpace>> {
         Err(no_vectors())
     }
 
-    async fn write(&self, shelf: &Shelf, change: Change) -> Res<Option<u64>> {
+    async fn write(&self, partition: &Partition, change: Change) -> Res<Option<u64>> {
         let _turn = self.turn.lock().await;
-        until_alone(|| self.write_once(shelf, &change)).await
+        retry_conflicts(|| self.write_once(partition, &change)).await
     }
 
-    async fn read(&self, shelf: &Shelf, filter: &Filter, window: Window) -> Res<Vec<Stored>> {
+    async fn read(&self, partition: &Partition, filter: &Filter, window: Window) -> Res<Vec<Stored>> {
         let limit = window.limit.map(|limit| format!(" LIMIT {limit}")).unwrap_or_default();
         let ending = format!("RETURN [e.seq, e.entry] AS row ORDER BY e.seq {}{limit}", window.direction());
         let found: Vec<(i64, String)> =
-            self.over_both(matching(&rows::key(shelf, &[]), filter, &ending)).await.map_err(error)?;
+            self.over_both(matching(&rows::key(partition, &[]), filter, &ending)).await.map_err(error)?;
         Ok(window.apply(found.into_iter().map(|(seq, body)| Stored::new(seq, body)).collect()))
     }
 
-    async fn nearest(&self, _: &Shelf, _: &Filter, _: &[f32], _: usize) -> Res<Vec<Stored>> {
+    async fn nearest(&self, _: &Partition, _: &Filter, _: &[f32], _: usize) -> Res<Vec<Stored>> {
         Err(no_vectors())
     }
 
-    async fn shelves(&self) -> Res<Vec<(Shelf, u64)>> {
+    async fn partitions(&self) -> Res<Vec<(Partition, u64)>> {
         let count = "WHERE e.seq > 0 WITH e.kind AS kind, e.collection AS collection, e.scope AS scope, \
             count(*) AS size RETURN [kind, collection, scope, size] AS row";
         let queries =
             ["(e:FlowEntity)", "(:FlowEntity)-[e:FLOW_LINK]->()"].map(|sort| query(&format!("MATCH {sort} {count}")));
         let mut sizes = HashMap::new();
         for (kind, collection, scope, size) in self.over_both::<(_, _, _, u64)>(queries).await.map_err(error)? {
-            *sizes.entry(Shelf { kind, collection, scope }).or_default() += size;
+            *sizes.entry(Partition { kind, collection, scope }).or_default() += size;
         }
         Ok(sizes.into_iter().collect())
     }
 }
 
 /// Tries a transaction again for as long as it meets another's.
-async fn until_alone<T, Attempt: Future<Output = Result<T, Error>>>(try_once: impl Fn() -> Attempt) -> Res<T> {
+async fn retry_conflicts<T, Attempt: Future<Output = Result<T, Error>>>(try_once: impl Fn() -> Attempt) -> Res<T> {
     for attempt in 1..ATTEMPTS {
         match try_once().await {
             Err(failure) if is_conflict(&failure) => {}
@@ -182,7 +182,7 @@ async fn remove(db: &mut Txn, key: &str, ids: Vec<String>) -> Result<(), Error> 
     Ok(())
 }
 
-fn put(shelf: &Shelf, row: &Row, seq: i64) -> Query {
+fn put(partition: &Partition, row: &Row, seq: i64) -> Query {
     let entry = rows::entry(&row.body).unwrap_or_default();
     let node = |name| {
         format!("MERGE ({name}:FlowEntity {{key: ${name}Key}}) SET {name}.shelf = $shelf, {name}.id = ${name}Id")
@@ -193,14 +193,14 @@ fn put(shelf: &Shelf, row: &Row, seq: i64) -> Query {
             (format!("{} {} CREATE (a)-[e:FLOW_LINK]->(b)", node("a"), node("b")), vec![("a", source), ("b", target)])
         }
     };
-    let ends = ends
-        .into_iter()
-        .flat_map(|(name, id)| [(format!("{name}Key"), rows::key(shelf, &[id])), (format!("{name}Id"), id.clone())]);
+    let ends = ends.into_iter().flat_map(|(name, id)| {
+        [(format!("{name}Key"), rows::key(partition, &[id])), (format!("{name}Id"), id.clone())]
+    });
     query(&format!("{making} {PROPERTIES}"))
         .params(ends)
-        .params([("kind", &*shelf.kind), ("collection", &shelf.collection), ("scope", &shelf.scope)])
+        .params([("kind", &*partition.kind), ("collection", &partition.collection), ("scope", &partition.scope)])
         .params([("id", &*row.id), ("name", &entry.text), ("stamp", &row.stamp), ("entry", &row.body)])
-        .param("shelf", rows::key(shelf, &[]))
+        .param("shelf", rows::key(partition, &[]))
         .param("tags", row.tags.clone())
         .param("seq", seq)
 }
@@ -209,7 +209,7 @@ fn no_vectors() -> FlowError {
     FlowError::configuration("It keeps knowledge graphs, and no vectors.")
 }
 
-/// Two writers that both make a shelf's node break its constraint.
+/// Two writers that both make a partition's node break its constraint.
 fn is_conflict(error: &Error) -> bool {
     let said = match error {
         Error::Neo4j(refusal) => refusal.code(),

@@ -1,27 +1,27 @@
-//! The shelves of projects. Each lies over the shelf of the same name that has no project.
+//! The partitions of projects. Each lies over the partition of the same name that has no project.
 //!
 //! Nothing says whose the entries there are, so every project reads them, and a project's own entry hides the one with
-//! its id. The two shelves draw their seqs from one counter, which gives their entries one order.
+//! its id. The two partitions draw their seqs from one counter, which gives their entries one order.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
-use flow_protocol::{Entry, FlowError, Found, Read, Select, Shelf, StoreCall, StoreOperation, StoreReply, Write};
+use flow_protocol::{Entry, FlowError, Found, Partition, Read, Select, StoreCall, StoreOperation, StoreReply, Write};
 
 use crate::backend::Backend;
 use crate::{Res, locked, operations, rows};
 
-/// The kind of the shelves that list which projects have written to a collection.
-pub(crate) const REGISTER: &str = "projects";
+/// The kind of the partitions that list which projects have written to a collection.
+pub(crate) const REGISTRY: &str = "projects";
 
-/// For each register that this process has read, whether a project is in it.
+/// For each registry that this process has read, whether a project is in it.
 #[derive(Default)]
-pub(crate) struct Projects(Mutex<HashMap<(Shelf, String), bool>>);
+pub(crate) struct Projects(Mutex<HashMap<(Partition, String), bool>>);
 
-struct Layers<'a> {
+struct Overlay<'a> {
     backend: &'a dyn Backend,
-    own: Shelf,
-    common: &'a Shelf,
+    own: Partition,
+    common: &'a Partition,
 }
 
 impl Projects {
@@ -32,21 +32,21 @@ impl Projects {
         project: &str,
         call_id: &str,
     ) -> Res<StoreReply> {
-        rows::check_shelf(&call.shelf)?;
+        rows::check_partition(&call.partition)?;
         let other_projects = self.register(backend, call, project).await?;
-        let layers = Layers { backend, own: call.shelf.in_project(project), common: &call.shelf };
+        let overlay = Overlay { backend, own: call.partition.in_project(project), common: &call.partition };
         let reply = match &call.operation {
-            StoreOperation::Read(read) => StoreReply { found: layers.read(read).await?, ..StoreReply::default() },
-            StoreOperation::Write(write) => StoreReply::of_write(layers.write(write, call_id).await?),
-            _ => return Err(FlowError::internal("a project's shelf is only read and written")),
+            StoreOperation::Read(read) => StoreReply { found: overlay.read(read).await?, ..StoreReply::default() },
+            StoreOperation::Write(write) => StoreReply::of_write(overlay.write(write, call_id).await?),
+            _ => return Err(FlowError::internal("a project's partition is only read and written")),
         };
         Ok(StoreReply { other_projects, ..reply })
     }
 
     /// Enters a project at its first write. Until then, its first call in a process gets the names of the others.
     async fn register(&self, backend: &dyn Backend, call: &StoreCall, project: &str) -> Res<Vec<String>> {
-        let Shelf { kind, collection, .. } = call.shelf.clone();
-        let key = (Shelf { kind: REGISTER.into(), collection, scope: kind }, project.to_owned());
+        let Partition { kind, collection, .. } = call.partition.clone();
+        let key = (Partition { kind: REGISTRY.into(), collection, scope: kind }, project.to_owned());
         let known = locked(&self.0).get(&key).copied();
         let mut others = Vec::new();
         if known.is_none() {
@@ -66,10 +66,10 @@ impl Projects {
     }
 }
 
-impl Layers<'_> {
+impl Overlay<'_> {
     async fn read(&self, read: &Read) -> Res<Vec<Found>> {
         let mut found = operations::read(self.backend, &self.own, read).await?;
-        found.extend(self.unhidden(operations::read(self.backend, self.common, read).await?).await?);
+        found.extend(self.visible(operations::read(self.backend, self.common, read).await?).await?);
         found.sort_by_key(|found| if read.newest_first { !found.seq } else { found.seq });
         found.truncate(read.limit.map_or(usize::MAX, |limit| limit as usize));
         Ok(found)
@@ -78,7 +78,7 @@ impl Layers<'_> {
     async fn write(&self, write: &Write, call_id: &str) -> Res<Option<u64>> {
         let mut own = write.clone();
         if let Some((wanted, first)) = write.if_seq.zip(write.put.first()) {
-            match self.unhidden(self.select(self.common, with_ids([first.id.clone()])).await?).await?.first() {
+            match self.visible(self.select(self.common, with_ids([first.id.clone()])).await?).await?.first() {
                 Some(common) if common.seq != wanted => return Ok(None),
                 Some(_) => own.if_seq = Some(0),
                 None => {}
@@ -89,7 +89,7 @@ impl Layers<'_> {
             None => Vec::new(),
         };
         let removes_common = !common.is_empty();
-        let mut shown = self.unhidden(common).await?;
+        let mut shown = self.visible(common).await?;
         shown.retain(|found| write.put.iter().all(|entry| entry.id != found.entry.id));
         let Some(deleted) = operations::write(self.backend, &self.own, &own, call_id).await? else { return Ok(None) };
         if removes_common {
@@ -99,11 +99,11 @@ impl Layers<'_> {
         Ok(Some(deleted + shown.len() as u64))
     }
 
-    async fn select(&self, shelf: &Shelf, select: Select) -> Res<Vec<Found>> {
-        operations::read(self.backend, shelf, &Read { select, ..Read::default() }).await
+    async fn select(&self, partition: &Partition, select: Select) -> Res<Vec<Found>> {
+        operations::read(self.backend, partition, &Read { select, ..Read::default() }).await
     }
 
-    async fn unhidden(&self, mut common: Vec<Found>) -> Res<Vec<Found>> {
+    async fn visible(&self, mut common: Vec<Found>) -> Res<Vec<Found>> {
         let own = self.select(&self.own, with_ids(common.iter().map(|found| found.entry.id.clone()))).await?;
         let hidden: HashSet<String> = own.into_iter().map(|found| found.entry.id).collect();
         common.retain(|found| !hidden.contains(&found.entry.id));

@@ -1,6 +1,6 @@
 //! Turns entries and selections into what every store can hold and compare alike, and back.
 
-use flow_protocol::{Entry, FlowError, Found, Select, Shelf};
+use flow_protocol::{Entry, FlowError, Found, Partition, Select};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 use sha2::{Digest, Sha256};
@@ -36,19 +36,19 @@ pub(crate) fn hash(parts: &[&[u8]]) -> String {
     hash.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Names something on a shelf, or with no parts the shelf itself.
-pub(crate) fn key(shelf: &Shelf, parts: &[&str]) -> String {
-    let names = [&*shelf.kind, &shelf.collection, &shelf.scope].into_iter().chain(parts.iter().copied());
+/// Names something in a partition, or with no parts the partition itself.
+pub(crate) fn key(partition: &Partition, parts: &[&str]) -> String {
+    let names = [&*partition.kind, &partition.collection, &partition.scope].into_iter().chain(parts.iter().copied());
     hash(&names.map(str::as_bytes).collect::<Vec<_>>())
 }
 
-pub(crate) fn collection_key(shelf: &Shelf) -> String {
-    hash(&[shelf.kind.as_bytes(), shelf.collection.as_bytes()])
+pub(crate) fn collection_key(partition: &Partition) -> String {
+    hash(&[partition.kind.as_bytes(), partition.collection.as_bytes()])
 }
 
-pub(crate) fn check_shelf(shelf: &Shelf) -> Res<()> {
-    check_name("A collection's name", &shelf.collection, NAME_BYTES)?;
-    check_name("A key or scope", &shelf.scope, NAME_BYTES)
+pub(crate) fn check_partition(partition: &Partition) -> Res<()> {
+    check_name("A collection's name", &partition.collection, NAME_BYTES)?;
+    check_name("A key or scope", &partition.scope, NAME_BYTES)
 }
 
 fn check_name(what: &str, name: &str, limit: usize) -> Res<()> {
@@ -59,7 +59,7 @@ fn check_name(what: &str, name: &str, limit: usize) -> Res<()> {
     Err(FlowError::validation(format!("{what} can have up to {limit} bytes and no NUL. This one starts {start:?}.")))
 }
 
-pub(crate) fn row(shelf: &Shelf, entry: &Entry, call_id: &str) -> Res<Row> {
+pub(crate) fn row(partition: &Partition, entry: &Entry, call_id: &str) -> Res<Row> {
     let ends = || entry.link.iter().flat_map(|(source, target)| [source, target]);
     ends().chain([&entry.id]).try_for_each(|id| check_name("An id", id, ID_BYTES))?;
     let refuse = |problem: String| Err(FlowError::validation(format!("The entry {:?} {problem}.", entry.id)));
@@ -74,7 +74,8 @@ pub(crate) fn row(shelf: &Shelf, entry: &Entry, call_id: &str) -> Res<Row> {
         return refuse(format!("is larger than the limit of {} MiB", ENTRY_BYTES >> 20));
     }
     let vector = if entry.vector.is_empty() { Vec::new() } else { vectors::unit(&entry.vector)? };
-    let mut tags: Vec<String> = field_tags(shelf, &entry.fields).chain(ends().map(|id| end_tag(shelf, id))).collect();
+    let mut tags: Vec<String> =
+        field_tags(partition, &entry.fields).chain(ends().map(|id| end_tag(partition, id))).collect();
     // The two ends of a link may be one.
     tags.dedup();
     let stamp = hash(&[call_id.as_bytes(), body.as_bytes(), &vectors::to_bytes(&vector)]);
@@ -82,13 +83,14 @@ pub(crate) fn row(shelf: &Shelf, entry: &Entry, call_id: &str) -> Res<Row> {
 }
 
 /// `None` if it can match nothing.
-pub(crate) fn filter(shelf: &Shelf, select: &Select) -> Option<Filter> {
+pub(crate) fn filter(partition: &Partition, select: &Select) -> Option<Filter> {
     let can_exist = |id: &&String| check_name("", id, ID_BYTES).is_ok();
     let ids: Option<Vec<String>> = select.ids.as_ref().map(|ids| ids.iter().filter(can_exist).cloned().collect());
     if ids.as_ref().is_some_and(Vec::is_empty) || select.fields.len() > FIELD_LIMIT {
         return None;
     }
-    let tags = field_tags(shelf, &select.fields).chain(select.touching.iter().map(|id| end_tag(shelf, id))).collect();
+    let tags =
+        field_tags(partition, &select.fields).chain(select.touching.iter().map(|id| end_tag(partition, id))).collect();
     Some(Filter { ids, tags, after: select.after.try_into().ok()? })
 }
 
@@ -107,12 +109,12 @@ pub(crate) fn found(Stored { seq, body, similarity }: Stored) -> Res<Found> {
     Ok(Found { entry: entry(&body)?, seq: seq.unsigned_abs(), similarity, score: similarity })
 }
 
-fn field_tags<'a>(shelf: &'a Shelf, fields: &'a Map<String, Json>) -> impl Iterator<Item = String> + 'a {
-    fields.iter().map(|(name, value)| key(shelf, &["field", name, &canonical(value).to_string()]))
+fn field_tags<'a>(partition: &'a Partition, fields: &'a Map<String, Json>) -> impl Iterator<Item = String> + 'a {
+    fields.iter().map(|(name, value)| key(partition, &["field", name, &canonical(value).to_string()]))
 }
 
-fn end_tag(shelf: &Shelf, id: &str) -> String {
-    key(shelf, &["end", id])
+fn end_tag(partition: &Partition, id: &str) -> String {
+    key(partition, &["end", id])
 }
 
 /// Equal values get equal text: keys are sorted, and 2.0 is 2.

@@ -166,7 +166,7 @@ fn to_store(call: &StoreCall) -> Span {
     let operation = match call.operation {
         StoreOperation::Write(_) => "write",
         StoreOperation::Search(_) => "search",
-        StoreOperation::Read(_) | StoreOperation::Shelves => "read",
+        StoreOperation::Read(_) | StoreOperation::Partitions => "read",
     };
     let system = match call.store {
         Store::Sqlite { .. } => "sqlite",
@@ -175,7 +175,7 @@ fn to_store(call: &StoreCall) -> Span {
         Store::Milvus { .. } => "milvus",
         Store::Neo4j { .. } => "neo4j",
     };
-    let mut span = Span::new(&format!("{operation} {}", call.shelf.kind), SpanKind::Client);
+    let mut span = Span::new(&format!("{operation} {}", call.partition.kind), SpanKind::Client);
     span.set("db.system.name", system);
     span.set("db.operation.name", operation);
     span

@@ -18,7 +18,7 @@ pub fn admit_flow(program: &Program, flow: &Key) -> Res<()> {
 pub fn admit_call(call: &Call) -> Res<()> {
     match call {
         Call::Store(call) if matches!(call.store, Store::Sqlite { .. }) => {
-            Err(refusal(&format!("this {}", call.shelf.kind)))
+            Err(refusal(&format!("this {}", call.partition.kind)))
         }
         _ => Ok(()),
     }

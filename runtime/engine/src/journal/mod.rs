@@ -21,7 +21,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use flow_machine::Res;
-use flow_stores::{look_again, private};
+use flow_stores::{poll_while_busy, private};
 use rusqlite::Connection;
 
 pub(crate) use self::blobs::Blob;
@@ -130,7 +130,7 @@ impl Journal {
 fn connect(home: &Path) -> Stored<Connection> {
     // An absolute path, which SQLite cannot take for a URI.
     let mut db = Connection::open(std::path::absolute(home.join(FILE_NAME))?)?;
-    db.busy_handler(Some(look_again::<PATIENCE_MS>))?;
+    db.busy_handler(Some(poll_while_busy::<PATIENCE_MS>))?;
     db.set_prepared_statement_cache_capacity(64);
     if layout(&db)? != Layout::Whole {
         // SQLite does not wait for its locks while two processes both turn a file to WAL.

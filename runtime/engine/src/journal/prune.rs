@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use flow_ir::FileRef;
 use flow_machine::Res;
 use flow_protocol::ErrorType;
-use flow_stores::look_again;
+use flow_stores::poll_while_busy;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::runs::{self, Summary};
@@ -182,9 +182,9 @@ impl Pruner<'_> {
         if self.bytes()?.saturating_sub(self.home.join(FILE_NAME).metadata()?.len()) > space::available(self.home) {
             return Err(Fault::full());
         }
-        self.db.busy_handler(Some(look_again::<CHECKPOINT_MS>))?;
+        self.db.busy_handler(Some(poll_while_busy::<CHECKPOINT_MS>))?;
         let is_busy = self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
-        self.db.busy_handler(Some(look_again::<PATIENCE_MS>))?;
+        self.db.busy_handler(Some(poll_while_busy::<PATIENCE_MS>))?;
         Ok(!is_busy?)
     }
 }

@@ -1,7 +1,9 @@
 //! The mappings that `mapColumns` keeps in a store.
 
 use flow_ir::{Type, Value};
-use flow_protocol::{Answer, Call, Entry, Read, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write};
+use flow_protocol::{
+    Answer, Call, Entry, Partition, Read, Select, Store, StoreCall, StoreOperation, StoreReply, Write,
+};
 use serde_json::json;
 
 use crate::memory::read_store;
@@ -39,8 +41,9 @@ pub(super) async fn write(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
 
 async fn call(cx: &Cx, fields: Fields<'_>, operation: StoreOperation) -> Res<StoreReply> {
     let store = fields.resource("store").map_or(Ok(Store::Sqlite { path: None }), |store| read_store(store))?;
-    let shelf = Shelf { kind: "mapColumns".to_owned(), collection: fields.string("collection"), scope: String::new() };
-    match cx.call(Call::Store(Box::new(StoreCall::new(store, shelf, operation)))).await? {
+    let partition =
+        Partition { kind: "mapColumns".to_owned(), collection: fields.string("collection"), scope: String::new() };
+    match cx.call(Call::Store(Box::new(StoreCall::new(store, partition, operation)))).await? {
         Answer::Store(reply) => Ok(reply),
         other => Err(Outcome::Answer(other).into_error()),
     }

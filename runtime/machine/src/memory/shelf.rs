@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flow_ir::{Resource, Secret, is_flow_key};
 use flow_protocol::{
-    Answer, Call, Decay, Entry, ErrorType, FlowError, Found, Read, Search, Select, Shelf, Store, StoreCall,
+    Answer, Call, Decay, Entry, ErrorType, FlowError, Found, Partition, Read, Search, Select, Store, StoreCall,
     StoreOperation, StoreReply, Write,
 };
 
@@ -24,7 +24,7 @@ const MIN_EMBEDDED_CHARS: usize = 100;
 pub(super) struct Memory<'a> {
     pub resource: &'a Resource,
     store: Store,
-    pub shelf: Shelf,
+    pub partition: Partition,
     /// Of a memory that is known by its flow. One that the user names is the same in every project.
     project: Option<String>,
     /// What is about to be written. A read that prepares it is reused only if the write will be.
@@ -57,8 +57,8 @@ impl<'a> Memory<'a> {
             _ => false,
         };
         let project = cx.program().project.as_deref().filter(|_| is_of_flow).map(str::to_owned);
-        let shelf = Shelf { kind: resource.kind.to_string(), collection, scope };
-        Ok(Memory { resource, store, shelf, project, preparing: String::new() })
+        let partition = Partition { kind: resource.kind.to_string(), collection, scope };
+        Ok(Memory { resource, store, partition, project, preparing: String::new() })
     }
 
     pub fn preparing(&self, text: String) -> Memory<'a> {
@@ -80,7 +80,7 @@ impl<'a> Memory<'a> {
 
     /// The node's `retry` repeats this call alone.
     async fn send(&self, cx: &Cx, operation: StoreOperation, private: bool) -> Res<(StoreCall, StoreReply)> {
-        let mut call = StoreCall::new(self.store.clone(), self.shelf.clone(), operation);
+        let mut call = StoreCall::new(self.store.clone(), self.partition.clone(), operation);
         call.identity = Some(cx.run.writes.identity(cx, &call, &self.preparing, private));
         call.project.clone_from(&self.project);
         let reply = match cx.retrying(|| cx.call(Call::Store(Box::new(call.clone())))).await? {
@@ -91,7 +91,7 @@ impl<'a> Memory<'a> {
             let message = format!(
                 "`{}` starts afresh in the project {own}, though its store holds {:?} for the project {other}. If \
                  that is this project, write its name in flow.project, and deploy that file with the flows.",
-                self.resource.name, self.shelf.collection
+                self.resource.name, self.partition.collection
             );
             warn(cx, &message);
         }

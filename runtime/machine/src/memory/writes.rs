@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use flow_protocol::{Shelf, Store, StoreCall, StoreOperation, StoreReply, Write};
+use flow_protocol::{Partition, Store, StoreCall, StoreOperation, StoreReply, Write};
 use serde_json::json;
 
 use crate::Cx;
@@ -17,7 +17,7 @@ pub(crate) struct Writes(RefCell<State>);
 
 #[derive(Default)]
 struct State {
-    shelves: HashMap<(Store, Shelf), Trail>,
+    partitions: HashMap<(Store, Partition), Trail>,
     /// Of each write that an earlier run made in this one's place, its call id there by its call id here.
     reused: HashMap<String, String>,
     /// The seeds of those runs.
@@ -52,7 +52,7 @@ impl Writes {
     /// No other run's result answers a `private` call.
     pub(super) fn identity(&self, cx: &Cx, call: &StoreCall, preparing: &str, private: bool) -> String {
         let state = self.0.borrow();
-        let trail = state.shelves.get(&(call.store.clone(), call.shelf.clone()));
+        let trail = state.partitions.get(&(call.store.clone(), call.partition.clone()));
         let (all, clears) = trail.map_or((0, 0), |trail| (trail.all, trail.clears));
         let operation = match &call.operation {
             StoreOperation::Write(write) => {
@@ -68,7 +68,7 @@ impl Writes {
             }
             other => json!([all, other]),
         };
-        let mut text = json!([cx.path(), call.store, call.shelf, operation, preparing]).to_string();
+        let mut text = json!([cx.path(), call.store, call.partition, operation, preparing]).to_string();
         for seed in state.seeds.iter().chain([&cx.run.seed]) {
             text = text.replace(seed, "");
         }
@@ -82,8 +82,8 @@ impl Writes {
     /// reused `clear`: the store still holds what the earlier run wrote in its place.
     pub(super) fn finish(&self, cx: &Cx, call: StoreCall, reply: &StoreReply) -> Vec<Write> {
         let StoreOperation::Write(mut write) = call.operation else { return Vec::new() };
-        let State { shelves, reused, seeds } = &mut *self.0.borrow_mut();
-        let trail = shelves.entry((call.store, call.shelf)).or_default();
+        let State { partitions, reused, seeds } = &mut *self.0.borrow_mut();
+        let trail = partitions.entry((call.store, call.partition)).or_default();
         let hash = number(&call.identity.unwrap_or_default());
         let clears = write.put.is_empty() && write.delete.as_ref().is_some_and(|select| select.ids.is_none());
         trail.all = trail.all.wrapping_add(hash);

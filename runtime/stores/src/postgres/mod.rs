@@ -7,16 +7,16 @@ mod tls;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use flow_protocol::{FlowError, Shelf};
+use flow_protocol::{FlowError, Partition};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, Row as Answer};
 
 use self::pool::{Pool, error};
 use self::schema::{Indexes, make_space, make_tables};
-use crate::backend::{Backend, Change, Filter, Row, Space, Stored, Versions, Window};
+use crate::backend::{Backend, Change, Filter, Row, Stored, VectorSpace, Versions, Window};
 use crate::{Res, rows};
 
-/// Room for the few entries of a shelf that are not what it is mostly read for, such as a summary among turns.
+/// Room for the few entries of a partition that are not what it is mostly read for, such as a summary among turns.
 const SPARE_ENTRIES: i64 = 8;
 /// With the parameters of [`matching`].
 const MATCHES: &str = "shelf = $1 AND seq > $2 AND ($3 IS NULL OR id = ANY($3)) AND ($4 = '{}' OR tags @> $4)";
@@ -57,7 +57,7 @@ impl Postgres {
         let mut pooled = self.pool.get().await?;
         let reading = async {
             let db = pooled.client().transaction().await?;
-            // Nor does it expect a shelf to be long, unless its statistics name that very shelf.
+            // Nor does it expect a partition to be long, unless its statistics name that very partition.
             db.batch_execute("SET LOCAL enable_sort = off").await?;
             let rows = db.query_typed(&query, &parameters).await?;
             db.commit().await.map(|()| rows)
@@ -71,15 +71,15 @@ impl Postgres {
 
 #[async_trait]
 impl Backend for Postgres {
-    async fn space(&self, shelf: &Shelf, claim: Option<&Space>) -> Res<Option<Space>> {
-        let key = rows::collection_key(shelf);
+    async fn space(&self, partition: &Partition, claim: Option<&VectorSpace>) -> Res<Option<VectorSpace>> {
+        let key = rows::collection_key(partition);
         loop {
             let stored = self
                 .query("SELECT model, dimensions FROM flow_spaces WHERE space = $1", vec![(&key, Type::TEXT)])
                 .await?;
             let claim = match (stored.first(), claim) {
                 (Some(row), _) => {
-                    let space = Space { model: row.get(0), dimensions: row.get::<_, i64>(1) as u32 };
+                    let space = VectorSpace { model: row.get(0), dimensions: row.get::<_, i64>(1) as u32 };
                     if claim.is_some() {
                         self.indexes.ensure(&self.pool, &key, space.dimensions).await?;
                     }
@@ -101,12 +101,12 @@ impl Backend for Postgres {
         }
     }
 
-    async fn write(&self, shelf: &Shelf, change: Change) -> Res<Option<u64>> {
-        write(self.pool.get().await?.client(), shelf, &change).await.map_err(error)
+    async fn write(&self, partition: &Partition, change: Change) -> Res<Option<u64>> {
+        write(self.pool.get().await?.client(), partition, &change).await.map_err(error)
     }
 
-    async fn read(&self, shelf: &Shelf, filter: &Filter, window: Window) -> Res<Vec<Stored>> {
-        let (key, limit) = (rows::key(shelf, &[]), window.limit.map(i64::from));
+    async fn read(&self, partition: &Partition, filter: &Filter, window: Window) -> Res<Vec<Stored>> {
+        let (key, limit) = (rows::key(partition, &[]), window.limit.map(i64::from));
         if let Some(found) = self.read_in_order(&key, filter, window).await? {
             return Ok(found);
         }
@@ -118,8 +118,8 @@ impl Backend for Postgres {
         Ok(found.iter().map(|row| Stored::new(row.get(0), row.get(1))).collect())
     }
 
-    async fn nearest(&self, shelf: &Shelf, filter: &Filter, vector: &[f32], limit: usize) -> Res<Vec<Stored>> {
-        let (key, space) = (rows::key(shelf, &[]), rows::collection_key(shelf));
+    async fn nearest(&self, partition: &Partition, filter: &Filter, vector: &[f32], limit: usize) -> Res<Vec<Stored>> {
+        let (key, space) = (rows::key(partition, &[]), rows::collection_key(partition));
         let parameters = [matching(&key, filter), vec![(&vector, Type::FLOAT4_ARRAY)]].concat();
         let query = |column: &str| {
             format!(
@@ -142,12 +142,12 @@ impl Backend for Postgres {
             .collect())
     }
 
-    async fn shelves(&self) -> Res<Vec<(Shelf, u64)>> {
+    async fn partitions(&self) -> Res<Vec<(Partition, u64)>> {
         let found = self
             .query("SELECT kind, collection, scope, count(*) FROM flow_entries GROUP BY 1, 2, 3", Vec::new())
             .await?;
-        let shelf = |row: &Answer| Shelf { kind: row.get(0), collection: row.get(1), scope: row.get(2) };
-        Ok(found.iter().map(|row| (shelf(row), row.get::<_, i64>(3).unsigned_abs())).collect())
+        let partition = |row: &Answer| Partition { kind: row.get(0), collection: row.get(1), scope: row.get(2) };
+        Ok(found.iter().map(|row| (partition(row), row.get::<_, i64>(3).unsigned_abs())).collect())
     }
 }
 
@@ -160,10 +160,10 @@ fn matching<'a>(key: &'a String, filter: &'a Filter) -> Parameters<'a> {
     ]
 }
 
-async fn write(db: &mut Client, shelf: &Shelf, change: &Change) -> Result<Option<u64>, Error> {
-    let (key, space, ids) = (rows::key(shelf, &[]), rows::collection_key(shelf), change.ids());
+async fn write(db: &mut Client, partition: &Partition, change: &Change) -> Result<Option<u64>, Error> {
+    let (key, space, ids) = (rows::key(partition, &[]), rows::collection_key(partition), change.ids());
     let db = db.transaction().await?;
-    // Writers of one shelf take turns, so its entries appear in the order of their seqs.
+    // Writers of one partition take turns, so its entries appear in the order of their seqs.
     db.query_typed("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", &[(&key, Type::TEXT)]).await?;
     let query = "SELECT id, seq, stamp FROM flow_entries WHERE shelf = $1 AND id = ANY($2)";
     let stored = db.query_typed(query, &[(&key, Type::TEXT), (&ids, Type::TEXT_ARRAY)]).await?;
@@ -198,7 +198,8 @@ async fn write(db: &mut Client, shelf: &Shelf, change: &Change) -> Result<Option
             column(|row| row.body.clone()),
             column(|row| format!("{:?}", row.vector)),
         ];
-        let names = [&key, &space, &shelf.kind, &shelf.collection, &shelf.scope].map(|name| (name as _, Type::TEXT));
+        let names = [&key, &space, &partition.kind, &partition.collection, &partition.scope]
+            .map(|name| (name as _, Type::TEXT));
         let lists = columns.iter().map(|column| (column as _, Type::TEXT_ARRAY));
         let parameters: Parameters = names.into_iter().chain(lists).collect();
         db.query_typed(&insert, &parameters).await?;

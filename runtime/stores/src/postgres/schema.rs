@@ -10,7 +10,7 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Error};
 
 use super::pool::{Pool, error};
-use crate::backend::Space;
+use crate::backend::VectorSpace;
 use crate::{Res, locked};
 
 /// pgvector's limit for an index. Longer vectors are scanned.
@@ -42,7 +42,11 @@ pub(super) async fn make_tables(db: &mut Client) -> Result<(), Error> {
     db.batch_execute(&format!("{LOCK_TABLES}; {TABLES}")).await
 }
 
-pub(super) async fn make_space(db: &mut Client, key: &str, Space { model, dimensions }: &Space) -> Result<(), Error> {
+pub(super) async fn make_space(
+    db: &mut Client,
+    key: &str,
+    VectorSpace { model, dimensions }: &VectorSpace,
+) -> Result<(), Error> {
     let column = "SELECT 1 FROM pg_attribute WHERE attrelid = 'flow_entries'::regclass AND attname = 'embedding'";
     while db.query_typed(column, &[]).await?.is_empty() {
         match db.batch_execute(&format!("{LOCK_TABLES}; {COLUMN}")).await {

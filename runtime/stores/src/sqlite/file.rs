@@ -35,7 +35,7 @@ pub(super) fn open(path: &Path, is_at_home: bool) -> Res<Connection> {
     path.parent().map(create_folder).transpose().map_err(unusable)?;
     private::create_database(&path).map_err(unusable)?;
     let mut db = Connection::open(&path).map_err(error)?;
-    db.busy_handler(Some(look_again::<{ BUSY_LIMIT.as_millis() as i32 }>)).map_err(error)?;
+    db.busy_handler(Some(poll_while_busy::<{ BUSY_LIMIT.as_millis() as i32 }>)).map_err(error)?;
     if !has_tables(&db)? {
         make_tables(&mut db)?;
     }
@@ -47,9 +47,9 @@ pub(super) fn open(path: &Path, is_at_home: bool) -> Res<Connection> {
 }
 
 /// Waits for another process's lock. SQLite's own handler looks so seldom that a busy writer can starve it.
-pub fn look_again<const LIMIT_MS: i32>(looks: i32) -> bool {
+pub fn poll_while_busy<const LIMIT_MS: i32>(attempts: i32) -> bool {
     std::thread::sleep(Duration::from_millis(1));
-    looks < LIMIT_MS
+    attempts < LIMIT_MS
 }
 
 /// Fails for a file that is not this program's to write.

@@ -1,4 +1,4 @@
-//! The vectors of searched shelves, kept in memory and brought up to date before each search.
+//! The vectors of searched partitions, kept in memory and brought up to date before each search.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +6,7 @@ use rusqlite::{Connection, Result};
 
 use crate::vectors;
 
-/// Past this many numbers (1 GiB), only the shelf that is being searched is kept.
+/// Past this many numbers (1 GiB), only the partition that is being searched is kept.
 const KEPT_NUMBERS: usize = 1 << 28;
 
 #[derive(Default)]
@@ -24,25 +24,26 @@ pub(super) struct Index {
 
 impl Indexes {
     /// Reads only what was written since the last time, by this process or another.
-    pub fn of(&mut self, db: &Connection, shelf: i64, dimensions: usize) -> Result<&Index> {
-        if !self.0.contains_key(&shelf)
+    pub fn of(&mut self, db: &Connection, partition: i64, dimensions: usize) -> Result<&Index> {
+        if !self.0.contains_key(&partition)
             && self.0.values().map(|index| index.numbers.len()).sum::<usize>() > KEPT_NUMBERS
         {
             self.0.clear();
         }
-        let index = self.0.entry(shelf).or_default();
-        let removals =
-            db.prepare_cached("SELECT removals FROM shelves WHERE shelf = ?")?.query_row([shelf], |row| row.get(0))?;
+        let index = self.0.entry(partition).or_default();
+        let removals = db
+            .prepare_cached("SELECT removals FROM shelves WHERE shelf = ?")?
+            .query_row([partition], |row| row.get(0))?;
         if removals != index.removals && !index.seqs.is_empty() {
             let mut query = db.prepare_cached("SELECT seq FROM entries WHERE shelf = ?")?;
-            index.keep(&query.query_map([shelf], |row| row.get(0))?.collect::<Result<_>>()?, dimensions);
+            index.keep(&query.query_map([partition], |row| row.get(0))?.collect::<Result<_>>()?, dimensions);
         }
         index.removals = removals;
         let mut query = db.prepare_cached(
             "SELECT entries.seq, vector FROM entries CROSS JOIN vectors USING (seq)
              WHERE shelf = ? AND entries.seq > ? ORDER BY entries.seq",
         )?;
-        let mut added = query.query([shelf, index.latest])?;
+        let mut added = query.query([partition, index.latest])?;
         while let Some(row) = added.next()? {
             let bytes = row.get_ref(1)?.as_blob()?;
             index.latest = row.get(0)?;

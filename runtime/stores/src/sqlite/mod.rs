@@ -8,15 +8,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use flow_protocol::{FlowError, Shelf};
+use flow_protocol::{FlowError, Partition};
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Result, TransactionBehavior, params, params_from_iter};
 use serde_json::json;
 use tokio::sync::Mutex;
 
-pub use self::file::look_again;
+pub use self::file::poll_while_busy;
 use self::index::Indexes;
-use crate::backend::{Backend, Change, Filter, Space, Stored, Versions, Window};
+use crate::backend::{Backend, Change, Filter, Stored, VectorSpace, Versions, Window};
 use crate::{Res, vectors};
 
 pub(crate) struct Sqlite {
@@ -55,10 +55,10 @@ impl Sqlite {
 
 #[async_trait]
 impl Backend for Sqlite {
-    async fn space(&self, shelf: &Shelf, claim: Option<&Space>) -> Res<Option<Space>> {
-        let (Shelf { kind, collection, .. }, claim) = (shelf.clone(), claim.cloned());
+    async fn space(&self, partition: &Partition, claim: Option<&VectorSpace>) -> Res<Option<VectorSpace>> {
+        let (Partition { kind, collection, .. }, claim) = (partition.clone(), claim.cloned());
         self.with(claim.is_some(), move |db, _| {
-            if let Some(Space { model, dimensions }) = claim {
+            if let Some(VectorSpace { model, dimensions }) = claim {
                 db.execute(
                     "INSERT OR IGNORE INTO spaces VALUES (?, ?, ?, ?)",
                     params![kind, collection, model, dimensions],
@@ -67,20 +67,20 @@ impl Backend for Sqlite {
             let mut query =
                 db.prepare_cached("SELECT model, dimensions FROM spaces WHERE kind = ? AND collection = ?")?;
             query
-                .query_row([kind, collection], |row| Ok(Space { model: row.get(0)?, dimensions: row.get(1)? }))
+                .query_row([kind, collection], |row| Ok(VectorSpace { model: row.get(0)?, dimensions: row.get(1)? }))
                 .optional()
         })
         .await
     }
 
-    async fn write(&self, shelf: &Shelf, change: Change) -> Res<Option<u64>> {
-        let (shelf, only_deletes) = (shelf.clone(), change.put.is_empty());
+    async fn write(&self, partition: &Partition, change: Change) -> Res<Option<u64>> {
+        let (partition, only_deletes) = (partition.clone(), change.put.is_empty());
         let writing = self.with(true, move |db, _| {
-            let number = match number_of(db, &shelf)? {
+            let number = match number_of(db, &partition)? {
                 Some(number) => number,
                 None => db
                     .prepare_cached("INSERT INTO shelves (kind, collection, scope) VALUES (?, ?, ?)")?
-                    .insert([shelf.kind, shelf.collection, shelf.scope])?,
+                    .insert([partition.kind, partition.collection, partition.scope])?,
             };
             let deleted = write(db, number, &change)?;
             // A scope is often someone's name, so it goes with its last entry.
@@ -100,11 +100,11 @@ impl Backend for Sqlite {
         Ok(deleted)
     }
 
-    async fn read(&self, shelf: &Shelf, filter: &Filter, window: Window) -> Res<Vec<Stored>> {
-        let (shelf, filter) = (shelf.clone(), filter.clone());
+    async fn read(&self, partition: &Partition, filter: &Filter, window: Window) -> Res<Vec<Stored>> {
+        let (partition, filter) = (partition.clone(), filter.clone());
         self.with(false, move |db, _| {
-            let Some(shelf) = number_of(db, &shelf)? else { return Ok(Vec::new()) };
-            let (source, mut values) = matching(shelf, &filter);
+            let Some(partition) = number_of(db, &partition)? else { return Ok(Vec::new()) };
+            let (source, mut values) = matching(partition, &filter);
             values.push(window.limit.map_or(-1, i64::from).into());
             // By the table that the search starts from, whose index is in this order, so that it stops at the limit.
             let first = if filter.ids.is_none() && !filter.tags.is_empty() { "tagged" } else { "entries" };
@@ -116,13 +116,13 @@ impl Backend for Sqlite {
         .await
     }
 
-    async fn nearest(&self, shelf: &Shelf, filter: &Filter, vector: &[f32], limit: usize) -> Res<Vec<Stored>> {
-        let (shelf, filter, vector) = (shelf.clone(), filter.clone(), vector.to_vec());
+    async fn nearest(&self, partition: &Partition, filter: &Filter, vector: &[f32], limit: usize) -> Res<Vec<Stored>> {
+        let (partition, filter, vector) = (partition.clone(), filter.clone(), vector.to_vec());
         self.with(false, move |db, indexes| {
-            let Some(shelf) = number_of(db, &shelf)? else { return Ok(Vec::new()) };
+            let Some(partition) = number_of(db, &partition)? else { return Ok(Vec::new()) };
             let is_narrowed = filter.ids.is_some() || !filter.tags.is_empty() || filter.after > 0;
-            let only = is_narrowed.then(|| seqs(db, shelf, &filter)).transpose()?;
-            let scored = indexes.of(db, shelf, vector.len())?.score(&vector, only.as_ref());
+            let only = is_narrowed.then(|| seqs(db, partition, &filter)).transpose()?;
+            let scored = indexes.of(db, partition, vector.len())?.score(&vector, only.as_ref());
             let mut body = db.prepare_cached("SELECT entry FROM entries WHERE seq = ?")?;
             let best = vectors::best(scored, limit).into_iter().map(|(similarity, seq)| {
                 Ok(Stored { seq, body: body.query_row([seq], |row| row.get(0))?, similarity: similarity.into() })
@@ -132,13 +132,13 @@ impl Backend for Sqlite {
         .await
     }
 
-    async fn shelves(&self) -> Res<Vec<(Shelf, u64)>> {
+    async fn partitions(&self) -> Res<Vec<(Partition, u64)>> {
         self.with(false, |db, _| {
             let query =
                 "SELECT kind, collection, scope, count(*) FROM shelves JOIN entries USING (shelf) GROUP BY shelf";
             let counted = |row: &rusqlite::Row| {
                 let (kind, collection, scope, count): (_, _, _, i64) = row.try_into()?;
-                Ok((Shelf { kind, collection, scope }, count.unsigned_abs()))
+                Ok((Partition { kind, collection, scope }, count.unsigned_abs()))
             };
             db.prepare(query)?.query_map([], counted)?.collect()
         })
@@ -150,13 +150,13 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Res<T> + Send + 'sta
     tokio::task::spawn_blocking(work).await.map_err(|error| FlowError::internal(error.to_string()))?
 }
 
-fn number_of(db: &Connection, shelf: &Shelf) -> Result<Option<i64>> {
+fn number_of(db: &Connection, partition: &Partition) -> Result<Option<i64>> {
     let mut query = db.prepare_cached("SELECT shelf FROM shelves WHERE kind = ? AND collection = ? AND scope = ?")?;
-    query.query_row([&shelf.kind, &shelf.collection, &shelf.scope], |row| row.get(0)).optional()
+    query.query_row([&partition.kind, &partition.collection, &partition.scope], |row| row.get(0)).optional()
 }
 
 /// What follows `FROM` to find a filter's entries, and its parameters. It starts from the most selective test.
-fn matching(shelf: i64, filter: &Filter) -> (String, Vec<Value>) {
+fn matching(partition: i64, filter: &Filter) -> (String, Vec<Value>) {
     let (mut source, first): (String, Option<Value>) = match (&filter.ids, filter.tags.first()) {
         (Some(ids), _) => (
             "(SELECT DISTINCT value FROM json_each(?)) AS ids CROSS JOIN entries ON id = ids.value".into(),
@@ -168,7 +168,7 @@ fn matching(shelf: i64, filter: &Filter) -> (String, Vec<Value>) {
         ),
         (None, None) => ("entries".into(), None),
     };
-    let mut values: Vec<Value> = first.into_iter().chain([shelf.into(), filter.after.into()]).collect();
+    let mut values: Vec<Value> = first.into_iter().chain([partition.into(), filter.after.into()]).collect();
     source.push_str(" WHERE shelf = ? AND entries.seq > ?");
     if !filter.tags.is_empty() {
         source.push_str(
@@ -180,22 +180,22 @@ fn matching(shelf: i64, filter: &Filter) -> (String, Vec<Value>) {
     (source, values)
 }
 
-fn seqs(db: &Connection, shelf: i64, filter: &Filter) -> Result<HashSet<i64>> {
-    let (source, values) = matching(shelf, filter);
+fn seqs(db: &Connection, partition: i64, filter: &Filter) -> Result<HashSet<i64>> {
+    let (source, values) = matching(partition, filter);
     let mut query = db.prepare_cached(&format!("SELECT entries.seq FROM {source}"))?;
     query.query_map(params_from_iter(values), |row| row.get(0))?.collect()
 }
 
-fn write(db: &Connection, shelf: i64, change: &Change) -> Result<Option<u64>> {
+fn write(db: &Connection, partition: i64, change: &Change) -> Result<Option<u64>> {
     let mut stored = Versions::new();
     let mut version = db.prepare_cached("SELECT seq, stamp FROM entries WHERE shelf = ? AND id = ?")?;
     for row in &change.put {
-        let found = version.query_row(params![shelf, row.id], |row| row.try_into()).optional()?;
+        let found = version.query_row(params![partition, row.id], |row| row.try_into()).optional()?;
         stored.extend(found.map(|version| (row.id.clone(), version)));
     }
     let Some(pending) = change.pending(&stored) else { return Ok(None) };
 
-    let mut removed = change.delete.as_ref().map(|filter| seqs(db, shelf, filter)).transpose()?.unwrap_or_default();
+    let mut removed = change.delete.as_ref().map(|filter| seqs(db, partition, filter)).transpose()?.unwrap_or_default();
     stored.values().for_each(|(seq, _)| _ = removed.remove(seq));
     let deleted = removed.len() as u64;
     removed.extend(pending.iter().filter_map(|row| Some(stored.get(&row.id)?.0)));
@@ -203,11 +203,11 @@ fn write(db: &Connection, shelf: i64, change: &Change) -> Result<Option<u64>> {
         db.prepare_cached("DELETE FROM entries WHERE seq = ?")?.execute([seq])?;
     }
     if !removed.is_empty() {
-        db.prepare_cached("UPDATE shelves SET removals = removals + 1 WHERE shelf = ?")?.execute([shelf])?;
+        db.prepare_cached("UPDATE shelves SET removals = removals + 1 WHERE shelf = ?")?.execute([partition])?;
     }
     for row in pending {
         let mut insert = db.prepare_cached("INSERT INTO entries (shelf, id, stamp, entry) VALUES (?, ?, ?, ?)")?;
-        let seq = insert.insert(params![shelf, row.id, row.stamp, row.body])?;
+        let seq = insert.insert(params![partition, row.id, row.stamp, row.body])?;
         for tag in &row.tags {
             db.prepare_cached("INSERT INTO tags VALUES (?, ?)")?.execute(params![seq, tag])?;
         }

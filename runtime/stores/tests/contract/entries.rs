@@ -80,7 +80,7 @@ pub async fn names_and_filters_are_data(client: Client) {
     client.put([with_fields("plain", json!({ "team": "red" }))]).await;
     let mut client = client;
     for text in awkward {
-        client.shelf.scope = text.into();
+        client.partition.scope = text.into();
         assert_eq!(client.all().await, [], "{text}");
         client.put([with_fields(text, json!({ text: text })), with_fields("other", json!({ text: "red" }))]).await;
         assert_eq!(client.ids(by_fields(json!({ text: text }))).await, [text]);
@@ -90,19 +90,19 @@ pub async fn names_and_filters_are_data(client: Client) {
     assert_eq!(client.other("ann").ids(Select::default()).await, ["plain"]);
 }
 
-pub async fn shelves_are_apart_and_are_listed_until_forgotten(client: Client) {
+pub async fn partitions_are_apart_and_are_listed_until_forgotten(client: Client) {
     let (capital, mut other_kind) = (client.other("Ann"), client.other("ann"));
-    other_kind.shelf.kind = "other".into();
+    other_kind.partition.kind = "other".into();
     client.put([entry("a"), entry("b")]).await;
     capital.put([entry("a")]).await;
     other_kind.put([entry("a")]).await;
     let listed = async || {
-        let mut shelves = client.perform(StoreOperation::Shelves, "").await.unwrap().shelves;
-        shelves.retain(|(shelf, _)| shelf.collection == client.shelf.collection);
-        shelves
+        let mut partitions = client.perform(StoreOperation::Partitions, "").await.unwrap().partitions;
+        partitions.retain(|(partition, _)| partition.collection == client.partition.collection);
+        partitions
     };
-    let others = [(other_kind.shelf.clone(), 1), (capital.shelf.clone(), 1)];
-    assert_eq!(listed().await, [&others[..], &[(client.shelf.clone(), 2)]].concat());
+    let others = [(other_kind.partition.clone(), 1), (capital.partition.clone(), 1)];
+    assert_eq!(listed().await, [&others[..], &[(client.partition.clone(), 2)]].concat());
 
     let latest = client.all().await[1].seq;
     assert_eq!(client.delete(Select::default()).await, 2);

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use flow_ir::Secret;
 use flow_protocol::{
-    Entry, FlowError, Found, Read, Select, Shelf, Store, StoreCall, StoreOperation, StoreReply, Write,
+    Entry, FlowError, Found, Partition, Read, Select, Store, StoreCall, StoreOperation, StoreReply, Write,
 };
 use flow_stores::Stores;
 use serde_json::Value as Json;
@@ -25,7 +25,7 @@ macro_rules! contract {
     (@entries $store:expr) => {
         contract!(@cases $store, entries: an_entry_comes_back_whole, a_selection_finds_only_its_entries,
             a_write_made_again_changes_nothing, a_write_replaces_a_group_and_spares_what_it_puts,
-            names_and_filters_are_data, shelves_are_apart_and_are_listed_until_forgotten);
+            names_and_filters_are_data, partitions_are_apart_and_are_listed_until_forgotten);
     };
     (@order $store:expr) => {
         contract!(@cases $store, order: concurrent_writers_get_one_order, of_two_updates_from_one_version_one_wins);
@@ -51,10 +51,10 @@ macro_rules! contract {
     )*};
 }
 
-/// One process's use of one shelf.
+/// One process's use of one partition.
 pub struct Client {
     pub store: Store,
-    pub shelf: Shelf,
+    pub partition: Partition,
     pub home: std::sync::Arc<tempfile::TempDir>,
     project: Option<String>,
     stores: Stores,
@@ -67,22 +67,29 @@ impl Client {
         let home = std::sync::Arc::new(tempfile::tempdir().unwrap());
         // The folder's random name keeps this test apart from an earlier run on the same server.
         let collection = format!("{collection} {}", home.path().file_name().unwrap().display());
-        let shelf = Shelf { kind: "test".into(), collection, scope: "ann".into() };
-        Client { store, shelf, project: None, stores: Stores::new(home.path()), home, with_vectors }
+        let partition = Partition { kind: "test".into(), collection, scope: "ann".into() };
+        Client { store, partition, project: None, stores: Stores::new(home.path()), home, with_vectors }
     }
 
     /// With connections and caches of its own, as another process has.
     pub fn other(&self, scope: &str) -> Client {
-        let (store, shelf) = (self.store.clone(), Shelf { scope: scope.into(), ..self.shelf.clone() });
-        Client { store, shelf, project: None, stores: Stores::new(self.home.path()), home: self.home.clone(), ..*self }
+        let (store, partition) = (self.store.clone(), Partition { scope: scope.into(), ..self.partition.clone() });
+        Client {
+            store,
+            partition,
+            project: None,
+            stores: Stores::new(self.home.path()),
+            home: self.home.clone(),
+            ..*self
+        }
     }
 
     pub fn in_project(&self, name: &str) -> Client {
-        Client { project: Some(name.into()), ..self.other(&self.shelf.scope) }
+        Client { project: Some(name.into()), ..self.other(&self.partition.scope) }
     }
 
     pub async fn perform(&self, operation: StoreOperation, call_id: &str) -> Result<StoreReply, FlowError> {
-        let call = StoreCall::new(self.store.clone(), self.shelf.clone(), operation);
+        let call = StoreCall::new(self.store.clone(), self.partition.clone(), operation);
         let call = StoreCall { project: self.project.clone(), ..call };
         self.stores.perform(&call, call_id, &|secret: &Secret| Ok(secret.to_string())).await
     }

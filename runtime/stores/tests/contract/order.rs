@@ -1,4 +1,4 @@
-//! Writers that share a shelf.
+//! Writers that share a partition.
 
 use std::cell::Cell;
 

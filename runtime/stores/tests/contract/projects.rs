@@ -1,4 +1,4 @@
-//! The shelves of projects, over the one that has none.
+//! The partitions of projects, over the one that has none.
 
 use flow_protocol::{Entry, Read, Select, StoreOperation, Write};
 

@@ -68,11 +68,11 @@ pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, name: &str, input: Fields<
 }
 
 pub(super) async fn recall(cx: &Cx, memory: &Memory<'_>) -> Res<Recalled> {
-    let mut keys = indexmap::IndexSet::from([memory.shelf.scope.clone()]);
+    let mut keys = indexmap::IndexSet::from([memory.partition.scope.clone()]);
     keys.extend(memory.fields().strings("contextKeys").unwrap_or_default());
     let each = keys.iter().enumerate().map(async |(index, key)| {
         let mut session = memory.clone();
-        session.shelf.scope.clone_from(key);
+        session.partition.scope.clone_from(key);
         load(&cx.child("session", index), &session).await
     });
     let mut sessions = try_join_all(each).await?.into_iter();
