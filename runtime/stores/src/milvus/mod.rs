@@ -22,7 +22,7 @@ const TEXT_BYTES: usize = 65_535;
 /// Rows in one request or one answer.
 const BATCH: usize = 500;
 const PAGE: usize = 8192;
-const LABEL_PROPERTY: &str = "flow.info";
+const LABEL_PROPERTY: &str = "flow.label";
 const LOADED: i32 = 3;
 
 /// Kept as a collection's property.
