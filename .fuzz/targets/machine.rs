@@ -60,7 +60,7 @@ fn answer(call: &Call) -> Option<Answer> {
         })),
         Call::Http(_) => Answer::Http(HttpReply { status: 200, text: "{}".into(), ..HttpReply::default() }),
         Call::ReadText(_) => Answer::Text("text".into()),
-        Call::WriteText { .. } => Answer::File(file()),
+        Call::WriteText(_) => Answer::File(file()),
         _ => return None,
     })
 }

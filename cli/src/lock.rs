@@ -8,7 +8,7 @@ use flow_compiler::{Code, Compiler, Lock, LockError, beside};
 use flow_effects::{Context, Effects};
 use flow_ir::{Expr, Key, LockedTool, Program, Value};
 use flow_machine::{Evaluator, mcp_server};
-use flow_protocol::{Answer, Call, McpServer};
+use flow_protocol::{ListTools, McpServer};
 
 use crate::exit::{self, Done, Stop};
 use crate::{diagnostics, home, sources, words};
@@ -127,14 +127,13 @@ async fn list_tools(servers: BTreeMap<Key, McpServer>) -> Result<Vec<(Key, Arc<[
     let mut listed = Vec::new();
     let mut outcome = Ok(());
     for (key, server) in servers {
-        match effects.perform(&Call::ListTools(server), &Context::new("lock")).await {
-            Ok(Answer::Tools(mut tools)) => {
+        match effects.call(ListTools(server), &Context::new("lock")).await {
+            Ok(mut tools) => {
                 tools.sort_by(|a, b| a.name.cmp(&b.name));
                 // Each run asks the server for the mark, and a lock without it stays as it was written.
                 tools.iter_mut().for_each(|tool| tool.marked_destructive = false);
                 listed.push((key, tools.into()));
             }
-            Ok(_) => {}
             Err(mut error) => {
                 error.message = format!("`{key}`: {}", error.message);
                 outcome = Err(Stop::Error(error));

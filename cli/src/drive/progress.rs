@@ -6,9 +6,9 @@ use std::sync::Arc;
 use console::{Term, style, truncate_str};
 use flow_effects::Progress as CallProgress;
 use flow_engine::{Update, unix_ms};
-use flow_machine::{Event, EventKind, INGEST_EVENT, WARNING_EVENT};
+use flow_ir::Value;
+use flow_machine::{Event, EventKind, ToolUse};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
-use serde_json::Value as Json;
 
 use crate::exit::note;
 use crate::words::{self, excerpt};
@@ -61,10 +61,10 @@ impl Progress {
 
     pub fn update(&mut self, update: &Update) {
         match update {
-            Update::Event(Event { node, kind: EventKind::Other { name, fields }, .. }) if name == WARNING_EVENT => {
+            Update::Event(Event { node, kind: EventKind::Warning(message), .. }) => {
                 let warning = style("warning:").for_stderr().yellow().bold();
                 let place = if node.is_empty() { String::new() } else { format!("in `{}`: ", excerpt(node, 200)) };
-                self.say(format!("{warning} {place}{}", brief(&fields["message"], 2000)));
+                self.say(format!("{warning} {place}{}", excerpt(message, 2000)));
             }
             Update::Progress(_, CallProgress::Download { file, .. }) if self.live.is_none() => {
                 if self.downloading.replace(file.clone()).as_ref() != Some(file) {
@@ -80,6 +80,10 @@ impl Progress {
 
     fn event(&mut self, event: &Event) {
         let node = excerpt(&event.node, 200);
+        let tool = |call: &ToolUse, text: String| format!("{node}  {} {text}", excerpt(&call.name, 80));
+        if let Some(running) = self.running.get_mut(&event.node) {
+            running.activity.clear();
+        }
         let (mark, text) = match &event.kind {
             EventKind::Started { kind, .. } => {
                 let running =
@@ -97,30 +101,23 @@ impl Progress {
             }
             EventKind::Skipped => (style("-").dim(), dim(format!("{node}  skipped"))),
             EventKind::Cancelled => (style("-").dim(), dim(format!("{node}  cancelled"))),
-            EventKind::Other { name, fields } if name == INGEST_EVENT => {
-                self.running.entry(event.node.clone()).and_modify(|running| running.activity = ingestion(fields));
+            EventKind::Ingesting { source, percent, passages } => {
+                let activity =
+                    format!("{} {percent}%  {passages} passages  {}", bar((*percent).into(), 100), excerpt(source, 80));
+                self.running.entry(event.node.clone()).and_modify(|running| running.activity = activity);
                 return;
             }
-            EventKind::Other { name, fields } => {
-                self.running.entry(event.node.clone()).and_modify(|running| running.activity.clear());
-                let (tool, error) = (brief(&fields["name"], 80), &fields["error"]);
-                match &**name {
-                    "agent.tool_call_started" => {
-                        (style("→").cyan(), format!("{node}  {tool} {}", dim(brief(&fields["arguments"], 100))))
-                    }
-                    "agent.tool_call_completed" if error.is_null() => {
-                        (style("←").cyan(), format!("{node}  {tool} {}", dim(brief(&fields["result"], 100))))
-                    }
-                    "agent.tool_call_completed" => (style("←").red(), format!("{node}  {tool} {}", brief(error, 200))),
-                    "node.retrying" => {
-                        let wait_ms = fields["waitMs"].as_u64().unwrap_or_default();
-                        (style("↻").yellow(), retrying(&node, wait_ms, &brief(&error["message"], 200)))
-                    }
-                    _ => return,
-                }
+            EventKind::ToolCallStarted(call) => (style("→").cyan(), tool(call, dim(brief(&call.arguments)))),
+            EventKind::ToolCallCompleted { call, result, error, .. } => match error {
+                None => (style("←").cyan(), tool(call, dim(brief(result)))),
+                Some(error) => (style("←").red(), tool(call, excerpt(error, 200))),
+            },
+            EventKind::Retrying { wait_ms, error, .. } => {
+                (style("↻").yellow(), retrying(&node, *wait_ms, &excerpt(&error.message, 200)))
             }
+            _ => return,
         };
-        if !matches!(event.kind, EventKind::Other { .. }) {
+        if event.kind.ends_node() {
             self.running.remove(&event.node);
         }
         let indexes = event.node.split('[').skip(1).filter_map(|rest| rest.split(']').next()?.parse::<usize>().ok());
@@ -215,8 +212,8 @@ fn dim(text: String) -> String {
     style(text).for_stderr().dim().to_string()
 }
 
-fn brief(value: &Json, characters: usize) -> String {
-    value.as_str().map_or_else(|| excerpt(&value.to_string(), characters), |text| excerpt(text, characters))
+fn brief(value: &Value) -> String {
+    value.as_str().map_or_else(|| excerpt(&value.to_json().to_string(), 100), |text| excerpt(text, 100))
 }
 
 fn retrying(node: &str, wait_ms: u64, reason: &str) -> String {
@@ -226,11 +223,6 @@ fn retrying(node: &str, wait_ms: u64, reason: &str) -> String {
 fn download(file: &str, done: u64, total: Option<u64>) -> String {
     let Some(total) = total else { return format!("{file}  {}", HumanBytes(done)) };
     format!("{} {} of {}  {file}", bar(done, total), HumanBytes(done), HumanBytes(total))
-}
-
-fn ingestion(fields: &Json) -> String {
-    let percent = fields["percent"].as_u64().unwrap_or_default();
-    format!("{} {percent}%  {} passages  {}", bar(percent, 100), fields["passages"], brief(&fields["source"], 80))
 }
 
 fn bar(done: u64, total: u64) -> String {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use flow_effects::{Context, Effects};
 use flow_ir::Secret;
-use flow_protocol::{Answer, Call, FlowError, Found, Partition, Read, Store, StoreCall, StoreOperation, StoreReply};
+use flow_protocol::{FlowError, Found, Partition, Read, Store, StoreCall, StoreOperation, StoreReply};
 use percent_encoding::percent_decode_str;
 
 use crate::exit::Stop;
@@ -75,10 +75,7 @@ impl Location {
 impl OpenStore {
     pub async fn perform(&self, partition: &Partition, operation: StoreOperation) -> Result<StoreReply, FlowError> {
         let call = StoreCall::new(self.store.clone(), partition.clone(), operation);
-        match self.effects.perform(&Call::Store(Box::new(call)), &Context::new("flow memory")).await? {
-            Answer::Store(reply) => Ok(reply),
-            _ => Err(FlowError::internal("the store gave another call's answer")),
-        }
+        self.effects.call(call, &Context::new("flow memory")).await
     }
 
     pub async fn read(&self, partition: &Partition, read: Read) -> Result<Vec<Found>, FlowError> {

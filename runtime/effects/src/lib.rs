@@ -16,7 +16,7 @@ mod split;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use flow_protocol::{Answer, Call, FlowError, ModelCall};
+use flow_protocol::{Answer, Call, Effect, FlowError, ModelCall};
 
 pub use context::{Context, Progress};
 pub use files::FileStore;
@@ -75,6 +75,11 @@ impl Effects {
         self.0.vault.value_of(name).map(drop)
     }
 
+    /// As [`Effects::perform`], for a call whose sort is known.
+    pub async fn call<E: Effect>(&self, effect: E, context: &Context) -> Result<E::Reply, FlowError> {
+        E::reply(self.perform(&effect.into_call(), context).await?)
+    }
+
     /// Makes a call. Dropping the future cancels it.
     pub async fn perform(&self, call: &Call, context: &Context) -> Result<Answer, FlowError> {
         let scope = &self.scope(context);
@@ -97,9 +102,9 @@ impl Effects {
                 let (files, call) = (self.files().clone(), call.clone());
                 blocking(move || files.read_text(&call.file, call.encoding.as_deref())).await.map(Answer::Text)
             }
-            Call::WriteText { name, text } => {
-                let (files, name, text) = (self.files().clone(), name.clone(), text.clone());
-                blocking(move || files.put(&name, text.as_bytes())).await.map(Answer::File)
+            Call::WriteText(call) => {
+                let (files, call) = (self.files().clone(), call.clone());
+                blocking(move || files.put(&call.name, call.text.as_bytes())).await.map(Answer::File)
             }
         };
         answer.map_err(|error| scope.secrets.scrub_error(error))

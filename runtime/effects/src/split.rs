@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flow_documents::{FILE_LIMIT, Options, Splitter, TableOptions, Unreadable};
-use flow_protocol::{DocumentCall, DocumentReply, FlowError, SplitCall, SplitReply, TextFile};
+use flow_protocol::{DocumentCall, DocumentReply, FlowError, SplitCall, SplitReply, TableCall, TextFile};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Scope, blocking, model};
@@ -39,14 +39,15 @@ pub(crate) async fn perform(scope: &Scope<'_>, call: &SplitCall) -> Result<Split
 pub(crate) async fn document(scope: &Scope<'_>, call: &DocumentCall) -> Result<DocumentReply, FlowError> {
     let (files, call) = (scope.shared.files.clone(), call.clone());
     cancellable(move |options| {
-        let (DocumentCall::Text(TextFile { file, encoding }) | DocumentCall::Table { file, encoding, .. }) = &call;
+        let (DocumentCall::Text(TextFile { file, encoding }) | DocumentCall::Table(TableCall { file, encoding, .. })) =
+            &call;
         let encoding = encoding.as_deref();
         let refused = |reason: Unreadable| FlowError::validation(format!("Cannot read {}: {reason}", file.name));
         if file.size > FILE_LIMIT as u64 {
             return Err(refused(Unreadable::TooLarge));
         }
         let bytes = files.read(file)?;
-        let DocumentCall::Table { sheet, header_row, separator, .. } = &call else {
+        let DocumentCall::Table(TableCall { sheet, header_row, separator, .. }) = &call else {
             let text = flow_documents::read_text(&file.name, &bytes, &Options { encoding, ..options });
             return text.map(DocumentReply::Text).map_err(refused);
         };

@@ -1,7 +1,7 @@
 //! The file store.
 
 use flow_ir::FileRef;
-use flow_protocol::{Answer, Call, ErrorType, FlowError};
+use flow_protocol::{Answer, Call, ErrorType, FlowError, WriteText};
 
 use crate::support::*;
 
@@ -18,7 +18,7 @@ fn making_effects_touches_nothing() {
 #[tokio::test]
 async fn written_text_is_stored_by_its_hash_under_its_name() {
     let world = World::new();
-    let written = world.perform(Call::WriteText { name: "résumé.md".into(), text: "abc".into() }).await;
+    let written = world.perform(Call::WriteText(WriteText { name: "résumé.md".into(), text: "abc".into() })).await;
     let Ok(Answer::File(file)) = written else { panic!("{written:?}") };
     assert_eq!(file.id, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
     assert_eq!((file.media_type.as_str(), file.size), ("text/markdown", 3));

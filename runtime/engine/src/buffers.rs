@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use flow_effects::{Context, Effects};
 use flow_ir::Expr;
 use flow_machine::{Command, Machine, Request, Res, Start};
-use flow_protocol::{Answer, Call, FlowError, Partition, Select, Store, StoreCall, StoreOperation, StoreReply, Write};
+use flow_protocol::{Call, FlowError, Partition, Select, Store, StoreCall, StoreOperation, StoreReply, Write};
 use rusqlite::Connection;
 
 use crate::journal::{Stored, runs};
@@ -95,9 +95,5 @@ impl RunBuffers {
 }
 
 async fn perform(effects: &Effects, store: &Store, partition: Partition, operation: StoreOperation) -> Res<StoreReply> {
-    let call = Call::Store(Box::new(StoreCall::new(store.clone(), partition, operation)));
-    match effects.perform(&call, &Context::new("flow prune")).await? {
-        Answer::Store(reply) => Ok(reply),
-        _ => Err(FlowError::internal("the store gave another call's answer")),
-    }
+    effects.call(StoreCall::new(store.clone(), shelf, operation), &Context::new("flow prune")).await
 }

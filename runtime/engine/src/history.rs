@@ -194,14 +194,10 @@ impl Tree {
             EventKind::Completed { .. } => (self.at(&node, clock.unix_ms), StepState::Succeeded),
             EventKind::Failed { .. } => (self.at(&node, clock.unix_ms), StepState::Failed),
             EventKind::Cancelled => (self.at(&node, clock.unix_ms), StepState::Cancelled),
-            EventKind::Other { name, fields } => match &**name {
-                "agent.tool_call_started" => (self.at(&scope, clock.unix_ms), StepState::Unfinished),
-                "agent.tool_call_completed" if fields["error"].is_null() => {
-                    (self.at(&scope, clock.unix_ms), StepState::Succeeded)
-                }
-                "agent.tool_call_completed" => (self.at(&scope, clock.unix_ms), StepState::Failed),
-                _ => return,
-            },
+            EventKind::ToolCallStarted(_) => (self.at(&scope, clock.unix_ms), StepState::Unfinished),
+            EventKind::ToolCallCompleted { error: None, .. } => (self.at(&scope, clock.unix_ms), StepState::Succeeded),
+            EventKind::ToolCallCompleted { .. } => (self.at(&scope, clock.unix_ms), StepState::Failed),
+            _ => return,
         };
         let step = &mut self.steps[index];
         step.state = Some(state);
@@ -209,13 +205,9 @@ impl Tree {
             EventKind::Started { kind, input } => (step.kind, step.input) = (kind.to_string(), Value::Record(input)),
             EventKind::Completed { result, port, .. } => (step.result, step.port) = (result, port),
             EventKind::Failed { error, .. } => step.error = error.to_json(),
-            EventKind::Other { fields, .. } if state == StepState::Unfinished => {
-                (step.kind, step.input) = ("tool".to_owned(), Value::from_json(&fields["arguments"]));
-            }
-            EventKind::Other { mut fields, .. } => {
-                (step.result, step.error) = (Value::from_json(&fields["result"]), fields["error"].take());
-            }
-            EventKind::Skipped | EventKind::Cancelled => {}
+            EventKind::ToolCallStarted(call) => (step.kind, step.input) = ("tool".to_owned(), call.arguments),
+            EventKind::ToolCallCompleted { result, error, .. } => (step.result, step.error) = (result, json!(error)),
+            _ => {}
         }
         if !matches!(state, StepState::Unfinished | StepState::Skipped) {
             self.ended(index, clock.unix_ms);

@@ -49,7 +49,7 @@ impl<'a> Blame<'a> {
         let unusable = !no_fault_of_a_reply && failed_here;
         let to_blame = match outcome {
             // A job that is over is submitted anew.
-            _ if failed_here && error.details.as_ref().is_some_and(|details| details["jobId"].is_string()) => true,
+            _ if failed_here && error.is_of_ended_job() => true,
             // Each attempt, and the waits between them.
             _ if *call_failed => (is_failure(outcome) || *outcome == Outcome::Elapsed) && scope_of(key) == *scope,
             Outcome::Elapsed => error.error_type == ErrorType::ApprovalTimeout && blamed.is_empty(),

@@ -118,8 +118,8 @@ impl Events {
         for event in self.take() {
             match event.kind {
                 EventKind::Started { .. } => drop(running.insert(event.node.clone(), event)),
-                EventKind::Other { .. } => {}
-                _ => drop(running.remove(&event.node)),
+                _ if event.kind.ends_node() => drop(running.remove(&event.node)),
+                _ => {}
             }
         }
     }

@@ -90,7 +90,7 @@ impl Outcome {
     pub(crate) fn into_error(self) -> FlowError {
         match self {
             Outcome::Failed(error) => error,
-            _ => FlowError::internal("the host gave an outcome that does not fit the command"),
+            _ => FlowError::wrong_outcome(),
         }
     }
 }

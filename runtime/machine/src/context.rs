@@ -5,8 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use flow_ir::{Port, Program, Record, Target, Value, format_duration};
-use flow_protocol::{Answer, Call, ErrorType, FlowError, Retry};
-use serde_json::{Value as Json, json};
+use flow_protocol::{Answer, Call, Effect, ErrorType, FlowError, Retry};
+use futures::FutureExt;
+use serde_json::Value as Json;
 
 use crate::agent::Policy;
 use crate::run::{Pending, Run};
@@ -19,6 +20,13 @@ pub struct Cx {
     pub(crate) scope: Rc<Scope>,
     pub(crate) attempts: Rc<Attempts>,
     policy: Option<Rc<Policy>>,
+    warnings: Option<Rc<Warnings>>,
+}
+
+/// The distinct warnings from inside one agent.
+struct Warnings {
+    outer: Option<Rc<Warnings>>,
+    messages: RefCell<Vec<String>>,
 }
 
 /// What the attempts of one node share.
@@ -31,7 +39,7 @@ pub(crate) struct Attempts {
 
 impl Cx {
     pub(crate) fn root(run: Run) -> Cx {
-        Cx { run: Rc::new(run), scope: Rc::new(Scope::root()), attempts: Rc::default(), policy: None }
+        Cx { run: Rc::new(run), scope: Rc::new(Scope::root()), attempts: Rc::default(), policy: None, warnings: None }
     }
 
     pub(crate) fn at(&self, scope: Scope) -> Cx {
@@ -91,7 +99,12 @@ impl Cx {
     }
 
     /// Makes a call. That of a model is checked against the budgets before, and charged to them after.
-    pub async fn call(&self, call: Call) -> Res<Answer> {
+    pub fn call<E: Effect>(&self, effect: E) -> impl Future<Output = Res<E::Reply>> {
+        // Not `async`, so that the future holds the boxed call and has no room for the unboxed one.
+        self.perform(effect.into_call()).map(|answer| E::reply(answer?))
+    }
+
+    async fn perform(&self, call: Call) -> Res<Answer> {
         let model = call.model().cloned();
         if let Some(model) = &model {
             self.admit(model)?;
@@ -132,19 +145,10 @@ impl Cx {
         // The question is in its id, so that an answer can never reach another that was asked in the same place.
         let id = short_hash(&format!("{key}\n{details}\n{message}"), 6);
         let question = Question { id: id.clone(), message, details, deadline_unix_ms };
-        self.emit("approval.requested", || {
-            json!({
-                "request": question.id,
-                "message": question.message,
-                "details": question.details,
-                "deadlineUnixMs": deadline_unix_ms,
-            })
-        });
+        self.emit(|| EventKind::ApprovalRequested(question.clone()));
         match Pending::issue(self, key, Request::Approval(question)).await {
             Outcome::Decided(decision) => {
-                self.emit("approval.decided", || {
-                    json!({ "request": id, "approved": decision.approved, "by": decision.by, "comment": decision.comment })
-                });
+                self.emit(|| EventKind::ApprovalDecided { request: id, decision: decision.clone() });
                 Ok(decision)
             }
             Outcome::Elapsed => {
@@ -176,7 +180,7 @@ impl Cx {
         let backoff_ms = retry.backoff_ms.saturating_mul(2u64.saturating_pow(failures));
         let wait_ms = backoff_ms.max(error.retry_after_ms.unwrap_or_default());
         let attempt = failures + 2;
-        self.emit("node.retrying", || json!({ "attempt": attempt, "waitMs": wait_ms, "error": error.to_json() }));
+        self.emit(|| EventKind::Retrying { attempt, wait_ms, error });
         self.sleep(wait_ms).await?;
         Ok(attempt)
     }
@@ -186,13 +190,34 @@ impl Cx {
         self.attempts.work_so_far.replace(Some(Box::new(describe)));
     }
 
-    /// Sends an event. `fields` gives an object, and is called only if someone watches.
-    pub fn emit(&self, name: &str, fields: impl FnOnce() -> Json) {
-        self.tell(name == crate::WARNING_EVENT, || EventKind::Other { name: name.to_owned(), fields: fields() });
+    /// Sends an event. `kind` is called only if someone watches.
+    pub fn emit(&self, kind: impl FnOnce() -> EventKind) {
+        self.tell(false, kind);
     }
 
-    pub(crate) fn report(&self, kind: impl FnOnce() -> EventKind) {
-        self.tell(false, kind);
+    /// Warns the host, and adds to the `warnings` of each agent around.
+    pub fn warn(&self, message: &str) {
+        self.warn_host(message);
+        for level in std::iter::successors(self.warnings.as_deref(), |level| level.outer.as_deref()) {
+            let mut messages = level.messages.borrow_mut();
+            if !messages.iter().any(|earlier| earlier == message) {
+                messages.push(message.to_owned());
+            }
+        }
+    }
+
+    /// Sends the event alone. It is made even for a host that wants no other events.
+    pub fn warn_host(&self, message: &str) {
+        self.tell(true, || EventKind::Warning(message.to_owned()));
+    }
+
+    /// A context that keeps the warnings from inside it for [`Cx::take_warnings`].
+    pub fn collecting_warnings(self) -> Cx {
+        Cx { warnings: Some(Rc::new(Warnings { outer: self.warnings, messages: RefCell::default() })), ..self }
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.warnings.as_ref().map(|warnings| warnings.messages.take()).unwrap_or_default()
     }
 
     fn tell(&self, is_warning: bool, kind: impl FnOnce() -> EventKind) {

@@ -28,7 +28,7 @@ pub use agent::mcp_server;
 pub use arguments::read_arguments;
 pub use command::{Changes, Clock, Command, Decision, Outcome, Question, Request};
 pub use context::Cx;
-pub use event::{Event, EventKind, INGEST_EVENT, Mocks, Observer, WARNING_EVENT};
+pub use event::{Event, EventKind, Mocks, Observer, ToolUse, event_json};
 pub use flow_eval::{
     Evaluator, ITEM_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH, Mismatch, Reader, Res, check_json_size,
     parse_json, render, validate,

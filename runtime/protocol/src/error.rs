@@ -70,6 +70,11 @@ impl FlowError {
         FlowError::new(ErrorType::Internal, message)
     }
 
+    /// For a command that was given another sort of outcome than it takes.
+    pub fn wrong_outcome() -> FlowError {
+        FlowError::internal("the host gave an outcome that does not fit the command")
+    }
+
     pub fn with_details(self, details: Json) -> FlowError {
         FlowError { details: Some(Box::new(details)), ..self }
     }

@@ -2,7 +2,7 @@
 
 use flow_ir::FileRef;
 
-use crate::{Answer, Audio, Call, DocumentCall, HttpBody, MediaOutput, MediaTask, TextFile, Transcription};
+use crate::{Answer, Audio, Call, DocumentCall, HttpBody, MediaOutput, MediaTask, TableCall, TextFile, Transcription};
 
 impl Call {
     /// Every file that the call reads.
@@ -16,7 +16,7 @@ impl Call {
             Call::ReadText(TextFile { file, .. }) => vec![file],
             Call::Split(call) => vec![&call.file],
             Call::Document(call) => match &**call {
-                DocumentCall::Text(TextFile { file, .. }) | DocumentCall::Table { file, .. } => vec![file],
+                DocumentCall::Text(TextFile { file, .. }) | DocumentCall::Table(TableCall { file, .. }) => vec![file],
             },
             Call::Media(call) => match &call.task {
                 MediaTask::Transcribe(Transcription { audio: Audio::File(file), .. }) => vec![file],
@@ -25,7 +25,7 @@ impl Call {
             Call::Embed(_)
             | Call::ListTools(_)
             | Call::CallTool(_)
-            | Call::WriteText { .. }
+            | Call::WriteText(_)
             | Call::Store(_)
             | Call::Browser(_) => Vec::new(),
         }

@@ -4,6 +4,7 @@
 
 mod browser;
 mod charge;
+mod effect;
 mod error;
 mod estimate;
 mod files;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use browser::{BrowserAction, BrowserCall, BrowserReply, BrowserStep};
 pub use charge::{Charge, Price};
+pub use effect::{Effect, ListTools, ReadDocument, ReadText, WriteText};
 pub use error::{ErrorType, FlowError};
 pub use estimate::{AUDIO_BYTES_A_SECOND, MEDIA_TOKENS, estimate_tokens};
 pub use http::{HttpBody, HttpCall, HttpReply};
@@ -36,7 +38,7 @@ pub use model::{
 };
 pub use networks::{PRIVATE_NETWORKS, is_private};
 pub use quote::quoted;
-pub use split::{Chunk, DocumentCall, DocumentReply, SplitCall, SplitReply, Table, TextFile};
+pub use split::{Chunk, DocumentCall, DocumentReply, SplitCall, SplitReply, Table, TableCall, TextFile};
 pub use store::{
     Decay, Entry, Found, Partition, Read, Search, Select, Store, StoreCall, StoreOperation, StoreReply, Write,
 };
@@ -51,7 +53,7 @@ pub enum Call {
     ListTools(McpServer),
     CallTool(Box<McpCall>),
     ReadText(TextFile),
-    WriteText { name: String, text: String },
+    WriteText(WriteText),
     Store(Box<StoreCall>),
     Split(Box<SplitCall>),
     Document(Box<DocumentCall>),
@@ -59,7 +61,7 @@ pub enum Call {
     Browser(Box<BrowserCall>),
 }
 
-/// The answer to the [`Call`] in the same position.
+/// What came of a [`Call`]. [`Effect`] says which answer each call takes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Answer {

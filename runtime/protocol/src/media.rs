@@ -127,6 +127,24 @@ pub struct Segment {
     pub text: String,
 }
 
+/// The `details` of the error of a job that ended with no images.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct EndedJob {
+    job_id: String,
+}
+
+impl FlowError {
+    /// Marks the error, so that a resume submits a new job instead of polling this one.
+    pub fn of_ended_job(self, job: &Job) -> FlowError {
+        self.with_details(serde_json::json!(EndedJob { job_id: job.id.clone() }))
+    }
+
+    pub fn is_of_ended_job(&self) -> bool {
+        self.details.as_deref().is_some_and(|details| details.is_object() && EndedJob::deserialize(details).is_ok())
+    }
+}
+
 impl MediaReply {
     /// `tokens` are those that the provider counted, if it counts any.
     pub fn new(output: MediaOutput, task: &MediaTask, tokens: Usage) -> MediaReply {

@@ -55,18 +55,22 @@ pub struct Chunk {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub enum DocumentCall {
     Text(TextFile),
-    /// What is left out is worked out from the file.
-    Table {
-        file: FileRef,
-        sheet: Option<String>,
-        header_row: Option<u32>,
-        separator: Option<String>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        encoding: Option<String>,
-    },
+    Table(TableCall),
+}
+
+/// What is left out is worked out from the file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TableCall {
+    pub file: FileRef,
+    pub sheet: Option<String>,
+    pub header_row: Option<u32>,
+    pub separator: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

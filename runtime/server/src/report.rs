@@ -3,7 +3,7 @@
 use flow_effects::Progress;
 use flow_engine::{Approval, History, Step, Summary, Verdict, unix_ms};
 use flow_ir::with_stack;
-use flow_machine::{Clock, Event, EventKind};
+use flow_machine::event_json;
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
@@ -84,6 +84,5 @@ pub fn progress(run: &str, node: &str, scope: &str, progress: &Progress) -> Opti
         Progress::Fallback { model, error } => ("model.fallback", json!({ "model": model, "error": error.to_json() })),
         Progress::Download { .. } => return None,
     };
-    let (clock, kind) = (Clock { unix_ms: unix_ms(), running_ms: 0 }, EventKind::Other { name: name.into(), fields });
-    Some(Event { node: node.into(), scope: scope.into(), clock, kind }.to_json(run))
+    Some(event_json(name, run, node, scope, unix_ms(), fields))
 }

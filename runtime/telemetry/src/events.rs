@@ -1,17 +1,13 @@
 //! What each of the machine's events does to the spans.
 
 use flow_ir::{Record, Value};
-use flow_machine::{Event, EventKind, Spend, WARNING_EVENT};
+use flow_machine::{Event, EventKind, Spend, ToolUse};
 use opentelemetry::trace::{self, SpanKind};
-use serde_json::Value as Json;
 
 use crate::content::cut;
 use crate::span::{Span, time};
 use crate::tree::{Open, Role, Tree};
 
-/// These become events of the span that they happen in.
-const NOTED: [&str; 5] =
-    ["node.retrying", "node.repairing", WARNING_EVENT, "agent.violation", "agent.tool_iteration_limit"];
 const MAX_EVENTS: usize = 128;
 const MAX_ID_BYTES: usize = 200;
 
@@ -38,30 +34,27 @@ pub(crate) fn note(tree: &mut Tree, event: &Event) {
             set_spend(open, *spend);
         }),
         EventKind::Cancelled => tree.close(node, unix_ms, |open| open.span.cancel()),
-        EventKind::Skipped => {}
-        EventKind::Other { name, fields } => {
-            let content = |field: &str| capture.map_or(Value::Null, |_| Value::from_json(&fields[field]));
-            match name.as_str() {
-                "agent.tool_call_started" => {
-                    let (mut span, role) = tool(fields);
-                    span.set("flow.path", scope.clone());
-                    let arguments = ("gen_ai.tool.call.arguments", content("arguments"));
-                    tree.open(scope, unix_ms, Open::new(span, role, arguments));
-                }
-                "agent.tool_call_completed" => tree.close(scope, unix_ms, |open| match fields["error"].as_str() {
-                    Some(message) => open.span.fail_as("tool_error", message, capture),
-                    None => open.content.push(("gen_ai.tool.call.result", content("result"))),
-                }),
-                name if NOTED.contains(&name) => {
-                    if let Some(open) = tree.around(scope).filter(|open| open.span.events.len() < MAX_EVENTS) {
-                        let details = capture.map(|capture| capture.text("flow.details", &fields.to_string()));
-                        let details = details.into_iter().collect();
-                        open.span.events.push(trace::Event::new(name.to_owned(), time(unix_ms), details, 0));
-                    }
-                }
-                _ => {}
+        EventKind::ToolCallStarted(call) => {
+            let (mut span, role) = tool(call);
+            span.set("flow.path", scope.clone());
+            tree.open(scope, unix_ms, Open::new(span, role, ("gen_ai.tool.call.arguments", call.arguments.clone())));
+        }
+        EventKind::ToolCallCompleted { result, error, .. } => tree.close(scope, unix_ms, |open| match error {
+            Some(message) => open.span.fail_as("tool_error", message, capture),
+            None => open.content.push(("gen_ai.tool.call.result", result.clone())),
+        }),
+        // These become events of the span that they happen in.
+        EventKind::Retrying { .. }
+        | EventKind::Repairing { .. }
+        | EventKind::Warning(_)
+        | EventKind::Violation { .. }
+        | EventKind::LimitReached { .. } => {
+            if let Some(open) = tree.around(scope).filter(|open| open.span.events.len() < MAX_EVENTS) {
+                let details = capture.map(|capture| capture.text("flow.details", &kind.fields().to_string()));
+                open.span.events.push(trace::Event::new(event.name(), time(unix_ms), Vec::from_iter(details), 0));
             }
         }
+        _ => {}
     }
 }
 
@@ -81,12 +74,11 @@ fn agent(node: &str, input: &Record) -> Span {
     span
 }
 
-fn tool(fields: &Json) -> (Span, Role) {
-    let name = fields["name"].as_str().unwrap_or_default();
+fn tool(ToolUse { name, id, .. }: &ToolUse) -> (Span, Role) {
     let mut span = Span::of("execute_tool", "gen_ai.tool.name", name, SpanKind::Internal);
     span.set("gen_ai.tool.type", "function");
-    span.set_some("gen_ai.tool.call.id", fields["id"].as_str().map(|id| cut(id, MAX_ID_BYTES).to_owned()));
-    (span, Role::Tool(name.to_owned()))
+    span.set("gen_ai.tool.call.id", cut(id, MAX_ID_BYTES).to_owned());
+    (span, Role::Tool(name.clone()))
 }
 
 fn set_spend(open: &mut Open, spend: Spend) {

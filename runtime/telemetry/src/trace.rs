@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use flow_ir::{Name, Value, key_name};
-use flow_machine::{Clock, Event, Machine, Observer, Outcome, Start, WARNING_EVENT};
+use flow_machine::{Clock, Event, Machine, Observer, Outcome, Start};
 use opentelemetry::Context;
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{SpanContext, SpanId, SpanKind, TraceContextExt, TraceFlags, TraceId, TraceState};
@@ -184,7 +184,7 @@ struct Both {
 impl Observer for Both {
     fn event(&self, event: Event) {
         events::note(&mut self.state.borrow_mut().tree, &event);
-        if let Some(host) = self.host.as_ref().filter(|host| host.wants_all() || event.name() == WARNING_EVENT) {
+        if let Some(host) = self.host.as_ref().filter(|host| host.wants_all() || event.is_warning()) {
             host.event(event);
         }
     }

@@ -119,7 +119,7 @@ impl Host<'_> {
             Call::Media(call) => &call.model,
             Call::Browser(_) => return source.answer(command, call, trace),
             Call::Document(_) => return Ok(self.world.perform(call, "")),
-            Call::ReadText(_) | Call::WriteText { .. } => return Ok(self.world.perform(call, "")),
+            Call::ReadText(_) | Call::WriteText(_) => return Ok(self.world.perform(call, "")),
             // A local model's tokenizer would have to be downloaded.
             Call::Split(call) => {
                 let call = SplitCall { counted_by: None, ..*call.clone() };

@@ -91,7 +91,7 @@ impl Observer for Trace {
                 self.reach(&node, Some(port.clone().map_or(Port::Success, Port::Case)))
             }
             EventKind::Failed { .. } => self.reach(&node, Some(Port::Error)),
-            EventKind::Skipped | EventKind::Cancelled | EventKind::Other { .. } => return,
+            _ => return,
         }
         if !node.contains('.') {
             self.endings.borrow_mut().insert(node, kind);

@@ -33,7 +33,7 @@ fn what_the_checker_accepts_runs_under_any_outcome_and_order() {
             *met.entry(if result.is_ok() { "output" } else { "failure" }.to_owned()).or_default() += 1;
             // A node's failure may be handled, so each is looked at, and not only the run's.
             let failures = events.take().into_iter().filter_map(|event| {
-                *met.entry(event.name().to_owned()).or_default() += 1;
+                *met.entry(event.name().into_owned()).or_default() += 1;
                 if let EventKind::Failed { error, .. } = event.kind { Some(error) } else { None }
             });
             for error in failures.chain(result.err()).collect::<Vec<_>>() {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use flow_ir::{FileRef, Value};
 use flow_protocol::{ErrorType, FinishReason, FlowError, Message, Role, ToolCall};
 use flow_reply::{Reader, parse_arguments_in};
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::Policy;
 use super::tool::{Caller, Output, Tool};
 use super::web::Browser;
 use super::work::json_value;
 use crate::model::{beginning_for, user};
-use crate::{Cx, Res};
+use crate::{Cx, EventKind, Res, ToolUse};
 
 /// The most calls that one round runs. The compiler's worst case counts on it.
 const MAX_CALLS_IN_ROUND: usize = 64;
@@ -64,8 +64,13 @@ impl Round<'_> {
         let tool = self.tools.iter().find(|tool| tool.subject.name == call.name);
         let given = parse_arguments_in(cx.program().edition, &call.arguments);
         let arguments = given.as_ref().map_or_else(|_| Value::string(call.arguments.as_str()), json_value);
-        let event = || json!({ "iteration": self.iteration, "id": call.id, "name": call.name, "arguments": arguments.to_json() });
-        cx.emit("agent.tool_call_started", event);
+        let asked = || ToolUse {
+            iteration: self.iteration,
+            id: call.id.clone(),
+            name: call.name.clone(),
+            arguments: arguments.clone(),
+        };
+        cx.emit(|| EventKind::ToolCallStarted(asked()));
         let started_ms = cx.clock().unix_ms;
 
         let outcome = match (refusal, tool) {
@@ -75,7 +80,7 @@ impl Round<'_> {
                 Err(FlowError::validation(format!("There is no tool {:?}. The tools are {names:?}.", call.name)))
             }
             (None, Some(tool)) => {
-                cx.emit(&format!("tool_call.{}", call.name), event);
+                cx.emit(|| EventKind::ToolCalled(asked()));
                 self.call(cx, tool, given.map_err(|error| error.to_string()), &arguments).await
             }
         };
@@ -85,12 +90,11 @@ impl Round<'_> {
             Err(error) => (describe(&error), Value::Null, Vec::new(), true),
         };
         let error = if is_error { Value::string(pii.keep(&text)) } else { Value::Null };
-        cx.emit("agent.tool_call_completed", || {
-            let mut fields = event();
-            fields["result"] = result.to_json();
-            fields["error"] = error.to_json();
-            fields["elapsedMs"] = json!(cx.clock().unix_ms.saturating_sub(started_ms).max(0));
-            fields
+        cx.emit(|| EventKind::ToolCallCompleted {
+            call: asked(),
+            result: result.clone(),
+            error: error.as_str().map(str::to_owned),
+            elapsed_ms: cx.clock().unix_ms.saturating_sub(started_ms).max(0).unsigned_abs(),
         });
         let content = match self.cut(cx, call, text) {
             text if is_error => format!("Error: {text}"),
@@ -139,10 +143,7 @@ impl Round<'_> {
             return text;
         }
         let total = text.chars().count();
-        super::policy::warn(
-            cx,
-            &format!("A result of `{}` was cut to {limit} characters (`maxToolResultChars`).", call.name),
-        );
+        cx.warn(&format!("A result of `{}` was cut to {limit} characters (`maxToolResultChars`).", call.name));
         text.truncate(end);
         text + &format!(
             "\n\n[Cut here: the result has {total} characters, and the limit is {limit}. Ask for less at a time.]"

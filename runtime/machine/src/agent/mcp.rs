@@ -4,12 +4,11 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use flow_ir::{Key, LockedTool, Record, Resource, Value};
-use flow_protocol::{Answer, Call, ErrorType, FlowError, McpCall, McpReply, McpServer};
+use flow_protocol::{ErrorType, FlowError, ListTools, McpCall, McpReply, McpServer};
 use rustc_hash::FxHashMap;
 
-use super::policy::warn;
 use crate::model::Fields;
-use crate::{Cx, Outcome, Res};
+use crate::{Cx, Res};
 
 /// What each resource's server has listed, so that a run asks once.
 #[derive(Default)]
@@ -73,10 +72,7 @@ async fn list(cx: &Cx, server: &Resource) -> Res<Listing> {
     if let Some(lock) = lock.filter(|_| cx.testing()) {
         return Ok(lock.iter().map(|locked| tool(locked.clone(), None)).collect());
     }
-    let listed = match cx.retrying(|| cx.call(Call::ListTools(address(server)))).await? {
-        Answer::Tools(listed) => listed,
-        other => return Err(Outcome::Answer(other).into_error()),
-    };
+    let listed = cx.retrying(|| cx.call(ListTools(address(server)))).await?;
     let Some(lock) = lock else { return Ok(listed.into_iter().map(|live| tool(live, None)).collect()) };
     let compare = |locked: &LockedTool| match listed.iter().find(|live| live.name == locked.name) {
         None => tool(locked.clone(), Some(Drift::Gone)),
@@ -112,7 +108,7 @@ impl Offer<'_> {
         let tool = &self.tools[self.position(name)?];
         match self.drift(tool) {
             Some(drift) if tool.drift == Some(Drift::Gone) => return Err(FlowError::configuration(drift)),
-            Some(drift) => warn(self.cx, &drift),
+            Some(drift) => self.cx.warn(&drift),
             None => {}
         }
         Ok(tool.clone())
@@ -120,7 +116,7 @@ impl Offer<'_> {
 
     /// Those that the server still has.
     pub fn all(&self) -> impl Iterator<Item = &Rc<McpTool>> {
-        self.tools.iter().filter_map(|tool| self.drift(tool)).for_each(|drift| warn(self.cx, &drift));
+        self.tools.iter().filter_map(|tool| self.drift(tool)).for_each(|drift| self.cx.warn(&drift));
         self.tools.iter().filter(|tool| tool.drift != Some(Drift::Gone))
     }
 }
@@ -133,10 +129,7 @@ pub(super) async fn call(cx: &Cx, server: &Resource, tool: &str, arguments: Reco
         arguments: Value::Record(arguments.into()),
         timeout_ms: Fields(&server.fields).number("requestTimeout").unwrap_or_default(),
     };
-    let reply = match cx.call(Call::CallTool(Box::new(call))).await? {
-        Answer::Tool(reply) => reply,
-        other => return Err(Outcome::Answer(other).into_error()),
-    };
+    let reply = cx.call(call).await?;
     if reply.is_error {
         return Err(FlowError::new(ErrorType::UpstreamToolError, format!("`{tool}` failed: {}", reply.whole_text())));
     }

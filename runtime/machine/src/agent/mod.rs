@@ -23,7 +23,6 @@ use self::guardrail::Subject;
 pub(crate) use self::mcp::Listings;
 pub use self::mcp::address as mcp_server;
 pub use self::policy::Policy;
-pub(crate) use self::policy::warn;
 use self::task::Task;
 use crate::eval::unexpected;
 use crate::model::{self, Fields};

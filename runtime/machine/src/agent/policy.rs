@@ -17,7 +17,7 @@ use super::guardrail::{Guardrail, Subject};
 use super::toolbox::reachable;
 use super::work::json_value;
 use crate::model::{Fields, Pii};
-use crate::{Cx, Res};
+use crate::{Cx, EventKind, Res};
 
 /// How long a call waits for a person where no guardrail says: as long as an `approval` node does.
 const DEFAULT_WAIT_MS: u64 = 7 * 24 * 60 * 60 * 1000;
@@ -32,9 +32,8 @@ pub struct Policy {
     /// A person approved the flow that this is the inside of, and with it the calls of its own nodes.
     approved: bool,
     pub(super) round: Cell<usize>,
-    /// Of the agent and of everything inside it, as are `warnings`.
+    /// Of the agent and of everything inside it.
     pub(super) violations: RefCell<Vec<Value>>,
-    pub(super) warnings: RefCell<Vec<String>>,
     /// Ends the agent, even if a flow in between handles the error.
     halt: RefCell<Option<FlowError>>,
     /// The calls inside that wait for a person.
@@ -121,10 +120,11 @@ impl Policy {
 
     fn violation(&self, cx: &Cx, subject: &Subject, arguments: &Json, reason: String) -> FlowError {
         let arguments = self.pii.keep_value(json_value(arguments));
-        cx.emit(
-            "agent.violation",
-            || json!({ "name": subject.name, "arguments": arguments.to_json(), "reason": reason }),
-        );
+        cx.emit(|| EventKind::Violation {
+            tool: subject.name.clone(),
+            arguments: arguments.clone(),
+            reason: reason.clone(),
+        });
         for level in self.levels() {
             level.violations.borrow_mut().push(Value::record([
                 ("iteration", Value::Int(level.round.get() as i64)),
@@ -199,15 +199,4 @@ pub(super) async fn admit(cx: &Cx, subject: &Subject, arguments: &Record) -> Res
     Box::pin(policy.ask(cx, subject, as_json())).await?;
     let inside = Policy { outer: Some(policy.clone()), pii: policy.pii, approved: true, ..Policy::default() };
     Ok(cx.with_policy(Rc::new(inside)))
-}
-
-/// Sends an event, and adds to the `warnings` of each agent around.
-pub(crate) fn warn(cx: &Cx, message: &str) {
-    cx.emit("node.warning", || json!({ "message": message }));
-    for level in cx.policy().into_iter().flat_map(|policy| policy.levels()) {
-        let mut warnings = level.warnings.borrow_mut();
-        if !warnings.iter().any(|earlier| earlier == message) {
-            warnings.push(message.to_owned());
-        }
-    }
 }

@@ -6,21 +6,17 @@ use std::sync::Arc;
 use flow_ir::Value;
 use flow_protocol::{Message, Role};
 use flow_reply::Reader;
-use serde::Serialize;
-use serde_json::json;
 
 use super::calls::Round;
-use super::policy::warn;
 use super::task::Task;
 use super::tool::{Caller, Tool};
 use super::work::Work;
 use super::{Policy, instructions, react, toolbox, web};
 use crate::memory::{self, Recollection, Turn};
 use crate::model::{Conversation, Reply, read_messages, spend_fields, user};
-use crate::{Cx, Res};
+use crate::{Cx, EventKind, Res};
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, PartialEq)]
 enum StopReason {
     Answered,
     StopPattern,
@@ -28,6 +24,19 @@ enum StopReason {
     MaxToolCalls,
     MaxTotalTokens,
     Step,
+}
+
+impl StopReason {
+    fn name(self) -> &'static str {
+        match self {
+            StopReason::Answered => "answered",
+            StopReason::StopPattern => "stopPattern",
+            StopReason::MaxIterations => "maxIterations",
+            StopReason::MaxToolCalls => "maxToolCalls",
+            StopReason::MaxTotalTokens => "maxTotalTokens",
+            StopReason::Step => "step",
+        }
+    }
 }
 
 /// What a reply comes to.
@@ -191,12 +200,13 @@ impl<'a> Agent<'a> {
         let calls = if intent == Intent::Call { &reply.message.tool_calls[..] } else { &[] };
         let aloud = Some(reply.text()).filter(|text| !text.is_empty() && !calls.is_empty());
         let thought = aloud.or(reply.reasoning.as_deref()).unwrap_or_default();
-        cx.emit("agent.round", || {
-            let names: Vec<_> = calls.iter().map(|call| &call.name).collect();
-            json!({
-                "iteration": iteration, "thought": thought, "text": reply.text(), "toolCalls": names,
-                "usage": cx.spend().to_value().to_json(), "responseTimeMs": reply.response_time_ms,
-            })
+        cx.emit(|| EventKind::Round {
+            iteration,
+            thought: thought.to_owned(),
+            text: reply.text().to_owned(),
+            tool_calls: calls.iter().map(|call| call.name.clone()).collect(),
+            spend: cx.spend(),
+            response_time_ms: reply.response_time_ms,
         });
         let step = fields.flag("step").then_some(StopReason::Step);
         if calls.is_empty() {
@@ -240,13 +250,12 @@ impl<'a> Agent<'a> {
     /// The one call past a limit, which must answer.
     async fn last_word(&mut self, limit: StopReason) -> Res<Reply> {
         let (rounds, calls) = (self.work.borrow().rounds(), self.work.borrow().calls());
-        self.cx
-            .emit("agent.tool_iteration_limit", || json!({ "limit": limit, "iterations": rounds, "toolCalls": calls }));
+        self.cx.emit(|| EventKind::LimitReached { limit: limit.name(), iterations: rounds, tool_calls: calls });
         self.conversation.withdraw_tools();
         self.conversation.say(user(instructions::ANSWER_NOW));
         let (reply, _) = self.ask(&self.cx.child("answer", rounds + 1)).await?;
         if !reply.message.tool_calls.is_empty() {
-            warn(self.cx, "The model asked for tools after they were withdrawn. They were not run.");
+            self.cx.warn("The model asked for tools after they were withdrawn. They were not run.");
         }
         Ok(reply)
     }
@@ -265,7 +274,7 @@ impl<'a> Agent<'a> {
         let (is_whole, is_lenient) = (reply.flaw().is_none(), self.cx.program().edition.is_first());
         match (reason, self.task.browser) {
             (StopReason::Answered, Some(browser)) if !browser.has_opened_a_page() && !is_lenient => {
-                warn(self.cx, "The model answered without opening a page.");
+                self.cx.warn("The model answered without opening a page.");
                 false
             }
             (StopReason::Answered, Some(_)) => is_whole,
@@ -293,7 +302,7 @@ impl<'a> Agent<'a> {
             && self.work.borrow().calls() == 0
             && fields.get("history").is_null()
         {
-            warn(cx, "The model answered without delegating, although `mode` is \"subagents\".");
+            cx.warn("The model answered without delegating, although `mode` is \"subagents\".");
         }
         let success = self.has_succeeded(&reply, reason);
         if reason != StopReason::Step {
@@ -303,10 +312,10 @@ impl<'a> Agent<'a> {
             let answer = value.as_ref().map_or_else(|| Value::string(reply.text()), |(_, value)| value.clone());
             Box::pin(self.record(answer, success)).await?;
         }
-        cx.emit("agent.reply", || json!({ "response": reply.text(), "stopReason": reason }));
+        cx.emit(|| EventKind::Reply { response: reply.text().to_owned(), stop_reason: reason.name() });
         let mut warnings = self.conversation.warnings(cx, &reply);
-        warnings.extend(self.policy.warnings.take());
-        let ending = [("success", Value::Bool(success)), ("stopReason", Value::from_json(&json!(reason)))];
+        warnings.extend(cx.take_warnings());
+        let ending = [("success", Value::Bool(success)), ("stopReason", Value::string(reason.name()))];
         let about = [
             ("warnings", Value::list(warnings.into_iter().map(Value::string))),
             ("turnIndex", Value::Int(self.turn_index as i64)),

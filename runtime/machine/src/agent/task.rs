@@ -59,7 +59,7 @@ pub(super) async fn run(cx: &Cx, task: Task<'_>) -> Res<Value> {
     if task.is_node {
         cx.report_work(so_far.clone());
     }
-    let cx = cx.with_policy(policy.clone());
+    let cx = cx.with_policy(policy.clone()).collecting_warnings();
     let all = async |cx: &Cx| Agent::start(cx, &task, &policy, &work).await?.run().await;
     let result = match policy.own_max_time() {
         Some(millis) => Box::pin(cx.within(millis, all)).await,

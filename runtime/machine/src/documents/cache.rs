@@ -1,15 +1,13 @@
 //! The mappings that `mapColumns` keeps in a store.
 
 use flow_ir::{Type, Value};
-use flow_protocol::{
-    Answer, Call, Entry, Partition, Read, Select, Store, StoreCall, StoreOperation, StoreReply, Write,
-};
+use flow_protocol::{Entry, Partition, Read, Select, Store, StoreCall, StoreOperation, StoreReply, Write};
 use serde_json::json;
 
 use crate::memory::read_store;
 use crate::model::Fields;
 use crate::scope::short_hash;
-use crate::{Cx, Outcome, Res, validate};
+use crate::{Cx, Res, validate};
 
 /// It is a part of each key, so entries of another format are never found.
 const FORMAT: u32 = 1;
@@ -43,8 +41,5 @@ async fn call(cx: &Cx, fields: Fields<'_>, operation: StoreOperation) -> Res<Sto
     let store = fields.resource("store").map_or(Ok(Store::Sqlite { path: None }), |store| read_store(store))?;
     let partition =
         Partition { kind: "mapColumns".to_owned(), collection: fields.string("collection"), scope: String::new() };
-    match cx.call(Call::Store(Box::new(StoreCall::new(store, partition, operation)))).await? {
-        Answer::Store(reply) => Ok(reply),
-        other => Err(Outcome::Answer(other).into_error()),
-    }
+    cx.call(StoreCall::new(store, shelf, operation)).await
 }

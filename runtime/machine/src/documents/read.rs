@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Name, Record, Value};
-use flow_protocol::{Answer, Call, DocumentCall, DocumentReply, TextFile};
+use flow_protocol::{ReadDocument, TableCall, TextFile};
 
 use super::{optional, strings};
-use crate::agent::warn;
 use crate::eval::unexpected;
 use crate::model::Fields;
-use crate::{Cx, Outcome, Res};
+use crate::{Cx, Res};
 
 pub(crate) struct Text {
     pub name: String,
@@ -30,27 +29,21 @@ pub(crate) async fn text_of(cx: &Cx, input: &Record) -> Res<Text> {
     let Value::File(file) = Fields(input).get("file") else {
         return Ok(Text { name: "text".to_owned(), text: Fields(input).string("text") });
     };
-    match cx.call(Call::Document(Box::new(DocumentCall::Text(text_file(FileRef::clone(file), input))))).await? {
-        Answer::Document(DocumentReply::Text(text)) => Ok(Text { name: file.name.clone(), text }),
-        other => Err(Outcome::Answer(other).into_error()),
-    }
+    Ok(Text { name: file.name.clone(), text: cx.call(ReadDocument(text_file(FileRef::clone(file), input))).await? })
 }
 
 pub(super) async fn table(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
     let Value::File(file) = fields.get("file") else { return Err(unexpected(fields.get("file"), "a file")) };
-    let call = DocumentCall::Table {
+    let call = TableCall {
         file: FileRef::clone(file),
         sheet: fields.text("sheet").map(str::to_owned),
         header_row: fields.number("headerRow"),
         separator: fields.text("separator").map(str::to_owned),
         encoding: encoding_of(fields),
     };
-    let table = match cx.call(Call::Document(Box::new(call))).await? {
-        Answer::Document(DocumentReply::Table(table)) => table,
-        other => return Err(Outcome::Answer(other).into_error()),
-    };
+    let table = cx.call(call).await?;
     // A flow may never read its `warnings`.
-    table.warnings.iter().for_each(|warning| warn(cx, &format!("{}: {warning}", file.name)));
+    table.warnings.iter().for_each(|warning| cx.warn(&format!("{}: {warning}", file.name)));
     let headers: Vec<Name> = table.headers.into_iter().map(Arc::from).collect();
     let row = |cells: Vec<String>| Value::record(headers.iter().cloned().zip(cells.into_iter().map(Value::string)));
     Ok(Value::record([

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Record, Type, Value};
-use flow_protocol::{Answer, Call, FlowError, HttpBody, HttpCall, HttpReply, McpCall, McpServer};
+use flow_protocol::{FlowError, HttpBody, HttpCall, HttpReply, McpCall, McpServer, ReadText, WriteText};
 use serde_json::json;
 
 use crate::documents::text_file;
@@ -21,16 +21,13 @@ pub(super) async fn run(cx: &Cx, kind: &str, input: &Record, type_argument: Opti
         "hostCall" => host_call(cx, input, type_argument).await?,
         "sleep" => cx.sleep(amount_of(input, "duration")?).await.map(|()| Value::Record(Arc::default()))?,
         "now" => now(cx).await?,
-        "readText" => match cx.call(Call::ReadText(text_file(file_of(input, "file")?, input))).await? {
-            Answer::Text(text) => Value::record([("text", Value::string(text))]),
-            other => return Err(misfit(other)),
-        },
+        "readText" => {
+            let text = cx.call(ReadText(text_file(file_of(input, "file")?, input))).await?;
+            Value::record([("text", Value::string(text))])
+        }
         "writeText" => {
             let (name, text) = (text_of(input, "name")?.to_owned(), text_of(input, "text")?.to_owned());
-            match cx.call(Call::WriteText { name, text }).await? {
-                Answer::File(file) => Value::record([("file", Value::File(Arc::new(file)))]),
-                other => return Err(misfit(other)),
-            }
+            Value::record([("file", Value::File(Arc::new(cx.call(WriteText { name, text }).await?)))])
         }
         _ => return Ok(None),
     }))
@@ -56,10 +53,7 @@ pub(super) async fn http(cx: &Cx, input: &Record, type_argument: Option<&Type>, 
         timeout_ms: amount_of(input, "requestTimeout")?,
         keeps_file,
     };
-    let HttpReply { status, headers, text, unreadable, file } = match cx.call(Call::Http(Box::new(call))).await? {
-        Answer::Http(reply) => reply,
-        other => return Err(misfit(other)),
-    };
+    let HttpReply { status, headers, text, unreadable, file } = cx.call(call).await?;
     let unreadable = unreadable.map(|what| format!("the reply is {what}, so read its `file` instead"));
     if let Some(reason) = unreadable.as_ref().filter(|_| type_argument.is_some()) {
         return Err(FlowError::validation(reason).with_details(json!({ "status": status })));
@@ -89,10 +83,7 @@ async fn host_call(cx: &Cx, input: &Record, type_argument: Option<&Type>) -> Res
     let (name, arguments) = (text_of(input, "name")?, field(input, "input").clone());
     // Only the node's own `timeout` limits it.
     let call = McpCall { server: McpServer::Host, tool: name.to_owned(), arguments, timeout_ms: 0 };
-    let result = match cx.call(Call::CallTool(Box::new(call))).await? {
-        Answer::Tool(reply) => reply.structured.unwrap_or_default(),
-        other => return Err(misfit(other)),
-    };
+    let result = cx.call(call).await?.structured.unwrap_or_default();
     let value = type_argument.map(|ty| read_body(cx, &result.to_string(), ty)).transpose();
     let value =
         value.map_err(|error| FlowError::validation(format!("the result of `{name}` does not fit: {error}")))?;
@@ -116,10 +107,6 @@ async fn now(cx: &Cx) -> Res<Value> {
     };
     let time = jiff::Timestamp::from_millisecond(unix_ms).map_err(|error| FlowError::validation(error.to_string()))?;
     Ok(Value::record([("iso", Value::string(format!("{time:.3}"))), ("unixMs", Value::Int(unix_ms))]))
-}
-
-fn misfit(answer: Answer) -> FlowError {
-    Outcome::Answer(answer).into_error()
 }
 
 pub(super) fn field<'a>(input: &'a Record, name: &str) -> &'a Value {

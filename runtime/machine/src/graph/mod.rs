@@ -173,7 +173,7 @@ fn settle_nodes<'a>(cx: &'a Cx, frame: &'a Frame<'a>) -> Pin<Box<dyn Future<Outp
 }
 
 fn skip(cx: &Cx) -> Settled {
-    cx.report(|| EventKind::Skipped);
+    cx.emit(|| EventKind::Skipped);
     Settled { state: State::Skipped, spend: Spend::default() }
 }
 

@@ -23,7 +23,7 @@ impl Drop for Running<'_> {
         // Also frees whatever the description holds, which may be this very context.
         self.cx.attempts.work_so_far.take();
         if !self.settled {
-            self.cx.report(|| EventKind::Cancelled);
+            self.cx.emit(|| EventKind::Cancelled);
         }
     }
 }
@@ -33,7 +33,7 @@ pub(super) async fn run(cx: &Cx, frame: &Frame<'_>, node: &Node, data: &Value) -
     let site = Site { data, ..Site::of(cx, frame) };
     let type_argument = type_argument(&node.action, frame);
     let input = inputs(&site, &node.action, type_argument.as_ref()).await.map(Arc::new);
-    cx.report(|| EventKind::Started { kind: kind_name(&node.action), input: input.clone().unwrap_or_default() });
+    cx.emit(|| EventKind::Started { kind: kind_name(&node.action), input: input.clone().unwrap_or_default() });
     let mut running = Running { cx, settled: false };
     let started_ms = cx.run.event_unix_ms.get();
 
@@ -56,7 +56,7 @@ pub(super) async fn run(cx: &Cx, frame: &Frame<'_>, node: &Node, data: &Value) -
     running.settled = true;
     let spend = cx.spend();
     let elapsed_ms = cx.run.past.elapsed_ms(started_ms, cx.run.event_unix_ms.get());
-    cx.report(|| match &result {
+    cx.emit(|| match &result {
         Ok(Success { result, port }) => {
             let port = port.as_ref().map(|(name, _)| name.clone());
             EventKind::Completed { result: result.clone(), port, spend, elapsed_ms }

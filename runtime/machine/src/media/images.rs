@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use flow_ir::{Value, format_duration};
 use flow_protocol::{Drawing, ErrorType, FlowError, Job, MediaOutput, MediaReply, MediaTask, Model};
-use serde_json::json;
 
 use super::{call, misfit, outgoing, required, result};
-use crate::agent::warn;
 use crate::limits::AtStake;
 use crate::model::{Fields, read_model};
 use crate::{Cx, Res};
@@ -29,9 +27,9 @@ pub(super) async fn generate(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
     };
     let (reply, job_id) = draw(cx, fields, &whole, &drawing).await?;
     let MediaOutput::Images { files, revised_prompt } = &reply.output else { return Err(misfit()) };
-    reply.warnings.iter().for_each(|warning| warn(cx, warning));
+    reply.warnings.iter().for_each(|warning| cx.warn(warning));
     if files.len() < drawing.count as usize && reply.warnings.is_empty() {
-        warn(cx, &format!("{} images were asked for, and the model gave {}.", drawing.count, files.len()));
+        cx.warn(&format!("{} images were asked for, and the model gave {}.", drawing.count, files.len()));
     }
     let own = [
         ("images", Value::list(files.iter().map(|file| Value::File(Arc::new(file.clone()))))),
@@ -67,8 +65,7 @@ async fn draw(cx: &Cx, fields: Fields<'_>, whole: &Model, drawing: &Drawing) -> 
         let message = format!("{earlier}Model {}, job {}: {error}", model.name, job.id);
         first = answered_by + 1;
         if first == candidates.len() {
-            // With `jobId`, a resume knows that the job is over, and submits another.
-            return Err(FlowError { message, ..error }.with_details(json!({ "jobId": job.id })));
+            return Err(FlowError { message, ..error }.of_ended_job(job));
         }
         earlier = message + "\n";
     }

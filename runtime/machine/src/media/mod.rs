@@ -6,11 +6,11 @@ mod speech;
 use std::sync::Arc;
 
 use flow_ir::{Record, Type, Value};
-use flow_protocol::{Answer, Call, FlowError, MediaCall, MediaReply, MediaTask, Model};
+use flow_protocol::{FlowError, MediaCall, MediaReply, MediaTask, Model};
 
 use crate::eval::int;
 use crate::model::{Fields, hide, model_info, spend_fields};
-use crate::{Cx, Outcome, Res};
+use crate::{Cx, Res};
 
 /// Gives `None` for a kind that is declared elsewhere.
 pub(crate) async fn run(cx: &Cx, kind: &str, input: &Record, _: Option<&Type>) -> Res<Option<Value>> {
@@ -24,10 +24,7 @@ pub(crate) async fn run(cx: &Cx, kind: &str, input: &Record, _: Option<&Type>) -
 }
 
 async fn call(cx: &Cx, model: &Model, task: MediaTask) -> Res<MediaReply> {
-    match cx.call(Call::Media(Box::new(MediaCall { model: Arc::new(model.clone()), task }))).await? {
-        Answer::Media(reply) => Ok(*reply),
-        other => Err(Outcome::Answer(other).into_error()),
-    }
+    cx.call(MediaCall { model: Arc::new(model.clone()), task }).await
 }
 
 /// A text for the model, as the `pii` of the agents around the node allows it. An empty one counts as left out.

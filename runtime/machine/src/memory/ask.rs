@@ -3,7 +3,6 @@
 use flow_ir::{Record, Resource, Type, Value};
 use flow_protocol::{ErrorType, FinishReason, FlowError};
 
-use crate::agent::warn;
 use crate::model::{Conversation, Fields, user};
 use crate::{Cx, Res};
 
@@ -44,7 +43,7 @@ pub(super) fn or_warn(cx: &Cx, what: &str, outcome: Res<()>) -> Res<()> {
         Err(error)
             if !matches!(error.error_type, ErrorType::BudgetExceeded | ErrorType::RunTimeout | ErrorType::Internal) =>
         {
-            warn(cx, &format!("Could not update {what}: {error}"));
+            cx.warn(&format!("Could not update {what}: {error}"));
             Ok(())
         }
         other => other,

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Origin, Value};
-use flow_protocol::{Answer, Api, Call, Chunk, Entry, ErrorType, FlowError, Model, Select, SplitCall, Write};
+use flow_protocol::{Api, Chunk, Entry, ErrorType, FlowError, Model, Select, SplitCall, Write};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
@@ -16,7 +16,7 @@ use super::{int, object, one_field, result};
 use crate::documents::encoding_of;
 use crate::model::{Fields, read_model};
 use crate::scope::short_hash;
-use crate::{Cx, INGEST_EVENT, Outcome, Res, WARNING_EVENT};
+use crate::{Cx, EventKind, Res};
 
 /// Raise it when documents are read or split in a new way, so that they are ingested again.
 const SPLITTING_VERSION: u32 = 2;
@@ -90,7 +90,7 @@ pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, input: Fields<'_>) -> Res<
         if !stored.contains_key(&file.name) {
             let message =
                 format!("{} is kept as {}, since a file from another folder has its name.", given.name, file.name);
-            cx.emit(WARNING_EVENT, || json!({ "message": message }));
+            cx.warn_host(&message);
         }
     }
     let is_stored = |file: &FileRef| stored.get(&file.name).is_some_and(|it| it.digest == ingestion.digest(file));
@@ -156,10 +156,7 @@ impl<'a> Ingestion<'a> {
         let (content, encoding) = (FileRef { origin: None, ..file.clone() }, self.encoding.clone());
         let call = SplitCall { file: content, tokens: self.tokens, overlap: self.overlap, counted_by, encoding };
         let cx = self.cx.child("read", index);
-        let reply = match cx.retrying(|| cx.call(Call::Split(Box::new(call.clone())))).await? {
-            Answer::Split(reply) => reply,
-            other => return Err(Outcome::Answer(other).into_error()),
-        };
+        let reply = cx.retrying(|| cx.call(call.clone())).await?;
         match reply.problem {
             // What was stored of an earlier version stays.
             Some(reason) if reply.chunks.is_empty() => {
@@ -223,13 +220,13 @@ impl<'a> Ingestion<'a> {
     fn report(&mut self, file: &FileRef, more_bytes: f64) {
         self.done += more_bytes / self.bytes.max(1.0);
         let percent = (self.done * 100.0).round() as u8;
-        self.cx.emit(INGEST_EVENT, || json!({ "source": file.name, "percent": percent, "passages": self.passages }));
+        self.cx.emit(|| EventKind::Ingesting { source: file.name.clone(), percent, passages: self.passages });
     }
 }
 
 /// Warns as well, since a flow may never read its result.
 fn problem(cx: &Cx, file: &FileRef, reason: &str) -> Value {
-    cx.emit(WARNING_EVENT, || json!({ "message": format!("{}: {reason}", file.name) }));
+    cx.warn_host(&format!("{}: {reason}", file.name));
     Value::record([("source", Value::string(file.name.as_str())), ("reason", Value::string(reason))])
 }
 

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use flow_ir::{Resource, Secret, is_flow_key};
 use flow_protocol::{
-    Answer, Call, Decay, Entry, ErrorType, FlowError, Found, Partition, Read, Search, Select, Store, StoreCall,
-    StoreOperation, StoreReply, Write,
+    Decay, Entry, ErrorType, FlowError, Found, Partition, Read, Search, Select, Store, StoreCall, StoreOperation,
+    StoreReply, Write,
 };
 
 use super::unknown;
-use crate::agent::warn;
 use crate::model::{self, Fields, read_model};
-use crate::{Cx, Outcome, Res};
+use crate::{Cx, Res};
 
 /// How often a change is tried while others keep changing the same entry.
 const MAX_CHANGE_ATTEMPTS: usize = 100;
@@ -83,17 +82,14 @@ impl<'a> Memory<'a> {
         let mut call = StoreCall::new(self.store.clone(), self.partition.clone(), operation);
         call.identity = Some(cx.run.writes.identity(cx, &call, &self.preparing, private));
         call.project.clone_from(&self.project);
-        let reply = match cx.retrying(|| cx.call(Call::Store(Box::new(call.clone())))).await? {
-            Answer::Store(reply) => reply,
-            other => return Err(Outcome::Answer(other).into_error()),
-        };
+        let reply = cx.retrying(|| cx.call(call.clone())).await?;
         if let Some((own, other)) = self.project.as_ref().zip(reply.other_projects.last()) {
             let message = format!(
                 "`{}` starts afresh in the project {own}, though its store holds {:?} for the project {other}. If \
                  that is this project, write its name in flow.project, and deploy that file with the flows.",
                 self.resource.name, self.partition.collection
             );
-            warn(cx, &message);
+            cx.warn(&message);
         }
         Ok((call, reply))
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Resource, Value};
-use flow_protocol::{Answer, Call, FinishReason, FlowError, Message, Model, ModelCall, ToolSpec};
+use flow_protocol::{FinishReason, FlowError, Message, Model, ModelCall, ReadText, ToolSpec};
 use flow_reply::{Problems, Reader};
 use serde_json::{Value as Json, json};
 
@@ -11,7 +11,7 @@ use super::messages::image_url;
 use super::privacy::Privacy;
 use super::resource::{model_info, read_sampling};
 use super::{Fields, Pii, read_model, user};
-use crate::{Cx, Outcome, Res};
+use crate::{Cx, EventKind, Res};
 
 const ABOUT_MARKERS: &str = "A marker in square brackets that ends in a number stands for private data. \
     Wherever that data is needed, copy the marker exactly.";
@@ -122,15 +122,13 @@ impl Conversation {
                 continue;
             }
             // An attachment is read on its way out, after `pii` could have seen it.
-            match cx.call(Call::ReadText(FileRef::clone(file).into())).await? {
-                Answer::Text(text) => message.content += &format!("\n\n<file name={:?}>\n{text}\n</file>", file.name),
-                other => return Err(Outcome::Answer(other).into_error()),
-            }
+            let text = cx.call(ReadText(FileRef::clone(file).into())).await?;
+            message.content += &format!("\n\n<file name={:?}>\n{text}\n</file>", file.name);
         }
         if self.pii() != Pii::Off && message.attachments.len() + message.image_urls.len() > 0 {
             let sent = if reads_pdfs { "Images" } else { "Images and PDFs" };
             let warning = format!("{sent} were sent as they are: `pii` reads only text.");
-            cx.emit(crate::WARNING_EVENT, || json!({ "message": warning }));
+            cx.warn_host(&warning);
             self.warnings.push(warning);
         }
         Ok(message)
@@ -138,16 +136,13 @@ impl Conversation {
 
     /// Calls the model, and adds its message just as it came. The node's `retry` repeats this call alone.
     pub async fn ask(&mut self, cx: &Cx) -> Res<Reply> {
-        let call = || Call::Model(Box::new(ModelCall { markers: self.privacy.markers(), ..self.call.clone() }));
-        let reply = match cx.retrying(|| cx.call(call())).await? {
-            Answer::Model(reply) => *reply,
-            other => return Err(Outcome::Answer(other).into_error()),
-        };
+        let call = || ModelCall { markers: self.privacy.markers(), ..self.call.clone() };
+        let reply = cx.retrying(|| cx.call(call())).await?;
         self.response_time_ms = self.response_time_ms.saturating_add(reply.response_time_ms);
         self.call.messages.push(Arc::new(reply.message.clone()));
         for warning in reply.warnings {
             if !self.warnings.contains(&warning) {
-                cx.emit(crate::WARNING_EVENT, || json!({ "message": warning }));
+                cx.warn_host(&warning);
                 self.warnings.push(warning);
             }
         }
@@ -207,7 +202,7 @@ impl Conversation {
             }
             repaired += 1;
             let cx = cx.child("repair", repaired);
-            cx.emit("node.repairing", || json!({ "repair": repaired, "problems": problems.to_string() }));
+            cx.emit(|| EventKind::Repairing { repair: repaired, problems: problems.to_string() });
             let manner = if cut_off { "more briefly" } else { "corrected" };
             self.object(&format!(
                 "That cannot be used: {problems}. Give the whole answer again, {manner}, as JSON alone."
@@ -223,7 +218,7 @@ impl Conversation {
 
     /// The `warnings` of a result that ends in `reply`. One about the reply is an event too, since few flows read them.
     pub fn warnings(&self, cx: &Cx, reply: &Reply) -> Vec<String> {
-        let ending = reply.flaw().inspect(|flaw| cx.emit(crate::WARNING_EVENT, || json!({ "message": flaw })));
+        let ending = reply.flaw().inspect(|flaw| cx.warn_host(flaw));
         self.warnings.iter().cloned().chain(self.privacy.warning()).chain(ending.map(str::to_owned)).collect()
     }
 

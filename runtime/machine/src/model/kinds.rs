@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use flow_ir::{Type, Value};
-use flow_protocol::{Answer, Api, Call, EmbedCall, EmbedReply, ErrorType, FlowError, Model};
+use flow_protocol::{Api, EmbedCall, EmbedReply, ErrorType, FlowError, Model};
 use serde_json::json;
 
 use super::privacy::Privacy;
 use super::resource::model_info;
 use super::{Conversation, Fields, read_messages, read_model, spend_fields};
 use crate::eval::int;
-use crate::{Cx, Outcome, Res};
+use crate::{Cx, Res};
 
 pub(crate) async fn llm(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<Value> {
     let mut conversation = Conversation::new(cx, fields.connected("ai")?, fields)?;
@@ -52,10 +52,7 @@ pub(crate) async fn embed(cx: &Cx, model: &Arc<Model>, texts: &[String], fields:
     let call = EmbedCall { model: model.clone(), texts, dimensions: fields.number("dimensions") };
     let reply = match wanted {
         0 => EmbedReply::default(),
-        _ => match cx.call(Call::Embed(Box::new(call))).await? {
-            Answer::Embed(reply) => reply,
-            other => return Err(Outcome::Answer(other).into_error()),
-        },
+        _ => cx.call(call).await?,
     };
     let dimensions = reply.embeddings.first().map_or(0, Vec::len);
     let is_sound = |vector: &Vec<f32>| vector.len() == dimensions && vector.iter().all(|number| number.is_finite());

@@ -8,7 +8,6 @@ mod redact;
 use flow_ir::{Record, Type, Value};
 use flow_pii::{Coverage, Folding};
 
-use crate::agent::warn;
 use crate::eval::int;
 use crate::model::Fields;
 use crate::{Cx, Res};
@@ -44,7 +43,7 @@ fn leeway(fields: Fields) -> Folding {
 
 /// Tells of each warning, and gives them as a result's field.
 fn warnings(cx: &Cx, warnings: impl IntoIterator<Item = String>) -> (&'static str, Value) {
-    ("warnings", Value::list(warnings.into_iter().inspect(|warning| warn(cx, warning)).map(Value::string)))
+    ("warnings", Value::list(warnings.into_iter().inspect(|warning| cx.warn(warning)).map(Value::string)))
 }
 
 /// What was read from a reply under `name`, or why it cannot be used.

@@ -101,7 +101,7 @@ pub fn world(call: &Call) -> Res<Answer> {
     match call {
         Call::Http(_) => http_reply("shipped"),
         Call::ReadText(call) => Ok(Answer::Text(call.file.id.clone())),
-        Call::WriteText { name, text } => {
+        Call::WriteText(flow_protocol::WriteText { name, text }) => {
             let media_type = if name.ends_with(".png") { "image/png" } else { "text/plain" }.to_owned();
             Ok(Answer::File(FileRef {
                 id: text.clone(),

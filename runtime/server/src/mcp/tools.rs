@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flow_engine::{Notice, RunState, Status, leaves};
 use flow_ir::{Record, Type, Value};
-use flow_machine::Res;
+use flow_machine::{EventKind, Res};
 use flow_protocol::FlowError;
 use futures::StreamExt;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, JsonObject, ProgressNotificationParam, Tool};
@@ -82,7 +82,9 @@ async fn report_progress(server: &Server, id: &str, context: &RequestContext<Rol
     let mut notices = server.service.events(id, None).await.ok()?;
     loop {
         match notices.next().await?.ok()? {
-            Notice::Event(position, event) if matches!(event.name(), "node.started" | "agent.tool_call_started") => {
+            Notice::Event(position, event)
+                if matches!(event.kind, EventKind::Started { .. } | EventKind::ToolCallStarted(_)) =>
+            {
                 let progress = ProgressNotificationParam::new(token.clone(), position.index as f64);
                 context.peer.notify_progress(progress.with_message(&*event.scope)).await.ok()?;
             }

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use flow_effects::Progress;
 use flow_engine::{Approval, History, Position, Replay, RunState, Status, Step, Verdict, unix_ms};
-use flow_machine::{Clock, Command, Decision, Event, EventKind, MACHINE_VERSION, Outcome, Request, Res, WARNING_EVENT};
+use flow_machine::{Clock, Command, Decision, Event, EventKind, MACHINE_VERSION, Outcome, Request, Res};
 use flow_protocol::{Call, ErrorType, FlowError};
-use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
 use super::Cluster;
@@ -83,7 +82,7 @@ impl Mirror {
             }
         }
         if let Some(message) = hindrance.as_ref().filter(|_| hindrance != self.hindrance) {
-            let kind = EventKind::Other { name: WARNING_EVENT.to_owned(), fields: json!({ "message": message }) };
+            let kind = EventKind::Warning(message.clone());
             let clock = Clock { unix_ms: unix_ms(), running_ms: 0 };
             self.seen.push(Seen::Event(self.position, Event { node: "".into(), scope: "".into(), clock, kind }));
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::mem::take;
 
 use flow_engine::{Approval, Ending, Options, Status, Update};
-use flow_machine::{Decision, EventKind, Res, WARNING_EVENT};
+use flow_machine::{Decision, EventKind, Res};
 use flow_protocol::{ErrorType, FlowError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -76,7 +76,7 @@ impl Watch {
         }
         for seen in take(&mut self.mirror.seen) {
             match seen {
-                Seen::Event(_, event) if !self.options.events && event.name() != WARNING_EVENT => {}
+                Seen::Event(_, event) if !self.options.events && !event.is_warning() => {}
                 Seen::Event(_, event) => self.tell(Update::Event(event)),
                 Seen::Progress(command, progress, _) => self.tell(Update::Progress(command, progress)),
             }
@@ -138,8 +138,8 @@ impl Watch {
             let Seen::Event(_, event) = seen else { continue };
             match event.kind {
                 EventKind::Started { .. } => drop(running.insert(event.node.clone(), event)),
-                EventKind::Other { .. } => {}
-                _ => drop(running.remove(&event.node)),
+                _ if event.kind.ends_node() => drop(running.remove(&event.node)),
+                _ => {}
             }
         }
         running.into_values().for_each(|event| self.tell(Update::Resumed(event)));

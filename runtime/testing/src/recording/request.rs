@@ -38,7 +38,7 @@ impl Requests {
             Call::Http(call) => http(call),
             Call::ListTools(_) => json!({ "listTools": true }),
             Call::CallTool(call) => json!({ "tool": call.tool, "arguments": call.arguments.to_json() }),
-            Call::ReadText(_) | Call::WriteText { .. } | Call::Store(_) | Call::Split(_) | Call::Document(_) => {
+            Call::ReadText(_) | Call::WriteText(_) | Call::Store(_) | Call::Split(_) | Call::Document(_) => {
                 json!(call)
             }
         })

@@ -4,15 +4,14 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use flow_ir::{Record, Value};
-use flow_protocol::{Answer, BrowserAction, BrowserCall, BrowserReply, BrowserStep, Call, FlowError};
+use flow_protocol::{BrowserAction, BrowserCall, BrowserReply, BrowserStep, FlowError};
 use serde_json::json;
 
-use super::super::policy::warn;
 use super::script::Script;
 use super::view::View;
 use crate::model::Fields;
 use crate::scope::short_hash;
-use crate::{Cx, Outcome, Res};
+use crate::{Cx, Res};
 
 /// A browser that is lost at every step would spend the model's tokens on nothing.
 const MOST_RESTARTS_IN_A_ROW: u32 = 3;
@@ -67,10 +66,7 @@ impl Browser {
 
     /// Keeps the browser open until it is dropped. It ends only if the host fails.
     pub(super) async fn hold(&self, cx: &Cx) -> FlowError {
-        match cx.call(self.call(None)).await {
-            Ok(answer) => Outcome::Answer(answer).into_error(),
-            Err(error) => error,
-        }
+        cx.call(self.call(None)).await.err().unwrap_or_else(FlowError::wrong_outcome)
     }
 
     /// Starts the browser, and gives its first page.
@@ -102,8 +98,8 @@ impl Browser {
         }
     }
 
-    fn call(&self, step: Option<BrowserStep>) -> Call {
-        Call::Browser(Box::new(BrowserCall { session: self.session.clone(), step, start_url: self.start_url.clone() }))
+    fn call(&self, step: Option<BrowserStep>) -> BrowserCall {
+        BrowserCall { session: self.session.clone(), step, start_url: self.start_url.clone() }
     }
 
     async fn take(&self, cx: &Cx, action: &BrowserAction) -> Res<BrowserReply> {
@@ -114,10 +110,7 @@ impl Browser {
             screenshot: self.takes_screenshots && *action != BrowserAction::Read,
             last_url: self.state.borrow().last_web_url.clone(),
         };
-        let reply = match cx.retrying(|| cx.call(self.call(Some(step.clone())))).await? {
-            Answer::Browser(reply) => *reply,
-            other => return Err(Outcome::Answer(other).into_error()),
-        };
+        let reply = cx.retrying(|| cx.call(self.call(Some(step.clone())))).await?;
         self.state.borrow_mut().learn(cx, action, &reply)?;
         Ok(reply)
     }
@@ -177,7 +170,7 @@ impl State {
         let has_moved = reply.url.as_ref().is_some_and(|url| *url != self.url);
         match (action, &reply.error) {
             _ if reply.restarted => {
-                warn(cx, "The browser was lost, and the run went on in a new one, without its cookies or typed text.");
+                cx.warn("The browser was lost, and the run went on in a new one, without its cookies or typed text.");
                 self.script.add_restart(self.last_web_url.as_deref());
             }
             (BrowserAction::Navigate { url }, Some(error)) if has_moved || error.starts_with("net::") => {
@@ -186,7 +179,7 @@ impl State {
             (_, Some(_)) => {}
             (_, None) => {
                 if !self.script.add(action, &reply.code) {
-                    warn(cx, "`generatedScript` stops at a step whose element has no name that a script can use.");
+                    cx.warn("`generatedScript` stops at a step whose element has no name that a script can use.");
                 }
             }
         }

@@ -12,7 +12,6 @@ use serde_json::{Value as Json, json};
 use super::ask::tagged;
 use super::shelf::{Memory, entry, that_are, with_ids};
 use super::{deleted, int, one_field, stored, unknown, written};
-use crate::agent::warn;
 use crate::model::{Fields, message_value, read_messages, user};
 use crate::{Cx, Res, try_join_all};
 
@@ -44,8 +43,8 @@ pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, name: &str, input: Fields<
             let Recalled { history, summary, facts, context, turns } = recall(cx, memory).await?;
             let about = || format!("The record of facts in `{}` was left out, because it", memory.resource.name);
             let facts = Some(Value::from_json(&facts)).filter(|facts| !facts.is_null());
-            let facts = facts
-                .and_then(|facts| stored(cx, &facts, ty, about).inspect_err(|error| warn(cx, &error.message)).ok());
+            let facts =
+                facts.and_then(|facts| stored(cx, &facts, ty, about).inspect_err(|error| cx.warn(&error.message)).ok());
             Ok(Value::record([
                 ("history", Value::list(history.iter().map(message_value))),
                 ("summary", summary.map(Value::string).unwrap_or_default()),
