@@ -4,7 +4,7 @@ use flow_ir::{Param, Program, Record, Value};
 use flow_protocol::FlowError;
 use serde_json::json;
 
-use crate::eval::{Mismatch, Step, describe, write_path};
+use flow_eval::{Mismatch, Step, describe, write_path};
 use crate::{Reader, Res, validate};
 
 /// Validates each argument that was given. Defaults are filled in when the flow starts.

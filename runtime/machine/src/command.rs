@@ -25,8 +25,8 @@ pub struct Command {
     /// The node's path, or a longer one inside an agent.
     pub scope: Arc<str>,
     pub request: Request,
-    /// The seeds of the runs whose writes this one has reused so far. The ids that those made up stand for its own.
-    pub reused_seeds: Vec<String>,
+    /// The id prefixes of the runs whose writes this one has reused so far. The ids that those made up stand for its own.
+    pub reused_prefixes: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -87,7 +87,7 @@ impl Clock {
 
 impl Outcome {
     /// The error for a command that wanted another sort of outcome.
-    pub(crate) fn into_error(self) -> FlowError {
+    pub fn into_error(self) -> FlowError {
         match self {
             Outcome::Failed(error) => error,
             _ => FlowError::wrong_outcome(),

@@ -1,25 +1,25 @@
 //! The handle through which a node reaches the rest of the run.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use flow_ir::{Port, Program, Record, Target, Value, format_duration};
+use flow_ir::{Key, Port, Program, Record, Target, Value, format_duration};
 use flow_protocol::{Answer, Call, Effect, ErrorType, FlowError, Retry};
 use futures::FutureExt;
 use serde_json::Value as Json;
 
-use crate::agent::Policy;
 use crate::run::{Pending, Run};
 use crate::scope::{Scope, short_hash};
-use crate::{Clock, Decision, Event, EventKind, Outcome, Question, Request, Res, Spend};
+use crate::{Clock, Decision, Evaluator, Event, EventKind, Outcome, Question, Request, Res, Spend};
 
 #[derive(Clone)]
 pub struct Cx {
     pub(crate) run: Rc<Run>,
     pub(crate) scope: Rc<Scope>,
     pub(crate) attempts: Rc<Attempts>,
-    policy: Option<Rc<Policy>>,
+    pub(crate) inherited: Option<Rc<dyn Any>>,
     warnings: Option<Rc<Warnings>>,
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct Attempts {
 
 impl Cx {
     pub(crate) fn root(run: Run) -> Cx {
-        Cx { run: Rc::new(run), scope: Rc::new(Scope::root()), attempts: Rc::default(), policy: None, warnings: None }
+        Cx { run: Rc::new(run), scope: Rc::new(Scope::root()), attempts: Rc::default(), inherited: None, warnings: None }
     }
 
     pub(crate) fn at(&self, scope: Scope) -> Cx {
@@ -68,7 +68,7 @@ impl Cx {
         &self.scope.node
     }
 
-    pub(crate) fn node_name(&self) -> &str {
+    pub fn node_name(&self) -> &str {
         self.node().rsplit('.').next().unwrap_or_default()
     }
 
@@ -81,17 +81,77 @@ impl Cx {
         self.scope.spend.get()
     }
 
-    pub fn policy(&self) -> Option<&Rc<Policy>> {
-        self.policy.as_ref()
+    /// The value that the nearest [`Cx::with_inherited`] around here was given.
+    pub fn inherited<T: Any>(&self) -> Option<Rc<T>> {
+        self.inherited.clone()?.downcast().ok()
     }
 
-    /// The policy holds for everything inside the context that this gives.
-    pub fn with_policy(&self, policy: Rc<Policy>) -> Cx {
-        Cx { policy: Some(policy), ..self.clone() }
+    /// A context that hands `value` down to everything inside it, in place of the one that it had.
+    pub fn with_inherited(&self, value: Rc<impl Any>) -> Cx {
+        Cx { inherited: Some(value), ..self.clone() }
     }
 
-    pub(crate) fn call_id(&self) -> String {
-        self.scope.call_id(&self.run.seed)
+    /// The run's one value of this type, which is made when it is first asked for.
+    pub fn state<T: Any + Default>(&self) -> Rc<T> {
+        let mut states = self.run.states.borrow_mut();
+        states.iter().find_map(|state| state.clone().downcast().ok()).unwrap_or_else(|| {
+            let state = Rc::new(T::default());
+            states.push(state.clone());
+            state
+        })
+    }
+
+    pub fn evaluator(&self) -> &Evaluator {
+        &self.run.evaluator
+    }
+
+    /// Counts pure work towards the end of the turn.
+    pub fn count_steps(&self, steps: u64) {
+        self.run.pace.charge(steps);
+    }
+
+    /// The flow that was run.
+    pub fn root_flow(&self) -> &Key {
+        &self.run.flow
+    }
+
+    /// The path with the attempts in it.
+    pub fn key(&self) -> &str {
+        self.scope.key()
+    }
+
+    /// The same path under another key.
+    pub fn attempt(&self, attempt: u32) -> Cx {
+        self.at(self.scope.attempt(attempt))
+    }
+
+    /// Begins every call id of this run.
+    pub fn id_prefix(&self) -> &str {
+        &self.run.id_prefix
+    }
+
+    /// The id prefixes of the runs whose writes this one has reused so far.
+    pub fn reused_prefixes(&self) -> Vec<String> {
+        self.run.reused_prefixes.borrow().clone()
+    }
+
+    pub fn note_reused(&self, prefix: &str) {
+        let mut prefixes = self.run.reused_prefixes.borrow_mut();
+        if !prefixes.iter().any(|known| known == prefix) {
+            prefixes.push(prefix.to_owned());
+        }
+    }
+
+    pub fn call_id(&self) -> String {
+        self.scope.call_id(self.id_prefix())
+    }
+
+    /// Asks the host for the time, in Unix milliseconds.
+    pub async fn now(&self) -> Res<i64> {
+        match self.request(Request::Now).await {
+            Outcome::Time(unix_ms) => Ok(unix_ms),
+            other => Err(other.into_error()),
+        }
     }
 
     pub(crate) fn request(&self, request: Request) -> Pending {

@@ -3,28 +3,20 @@
 //! A [`Machine`] is one run. It gives [`Command`]s and takes their [`Outcome`]s, and has no other contact with the
 //! world: the same outcomes in the same order always lead to the same commands, events and result.
 
-mod agent;
 mod arguments;
 mod command;
 mod context;
-mod documents;
 mod event;
 mod graph;
+mod kinds;
 mod limits;
 mod machine;
-mod media;
-mod memory;
-mod model;
 mod pace;
-mod pii;
 mod run;
 mod schedule;
 mod scope;
 mod tasks;
 
-use flow_eval as eval;
-
-pub use agent::mcp_server;
 pub use arguments::read_arguments;
 pub use command::{Changes, Clock, Command, Decision, Outcome, Question, Request};
 pub use context::Cx;
@@ -34,8 +26,10 @@ pub use flow_eval::{
     parse_json, render, validate,
 };
 pub use graph::{Computation, MAX_NESTING};
+pub use kinds::{Kinds, NodeCall};
+pub use limits::AtStake;
 pub use machine::{MACHINE_VERSION, Machine, Past, Start};
 pub use pace::{MAX_ITEMS_AT_ONCE, Work};
 pub use schedule::schedule_input;
-pub use scope::Spend;
+pub use scope::{Spend, short_hash};
 pub use tasks::{join_all, try_join_all};

@@ -56,7 +56,7 @@ impl Limits {
 }
 
 /// Work that a model is doing. Dropped before it is settled, as at a timeout, it counts against the budgets around it.
-pub(crate) struct AtStake<'a> {
+pub struct AtStake<'a> {
     scope: &'a Scope,
     spend: Option<Spend>,
 }
@@ -117,7 +117,7 @@ impl Cx {
     }
 
     /// `estimate` is called only under a budget.
-    pub(crate) fn stake(&self, model: &Model, estimate: impl FnOnce() -> Charge) -> AtStake<'_> {
+    pub fn stake(&self, model: &Model, estimate: impl FnOnce() -> Charge) -> AtStake<'_> {
         let spend = self.scope.budgets().next().map(|_| Spend::of_charges(model, &[estimate()]));
         AtStake { scope: &self.scope, spend }
     }

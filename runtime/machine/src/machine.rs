@@ -10,7 +10,7 @@ use flow_ir::{Key, Name, Program, Record, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::run::{Pending, Run};
-use crate::{Changes, Clock, Command, Cx, Mocks, Observer, Outcome, Res, Spend, Work};
+use crate::{Changes, Clock, Command, Cx, Kinds, Mocks, Observer, Outcome, Res, Spend, Work};
 
 /// Changes whenever the same program and outcomes could give other commands, or give them in another order. The
 /// steps that an operation counts for decide where turns end, so they are part of it.
@@ -19,6 +19,7 @@ pub const MACHINE_VERSION: u32 = 1;
 /// All that a run starts from. With the same outcomes in the same order, it gives the same commands.
 #[derive(Clone)]
 pub struct Start {
+    pub kinds: &'static dyn Kinds,
     pub program: Arc<Program>,
     pub flow: Key,
     /// The arguments that were given, as [`crate::read_arguments`] checked them.
@@ -26,7 +27,7 @@ pub struct Start {
     /// The variables that `env("…")` reads.
     pub env: BTreeMap<Name, String>,
     /// Begins every call id, to set them apart from those of any other run.
-    pub seed: String,
+    pub id_prefix: String,
     pub clock: Clock,
     pub past: Past,
     /// Pure work is done in turns, and items wait for a slot. Logs that were written without this replay only so.
@@ -36,14 +37,15 @@ pub struct Start {
 }
 
 impl Start {
-    pub fn new(program: Arc<Program>, flow: Key, input: Record) -> Start {
-        let (env, seed, clock) = (BTreeMap::new(), "run".to_owned(), Clock::default());
+    pub fn new(kinds: &'static dyn Kinds, program: Arc<Program>, flow: Key, input: Record) -> Start {
+        let (env, id_prefix, clock) = (BTreeMap::new(), "run".to_owned(), Clock::default());
         Start {
+            kinds,
             program,
             flow,
             input,
             env,
-            seed,
+            id_prefix,
             clock,
             past: Past::default(),
             takes_turns: true,
@@ -96,7 +98,7 @@ impl Machine {
         let root = cx.clone();
         let work = async move {
             let output = root.run_flow(&flow, input, None).await?;
-            crate::eval::convert(root.program(), &output, &root.flow(&flow)?.signature.result, None)
+            flow_eval::convert(root.program(), &output, &root.flow(&flow)?.signature.result, None)
         };
         let mut machine = Machine { cx, state: State::Running(Box::pin(work)), turn: None, repeats };
         machine.advance();

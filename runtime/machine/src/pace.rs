@@ -13,7 +13,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use crate::eval::SLICE_STEPS;
+use flow_eval::SLICE_STEPS;
 use crate::run::{Pending, Run};
 use crate::scope::{Activity, Scope};
 use crate::{Computation, Cx, Request};

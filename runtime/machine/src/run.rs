@@ -1,5 +1,6 @@
 //! The state that all parts of one run share, and the future that waits for a command's outcome.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::pin::Pin;
@@ -10,17 +11,18 @@ use std::task::{Context, Poll, Waker};
 use crate::graph::{Computations, Plans};
 use crate::pace::Pace;
 use crate::scope::{Activity, Scope};
-use crate::{Changes, Clock, Command, Cx, Evaluator, Mocks, Observer, Outcome, Past, Request, Start};
+use crate::{Changes, Clock, Command, Cx, Evaluator, Kinds, Mocks, Observer, Outcome, Past, Request, Start};
 
 pub(crate) struct Run {
     pub evaluator: Evaluator,
     pub plans: Plans,
-    pub listings: crate::agent::Listings,
-    pub working_memories: crate::memory::WorkingMemories,
-    pub writes: crate::memory::Writes,
+    pub kinds: &'static dyn Kinds,
+    /// What kinds keep for the whole run: at most one value of each type.
+    pub states: RefCell<Vec<Rc<dyn Any>>>,
     /// The flow that was run.
     pub flow: flow_ir::Key,
-    pub seed: String,
+    pub id_prefix: String,
+    pub reused_prefixes: RefCell<Vec<String>>,
     pub clock: Cell<Clock>,
     /// The time that events bear. It is behind the clock while a resumed run does again what it did before.
     pub event_unix_ms: Cell<i64>,
@@ -36,17 +38,17 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(start: Start) -> Run {
-        let Start { program, flow, input: _, env, seed, clock, past, takes_turns, observer, mocks } = start;
+        let Start { kinds, program, flow, input: _, env, id_prefix, clock, past, takes_turns, observer, mocks } = start;
         let evaluator = Evaluator::new(program.clone(), env.clone());
         Run {
             computations: Computations::new(&evaluator, program, env),
             evaluator,
             plans: Default::default(),
-            listings: Default::default(),
-            working_memories: Default::default(),
-            writes: Default::default(),
+            kinds,
+            states: RefCell::default(),
             flow,
-            seed,
+            id_prefix,
+            reused_prefixes: RefCell::default(),
             clock: Cell::new(clock),
             event_unix_ms: Cell::new(past.started_unix_ms.unwrap_or(clock.unix_ms)),
             past,
@@ -126,8 +128,8 @@ impl Pending {
         let mut commands = cx.run.commands.borrow_mut();
         let id = commands.next_id;
         commands.next_id += 1;
-        let (node, scope, reused_seeds) = (cx.node().clone(), cx.path().clone(), cx.run.writes.reused_seeds());
-        let command = Arc::new(Command { id, key, node, scope, request, reused_seeds });
+        let (node, scope, reused_prefixes) = (cx.node().clone(), cx.path().clone(), cx.reused_prefixes());
+        let command = Arc::new(Command { id, key, node, scope, request, reused_prefixes });
         commands.open.insert(id, Open { command, waker: None, outcome: None });
         Pending { run: cx.run.clone(), scope: cx.scope.clone(), id, activity }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flow_ir::{Program, Record, Schedule, Value};
 
-use crate::eval::unexpected;
+use flow_eval::unexpected;
 use crate::{Evaluator, Res};
 
 /// `env` gives the variables that the schedule's `input` reads.

@@ -9,7 +9,7 @@ use flow_protocol::{Answer, Charge, Model, Usage};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::eval::int;
+use flow_eval::int;
 use crate::limits::Limits;
 
 /// The tokens and cost of everything inside a scope.
@@ -157,8 +157,8 @@ impl Scope {
         format!("{}#{}", self.key(), counter.map_or(0, |count| count.replace(count.get() + 1)))
     }
 
-    pub fn call_id(&self, seed: &str) -> String {
-        format!("{seed}-{}", short_hash(&self.path, 8))
+    pub fn call_id(&self, prefix: &str) -> String {
+        format!("{prefix}-{}", short_hash(&self.path, 8))
     }
 
     pub fn count(&self, activity: Activity, change: i64) {
@@ -167,7 +167,7 @@ impl Scope {
 }
 
 /// The first `bytes`, at most 8, of the text's SHA-256, in hex.
-pub(crate) fn short_hash(text: &str, bytes: usize) -> String {
+pub fn short_hash(text: &str, bytes: usize) -> String {
     let number = Sha256::digest(text).iter().take(bytes).fold(0u64, |number, byte| number << 8 | u64::from(*byte));
     format!("{number:0width$x}", width = bytes * 2)
 }

@@ -7,9 +7,8 @@ use flow_protocol::{ErrorType, FlowError};
 use futures::future::{Either, select};
 use serde_json::json;
 
-use super::control::{amount_of, field, text_of};
-use super::{Frame, Site, locate, run_graph};
-use crate::eval::{Size, unexpected};
+use super::{Frame, Site, amount, locate, run_graph};
+use flow_eval::{Size, unexpected};
 use crate::tasks::Tasks;
 use crate::{Cx, Res};
 
@@ -70,7 +69,7 @@ pub(super) async fn run_loop(
             return Ok(state);
         }
     }
-    if until.is_none() || text_of(input, "onMax")? == "stop" {
+    if until.is_none() || field(input, "onMax").as_str() == Some("stop") {
         return Ok(state);
     }
     let message = format!(
@@ -78,4 +77,12 @@ pub(super) async fn run_loop(
         cx.node()
     );
     Err(FlowError::new(ErrorType::BudgetExceeded, message).with_details(json!({ "state": state.to_json() })))
+}
+
+fn field<'a>(input: &'a Record, name: &str) -> &'a Value {
+    input.get(name).unwrap_or(&Value::Null)
+}
+
+fn amount_of(input: &Record, name: &str) -> Res<u64> {
+    amount(field(input, name)).ok_or_else(|| unexpected(field(input, name), &format!("`{name}`")))
 }

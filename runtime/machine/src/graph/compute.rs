@@ -13,7 +13,7 @@ use flow_ir::{Expr, Graph, Key, Name, Program, Record, Type, Value};
 use rustc_hash::FxHashSet;
 
 use super::{Frame, Settled};
-use crate::eval::{Cache, Place, SLICE_STEPS, unexpected};
+use flow_eval::{Cache, Place, SLICE_STEPS, unexpected};
 use crate::run::Run;
 use crate::scope::Scope;
 use crate::{Cx, Evaluator, Res, Start};

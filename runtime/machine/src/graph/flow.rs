@@ -6,14 +6,14 @@ use flow_ir::{Flow, Key, Record, Target, Type, Value};
 use flow_protocol::FlowError;
 
 use super::{Frame, run_graph};
-use crate::eval::{convert, damaged};
+use flow_eval::{convert, damaged};
 use crate::{Cx, Res};
 
 /// The most nodes that may be inside one another, through flows, bodies and tools.
 pub const MAX_NESTING: u32 = 500;
 
 impl Cx {
-    pub(crate) fn flow(&self, key: &Key) -> Res<&Arc<Flow>> {
+    pub fn flow(&self, key: &Key) -> Res<&Arc<Flow>> {
         self.program().flows.get(key).ok_or_else(|| damaged(&format!("a call of the unknown flow `{key}`")))
     }
 

@@ -2,7 +2,6 @@
 
 mod bodies;
 mod compute;
-mod control;
 mod flow;
 mod node;
 mod reading;
@@ -20,7 +19,7 @@ pub use self::compute::Computation;
 pub(crate) use self::compute::Computations;
 use self::compute::Site;
 pub use self::flow::MAX_NESTING;
-use crate::eval::damaged;
+use flow_eval::damaged;
 use crate::tasks::Tasks;
 use crate::{Cx, EventKind, Res, Spend};
 
@@ -197,4 +196,12 @@ async fn run_if(cx: &Cx, frame: &Frame<'_>, node: &Node, when: Option<&Expr>, da
 /// Names this node, or this item or pass of one, as where the error began, unless it began further in.
 fn locate(cx: &Cx, error: FlowError) -> FlowError {
     FlowError { node: error.node.or_else(|| Some(cx.path().to_string())), ..error }
+}
+
+/// A count, or a duration in milliseconds.
+fn amount(value: &Value) -> Option<u64> {
+    match *value {
+        Value::Int(amount) | Value::Duration(amount) => amount.try_into().ok(),
+        _ => None,
+    }
 }

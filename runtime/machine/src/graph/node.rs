@@ -5,10 +5,10 @@ use std::sync::Arc;
 use flow_ir::{Action, Expr, Name, Node, Port, Record, Signature, Target, Type, Value, key_name};
 use flow_protocol::Retry;
 
-use super::{Frame, Site, Success, bodies, control, locate};
-use crate::eval::{Place, convert, unexpected};
+use super::{Frame, Site, Success, amount, bodies, locate};
+use flow_eval::{Place, unexpected};
 use crate::limits::Limits;
-use crate::{Cx, EventKind, Res, Spend, agent};
+use crate::{Cx, EventKind, NodeCall, Res, Spend};
 
 const DEFAULT_BACKOFF_MS: u64 = 1000;
 
@@ -38,7 +38,7 @@ pub(super) async fn run(cx: &Cx, frame: &Frame<'_>, node: &Node, data: &Value) -
     let started_ms = cx.run.event_unix_ms.get();
 
     let result = async {
-        let call = NodeCall { frame, node, data, input: &*input?, type_argument: type_argument.as_ref() };
+        let call = BoundNode { frame, node, data, input: &*input?, type_argument: type_argument.as_ref() };
         cx.attempts.retry.set(retry(&site.place(), node.retry.as_ref())?);
         let limits = limits(&site.place(), node)?;
         match limits {
@@ -66,7 +66,8 @@ pub(super) async fn run(cx: &Cx, frame: &Frame<'_>, node: &Node, data: &Value) -
     (result, spend)
 }
 
-struct NodeCall<'a> {
+/// A node with its inputs evaluated.
+struct BoundNode<'a> {
     frame: &'a Frame<'a>,
     node: &'a Node,
     data: &'a Value,
@@ -74,7 +75,7 @@ struct NodeCall<'a> {
     type_argument: Option<&'a Type>,
 }
 
-impl NodeCall<'_> {
+impl BoundNode<'_> {
     async fn attempts(&self, cx: &Cx) -> Res<Success> {
         let mut attempt_cx = cx.clone();
         loop {
@@ -85,33 +86,27 @@ impl NodeCall<'_> {
             };
             match result {
                 Ok(result) => return self.succeed(cx, result),
-                Err(error) => attempt_cx = cx.at(cx.scope.attempt(cx.back_off(error).await?)),
+                Err(error) => attempt_cx = cx.attempt(cx.back_off(error).await?),
             }
         }
     }
 
     // The larger futures are boxed, so that a plain step does not pay for their size.
     async fn act(&self, cx: &Cx) -> Res<Value> {
-        let NodeCall { frame, input, type_argument, .. } = *self;
+        let BoundNode { frame, input, type_argument, .. } = *self;
         match &self.node.action {
             Action::Switch { .. } => Ok(Value::Record(Arc::default())),
-            Action::Flow { flow, .. } if cx.policy().is_some() => {
-                let cx = Box::pin(agent::before_flow(cx, flow, input)).await?;
+            Action::Flow { flow, .. } if cx.inherited.is_some() => {
+                let cx = cx.run.kinds.before_flow(cx, flow, input).await?;
                 cx.run_bound(flow, input, type_argument).await
             }
             Action::Flow { flow, .. } => cx.run_bound(flow, input, type_argument).await,
-            Action::Builtin { kind, .. } if &**kind == "http" => {
-                Box::pin(control::http(cx, input, type_argument, self.node.keeps_file)).await
-            }
             Action::Builtin { kind, .. } => {
-                cx.run.pace.charge(input.values().map(breadth).sum());
-                let result = run_builtin(cx, kind, input, type_argument).await?;
-                let evaluator = &cx.run.evaluator;
-                evaluator.sizes.check(convert(cx.program(), &result, &evaluator.kind(kind)?.result, type_argument)?)
+                cx.run.kinds.run(cx, NodeCall { kind, input, type_argument, keeps_file: self.node.keeps_file }).await
             }
             Action::McpCall { server, tool, result, .. } => {
                 let server = Site { data: self.data, ..Site::of(cx, frame) }.place().evaluate(server)?;
-                Box::pin(agent::call_mcp_tool(cx, &server, tool, input, result)).await
+                cx.run.kinds.call_mcp_tool(cx, &server, tool, input, result).await
             }
             Action::For { body, .. } => Box::pin(bodies::run_for(cx, frame, body, input)).await,
             Action::Loop { body, until, .. } => {
@@ -162,18 +157,9 @@ fn kind_name(action: &Action) -> Name {
 fn type_argument(action: &Action, frame: &Frame) -> Option<Type> {
     match action {
         Action::Builtin { type_argument, .. } | Action::Flow { type_argument, .. } => {
-            crate::eval::pass_type_argument(type_argument.as_ref(), frame.type_argument)
+            flow_eval::pass_type_argument(type_argument.as_ref(), frame.type_argument)
         }
         _ => None,
-    }
-}
-
-/// A kind's own work grows with its input, so each byte or item of a field counts for a step.
-fn breadth(value: &Value) -> u64 {
-    match value {
-        Value::String(text) => text.len() as u64,
-        Value::List(items) => items.len() as u64,
-        _ => 0,
     }
 }
 
@@ -210,35 +196,18 @@ fn option<T>(place: &Place, name: &str, expr: Option<&Expr>, read: impl FnOnce(&
 fn retry(place: &Place, expr: Option<&Expr>) -> Res<Option<Retry>> {
     option(place, "retry", expr, |value| {
         let Value::Record(fields) = value else { return None };
-        let attempts = fields.get("attempts").and_then(control::amount)?.try_into().ok()?;
+        let attempts = fields.get("attempts").and_then(amount)?.try_into().ok()?;
         Some(Retry {
             attempts,
-            backoff_ms: fields.get("backoff").and_then(control::amount).unwrap_or(DEFAULT_BACKOFF_MS),
+            backoff_ms: fields.get("backoff").and_then(amount).unwrap_or(DEFAULT_BACKOFF_MS),
         })
     })
 }
 
 fn limits(place: &Place, node: &Node) -> Res<Option<Limits>> {
     Ok(Limits::new(
-        option(place, "timeout", node.timeout.as_ref(), control::amount)?,
-        option(place, "tokenBudget", node.token_budget.as_ref(), control::amount)?,
+        option(place, "timeout", node.timeout.as_ref(), amount)?,
+        option(place, "tokenBudget", node.token_budget.as_ref(), amount)?,
         option(place, "costLimitUsd", node.cost_limit_usd.as_ref(), Value::as_float)?,
     ))
-}
-
-/// Each family of kinds gives `None` for those of the others.
-async fn run_builtin(cx: &Cx, kind: &str, input: &Record, type_argument: Option<&Type>) -> Res<Value> {
-    if let Some(result) = Box::pin(control::run(cx, kind, input, type_argument)).await? {
-        return Ok(result);
-    }
-    if let Some(result) = Box::pin(crate::documents::run(cx, kind, input, type_argument)).await? {
-        return Ok(result);
-    }
-    if let Some(result) = Box::pin(crate::pii::run(cx, kind, input, type_argument)).await? {
-        return Ok(result);
-    }
-    if let Some(result) = Box::pin(crate::media::run(cx, kind, input, type_argument)).await? {
-        return Ok(result);
-    }
-    Box::pin(agent::run_builtin(cx, kind, input, type_argument)).await
 }

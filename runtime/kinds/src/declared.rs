@@ -1,0 +1,249 @@
+//! The declarations of `compiler/std` as Rust types: the macros that `build.rs` writes calls of, and what they need.
+//!
+//! Arguments borrow from the node's input, which the machine has already bound to the kind's signature. A stored run
+//! keeps its old IR, so a field that was added since may be absent. Such a field must have a type that can say so: it
+//! then reads as `None`, `false`, an empty list or map, or the first case of a union of literals.
+
+use std::marker::PhantomData;
+use std::sync::{Arc, LazyLock};
+
+use flow_eval::{Res, damaged, unexpected};
+use flow_ir::{FileRef, Name, Record, Resource, Secret, Type, Value};
+use flow_machine::Cx;
+use futures::future::LocalBoxFuture;
+use serde_json::Value as Json;
+
+pub(crate) trait FromValue<'a>: Sized {
+    fn from_value(value: &'a Value) -> Option<Self>;
+}
+
+pub(crate) trait ToValue {
+    #[allow(clippy::wrong_self_convention)]
+    fn to_value(self) -> Value;
+}
+
+fn field<'a, T: FromValue<'a>>(record: &'a Record, name: &str) -> Res<T> {
+    let value = record.get(name).unwrap_or(&Value::Null);
+    T::from_value(value).ok_or_else(|| unexpected(value, &format!("`{name}`")))
+}
+
+/// A list whose items are read as they are visited.
+#[derive(Clone, Copy)]
+pub(crate) struct List<'a, T>(&'a [Value], PhantomData<T>);
+
+impl<'a, T: FromValue<'a>> List<'a, T> {
+    pub fn new(values: &'a [Value]) -> Self {
+        List(values, PhantomData)
+    }
+
+    pub fn values(self) -> &'a [Value] {
+        self.0
+    }
+
+    pub fn iter(self) -> <Self as IntoIterator>::IntoIter {
+        self.into_iter()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<'a> List<'a, &'a str> {
+    pub fn to_strings(self) -> Vec<String> {
+        self.iter().map(str::to_owned).collect()
+    }
+}
+
+impl<T> Default for List<'_, T> {
+    fn default() -> Self {
+        List(&[], PhantomData)
+    }
+}
+
+impl<'a, T: FromValue<'a>> IntoIterator for List<'a, T> {
+    type Item = T;
+    type IntoIter = std::iter::FilterMap<std::slice::Iter<'a, Value>, fn(&'a Value) -> Option<T>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter().filter_map(T::from_value)
+    }
+}
+
+/// A map whose values are read as they are visited.
+#[derive(Clone, Copy)]
+pub(crate) struct Map<'a, T>(&'a Record, PhantomData<T>);
+
+impl<'a, T: FromValue<'a>> Map<'a, T> {
+    pub fn record(self) -> &'a Record {
+        self.0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = (&'a Name, T)> {
+        self.0.iter().filter_map(|(key, value)| Some((key, T::from_value(value)?)))
+    }
+
+    pub fn get(self, key: &str) -> Option<T> {
+        T::from_value(self.0.get(key)?)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn to_json(self) -> serde_json::Map<String, Json> {
+        self.0.iter().map(|(key, value)| (key.to_string(), value.to_json())).collect()
+    }
+}
+
+impl<T> Default for Map<'_, T> {
+    fn default() -> Self {
+        static EMPTY: LazyLock<Record> = LazyLock::new(Record::new);
+        Map(&EMPTY, PhantomData)
+    }
+}
+
+macro_rules! from_value {
+    ($($(<$item:ident>)? for $ty:ty { $($pattern:pat => $read:expr),* })*) => {$(
+        impl<'a $(, $item: FromValue<'a>)?> FromValue<'a> for $ty {
+            #[allow(unreachable_patterns)]
+            fn from_value(value: &'a Value) -> Option<Self> {
+                match value {
+                    $($pattern => Some($read),)*
+                    _ => None,
+                }
+            }
+        }
+    )*};
+}
+
+from_value! {
+    for &'a Value { value => value }
+    for &'a str { Value::String(text) => &**text }
+    for bool { Value::Bool(truth) => *truth, Value::Null => false }
+    for i64 { Value::Int(number) => *number }
+    for u64 { Value::Int(amount) | Value::Duration(amount) => u64::try_from(*amount).ok()? }
+    for f64 { value => value.as_float()? }
+    for &'a Arc<FileRef> { Value::File(file) => file }
+    for &'a Secret { Value::Secret(secret) => secret }
+    for &'a Arc<Resource> { Value::Resource(resource) => resource }
+    <T> for Option<T> { Value::Null => None, value => Some(T::from_value(value)?) }
+    <T> for List<'a, T> { Value::List(items) => List::new(items), Value::Null => List::default() }
+    <T> for Map<'a, T> { Value::Record(record) => Map(record, PhantomData), Value::Null => Map::default() }
+}
+
+macro_rules! to_value {
+    ($($(<$item:ident>)? for $ty:ty { $pattern:pat => $value:expr })*) => {$(
+        impl$(<$item: ToValue>)? ToValue for $ty {
+            fn to_value(self) -> Value {
+                let $pattern = self;
+                $value
+            }
+        }
+    )*};
+}
+
+to_value! {
+    for Value { value => value }
+    for () { _ => Value::Record(Arc::default()) }
+    for Arc<str> { text => Value::String(text) }
+    for bool { truth => Value::Bool(truth) }
+    for i64 { number => Value::Int(number) }
+    for f64 { number => Value::Float(number) }
+    for Arc<FileRef> { file => Value::File(file) }
+    <T> for Option<T> { value => value.map_or(Value::Null, T::to_value) }
+    <T> for Vec<T> { items => Value::list(items.into_iter().map(T::to_value)) }
+    <T> for Vec<(Arc<str>, T)> { map => Value::record(map.into_iter().map(|(key, value)| (key, value.to_value()))) }
+}
+
+/// A field without a key is a `fields` group, which is read from the same record.
+macro_rules! arguments {
+    (@read $record:ident, $ty:ty) => { <$ty>::read($record)? };
+    (@read $record:ident, $ty:ty, $key:literal) => { field($record, $key)? };
+    ($(#[$attribute:meta])* $name:ident $(<$a:lifetime>)? { $($field:ident: $ty:ty $(= $key:literal)?,)* }) => {
+        #[derive(Clone, Copy)]
+        $(#[$attribute])*
+        pub struct $name $(<$a>)? { $(pub $field: $ty,)* }
+
+        impl $(<$a>)? $name $(<$a>)? {
+            pub fn read(record: &$($a)? Record) -> Res<Self> {
+                Ok(Self { $($field: arguments!(@read record, $ty $(, $key)?),)* })
+            }
+        }
+
+        impl<'v $(: $a, $a)?> FromValue<'v> for $name $(<$a>)? {
+            fn from_value(value: &'v Value) -> Option<Self> {
+                if let Value::Record(record) = value { Self::read(record).ok() } else { None }
+            }
+        }
+    };
+}
+
+macro_rules! choice {
+    ($name:ident { $first:ident = $first_text:literal, $($case:ident = $text:literal,)* }) => {
+        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum $name { #[default] $first, $($case,)* }
+
+        #[allow(dead_code)]
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                [$first_text, $($text,)*][self as usize]
+            }
+        }
+
+        impl FromValue<'_> for $name {
+            fn from_value(value: &Value) -> Option<Self> {
+                match value.as_str() {
+                    None | Some($first_text) => Some(Self::$first),
+                    $(Some($text) => Some(Self::$case),)*
+                    Some(_) => None,
+                }
+            }
+        }
+    };
+}
+
+macro_rules! result {
+    ($name:ident { $($field:ident: $ty:ty = $key:literal,)* }) => {
+        #[derive(Clone)]
+        pub struct $name { $(pub $field: $ty,)* }
+
+        impl ToValue for $name {
+            fn to_value(self) -> Value {
+                record(vec![$(($key, self.$field.to_value()),)*])
+            }
+        }
+    };
+}
+
+/// Not generic, so that it is compiled once for all results.
+fn record(fields: Vec<(&str, Value)>) -> Value {
+    Value::record(fields)
+}
+
+macro_rules! dispatch {
+    ($cx:ident, $input:ident, $ty:ident; $($kind:literal => $call:expr => $result:ty,)*) => {
+        /// Boxed, so that a node pays only for the size of its own kind's future.
+        pub(crate) fn dispatch<'a>(
+            $cx: &'a Cx,
+            kind: &str,
+            $input: &'a Record,
+            $ty: Option<&'a Type>,
+        ) -> Res<LocalBoxFuture<'a, Res<Value>>> {
+            match kind {
+                $($kind => Ok(Box::pin(async move { $call.await.map(<$result as ToValue>::to_value) })),)*
+                _ => Err(damaged(&format!("the unknown kind `{kind}`"))),
+            }
+        }
+    };
+}
+
+include!(concat!(env!("OUT_DIR"), "/declared.rs"));
