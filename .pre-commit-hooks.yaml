@@ -12,7 +12,9 @@
 - id: flow-fmt
   name: flow fmt
   description: Formats the flows that are being committed
-  entry: flow fmt --
+  entry: flow fmt
+  # A user's `args`, such as `--check`, take the place of these.
+  args: [--]
   language: system
   files: '\.flow$'
   exclude: '\.(js|mjs|cjs|jsx)\.flow$'

@@ -20,6 +20,9 @@ inputs:
   junit:
     description: A file to which test also writes its results, as JUnit XML
     default: ""
+  features:
+    description: Cargo features that later steps of the job need, such as runtime or temporal, separated by spaces
+    default: ""
   install:
     description: Whether to build flow from this action's source. If not, it must be on PATH
     default: "true"
@@ -27,24 +30,30 @@ inputs:
 runs:
   using: composite
   steps:
-    - id: source
+    - id: plan
       if: inputs.install == 'true'
       shell: bash
-      run: bash "$GITHUB_ACTION_PATH/.github/action.sh" key >>"$GITHUB_OUTPUT"
+      run: bash "$GITHUB_ACTION_PATH/.github/action.sh" plan >>"$GITHUB_OUTPUT"
+      env:
+        INPUT_COMMANDS: ${{ inputs.commands }}
+        INPUT_FEATURES: ${{ inputs.features }}
     - id: cache
       if: inputs.install == 'true'
       uses: actions/cache/restore@v4
       with:
-        path: ${{ runner.temp }}/flow-action
-        key: flow-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.key }}
+        path: ${{ runner.temp }}/flow-action/${{ steps.plan.outputs.key }}
+        key: flow-${{ runner.os }}-${{ runner.arch }}-${{ steps.plan.outputs.key }}
     - if: inputs.install == 'true'
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/.github/action.sh" install >>"$GITHUB_PATH"
+      env:
+        PLAN_KEY: ${{ steps.plan.outputs.key }}
+        PLAN_FEATURES: ${{ steps.plan.outputs.features }}
     # Saved here, since a job that fails its check saves no cache at its end.
     - if: inputs.install == 'true' && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
-        path: ${{ runner.temp }}/flow-action
+        path: ${{ runner.temp }}/flow-action/${{ steps.plan.outputs.key }}
         key: ${{ steps.cache.outputs.cache-primary-key }}
     - shell: bash
       run: bash "$GITHUB_ACTION_PATH/.github/action.sh" run

@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
-use candle_transformers::models::bert::{BertModel, Config};
 use flow_protocol::{EmbedCall, EmbedReply, FlowError, Usage};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value as Json;
 use tokenizers::Tokenizer;
 
+use crate::bert::{Bert, Config};
 use crate::files::Files;
 use crate::loaded::Loaded;
 use crate::{Watch, internal};
@@ -26,7 +26,7 @@ const MOST_BYTES_A_TOKEN: usize = 1000;
 static MODELS: Loaded<Embedder> = Loaded::new();
 
 struct Embedder {
-    network: BertModel,
+    network: Bert,
     config: Config,
     tokenizer: Tokenizer,
     /// The first token stands for the text, in place of the mean of all.
@@ -126,7 +126,7 @@ impl Embedder {
         let mut tokenizer = files.tokenizer()?;
         tokenizer.set_encode_special_tokens(true);
         let network = (files.weights()?.to_tensors())
-            .and_then(|tensors| BertModel::load(VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu), &config))
+            .and_then(|tensors| Bert::load(VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu), &config))
             .map_err(|error| files.damaged("the weights", error))?;
         Ok(Embedder { network, config, tokenizer, first_token, normalize })
     }
@@ -137,8 +137,8 @@ impl Embedder {
             let cells = texts.iter().flat_map(|tokens| (0..width).map(|at| cell(tokens.get(at))));
             Tensor::from_iter(cells, &Device::Cpu)?.reshape((texts.len(), width))
         };
-        let (tokens, mask) = (grid(|token| token.copied().unwrap_or(0))?, grid(|token| token.is_some().into())?);
-        let states = self.network.forward(&tokens, &tokens.zeros_like()?, Some(&mask))?;
+        let (tokens, padding) = (grid(|token| token.copied().unwrap_or(0))?, grid(|token| token.is_none().into())?);
+        let states = self.network.forward(&tokens, &padding)?;
         let pool = |(row, tokens): (usize, &&[u32])| {
             let vector = states.get(row)?.narrow(0, 0, if self.first_token { 1 } else { tokens.len() })?.mean(0)?;
             let length = if self.normalize { vector.sqr()?.sum_all()?.to_scalar::<f32>()?.sqrt() } else { 1.0 };

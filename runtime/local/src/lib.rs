@@ -2,6 +2,7 @@
 //!
 //! Both entry points block for as long as the model works, so call them from a thread that may.
 
+mod bert;
 mod chat;
 mod embed;
 mod files;

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use candle_core::{Device, Tensor};
-use candle_transformers::generation::{self, LogitsProcessor};
 use flow_protocol::{FlowError, Sampling};
+use rand::distr::weighted::WeightedIndex;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 
 use crate::internal;
 
@@ -12,7 +14,11 @@ use crate::internal;
 const LEAST_TEMPERATURE: f64 = 1e-4;
 
 pub struct Sampler {
-    processor: LogitsProcessor,
+    random: StdRng,
+    /// `None` always takes the best token.
+    temperature: Option<f64>,
+    top_k: usize,
+    top_p: f32,
     frequency_penalty: f32,
     presence_penalty: f32,
 }
@@ -21,19 +27,12 @@ impl Sampler {
     pub fn new(sampling: &Sampling) -> Sampler {
         let narrowed = sampling.top_k.is_some() || sampling.top_p.is_some();
         let temperature = sampling.temperature.unwrap_or(if narrowed { 1.0 } else { 0.0 });
-        let method = match (sampling.top_k.map(|k| k.max(1) as usize), sampling.top_p) {
-            _ if temperature < LEAST_TEMPERATURE => generation::Sampling::ArgMax,
-            (_, Some(p)) if p < 1e-6 => generation::Sampling::ArgMax,
-            (None, None) => generation::Sampling::All { temperature },
-            (Some(k), None) => generation::Sampling::TopK { k, temperature },
-            (None, Some(p)) => generation::Sampling::TopP { p, temperature },
-            (Some(k), Some(p)) => generation::Sampling::TopKThenTopP { k, p, temperature },
-        };
+        let top_p = sampling.top_p.unwrap_or(1.0);
         Sampler {
-            processor: LogitsProcessor::from_sampling(
-                sampling.seed.map_or_else(rand::random, i64::cast_unsigned),
-                method,
-            ),
+            random: StdRng::seed_from_u64(sampling.seed.map_or_else(rand::random, i64::cast_unsigned)),
+            temperature: (temperature >= LEAST_TEMPERATURE && top_p >= 1e-6).then_some(temperature),
+            top_k: sampling.top_k.map_or(usize::MAX, |k| k.max(1) as usize),
+            top_p: top_p as f32,
             frequency_penalty: sampling.frequency_penalty.unwrap_or(0.0) as f32,
             presence_penalty: sampling.presence_penalty.unwrap_or(0.0) as f32,
         }
@@ -49,6 +48,37 @@ impl Sampler {
     }
 
     pub fn choose(&mut self, logits: &[f32]) -> Result<u32, FlowError> {
-        Tensor::new(logits, &Device::Cpu).and_then(|logits| self.processor.sample(&logits)).map_err(internal)
+        self.sample(logits).map_err(internal)
+    }
+
+    fn sample(&mut self, logits: &[f32]) -> candle_core::Result<u32> {
+        let logits = Tensor::new(logits, &Device::Cpu)?;
+        let Some(temperature) = self.temperature else { return logits.argmax(0)?.to_scalar() };
+        let chances: Vec<f32> = candle_nn::ops::softmax_last_dim(&(logits / temperature)?)?.to_vec1()?;
+        let mut tokens: Vec<usize> = (0..chances.len()).collect();
+        if self.top_k < tokens.len() {
+            tokens.select_nth_unstable_by(self.top_k, |&a, &b| chances[b].total_cmp(&chances[a]));
+            tokens.truncate(self.top_k);
+        }
+        let mut weights: Vec<f32> = tokens.iter().map(|&token| chances[token]).collect();
+        if self.top_p < 1.0 {
+            keep_nucleus(&mut weights, self.top_p);
+        }
+        let weights = WeightedIndex::new(weights).map_err(candle_core::Error::wrap)?;
+        Ok(tokens[self.random.sample(weights)] as u32)
+    }
+}
+
+/// Keeps the fewest of the largest chances that add up to `mass`, and sets the rest to zero.
+fn keep_nucleus(chances: &mut [f32], mass: f32) {
+    let mut largest_first: Vec<&mut f32> = chances.iter_mut().collect();
+    largest_first.sort_by(|a, b| b.total_cmp(a));
+    let mut kept = 0.0;
+    for chance in largest_first {
+        if kept < mass {
+            kept += *chance;
+        } else {
+            *chance = 0.0;
+        }
     }
 }
