@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flow_cli::project;
 use flow_compiler::Style;
 use flow_ir::Name;
 use flow_protocol::FlowError;
@@ -30,7 +29,7 @@ impl Program {
     pub fn from_file(path: impl AsRef<Path>) -> Result<Program> {
         let path = path.as_ref();
         let folder = path.parent().unwrap_or(path);
-        let (compiler, name) = (flow_cli::compiler(folder), path.file_name().unwrap_or_default().to_string_lossy());
+        let (compiler, name) = (flow_project::compiler(folder), path.file_name().unwrap_or_default().to_string_lossy());
         let shown = |file: &str| folder.join(file).display().to_string();
         let diagnostics = |file: &Arc<str>| -> String {
             compiler.diagnostics(file).iter().map(|it| compiler.render(file, it, Style::PLAIN, &shown)).collect()
@@ -41,8 +40,8 @@ impl Program {
             }
             Err(reason) => Err(format!("cannot read {}: {reason}", path.display())),
         };
-        let ir = ir.and_then(|mut ir| project::identify(&mut ir, path).map(|_| ir));
-        Ok(Program { folder: project::folder_of(path), ..Program::new(ir, path.display().to_string())? })
+        let ir = ir.and_then(|mut ir| flow_project::identify(&mut ir, path).map(|_| ir));
+        Ok(Program { folder: flow_project::folder_of(path), ..Program::new(ir, path.display().to_string())? })
     }
 
     /// Compiles a text that imports nothing. An error holds the diagnostics.
@@ -57,7 +56,7 @@ impl Program {
 
     /// Names the project whose memories it has. One that has no `flow.project` goes by this executable's name.
     pub fn in_project(self, name: &str) -> Result<Program> {
-        project::check_name(name).map_err(|message| Error::new(FlowError::configuration(message)))?;
+        flow_project::check_name(name).map_err(|message| Error::new(FlowError::configuration(message)))?;
         let ir = flow_ir::Program { project: Some(name.into()), ..Arc::unwrap_or_clone(self.ir) };
         Ok(Program { ir: Arc::new(ir), ..self })
     }
@@ -66,7 +65,7 @@ impl Program {
         let mut ir = ir.map_err(|message| Error::new(FlowError::configuration(message)))?;
         if ir.project.is_none() && ir.needs_project() {
             let executable = std::env::current_exe().unwrap_or_default();
-            ir.project = Some(project::name_by_path(executable.file_stem().unwrap_or_default().as_ref()).into());
+            ir.project = Some(flow_project::name_by_path(executable.file_stem().unwrap_or_default().as_ref()).into());
         }
         Ok(Program { functions: named_in(&ir), ir: Arc::new(ir), origin, folder: ".".into() })
     }

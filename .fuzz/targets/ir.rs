@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let as_given = Program::from_json(text);
     let Ok(file) = serde_json::from_str::<Json>(text) else { return };
     let json = file["program"].to_string();
-    let checksum: String = Sha256::digest(&json).iter().map(|byte| format!("{byte:02x}")).collect();
+    let checksum = const_hex::encode(Sha256::digest(&json));
     let resealed = Program::from_json(&format!(r#"{{"flowIr":{IR_VERSION},"sha256":"{checksum}","program":{json}}}"#));
     assert!(as_given.is_err() || file["sha256"] == checksum, "an edit went unnoticed");
     if let Ok(program) = resealed {

@@ -9,9 +9,8 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use crate::diagnostics::{self, Format};
-use crate::exit::{self, Done, Stop};
+use crate::exit::{self, Done, Stop, counted};
 use crate::sources;
-use crate::words::counted;
 
 /// One fix can uncover the next.
 const MAX_FIX_PASSES: usize = 10;
@@ -44,7 +43,7 @@ pub fn run(args: Args) -> Done {
         return Err(Stop::Usage("SARIF has no place for --cost; use --format json".to_owned()));
     }
     let named: Vec<String> = sources::flow_files(&args.paths)?.iter().map(|path| sources::name_of(path)).collect();
-    let mut compiler = sources::compiler(Path::new(""));
+    let mut compiler = flow_project::compiler(Path::new(""));
     if args.fix {
         named.iter().try_for_each(|path| fix(&mut compiler, path))?;
     }

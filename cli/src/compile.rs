@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::exit::{self, Done, Stop};
-use crate::{project, sources};
+use crate::sources;
 
 /// Compile a file and all that it uses to one file of IR, which `flow run` takes in its place
 #[derive(clap::Args)]
@@ -20,14 +20,14 @@ pub fn run(args: Args) -> Done {
     if let Some(output) = output.as_ref().filter(|output| output.extension().is_some_and(|end| end == "flow")) {
         return Err(Stop::Usage(format!("{} is a name for source; write the IR to a .json file", output.display())));
     }
-    let mut program = sources::compile_program(&args.file)?;
+    let mut program = sources::compile(&args.file, flow_compiler::Compiler::program, |_| {})?;
     if program.needs_project() {
         // None is made up here, since the IR depends on the files alone.
-        program.project = project::stored(&args.file).map_err(Stop::Usage)?.map(Into::into);
+        program.project = flow_project::stored_name(&args.file).map_err(Stop::Usage)?.map(Into::into);
         if program.project.is_none() {
             exit::note(format!(
                 "There is no {} beside {}, so the IR belongs to the project of the folder that it is put in.",
-                project::FILE_NAME,
+                flow_project::FILE_NAME,
                 args.file.display()
             ));
         }

@@ -1,10 +1,9 @@
 //! `flow approve` and `flow reject`.
 
 use flow_effects::Effects;
-use flow_engine::{Approval, Engine, Status, Verdict};
+use flow_engine::{Approval, Engine, Status, Verdict, report};
 use flow_machine::Decision;
 use flow_protocol::{ErrorType, FlowError};
-use flow_server::report;
 
 use crate::drive::{Driver, Ended, Reporting, user_name};
 use crate::exit::{Done, Stop, block_on, note};

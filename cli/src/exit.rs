@@ -88,3 +88,13 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Stop>>) -> Result<T, Sto
     runtime.shutdown_background();
     result
 }
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// As one word of a command that is printed for pasting.
+pub fn quoted(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_.:/@".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

@@ -9,7 +9,7 @@ use flow_grammar::MAX_SOURCE_BYTES;
 use similar::TextDiff;
 
 use crate::exit::{self, Done, Stop};
-use crate::{diagnostics, sources, words};
+use crate::{diagnostics, sources};
 
 const STDIN: &str = "<stdin>";
 
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Done {
     }
     let verb = if args.check { "would change" } else { "changed" };
     let skipped = if broken > 0 { format!(", {broken} could not be formatted") } else { String::new() };
-    exit::note(format!("{}: {changed} {verb}{skipped}.", words::counted(paths.len(), "file")));
+    exit::note(format!("{}: {changed} {verb}{skipped}.", exit::counted(paths.len(), "file")));
     match refused {
         Some(stop) => Err(stop),
         None if broken > 0 || args.check && changed > 0 => Err(Stop::Reported),
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Done {
 /// Whether the file was not in the style.
 fn file(path: &Path, check: bool) -> Result<bool, Stop> {
     let name = sources::name_of(path);
-    let text = sources::read(path).map_err(|reason| Stop::Usage(format!("cannot read {name}: {reason}")))?;
+    let text = flow_project::read(path).map_err(|reason| Stop::Usage(format!("cannot read {name}: {reason}")))?;
     let formatted = format(&name, &text)?;
     match (formatted == *text, check) {
         (true, _) => return Ok(false),
@@ -71,7 +71,7 @@ fn file(path: &Path, check: bool) -> Result<bool, Stop> {
 fn standard_input(check: bool) -> Done {
     let text = io::read_to_string(io::stdin().take(MAX_SOURCE_BYTES as u64 + 1));
     let text: Arc<str> =
-        text.map_err(|error| Stop::Usage(format!("cannot read stdin: {}", sources::reason(&error))))?.into();
+        text.map_err(|error| Stop::Usage(format!("cannot read stdin: {}", flow_project::reason(&error))))?.into();
     let formatted = format(STDIN, &text)?;
     match (check, formatted.strip_suffix('\n')) {
         (true, _) if formatted != *text => print_difference(STDIN, &text, &formatted).and(Err(Stop::Reported)),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use flow_graph::Diagram;
 
 use crate::exit::{self, Done, Stop};
-use crate::{run, sources};
+use crate::sources;
 
 /// Draw a flow: its nodes, edges, connectors and bodies
 #[derive(clap::Args)]
@@ -32,7 +32,7 @@ enum Format {
 
 pub fn run(args: Args) -> Done {
     let program = sources::load_program(&args.file)?;
-    let key = run::choose_flow(&program, args.flow.as_deref())?;
+    let key = sources::choose_flow(&program, args.flow.as_deref())?;
     let flow = program.flows.get(&key).ok_or_else(|| Stop::Usage(format!("this IR has no definition of {key}")))?;
     let diagram = Diagram::of(&program, flow);
     let text = match args.format {

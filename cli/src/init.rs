@@ -5,7 +5,6 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::exit::{self, Done, Stop};
-use crate::words;
 
 const MAIN: &str = include_str!("init.flow");
 
@@ -32,7 +31,7 @@ pub fn run(args: Args) -> Done {
     // Runs are kept in the working directory, so the commands belong in the project's.
     let enter = match args.folder == Path::new(".") {
         true => String::new(),
-        false => format!("\n  cd {}", words::quoted(&args.folder.to_string_lossy())),
+        false => format!("\n  cd {}", exit::quoted(&args.folder.to_string_lossy())),
     };
     exit::note(format!("Created {shown}. Next:{enter}\n  flow check\n  flow test\n  flow run main.flow"));
     Ok(())

@@ -10,7 +10,6 @@ use flow_ir::{Program, Record, Signature, Type, Value};
 use flow_machine::{MAX_VALUE_BYTES, parse_json, read_arguments};
 
 use crate::exit::Stop;
-use crate::sources;
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -76,7 +75,7 @@ fn read_json(argument: &str) -> Result<Value, Stop> {
         None if argument == "-" => ("stdin", read(&mut io::stdin())),
         None => ("--input", Ok(argument.to_owned())),
     };
-    let text = text.map_err(|error| Stop::Usage(format!("cannot read {origin}: {}", sources::reason(&error))))?;
+    let text = text.map_err(|error| Stop::Usage(format!("cannot read {origin}: {}", flow_project::reason(&error))))?;
     parse_json(&text).map_err(|error| {
         let hint =
             if Path::new(argument).is_file() { format!("; for the file, write @{argument}") } else { String::new() };

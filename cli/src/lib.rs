@@ -19,7 +19,6 @@ mod lock;
 mod lsp;
 mod memory;
 mod pages;
-pub mod project;
 mod prune;
 mod resume;
 mod run;
@@ -34,8 +33,6 @@ mod worker;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-
-pub use self::sources::compiler;
 
 const AFTER_HELP: &str = "\
 Results go to stdout, and all else to stderr. Runs are kept in .flow/, or in FLOW_HOME.

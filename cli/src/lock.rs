@@ -11,7 +11,7 @@ use flow_machine::{Evaluator, mcp_server};
 use flow_protocol::{ListTools, McpServer};
 
 use crate::exit::{self, Done, Stop};
-use crate::{diagnostics, home, sources, words};
+use crate::{diagnostics, home, sources};
 
 /// Start each MCP server once and save its tools' schemas in flow.lock, beside the file that declares it
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub struct Args {
 type Servers = BTreeMap<String, Arc<[LockedTool]>>;
 
 pub fn run(args: Args) -> Done {
-    let compiler = sources::compiler(Path::new(""));
+    let compiler = flow_project::compiler(Path::new(""));
     let named = sources::flow_files(&args.paths)?;
     let paths: BTreeSet<Arc<str>> =
         named.iter().flat_map(|path| compiler.with_imports(&sources::name_of(path))).collect();
@@ -153,7 +153,7 @@ fn changes(old: &Servers, new: &Servers) -> Vec<String> {
         .collect();
     for (server, tools) in new {
         let Some(before) = old.get(server) else {
-            found.push(format!("{server} is new, with {}", words::counted(tools.len(), "tool")));
+            found.push(format!("{server} is new, with {}", exit::counted(tools.len(), "tool")));
             continue;
         };
         let find = |among: &'_ [LockedTool], name: &str| among.iter().find(|tool| tool.name == name).cloned();

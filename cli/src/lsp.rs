@@ -14,8 +14,10 @@ pub struct Args {
 }
 
 pub fn run(_: Args) -> Done {
-    let disk =
-        Disk { read: sources::read_or_list, list: |root| sources::flow_files(&[root.to_owned()]).unwrap_or_default() };
+    let disk = Disk {
+        read: flow_project::read_or_list,
+        list: |root| sources::flow_files(&[root.to_owned()]).unwrap_or_default(),
+    };
     match flow_lsp::serve(disk) {
         Ok(true) => Ok(()),
         // The protocol asks for status 1 when the client leaves without a shutdown.

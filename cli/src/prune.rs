@@ -7,10 +7,10 @@ use flow_effects::Effects;
 use flow_engine::{Engine, RunBuffers, Status, Summary, unix_ms};
 use flow_protocol::{ErrorType, FlowError};
 
-use crate::exit::{Done, block_on, note, print, printable};
+use crate::exit::{Done, block_on, counted, note, print, printable};
 use crate::home;
 use crate::runs::status_parser;
-use crate::words::{counted, parse_duration};
+use crate::words::parse_duration;
 
 /// A file that is younger may be that of a run which is about to start, or which keeps no journal.
 const STRAY_FILE_MS: i64 = 24 * 3600 * 1000;

@@ -1,6 +1,6 @@
 //! `flow run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flow_effects::Effects;
@@ -9,10 +9,10 @@ use flow_ir::{Key, Program, Record, key_name};
 use flow_machine::Res;
 
 use crate::drive::{Driver, Reporting};
-use crate::exit::{Done, Stop, block_on};
+use crate::exit::{Done, Stop, block_on, note};
 use crate::input::Input;
 use crate::pages::SmallPages;
-use crate::{cluster, home, project, sources};
+use crate::{cluster, home, sources};
 
 const EXAMPLES: &str = r#"Examples:
   flow run support.flow --set text="My order is late"
@@ -60,7 +60,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, small_pages: Option<SmallPages>) -> Done {
-    let program = Arc::new(sources::load_to_run(&args.file, |_| {})?);
+    let program = Arc::new(load(&args.file, |_| {})?);
     // A local model is faster on huge pages.
     let _small_pages = small_pages.filter(|_| !program.kinds.contains_key("local"));
     let effects = Effects::from_env(home::path());
@@ -93,9 +93,10 @@ fn prepare(
     effects: Effects,
 ) -> Result<(NewRun, Driver), Stop> {
     let (earlier_flow, earlier_arguments) = earlier.unzip();
-    let flow = choose_flow(&program, args.flow.as_deref().or(earlier_flow.as_ref().map(|flow| key_name(flow))))?;
+    let flow =
+        sources::choose_flow(&program, args.flow.as_deref().or(earlier_flow.as_ref().map(|flow| key_name(flow))))?;
     let signature = &program.flows.get(&flow).ok_or_else(|| Stop::Usage(format!("the IR lacks {flow}")))?.signature;
-    let files = effects.files().for_program(&program, &project::folder_of(&args.file));
+    let files = effects.files().for_program(&program, &flow_project::folder_of(&args.file));
     let arguments = args.input.read(&program, signature, earlier_arguments.unwrap_or_default(), &files)?;
     let new = NewRun {
         id: args.id,
@@ -107,13 +108,15 @@ fn prepare(
     Ok((new, Driver::new(args.reporting, effects, args.cluster.flags())?.for_new_run(!args.no_journal)))
 }
 
-pub fn choose_flow(program: &Program, wanted: Option<&str>) -> Result<Key, Stop> {
-    let no_main = |_| format!("there is no `main`, so choose with --flow: {}", program.entry_names());
-    let flow = match (wanted, &program.entries[..]) {
-        (_, []) => Err("this file has no flow to run".to_owned()),
-        (Some(name), _) => program.entry(name),
-        (None, [only]) => Ok(only),
-        (None, _) => program.entry("main").map_err(no_main),
-    };
-    flow.cloned().map_err(Stop::Usage)
+/// As [`sources::load_program`], with its project. `reading` is told of each file that it depends on,
+/// just before it is read.
+pub fn load(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
+    let mut program = sources::load_program_noting(path, reading)?;
+    if let Some(created) = flow_project::identify(&mut program, path).map_err(Stop::Usage)? {
+        note(format!(
+            "Created {}. Commit it and deploy it with the flows: their memories and schedules go by its name.",
+            created.display()
+        ));
+    }
+    Ok(program)
 }

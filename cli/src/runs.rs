@@ -1,9 +1,8 @@
 //! `flow runs`.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use flow_engine::{Filter, Status, Summary};
+use flow_engine::{Filter, Status, Summary, report};
 use flow_ir::key_name;
-use flow_server::report;
 use serde_json::Value as Json;
 
 use crate::exit::{Done, note, print, print_json};

@@ -2,9 +2,8 @@
 
 use console::style;
 use flow_effects::FileStore;
-use flow_engine::{History, Step, StepState};
+use flow_engine::{History, Step, StepState, report};
 use flow_ir::{Value, key_name};
-use flow_server::report;
 use serde_json::{Value as Json, json};
 
 use crate::drive::{describe_request, request_json};

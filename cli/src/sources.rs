@@ -1,68 +1,15 @@
-//! Finding and reading source files, and compiling them for the commands that run them.
+//! Finding source files, compiling them and writing them.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use flow_compiler::{Compiler, Contents, beside};
-use flow_ir::{Program, Suite};
+use flow_compiler::{Compiler, beside};
+use flow_ir::{Key, Program};
+use flow_project::{read, read_or_list, reason};
 
-use crate::exit::{Stop, note};
-use crate::{diagnostics, project};
-
-/// Above the compiler's limit on a source file, which it reports itself, and room for a large lock or IR.
-const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
-
-pub fn reason(error: &std::io::Error) -> String {
-    match error.kind() {
-        ErrorKind::NotFound => "there is no such file".to_owned(),
-        ErrorKind::InvalidData => "it is not UTF-8 text".to_owned(),
-        _ => error.to_string(),
-    }
-}
-
-pub fn read(path: &Path) -> Contents {
-    // Opening a pipe or reading a device could take for ever.
-    let metadata = path.metadata().map_err(|error| reason(&error))?;
-    if !metadata.is_file() {
-        return Err("it is not a file".to_owned());
-    }
-    if metadata.len() > MAX_FILE_BYTES {
-        return Err(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20));
-    }
-    let mut text = String::with_capacity(metadata.len() as usize);
-    File::open(path).and_then(|mut file| file.read_to_string(&mut text)).map_err(|error| reason(&error))?;
-    Ok(text.into())
-}
-
-/// As the compiler's [`Host`](flow_compiler::Host) does.
-pub fn read_or_list(path: &Path) -> Contents {
-    match path.as_os_str().as_encoded_bytes().ends_with(b"/") {
-        true => list(path).map_err(|error| reason(&error)),
-        false => read(path),
-    }
-}
-
-fn list(folder: &Path) -> std::io::Result<std::sync::Arc<str>> {
-    let mut lines = Vec::new();
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        let kind = entry.file_type()?;
-        match entry.file_name().to_str().filter(|name| !name.contains(['\n', '\r'])) {
-            Some(name) if kind.is_dir() => lines.push(format!("{name}/")),
-            Some(name) if kind.is_file() => lines.push(name.to_owned()),
-            _ => {}
-        }
-    }
-    lines.sort();
-    Ok(lines.join("\n").into())
-}
-
-/// A compiler for the files under `root`.
-pub fn compiler(root: &Path) -> Compiler {
-    let root = root.to_owned();
-    Compiler::new(move |path: &str| read_or_list(&root.join(path)))
-}
+use crate::diagnostics;
+use crate::exit::Stop;
 
 /// A path as the compiler spells it.
 pub fn name_of(path: &Path) -> String {
@@ -111,7 +58,7 @@ pub fn flow_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Stop> {
 }
 
 /// Compiles with the file's own folder as the root, so that the IR does not depend on where it is or is compiled from.
-fn compile<T>(
+pub fn compile<T>(
     path: &Path,
     link: fn(&Compiler, &str) -> Option<T>,
     reading: impl Fn(&Path) + Send + Sync + 'static,
@@ -129,28 +76,12 @@ fn compile<T>(
     link(&compiler, &name).ok_or(Stop::Reported)
 }
 
-pub fn compile_program(path: &Path) -> Result<Program, Stop> {
-    compile(path, Compiler::program, |_| {})
-}
-
 /// From a `.flow` file, whose diagnostics are printed, or from compiled IR.
 pub fn load_program(path: &Path) -> Result<Program, Stop> {
     load_program_noting(path, |_| {})
 }
 
-/// As [`load_program`], with its project. `reading` is told of each file that it depends on, just before it is read.
-pub fn load_to_run(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
-    let mut program = load_program_noting(path, reading)?;
-    if let Some(created) = project::identify(&mut program, path).map_err(Stop::Usage)? {
-        note(format!(
-            "Created {}. Commit it and deploy it with the flows: their memories and schedules go by its name.",
-            created.display()
-        ));
-    }
-    Ok(program)
-}
-
-fn load_program_noting(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
+pub fn load_program_noting(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
     reading(path);
     let may_be_ir = path.extension().is_none_or(|end| end != "flow") && !path.is_dir();
     let text = may_be_ir.then(|| read(path)).transpose();
@@ -159,10 +90,6 @@ fn load_program_noting(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'sta
         Some(ir) => Program::from_json(&ir).map_err(|error| Stop::Usage(format!("{}: {error}", path.display()))),
         None => compile(path, Compiler::program, reading),
     }
-}
-
-pub fn load_suite(path: &Path) -> Result<Suite, Stop> {
-    compile(path, Compiler::suite, |_| {})
 }
 
 /// Writes a whole file or leaves the old one, whatever happens meanwhile. A link is followed and permissions are kept.
@@ -179,4 +106,15 @@ pub fn replace(path: &Path, text: &str) -> Result<(), Stop> {
         new.persist(&target).map(drop).map_err(|error| error.error)
     };
     write().map_err(|error| Stop::Usage(format!("cannot write {}: {error}", path.display())))
+}
+
+pub fn choose_flow(program: &Program, wanted: Option<&str>) -> Result<Key, Stop> {
+    let no_main = |_| format!("there is no `main`, so choose with --flow: {}", program.entry_names());
+    let flow = match (wanted, &program.entries[..]) {
+        (_, []) => Err("this file has no flow to run".to_owned()),
+        (Some(name), _) => program.entry(name),
+        (None, [only]) => Ok(only),
+        (None, _) => program.entry("main").map_err(no_main),
+    };
+    flow.cloned().map_err(Stop::Usage)
 }

@@ -6,9 +6,8 @@ use console::style;
 use flow_effects::Progress;
 use flow_testing::{Gap, Mode, Recording, Runner, TestFile, Verdict, junit};
 
-use crate::exit::{Done, Stop, note, print, printable};
+use crate::exit::{Done, Stop, counted, note, print, printable};
 use crate::sources;
-use crate::words::counted;
 
 /// Run `test` blocks, offline
 #[derive(clap::Args)]
@@ -77,9 +76,9 @@ pub fn run(args: Args) -> Done {
 }
 
 fn run_file(args: &Args, runner: &mut Runner, path: &Path) -> Result<(TestFile, Vec<Verdict>), Stop> {
-    let suite = sources::load_suite(path)?;
+    let suite = sources::compile(path, flow_compiler::Compiler::suite, |_| {})?;
     let source =
-        sources::read(path).map_err(|reason| Stop::Usage(format!("cannot read {}: {reason}", path.display())))?;
+        flow_project::read(path).map_err(|reason| Stop::Usage(format!("cannot read {}: {reason}", path.display())))?;
     let file = TestFile { path: path.to_owned(), source, suite };
     runner.coverage.include(&file);
     let unusable = |error: flow_testing::RecordingError| Stop::Usage(error.to_string());

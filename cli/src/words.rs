@@ -9,16 +9,6 @@ use jiff::tz::TimeZone;
 
 use crate::exit::printable;
 
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// As one word of a command that is printed for pasting.
-pub fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_.:/@".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let millis = flow_ir::parse_duration(text).ok_or("write a duration such as 25s, 5m, 12h or 30d")?;
     Ok(Duration::from_millis(millis.unsigned_abs()))

@@ -12,8 +12,7 @@ use flow_machine::{Decision, Res};
 
 pub use self::args::Args;
 use crate::drive::{Driver, Ended};
-use crate::exit::{Done, Stop};
-use crate::words::quoted;
+use crate::exit::{Done, Stop, quoted};
 
 /// Each method blocks.
 pub trait Cluster {

@@ -5,9 +5,8 @@ use std::io::Write;
 use std::rc::Rc;
 
 use console::style;
-use flow_engine::{Approval, Update, Verdict};
+use flow_engine::{Approval, Update, Verdict, report};
 use flow_machine::{Decision, Question};
-use flow_server::report;
 use serde_json::{Value as Json, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 

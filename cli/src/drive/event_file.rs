@@ -4,9 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use flow_engine::Update;
-use flow_server::report;
-use flow_stores::private;
+use flow_engine::{Update, report};
+use flow_os::private;
 
 use crate::exit::{Stop, note};
 

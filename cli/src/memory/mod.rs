@@ -2,8 +2,8 @@
 
 mod store;
 
+use flow_engine::report;
 use flow_protocol::{Entry, Found, Partition, Read, Select, StoreOperation, Write};
-use flow_server::report;
 use serde_json::{Map, Value as Json, json};
 
 use self::store::{Location, OpenStore};

@@ -10,7 +10,7 @@ use flow_engine::Loaded;
 use flow_server::{Catalog, Server};
 
 use crate::exit::{Stop, note, printable};
-use crate::{project, sources};
+use crate::{run, sources};
 
 /// Looking works on every file system and with every editor, which notifications do not.
 const POLL: Duration = Duration::from_millis(300);
@@ -38,12 +38,13 @@ fn stamp(path: &Path) -> Stamp {
 
 fn load(path: &Path) -> (Result<Loaded, Stop>, Stamps) {
     let (sender, read) = mpsc::channel();
-    let program = sources::load_to_run(path, move |path| drop(sender.send((path.to_owned(), stamp(path)))));
+    let program = run::load(path, move |path| drop(sender.send((path.to_owned(), stamp(path)))));
     let loaded = program.and_then(|mut program| {
         // A file that has lost its last schedule still needs its project, to delete that schedule on a cluster.
         if program.project.is_none() {
-            let stored = project::stored(path).map_err(Stop::Usage)?;
-            program.project = Some(stored.unwrap_or_else(|| project::name_by_path(&project::folder_of(path))).into());
+            let stored = flow_project::stored_name(path).map_err(Stop::Usage)?;
+            program.project =
+                Some(stored.unwrap_or_else(|| flow_project::name_by_path(&flow_project::folder_of(path))).into());
         }
         Ok(Loaded { program: Arc::new(program), source: path.display().to_string() })
     });

@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 use self::files::Files;
 use crate::drive::Signals;
 use crate::exit::{Done, Stop, note, print};
-use crate::{cluster, home, sources, words};
+use crate::{cluster, home, words};
 
 const TOKEN_VARIABLE: &str = "FLOW_TOKEN";
 const DEFAULT_MAX_RUNS: u32 = 1000;
@@ -135,7 +135,7 @@ impl Args {
         let token = match &self.token_file {
             Some(path) => {
                 let unreadable = |reason| Stop::Usage(format!("cannot read {}: {reason}", path.display()));
-                Some(sources::read(path).map_err(unreadable)?.to_string())
+                Some(flow_project::read(path).map_err(unreadable)?.to_string())
             }
             None => std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().into_owned()),
         };

@@ -76,7 +76,7 @@ impl Program {
 }
 
 fn checksum(json: &[u8]) -> String {
-    Sha256::digest(json).iter().map(|byte| format!("{byte:02x}")).collect()
+    const_hex::encode(Sha256::digest(json))
 }
 
 /// Well-formed JSON without the white space that an editor may have added, or `None` if it is too deep.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use flow_ir::{FileRef, Origin, Program, Secret, Type, Value};
+use flow_os::private;
 use flow_protocol::{ErrorType, FlowError};
-use flow_stores::private;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
@@ -180,7 +180,7 @@ impl FileStore {
             draft.write_all(&buffer[..length])?;
             size += length as u64;
         }
-        let id = hex(&hash.finalize());
+        let id = const_hex::encode(hash.finalize());
         let folder = self.root.join(&id);
         // Pruning goes by when a file was last stored.
         let renewed = File::options().write(true).open(folder.join(name));
@@ -192,10 +192,6 @@ impl FileStore {
         sync_folder(&folder)?;
         Ok((id, size))
     }
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn parts(path: &Path) -> Vec<String> {

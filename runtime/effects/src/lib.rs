@@ -14,8 +14,9 @@ mod secrets;
 mod split;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use flow_os::{blocking, locked};
 use flow_protocol::{Answer, Call, Effect, FlowError, ModelCall};
 
 pub use context::{Context, Progress};
@@ -123,17 +124,6 @@ impl Effects {
     fn scope<'a>(&'a self, context: &'a Context) -> Scope<'a> {
         Scope { shared: &self.0, secrets: self.0.vault.for_call(), context }
     }
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, FlowError> + Send + 'static,
-) -> Result<T, FlowError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| FlowError::internal(error.to_string()))?
-}
-
-/// No lock here guards anything that a panic could leave half changed.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn too_large(what: &str) -> FlowError {

@@ -108,7 +108,7 @@ pub(crate) fn is_same_server(from: &Url, to: &Url) -> bool {
 }
 
 pub(crate) fn client_for(url: &Url, redirects: redirect::Policy) -> Result<Client, FlowError> {
-    flow_stores::crypto_provider();
+    flow_os::crypto_provider();
     let builder = Client::builder()
         .user_agent(concat!("flow/", env!("CARGO_PKG_VERSION")))
         .redirect(redirects)

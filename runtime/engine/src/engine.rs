@@ -251,8 +251,7 @@ impl Engine {
         work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
     ) -> Res<T> {
         let journal = self.journal_of(id)?.clone();
-        let read = tokio::task::spawn_blocking(move || journal.read(work));
-        read.await.map_err(|error| FlowError::internal(error.to_string()))?
+        flow_os::blocking(move || journal.read(work)).await
     }
 
     /// `None` unless the run with the number `num` has waited for this process all along.

@@ -15,13 +15,14 @@ mod new_run;
 mod paid;
 mod records;
 mod replay;
+pub mod report;
 mod reuse;
 mod run;
 mod service;
 mod watch;
 mod world;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use flow_os::locked;
 
 pub use buffers::RunBuffers;
 pub use embedded::Embedded;
@@ -42,9 +43,4 @@ pub use world::World;
 
 pub fn unix_ms() -> i64 {
     jiff::Timestamp::now().as_millisecond()
-}
-
-/// No lock here guards anything that a panic could leave half changed.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

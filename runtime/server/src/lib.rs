@@ -10,7 +10,6 @@ mod mcp;
 mod metrics;
 mod openapi;
 mod page;
-pub mod report;
 mod schedules;
 mod schema;
 mod server;
@@ -19,8 +18,7 @@ mod shapes;
 use std::fmt::Display;
 use std::io::Write;
 
-use flow_machine::Res;
-use flow_protocol::FlowError;
+use flow_os::blocking;
 
 pub use catalog::Catalog;
 pub use http::{Access, Listener};
@@ -31,9 +29,4 @@ pub use server::{Server, Settings};
 pub fn note(text: impl Display) {
     let line = text.to_string().replace(char::is_control, " ");
     drop(std::io::stderr().write_all(format!("{line}\n").as_bytes()));
-}
-
-/// For work that grows with a request or a run, so that it keeps no call waiting.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Res<T> + Send + 'static) -> Res<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| FlowError::internal(error.to_string()))?
 }

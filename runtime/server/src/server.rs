@@ -87,7 +87,7 @@ impl Server {
         // The id is the only record of the key, so it holds wherever and for as long as the run does.
         let keyed = envelope.idempotency_key.map(|key| {
             let hash = Sha256::new_with_prefix(&served.long_name).chain_update([0]).chain_update(key).finalize();
-            hash[..12].iter().map(|byte| format!("{byte:02x}")).collect::<String>()
+            const_hex::encode(&hash[..12])
         });
         let new = NewRun {
             id: keyed.clone(),

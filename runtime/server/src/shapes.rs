@@ -1,14 +1,13 @@
 //! The JSON of the API's answers. `openapi/components.rs` describes the same shapes.
 
 use flow_effects::Progress;
-use flow_engine::{Approval, History, RunState, Summary};
+use flow_engine::{Approval, History, RunState, Summary, report};
 use flow_ir::{FileRef, Value, key_name};
 use flow_machine::{Event, EventKind};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value as Json, json};
 
 use crate::catalog::{Catalog, Served};
-use crate::report;
 use crate::schema::{Side, standalone};
 
 /// One part of a URL's path.

@@ -9,7 +9,6 @@ mod mongo;
 mod neo4j;
 mod operations;
 mod postgres;
-pub mod private;
 mod projects;
 mod rows;
 mod sqlite;
@@ -17,17 +16,16 @@ mod vectors;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use flow_ir::Secret;
+use flow_os::locked;
 use flow_protocol::{ErrorType, FlowError, Store, StoreCall, StoreReply};
-use rustls::crypto::CryptoProvider;
 use tokio::sync::OnceCell;
 
 use crate::backend::Backend;
 use crate::projects::Projects;
-pub use crate::sqlite::poll_while_busy;
 
 /// The embedded store's file, in Flow's home.
 pub const EMBEDDED_FILE: &str = "memory.sqlite";
@@ -125,18 +123,4 @@ fn transient(message: impl Into<String>) -> FlowError {
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
-/// No lock here guards anything that a panic could leave half changed.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The cryptography behind all of Flow's TLS. It is made the process's default too, since some drivers take that.
-pub fn crypto_provider() -> Arc<CryptoProvider> {
-    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds with a C compiler alone")]
-    let provider = rustls::crypto::ring::default_provider();
-    // This fails only when the process has a default already.
-    _ = provider.clone().install_default();
-    provider.into()
 }

@@ -28,7 +28,7 @@ pub(crate) struct Mongo {
 
 impl Mongo {
     pub async fn connect(url: &str, database: &str) -> Res<Mongo> {
-        crate::crypto_provider();
+        flow_os::crypto_provider();
         // The driver's own message would quote the URL in pieces, which scrubbing would not know.
         let unusable = |error: Error| match *error.kind {
             ErrorKind::DnsResolve { .. } => transient("DNS gave no usable SRV record for the host in its `url`."),

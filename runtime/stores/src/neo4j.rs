@@ -41,7 +41,7 @@ impl Neo4j {
         let mut url = Url::parse(url).ok().filter(Url::has_host).ok_or_else(malformed)?;
         let database = url.path().trim_matches('/').to_owned();
         url.set_path("");
-        crate::crypto_provider();
+        flow_os::crypto_provider();
         let config = ConfigBuilder::new().uri(url).user(user).password(password).db(database).fetch_size(1000);
         let graph = Graph::connect(config.build().map_err(error)?).await.map_err(error)?;
         for statement in SCHEMA {

@@ -5,7 +5,7 @@ use std::io;
 use flow_effects::FileStore;
 use flow_ir::{FileRef, Value};
 use flow_machine::Res;
-use flow_protocol::FlowError;
+use flow_os::blocking;
 use object_store::ObjectStoreExt;
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
@@ -69,10 +69,6 @@ impl<R: tokio::io::AsyncRead + Unpin> io::Read for Blocking<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.block_on(tokio::io::AsyncReadExt::read(&mut self.1, buffer))
     }
-}
-
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Res<T> + Send + 'static) -> Res<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| FlowError::internal(error.to_string()))?
 }
 
 pub fn files_in(value: &Value) -> Vec<FileRef> {

@@ -56,7 +56,7 @@ impl Settings {
         // A balanced channel connects in the background, and so does not say why it cannot.
         options.dns_load_balancing = None;
         options.identity = format!("flow-{}", std::process::id());
-        flow_stores::crypto_provider();
+        flow_os::crypto_provider();
         let connection = match tokio::time::timeout(CONNECT_LIMIT, Connection::connect(options)).await {
             Ok(Ok(connection)) => connection,
             Ok(Err(ClientConnectError::SystemInfoCallError(status))) => return Err(refusal(&address, &status)),

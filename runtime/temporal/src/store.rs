@@ -149,7 +149,7 @@ fn coding_error(error: FlowError) -> PayloadConversionError {
 fn objects_at(location: &str) -> Result<Arc<dyn ObjectStore>, Box<dyn std::error::Error>> {
     match location.split_once("://") {
         Some(("s3", rest)) => {
-            flow_stores::crypto_provider();
+            flow_os::crypto_provider();
             let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
             let retry = RetryConfig { max_retries: 6, retry_timeout: Duration::from_secs(30), ..Default::default() };
             let bucket = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build()?;
@@ -162,7 +162,7 @@ fn objects_at(location: &str) -> Result<Arc<dyn ObjectStore>, Box<dyn std::error
             let (shared, own) = (std::path::Path::new(location), std::path::Path::new(location).join("v1"));
             // A client may only be able to read the store.
             drop(std::fs::create_dir(&own));
-            flow_stores::private::restrict_to_writers(&own, shared);
+            flow_os::private::restrict_to_writers(&own, shared);
             Ok(Arc::new(LocalFileSystem::new_with_prefix(location)?.with_fsync(true)))
         }
     }
@@ -173,5 +173,5 @@ fn value_path(reference: &Reference) -> Path {
 }
 
 fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    const_hex::encode(Sha256::digest(bytes))
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use flow_engine::World;
 use flow_machine::Res;
+use flow_os::blocking;
 use flow_protocol::FlowError;
 use temporalio_client::{Client, ClientOptions};
 use temporalio_common::data_converters::{DataConverter, DefaultFailureConverter, PayloadConverter};
@@ -19,7 +20,6 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use crate::activities::Activities;
-use crate::files::blocking;
 use crate::heartbeat::SHORTEST_PAUSE;
 use crate::workflow::FlowRun;
 use crate::{Cluster, explain, random_id};

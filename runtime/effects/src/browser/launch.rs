@@ -100,7 +100,7 @@ fn prepare(flags: &[String]) -> Result<(TempDir, McpServer), FlowError> {
     let (server, browser) = programs()?;
     let unwritable = |error| io_error("Cannot make a folder for the browser", &error);
     let folder = tempfile::Builder::new().prefix("flow-browser-").tempdir().map_err(unwritable)?;
-    flow_stores::private::restrict(folder.path());
+    flow_os::private::restrict(folder.path());
     let text = |path: &Path| path.display().to_string();
     let settings = json!({
         "browser": {

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use flow_effects::{Effects, FileStore};
 use flow_machine::Res;
+use flow_os::blocking;
 use flow_protocol::{ErrorType, FlowError};
 use rusqlite::Connection;
 use tokio::sync::{Notify, Semaphore};
@@ -93,10 +94,6 @@ impl Embedded {
             draining: CancellationToken::new(),
         })))
     }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Res<T> + Send + 'static) -> Res<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| FlowError::internal(error.to_string()))?
 }
 
 impl Shared {

@@ -21,7 +21,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use flow_machine::Res;
-use flow_stores::{poll_while_busy, private};
+use flow_os::{poll_while_busy, private};
 use rusqlite::Connection;
 
 pub(crate) use self::blobs::Blob;

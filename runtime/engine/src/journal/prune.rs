@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use flow_ir::FileRef;
 use flow_machine::Res;
+use flow_os::poll_while_busy;
 use flow_protocol::ErrorType;
-use flow_stores::poll_while_busy;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::runs::{self, Summary};

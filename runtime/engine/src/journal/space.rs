@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use flow_machine::Res;
-use flow_stores::private;
+use flow_os::private;
 use fs4::FileExt;
 use rusqlite::Connection;
 

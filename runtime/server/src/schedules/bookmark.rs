@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use flow_stores::private;
+use flow_os::private;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 

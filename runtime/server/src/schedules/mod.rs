@@ -158,7 +158,7 @@ impl Scheduler {
 fn id_of(project: Option<&str>, source: &str, name: &str) -> String {
     let project = project.map(|project| format!("#{project}")).unwrap_or_default();
     let hash = Sha256::digest(format!("{}#{name}{project}", source.trim_start_matches("./")));
-    let hash: String = hash.iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+    let hash = const_hex::encode(&hash[..4]);
     format!("{}-{hash}", &name[..name.floor_char_boundary(MAX_NAME_BYTES)])
 }
 

@@ -20,7 +20,7 @@ impl Grpc {
     pub fn new(url: &str, token: Option<String>) -> Res<Grpc> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| FlowError::configuration("Its `url` is not like http://host:19530."))?;
-        crate::crypto_provider();
+        flow_os::crypto_provider();
         let builder = reqwest::Client::builder().http2_prior_knowledge().connect_timeout(CONNECT_LIMIT);
         let builder = if url.scheme() == "https" { builder } else { builder.tls_certs_only([]) };
         let client = builder.redirect(reqwest::redirect::Policy::none()).build();

@@ -29,7 +29,7 @@ pub(super) fn settings(mode: Option<&str>, roots: Option<&str>, is_local: bool) 
 }
 
 fn config(mode: &str, roots: Option<&str>) -> Result<ClientConfig, Box<dyn std::error::Error>> {
-    let provider = crate::crypto_provider();
+    let provider = flow_os::crypto_provider();
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let builder = match (mode, roots) {

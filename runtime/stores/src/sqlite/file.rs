@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use flow_os::{poll_while_busy, private};
 use flow_protocol::FlowError;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-use crate::{Res, private, transient};
+use crate::{Res, transient};
 
 /// "FlwM"
 const APPLICATION_ID: i64 = 0x466c_774d;
@@ -44,12 +45,6 @@ pub(super) fn open(path: &Path, is_at_home: bool) -> Res<Connection> {
     let settings = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;";
     db.execute_batch(settings).map_err(error)?;
     Ok(db)
-}
-
-/// Waits for another process's lock. SQLite's own handler looks so seldom that a busy writer can starve it.
-pub fn poll_while_busy<const LIMIT_MS: i32>(attempts: i32) -> bool {
-    std::thread::sleep(Duration::from_millis(1));
-    attempts < LIMIT_MS
 }
 
 /// Fails for a file that is not this program's to write.

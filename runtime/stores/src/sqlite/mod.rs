@@ -8,13 +8,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use flow_protocol::{FlowError, Partition};
+use flow_os::blocking;
+use flow_protocol::Partition;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Result, TransactionBehavior, params, params_from_iter};
 use serde_json::json;
 use tokio::sync::Mutex;
 
-pub use self::file::poll_while_busy;
 use self::index::Indexes;
 use crate::backend::{Backend, Change, Filter, Stored, VectorSpace, Versions, Window};
 use crate::{Res, vectors};
@@ -144,10 +144,6 @@ impl Backend for Sqlite {
         })
         .await
     }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Res<T> + Send + 'static) -> Res<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| FlowError::internal(error.to_string()))?
 }
 
 fn number_of(db: &Connection, partition: &Partition) -> Result<Option<i64>> {

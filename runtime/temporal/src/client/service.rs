@@ -10,6 +10,7 @@ use flow_engine::{
 };
 use flow_ir::{FileRef, Program};
 use flow_machine::{Decision, Res};
+use flow_os::blocking;
 use flow_protocol::{ErrorType, FlowError};
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
@@ -21,7 +22,6 @@ use tokio_util::task::{AbortOnDropHandle, LocalPoolHandle};
 use super::Cluster;
 use super::ledger::Ledger;
 use super::mirror::{Mirror, Seen};
-use crate::files::blocking;
 use crate::wire::Card;
 
 const POOL_THREADS: usize = 4;

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
-use crate::{EMBEDDED_FILE, locked};
+use crate::locked;
 
 /// What Flow keeps in its home, as the lines of a `.gitignore`.
 const OWN_FILES: &str = "/.gitignore\n/journal.*\n/memory.sqlite*\n/files/v1/\n/owners/\n/schedules/\n";
@@ -24,7 +24,7 @@ pub fn claim_home(home: &Path) -> io::Result<()> {
             drop(fs::remove_file(home.join(".gitignore")));
         }
     }
-    ["journal.db", EMBEDDED_FILE].iter().for_each(|name| restrict_database(&home.join(name)));
+    ["journal.db", "memory.sqlite"].iter().for_each(|name| restrict_database(&home.join(name)));
     restrict(&home.join("files").join("v1"));
     Ok(())
 }
@@ -56,7 +56,7 @@ pub fn create_database(path: &Path) -> io::Result<()> {
     }
 }
 
-pub(crate) fn restrict_database(path: &Path) {
+pub fn restrict_database(path: &Path) {
     // SQLite keeps the other files beside the target of a link.
     let Ok(path) = path.canonicalize() else { return };
     for suffix in DATABASE_SUFFIXES {

@@ -1,4 +1,7 @@
-//! `flow.project`: the name by which the flows of one folder are told from others in a store or on a cluster.
+//! A folder of flows on disk: its source files, and its `flow.project`, which holds the name by which its flows are
+//! told from others in a store or on a cluster.
+
+mod files;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
@@ -6,6 +9,8 @@ use std::path::{Component, Path, PathBuf};
 
 use flow_ir::Program;
 use serde_json::{Value as Json, json};
+
+pub use crate::files::{compiler, read, read_or_list, reason};
 
 pub const FILE_NAME: &str = "flow.project";
 const VERSION: u64 = 1;
@@ -17,7 +22,7 @@ pub fn identify(program: &mut Program, file: &Path) -> Result<Option<PathBuf>, S
     if program.project.is_some() || !program.needs_project() {
         return Ok(None);
     }
-    let (name, created) = match stored(file)? {
+    let (name, created) = match stored_name(file)? {
         Some(name) => (name, None),
         None => {
             let (name, path) = (name_by_path(&folder_of(file)), file.with_file_name(FILE_NAME));
@@ -31,13 +36,13 @@ pub fn identify(program: &mut Program, file: &Path) -> Result<Option<PathBuf>, S
 }
 
 /// The name in the `flow.project` beside `file`.
-pub fn stored(file: &Path) -> Result<Option<String>, String> {
+pub fn stored_name(file: &Path) -> Result<Option<String>, String> {
     let path = file.with_file_name(FILE_NAME);
     let problem = |problem: &str| format!("{}: {problem}", path.display());
     if path.metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
         return Ok(None);
     }
-    let text = crate::sources::read(&path).map_err(|reason| problem(&reason))?;
+    let text = read(&path).map_err(|reason| problem(&reason))?;
     // Another process has just created it.
     if text.is_empty() {
         return Ok(None);

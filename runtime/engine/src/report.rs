@@ -1,11 +1,12 @@
 //! The JSON about a run that the API and the command line have in common.
 
 use flow_effects::Progress;
-use flow_engine::{Approval, History, Step, Summary, Verdict, unix_ms};
 use flow_ir::with_stack;
 use flow_machine::event_json;
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
+
+use crate::{Approval, History, Step, Summary, Verdict, unix_ms};
 
 /// RFC 3339, in UTC.
 pub fn time(unix_ms: i64) -> String {
