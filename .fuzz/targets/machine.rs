@@ -18,7 +18,7 @@ pub fn run_flows(program: &Arc<Program>, choice: usize) -> Vec<FlowError> {
         let given = params.iter().filter(|param| param.default.is_none());
         let given = Value::record(given.map(|param| (param.name.clone(), sample(program, &param.ty, choice, 0))));
         let input = read_arguments(program, params, &given, None).ok()?;
-        drive(Machine::start(Start::new(program.clone(), Arc::clone(key), input)), choice)
+        drive(Machine::start(Start::new(flow_kinds::STANDARD, program.clone(), Arc::clone(key), input)), choice)
     };
     program.entries.iter().take(MAX_FLOWS).filter_map(run).collect()
 }

@@ -91,18 +91,17 @@ impl Generator<'_> {
             self.arguments("", &name, fields);
             call += &format!(", args::{name}::read(input)?");
             if is_resource {
-                self.args.code += &format!("#[allow(dead_code)] impl {name}{lifetime} {{ pub const KIND: &'static str = {kind:?}; }}\n");
+                self.args.code += &format!(
+                    "#[allow(dead_code)] impl {name}{lifetime} {{ pub const KIND: &'static str = {kind:?}; }}\n"
+                );
             }
         }
         if header.type_param.is_some() {
             call += ", ty";
         }
-        if is_resource {
-            return;
-        }
-        let result = self.result(&name, result);
-        // `lib.rs` calls this one, and says why.
-        if kind != "http" {
+        // `lib.rs` calls `http` itself, and says why.
+        if !is_resource && kind != "http" {
+            let result = self.result(&name, result);
             let module = if result == "()" { "" } else { "results::" };
             self.arms += &format!("{kind:?} => crate::{family}::{}({call}) => {module}{result},\n", snake(kind));
         }
@@ -138,7 +137,9 @@ impl Generator<'_> {
     /// The Rust type that borrows a value of `ty`. `name` is for the struct or enum that it may need.
     fn argument(&mut self, name: &str, ty: &Type) -> String {
         match &ty.kind {
-            TypeKind::Ranged { name, low: Some(low), .. } if &*name.text == "int" && !low.text.starts_with('-') => "u64",
+            TypeKind::Ranged { name, low: Some(low), .. } if &*name.text == "int" && !low.text.starts_with('-') => {
+                "u64"
+            }
             TypeKind::Named(named) | TypeKind::Ranged { name: named, .. } => match &*named.text {
                 "string" => "&'a str",
                 "bool" => "bool",

@@ -76,7 +76,7 @@ impl<'a, T: FromValue<'a>> IntoIterator for List<'a, T> {
 
 /// A map whose values are read as they are visited.
 #[derive(Clone, Copy)]
-pub(crate) struct Map<'a, T>(&'a Record, PhantomData<T>);
+pub(crate) struct Map<'a, T>(&'a Arc<Record>, PhantomData<T>);
 
 impl<'a, T: FromValue<'a>> Map<'a, T> {
     pub fn record(self) -> &'a Record {
@@ -106,7 +106,7 @@ impl<'a, T: FromValue<'a>> Map<'a, T> {
 
 impl<T> Default for Map<'_, T> {
     fn default() -> Self {
-        static EMPTY: LazyLock<Record> = LazyLock::new(Record::new);
+        static EMPTY: LazyLock<Arc<Record>> = LazyLock::new(Arc::default);
         Map(&EMPTY, PhantomData)
     }
 }
@@ -155,6 +155,7 @@ to_value! {
     for Value { value => value }
     for () { _ => Value::Record(Arc::default()) }
     for Arc<str> { text => Value::String(text) }
+    for Map<'_, &Value> { map => Value::Record(map.0.clone()) }
     for bool { truth => Value::Bool(truth) }
     for i64 { number => Value::Int(number) }
     for f64 { number => Value::Float(number) }

@@ -1,7 +1,8 @@
-//! Tests of `flow-machine`.
+//! Tests of the machine, with the standard kinds.
 
 mod agents;
 mod expressions;
+mod families;
 mod graph;
 mod memory;
 mod options;

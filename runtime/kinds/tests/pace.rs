@@ -22,7 +22,12 @@ fn nested(count: i64) -> Machine {
         }",
     );
     let flow = program.entries[0].clone();
-    Machine::start(Start::new(program, flow, Record::from_iter([("n".into(), Value::Int(count))])))
+    Machine::start(Start::new(
+        flow_kinds::STANDARD,
+        program,
+        flow,
+        Record::from_iter([("n".into(), Value::Int(count))]),
+    ))
 }
 
 /// Lets the machine compute until it only sleeps, and adds the new sleeps to `sleeps`.

@@ -20,7 +20,7 @@ type Decider = dyn FnMut(&Question) -> Option<(u64, Decision)>;
 pub struct Sim {
     program: Arc<Program>,
     input: Json,
-    seed: String,
+    id_prefix: String,
     env: BTreeMap<flow_ir::Name, String>,
     latency: Box<Latency>,
     decide: Box<Decider>,
@@ -46,7 +46,7 @@ impl Sim {
 
     pub fn of(program: Arc<Program>) -> Sim {
         let (latency, decide) = (Box::new(|_: &Command| 1), Box::new(|_: &Question| None));
-        Sim { program, input: json!({}), seed: "run".to_owned(), env: BTreeMap::new(), latency, decide }
+        Sim { program, input: json!({}), id_prefix: "run".to_owned(), env: BTreeMap::new(), latency, decide }
     }
 
     pub fn input(self, input: Json) -> Sim {
@@ -60,8 +60,8 @@ impl Sim {
     }
 
     /// Sets its call ids apart from those of other runs.
-    pub fn seed(self, seed: &str) -> Sim {
-        Sim { seed: seed.to_owned(), ..self }
+    pub fn id_prefix(self, prefix: &str) -> Sim {
+        Sim { id_prefix: prefix.to_owned(), ..self }
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Sim {
@@ -99,10 +99,10 @@ impl Sim {
         let clock = |ms: u64| Clock { unix_ms: START_UNIX_MS + ms as i64, running_ms: ms };
         let mut machine = Machine::start(Start {
             env: self.env,
-            seed: self.seed,
+            id_prefix: self.id_prefix,
             clock: clock(0),
             observer: Some(Rc::new(move |event: Event| sink.borrow_mut().push(event.to_json("run")))),
-            ..Start::new(self.program.clone(), flow, input)
+            ..Start::new(flow_kinds::STANDARD, self.program.clone(), flow, input)
         });
         let mut due: BTreeMap<(u64, u64), Outcome> = BTreeMap::new();
         loop {

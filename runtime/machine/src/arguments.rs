@@ -4,8 +4,8 @@ use flow_ir::{Param, Program, Record, Value};
 use flow_protocol::FlowError;
 use serde_json::json;
 
-use flow_eval::{Mismatch, Step, describe, write_path};
 use crate::{Reader, Res, validate};
+use flow_eval::{Mismatch, Step, describe, write_path};
 
 /// Validates each argument that was given. Defaults are filled in when the flow starts.
 /// An error has the bad value's `path` in its details.

@@ -39,7 +39,13 @@ pub(crate) struct Attempts {
 
 impl Cx {
     pub(crate) fn root(run: Run) -> Cx {
-        Cx { run: Rc::new(run), scope: Rc::new(Scope::root()), attempts: Rc::default(), inherited: None, warnings: None }
+        Cx {
+            run: Rc::new(run),
+            scope: Rc::new(Scope::root()),
+            attempts: Rc::default(),
+            inherited: None,
+            warnings: None,
+        }
     }
 
     pub(crate) fn at(&self, scope: Scope) -> Cx {
@@ -169,10 +175,10 @@ impl Cx {
         if let Some(model) = &model {
             self.admit(model)?;
         }
-        let stake = model.as_ref().map(|model| self.stake(model, || call.likely_charge()));
+        let reservation = model.as_ref().map(|model| self.reserve(model, || call.likely_charge()));
         let outcome = self.request(Request::Call { call, call_id: self.call_id() }).await;
-        if let Some(stake) = stake {
-            stake.settle();
+        if let Some(reservation) = reservation {
+            reservation.settle();
         }
         let answer = match outcome {
             Outcome::Answer(answer) => answer,

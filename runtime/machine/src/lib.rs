@@ -1,7 +1,12 @@
-//! The deterministic interpreter of Flow's IR.
+//! The deterministic interpreter of Flow's IR: graphs, loops, limits and retries. It knows no built-in kind, and asks
+//! the [`Kinds`] that it was started with to run each.
 //!
 //! A [`Machine`] is one run. It gives [`Command`]s and takes their [`Outcome`]s, and has no other contact with the
 //! world: the same outcomes in the same order always lead to the same commands, events and result.
+//!
+//! Inside, the run is one future. Code that needs the world calls a method of [`Cx`], which records a command and
+//! waits. [`Machine::apply`] stores the command's outcome and polls the future until every branch waits again.
+//! Dropping a branch cancels its commands.
 
 mod arguments;
 mod command;
@@ -27,7 +32,7 @@ pub use flow_eval::{
 };
 pub use graph::{Computation, MAX_NESTING};
 pub use kinds::{Kinds, NodeCall};
-pub use limits::AtStake;
+pub use limits::Reservation;
 pub use machine::{MACHINE_VERSION, Machine, Past, Start};
 pub use pace::{MAX_ITEMS_AT_ONCE, Work};
 pub use schedule::schedule_input;

@@ -1,4 +1,8 @@
-//! `timeout`, `tokenBudget` and `costLimitUsd`, each over everything inside a scope.
+//! `timeout`, `tokenBudget` and `costLimitUsd`, each over everything inside a scope. The entry point is `Cx::limited`.
+//!
+//! A budget is checked before each call of a model, and again when the call is charged. Passing it ends the scope's work
+//! even if something inside handles the error. A timeout counts running time, and stands still while all that the scope
+//! waits for is a person's decision.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -56,18 +60,18 @@ impl Limits {
 }
 
 /// Work that a model is doing. Dropped before it is settled, as at a timeout, it counts against the budgets around it.
-pub struct AtStake<'a> {
+pub struct Reservation<'a> {
     scope: &'a Scope,
     spend: Option<Spend>,
 }
 
-impl AtStake<'_> {
+impl Reservation<'_> {
     pub fn settle(mut self) {
         self.spend = None;
     }
 }
 
-impl Drop for AtStake<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         if let Some(spend) = self.spend {
             self.scope.budgets().for_each(|limits| limits.unanswered.set(limits.unanswered.get() + spend));
@@ -117,9 +121,9 @@ impl Cx {
     }
 
     /// `estimate` is called only under a budget.
-    pub fn stake(&self, model: &Model, estimate: impl FnOnce() -> Charge) -> AtStake<'_> {
+    pub fn reserve(&self, model: &Model, estimate: impl FnOnce() -> Charge) -> Reservation<'_> {
         let spend = self.scope.budgets().next().map(|_| Spend::of_charges(model, &[estimate()]));
-        AtStake { scope: &self.scope, spend }
+        Reservation { scope: &self.scope, spend }
     }
 
     pub(crate) fn charge(&self, spend: Spend) -> Res<()> {

@@ -133,13 +133,13 @@ impl Machine {
         self.advance();
     }
 
-    // Each set of tasks runs until none of them is awake, so only those that stand in line need another poll.
+    // Each set of tasks runs until none of them is awake, so only those in a queue need another poll.
     fn advance(&mut self) {
         let run = &self.cx.run;
         while let State::Running(work) = &mut self.state {
             if let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                 self.state = State::Finished(result);
-            } else if let Some(waker) = run.next_in_line() {
+            } else if let Some(waker) = run.next_waiting() {
                 waker.wake();
             } else {
                 break;

@@ -13,10 +13,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use flow_eval::SLICE_STEPS;
 use crate::run::{Pending, Run};
 use crate::scope::{Activity, Scope};
 use crate::{Computation, Cx, Request};
+use flow_eval::SLICE_STEPS;
 
 /// The most items of `for` that one run has under way, beside one for each `for`.
 pub const MAX_ITEMS_AT_ONCE: usize = 20_000;
@@ -86,7 +86,7 @@ impl Run {
     }
 
     /// Takes the first task that can go on out of its queue.
-    pub fn next_in_line(&self) -> Option<Waker> {
+    pub fn next_waiting(&self) -> Option<Waker> {
         let for_turn = self.has_steps_left().then(|| self.pace.for_turn.pop()).flatten();
         for_turn.or_else(|| self.pace.has_slot().then(|| self.pace.for_slot.pop()).flatten())
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use flow_ir::{Program, Record, Schedule, Value};
 
-use flow_eval::unexpected;
 use crate::{Evaluator, Res};
+use flow_eval::unexpected;
 
 /// `env` gives the variables that the schedule's `input` reads.
 pub fn schedule_input(

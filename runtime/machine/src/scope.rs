@@ -1,4 +1,8 @@
-//! The tree of places in a run: nodes, iterations, attempts and an agent's rounds. Spending adds up along it.
+//! The tree of scopes in a run. Each node, item, pass, attempt and round of an agent is a scope inside another.
+//!
+//! A scope has a *path*, such as `notes[3].note`, which events and errors show, and a *key*, which is the path with the
+//! attempts in it, such as `notes[3].note~2`. A command's key is its scope's key and a count, so it does not depend on
+//! the order in which branches finish. Spending adds up from a scope to all that enclose it.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -9,8 +13,8 @@ use flow_protocol::{Answer, Charge, Model, Usage};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use flow_eval::int;
 use crate::limits::Limits;
+use flow_eval::int;
 
 /// The tokens and cost of everything inside a scope.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

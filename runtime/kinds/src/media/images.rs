@@ -2,46 +2,54 @@
 
 use std::sync::Arc;
 
-use flow_ir::{Value, format_duration};
+use flow_ir::format_duration;
+use flow_machine::{Cx, Res, Reservation};
 use flow_protocol::{Drawing, ErrorType, FlowError, Job, MediaOutput, MediaReply, MediaTask, Model};
 
-use super::{call, misfit, outgoing, required, result};
-use crate::limits::AtStake;
-use crate::model::{Fields, read_model};
-use crate::{Cx, Res};
+use super::{call, misfit, outgoing, required};
+use crate::args::ImageGeneration;
+use crate::models::{describe_model, read_model, usage};
+use crate::results;
 
 /// Each poll is journalled, so there is a floor to the time between two.
 const LEAST_INTERVAL_MS: u64 = 10;
 
-pub(super) async fn generate(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
-    let whole = read_model(fields.connected("ai")?)?;
-    let setting = |name| fields.text(name).map(str::to_owned);
+pub(crate) async fn image_generation(cx: &Cx, args: ImageGeneration<'_>) -> Res<results::ImageGeneration> {
+    let whole = read_model(args.ai)?;
     let drawing = Drawing {
-        prompt: required(cx, fields, "prompt")?,
-        negative_prompt: outgoing(cx, fields, "negativePrompt"),
-        size: setting("size"),
-        quality: setting("quality"),
-        style: outgoing(cx, fields, "style"),
-        format: setting("format"),
-        count: fields.number("count").unwrap_or(1),
+        prompt: required(cx, "prompt", args.prompt)?,
+        negative_prompt: outgoing(cx, args.negative_prompt),
+        size: args.size.map(str::to_owned),
+        quality: args.quality.map(str::to_owned),
+        style: outgoing(cx, args.style),
+        format: args.format.map(|format| format.as_str().to_owned()),
+        count: args.count as u32,
     };
-    let (reply, job_id) = draw(cx, fields, &whole, &drawing).await?;
-    let MediaOutput::Images { files, revised_prompt } = &reply.output else { return Err(misfit()) };
+    let (reply, job_id) = draw(cx, &args, &whole, &drawing).await?;
+    let MediaOutput::Images { files, revised_prompt } = reply.output else { return Err(misfit()) };
     reply.warnings.iter().for_each(|warning| cx.warn(warning));
     if files.len() < drawing.count as usize && reply.warnings.is_empty() {
         cx.warn(&format!("{} images were asked for, and the model gave {}.", drawing.count, files.len()));
     }
-    let own = [
-        ("images", Value::list(files.iter().map(|file| Value::File(Arc::new(file.clone()))))),
-        ("jobId", job_id.map(Value::string).unwrap_or_default()),
-        ("revisedPrompt", revised_prompt.as_deref().map(Value::string).unwrap_or_default()),
-    ];
-    Ok(result(cx, own, &whole, &reply, "image"))
+    Ok(results::ImageGeneration {
+        images: files.into_iter().map(Arc::new).collect(),
+        job_id: job_id.map(Into::into),
+        revised_prompt: revised_prompt.map(Into::into),
+        model: describe_model(&whole, reply.answered_by, None, "image"),
+        response_time_ms: reply.response_time_ms as i64,
+        usage: usage(cx),
+        cost_usd: cx.spend().cost_usd,
+    })
 }
 
 /// Gives the images, and the id of their job. A call goes through the fallbacks by itself until one takes the work on.
 /// If that one's job fails, the rest are tried from here.
-async fn draw(cx: &Cx, fields: Fields<'_>, whole: &Model, drawing: &Drawing) -> Res<(MediaReply, Option<String>)> {
+async fn draw(
+    cx: &Cx,
+    args: &ImageGeneration<'_>,
+    whole: &Model,
+    drawing: &Drawing,
+) -> Res<(MediaReply, Option<String>)> {
     let alone = |model: &Model| Model { fallback: Vec::new(), ..model.clone() };
     let candidates: Vec<Model> = whole.candidates().into_iter().map(alone).collect();
     let (started_ms, mut first, mut earlier) = (cx.clock().unix_ms, 0, String::new());
@@ -54,8 +62,8 @@ async fn draw(cx: &Cx, fields: Fields<'_>, whole: &Model, drawing: &Drawing) -> 
             return Ok((MediaReply { answered_by, ..reply }, None));
         };
         let model = candidates.get(answered_by).ok_or_else(misfit)?;
-        let stake = cx.stake(model, || MediaTask::Draw(drawing.clone()).likely_charge());
-        let error = match wait_for(cx, fields, model, job, stake).await? {
+        let reservation = cx.reserve(model, || MediaTask::Draw(drawing.clone()).likely_charge());
+        let error = match wait_for(cx, args, model, job, reservation).await? {
             Ok(reply) => {
                 let response_time_ms = cx.clock().unix_ms.saturating_sub(started_ms).max(0).unsigned_abs();
                 return Ok((MediaReply { answered_by, response_time_ms, ..reply }, Some(job.id.clone())));
@@ -72,9 +80,15 @@ async fn draw(cx: &Cx, fields: Fields<'_>, whole: &Model, drawing: &Drawing) -> 
 }
 
 /// The inner error is that of a job that is over. After the outer one it may still run, and be billed.
-async fn wait_for(cx: &Cx, fields: Fields<'_>, model: &Model, job: &Job, stake: AtStake<'_>) -> Res<Res<MediaReply>> {
-    let interval_ms = fields.number("pollInterval").unwrap_or(0u64).max(LEAST_INTERVAL_MS);
-    let max_wait_ms: i64 = fields.number("maxWait").unwrap_or_default();
+async fn wait_for(
+    cx: &Cx,
+    args: &ImageGeneration<'_>,
+    model: &Model,
+    job: &Job,
+    reservation: Reservation<'_>,
+) -> Res<Res<MediaReply>> {
+    let interval_ms = args.poll_interval.max(LEAST_INTERVAL_MS);
+    let max_wait_ms = args.max_wait.cast_signed();
     let deadline_ms = cx.clock().unix_ms.saturating_add(max_wait_ms);
     let left_ms = || deadline_ms.saturating_sub(cx.clock().unix_ms).max(0).unsigned_abs();
     // The last poll comes after the deadline, so a job that finished while the run was stopped is not thrown away.
@@ -83,7 +97,7 @@ async fn wait_for(cx: &Cx, fields: Fields<'_>, model: &Model, job: &Job, stake: 
         let trouble = match call(cx, model, MediaTask::Poll(job.clone())).await {
             Ok(MediaReply { output: MediaOutput::Running, .. }) => String::new(),
             Ok(reply) => {
-                stake.settle();
+                reservation.settle();
                 return Ok(match reply.output {
                     MediaOutput::Failed(error) => Err(error),
                     _ => Ok(reply),
@@ -100,7 +114,7 @@ async fn wait_for(cx: &Cx, fields: Fields<'_>, model: &Model, job: &Job, stake: 
     let cancelled = call(cx, model, MediaTask::Cancel(job.clone())).await;
     let is_cancelled = cancelled.is_ok_and(|reply| reply.output == MediaOutput::Cancelled);
     if is_cancelled {
-        stake.settle();
+        reservation.settle();
     }
     let fate = if is_cancelled { "was cancelled" } else { "could not be cancelled" };
     let limit = format_duration(max_wait_ms);

@@ -5,44 +5,24 @@ mod speech;
 
 use std::sync::Arc;
 
-use flow_ir::{Record, Type, Value};
+use flow_machine::{Cx, Res};
 use flow_protocol::{FlowError, MediaCall, MediaReply, MediaTask, Model};
 
-use crate::eval::int;
-use crate::model::{Fields, hide, model_info, spend_fields};
-use crate::{Cx, Res};
-
-/// Gives `None` for a kind that is declared elsewhere.
-pub(crate) async fn run(cx: &Cx, kind: &str, input: &Record, _: Option<&Type>) -> Res<Option<Value>> {
-    let fields = Fields(input);
-    Ok(Some(match kind {
-        "imageGeneration" => Box::pin(images::generate(cx, fields)).await?,
-        "speechToText" => Box::pin(speech::transcribe(cx, fields)).await?,
-        "textToSpeech" => Box::pin(speech::speak(cx, fields)).await?,
-        _ => return Ok(None),
-    }))
-}
+pub(crate) use self::images::image_generation;
+pub(crate) use self::speech::{speech_to_text, text_to_speech};
+use crate::models::hide;
 
 async fn call(cx: &Cx, model: &Model, task: MediaTask) -> Res<MediaReply> {
     cx.call(MediaCall { model: Arc::new(model.clone()), task }).await
 }
 
 /// A text for the model, as the `pii` of the agents around the node allows it. An empty one counts as left out.
-fn outgoing(cx: &Cx, fields: Fields, name: &str) -> Option<String> {
-    fields.text(name).filter(|text| !text.trim().is_empty()).map(|text| hide(cx, fields, text))
+fn outgoing(cx: &Cx, text: Option<&str>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty()).map(|text| hide(cx, text))
 }
 
-fn required(cx: &Cx, fields: Fields, name: &str) -> Res<String> {
-    outgoing(cx, fields, name).ok_or_else(|| FlowError::validation(format!("`{name}` is empty")))
-}
-
-/// `own` and the fields that every result has.
-fn result<const N: usize>(cx: &Cx, own: [(&str, Value); N], model: &Model, reply: &MediaReply, purpose: &str) -> Value {
-    let about = [
-        ("model", model_info(model, reply.answered_by, None, purpose)),
-        ("responseTimeMs", int(reply.response_time_ms)),
-    ];
-    Value::record(own.into_iter().chain(about).chain(spend_fields(cx.spend())))
+fn required(cx: &Cx, name: &str, text: &str) -> Res<String> {
+    outgoing(cx, Some(text)).ok_or_else(|| FlowError::validation(format!("`{name}` is empty")))
 }
 
 fn misfit() -> FlowError {

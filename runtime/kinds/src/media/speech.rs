@@ -3,56 +3,60 @@
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Value};
+use flow_machine::{Cx, Res};
 use flow_protocol::{Audio, MediaOutput, MediaTask, Segment, Speech, Transcription};
 
-use super::{call, misfit, outgoing, required, result};
-use crate::eval::int;
-use crate::model::{Fields, read_model};
-use crate::{Cx, Res};
+use super::{call, misfit, outgoing, required};
+use crate::models::{describe_model, read_model, usage};
+use crate::{args, results};
 
-pub(super) async fn transcribe(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
-    let model = read_model(fields.connected("ai")?)?;
+pub(crate) async fn speech_to_text(cx: &Cx, args: args::SpeechToText<'_>) -> Res<results::SpeechToText> {
+    let model = read_model(args.ai)?;
     let task = Transcription {
-        audio: match fields.get("audio") {
+        audio: match args.audio {
             Value::File(file) => Audio::File(FileRef::clone(file)),
-            _ => Audio::Base64(fields.string("audio")),
+            text => Audio::Base64(text.as_str().unwrap_or_default().to_owned()),
         },
-        language: fields.text("language").filter(|language| !language.is_empty()).map(str::to_owned),
-        prompt: outgoing(cx, fields, "prompt"),
-        format: fields.string("format"),
+        language: args.language.filter(|language| !language.is_empty()).map(str::to_owned),
+        prompt: outgoing(cx, args.prompt),
+        format: args.format.as_str().to_owned(),
     };
     let reply = call(cx, &model, MediaTask::Transcribe(task)).await?;
-    let MediaOutput::Transcript(transcript) = &reply.output else { return Err(misfit()) };
-    let segment = |Segment { start, end, text }: &Segment| {
-        Value::record([("start", Value::Float(*start)), ("end", Value::Float(*end)), ("text", Value::string(&**text))])
-    };
-    let own = [
-        ("text", Value::string(transcript.text.as_str())),
-        ("language", transcript.language.as_deref().map(Value::string).unwrap_or_default()),
-        ("duration", transcript.duration.map(Value::Float).unwrap_or_default()),
-        ("segments", Value::list(transcript.segments.iter().map(segment))),
-    ];
-    Ok(result(cx, own, &model, &reply, "transcription"))
+    let MediaOutput::Transcript(transcript) = reply.output else { return Err(misfit()) };
+    let segment = |Segment { start, end, text }| results::Segment { start, end, text: text.into() };
+    Ok(results::SpeechToText {
+        text: transcript.text.into(),
+        language: transcript.language.map(Into::into),
+        duration: transcript.duration,
+        segments: transcript.segments.into_iter().map(segment).collect(),
+        model: describe_model(&model, reply.answered_by, None, "transcription"),
+        response_time_ms: reply.response_time_ms as i64,
+        usage: usage(cx),
+        cost_usd: cx.spend().cost_usd,
+    })
 }
 
-pub(super) async fn speak(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
-    let model = read_model(fields.connected("ai")?)?;
+pub(crate) async fn text_to_speech(cx: &Cx, args: args::TextToSpeech<'_>) -> Res<results::TextToSpeech> {
+    let model = read_model(args.ai)?;
     let speech = Speech {
-        text: required(cx, fields, "text")?,
-        voice: fields.text("voice").map(str::to_owned),
-        speed: fields.float("speed").unwrap_or(1.0),
-        voice_settings: Some(fields.get("voiceSettings").to_json()).filter(|settings| !settings.is_null()),
-        format: fields.string("format"),
+        text: required(cx, "text", args.text)?,
+        voice: args.voice.map(str::to_owned),
+        speed: args.speed,
+        voice_settings: args.voice_settings.map(Value::to_json),
+        format: args.format.as_str().to_owned(),
     };
-    let length = speech.text.chars().count() as u64;
+    let input_length = speech.text.chars().count() as i64;
     let reply = call(cx, &model, MediaTask::Speak(speech)).await?;
-    let MediaOutput::Speech { audio, voice } = &reply.output else { return Err(misfit()) };
-    let own = [
-        ("audio", Value::File(Arc::new(audio.clone()))),
-        ("format", fields.get("format").clone()),
-        ("voice", Value::string(voice.as_str())),
-        ("inputLength", int(length)),
-        ("audioSize", int(audio.size)),
-    ];
-    Ok(result(cx, own, &model, &reply, "speech"))
+    let MediaOutput::Speech { audio, voice } = reply.output else { return Err(misfit()) };
+    Ok(results::TextToSpeech {
+        audio_size: audio.size as i64,
+        audio: Arc::new(audio),
+        format: args.format.as_str().into(),
+        voice: voice.into(),
+        input_length,
+        model: describe_model(&model, reply.answered_by, None, "speech"),
+        response_time_ms: reply.response_time_ms as i64,
+        usage: usage(cx),
+        cost_usd: cx.spend().cost_usd,
+    })
 }

@@ -36,7 +36,7 @@ struct Trail {
 }
 
 impl Writes {
-    pub fn reused_seeds(&self) -> Vec<String> {
+    pub fn reused_prefixes(&self) -> Vec<String> {
         self.0.borrow().seeds.clone()
     }
 

@@ -61,7 +61,7 @@ impl Home {
     ) -> Finished {
         self.runs += 1;
         let mut replies = VecDeque::from(replies);
-        let run = sim.seed(&format!("run{}", self.runs)).run_with_ids(|call, call_id| {
+        let run = sim.id_prefix(&format!("run{}", self.runs)).run_with_ids(|call, call_id| {
             let answer = match call {
                 Call::Model(call) => {
                     let reply = replies.pop_front().unwrap_or_else(|| panic!("a call too many: {:?}", call.messages));

@@ -48,7 +48,7 @@ impl Findings {
 fn run(program: &Arc<Program>, input: Record) -> (Option<FlowError>, Vec<Event>) {
     let events = Rc::new(RefCell::new(Vec::new()));
     let sink = events.clone();
-    let start = Start::new(program.clone(), program.entry("main").unwrap().clone(), input);
+    let start = Start::new(flow_kinds::STANDARD, program.clone(), program.entry("main").unwrap().clone(), input);
     let mut machine =
         Machine::start(Start { observer: Some(Rc::new(move |event: Event| sink.borrow_mut().push(event))), ..start });
     while machine.result().is_none() {

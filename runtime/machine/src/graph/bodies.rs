@@ -8,9 +8,9 @@ use futures::future::{Either, select};
 use serde_json::json;
 
 use super::{Frame, Site, amount, locate, run_graph};
-use flow_eval::{Size, unexpected};
 use crate::tasks::Tasks;
 use crate::{Cx, Res};
+use flow_eval::{Size, unexpected};
 
 pub(super) async fn run_for(cx: &Cx, frame: &Frame<'_>, body: &Graph, input: &Record) -> Res<Value> {
     let Value::List(items) = field(input, "items") else { return Err(unexpected(field(input, "items"), "a list")) };

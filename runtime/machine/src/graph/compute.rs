@@ -13,10 +13,10 @@ use flow_ir::{Expr, Graph, Key, Name, Program, Record, Type, Value};
 use rustc_hash::FxHashSet;
 
 use super::{Frame, Settled};
-use flow_eval::{Cache, Place, SLICE_STEPS, unexpected};
 use crate::run::Run;
 use crate::scope::Scope;
-use crate::{Cx, Evaluator, Res, Start};
+use crate::{Cx, Evaluator, Kinds, Res, Start};
+use flow_eval::{Cache, Place, SLICE_STEPS, unexpected};
 
 /// Where in a run an expression is evaluated.
 #[derive(Clone, Copy)]
@@ -162,10 +162,11 @@ impl<'a> Site<'a> {
         Computation {
             name: name.to_owned(),
             expr: expr.clone(),
+            kinds: run.kinds,
             program: run.computations.program.clone(),
             flow: run.flow.clone(),
             env: run.computations.env.clone(),
-            seed: run.seed.clone(),
+            id_prefix: run.id_prefix.clone(),
             path: self.cx.path().clone(),
             cache: run.evaluator.cache(),
             params: self.frame.params.clone(),
@@ -182,10 +183,11 @@ impl<'a> Site<'a> {
 pub struct Computation {
     name: String,
     expr: Expr,
+    kinds: &'static dyn Kinds,
     program: Arc<Program>,
     flow: Key,
     env: BTreeMap<Name, String>,
-    seed: String,
+    id_prefix: String,
     path: Arc<str>,
     cache: Cache,
     params: Record,
@@ -228,8 +230,8 @@ impl Computation {
     }
 
     fn evaluate(&self, go_on: impl Fn() -> bool + 'static) -> Done {
-        let start = Start::new(self.program.clone(), self.flow.clone(), Record::new());
-        let root = Cx::root(Run::new(Start { env: self.env.clone(), seed: self.seed.clone(), ..start }));
+        let start = Start::new(self.kinds, self.program.clone(), self.flow.clone(), Record::new());
+        let root = Cx::root(Run::new(Start { env: self.env.clone(), id_prefix: self.id_prefix.clone(), ..start }));
         let (cx, evaluator) = (root.at(Scope::at(self.path.clone())), &root.run.evaluator);
         evaluator.learn(&self.cache);
         evaluator.ask_after_each_slice(go_on);

@@ -6,8 +6,8 @@ use flow_ir::{Flow, Key, Record, Target, Type, Value};
 use flow_protocol::FlowError;
 
 use super::{Frame, run_graph};
-use flow_eval::{convert, damaged};
 use crate::{Cx, Res};
+use flow_eval::{convert, damaged};
 
 /// The most nodes that may be inside one another, through flows, bodies and tools.
 pub const MAX_NESTING: u32 = 500;

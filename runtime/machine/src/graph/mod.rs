@@ -1,4 +1,14 @@
-//! The scheduler: which nodes of a graph run, and when.
+//! The scheduler: which nodes of a graph run, and when. Its entry point is [`run_graph`].
+//!
+//! It is Kahn's topological sort, with the nodes as concurrent tasks. Each node counts the nodes that it waits for, and
+//! is ready when all of them have settled, that is succeeded, failed or been skipped. A ready node is skipped if one of
+//! its edges did not fire or its `when` is false, and otherwise starts. When every node has settled, the graph's
+//! `output` is evaluated. A failure that the graph does not handle ends it at once, and cancels the nodes still running.
+//!
+//! Replay depends on three things:
+//! - A node settles once, so an expression that reads it always sees the same value.
+//! - Ready nodes start first in, first out, and those that become ready together start in the order of the IR.
+//! - Tasks are polled in the order in which they were woken, which only the order of outcomes decides.
 
 mod bodies;
 mod compute;
@@ -19,9 +29,9 @@ pub use self::compute::Computation;
 pub(crate) use self::compute::Computations;
 use self::compute::Site;
 pub use self::flow::MAX_NESTING;
-use flow_eval::damaged;
 use crate::tasks::Tasks;
 use crate::{Cx, EventKind, Res, Spend};
+use flow_eval::damaged;
 
 /// One run of one graph: what its expressions can read.
 pub(crate) struct Frame<'a> {

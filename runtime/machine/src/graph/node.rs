@@ -6,9 +6,9 @@ use flow_ir::{Action, Expr, Name, Node, Port, Record, Signature, Target, Type, V
 use flow_protocol::Retry;
 
 use super::{Frame, Site, Success, amount, bodies, locate};
-use flow_eval::{Place, unexpected};
 use crate::limits::Limits;
 use crate::{Cx, EventKind, NodeCall, Res, Spend};
+use flow_eval::{Place, unexpected};
 
 const DEFAULT_BACKOFF_MS: u64 = 1000;
 
@@ -197,10 +197,7 @@ fn retry(place: &Place, expr: Option<&Expr>) -> Res<Option<Retry>> {
     option(place, "retry", expr, |value| {
         let Value::Record(fields) = value else { return None };
         let attempts = fields.get("attempts").and_then(amount)?.try_into().ok()?;
-        Some(Retry {
-            attempts,
-            backoff_ms: fields.get("backoff").and_then(amount).unwrap_or(DEFAULT_BACKOFF_MS),
-        })
+        Some(Retry { attempts, backoff_ms: fields.get("backoff").and_then(amount).unwrap_or(DEFAULT_BACKOFF_MS) })
     })
 }
 

@@ -10,7 +10,7 @@ use crate::Cx;
 
 impl Caller for Cx {
     fn evaluator(&self) -> &Evaluator {
-        &self.run.evaluator
+        Cx::evaluator(self)
     }
 
     fn call_id(&self) -> String {
