@@ -6,7 +6,7 @@ mod edit;
 use std::collections::BTreeSet;
 
 use flow_protocol::{Api, FinishReason, FlowError};
-use flow_providers::{Draft, StreamReader};
+use flow_providers::{WireReply, StreamReader};
 use libfuzzer_sys::fuzzer_mutate;
 use rand::prelude::*;
 
@@ -45,7 +45,7 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, see
 });
 
 /// The tokens that were passed on, and the reply.
-type Read = (Vec<String>, Result<Draft, FlowError>);
+type Read = (Vec<String>, Result<WireReply, FlowError>);
 
 fn read(api: Api, bytes: &[u8], piece: usize) -> Read {
     let mut tokens = Vec::new();

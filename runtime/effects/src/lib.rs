@@ -31,7 +31,7 @@ const SIZE_LIMIT: usize = 64 << 20;
 pub struct Effects(Arc<Shared>);
 
 struct Shared {
-    vault: secrets::Vault,
+    vault: secrets::SecretSource,
     files: FileStore,
     net: net::Net,
     models: model::Models,
@@ -41,7 +41,7 @@ struct Shared {
 }
 
 /// All that one call works with.
-struct Scope<'a> {
+struct CallCx<'a> {
     shared: &'a Shared,
     secrets: secrets::Secrets<'a>,
     context: &'a Context,
@@ -52,7 +52,7 @@ impl Effects {
     pub fn new(home: impl Into<PathBuf>, secrets: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Effects {
         let home = home.into();
         Effects(Arc::new(Shared {
-            vault: secrets::Vault::new(Box::new(secrets)),
+            vault: secrets::SecretSource::new(Box::new(secrets)),
             files: FileStore::new(&home),
             net: Default::default(),
             models: Default::default(),
@@ -83,22 +83,22 @@ impl Effects {
 
     /// Makes a call. Dropping the future cancels it.
     pub async fn perform(&self, call: &Call, context: &Context) -> Result<Answer, FlowError> {
-        let scope = &self.scope(context);
+        let cx = &self.cx(context);
         // Each is boxed so that a call in flight holds its own state only, and not room for the largest.
         let answer = match call {
-            Call::Model(call) => Box::pin(model::chat(scope, call)).await.map(|reply| Answer::Model(reply.into())),
-            Call::Embed(call) => Box::pin(model::embed(scope, call)).await.map(Answer::Embed),
-            Call::Media(call) => Box::pin(model::media::perform(scope, call)).await.map(|it| Answer::Media(it.into())),
-            Call::Browser(call) => Box::pin(browser::perform(scope, call)).await.map(|it| Answer::Browser(it.into())),
-            Call::Http(call) => Box::pin(http::perform(scope, call)).await.map(Answer::Http),
-            Call::ListTools(server) => Box::pin(mcp::list_tools(scope, server)).await.map(Answer::Tools),
-            Call::CallTool(call) => Box::pin(mcp::call_tool(scope, call)).await.map(Answer::Tool),
+            Call::Model(call) => Box::pin(model::chat(cx, call)).await.map(|reply| Answer::Model(reply.into())),
+            Call::Embed(call) => Box::pin(model::embed(cx, call)).await.map(Answer::Embed),
+            Call::Media(call) => Box::pin(model::media::perform(cx, call)).await.map(|it| Answer::Media(it.into())),
+            Call::Browser(call) => Box::pin(browser::perform(cx, call)).await.map(|it| Answer::Browser(it.into())),
+            Call::Http(call) => Box::pin(http::perform(cx, call)).await.map(Answer::Http),
+            Call::ListTools(server) => Box::pin(mcp::list_tools(cx, server)).await.map(Answer::Tools),
+            Call::CallTool(call) => Box::pin(mcp::call_tool(cx, call)).await.map(Answer::Tool),
             Call::Store(call) => {
-                let reveal = |secret: &_| scope.secrets.reveal(secret);
+                let reveal = |secret: &_| cx.secrets.reveal(secret);
                 Box::pin(self.0.stores.perform(call, &context.call_id, &reveal)).await.map(Answer::Store)
             }
-            Call::Split(call) => Box::pin(split::perform(scope, call)).await.map(Answer::Split),
-            Call::Document(call) => Box::pin(split::document(scope, call)).await.map(Answer::Document),
+            Call::Split(call) => Box::pin(split::perform(cx, call)).await.map(Answer::Split),
+            Call::Document(call) => Box::pin(split::document(cx, call)).await.map(Answer::Document),
             Call::ReadText(call) => {
                 let (files, call) = (self.files().clone(), call.clone());
                 blocking(move || files.read_text(&call.file, call.encoding.as_deref())).await.map(Answer::Text)
@@ -108,12 +108,12 @@ impl Effects {
                 blocking(move || files.put(&call.name, call.text.as_bytes())).await.map(Answer::File)
             }
         };
-        answer.map_err(|error| scope.secrets.scrub_error(error))
+        answer.map_err(|error| cx.secrets.scrub_error(error))
     }
 
     /// The first request that a call to a hosted model would make, with its secrets by name. Nothing is sent.
     pub async fn preview(&self, call: &ModelCall) -> Result<WireRequest, FlowError> {
-        model::preview(&self.scope(&Context::new("")), call).await
+        model::preview(&self.cx(&Context::new("")), call).await
     }
 
     /// Stops the MCP servers and the browsers, and whatever they started.
@@ -121,8 +121,8 @@ impl Effects {
         tokio::join!(self.0.servers.stop(), self.0.browsers.stop());
     }
 
-    fn scope<'a>(&'a self, context: &'a Context) -> Scope<'a> {
-        Scope { shared: &self.0, secrets: self.0.vault.for_call(), context }
+    fn cx<'a>(&'a self, context: &'a Context) -> CallCx<'a> {
+        CallCx { shared: &self.0, secrets: self.0.vault.for_call(), context }
     }
 }
 

@@ -17,20 +17,20 @@ const HIDDEN_BYTES: usize = 3;
 
 type Lookup = dyn Fn(&str) -> Option<String> + Send + Sync;
 
-pub(crate) struct Vault {
+pub(crate) struct SecretSource {
     lookup: Box<Lookup>,
     distinctive: Mutex<Arc<[Arc<Pattern>]>>,
 }
 
-/// One call's use of the [`Vault`].
+/// One call's use of the [`SecretSource`].
 pub(crate) struct Secrets<'a> {
-    vault: &'a Vault,
+    vault: &'a SecretSource,
     short: Mutex<Vec<Pattern>>,
 }
 
-impl Vault {
-    pub fn new(lookup: Box<Lookup>) -> Vault {
-        Vault { lookup, distinctive: Mutex::default() }
+impl SecretSource {
+    pub fn new(lookup: Box<Lookup>) -> SecretSource {
+        SecretSource { lookup, distinctive: Mutex::default() }
     }
 
     pub fn for_call(&self) -> Secrets<'_> {

@@ -6,18 +6,18 @@ use flow_documents::{FILE_LIMIT, Options, Splitter, TableOptions, Unreadable};
 use flow_protocol::{DocumentCall, DocumentReply, FlowError, SplitCall, SplitReply, TableCall, TextFile};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Scope, blocking, model};
+use crate::{CallCx, blocking, model};
 
-pub(crate) async fn perform(scope: &Scope<'_>, call: &SplitCall) -> Result<SplitReply, FlowError> {
+pub(crate) async fn perform(cx: &CallCx<'_>, call: &SplitCall) -> Result<SplitReply, FlowError> {
     let refused = |reason: Unreadable| SplitReply { chunks: Vec::new(), problem: Some(reason.to_string()) };
     if call.file.size > FILE_LIMIT as u64 {
         return Ok(refused(Unreadable::TooLarge));
     }
     let counter = match &call.counted_by {
-        Some(model) => Some(model::token_counter(scope, model).await?),
+        Some(model) => Some(model::token_counter(cx, model).await?),
         None => None,
     };
-    let (files, call) = (scope.shared.files.clone(), call.clone());
+    let (files, call) = (cx.shared.files.clone(), call.clone());
     cancellable(move |options| {
         let options = Options { encoding: call.encoding.as_deref(), ..options };
         let document = match flow_documents::read(&call.file.name, &files.read(&call.file)?, &options) {
@@ -36,8 +36,8 @@ pub(crate) async fn perform(scope: &Scope<'_>, call: &SplitCall) -> Result<Split
 }
 
 /// Here a fault of the document is an error that names it.
-pub(crate) async fn document(scope: &Scope<'_>, call: &DocumentCall) -> Result<DocumentReply, FlowError> {
-    let (files, call) = (scope.shared.files.clone(), call.clone());
+pub(crate) async fn document(cx: &CallCx<'_>, call: &DocumentCall) -> Result<DocumentReply, FlowError> {
+    let (files, call) = (cx.shared.files.clone(), call.clone());
     cancellable(move |options| {
         let (DocumentCall::Text(TextFile { file, encoding }) | DocumentCall::Table(TableCall { file, encoding, .. })) =
             &call;

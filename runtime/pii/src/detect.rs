@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::number::{self, Knowledge};
+use crate::number::{self, NumberContext};
 use crate::plans::Regions;
 use crate::{Folding, Kind, email, iban, identity, keys, network};
 
@@ -99,7 +99,7 @@ impl Coverage {
                 overlaps
             });
         }
-        let found = with_numbers(text, start, formed, Knowledge { known, regions: None, coverage: self });
+        let found = with_numbers(text, start, formed, NumberContext { known, regions: None, coverage: self });
         found.into_iter().map(|found| Detection { span: folded.original(found.span.clone()), ..found }).collect()
     }
 }
@@ -113,7 +113,7 @@ pub(crate) fn detect_all(text: &str, regions: &Regions, coverage: Coverage, with
     let mut aside: Vec<_> = formed.extract_if(.., |found| found.evidence == Evidence::Doubtful).collect();
     formed.sort_by_key(|found| (found.span.start, Reverse(found.span.end)));
     formed.dedup_by(|later, earlier| later.span.end <= earlier.span.end);
-    let mut found = with_numbers(text, 0, formed, Knowledge { known: &|_| None, regions: Some(regions), coverage });
+    let mut found = with_numbers(text, 0, formed, NumberContext { known: &|_| None, regions: Some(regions), coverage });
     // Some groups of a mistyped IBAN would pass for a phone number somewhere.
     let mistyped: Vec<_> = aside.iter().filter(|it| it.kind == Kind::Iban).map(|it| it.span.clone()).collect();
     found.retain(|Detection { kind, span, .. }| {
@@ -128,7 +128,7 @@ pub(crate) fn detect_all(text: &str, regions: &Regions, coverage: Coverage, with
 }
 
 /// `formed`, and the numbers in the gaps between them.
-fn with_numbers(text: &str, mut start: usize, formed: Vec<Detection>, knowledge: Knowledge) -> Vec<Detection> {
+fn with_numbers(text: &str, mut start: usize, formed: Vec<Detection>, knowledge: NumberContext) -> Vec<Detection> {
     let mut found = Vec::new();
     for detection in formed {
         number::find(text, start..detection.span.start.max(start), knowledge, &mut found);

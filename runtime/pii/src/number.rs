@@ -22,7 +22,7 @@ patterns! {
 
 /// What tells a number's kind, besides the text.
 #[derive(Clone, Copy)]
-pub(crate) struct Knowledge<'a> {
+pub(crate) struct NumberContext<'a> {
     pub known: Known<'a>,
     /// With none, no numbering plan is read.
     pub regions: Option<&'a Regions>,
@@ -64,7 +64,7 @@ struct Reading {
 
 /// Adds detections in order. Numbers side by side can be cut in many ways, and a phone number that took the start of
 /// the next would leave the rest of it in plain. So this takes the cut that hides the most digits.
-pub(crate) fn find(text: &str, within: Range<usize>, knowledge: Knowledge, found: &mut Vec<Detection>) {
+pub(crate) fn find(text: &str, within: Range<usize>, knowledge: NumberContext, found: &mut Vec<Detection>) {
     let part = &text[within.clone()];
     if digit_count(part) < MIN_DIGITS {
         return;
@@ -124,7 +124,7 @@ fn joinable(text: &str, pieces: &[Range<usize>]) -> usize {
 
 /// A card in the first pieces, and the last of them, also where they are several spaces or a spaced dash apart. Only the
 /// field `pii`, which hides what is doubtful, takes one across a line break: the next line may be a table's next row.
-fn spread_card(text: &str, pieces: &[Range<usize>], knowledge: Knowledge) -> Option<(usize, Detection)> {
+fn spread_card(text: &str, pieces: &[Range<usize>], knowledge: NumberContext) -> Option<(usize, Detection)> {
     if knowledge.coverage == Coverage::Basic {
         return None;
     }
@@ -153,7 +153,7 @@ fn spread_card(text: &str, pieces: &[Range<usize>], knowledge: Knowledge) -> Opt
     longest
 }
 
-fn classify(text: &str, mut span: Range<usize>, knowledge: Knowledge) -> Option<Detection> {
+fn classify(text: &str, mut span: Range<usize>, knowledge: NumberContext) -> Option<Detection> {
     let enclosed = text[span.clone()].strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     if enclosed.is_some_and(|inner| !inner.contains('(')) {
         span = span.start + 1..span.end - 1;

@@ -81,7 +81,7 @@ impl Plan {
 
     /// `breaks` counts the digits before each separator. Many other numbers are valid somewhere, so a number must also
     /// be written as that country writes it.
-    fn judge_at_home(&self, digits: &str, breaks: &[usize]) -> Option<Evidence> {
+    fn judge_national(&self, digits: &str, breaks: &[usize]) -> Option<Evidence> {
         let national = self.without_trunk_prefix(digits).unwrap_or(digits);
         let trunk = digits.len() - national.len();
         let layout = self.numbers.is_match(national).then(|| self.layout_of(national))??;
@@ -142,6 +142,6 @@ impl Regions {
             codes.dedup();
             codes
         });
-        codes.iter().filter_map(|code| Plan::of(*code)?.judge_at_home(digits, &breaks)).max()
+        codes.iter().filter_map(|code| Plan::of(*code)?.judge_national(digits, &breaks)).max()
     }
 }

@@ -23,11 +23,11 @@ pub struct Body<'a> {
 #[derive(Serialize)]
 pub(crate) enum History<'a> {
     #[serde(rename = "messages")]
-    Chat(Vec<chat::Said<'a>>),
+    Chat(Vec<chat::WireMessage<'a>>),
     #[serde(rename = "input")]
     Responses(Vec<responses::Item<'a>>),
     #[serde(rename = "messages")]
-    Messages(Vec<messages::Said<'a>>),
+    Messages(Vec<messages::WireMessage<'a>>),
 }
 
 /// A message's text, or a list of parts where it has media too.

@@ -37,7 +37,7 @@ impl Provider {
     }
 
     /// The protocol's own maker, whose servers do all that it says.
-    pub fn is_maker(self) -> bool {
+    pub fn owns_protocol(self) -> bool {
         self.is_openai() || self == Provider::Anthropic
     }
 

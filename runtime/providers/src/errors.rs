@@ -88,12 +88,12 @@ pub fn failed_generation(error: &FlowError) -> Option<&str> {
 }
 
 /// A reply that is not of the protocol. `text` is scrubbed already.
-pub fn nonsense(text: &str) -> FlowError {
+pub fn malformed_reply(text: &str) -> FlowError {
     FlowError::new(TRANSIENT, format!("The provider's reply makes no sense in its protocol: \"{}\".", quoted(text)))
 }
 
 /// Reads a reply or an event as JSON, and fails if it is an error in spite of its status.
 pub fn parse(text: &str) -> Result<Json, FlowError> {
-    let json = serde_json::from_str(text).map_err(|_| nonsense(text))?;
+    let json = serde_json::from_str(text).map_err(|_| malformed_reply(text))?;
     if is_error(&json) { Err(classify(None, &json)) } else { Ok(json) }
 }

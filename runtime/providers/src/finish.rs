@@ -2,7 +2,7 @@
 
 use flow_protocol::{FinishReason, FlowError, quoted};
 
-use crate::Draft;
+use crate::WireReply;
 use crate::errors::TRANSIENT;
 
 /// Parts of the reasons that mean that the reply went wrong, whatever it holds.
@@ -43,9 +43,9 @@ pub(crate) fn is_fault(reason: &str) -> bool {
     read(reason).is_none()
 }
 
-impl Draft {
+impl WireReply {
     /// Sets how the reply ended. One that is empty for a reason that is not known has failed.
-    pub(crate) fn finished(mut self, reason: &str) -> Draft {
+    pub(crate) fn finished(mut self, reason: &str) -> WireReply {
         let is_empty = self.text.trim().is_empty() && self.calls.is_empty() && !self.paused;
         let finish = read(reason).filter(|finish| !(*finish == FinishReason::Other && is_empty));
         match finish {

@@ -1,5 +1,5 @@
 //! What model providers say and hear. Each protocol turns one [`Prompt`] into its [`Body`], and its reply into one
-//! [`Draft`]. Nothing here does I/O.
+//! [`WireReply`]. Nothing here does I/O.
 
 mod body;
 mod chat;
@@ -27,7 +27,7 @@ pub use body::{Body, merge_extra};
 pub use dialect::Provider;
 pub use names::tool_name;
 pub use prompt::Prompt;
-pub use protocol::{Draft, path, read_reply};
+pub use protocol::{WireReply, path, read_reply};
 pub use refusals::Refusals;
 pub use sampling::SettingsUsed;
 pub use stream::StreamReader;

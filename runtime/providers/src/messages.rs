@@ -68,14 +68,14 @@ impl Protocol for Messages {
 
     /// Turns of one side merge into one message, which puts a round's results together and ahead of any text.
     fn history<'a>(&self, prompt: &'a Prompt) -> History<'a> {
-        let mut merged: Vec<Said> = Vec::new();
+        let mut merged: Vec<WireMessage> = Vec::new();
         for turn in prompt.turns.iter().filter(|turn| turn.message.role != Role::System) {
             let role = if turn.message.role == Role::Assistant { Role::Assistant } else { Role::User };
             let content = parts(prompt, turn);
             match merged.last_mut() {
                 Some(last) if last.role == role => last.content.extend(content),
                 _ if content.is_empty() => {}
-                _ => merged.push(Said { role, content }),
+                _ => merged.push(WireMessage { role, content }),
             }
         }
         // Withdrawing the tools voids what is cached of the turns, and no round follows that could read them.
@@ -89,14 +89,14 @@ impl Protocol for Messages {
         Box::<Events>::default()
     }
 
-    fn read(&self, mut body: Json) -> Result<Draft, FlowError> {
+    fn read(&self, mut body: Json) -> Result<WireReply, FlowError> {
         let Json::Array(mut blocks) = take(&mut body, "/content") else {
-            return Err(errors::nonsense(&body.to_string()));
+            return Err(errors::malformed_reply(&body.to_string()));
         };
         let usage = &body["usage"];
         let read = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
         let read = read.into_iter().map(|field| count_of(&usage[field])).fold(0, u64::saturating_add);
-        let mut draft = Draft::new(&body, read, count_of(&usage["output_tokens"]));
+        let mut draft = WireReply::new(&body, read, count_of(&usage["output_tokens"]));
         for block in &mut blocks {
             match text_of(&block["type"]) {
                 "text" => draft.text.push_str(text_of(&block["text"])),
@@ -131,7 +131,7 @@ fn cache_instructions(body: &mut Json) {
 }
 
 /// Marks the end of this request and of the one before, since the server looks only 20 blocks back for an entry.
-fn cache_turns(messages: &mut [Said]) {
+fn cache_turns(messages: &mut [WireMessage]) {
     let ends = messages.iter_mut().rev().filter(|said| said.role == Role::User).take(2);
     for part in ends.filter_map(|said| said.content.last_mut()) {
         let mut block = json!(part);
@@ -141,7 +141,7 @@ fn cache_turns(messages: &mut [Said]) {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Said<'a> {
+pub(crate) struct WireMessage<'a> {
     role: Role,
     content: Vec<Part<'a>>,
 }
@@ -248,7 +248,7 @@ impl Assembler for Events {
             }
             "content_block_delta" => {
                 let delta = &event["delta"];
-                let block = self.blocks.get_mut(&index).ok_or_else(|| errors::nonsense(&event.to_string()))?;
+                let block = self.blocks.get_mut(&index).ok_or_else(|| errors::malformed_reply(&event.to_string()))?;
                 block.input.push_str(text_of(&delta["partial_json"]));
                 on_text(text_of(&delta["text"]));
                 for field in ["text", "thinking", "signature"] {

@@ -57,7 +57,7 @@ impl Output {
             _ => for_openai(&plain).map_or_else(|| (plain.clone(), false), |schema| (schema, true)),
         };
         // Other servers only constrain decoding, so their model would never read the names and descriptions.
-        let instruction = (!strict || !provider.is_maker()).then(|| instruction(&plain));
+        let instruction = (!strict || !provider.owns_protocol()).then(|| instruction(&plain));
         Output { format: Some(Format::Schema { schema, strict }), instruction, is_wrapped }
     }
 

@@ -49,7 +49,7 @@ impl<'a> Prompt<'a> {
         }
 
         // Most servers enforce a schema on all that the model writes, which leaves it no way to call a tool.
-        let in_prompt_only = refusals.structured_output || !tools.is_empty() && !provider.is_maker();
+        let in_prompt_only = refusals.structured_output || !tools.is_empty() && !provider.owns_protocol();
         // Servers of one's own take any root, or ignore the schema, and then a wrapper would only be in the way.
         let needs_object = provider != Provider::Other || refusals.other_roots;
         let output =

@@ -14,7 +14,7 @@ pub(crate) trait Protocol: Sync {
     fn settings(&self, prompt: &Prompt, tools: Vec<Tool>) -> Json;
     fn history<'a>(&self, prompt: &'a Prompt) -> History<'a>;
     fn assembler(&self) -> Box<dyn Assembler>;
-    fn read(&self, body: Json) -> Result<Draft, FlowError>;
+    fn read(&self, body: Json) -> Result<WireReply, FlowError>;
 }
 
 /// Builds from a stream's events the body that would have come without streaming.
@@ -43,13 +43,13 @@ pub fn path(api: Api) -> &'static str {
 }
 
 /// Reads a body as it comes without streaming.
-pub fn read_reply(api: Api, body: Json) -> Result<Draft, FlowError> {
+pub fn read_reply(api: Api, body: Json) -> Result<WireReply, FlowError> {
     protocol(api).read(body)
 }
 
 /// A reply as the wire gave it: its tools still have their wire names.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Draft {
+pub struct WireReply {
     pub text: String,
     pub reasoning: String,
     pub calls: Vec<ToolCall>,
@@ -70,10 +70,10 @@ pub struct Draft {
     pub warnings: Vec<String>,
 }
 
-impl Draft {
-    pub(crate) fn new(body: &Json, prompt_tokens: u64, completion_tokens: u64) -> Draft {
+impl WireReply {
+    pub(crate) fn new(body: &Json, prompt_tokens: u64, completion_tokens: u64) -> WireReply {
         let (cache_read_tokens, cache_write_tokens) = usage::cached_tokens(&body["usage"]);
-        Draft {
+        WireReply {
             text: String::new(),
             reasoning: String::new(),
             calls: Vec::new(),

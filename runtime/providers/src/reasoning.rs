@@ -3,7 +3,7 @@
 use flow_protocol::{Api, Sampling};
 
 use crate::protocol::effort;
-use crate::refusals::Complaint;
+use crate::refusals::RefusalText;
 
 /// From least to most. Any other word is the user's own, and is never replaced.
 const LEVELS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
@@ -45,7 +45,7 @@ pub(crate) struct ReasoningRefusals {
 }
 
 impl ReasoningRefusals {
-    pub fn and(mut self, complaint: &Complaint, api: Api, sent: &Sampling) -> ReasoningRefusals {
+    pub fn and(mut self, complaint: &RefusalText, api: Api, sent: &Sampling) -> ReasoningRefusals {
         let is_messages = api == Api::Messages;
         match (effort(sent), sent.thinking_budget) {
             (Some("none"), _) if is_messages => {
@@ -88,7 +88,7 @@ impl ReasoningRefusals {
 }
 
 /// Of the levels that the refusal lists, or else of those that nearly every model has. Reasoning is never turned off.
-fn nearest_level(rank: usize, complaint: &Complaint) -> Option<&'static str> {
+fn nearest_level(rank: usize, complaint: &RefusalText) -> Option<&'static str> {
     if complaint.says_any(&NO_LEVEL_AT_ALL) {
         return None;
     }

@@ -54,12 +54,12 @@ pub struct Refusals {
 }
 
 /// A refusal's body in lower case, with `'` for every quote, however often a gateway has escaped it.
-pub(crate) struct Complaint(pub String);
+pub(crate) struct RefusalText(pub String);
 
-impl Complaint {
-    fn of(error: &FlowError) -> Option<Complaint> {
+impl RefusalText {
+    fn of(error: &FlowError) -> Option<RefusalText> {
         let body = error.details.as_ref().filter(|_| error.error_type == ErrorType::ValidationError)?.to_string();
-        Some(Complaint(body.to_lowercase().replace('\\', "").replace(['"', '`'], "'")))
+        Some(RefusalText(body.to_lowercase().replace('\\', "").replace(['"', '`'], "'")))
     }
 
     pub fn says(&self, phrase: &str) -> bool {
@@ -75,7 +75,7 @@ impl Refusals {
     /// These and the one in `error`, if it is new and the request can do without. None is ever taken back, so a
     /// request is sent again only so often.
     pub fn and(self, error: &FlowError, prompt: &Prompt, request: &Body) -> Option<Refusals> {
-        let (complaint, request) = (&Complaint::of(error)?, &request.settings);
+        let (complaint, request) = (&RefusalText::of(error)?, &request.settings);
         // The plainest reading comes first, since a refusal may name other fields in its advice.
         let readings = [
             self.of_settings(complaint, request),
@@ -91,7 +91,7 @@ impl Refusals {
         Refusals { structured_output: false, thinking_blocks: false, ..self }
     }
 
-    fn of_settings(mut self, complaint: &Complaint, request: &Json) -> Refusals {
+    fn of_settings(mut self, complaint: &RefusalText, request: &Json) -> Refusals {
         let sent = |field: &str| request.get(field).is_some();
         self.max_tokens |= sent("max_tokens") && complaint.says("max_completion_tokens");
         self.stop |= sent("stop") && complaint.says("'stop'");
@@ -104,7 +104,7 @@ impl Refusals {
         self
     }
 
-    fn of_history(mut self, complaint: &Complaint, prompt: &Prompt) -> Refusals {
+    fn of_history(mut self, complaint: &RefusalText, prompt: &Prompt) -> Refusals {
         self.cache_control |= prompt.caches() && complaint.says_any(&["cache_control", "prompt caching"]);
         self.thinking_blocks |= complaint.says("bound to a different conversation");
         if prompt.model.api != Api::Chat {
@@ -125,7 +125,7 @@ impl Refusals {
         self
     }
 
-    fn of_schema(mut self, complaint: &Complaint, request: &Json) -> Refusals {
+    fn of_schema(mut self, complaint: &RefusalText, request: &Json) -> Refusals {
         let format = ["/response_format", "/text/format", "/output_config/format"].map(|at| request.pointer(at));
         if let Some(format) = format.into_iter().flatten().next()
             && complaint.says_any(&["response_format", "json_schema", "text.format", "output_config"])

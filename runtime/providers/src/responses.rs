@@ -66,15 +66,15 @@ impl Protocol for Responses {
         Box::<Events>::default()
     }
 
-    fn read(&self, mut body: Json) -> Result<Draft, FlowError> {
+    fn read(&self, mut body: Json) -> Result<WireReply, FlowError> {
         if body["status"] == "failed" {
             return Err(errors::classify(None, &json!({ "error": body["error"], "status": "failed" })));
         }
         let Json::Array(mut output) = take(&mut body, "/output") else {
-            return Err(errors::nonsense(&body.to_string()));
+            return Err(errors::malformed_reply(&body.to_string()));
         };
         let usage = &body["usage"];
-        let mut draft = Draft::new(&body, count_of(&usage["input_tokens"]), count_of(&usage["output_tokens"]));
+        let mut draft = WireReply::new(&body, count_of(&usage["input_tokens"]), count_of(&usage["output_tokens"]));
         let (mut refused, mut is_plain) = (false, true);
         let has_final_answer = output.iter().any(|item| item["phase"] == "final_answer");
         for item in &mut output {
@@ -122,7 +122,7 @@ pub(crate) enum Item<'a> {
         output: &'a str,
     },
     #[serde(untagged)]
-    Said {
+    WireMessage {
         role: Role,
         content: Content<'a>,
     },
@@ -139,7 +139,7 @@ fn add_items<'a>(items: &mut Vec<Item<'a>>, prompt: &'a Prompt, turn: &'a Turn) 
         return items.push(Item::FunctionCallOutput { call_id: message.tool_call_id.as_deref(), output: &turn.text });
     }
     if !turn.text.is_empty() || message.tool_calls.is_empty() {
-        items.push(Item::Said { role: message.role, content: content(turn) });
+        items.push(Item::WireMessage { role: message.role, content: content(turn) });
     }
     items.extend(message.tool_calls.iter().map(|call| Item::FunctionCall {
         call_id: &call.id,

@@ -64,7 +64,7 @@ pub(crate) fn to_send(
         None => sent.thinking_budget.is_some() && model.api == Api::Messages,
     };
     // The makers refuse the first three while a model reasons.
-    let barred = reasons && provider.is_maker();
+    let barred = reasons && provider.owns_protocol();
     let [temperature, top_p, top_k, seed, frequency_penalty, presence_penalty] = refusals.settings;
     sent.temperature.take_if(|_| temperature || barred);
     sent.top_p.take_if(|_| top_p || barred);

@@ -3,7 +3,7 @@
 use flow_protocol::{Api, FlowError, estimate_tokens};
 
 use crate::errors::{TRANSIENT, parse};
-use crate::protocol::{Assembler, Draft, protocol};
+use crate::protocol::{Assembler, WireReply, protocol};
 
 /// Server-sent events, as model servers write them: some put an error in a field of its own, or in no field at all.
 pub struct StreamReader<'a> {
@@ -53,7 +53,7 @@ impl<'a> StreamReader<'a> {
         self.done || self.assembler.has_ended()
     }
 
-    pub fn finish(mut self, on_text: &mut dyn FnMut(&str)) -> Result<Draft, FlowError> {
+    pub fn finish(mut self, on_text: &mut dyn FnMut(&str)) -> Result<WireReply, FlowError> {
         // The last event may lack its blank line. If it is cut short too, the early close is the error to report.
         match self.end_line(on_text).and_then(|()| self.end_event(on_text)) {
             Err(error) if error.details.is_some() => Err(error),

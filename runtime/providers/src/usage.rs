@@ -4,7 +4,7 @@ use flow_protocol::{Charge, MEDIA_TOKENS, Usage, estimate_tokens};
 use serde_json::Value as Json;
 
 use crate::json::count_of;
-use crate::{Draft, Prompt, Provider};
+use crate::{Prompt, Provider, WireReply};
 
 /// For a turn's role and separators.
 const TURN_TOKENS: u64 = 4;
@@ -53,7 +53,7 @@ impl Prompt<'_> {
     }
 
     /// What `draft` is charged at, with an estimate for each count that it lacks.
-    pub fn charge(&self, draft: &Draft) -> Charge {
+    pub fn charge(&self, draft: &WireReply) -> Charge {
         let mut usage = draft.usage;
         if usage.prompt_tokens == 0 || usage.completion_tokens == 0 {
             let calls = draft.calls.iter().flat_map(|call| [&call.name, &call.arguments]);

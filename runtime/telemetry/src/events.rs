@@ -6,7 +6,7 @@ use opentelemetry::trace::{self, SpanKind};
 
 use crate::content::cut;
 use crate::span::{Span, time};
-use crate::tree::{Open, Role, Tree};
+use crate::tree::{OpenSpan, Role, Tree};
 
 const MAX_EVENTS: usize = 128;
 const MAX_ID_BYTES: usize = 200;
@@ -22,7 +22,7 @@ pub(crate) fn note(tree: &mut Tree, event: &Event) {
             };
             span.set("flow.path", node.clone());
             span.set("flow.node.kind", kind.clone());
-            tree.open(node, unix_ms, Open::new(span, role, ("flow.input", Value::Record(input.clone()))));
+            tree.open(node, unix_ms, OpenSpan::new(span, role, ("flow.input", Value::Record(input.clone()))));
         }
         EventKind::Completed { result, port, spend, .. } => tree.close(node, unix_ms, |open| {
             open.span.set_some("flow.node.port", port.clone());
@@ -37,7 +37,11 @@ pub(crate) fn note(tree: &mut Tree, event: &Event) {
         EventKind::ToolCallStarted(call) => {
             let (mut span, role) = tool(call);
             span.set("flow.path", scope.clone());
-            tree.open(scope, unix_ms, Open::new(span, role, ("gen_ai.tool.call.arguments", call.arguments.clone())));
+            tree.open(
+                scope,
+                unix_ms,
+                OpenSpan::new(span, role, ("gen_ai.tool.call.arguments", call.arguments.clone())),
+            );
         }
         EventKind::ToolCallCompleted { result, error, .. } => tree.close(scope, unix_ms, |open| match error {
             Some(message) => open.span.fail_as("tool_error", message, capture),
@@ -81,7 +85,7 @@ fn tool(ToolUse { name, id, .. }: &ToolUse) -> (Span, Role) {
     (span, Role::Tool(name.clone()))
 }
 
-fn set_spend(open: &mut Open, spend: Spend) {
+fn set_spend(open: &mut OpenSpan, spend: Spend) {
     open.span.set_cost(spend);
     if open.role == Role::Agent {
         open.span.set_usage(spend);

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 use crate::events;
 use crate::exporter::Exporter;
 use crate::span::{Span, time};
-use crate::tree::{Open, Role, Tree};
+use crate::tree::{OpenSpan, Role, Tree};
 
 /// Where a run keeps its parent, among the variables that are stored with it.
 const PARENT_VARIABLE: &str = "TRACEPARENT";
@@ -78,7 +78,7 @@ impl Trace {
         }
         let mut tree = Tree::new(exporter.capture);
         let input = ("flow.input", Value::Record(start.input.clone().into()));
-        tree.open(&"".into(), start.clock.unix_ms, Open::new(span, Role::Node, input));
+        tree.open(&"".into(), start.clock.unix_ms, OpenSpan::new(span, Role::Node, input));
         let state = Rc::new(RefCell::new(State {
             exporter,
             run: run.into(),
@@ -89,7 +89,7 @@ impl Trace {
             tree,
             commands_seen: 0,
         }));
-        start.observer = Some(Rc::new(Both { state: state.clone(), host: start.observer.take() }));
+        start.observer = Some(Rc::new(Tee { state: state.clone(), host: start.observer.take() }));
         Trace(Some(state))
     }
 
@@ -176,12 +176,12 @@ impl State {
 }
 
 /// Gives the trace every event, and the host those that it wants.
-struct Both {
+struct Tee {
     state: Rc<RefCell<State>>,
     host: Option<Rc<dyn Observer>>,
 }
 
-impl Observer for Both {
+impl Observer for Tee {
     fn event(&self, event: Event) {
         events::note(&mut self.state.borrow_mut().tree, &event);
         if let Some(host) = self.host.as_ref().filter(|host| host.wants_all() || event.is_warning()) {

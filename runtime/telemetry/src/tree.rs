@@ -22,12 +22,12 @@ pub(crate) struct Tree {
     /// Of the last outcome, and so of all that happens until the next.
     pub origin: Option<Origin>,
     /// The run's own is at the empty path.
-    open: BTreeMap<Arc<str>, Open>,
+    open: BTreeMap<Arc<str>, OpenSpan>,
     opened: u64,
     pub ended: Vec<Span>,
 }
 
-pub(crate) struct Open {
+pub(crate) struct OpenSpan {
     pub span: Span,
     /// Turned into text only if the span is exported.
     pub content: Vec<(&'static str, Value)>,
@@ -47,9 +47,9 @@ pub(crate) enum Role {
     Subagent(String),
 }
 
-impl Open {
-    pub fn new(span: Span, role: Role, content: (&'static str, Value)) -> Open {
-        Open { span, role, content: vec![content], commands: BTreeMap::new(), has_children: false }
+impl OpenSpan {
+    pub fn new(span: Span, role: Role, content: (&'static str, Value)) -> OpenSpan {
+        OpenSpan { span, role, content: vec![content], commands: BTreeMap::new(), has_children: false }
     }
 
     fn number_for_children(&self) -> u64 {
@@ -63,7 +63,7 @@ impl Tree {
     }
 
     /// The innermost open span at or around `path`. Iterations and rounds have none of their own.
-    pub fn around(&mut self, path: &str) -> Option<&mut Open> {
+    pub fn around(&mut self, path: &str) -> Option<&mut OpenSpan> {
         let ends = [path.len()].into_iter().chain(path.rmatch_indices(['.', '[']).map(|(end, _)| end)).chain([0]);
         let (own, rest) = ends.map(|end| path.split_at(end)).find(|(own, _)| self.open.contains_key(*own))?;
         let open = self.open.get_mut(own)?;
@@ -75,7 +75,7 @@ impl Tree {
         Some(open)
     }
 
-    pub fn open(&mut self, path: &Arc<str>, unix_ms: i64, mut open: Open) {
+    pub fn open(&mut self, path: &Arc<str>, unix_ms: i64, mut open: OpenSpan) {
         open.span.parent = self.around(path).map(|parent| parent.number_for_children());
         (open.span.number, open.span.start_unix_ms) = (self.opened * NUMBERS, unix_ms);
         self.opened += 1;
@@ -109,7 +109,7 @@ impl Tree {
     }
 
     /// Ends the span at `path`, and as cancelled whatever is still open inside it.
-    pub fn close(&mut self, path: &str, unix_ms: i64, describe: impl FnOnce(&mut Open)) {
+    pub fn close(&mut self, path: &str, unix_ms: i64, describe: impl FnOnce(&mut OpenSpan)) {
         let starts = if path.is_empty() { vec![String::new()] } else { vec![format!("{path}."), format!("{path}[")] };
         for start in starts {
             let after = self.open.range::<str, _>((Bound::Excluded(&*start), Bound::Unbounded)).map(|(path, _)| path);
@@ -119,7 +119,7 @@ impl Tree {
         self.end(path, unix_ms, describe);
     }
 
-    fn end(&mut self, path: &str, unix_ms: i64, describe: impl FnOnce(&mut Open)) {
+    fn end(&mut self, path: &str, unix_ms: i64, describe: impl FnOnce(&mut OpenSpan)) {
         let Some(mut open) = self.open.remove(path) else { return };
         let is_new = match self.origin {
             None | Some(Origin::Live) => true,
@@ -139,7 +139,7 @@ impl Tree {
             let span = calls::describe(&command.request, None, self.capture);
             self.ended.extend(span.map(|span| placed(span, command, &open, asked.unix_ms, unix_ms)));
         }
-        let Open { mut span, content, role, .. } = open;
+        let OpenSpan { mut span, content, role, .. } = open;
         span.end_unix_ms = unix_ms;
         if let Some(capture) = self.capture {
             span.attributes.extend(content.iter().map(|(key, value)| capture.value(key, value)));
@@ -158,7 +158,7 @@ impl Tree {
     }
 }
 
-fn placed(mut span: Span, command: &Command, parent: &Open, start_unix_ms: i64, end_unix_ms: i64) -> Span {
+fn placed(mut span: Span, command: &Command, parent: &OpenSpan, start_unix_ms: i64, end_unix_ms: i64) -> Span {
     span.set("flow.path", command.scope.clone());
     let (number, parent) = (command.id * NUMBERS + COMMAND, Some(parent.number_for_children()));
     Span { number, parent, start_unix_ms, end_unix_ms, ..span }

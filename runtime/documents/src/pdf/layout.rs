@@ -6,7 +6,7 @@ use hayro_font::kurbo::{Point, Vec2};
 use unicode_normalization::UnicodeNormalization;
 
 use super::font_file::NO_TEXT;
-use super::line::{Line, Placed};
+use super::line::{Line, LineGlyph};
 
 // Each is in heights of the font.
 const LINE_GAP: f64 = 0.6;
@@ -26,7 +26,7 @@ const REMEMBERED_STRINGS: usize = 100_000;
 
 /// Where a glyph is on its page.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct GlyphBox {
     pub start: Point,
     pub end: Point,
     /// In which the text runs. Its length is 1.
@@ -48,16 +48,16 @@ pub(super) struct Page {
     /// Between `text` and `line`.
     line_break: &'static str,
     /// The last glyph, and how far along its line it ends.
-    last: Option<(Place, f64)>,
+    last: Option<(GlyphBox, f64)>,
     /// The last digit, while only superscripts have followed it.
-    digit: Option<Place>,
+    digit: Option<GlyphBox>,
     /// Where each string began, by its hash and a square of the page.
     strings: HashMap<(u64, i64, i64), Point>,
 }
 
 impl Page {
     /// Whether a string with this hash has been drawn at this place before.
-    pub fn repeats(&mut self, hash: u64, Place { start, height, .. }: Place) -> bool {
+    pub fn repeats(&mut self, hash: u64, GlyphBox { start, height, .. }: GlyphBox) -> bool {
         let near = OVERPRINT * height;
         let square = |x: f64, y: f64| (hash, (x / near / 2.0).floor() as i64, (y / near / 2.0).floor() as i64);
         let corners = [(-near, -near), (-near, near), (near, -near), (near, near)];
@@ -73,8 +73,8 @@ impl Page {
     }
 
     /// Adds a glyph. One whose letters are unknown is U+FFFD.
-    pub fn write(&mut self, text: Option<&str>, place: Place) {
-        let Place { direction, height, letter_spacing, .. } = place;
+    pub fn write(&mut self, text: Option<&str>, place: GlyphBox) {
+        let GlyphBox { direction, height, letter_spacing, .. } = place;
         let mut start = 0.0;
         if let Some((last, end)) = self.last {
             // Measured along the text and across it, so that a turned page reads the same.
@@ -93,7 +93,7 @@ impl Page {
         let text = self.superscript(text.unwrap_or("\u{fffd}"), place);
         let text = self.plain(text);
         self.length += text.len();
-        self.line.push(Placed { text, start, end, height, letter_spacing });
+        self.line.push(LineGlyph { text, start, end, height, letter_spacing });
     }
 
     pub fn finish(&mut self) -> String {
@@ -102,7 +102,7 @@ impl Page {
     }
 
     /// A power, or the mark of a footnote, must not become one more digit of the number before it.
-    fn superscript<'a>(&mut self, text: &'a str, place: Place) -> &'a str {
+    fn superscript<'a>(&mut self, text: &'a str, place: GlyphBox) -> &'a str {
         let &[digit @ b'0'..=b'9'] = text.as_bytes() else {
             self.digit = None;
             return text;

@@ -27,7 +27,7 @@ const ACCENTS: [(&str, char); 12] = [
 const BRACKETS: [[&str; 2]; 3] = [["(", ")"], ["[", "]"], ["{", "}"]];
 
 /// A glyph, and how far along the line it starts and ends.
-pub(super) struct Placed {
+pub(super) struct LineGlyph {
     pub text: String,
     pub start: f64,
     pub end: f64,
@@ -36,15 +36,15 @@ pub(super) struct Placed {
 }
 
 #[derive(Default)]
-pub(super) struct Line(Vec<Placed>);
+pub(super) struct Line(Vec<LineGlyph>);
 
-impl Placed {
+impl LineGlyph {
     fn is_mark(&self) -> bool {
         !self.text.is_ascii() && self.text.chars().all(|it| bidi_class(it) == BidiClass::NSM)
     }
 
     /// TeX draws an accent and its letter as two glyphs in one place.
-    fn with_accent(&self, accent: &Placed) -> Option<String> {
+    fn with_accent(&self, accent: &LineGlyph) -> Option<String> {
         let is_over = (self.start..self.end).contains(&accent.start.midpoint(accent.end));
         let (_, mark) = is_over.then(|| ACCENTS.iter().find(|(glyph, _)| *glyph == accent.text))??;
         let letter = Some(self.text.replace('ı', "i")).filter(|text| text.starts_with(char::is_alphabetic))?;
@@ -57,9 +57,9 @@ impl Line {
         self.0.len()
     }
 
-    pub fn push(&mut self, glyph: Placed) {
+    pub fn push(&mut self, glyph: LineGlyph) {
         match self.0.last_mut() {
-            Some(last) if let Some(text) = glyph.with_accent(last) => *last = Placed { text, ..glyph },
+            Some(last) if let Some(text) = glyph.with_accent(last) => *last = LineGlyph { text, ..glyph },
             Some(last) if let Some(text) = last.with_accent(&glyph) => last.text = text,
             _ => self.0.push(glyph),
         }
@@ -80,7 +80,7 @@ impl Line {
 }
 
 /// The glyphs' texts, with a space for each gap between words.
-fn spaced(glyphs: Vec<Placed>) -> Vec<String> {
+fn spaced(glyphs: Vec<LineGlyph>) -> Vec<String> {
     let mut reach = 0.0;
     let gaps = Vec::from_iter(glyphs.iter().enumerate().map(|(index, glyph)| {
         if index > 0 && glyph.is_mark() {
@@ -108,7 +108,7 @@ fn spaced(glyphs: Vec<Placed>) -> Vec<String> {
 }
 
 /// It draws its spaces, and gives every letter the same room. A narrow one then has a gap after it.
-fn has_fixed_pitch(glyphs: &[Placed]) -> bool {
+fn has_fixed_pitch(glyphs: &[LineGlyph]) -> bool {
     let letters = glyphs.windows(2).filter(|pair| pair[0].text != " ");
     let mut pitches = letters.map(|pair| (pair[1].start - pair[0].start) / pair[0].height);
     let Some(first) = pitches.next().filter(|pitch| (0.0..MOST_PITCH).contains(pitch)) else { return false };
@@ -121,8 +121,8 @@ fn is_right_to_left(character: char) -> bool {
 }
 
 /// Programs draw such a line from either end. Each vowel mark joins the letter that it stands on.
-fn from_left_to_right(glyphs: Vec<Placed>) -> Vec<Placed> {
-    let (marks, mut letters): (Vec<_>, Vec<_>) = glyphs.into_iter().partition(Placed::is_mark);
+fn from_left_to_right(glyphs: Vec<LineGlyph>) -> Vec<LineGlyph> {
+    let (marks, mut letters): (Vec<_>, Vec<_>) = glyphs.into_iter().partition(LineGlyph::is_mark);
     letters.sort_by(|one, other| one.start.total_cmp(&other.start));
     for mark in marks {
         let after = letters.partition_point(|letter| letter.start <= mark.start + mark.height / 20.0);

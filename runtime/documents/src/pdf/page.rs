@@ -10,7 +10,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::budget::Budget;
 use super::font::{Font, Fonts};
-use super::layout::{Page, Place};
+use super::layout::{GlyphBox, Page};
 use super::{STREAM_LIMIT, inherited};
 use crate::{TEXT_LIMIT, Unreadable};
 
@@ -229,7 +229,7 @@ impl State {
     }
 
     /// Of a glyph that moves the pen by `length`.
-    fn place(&self, pen: Affine, font: &Font, length: f64) -> Place {
+    fn place(&self, pen: Affine, font: &Font, length: f64) -> GlyphBox {
         let to_page = self.transform * pen * Affine::translate((0.0, self.rise));
         let start = to_page * Point::ZERO;
         let on_page = |vector: Vec2| to_page * vector.to_point() - start;
@@ -239,7 +239,7 @@ impl State {
         };
         let direction = Some(on_page(forwards).normalize()).filter(|it| it.is_finite()).unwrap_or(Vec2::new(1.0, 0.0));
         let letter_spacing = direction.dot(on_page(self.along(self.letter_spacing)));
-        Place {
+        GlyphBox {
             start,
             end: start + on_page(self.along(length)),
             direction,

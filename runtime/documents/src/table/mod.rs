@@ -1,11 +1,11 @@
 //! Tables from CSV and Excel files. Every cell is text, and stays the text that it was.
 
+mod cell_text;
 mod delimited;
 mod header;
 mod separator;
 mod shape;
 mod workbook;
-mod written;
 
 use flow_protocol::Table;
 use unicode_normalization::UnicodeNormalization;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::{Grid, Tally, written};
+use super::{Grid, Tally, cell_text};
 use crate::Unreadable;
 
 pub(crate) const UNPACKED_LIMIT: u64 = 256 << 20;
@@ -59,9 +59,9 @@ impl<'a> Workbook<'a> {
         while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
             let ((row, column), value) = (cell.get_position(), cell.get_value());
             let format = cells.styles().get(style).and_then(|style| style.number_format.as_ref());
-            let text = written::text(value, format.map_or("", |format| &format.format_code));
+            let text = cell_text::text(value, format.map_or("", |format| &format.format_code));
             has_blanks |= *value == DataRef::Empty;
-            rounded = rounded.or(written::may_be_rounded(value).then_some(row.saturating_add(1)));
+            rounded = rounded.or(cell_text::may_be_rounded(value).then_some(row.saturating_add(1)));
             grid.add(row.saturating_add(1), column, &text, &mut self.tally)?;
         }
         drop(cells);

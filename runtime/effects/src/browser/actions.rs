@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::hosts::Hosts;
 use super::launch::Browser;
-use crate::{Scope, net};
+use crate::{CallCx, net};
 
 static REF: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(f[0-9]+)?e[0-9]+$").expect("a fixed pattern"));
 
@@ -21,7 +21,7 @@ static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// An action that is refused or fails is an answer, for the model to read.
 pub(super) async fn take(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     browser: &Browser,
     hosts: &Hosts,
     action: &BrowserAction,
@@ -34,7 +34,7 @@ pub(super) async fn take(
     };
     arguments.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
     let is_on_element = arguments.get("target").is_some();
-    let reply = browser.call(scope, tool, arguments).await?;
+    let reply = browser.call(cx, tool, arguments).await?;
     if reply.is_error {
         return failed(reason(&reply.text, hosts));
     }

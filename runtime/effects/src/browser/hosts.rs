@@ -14,12 +14,12 @@ const MOST_HOSTS: usize = 200;
 pub(super) enum Hosts {
     Listed(Vec<Rule>),
     /// Every public address, and the server of `startUrl`.
-    Public(Option<Start>),
+    Public(Option<StartHost>),
 }
 
 /// The server of `startUrl`.
 #[derive(Clone)]
-pub(super) struct Start {
+pub(super) struct StartHost {
     host: String,
     /// With none, those of both HTTP and HTTPS.
     port: Option<u16>,
@@ -38,7 +38,7 @@ impl Hosts {
     pub fn read(written: Option<&[String]>, start_url: Option<&str>) -> Result<Hosts, FlowError> {
         let Some(written) = written else {
             let url = start_url.and_then(|url| net::parse_url(url).ok());
-            return Ok(Hosts::Public(url.map(|url| Start { host: bare_host(&url).to_owned(), port: url.port() })));
+            return Ok(Hosts::Public(url.map(|url| StartHost { host: bare_host(&url).to_owned(), port: url.port() })));
         };
         if written.len() > MOST_HOSTS {
             return Err(FlowError::validation(format!("`allowedHosts` has more than {MOST_HOSTS} entries.")));
@@ -58,7 +58,7 @@ impl Hosts {
     pub fn admit(&self, written: &str) -> Result<Url, String> {
         let url = net::parse_url(written).map_err(|problem| format!("\"{}\" {problem}.", net::quoted(written)))?;
         let (origin, host) = (url.origin().ascii_serialization(), bare_host(&url));
-        let is_start = |start: &Start| url.port_or_known_default().is_some_and(|port| start.is(host, port));
+        let is_start = |start: &StartHost| url.port_or_known_default().is_some_and(|port| start.is(host, port));
         let is_plainly_private = is_localhost(host) || host.parse().is_ok_and(is_private);
         match self {
             Hosts::Listed(rules) if !rules.iter().any(|rule| rule.allows(&url)) => {
@@ -92,7 +92,7 @@ impl Hosts {
     }
 }
 
-impl Start {
+impl StartHost {
     pub fn is(&self, host: &str, port: u16) -> bool {
         self.host == host && self.port.map_or(matches!(port, 80 | 443), |own| own == port)
     }

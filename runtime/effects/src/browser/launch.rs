@@ -13,8 +13,8 @@ use tokio_util::sync::DropGuard;
 use super::hosts::Hosts;
 use super::proxy::Proxy;
 use crate::files::io_error;
-use crate::mcp::Private;
-use crate::{Scope, blocking, locked, net};
+use crate::mcp::DedicatedServer;
+use crate::{CallCx, blocking, locked, net};
 
 const SERVER_SETTING: &str = "FLOW_PLAYWRIGHT_MCP";
 const SERVERS: [&str; 2] = ["playwright-mcp", "./node_modules/.bin/playwright-mcp"];
@@ -45,14 +45,14 @@ const CLOSE_LIMIT: Duration = Duration::from_secs(5);
 
 /// Dropping it closes it.
 pub(super) struct Browser {
-    server: Private,
+    server: DedicatedServer,
     pub next_step: u32,
     _open: DropGuard,
     _proxy: Option<Proxy>,
 }
 
 impl Browser {
-    pub async fn start(scope: &Scope<'_>, hosts: &Hosts) -> Result<Browser, FlowError> {
+    pub async fn start(cx: &CallCx<'_>, hosts: &Hosts) -> Result<Browser, FlowError> {
         let proxy = match hosts {
             Hosts::Public(start) => Some(Proxy::start(start.clone()).await),
             Hosts::Listed(_) => None,
@@ -61,8 +61,8 @@ impl Browser {
         let mut flags = flags(hosts);
         flags.extend(proxy.as_ref().map(|proxy| format!("--proxy-server=socks5://{}", proxy.address)));
         let (folder, server) = blocking(move || prepare(&flags)).await?;
-        let server = Private::start(scope, &server).await?;
-        let browsers = &scope.shared.browsers;
+        let server = DedicatedServer::start(cx, &server).await?;
+        let browsers = &cx.shared.browsers;
         let ending = locked(&browsers.stopping).child_token();
         let browser =
             Browser { server: server.clone(), next_step: 0, _open: ending.clone().drop_guard(), _proxy: proxy };
@@ -72,7 +72,7 @@ impl Browser {
             _ = tokio::task::spawn_blocking(move || drop(folder)).await;
         });
         // The server launches Chromium for its first call.
-        let launched = browser.call(scope, "browser_snapshot", json!({})).await?;
+        let launched = browser.call(cx, "browser_snapshot", json!({})).await?;
         if launched.is_error {
             return Err(FlowError::configuration(format!(
                 "The browser did not start. Set {BROWSER_SETTING} to a Chromium or Chrome that works. Playwright says: {}",
@@ -86,8 +86,8 @@ impl Browser {
         self.next_step == step && self.server.is_open()
     }
 
-    pub async fn call(&self, scope: &Scope<'_>, tool: &str, arguments: Json) -> Result<McpReply, FlowError> {
-        self.server.call(scope, tool, arguments, CALL_LIMIT).await
+    pub async fn call(&self, cx: &CallCx<'_>, tool: &str, arguments: Json) -> Result<McpReply, FlowError> {
+        self.server.call(cx, tool, arguments, CALL_LIMIT).await
     }
 }
 
@@ -110,7 +110,7 @@ fn prepare(flags: &[String]) -> Result<(TempDir, McpServer), FlowError> {
                 "executablePath": text(&browser),
                 "headless": true,
                 // Chromium refuses to start its sandbox as root.
-                "chromiumSandbox": !is_roots(folder.path()),
+                "chromiumSandbox": !is_owned_by_root(folder.path()),
                 "args": flags,
             },
             "contextOptions": { "acceptDownloads": false },
@@ -165,11 +165,11 @@ fn find(program: &str) -> Option<PathBuf> {
 }
 
 #[cfg(unix)]
-fn is_roots(path: &Path) -> bool {
+fn is_owned_by_root(path: &Path) -> bool {
     path.metadata().is_ok_and(|facts| std::os::unix::fs::MetadataExt::uid(&facts) == 0)
 }
 
 #[cfg(not(unix))]
-fn is_roots(_: &Path) -> bool {
+fn is_owned_by_root(_: &Path) -> bool {
     false
 }

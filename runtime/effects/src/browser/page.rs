@@ -6,23 +6,23 @@ use flow_protocol::{BrowserReply, BrowserStep, FlowError};
 use serde_json::json;
 
 use super::launch::Browser;
-use crate::{Scope, blocking};
+use crate::{CallCx, blocking};
 
 /// The most of a page's text that is kept, and so journalled for each step.
 const PAGE_BYTES: usize = 1 << 20;
 
 pub(super) async fn observe(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     browser: &Browser,
     step: &BrowserStep,
     mut reply: BrowserReply,
 ) -> Result<BrowserReply, FlowError> {
-    let mut snapshot = browser.call(scope, "browser_snapshot", json!({})).await?;
+    let mut snapshot = browser.call(cx, "browser_snapshot", json!({})).await?;
     // A field for uploads opens a chooser, which blocks the page until it is cancelled.
     if snapshot.is_error && snapshot.text.contains("### Modal state\n- [File chooser]") {
-        browser.call(scope, "browser_file_upload", json!({})).await?;
+        browser.call(cx, "browser_file_upload", json!({})).await?;
         reply.error.get_or_insert_with(|| "The page asked for a file, and you cannot upload any.".to_owned());
-        snapshot = browser.call(scope, "browser_snapshot", json!({})).await?;
+        snapshot = browser.call(cx, "browser_snapshot", json!({})).await?;
     }
     let end = snapshot.text.floor_char_boundary(PAGE_BYTES);
     let mut page = for_model(&snapshot.text[..end]);
@@ -32,8 +32,7 @@ pub(super) async fn observe(
     // A dialog's message is the page's own text, line breaks and all, so nothing is read out of it.
     let url = page.iter().find_map(|line| line.strip_prefix("- Page URL: ")).filter(|_| !snapshot.is_error);
     let url = url.map(str::to_owned);
-    let screenshot =
-        if step.screenshot && url.is_some() { screenshot(scope, browser, step.number).await? } else { None };
+    let screenshot = if step.screenshot && url.is_some() { screenshot(cx, browser, step.number).await? } else { None };
     Ok(BrowserReply { url, page, screenshot, ..reply })
 }
 
@@ -48,9 +47,9 @@ fn for_model(snapshot: &str) -> Vec<String> {
 }
 
 /// A page that cannot be drawn just now has none.
-async fn screenshot(scope: &Scope<'_>, browser: &Browser, number: u32) -> Result<Option<FileRef>, FlowError> {
-    let reply = browser.call(scope, "browser_take_screenshot", json!({ "type": "png", "scale": "css" })).await?;
+async fn screenshot(cx: &CallCx<'_>, browser: &Browser, number: u32) -> Result<Option<FileRef>, FlowError> {
+    let reply = browser.call(cx, "browser_take_screenshot", json!({ "type": "png", "scale": "css" })).await?;
     let image = reply.content.iter().find_map(|block| BASE64_STANDARD.decode(block["data"].as_str()?).ok());
-    let (Some(image), files) = (image, scope.shared.files.clone()) else { return Ok(None) };
+    let (Some(image), files) = (image, cx.shared.files.clone()) else { return Ok(None) };
     blocking(move || files.put(&format!("step-{number}.png"), &image)).await.map(Some)
 }

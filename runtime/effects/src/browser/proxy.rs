@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::hosts::{Start, is_localhost};
+use super::hosts::{StartHost, is_localhost};
 
 /// How long an address has before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -28,13 +28,13 @@ pub(super) struct Proxy {
 }
 
 struct Guard {
-    start: Option<Start>,
+    start: Option<StartHost>,
     /// Kept, so that a public `startUrl` cannot turn private later.
     start_addresses: OnceCell<Vec<IpAddr>>,
 }
 
 impl Proxy {
-    pub async fn start(start: Option<Start>) -> io::Result<Proxy> {
+    pub async fn start(start: Option<StartHost>) -> io::Result<Proxy> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (address, guard) = (listener.local_addr()?, Arc::new(Guard { start, start_addresses: OnceCell::new() }));
         let serving = tokio::spawn(async move {

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 
 use super::{file_name, text};
 use crate::net::{self, Download};
-use crate::{SIZE_LIMIT, Scope, blocking};
+use crate::{CallCx, SIZE_LIMIT, blocking};
 
 /// The largest reply that is stored.
 const FILE_LIMIT: u64 = 4 << 30;
@@ -22,7 +22,7 @@ pub(super) struct Content {
     pub file: Option<FileRef>,
 }
 
-pub(super) async fn read(scope: &Scope<'_>, mut download: Download, keeps_file: bool) -> Result<Content, FlowError> {
+pub(super) async fn read(cx: &CallCx<'_>, mut download: Download, keeps_file: bool) -> Result<Content, FlowError> {
     let media_type = download.media_type();
     let (mut bytes, mut is_whole) = (Vec::new(), false);
     if keeps_file {
@@ -42,7 +42,7 @@ pub(super) async fn read(scope: &Scope<'_>, mut download: Download, keeps_file: 
     };
     let text = text.map(|(mut text, encoding)| {
         let sent = keeps_file.then(|| text.clone());
-        scope.secrets.scrub(&mut text);
+        cx.secrets.scrub(&mut text);
         // A secret that the server echoes stays out of the file too.
         if sent.is_some_and(|sent| sent != text) {
             bytes = encoding.encode(&text).0.into_owned();
@@ -54,9 +54,9 @@ pub(super) async fn read(scope: &Scope<'_>, mut download: Download, keeps_file: 
     }
 
     let mut name = file_name::given(&download.response);
-    scope.secrets.scrub(&mut name);
+    cx.secrets.scrub(&mut name);
     let name = file_name::fitted(&name, media_type.as_ref());
-    let mut file = store(scope, name, bytes.into(), (!is_whole).then_some(download)).await?;
+    let mut file = store(cx, name, bytes.into(), (!is_whole).then_some(download)).await?;
     if let Some(named) = media_type.filter(|named| !file_name::is_generic(named)) {
         file.media_type = named.essence_str().to_owned();
     }
@@ -64,9 +64,9 @@ pub(super) async fn read(scope: &Scope<'_>, mut download: Download, keeps_file: 
 }
 
 /// Stores `first`, and then what `rest` brings as it arrives.
-async fn store(scope: &Scope<'_>, name: String, first: Bytes, rest: Option<Download>) -> Result<FileRef, FlowError> {
+async fn store(cx: &CallCx<'_>, name: String, first: Bytes, rest: Option<Download>) -> Result<FileRef, FlowError> {
     let (sender, receiver) = mpsc::channel(PIECES_AHEAD);
-    let (files, content) = (scope.shared.files.clone(), Pieces { receiver, current: Some(Bytes::new()) });
+    let (files, content) = (cx.shared.files.clone(), ChunkReader { receiver, current: Some(Bytes::new()) });
     let send = async move {
         let (mut size, mut piece, mut rest) = (0, Some(first), rest);
         while let Some(bytes) = piece {
@@ -93,12 +93,12 @@ async fn store(scope: &Scope<'_>, name: String, first: Bytes, rest: Option<Downl
 }
 
 /// Reads a download on a thread that may block. `None` marks its end.
-struct Pieces {
+struct ChunkReader {
     receiver: mpsc::Receiver<Option<Bytes>>,
     current: Option<Bytes>,
 }
 
-impl io::Read for Pieces {
+impl io::Read for ChunkReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.as_ref().is_some_and(Bytes::is_empty) {
             // A download that was cut off must leave no file.

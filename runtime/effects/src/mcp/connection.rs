@@ -13,8 +13,8 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::http::Client;
-use super::mend;
 use super::process::Process;
+use super::repair;
 use crate::secrets::Secrets;
 use crate::{SIZE_LIMIT, net};
 
@@ -29,10 +29,10 @@ type Service = RunningService<RoleClient, ClientConfig>;
 pub(super) struct Address<'a> {
     /// Names the server in messages, with no secret's value.
     pub label: String,
-    place: Place<'a>,
+    target: Target<'a>,
 }
 
-enum Place<'a> {
+enum Target<'a> {
     Command { command: &'a [String], env: Vec<(&'a str, String)> },
     Url { url: url::Url, headers: Vec<(&'a str, String)> },
 }
@@ -43,14 +43,14 @@ pub(super) struct Connection {
 }
 
 /// A failed start, and whether the older handshake might fare better.
-struct Refused {
+struct StartFailure {
     error: FlowError,
     try_handshake: bool,
 }
 
-impl From<FlowError> for Refused {
-    fn from(error: FlowError) -> Refused {
-        Refused { error, try_handshake: false }
+impl From<FlowError> for StartFailure {
+    fn from(error: FlowError) -> StartFailure {
+        StartFailure { error, try_handshake: false }
     }
 }
 
@@ -62,13 +62,13 @@ impl<'a> Address<'a> {
         Ok(match server {
             McpServer::Stdio { command, env } => Address {
                 label: format!("The MCP server `{}`", net::quoted(&command.join(" "))),
-                place: Place::Command { command, env: reveal(env)? },
+                target: Target::Command { command, env: reveal(env)? },
             },
             McpServer::Http { url, headers } => {
                 let label = format!("The MCP server at {url}");
                 let url = net::parse_url(&secrets.reveal(url)?)
                     .map_err(|problem| FlowError::configuration(format!("An MCP server's `url`, {url}, {problem}.")))?;
-                Address { label, place: Place::Url { url, headers: reveal(headers)? } }
+                Address { label, target: Target::Url { url, headers: reveal(headers)? } }
             }
             McpServer::Host => {
                 return Err(FlowError::configuration(
@@ -86,7 +86,7 @@ impl<'a> Address<'a> {
         };
         let connected = match self.start(discover, deadline, secrets).await {
             // Some older servers exit, or answer with no JSON-RPC error, on a request that they do not know.
-            Err(Refused { try_handshake: true, .. }) => {
+            Err(StartFailure { try_handshake: true, .. }) => {
                 self.start(ClientLifecycleMode::Initialize, deadline, secrets).await
             }
             other => other,
@@ -99,17 +99,17 @@ impl<'a> Address<'a> {
         mode: ClientLifecycleMode,
         deadline: Instant,
         secrets: &Secrets<'_>,
-    ) -> Result<Connection, Refused> {
+    ) -> Result<Connection, StartFailure> {
         let mut client =
             ClientConfig::new(ClientCapabilities::default(), Implementation::new("flow", env!("CARGO_PKG_VERSION")));
         client.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
-        let (started, process) = match &self.place {
-            Place::Command { command, env } => {
+        let (started, process) = match &self.target {
+            Target::Command { command, env } => {
                 let (process, stdout, stdin) = Process::start(command, env)?;
-                let transport = AsyncRwTransport::new(mend::lines(stdout), stdin).with_max_line_length(SIZE_LIMIT);
+                let transport = AsyncRwTransport::new(repair::lines(stdout), stdin).with_max_line_length(SIZE_LIMIT);
                 (timeout_at(deadline, serve_client_with_lifecycle(client, transport, mode)).await, Some(process))
             }
-            Place::Url { url, headers } => {
+            Target::Url { url, headers } => {
                 let transport = http_transport(url, headers)?;
                 (timeout_at(deadline, serve_client_with_lifecycle(client, transport, mode)).await, None)
             }
@@ -125,7 +125,7 @@ impl<'a> Address<'a> {
             error.as_ref().is_some_and(ClientInitializeError::is_authorization_required) || names_rejection(&cause);
         let failure = match process {
             Some(mut process) => {
-                let last_words = process.post_mortem(secrets).await;
+                let last_words = process.exit_report(secrets).await;
                 FlowError::configuration(format!("{label} did not start: {cause}.{last_words}"))
             }
             None if is_rejected => rejected(label, &cause),
@@ -135,7 +135,7 @@ impl<'a> Address<'a> {
             None => FlowError::new(ErrorType::UpstreamToolError, format!("{label} cannot be reached: {cause}.")),
         };
         let tried_handshake = matches!(error, Some(ClientInitializeError::LegacyFallbackFailed { .. }));
-        Err(Refused { error: failure, try_handshake: error.is_some() && !tried_handshake && !is_rejected })
+        Err(StartFailure { error: failure, try_handshake: error.is_some() && !tried_handshake && !is_rejected })
     }
 }
 
@@ -198,7 +198,7 @@ impl Connection {
         let what_happened = match (&self.process, error) {
             (Some(process), _) => {
                 self.service.cancellation_token().cancel();
-                format!("stopped during the call.{}", process.lock().await.post_mortem(secrets).await)
+                format!("stopped during the call.{}", process.lock().await.exit_report(secrets).await)
             }
             (None, ServiceError::TransportSend(sending)) => {
                 let cause = secrets.quote(transport_failure(&*sending.error));

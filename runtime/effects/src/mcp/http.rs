@@ -1,4 +1,4 @@
-//! rmcp's HTTP client, with the answers about tools mended. rmcp parses a body as it reads it, so those requests are
+//! rmcp's HTTP client, with the answers about tools repaired. rmcp parses a body as it reads it, so those requests are
 //! sent from here.
 
 use std::collections::HashMap;
@@ -17,7 +17,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::SseStream;
 
-use super::{TRANSIENT, mend};
+use super::{TRANSIENT, repair};
 use crate::SIZE_LIMIT;
 use crate::net::Download;
 
@@ -75,7 +75,7 @@ impl StreamableHttpClient for Client {
         headers: Headers,
     ) -> Result<BoxedSseResponse, Failure> {
         let events = self.0.get_stream_with_max_sse_event_size(uri, session, last_event, token, headers, SIZE_LIMIT);
-        events.await.map(mended)
+        events.await.map(repaired)
     }
 }
 
@@ -86,9 +86,9 @@ async fn read(mut body: Download) -> Result<Posted, Failure> {
         let pieces = futures::stream::try_unfold(body, |mut body| async move {
             Ok::<_, io::Error>(body.next().await.map_err(unread)?.map(|piece| (piece, body)))
         });
-        return Ok(Posted::Sse(mended(SseStream::from_bytes_stream(pieces).boxed()), session));
+        return Ok(Posted::Sse(repaired(SseStream::from_bytes_stream(pieces).boxed()), session));
     }
-    let text = mend::message(String::from_utf8_lossy(&body.bytes().await.map_err(unread)?).into_owned());
+    let text = repair::message(String::from_utf8_lossy(&body.bytes().await.map_err(unread)?).into_owned());
     // These statuses say more than the error in their body does.
     let is_refusal = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS);
     match serde_json::from_str::<ServerJsonRpcMessage>(&text) {
@@ -99,12 +99,12 @@ async fn read(mut body: Download) -> Result<Posted, Failure> {
     }
 }
 
-fn mended(events: BoxedSseResponse) -> BoxedSseResponse {
-    let mend = |mut event: sse_stream::Sse| {
-        event.data = event.data.map(mend::message);
+fn repaired(events: BoxedSseResponse) -> BoxedSseResponse {
+    let repair = |mut event: sse_stream::Sse| {
+        event.data = event.data.map(repair::message);
         event
     };
-    events.map_ok(mend).boxed()
+    events.map_ok(repair).boxed()
 }
 
 /// The error's own message has the URL, which may be a secret.

@@ -1,10 +1,10 @@
 //! MCP servers: each is started on first use and shared by all runs, until it dies or the process ends.
 
 mod connection;
+mod dedicated;
 mod http;
-mod mend;
-mod private;
 mod process;
+mod repair;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -19,8 +19,8 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use self::connection::{Address, Connection, START_LIMIT};
-pub(crate) use self::private::Private;
-use crate::{Scope, locked, net, too_large};
+pub(crate) use self::dedicated::DedicatedServer;
+use crate::{CallCx, locked, net, too_large};
 
 const TRANSIENT: ErrorType = ErrorType::UpstreamToolError;
 const PAGE_LIMIT: usize = 1000;
@@ -49,13 +49,13 @@ impl Servers {
 
 /// One call's use of a server.
 struct Session<'a> {
-    scope: &'a Scope<'a>,
+    cx: &'a CallCx<'a>,
     label: String,
     connection: Arc<Connection>,
 }
 
-pub(crate) async fn list_tools(scope: &Scope<'_>, server: &McpServer) -> Result<Vec<LockedTool>, FlowError> {
-    let tools = Session::open(scope, server).await?.tools().await?;
+pub(crate) async fn list_tools(cx: &CallCx<'_>, server: &McpServer) -> Result<Vec<LockedTool>, FlowError> {
+    let tools = Session::open(cx, server).await?.tools().await?;
     let locked = tools.into_iter().map(|tool| {
         let hints = tool.annotations.unwrap_or_default();
         let writes = hints.read_only_hint != Some(true);
@@ -67,7 +67,7 @@ pub(crate) async fn list_tools(scope: &Scope<'_>, server: &McpServer) -> Result<
             destructive: writes && hints.destructive_hint != Some(false),
             marked_destructive: writes && hints.destructive_hint == Some(true),
         };
-        let secrets = scope.secrets.distinctive_only();
+        let secrets = cx.secrets.distinctive_only();
         secrets.scrub(&mut locked.description);
         secrets.scrub_json(&mut locked.input_schema);
         locked.output_schema.iter_mut().for_each(|schema| secrets.scrub_json(schema));
@@ -76,9 +76,9 @@ pub(crate) async fn list_tools(scope: &Scope<'_>, server: &McpServer) -> Result<
     Ok(locked.collect())
 }
 
-pub(crate) async fn call_tool(scope: &Scope<'_>, call: &McpCall) -> Result<McpReply, FlowError> {
-    let session = Session::open(scope, &call.server).await?;
-    let request = request(&call.tool, scope.secrets.reveal_json(&call.arguments)?)?;
+pub(crate) async fn call_tool(cx: &CallCx<'_>, call: &McpCall) -> Result<McpReply, FlowError> {
+    let session = Session::open(cx, &call.server).await?;
+    let request = request(&call.tool, cx.secrets.reveal_json(&call.arguments)?)?;
     session.call(request, Duration::from_millis(call.timeout_ms)).await
 }
 
@@ -119,20 +119,20 @@ fn repeats(content: &[Json], structured: &Json) -> bool {
 }
 
 impl<'a> Session<'a> {
-    async fn open(scope: &'a Scope<'a>, server: &McpServer) -> Result<Session<'a>, FlowError> {
+    async fn open(cx: &'a CallCx<'a>, server: &McpServer) -> Result<Session<'a>, FlowError> {
         // Also for a running server, so that this call knows which secrets to scrub.
-        let address = Address::new(server, &scope.secrets)?;
-        let servers = &scope.shared.servers;
+        let address = Address::new(server, &cx.secrets)?;
+        let servers = &cx.shared.servers;
         let stopping = servers.stopping.notified();
         let slot = Arc::clone(locked(&servers.slots).entry(server.clone()).or_default());
-        let session = |connection| Session { scope, label: address.label.clone(), connection };
+        let session = |connection| Session { cx, label: address.label.clone(), connection };
         let opening = async {
             let mut slot = slot.lock().await;
             if let Some(running) = slot.as_ref().filter(|connection| connection.is_open()) {
                 return Ok(session(running.clone()));
             }
             *slot = None;
-            let session = session(Arc::new(Box::pin(address.connect(&scope.secrets)).await?));
+            let session = session(Arc::new(Box::pin(address.connect(&cx.secrets)).await?));
             if session.connection.needs_schemas() {
                 session.tools().await?;
             }
@@ -151,7 +151,7 @@ impl<'a> Session<'a> {
         let result = self.request(&what, limit, self.connection.service.call_tool(request)).await?;
         let mut content: Vec<Json> = result.content.iter().map(|block| json!(block)).collect();
         let mut structured = result.structured_content;
-        content.iter_mut().chain(&mut structured).for_each(|json| self.scope.secrets.scrub_json(json));
+        content.iter_mut().chain(&mut structured).for_each(|json| self.cx.secrets.scrub_json(json));
         let text = match &structured {
             Some(structured) if content.is_empty() => structured.to_string(),
             _ => content.iter().map(block_text).collect::<Vec<_>>().join("\n"),
@@ -181,7 +181,7 @@ impl<'a> Session<'a> {
         limit: Duration,
         request: impl Future<Output = Result<T, ServiceError>>,
     ) -> Result<T, FlowError> {
-        let (label, secrets) = (&self.label, &self.scope.secrets);
+        let (label, secrets) = (&self.label, &self.cx.secrets);
         let Ok(answer) = timeout(limit, request).await else {
             let limit = net::duration_text(limit.as_millis() as u64);
             return Err(FlowError::new(TRANSIENT, format!("{label} did not answer {what} within {limit}.")));

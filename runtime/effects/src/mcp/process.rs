@@ -73,7 +73,7 @@ impl Process {
     }
 
     /// Ends a server that has failed, and tells how it exited and what it last wrote.
-    pub async fn post_mortem(&mut self, secrets: &Secrets<'_>) -> String {
+    pub async fn exit_report(&mut self, secrets: &Secrets<'_>) -> String {
         let status = timeout(GRACE, self.child.wait()).await.ok().and_then(Result::ok);
         self.kill();
         if !self.stderr_reader.is_finished() {

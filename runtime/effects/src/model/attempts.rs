@@ -6,7 +6,7 @@ use flow_protocol::{FlowError, Model, Retry};
 
 use super::failure::Failure;
 use super::meter::{Charges, Meter};
-use crate::{Progress, Scope};
+use crate::{CallCx, Progress};
 
 /// Doubling stops here.
 const BACKOFF_LIMIT_MS: u64 = 60_000;
@@ -15,7 +15,7 @@ const RETRY_AFTER_LIMIT_MS: u64 = 600_000;
 
 /// Gives the first answer, and the position of its model among the candidates. An error takes the `charges` along.
 pub(super) async fn with_fallback<'a, T, Ask: Future<Output = Result<T, FlowError>>>(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     model: &'a Model,
     charges: &'a Charges,
     ask: impl Fn(&'a Model, Meter<'a>) -> Ask,
@@ -25,27 +25,27 @@ pub(super) async fn with_fallback<'a, T, Ask: Future<Output = Result<T, FlowErro
     loop {
         let error = match ask(candidates[position], charges.meter(position)).await {
             Ok(answer) => return Ok((answer, position)),
-            Err(error) => scope.secrets.scrub_error(error),
+            Err(error) => cx.secrets.scrub_error(error),
         };
         let message = format!("{earlier}Model {}: {}", candidates[position].name, error.message);
         position += 1;
         let Some(next) = candidates.get(position) else {
             return Err(FlowError { message, charges: charges.take().into(), ..error });
         };
-        scope.context.report(Progress::Fallback { model: next.name.clone(), error });
+        cx.context.report(Progress::Fallback { model: next.name.clone(), error });
         earlier = message + "\n";
     }
 }
 
 /// Each attempt waits its turn under the model's limits.
 pub(super) async fn with_retries<T, Attempt: Future<Output = Result<T, Failure>>>(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     model: &Model,
     try_once: impl Fn() -> Attempt,
 ) -> Result<T, FlowError> {
     let mut attempt = 1;
     loop {
-        let permit = scope.shared.models.limits.admit(model).await;
+        let permit = cx.shared.models.limits.admit(model).await;
         let Failure { error, retry } = match try_once().await {
             Ok(answer) => return Ok(answer),
             Err(failure) => failure,
@@ -57,7 +57,7 @@ pub(super) async fn with_retries<T, Attempt: Future<Output = Result<T, Failure>>
         }
         // Jitter only adds, so the provider's wait is always kept.
         let wait_ms = (asked.max(backoff_ms(model.retry, attempt)) as f64 * rand::random_range(1.0..1.25)) as u64;
-        scope.context.report(Progress::Retry { attempt, wait_ms, error: scope.secrets.scrub_error(error) });
+        cx.context.report(Progress::Retry { attempt, wait_ms, error: cx.secrets.scrub_error(error) });
         tokio::time::sleep(Duration::from_millis(wait_ms)).await;
         attempt += 1;
     }

@@ -12,7 +12,7 @@ use super::endpoint::{self, Endpoint};
 use super::failure::{self, Failure, TRANSIENT};
 use super::meter::{Charges, Meter};
 use super::{attempts, local, ollama};
-use crate::Scope;
+use crate::CallCx;
 
 /// Gemini's limit, which is the tightest of the large providers'.
 const BATCH_TEXTS: usize = 100;
@@ -25,7 +25,7 @@ const SMALLEST_WINDOW: u64 = 120;
 /// Vectors, and the tokens that they took.
 type Embedded = (Vec<Vec<f32>>, u64);
 
-pub(crate) async fn embed(scope: &Scope<'_>, call: &EmbedCall) -> Result<EmbedReply, FlowError> {
+pub(crate) async fn embed(cx: &CallCx<'_>, call: &EmbedCall) -> Result<EmbedReply, FlowError> {
     let started = Instant::now();
     if let Some(position) = call.texts.iter().position(String::is_empty) {
         return Err(FlowError::validation(format!(
@@ -35,36 +35,30 @@ pub(crate) async fn embed(scope: &Scope<'_>, call: &EmbedCall) -> Result<EmbedRe
     // A fallback starts over, as vectors from two models cannot be compared.
     let charges = Charges::default();
     let ((embeddings, prompt_tokens), answered_by) =
-        attempts::with_fallback(scope, &call.model, &charges, |model, meter| embed_all(scope, meter, model, call))
-            .await?;
+        attempts::with_fallback(cx, &call.model, &charges, |model, meter| embed_all(cx, meter, model, call)).await?;
     let usage = Usage { prompt_tokens, completion_tokens: 0 };
     let charges = charges.beyond(Charge::tokens(usage), answered_by);
     Ok(EmbedReply { embeddings, usage, answered_by, charges, response_time_ms: started.elapsed().as_millis() as u64 })
 }
 
-async fn embed_all(
-    scope: &Scope<'_>,
-    meter: Meter<'_>,
-    model: &Model,
-    call: &EmbedCall,
-) -> Result<Embedded, FlowError> {
+async fn embed_all(cx: &CallCx<'_>, meter: Meter<'_>, model: &Model, call: &EmbedCall) -> Result<Embedded, FlowError> {
     match model.api {
         Api::Messages => {
             return Err(FlowError::configuration("The Messages protocol has no embeddings. Use an `openai` model."));
         }
         Api::Local => {
-            let attempt = || async { Ok(local::embed(scope, model, call).await?) };
-            let reply = attempts::with_retries(scope, model, attempt).await?;
+            let attempt = || async { Ok(local::embed(cx, model, call).await?) };
+            let reply = attempts::with_retries(cx, model, attempt).await?;
             meter.add(Charge::tokens(reply.usage));
             return Ok((reply.embeddings, reply.usage.prompt_tokens));
         }
         Api::Fal | Api::ElevenLabs => return Err(failure::cannot(model, "embed texts", "`openai` or `local`")),
         Api::Chat | Api::Responses => {}
     }
-    let endpoint = &Endpoint::new(scope, model, "embeddings")?;
+    let endpoint = &Endpoint::new(cx, model, "embeddings")?;
     let mut requests = Vec::new();
     for texts in batches(&call.texts) {
-        requests.push(embed_in_parts(scope, meter, endpoint, model, texts, call.dimensions));
+        requests.push(embed_in_parts(cx, meter, endpoint, model, texts, call.dimensions));
     }
     let batches: Vec<Embedded> = futures::stream::iter(requests).buffered(BATCHES_AT_ONCE).try_collect().await?;
     let tokens = batches.iter().map(|(_, tokens)| *tokens).fold(0, u64::saturating_add);
@@ -100,20 +94,20 @@ fn batches(mut texts: &[String]) -> Vec<&[String]> {
 /// Servers word their limits in many ways, so any refusal of several texts halves the batch. A text that is refused
 /// by itself ends the call.
 async fn embed_in_parts(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     meter: Meter<'_>,
     endpoint: &Endpoint,
     model: &Model,
     texts: &[String],
     dimensions: Option<u32>,
 ) -> Result<Embedded, FlowError> {
-    let lessons = &scope.shared.models.lessons;
-    let known = lessons.batch_size(model).unwrap_or(BATCH_TEXTS);
+    let quirks = &cx.shared.models.quirks;
+    let known = quirks.batch_size(model).unwrap_or(BATCH_TEXTS);
     let (mut size, mut vectors, mut tokens) = (known, Vec::new(), 0u64);
     while vectors.len() < texts.len() {
         let part = &texts[vectors.len()..texts.len().min(vectors.len() + size)];
-        let attempt = move || embed_batch(scope, meter, endpoint, model, part, dimensions);
-        match attempts::with_retries(scope, model, attempt).await {
+        let attempt = move || embed_batch(cx, meter, endpoint, model, part, dimensions);
+        match attempts::with_retries(cx, model, attempt).await {
             Ok((more, used)) => {
                 vectors.extend(more);
                 tokens = tokens.saturating_add(used);
@@ -123,7 +117,7 @@ async fn embed_in_parts(
         }
     }
     if size < known {
-        lessons.keep_batch_size(model, size);
+        quirks.keep_batch_size(model, size);
     }
     Ok((vectors, tokens))
 }
@@ -133,7 +127,7 @@ fn may_be_about_size(error: &FlowError) -> bool {
 }
 
 async fn embed_batch(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     meter: Meter<'_>,
     endpoint: &Endpoint,
     model: &Model,
@@ -144,11 +138,11 @@ async fn embed_batch(
     set(&mut body, "dimensions", dimensions);
     merge_extra(&mut body, model)?;
     let limit = model.request_timeout_ms;
-    let exchange = Box::pin(exchange(scope, endpoint, model, texts, &body));
+    let exchange = Box::pin(exchange(cx, endpoint, model, texts, &body));
     let reply =
         tokio::time::timeout(Duration::from_millis(limit), exchange).await.map_err(|_| failure::timed_out(limit))??;
     let vectors =
-        vectors(items_of(&reply["data"]), texts.len()).ok_or_else(|| failure::nonsense(&reply.to_string()))?;
+        vectors(items_of(&reply["data"]), texts.len()).ok_or_else(|| failure::malformed_reply(&reply.to_string()))?;
     let prompt_tokens = match count_of(&reply["usage"]["prompt_tokens"]).max(count_of(&reply["usage"]["total_tokens"]))
     {
         0 => texts.iter().map(|text| estimate_tokens(text)).sum(),
@@ -161,21 +155,21 @@ async fn embed_batch(
 
 /// Once a text may have been cut, the server is asked whether it is Ollama, which can be told not to cut.
 async fn exchange(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     endpoint: &Endpoint,
     model: &Model,
     texts: &[String],
     body: &Json,
 ) -> Result<Json, Failure> {
-    if scope.shared.models.lessons.is_ollama(model) != Some(true) {
-        let reply = endpoint::read_json(scope, &mut endpoint.post(scope, body).await?).await?;
+    if cx.shared.models.quirks.is_ollama(model) != Some(true) {
+        let reply = endpoint::read_json(cx, &mut endpoint.post(cx, body).await?).await?;
         let may_be_cut = count_of(&reply["usage"]["prompt_tokens"]) >= SMALLEST_WINDOW
             && texts.iter().any(|text| text.len() as u64 >= SMALLEST_WINDOW);
-        if !may_be_cut || !ollama::serves(scope, endpoint, model).await {
+        if !may_be_cut || !ollama::serves(cx, endpoint, model).await {
             return Ok(reply);
         }
     }
-    ollama::embed_whole(scope, endpoint, body).await
+    ollama::embed_whole(cx, endpoint, body).await
 }
 
 /// One vector for each text, in the texts' order.

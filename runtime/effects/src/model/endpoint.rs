@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use url::Url;
 
 use super::failure::{self, Failure, TRANSIENT};
-use crate::Scope;
+use crate::CallCx;
 use crate::net::{self, Body, Download, Request};
 
 /// The later version refuses `temperature`, `top_p` and `top_k` on every model.
@@ -23,7 +23,7 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(scope: &Scope, model: &Model, path: &str) -> Result<Endpoint, FlowError> {
+    pub fn new(cx: &CallCx, model: &Model, path: &str) -> Result<Endpoint, FlowError> {
         let is_anthropic = model.api == Api::Messages;
         let default = match model.api {
             Api::Messages => "https://api.anthropic.com",
@@ -60,7 +60,7 @@ impl Endpoint {
             headers.push(net::header("anthropic-version", ANTHROPIC_VERSION, false));
         }
         if let Some(key) = &model.api_key {
-            let key = scope.secrets.reveal(key)?;
+            let key = cx.secrets.reveal(key)?;
             headers.push(match provider {
                 _ if is_anthropic => net::header("x-api-key", &key, true),
                 _ if model.api == Api::ElevenLabs => net::header("xi-api-key", &key, true),
@@ -70,7 +70,7 @@ impl Endpoint {
             });
         }
         for (name, value) in &model.headers {
-            headers.push(net::header(name, &scope.secrets.reveal(value)?, true));
+            headers.push(net::header(name, &cx.secrets.reveal(value)?, true));
         }
         let mut endpoint = Endpoint { provider, url, headers: HeaderMap::new() };
         for header in headers {
@@ -81,29 +81,29 @@ impl Endpoint {
     }
 
     /// Gives the body of a successful reply, still to be read.
-    pub async fn post(&self, scope: &Scope<'_>, body: &Json) -> Result<Download, Failure> {
-        self.post_encoded(scope, encode(body)?).await
+    pub async fn post(&self, cx: &CallCx<'_>, body: &Json) -> Result<Download, Failure> {
+        self.post_encoded(cx, encode(body)?).await
     }
 
-    pub async fn post_encoded(&self, scope: &Scope<'_>, json: Bytes) -> Result<Download, Failure> {
-        send(scope, Method::POST, self.url.clone(), self.headers.clone(), Some(json)).await
+    pub async fn post_encoded(&self, cx: &CallCx<'_>, json: Bytes) -> Result<Download, Failure> {
+        send(cx, Method::POST, self.url.clone(), self.headers.clone(), Some(json)).await
     }
 
-    pub async fn post_bytes(&self, scope: &Scope<'_>, media_type: &str, body: Bytes) -> Result<Download, Failure> {
+    pub async fn post_bytes(&self, cx: &CallCx<'_>, media_type: &str, body: Bytes) -> Result<Download, Failure> {
         let (mut headers, (name, value)) = (self.headers.clone(), net::header("content-type", media_type, false)?);
         headers.insert(name, value);
-        send(scope, Method::POST, self.url.clone(), headers, Some(body)).await
+        send(cx, Method::POST, self.url.clone(), headers, Some(body)).await
     }
 
     /// Goes to a URL that a reply named. The key and the model's headers go along only to the model's own server.
-    pub async fn follow(&self, scope: &Scope<'_>, method: Method, url: &str) -> Result<Download, Failure> {
-        let url = net::parse_url(url).map_err(|_| failure::nonsense(url))?;
+    pub async fn follow(&self, cx: &CallCx<'_>, method: Method, url: &str) -> Result<Download, Failure> {
+        let url = net::parse_url(url).map_err(|_| failure::malformed_reply(url))?;
         let mut headers = if net::is_same_server(&self.url, &url) { self.headers.clone() } else { HeaderMap::new() };
         headers.remove(CONTENT_TYPE);
         if method != Method::GET {
             headers.insert(CONTENT_LENGTH, 0.into());
         }
-        send(scope, method, url, headers, None).await
+        send(cx, method, url, headers, None).await
     }
 }
 
@@ -112,26 +112,26 @@ pub(super) fn encode(body: &impl Serialize) -> Result<Bytes, FlowError> {
 }
 
 async fn send(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     method: Method,
     url: Url,
     headers: HeaderMap,
     body: Option<Bytes>,
 ) -> Result<Download, Failure> {
     let request = Request { method, url, headers, body: body.map(Body::Bytes), body_is_secret: false };
-    let mut download = Download::new(scope.shared.net.send(request, TRANSIENT).await?, TRANSIENT);
+    let mut download = Download::new(cx.shared.net.send(request, TRANSIENT).await?, TRANSIENT);
     let status = download.response.status();
     if status.is_success() {
         return Ok(download);
     }
     let mut text = download.text().await.unwrap_or_default();
-    scope.secrets.scrub(&mut text);
+    cx.secrets.scrub(&mut text);
     Err(Failure::of_status(status.as_u16(), download.response.headers(), &text))
 }
 
 /// Reads a whole reply as JSON, and fails if it is an error in spite of its status.
-pub(super) async fn read_json(scope: &Scope<'_>, download: &mut Download) -> Result<Json, FlowError> {
+pub(super) async fn read_json(cx: &CallCx<'_>, download: &mut Download) -> Result<Json, FlowError> {
     let mut text = download.text().await?;
-    scope.secrets.distinctive_only().scrub(&mut text);
+    cx.secrets.distinctive_only().scrub(&mut text);
     failure::parse(&text)
 }

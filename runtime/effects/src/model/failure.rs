@@ -1,7 +1,7 @@
 //! A failed attempt at a model, and whether another may follow.
 
 use flow_protocol::{FlowError, Model};
-pub(super) use flow_providers::errors::{TRANSIENT, classify, failed_generation, is_error, nonsense, parse};
+pub(super) use flow_providers::errors::{TRANSIENT, classify, failed_generation, is_error, malformed_reply, parse};
 use reqwest::header::HeaderMap;
 use serde_json::json;
 

@@ -7,7 +7,7 @@ use flow_protocol::{
     Api, Charge, FinishReason, FlowError, Message, Model, ModelCall, ModelReply, Payload, Role, estimate_tokens,
 };
 use flow_providers::json::items_of;
-use flow_providers::{Body, Draft, Prompt, Refusals, StreamReader, Turn, cut_prompt, path, read_reply, tool_name};
+use flow_providers::{Body, Prompt, Refusals, StreamReader, Turn, WireReply, cut_prompt, path, read_reply, tool_name};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
@@ -16,7 +16,7 @@ use super::failure::{self, Failure};
 use super::meter::Meter;
 use super::tokens::{Tokens, first_stop};
 use super::{attachments, ollama};
-use crate::Scope;
+use crate::CallCx;
 use crate::net::Download;
 
 /// How often a paused reply is continued.
@@ -32,14 +32,14 @@ pub struct WireRequest {
     pub body: Json,
 }
 
-pub(crate) async fn preview(scope: &Scope<'_>, call: &ModelCall) -> Result<WireRequest, FlowError> {
-    let turns = attachments::load(&scope.shared.files, &call.messages).await?;
-    let refusals = scope.shared.models.lessons.of(&call.model, call);
-    let (model, endpoint) = route(scope, &call.model, refusals, &turns)?;
+pub(crate) async fn preview(cx: &CallCx<'_>, call: &ModelCall) -> Result<WireRequest, FlowError> {
+    let turns = attachments::load(&cx.shared.files, &call.messages).await?;
+    let refusals = cx.shared.models.quirks.of(&call.model, call);
+    let (model, endpoint) = route(cx, &call.model, refusals, &turns)?;
     let prompt = Prompt::new(&model, endpoint.provider, refusals, call, &turns)?;
     let headers = endpoint.headers.iter().map(|(name, value)| {
         let mut value = String::from_utf8_lossy(value.as_bytes()).into_owned();
-        scope.secrets.scrub(&mut value);
+        cx.secrets.scrub(&mut value);
         (name.to_string(), value)
     });
     let body = serde_json::json!(Body::new(&prompt)?);
@@ -48,66 +48,66 @@ pub(crate) async fn preview(scope: &Scope<'_>, call: &ModelCall) -> Result<WireR
 
 /// The model with the protocol that this request takes, and where it goes.
 fn route<'a>(
-    scope: &Scope,
+    cx: &CallCx,
     model: &'a Model,
     refusals: Refusals,
     turns: &[Turn],
 ) -> Result<(Cow<'a, Model>, Endpoint), FlowError> {
-    let endpoint = Endpoint::new(scope, model, path(model.api))?;
+    let endpoint = Endpoint::new(cx, model, path(model.api))?;
     if !endpoint.provider.needs_responses(model, refusals, turns) {
         return Ok((Cow::Borrowed(model), endpoint));
     }
     let model = Model { api: Api::Responses, ..model.clone() };
-    let endpoint = Endpoint::new(scope, &model, path(model.api))?;
+    let endpoint = Endpoint::new(cx, &model, path(model.api))?;
     Ok((Cow::Owned(model), endpoint))
 }
 
 pub(super) async fn chat(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     meter: Meter<'_>,
     model: &Model,
     call: &ModelCall,
     turns: &[Turn<'_>],
 ) -> Result<ModelReply, Failure> {
     let attempt = async {
-        let (mut draft, api) = ask(scope, meter, model, call, turns).await?;
+        let (mut draft, api) = ask(cx, meter, model, call, turns).await?;
         for _ in 0..PAUSE_LIMIT {
             if !draft.paused {
                 break;
             }
-            let so_far = reply(scope, api, model, call, draft.clone()).message;
+            let so_far = reply(cx, api, model, call, draft.clone()).message;
             let turns: Vec<Turn> = turns.iter().cloned().chain([Turn::new(&so_far)]).collect();
-            draft = joined(draft, ask(scope, meter, model, call, &turns).await?.0);
+            draft = joined(draft, ask(cx, meter, model, call, &turns).await?.0);
         }
-        Ok(reply(scope, api, model, call, draft))
+        Ok(reply(cx, api, model, call, draft))
     };
     let limit = model.request_timeout_ms;
     tokio::time::timeout(Duration::from_millis(limit), attempt).await.map_err(|_| failure::timed_out(limit))?
 }
 
 /// A request that the model may be working on. If it ends with no count, as at a timeout, an estimate is charged.
-struct UnderWay<'a> {
+struct PendingCharge<'a> {
     meter: Meter<'a>,
     prompt: &'a Prompt<'a>,
     /// The tokens that the model has written so far. `None` once there is nothing to estimate.
     written: Option<u64>,
 }
 
-impl UnderWay<'_> {
+impl PendingCharge<'_> {
     /// A request that fails before the model has written anything is free.
     fn fail(mut self, error: &FlowError) {
         self.written =
             failure::failed_generation(error).map(estimate_tokens).or(self.written.filter(|tokens| *tokens > 0));
     }
 
-    fn settle(mut self, draft: &mut Draft) {
+    fn settle(mut self, draft: &mut WireReply) {
         let charge = self.prompt.charge(draft);
         (draft.usage, self.written) = (charge.usage, None);
         self.meter.add(charge);
     }
 }
 
-impl Drop for UnderWay<'_> {
+impl Drop for PendingCharge<'_> {
     fn drop(&mut self) {
         if let Some(written) = self.written {
             self.meter.add(Charge::tokens(self.prompt.estimated_usage(written)));
@@ -118,27 +118,27 @@ impl Drop for UnderWay<'_> {
 /// Sends the request, and sends it again without whatever the server refuses that can be done another way. Gives the
 /// protocol of the reply too.
 async fn ask(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     meter: Meter<'_>,
     model: &Model,
     call: &ModelCall,
     turns: &[Turn<'_>],
-) -> Result<(Draft, Api), Failure> {
-    let lessons = &scope.shared.models.lessons;
-    let known = lessons.of(model, call);
+) -> Result<(WireReply, Api), Failure> {
+    let quirks = &cx.shared.models.quirks;
+    let known = quirks.of(model, call);
     let mut refusals = known;
     loop {
-        let (routed, endpoint) = route(scope, model, refusals, turns)?;
+        let (routed, endpoint) = route(cx, model, refusals, turns)?;
         let prompt = Prompt::new(&routed, endpoint.provider, refusals, call, turns)?;
         // Only the bytes are held while the model thinks.
         let bytes = endpoint::encode(&Body::new(&prompt)?)?;
-        let (size, request) = (bytes.len(), UnderWay { meter, prompt: &prompt, written: Some(0) });
-        match endpoint.post_encoded(scope, bytes).await {
+        let (size, request) = (bytes.len(), PendingCharge { meter, prompt: &prompt, written: Some(0) });
+        match endpoint.post_encoded(cx, bytes).await {
             Ok(download) => {
                 if refusals != known {
-                    lessons.keep(model, call, refusals);
+                    quirks.keep(model, call, refusals);
                 }
-                return Ok((Box::pin(answer(scope, call, request, size, download)).await?, routed.api));
+                return Ok((Box::pin(answer(cx, call, request, size, download)).await?, routed.api));
             }
             Err(failure) => {
                 request.fail(&failure.error);
@@ -150,15 +150,15 @@ async fn ask(
 
 /// Reads the reply to a request of `size` bytes, charges for it, and fails if it cannot be used.
 async fn answer(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     call: &ModelCall,
-    mut request: UnderWay<'_>,
+    mut request: PendingCharge<'_>,
     size: usize,
     download: Download,
-) -> Result<Draft, FlowError> {
+) -> Result<WireReply, FlowError> {
     let prompt = request.prompt;
-    let mut tokens = Tokens::new(scope, call, &prompt.own_stops);
-    let (mut draft, streamed) = match receive(scope, &mut request, &mut tokens, download).await {
+    let mut tokens = Tokens::new(cx, call, &prompt.own_stops);
+    let (mut draft, streamed) = match receive(cx, &mut request, &mut tokens, download).await {
         Ok(received) => received,
         Err(error) => {
             request.fail(&error);
@@ -168,7 +168,7 @@ async fn answer(
     let counted = draft.usage;
     request.settle(&mut draft);
     if draft.is_from_ollama && counted.prompt_tokens > 0 {
-        draft.warnings.extend(Box::pin(ollama::check_window(scope, call, prompt, size, counted)).await?);
+        draft.warnings.extend(Box::pin(ollama::check_window(cx, call, prompt, size, counted)).await?);
     } else if prompt.looks_cut(counted.prompt_tokens) {
         return Err(cut_prompt(counted.prompt_tokens));
     }
@@ -180,13 +180,13 @@ async fn answer(
     if prompt.model.api == Api::Responses
         && is_at_cap
         && draft.finish == FinishReason::Stop
-        && !prompt.provider.is_maker()
+        && !prompt.provider.owns_protocol()
     {
         draft.finish = FinishReason::Length;
     }
     if let Some(position) = first_stop(&draft.text, &prompt.own_stops) {
         draft.text.truncate(position);
-        draft = Draft { calls: Vec::new(), payload: None, finish: FinishReason::Stop, ..draft };
+        draft = WireReply { calls: Vec::new(), payload: None, finish: FinishReason::Stop, ..draft };
     }
     draft.text = prompt.output.unwrap(draft.text);
     draft.warnings.extend_from_slice(&prompt.warnings);
@@ -199,14 +199,14 @@ async fn answer(
 
 /// Gives the reply, and whether its text was passed on as it came.
 async fn receive(
-    scope: &Scope<'_>,
-    request: &mut UnderWay<'_>,
+    cx: &CallCx<'_>,
+    request: &mut PendingCharge<'_>,
     tokens: &mut Tokens<'_>,
     mut download: Download,
-) -> Result<(Draft, bool), FlowError> {
+) -> Result<(WireReply, bool), FlowError> {
     let (api, is_wrapped) = (request.prompt.model.api, request.prompt.output.is_wrapped);
     if download.media_type().is_none_or(|media_type| media_type.subtype() != "event-stream") {
-        return Ok((read_reply(api, endpoint::read_json(scope, &mut download).await?)?, false));
+        return Ok((read_reply(api, endpoint::read_json(cx, &mut download).await?)?, false));
     }
     let mut streamed = false;
     // A wrapped reply is shown whole, once it is unwrapped.
@@ -216,7 +216,7 @@ async fn receive(
             tokens.push(text);
         }
     };
-    let secrets = scope.secrets.distinctive_only();
+    let secrets = cx.secrets.distinctive_only();
     let scrub = |event: &mut String| secrets.scrub(event);
     let mut reader = StreamReader::new(api, &scrub);
     while let Some(bytes) = download.next().await? {
@@ -233,17 +233,17 @@ async fn receive(
 }
 
 /// A paused reply and its continuation, as one.
-fn joined(first: Draft, mut rest: Draft) -> Draft {
+fn joined(first: WireReply, mut rest: WireReply) -> WireReply {
     // A plain continuation has no blocks to add to, so the turn is then written from its text and calls.
     let blocks = first.payload.as_ref().zip(rest.payload.as_ref());
     rest.payload = blocks.map(|(first, rest)| [items_of(first), items_of(rest)].concat().into());
     rest.usage = rest.usage.plus(first.usage);
-    Draft { text: first.text + &rest.text, reasoning: first.reasoning + &rest.reasoning, ..rest }
+    WireReply { text: first.text + &rest.text, reasoning: first.reasoning + &rest.reasoning, ..rest }
 }
 
-fn reply(scope: &Scope, api: Api, model: &Model, call: &ModelCall, mut draft: Draft) -> ModelReply {
+fn reply(cx: &CallCx, api: Api, model: &Model, call: &ModelCall, mut draft: WireReply) -> ModelReply {
     // Each event was scrubbed, but a secret may have been split over several.
-    let secrets = scope.secrets.distinctive_only();
+    let secrets = cx.secrets.distinctive_only();
     secrets.scrub(&mut draft.text);
     secrets.scrub(&mut draft.reasoning);
     draft.payload.iter_mut().for_each(|payload| secrets.scrub_json(payload));

@@ -10,9 +10,9 @@ use flow_providers::Turn;
 
 use super::failure;
 use super::tokens::Tokens;
-use crate::{Progress, Scope, blocking};
+use crate::{CallCx, Progress, blocking};
 
-enum News {
+enum LocalEvent {
     Token(String),
     Download(Download),
 }
@@ -27,7 +27,7 @@ impl Drop for CancelOnDrop {
 }
 
 pub(super) async fn chat(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     model: &Model,
     call: &ModelCall,
     turns: &[Turn<'_>],
@@ -39,24 +39,24 @@ pub(super) async fn chat(
         Arc::new(Message { content: turn.text.to_string(), attachments: Vec::new(), ..turn.message.clone() })
     });
     let own = ModelCall { model: Arc::new(model.clone()), messages: messages.collect(), ..call.clone() };
-    let mut tokens = Tokens::new(scope, call, &[]);
-    let reply = watched(scope, model, |text| tokens.push(text), move |watch| flow_local::chat(&own, watch)).await?;
+    let mut tokens = Tokens::new(cx, call, &[]);
+    let reply = watched(cx, model, |text| tokens.push(text), move |watch| flow_local::chat(&own, watch)).await?;
     tokens.finish();
     Ok(reply)
 }
 
-pub(super) async fn embed(scope: &Scope<'_>, model: &Model, call: &EmbedCall) -> Result<EmbedReply, FlowError> {
+pub(super) async fn embed(cx: &CallCx<'_>, model: &Model, call: &EmbedCall) -> Result<EmbedReply, FlowError> {
     let own = EmbedCall { model: Arc::new(model.clone()), ..call.clone() };
-    watched(scope, model, |_| {}, move |watch| flow_local::embed(&own, watch)).await
+    watched(cx, model, |_| {}, move |watch| flow_local::embed(&own, watch)).await
 }
 
-pub(crate) async fn token_counter(scope: &Scope<'_>, model: &Model) -> Result<TokenCounter, FlowError> {
+pub(crate) async fn token_counter(cx: &CallCx<'_>, model: &Model) -> Result<TokenCounter, FlowError> {
     let name = model.name.clone();
-    watched(scope, model, |_| {}, move |watch| TokenCounter::load(&name, watch)).await
+    watched(cx, model, |_| {}, move |watch| TokenCounter::load(&name, watch)).await
 }
 
 async fn watched<T: Send + 'static>(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     model: &Model,
     mut on_token: impl FnMut(&str),
     work: impl FnOnce(&Watch) -> Result<T, FlowError> + Send + 'static,
@@ -66,8 +66,8 @@ async fn watched<T: Send + 'static>(
     let (sender, mut news) = tokio::sync::mpsc::unbounded_channel();
     let mut thread = std::pin::pin!(blocking(move || {
         work(&Watch {
-            on_token: &|text| _ = sender.send(News::Token(text.into())),
-            on_download: &|download| _ = sender.send(News::Download(download)),
+            on_token: &|text| _ = sender.send(LocalEvent::Token(text.into())),
+            on_download: &|download| _ = sender.send(LocalEvent::Download(download)),
             cancelled: &cancelled,
         })
     }));
@@ -78,15 +78,15 @@ async fn watched<T: Send + 'static>(
             // News comes first, so that every token is passed on before the answer.
             biased;
             Some(item) = news.recv() => match item {
-                News::Token(text) => on_token(&text),
-                News::Download(Download { model, file, done, total }) => {
+                LocalEvent::Token(text) => on_token(&text),
+                LocalEvent::Download(Download { model, file, done, total }) => {
                     clock = start_clock();
                     let (file, total) = (format!("{model}/{file}"), (total > 0).then_some(total));
-                    scope.context.report(Progress::Download { file, done, total });
+                    cx.context.report(Progress::Download { file, done, total });
                 }
             },
             answer = &mut thread => {
-                while let Ok(News::Token(text)) = news.try_recv() {
+                while let Ok(LocalEvent::Token(text)) = news.try_recv() {
                     on_token(&text);
                 }
                 return answer;

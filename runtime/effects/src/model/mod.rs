@@ -6,12 +6,12 @@ mod embed;
 mod endpoint;
 mod failure;
 mod hosted;
-mod lessons;
 mod limits;
 mod local;
 pub(crate) mod media;
 mod meter;
 mod ollama;
+mod quirks;
 mod tokens;
 
 use std::time::Instant;
@@ -23,31 +23,31 @@ pub use hosted::WireRequest;
 pub(crate) use hosted::preview;
 pub(crate) use local::token_counter;
 
-use crate::Scope;
+use crate::CallCx;
 
 /// What all calls in a process share.
 #[derive(Default)]
 pub(crate) struct Models {
     limits: limits::Limits,
-    lessons: lessons::Lessons,
+    quirks: quirks::Quirks,
 }
 
-pub(crate) async fn chat(scope: &Scope<'_>, call: &ModelCall) -> Result<ModelReply, FlowError> {
+pub(crate) async fn chat(cx: &CallCx<'_>, call: &ModelCall) -> Result<ModelReply, FlowError> {
     let started = Instant::now();
-    let turns = &attachments::load(&scope.shared.files, &call.messages).await?;
+    let turns = &attachments::load(&cx.shared.files, &call.messages).await?;
     let charges = meter::Charges::default();
-    let (reply, answered_by) = attempts::with_fallback(scope, &call.model, &charges, |model, meter| {
-        attempts::with_retries(scope, model, move || async move {
+    let (reply, answered_by) = attempts::with_fallback(cx, &call.model, &charges, |model, meter| {
+        attempts::with_retries(cx, model, move || async move {
             match model.api {
                 Api::Local => {
-                    let reply = Box::pin(local::chat(scope, model, call, turns)).await?;
+                    let reply = Box::pin(local::chat(cx, model, call, turns)).await?;
                     meter.add(Charge::tokens(reply.usage));
                     Ok(reply)
                 }
                 Api::Fal | Api::ElevenLabs => {
                     Err(failure::cannot(model, "chat", "`openai`, `anthropic` or `local`").into())
                 }
-                _ => hosted::chat(scope, meter, model, call, turns).await,
+                _ => hosted::chat(cx, meter, model, call, turns).await,
             }
         })
     })

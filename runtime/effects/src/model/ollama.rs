@@ -9,14 +9,14 @@ use serde_json::{Value as Json, json};
 
 use super::endpoint::{self, Endpoint};
 use super::failure::Failure;
-use crate::Scope;
+use crate::CallCx;
 
 /// A character for private use, which no prompt is likely to hold.
 const MARKER: char = '\u{f8f3}';
 
 /// Fails if the prompt was cut, and gives a warning if the reply pushed a part of it out. `bytes` is the request's size.
 pub(super) async fn check_window(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     call: &ModelCall,
     prompt: &Prompt<'_>,
     bytes: usize,
@@ -24,8 +24,8 @@ pub(super) async fn check_window(
 ) -> Result<Option<String>, FlowError> {
     let read = usage.prompt_tokens;
     let model = &Model { api: Api::Chat, extra: None, context_window: None, ..prompt.model.clone() };
-    let endpoint = &Endpoint::new(scope, model, path(Api::Chat))?;
-    let loaded = loaded_models(scope, endpoint).await;
+    let endpoint = &Endpoint::new(cx, model, path(Api::Chat))?;
+    let loaded = loaded_models(cx, endpoint).await;
     // Only Chat Completions names Ollama. Gateways have ids like its own, and would run and bill the prompt again.
     if loaded.is_none() && prompt.model.api != Api::Chat {
         return if prompt.looks_cut(read) { Err(cut_prompt(read)) } else { Ok(None) };
@@ -42,7 +42,7 @@ pub(super) async fn check_window(
         return Err(cut_prompt(read));
     }
     if may_be_cut && has_turns_to_drop {
-        let is_kept = keeps_first_turn(scope, endpoint, model, call, prompt).await;
+        let is_kept = keeps_first_turn(cx, endpoint, model, call, prompt).await;
         if !is_kept.unwrap_or_else(|| prompt.fewest_tokens() <= read) {
             return Err(cut_prompt(read));
         }
@@ -53,10 +53,10 @@ pub(super) async fn check_window(
 }
 
 /// `None` if the server does not answer as Ollama does.
-async fn loaded_models(scope: &Scope<'_>, endpoint: &Endpoint) -> Option<Json> {
+async fn loaded_models(cx: &CallCx<'_>, endpoint: &Endpoint) -> Option<Json> {
     let url = endpoint.url.join("../../api/ps").ok()?;
-    let mut download = endpoint.follow(scope, Method::GET, url.as_str()).await.ok()?;
-    endpoint::read_json(scope, &mut download).await.ok().filter(|loaded| loaded["models"].is_array())
+    let mut download = endpoint.follow(cx, Method::GET, url.as_str()).await.ok()?;
+    endpoint::read_json(cx, &mut download).await.ok().filter(|loaded| loaded["models"].is_array())
 }
 
 /// Of the model as it is loaded, which can change between calls.
@@ -69,7 +69,7 @@ fn window(loaded: &Json, name: &str) -> Option<u64> {
 
 /// Has the prompt rendered and not run, with a marker in the user's first turn. `None` if the server cannot do that.
 async fn keeps_first_turn(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     endpoint: &Endpoint,
     model: &Model,
     call: &ModelCall,
@@ -83,37 +83,37 @@ async fn keeps_first_turn(
     body["_debug_render_only"] = json!(true);
     // A version that lacks that field runs the prompt.
     body["max_tokens"] = json!(1);
-    let mut download = endpoint.post(scope, &body).await.ok()?;
-    let reply = endpoint::read_json(scope, &mut download).await.ok()?;
+    let mut download = endpoint.post(cx, &body).await.ok()?;
+    let reply = endpoint::read_json(cx, &mut download).await.ok()?;
     Some(reply["_debug_info"]["rendered_template"].as_str()?.contains(MARKER))
 }
 
 /// Whether the server of this endpoint for embeddings is Ollama. Its answer is remembered.
-pub(super) async fn serves(scope: &Scope<'_>, endpoint: &Endpoint, model: &Model) -> bool {
+pub(super) async fn serves(cx: &CallCx<'_>, endpoint: &Endpoint, model: &Model) -> bool {
     if endpoint.provider != Provider::Other || !endpoint.url.path().ends_with("/v1/embeddings") {
         return false;
     }
-    let lessons = &scope.shared.models.lessons;
-    if let Some(known) = lessons.is_ollama(model) {
+    let quirks = &cx.shared.models.quirks;
+    if let Some(known) = quirks.is_ollama(model) {
         return known;
     }
     let Ok(url) = endpoint.url.join("../api/ps") else { return false };
-    let is_ollama = match endpoint.follow(scope, Method::GET, url.as_str()).await {
-        Ok(mut download) => endpoint::read_json(scope, &mut download).await.is_ok_and(|ps| ps["models"].is_array()),
+    let is_ollama = match endpoint.follow(cx, Method::GET, url.as_str()).await {
+        Ok(mut download) => endpoint::read_json(cx, &mut download).await.is_ok_and(|ps| ps["models"].is_array()),
         Err(failure) if failure.retry => return false,
         Err(_) => false,
     };
-    lessons.keep_is_ollama(model, is_ollama);
+    quirks.keep_is_ollama(model, is_ollama);
     is_ollama
 }
 
 /// Embeds through Ollama's own API, since only that takes `truncate`. The request and the reply have OpenAI's form.
-pub(super) async fn embed_whole(scope: &Scope<'_>, endpoint: &Endpoint, body: &Json) -> Result<Json, Failure> {
+pub(super) async fn embed_whole(cx: &CallCx<'_>, endpoint: &Endpoint, body: &Json) -> Result<Json, Failure> {
     let url = endpoint.url.join("../api/embed").map_err(|error| FlowError::internal(error.to_string()))?;
     let own = Endpoint { provider: endpoint.provider, url, headers: endpoint.headers.clone() };
     let mut body = body.clone();
     body["truncate"] = json!(body["truncate"] == true);
-    let reply = endpoint::read_json(scope, &mut own.post(scope, &body).await?).await?;
+    let reply = endpoint::read_json(cx, &mut own.post(cx, &body).await?).await?;
     let data: Json = items_of(&reply["embeddings"]).iter().map(|vector| json!({ "embedding": vector })).collect();
     Ok(json!({ "data": data, "usage": { "prompt_tokens": reply["prompt_eval_count"] } }))
 }

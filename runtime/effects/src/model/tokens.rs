@@ -4,7 +4,7 @@ use flow_pii::StreamFilter;
 use flow_protocol::ModelCall;
 
 use crate::secrets::Secrets;
-use crate::{Context, Progress, Scope};
+use crate::{CallCx, Context, Progress};
 
 pub(super) struct Tokens<'a> {
     /// `None` when the call does not stream, and after a stop sequence.
@@ -19,10 +19,10 @@ pub(super) struct Tokens<'a> {
 }
 
 impl<'a> Tokens<'a> {
-    pub fn new(scope: &'a Scope, call: &ModelCall, stops: &'a [String]) -> Tokens<'a> {
+    pub fn new(cx: &'a CallCx, call: &ModelCall, stops: &'a [String]) -> Tokens<'a> {
         Tokens {
-            context: call.stream.then_some(scope.context),
-            secrets: scope.secrets.distinctive_only(),
+            context: call.stream.then_some(cx.context),
+            secrets: cx.secrets.distinctive_only(),
             pii: StreamFilter::new(call.markers.clone(), call.redact),
             stops,
             before_stop: String::new(),

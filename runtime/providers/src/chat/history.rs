@@ -19,13 +19,13 @@ const PLACEHOLDER_SIGNATURE: &str = "skip_thought_signature_validator";
 const BRIDGE: &str = "I have the results.";
 
 #[derive(Serialize)]
-pub(crate) struct Said<'a> {
+pub(crate) struct WireMessage<'a> {
     role: Role,
     content: Option<Content<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_call_id: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tool_calls: Vec<Called<'a>>,
+    tool_calls: Vec<WireToolCall<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<&'static str>,
     #[serde(flatten)]
@@ -34,7 +34,7 @@ pub(crate) struct Said<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Called<'a> {
+struct WireToolCall<'a> {
     id: Cow<'a, str>,
     function: Function<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,68 +49,68 @@ struct Function<'a> {
     arguments: &'a str,
 }
 
-impl<'a> Said<'a> {
-    fn new(role: Role, content: Content<'a>) -> Said<'a> {
+impl<'a> WireMessage<'a> {
+    fn new(role: Role, content: Content<'a>) -> WireMessage<'a> {
         let content = Some(content);
-        Said { role, content, tool_call_id: None, tool_calls: Vec::new(), reasoning_content: None, opaque: None }
+        WireMessage { role, content, tool_call_id: None, tool_calls: Vec::new(), reasoning_content: None, opaque: None }
     }
 }
 
-pub(super) fn messages<'a>(prompt: &'a Prompt) -> Vec<Said<'a>> {
+pub(super) fn messages<'a>(prompt: &'a Prompt) -> Vec<WireMessage<'a>> {
     let mut messages = Vec::with_capacity(prompt.turns.len() + 1);
-    messages.extend(prompt.system.iter().map(|text| Said::new(Role::System, Content::Text(text))));
+    messages.extend(prompt.system.iter().map(|text| WireMessage::new(Role::System, Content::Text(text))));
     let in_words = prompt.refusals.calls_without_tools && prompt.tools.is_empty();
     for turn in prompt.turns {
-        let next = if in_words { said_in_words(prompt, turn) } else { said(prompt, turn) };
-        let follows_result = messages.last().is_some_and(|last: &Said| last.role == Role::Tool);
+        let next = if in_words { text_message(prompt, turn) } else { wire_message(prompt, turn) };
+        let follows_result = messages.last().is_some_and(|last: &WireMessage| last.role == Role::Tool);
         if prompt.refusals.user_after_result && follows_result && next.role == Role::User {
-            messages.push(Said::new(Role::Assistant, Content::Text(BRIDGE)));
+            messages.push(WireMessage::new(Role::Assistant, Content::Text(BRIDGE)));
         }
         messages.push(next);
     }
     messages
 }
 
-fn said<'a>(prompt: &'a Prompt, turn: &'a Turn) -> Said<'a> {
+fn wire_message<'a>(prompt: &'a Prompt, turn: &'a Turn) -> WireMessage<'a> {
     let call_id = |id: &'a str| match prompt.provider {
         _ if prompt.refusals.long_call_ids => names::short_call_id(id),
         provider if provider.is_openai() => names::foreign_call_id(id),
         _ => id.into(),
     };
-    let mut said = Said::new(turn.message.role, content(prompt, turn));
+    let mut message = WireMessage::new(turn.message.role, content(prompt, turn));
     match turn.message.role {
         Role::System | Role::User => {}
-        Role::Tool => said.tool_call_id = Some(call_id(turn.message.tool_call_id.as_deref().unwrap_or_default())),
+        Role::Tool => message.tool_call_id = Some(call_id(turn.message.tool_call_id.as_deref().unwrap_or_default())),
         Role::Assistant => {
             let payload = prompt.payload(turn).unwrap_or(&Json::Null);
             // Gemini signs only the first call of a turn.
             let needs_signature = prompt.refusals.unsigned_calls && payload["calls"][0].get("extra_content").is_none();
-            let calls = turn.message.tool_calls.iter().enumerate().map(|(position, call)| Called {
+            let calls = turn.message.tool_calls.iter().enumerate().map(|(position, call)| WireToolCall {
                 id: call_id(&call.id),
                 function: Function { name: names::tool_name(&call.name), arguments: replayed_arguments(call) },
                 extra_content: (needs_signature && position == 0)
                     .then(|| json!({ "google": { "thought_signature": PLACEHOLDER_SIGNATURE } })),
                 opaque: payload["calls"][position].as_object(),
             });
-            said.tool_calls = calls.collect();
-            if !said.tool_calls.is_empty() && turn.text.is_empty() {
-                said.content = None;
+            message.tool_calls = calls.collect();
+            if !message.tool_calls.is_empty() && turn.text.is_empty() {
+                message.content = None;
             }
-            said.opaque = payload["message"].as_object().filter(|_| !prompt.refusals.echoed_fields);
+            message.opaque = payload["message"].as_object().filter(|_| !prompt.refusals.echoed_fields);
             // DeepSeek wants the field on every turn, even one that another model wrote.
             let needs_reasoning = prompt.provider == Provider::DeepSeek && !prompt.tools.is_empty();
-            said.reasoning_content =
+            message.reasoning_content =
                 (needs_reasoning && payload["message"].get("reasoning_content").is_none()).then_some("");
         }
     }
-    said
+    message
 }
 
 /// Calls and results as plain text. To list the tools again would let the model call them.
-fn said_in_words<'a>(prompt: &'a Prompt, turn: &'a Turn) -> Said<'a> {
+fn text_message<'a>(prompt: &'a Prompt, turn: &'a Turn) -> WireMessage<'a> {
     let (role, text) = match (&turn.message.tool_call_id, &turn.message.tool_calls[..]) {
         (Some(id), _) => (Role::User, format!("The result of the call {id}:\n{}", turn.text)),
-        (None, []) => return said(prompt, turn),
+        (None, []) => return wire_message(prompt, turn),
         (None, calls) => {
             let told = |call: &ToolCall| {
                 format!("In the call {}, I ran {} with {}.", call.id, call.name, replayed_arguments(call))
@@ -119,7 +119,7 @@ fn said_in_words<'a>(prompt: &'a Prompt, turn: &'a Turn) -> Said<'a> {
             (Role::Assistant, lines.join("\n").trim_start().to_owned())
         }
     };
-    Said::new(role, Content::Written(text))
+    WireMessage::new(role, Content::Written(text))
 }
 
 fn content<'a>(prompt: &Prompt, turn: &'a Turn) -> Content<'a> {

@@ -6,7 +6,7 @@ mod history;
 use flow_protocol::FlowError;
 use serde_json::{Map, Value as Json, json};
 
-pub(crate) use history::Said;
+pub(crate) use history::WireMessage;
 
 use crate::body::{History, Tool};
 use crate::dialect::Provider;
@@ -64,17 +64,17 @@ impl Protocol for Chat {
         Box::<chunks::Chunks>::default()
     }
 
-    fn read(&self, body: Json) -> Result<Draft, FlowError> {
+    fn read(&self, body: Json) -> Result<WireReply, FlowError> {
         let (choice, usage) = (&body["choices"][0], &body["usage"]);
         let message = &choice["message"];
         check_choice(choice)?;
         if !message.is_object() && !finish::is_fault(text_of(&choice["finish_reason"])) {
-            return Err(errors::nonsense(&body.to_string()));
+            return Err(errors::malformed_reply(&body.to_string()));
         }
         let prompt_tokens = count_of(&usage["prompt_tokens"]);
         // Gemini counts thinking in the total only.
         let rest_of_total = count_of(&usage["total_tokens"]).saturating_sub(prompt_tokens);
-        let mut draft = Draft::new(&body, prompt_tokens, count_of(&usage["completion_tokens"]).max(rest_of_total));
+        let mut draft = WireReply::new(&body, prompt_tokens, count_of(&usage["completion_tokens"]).max(rest_of_total));
         let refusal = text_of(&message["refusal"]);
         draft.text = content_text(&message["content"]) + refusal;
         draft.reasoning = message["reasoning_content"].as_str().unwrap_or(text_of(&message["reasoning"])).into();

@@ -9,19 +9,19 @@ use serde_json::{Value as Json, json};
 
 use super::super::endpoint::{self, Endpoint};
 use super::super::failure::{self, Failure, TRANSIENT};
-use super::{Made, Meter, charge_for_images, exchange, formats, keep, not_media, tokens_of};
-use crate::Scope;
+use super::{Generated, Meter, charge_for_images, exchange, formats, keep, not_media, tokens_of};
+use crate::CallCx;
 
-/// A reply with more is nonsense, and none of them is fetched.
+/// A reply with more is malformed, and none of them is fetched.
 const MOST_IMAGES: usize = 16;
 
 pub(super) async fn draw(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     meter: Meter<'_>,
     model: &Model,
     drawing: &Drawing,
-) -> Result<Made, FlowError> {
-    let endpoint = &Endpoint::new(scope, model, "images/generations")?;
+) -> Result<Generated, FlowError> {
+    let endpoint = &Endpoint::new(cx, model, "images/generations")?;
     // The protocol has no field for these two.
     let asides = [("Style", &drawing.style), ("Do not show", &drawing.negative_prompt)];
     let asides = asides.into_iter().filter_map(|(label, text)| Some(format!("\n\n{label}: {}", text.as_ref()?)));
@@ -32,10 +32,10 @@ pub(super) async fn draw(
     set(&mut body, "output_format", drawing.format.as_ref());
     merge_extra(&mut body, model)?;
     let body = &body;
-    let reply = exchange(scope, model, || async move {
-        let reply = endpoint::read_json(scope, &mut endpoint.post(scope, body).await?).await?;
+    let reply = exchange(cx, model, || async move {
+        let reply = endpoint::read_json(cx, &mut endpoint.post(cx, body).await?).await?;
         if items_of(&reply["data"]).is_empty() {
-            return Err(failure::nonsense(&reply.to_string()).into());
+            return Err(failure::malformed_reply(&reply.to_string()).into());
         }
         Ok(reply)
     })
@@ -44,13 +44,13 @@ pub(super) async fn draw(
     let tokens = tokens_of(&reply);
     meter.add(charge_for_images(images.len().min(MOST_IMAGES), tokens));
     let revised_prompt = images.iter().find_map(|image| image["revised_prompt"].as_str()).map(str::to_owned);
-    let files = collect(scope, model, endpoint, images).await?;
-    Ok(Made { tokens, ..MediaOutput::Images { files, revised_prompt }.into() })
+    let files = collect(cx, model, endpoint, images).await?;
+    Ok(Generated { tokens, ..MediaOutput::Images { files, revised_prompt }.into() })
 }
 
 /// Stores images, each given as `b64_json` or as a `url`. A download is retried alone, so nothing is drawn twice.
 pub(super) async fn collect(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     model: &Model,
     endpoint: &Endpoint,
     images: &[Json],
@@ -65,20 +65,20 @@ pub(super) async fn collect(
         let inline = image["b64_json"].as_str().filter(|text| !text.is_empty());
         let bytes = match (inline, image["url"].as_str()) {
             (None, Some(url)) if !url.starts_with("data:") => {
-                Some(exchange(scope, unlimited, || download(scope, endpoint, url)).await?)
+                Some(exchange(cx, unlimited, || download(cx, endpoint, url)).await?)
             }
             (inline, url) => inline.or(url).and_then(formats::decode),
         };
-        let bytes = bytes.ok_or_else(|| failure::nonsense(&image.to_string()))?;
+        let bytes = bytes.ok_or_else(|| failure::malformed_reply(&image.to_string()))?;
         let extension =
-            formats::of_image(&bytes).ok_or_else(|| not_media(scope, "a PNG, JPEG, GIF or WebP image", &bytes))?;
-        files.push(keep(scope, format!("image-{number}.{extension}"), bytes).await?);
+            formats::of_image(&bytes).ok_or_else(|| not_media(cx, "a PNG, JPEG, GIF or WebP image", &bytes))?;
+        files.push(keep(cx, format!("image-{number}.{extension}"), bytes).await?);
     }
     Ok(files)
 }
 
-async fn download(scope: &Scope<'_>, endpoint: &Endpoint, url: &str) -> Result<Vec<u8>, Failure> {
-    match endpoint.follow(scope, Method::GET, url).await {
+async fn download(cx: &CallCx<'_>, endpoint: &Endpoint, url: &str) -> Result<Vec<u8>, Failure> {
+    match endpoint.follow(cx, Method::GET, url).await {
         Ok(mut download) => Ok(download.bytes().await?),
         // The advice for a status is about the model's settings, which a file's host has nothing to do with.
         Err(Failure { error, retry }) => {

@@ -17,43 +17,40 @@ use serde_json::Value as Json;
 use super::attempts;
 use super::failure::{self, Failure};
 use super::meter::{Charges, Meter};
-use crate::{Scope, blocking};
+use crate::{CallCx, blocking};
 
-struct Made {
+struct Generated {
     output: MediaOutput,
     /// Those that the provider counted.
     tokens: Usage,
     warnings: Vec<String>,
 }
 
-impl From<MediaOutput> for Made {
-    fn from(output: MediaOutput) -> Made {
-        Made { output, tokens: Usage::default(), warnings: Vec::new() }
+impl From<MediaOutput> for Generated {
+    fn from(output: MediaOutput) -> Generated {
+        Generated { output, tokens: Usage::default(), warnings: Vec::new() }
     }
 }
 
-pub(crate) async fn perform(scope: &Scope<'_>, call: &MediaCall) -> Result<MediaReply, FlowError> {
+pub(crate) async fn perform(cx: &CallCx<'_>, call: &MediaCall) -> Result<MediaReply, FlowError> {
     let (started, charges) = (Instant::now(), Charges::default());
-    let (Made { output, tokens, warnings }, answered_by) =
-        attempts::with_fallback(scope, &call.model, &charges, |model, meter| ask(scope, meter, model, &call.task))
-            .await?;
+    let (Generated { output, tokens, warnings }, answered_by) =
+        attempts::with_fallback(cx, &call.model, &charges, |model, meter| ask(cx, meter, model, &call.task)).await?;
     let reply = MediaReply::new(output, &call.task, tokens);
     let charges = charges.beyond(Charge::media(reply.usage, reply.billed), answered_by);
     Ok(MediaReply { answered_by, charges, warnings, response_time_ms: started.elapsed().as_millis() as u64, ..reply })
 }
 
 /// Each task is charged for as soon as the provider has done it, even if what it made is then of no use.
-async fn ask(scope: &Scope<'_>, meter: Meter<'_>, model: &Model, task: &MediaTask) -> Result<Made, FlowError> {
+async fn ask(cx: &CallCx<'_>, meter: Meter<'_>, model: &Model, task: &MediaTask) -> Result<Generated, FlowError> {
     match (task, model.api) {
-        (MediaTask::Draw(drawing), Api::Chat | Api::Responses) => images::draw(scope, meter, model, drawing).await,
-        (MediaTask::Draw(drawing), Api::Fal) => fal::submit(scope, model, drawing).await.map(Made::from),
-        (MediaTask::Poll(job), _) => fal::poll(scope, meter, model, job).await,
-        (MediaTask::Cancel(job), _) => fal::cancel(scope, model, job).await.map(Made::from),
-        (MediaTask::Transcribe(task), Api::Chat | Api::Responses) => {
-            transcription::run(scope, meter, model, task).await
-        }
+        (MediaTask::Draw(drawing), Api::Chat | Api::Responses) => images::draw(cx, meter, model, drawing).await,
+        (MediaTask::Draw(drawing), Api::Fal) => fal::submit(cx, model, drawing).await.map(Generated::from),
+        (MediaTask::Poll(job), _) => fal::poll(cx, meter, model, job).await,
+        (MediaTask::Cancel(job), _) => fal::cancel(cx, model, job).await.map(Generated::from),
+        (MediaTask::Transcribe(task), Api::Chat | Api::Responses) => transcription::run(cx, meter, model, task).await,
         (MediaTask::Speak(task), Api::Chat | Api::Responses | Api::ElevenLabs) => {
-            speech::run(scope, meter, model, task).await.map(Made::from)
+            speech::run(cx, meter, model, task).await.map(Generated::from)
         }
         (MediaTask::Draw(_), _) => Err(failure::cannot(model, "make images", "`openai` or `fal`")),
         (MediaTask::Transcribe(_), _) => Err(failure::cannot(model, "transcribe speech", "`openai`")),
@@ -73,20 +70,20 @@ fn charge_for_input(count: u64, tokens: Usage) -> Charge {
 
 /// One request and its reply, with the model's `requestTimeout`, retries and limits.
 async fn exchange<T, Attempt: Future<Output = Result<T, Failure>>>(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     model: &Model,
     try_once: impl Fn() -> Attempt,
 ) -> Result<T, FlowError> {
     let limit = model.request_timeout_ms;
-    attempts::with_retries(scope, model, || {
+    attempts::with_retries(cx, model, || {
         let attempt = tokio::time::timeout(Duration::from_millis(limit), try_once());
         async move { attempt.await.map_err(|_| failure::timed_out(limit))? }
     })
     .await
 }
 
-async fn keep(scope: &Scope<'_>, name: String, bytes: Vec<u8>) -> Result<FileRef, FlowError> {
-    let files = scope.shared.files.clone();
+async fn keep(cx: &CallCx<'_>, name: String, bytes: Vec<u8>) -> Result<FileRef, FlowError> {
+    let files = cx.shared.files.clone();
     blocking(move || files.put(&name, &bytes)).await
 }
 
@@ -96,9 +93,9 @@ fn tokens_of(reply: &Json) -> Usage {
 }
 
 /// A reply that should have been an image or a sound.
-fn not_media(scope: &Scope<'_>, what: &str, bytes: &[u8]) -> FlowError {
+fn not_media(cx: &CallCx<'_>, what: &str, bytes: &[u8]) -> FlowError {
     let mut text = String::from_utf8_lossy(&bytes[..bytes.len().min(1 << 16)]).into_owned();
-    scope.secrets.scrub(&mut text);
+    cx.secrets.scrub(&mut text);
     match serde_json::from_str(&text) {
         Ok(json) if failure::is_error(&json) => failure::classify(None, &json),
         _ => {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::super::endpoint::Endpoint;
 use super::{Meter, charge_for_input, exchange, formats, keep, not_media};
-use crate::Scope;
+use crate::CallCx;
 
 const OPENAI_VOICE: &str = "alloy";
 
@@ -18,7 +18,7 @@ struct Request {
 }
 
 pub(super) async fn run(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     meter: Meter<'_>,
     model: &Model,
     speech: &Speech,
@@ -29,11 +29,11 @@ pub(super) async fn run(
         Some(_) => return Err(FlowError::validation("`voiceSettings` must be a record.")),
     };
     let build = if model.api == Api::ElevenLabs { eleven_labs } else { openai };
-    let Request { endpoint, body, voice } = build(scope, model, speech, settings)?;
+    let Request { endpoint, body, voice } = build(cx, model, speech, settings)?;
     let (endpoint, body) = (&endpoint, &body);
-    let (found, bytes) = exchange(scope, model, || async move {
-        let bytes = endpoint.post(scope, body).await?.bytes().await?;
-        Ok((formats::of_audio(&bytes).ok_or_else(|| not_media(scope, "audio", &bytes))?, bytes))
+    let (found, bytes) = exchange(cx, model, || async move {
+        let bytes = endpoint.post(cx, body).await?.bytes().await?;
+        Ok((formats::of_audio(&bytes).ok_or_else(|| not_media(cx, "audio", &bytes))?, bytes))
     })
     .await?;
     meter.add(charge_for_input(speech.text.chars().count() as u64, Usage::default()));
@@ -43,10 +43,10 @@ pub(super) async fn run(
         return Err(FlowError::configuration(message));
     }
     let extension = if found == "m4a" { found } else { wanted };
-    Ok(MediaOutput::Speech { audio: keep(scope, format!("speech.{extension}"), bytes).await?, voice })
+    Ok(MediaOutput::Speech { audio: keep(cx, format!("speech.{extension}"), bytes).await?, voice })
 }
 
-fn openai(scope: &Scope, model: &Model, speech: &Speech, settings: Map<String, Json>) -> Result<Request, FlowError> {
+fn openai(cx: &CallCx, model: &Model, speech: &Speech, settings: Map<String, Json>) -> Result<Request, FlowError> {
     let voice = speech.voice.as_deref().unwrap_or(OPENAI_VOICE);
     let mut body =
         json!({ "model": model.name, "input": speech.text, "voice": voice, "response_format": speech.format });
@@ -55,11 +55,11 @@ fn openai(scope: &Scope, model: &Model, speech: &Speech, settings: Map<String, J
     merge_extra(&mut body, model)?;
     // A custom voice is a record with an `id`.
     let voice = body["voice"].as_str().or(body["voice"]["id"].as_str()).unwrap_or_default().to_owned();
-    Ok(Request { endpoint: Endpoint::new(scope, model, "audio/speech")?, body, voice })
+    Ok(Request { endpoint: Endpoint::new(cx, model, "audio/speech")?, body, voice })
 }
 
 fn eleven_labs(
-    scope: &Scope,
+    cx: &CallCx,
     model: &Model,
     speech: &Speech,
     mut settings: Map<String, Json>,
@@ -84,7 +84,7 @@ fn eleven_labs(
         let shown = crate::net::quoted(&voice);
         return Err(FlowError::validation(format!("\"{shown}\" is not a voice's id, which is letters and digits.")));
     }
-    let mut endpoint = Endpoint::new(scope, model, &format!("text-to-speech/{voice}"))?;
+    let mut endpoint = Endpoint::new(cx, model, &format!("text-to-speech/{voice}"))?;
     if let Some(format) = format {
         endpoint.url.query_pairs_mut().append_pair("output_format", &format);
     }

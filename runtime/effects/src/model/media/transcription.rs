@@ -10,31 +10,31 @@ use serde_json::{Value as Json, json};
 
 use super::super::endpoint::Endpoint;
 use super::super::failure;
-use super::{Made, Meter, charge_for_input, exchange, formats, subtitles, tokens_of};
-use crate::{Scope, blocking};
+use super::{Generated, Meter, charge_for_input, exchange, formats, subtitles, tokens_of};
+use crate::{CallCx, blocking};
 
 /// About how fast people speak.
 const CHARACTERS_A_SECOND: f64 = 15.0;
 
 pub(super) async fn run(
-    scope: &Scope<'_>,
+    cx: &CallCx<'_>,
     meter: Meter<'_>,
     model: &Model,
     task: &Transcription,
-) -> Result<Made, FlowError> {
-    let endpoint = &Endpoint::new(scope, model, "audio/transcriptions")?;
+) -> Result<Generated, FlowError> {
+    let endpoint = &Endpoint::new(cx, model, "audio/transcriptions")?;
     let fields = fields(model, task)?;
     let format = fields["response_format"].as_str().unwrap_or("json");
-    let (audio, likely_seconds) = audio(scope, &task.audio).await?;
+    let (audio, likely_seconds) = audio(cx, &task.audio).await?;
     let form = form(&fields).part("file", audio);
     let media_type = &format!("multipart/form-data; boundary={}", form.boundary());
     let pieces: Vec<Bytes> = form.into_stream().try_collect().await.map_err(internal)?;
     let body = &Bytes::from(pieces.concat());
     drop(pieces);
-    let (transcript, tokens) = exchange(scope, model, || async move {
-        let mut download = endpoint.post_bytes(scope, media_type, body.clone()).await?;
+    let (transcript, tokens) = exchange(cx, model, || async move {
+        let mut download = endpoint.post_bytes(cx, media_type, body.clone()).await?;
         let mut text = download.text().await?;
-        scope.secrets.distinctive_only().scrub(&mut text);
+        cx.secrets.distinctive_only().scrub(&mut text);
         Ok(read(format, &text)?)
     })
     .await?;
@@ -43,7 +43,7 @@ pub(super) async fn run(
         transcript.segments.last().map_or(spoken, |last| last.end).max(likely_seconds)
     });
     meter.add(charge_for_input(seconds.ceil() as u64, tokens));
-    Ok(Made { tokens, ..MediaOutput::Transcript(transcript).into() })
+    Ok(Generated { tokens, ..MediaOutput::Transcript(transcript).into() })
 }
 
 fn fields(model: &Model, task: &Transcription) -> Result<Json, FlowError> {
@@ -83,10 +83,10 @@ fn form(fields: &Json) -> Form {
 }
 
 /// Providers go by the name's extension, so the name is made from what the bytes are. Gives its likely seconds too.
-async fn audio(scope: &Scope<'_>, audio: &Audio) -> Result<(Part, f64), FlowError> {
+async fn audio(cx: &CallCx<'_>, audio: &Audio) -> Result<(Part, f64), FlowError> {
     let (bytes, extension) = match audio {
         Audio::File(file) => {
-            let (files, own) = (scope.shared.files.clone(), file.clone());
+            let (files, own) = (cx.shared.files.clone(), file.clone());
             let bytes = blocking(move || files.read(&own)).await?;
             let is_named_so = ["audio/", "video/"].iter().any(|sort| file.media_type.starts_with(sort));
             let named = file.name.rsplit('.').next().filter(|_| is_named_so && !bytes.is_empty());
@@ -130,7 +130,7 @@ fn read(format: &str, body: &str) -> Result<(Transcript, Usage), FlowError> {
         Some(Segment { start: segment["start"].as_f64()?, end: segment["end"].as_f64()?, text })
     };
     let transcript = Transcript {
-        text: reply["text"].as_str().ok_or_else(|| failure::nonsense(body))?.trim().to_owned(),
+        text: reply["text"].as_str().ok_or_else(|| failure::malformed_reply(body))?.trim().to_owned(),
         language: reply["language"].as_str().or(reply["languages"][0]["code"].as_str()).map(str::to_owned),
         duration: reply["duration"].as_f64().or(reply["usage"]["seconds"].as_f64()),
         segments: items_of(&reply["segments"]).iter().filter_map(segment).collect(),

@@ -8,19 +8,19 @@ use serde_json::Value as Json;
 
 use super::Session;
 use super::connection::{Address, Connection};
-use crate::Scope;
+use crate::CallCx;
 
 #[derive(Clone)]
-pub(crate) struct Private {
+pub(crate) struct DedicatedServer {
     label: String,
     connection: Arc<Connection>,
 }
 
-impl Private {
-    pub async fn start(scope: &Scope<'_>, server: &McpServer) -> Result<Private, FlowError> {
-        let address = Address::new(server, &scope.secrets)?;
-        let connection = Arc::new(Box::pin(address.connect(&scope.secrets)).await?);
-        Ok(Private { label: address.label, connection })
+impl DedicatedServer {
+    pub async fn start(cx: &CallCx<'_>, server: &McpServer) -> Result<DedicatedServer, FlowError> {
+        let address = Address::new(server, &cx.secrets)?;
+        let connection = Arc::new(Box::pin(address.connect(&cx.secrets)).await?);
+        Ok(DedicatedServer { label: address.label, connection })
     }
 
     pub fn is_open(&self) -> bool {
@@ -29,12 +29,12 @@ impl Private {
 
     pub async fn call(
         &self,
-        scope: &Scope<'_>,
+        cx: &CallCx<'_>,
         tool: &str,
         arguments: Json,
         limit: Duration,
     ) -> Result<McpReply, FlowError> {
-        let session = Session { scope, label: self.label.clone(), connection: self.connection.clone() };
+        let session = Session { cx, label: self.label.clone(), connection: self.connection.clone() };
         session.call(super::request(tool, arguments)?, limit).await
     }
 

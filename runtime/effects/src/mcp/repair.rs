@@ -1,4 +1,4 @@
-//! Mends a server's messages before rmcp reads them. It drops one that it cannot parse, and the call would wait on.
+//! Repairs a server's messages before rmcp reads them. It drops one that it cannot parse, and the call would wait on.
 
 use std::io;
 use std::sync::LazyLock;
@@ -43,7 +43,7 @@ pub(super) fn message(text: String) -> String {
     format!("{}\n", json!({ "jsonrpc": "2.0", "id": id, "error": error }))
 }
 
-/// A process's output, with each line mended. One past the size limit is passed on in pieces, for rmcp to refuse.
+/// A process's output, with each line repaired. One past the size limit is passed on in pieces, for rmcp to refuse.
 pub(super) fn lines(output: ChildStdout) -> impl AsyncRead + Send + Unpin + 'static {
     let lines = futures::stream::try_unfold((BufReader::new(output), true), |(mut output, is_at_start)| async move {
         let mut line = Vec::new();

@@ -10,15 +10,15 @@ use crate::locked;
 
 type ServedModel = (Api, Option<String>, String);
 
-/// A lesson is kept only once the request that follows it has been taken.
+/// A quirk is kept only once the request that follows it has been taken.
 #[derive(Default)]
-pub(super) struct Lessons {
+pub(super) struct Quirks {
     refusals: Mutex<HashMap<(ServedModel, SettingsUsed), Refusals>>,
     batch_sizes: Mutex<HashMap<ServedModel, usize>>,
     ollamas: Mutex<HashMap<ServedModel, bool>>,
 }
 
-impl Lessons {
+impl Quirks {
     pub fn of(&self, model: &Model, call: &ModelCall) -> Refusals {
         locked(&self.refusals).get(&(served(model), SettingsUsed::new(model, call))).copied().unwrap_or_default()
     }
