@@ -1,84 +1,55 @@
-//! `inquire`: a typed question whose type is completed during the run, and the kinds that read a type.
+//! `inquire`: a typed question whose type is completed during the run.
 
-use flow_ir::{Field, Program, Type, Value};
+use flow_ir::{Field, Program, Type};
+use flow_machine::{Cx, Res};
 use flow_protocol::FlowError;
 
-use super::{int, optional, strings};
-use crate::model::Fields;
-use crate::{Cx, Res, agent};
+use crate::{agents, args, models, results};
 
 /// The type that stands for one of the `choices`.
 const CHOICE: &str = "std#Choice";
 
-pub(super) async fn run(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<Value> {
-    let ty = ty.map(|ty| completed(ty, cx.program(), fields));
-    let is_assisted = !fields.list("tools").is_empty() || !fields.list("memory").is_empty();
-    let mut input = fields.0.clone();
-    if let Some(most) = fields.number::<usize>("maxCalls") {
+pub(crate) async fn inquire(cx: &Cx, args: args::Inquire<'_>, ty: Option<&Type>) -> Res<results::Inquire> {
+    let ty = ty.map(|ty| completed(ty, cx.program(), &args));
+    let args::Inquire { ai, prompt, complete, agent_fields: mut fields, .. } = args;
+    let is_assisted = !fields.tools.is_empty() || !fields.memory.is_empty();
+    if let Some(most) = args.max_calls {
         // One call is the answer. An agent needs the others for its rounds more than for repairs.
-        let spare = most.saturating_sub(1);
-        let within = |name, most: usize| most.min(fields.number(name).unwrap_or_default());
-        let repairs = within("repairs", if is_assisted { spare / 3 } else { spare });
-        input.insert("repairs".into(), int(repairs));
-        input.insert("maxIterations".into(), int(within("maxIterations", spare - repairs)));
+        let spare = (most as u64).saturating_sub(1);
+        fields.repairs = fields.repairs.min(if is_assisted { spare / 3 } else { spare });
+        fields.max_iterations = fields.max_iterations.min(spare - fields.repairs);
     }
-    let answer = Box::pin(agent::run_builtin(cx, if is_assisted { "agent" } else { "llm" }, &input, ty.as_ref())).await;
-    answer.map_err(|error| match fields.text("about") {
+    let value = if is_assisted {
+        let agent = args::Agent { ai, prompt, agent_fields: fields };
+        Box::pin(agents::run_agent(cx, agent, ty.as_ref(), complete)).await.map(|result| result.value)
+    } else {
+        let args::AgentFields { system_prompt, history, attachments, sampling, stream, pii, repairs, .. } = fields;
+        let llm =
+            args::Llm { ai, prompt, system_prompt, history, attachments, images: None, sampling, stream, pii, repairs };
+        Box::pin(models::ask(cx, llm, ty.as_ref(), complete)).await.map(|result| result.value)
+    };
+    value.map(|value| results::Inquire { value }).map_err(|error| match args.about {
         Some(about) => FlowError { message: format!("{about}: {error}"), ..error },
         None => error,
     })
 }
 
 /// The standard library's reply types do not hold themselves, so this ends.
-fn completed(ty: &Type, program: &Program, fields: Fields) -> Type {
-    let names = |name| fields.list(name).iter().filter_map(Value::as_str);
-    let complete = |ty| completed(ty, program, fields);
+fn completed(ty: &Type, program: &Program, args: &args::Inquire) -> Type {
+    let complete = |ty| completed(ty, program, args);
     match ty {
         Type::Named(key) if **key == *CHOICE => {
-            let mut cases = Vec::from_iter(names("choices").map(|name| Type::StringLiteral(name.into())));
+            let mut cases = Vec::from_iter(args.choices.iter().map(|name| Type::StringLiteral(name.into())));
             if cases.len() == 1 { cases.remove(0) } else { Type::Union(cases.into()) }
         }
         Type::Named(key) => program.types.get(key).map_or(Type::Never, complete),
         Type::List(item) => Type::list(complete(item)),
         Type::Optional(inner) => complete(inner).optional(),
-        Type::Map(item) => Type::record(names("keys").map(|key| Field::new(key, complete(item)))),
+        Type::Map(item) => Type::record(args.keys.iter().map(|key| Field::new(key, complete(item)))),
         Type::Record(own) => {
-            let asked = own.iter().filter(|field| names("omit").all(|name| *name != *field.name));
+            let asked = own.iter().filter(|field| args.omit.iter().all(|name| *name != *field.name));
             Type::record(asked.map(|field| Field { ty: complete(&field.ty), ..field.clone() }))
         }
         other => other.clone(),
     }
-}
-
-pub(super) fn labels(program: &Program, ty: Option<&Type>) -> Res<Value> {
-    let (mut labels, mut pending) = (Vec::new(), vec![ty.unwrap_or(&Type::Json)]);
-    while let Some(ty) = pending.pop() {
-        match program.resolve(ty) {
-            Type::StringLiteral(label) if labels.contains(label) => {}
-            Type::StringLiteral(label) => labels.push(label.clone()),
-            Type::Union(cases) => pending.extend(cases.iter().rev()),
-            _ => {
-                let example = r#"classifyDocuments<"invoice" | "receipt">"#;
-                return Err(FlowError::configuration(format!("the labels must be string literals, as in `{example}`")));
-            }
-        }
-    }
-    Ok(Value::record([("labels", strings(labels))]))
-}
-
-pub(super) fn fields(program: &Program, ty: Option<&Type>) -> Res<Value> {
-    let Some(Type::Record(fields)) = ty.map(|ty| program.resolve(ty)) else {
-        let example = "mapColumns<{ id: string, amount: float }>";
-        return Err(FlowError::configuration(format!("the target must be a record, as in `{example}`")));
-    };
-    let describe = |field: &Field| {
-        let ty = program.resolve(&field.ty);
-        Value::record([
-            ("name", Value::String(field.name.clone())),
-            ("type", Value::string(program.resolve(ty.required()).to_string())),
-            ("required", Value::Bool(!matches!(ty, Type::Optional(_)))),
-            ("description", optional(field.doc.clone())),
-        ])
-    };
-    Ok(Value::record([("fields", Value::list(fields.iter().map(describe)))]))
 }

@@ -1,24 +1,20 @@
-//! Where a text holds a value, and the merging of what its parts gave.
+//! Where a text holds a value.
 
-use std::cmp::Reverse;
+use flow_machine::{Cx, Res};
+use indexmap::IndexSet;
 
-use flow_ir::Value;
-use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::{int, strings};
-use crate::model::Fields;
+use crate::{args, results};
 
 /// A text in lower case, with plain quotes and dashes, and one space for each run of white space.
 #[derive(Default)]
-struct Folded {
-    text: String,
+pub(crate) struct Folded {
+    pub text: String,
     /// For each byte, the position of the character that it came from.
     origins: Vec<usize>,
 }
 
 impl Folded {
-    fn of(text: &str) -> Folded {
+    pub fn of(text: &str) -> Folded {
         let mut folded = Folded::default();
         for (position, character) in text.chars().enumerate() {
             match character {
@@ -35,12 +31,10 @@ impl Folded {
     }
 }
 
-pub(super) fn find(fields: Fields) -> Value {
-    let text = fields.text("text").unwrap_or_default();
-    let (characters, folded) = (Vec::from_iter(text.chars()), Folded::of(text));
-    let offset: usize = fields.number("start").unwrap_or_default();
+pub(crate) async fn find_mentions(_: &Cx, args: args::FindMentions<'_>) -> Res<results::FindMentions> {
+    let (characters, folded) = (Vec::from_iter(args.text.chars()), Folded::of(args.text));
     let (mut mentions, mut missing) = (Vec::new(), Vec::new());
-    for value in fields.list("values").iter().filter_map(Value::as_str).collect::<IndexSet<_>>() {
+    for value in args.values.iter().collect::<IndexSet<_>>() {
         let wanted = Folded::of(value.trim()).text;
         let places = folded.text.match_indices(&wanted).filter(|_| !wanted.is_empty());
         let places = places.map(|(at, found)| (folded.origins[at], folded.origins[at + found.len() - 1] + 1));
@@ -52,17 +46,15 @@ pub(super) fn find(fields: Fields) -> Value {
         if places.iter().any(|(written, ..)| has_its_case(written)) {
             places.retain(|(written, ..)| has_its_case(written));
         }
-        missing.extend(places.is_empty().then_some(value));
-        let mention = |(written, start, end): (String, usize, usize)| {
-            Value::record([
-                ("value", Value::string(written)),
-                ("start", int(offset + start)),
-                ("end", int(offset + end)),
-            ])
+        missing.extend(places.is_empty().then(|| value.into()));
+        let mention = |(written, start, end): (String, usize, usize)| results::TextMention {
+            value: written.into(),
+            start: args.start + start as i64,
+            end: args.start + end as i64,
         };
-        mentions.push((value, Value::list(places.into_iter().map(mention))));
+        mentions.push((value.into(), places.into_iter().map(mention).collect()));
     }
-    Value::record([("mentions", Value::record(mentions)), ("missing", strings(missing))])
+    Ok(results::FindMentions { mentions, missing })
 }
 
 /// Whether a position is outside any word and any number: `Ann` is not in `Anna`, nor `100` in `1,100.50`.
@@ -73,33 +65,4 @@ fn is_edge(text: &[char], at: usize) -> bool {
     let around = |before: usize, length: usize| text.get(at.checked_sub(before)?..at + length - before);
     let pair = around(1, 2).is_some_and(|pair| pair.iter().all(is_letter) || pair.iter().all(char::is_ascii_digit));
     !pair && !around(1, 3).is_some_and(is_inside_number) && !around(2, 3).is_some_and(is_inside_number)
-}
-
-/// Of one document. A mention inside another of its type is a repeat from an overlap, or a piece that a cut left.
-pub(super) fn merge(fields: Fields) -> Value {
-    let place = |entity: &Fields| entity.number::<i64>("start").zip(entity.number::<i64>("end"));
-    let confidence = |entity: &Fields| entity.float("confidence").unwrap_or_default();
-    let mut entities = Vec::from_iter(fields.records("entities"));
-    entities.sort_by(|a, b| {
-        let order = |entity| place(entity).map_or((i64::MAX, Reverse(0)), |(start, end)| (start, Reverse(end)));
-        order(a).cmp(&order(b)).then(confidence(b).total_cmp(&confidence(a)))
-    });
-    let (mut reached, mut listed) = (FxHashMap::default(), FxHashSet::default());
-    entities.retain(|entity| match place(entity) {
-        Some((_, end)) => {
-            listed.insert((entity.text("type"), entity.text("value")));
-            let reached = reached.entry(entity.text("type")).or_insert(0);
-            end > std::mem::replace(reached, end.max(*reached))
-        }
-        None => listed.insert((entity.text("type"), entity.text("value"))),
-    });
-    let mut distinct = IndexMap::new();
-    for entity in &entities {
-        distinct.entry((entity.text("type"), Folded::of(&entity.string("value")).text)).or_insert(*entity);
-    }
-    let value = |entity: Fields| Value::Record(entity.0.clone().into());
-    Value::record([
-        ("list", Value::list(entities.into_iter().map(value))),
-        ("distinct", Value::list(distinct.into_values().map(value))),
-    ])
 }

@@ -1,26 +1,25 @@
 //! Cuts a text into parts that overlap, and that each know where they begin.
 
-use flow_ir::Value;
+use flow_machine::{Cx, Res};
 
-use super::int;
-use crate::model::Fields;
+use crate::{args, results};
 
 /// The most characters that a part repeats. Whatever is no longer than its overlap is whole in at least one part.
 const OVERLAP: usize = 400;
 /// From the best place for a cut to the worst.
 const BREAKS: [&str; 5] = ["\n\n", "\n", ". ", "。", " "];
 
-pub(super) fn split(fields: Fields) -> Value {
-    let (text, size) = (fields.text("text").unwrap_or_default(), fields.number("size").unwrap_or(usize::MAX));
+pub(crate) async fn split_in_parts(_: &Cx, args: args::SplitInParts<'_>) -> Res<results::SplitInParts> {
+    let size = args.size as usize;
     let overlap = OVERLAP.min(size / 4);
-    let (mut parts, mut rest, mut start) = (Vec::new(), text, 0);
+    let (mut parts, mut rest, mut start) = (Vec::new(), args.text, 0);
     loop {
         let part = first_part(rest, size);
         if !part.trim().is_empty() {
-            parts.push(Value::record([("text", Value::string(part)), ("start", int(start))]));
+            parts.push(results::DocumentPart { text: part.into(), start: start as i64 });
         }
         if part.len() == rest.len() {
-            return Value::record([("parts", Value::list(parts))]);
+            return Ok(results::SplitInParts { parts });
         }
         let passed = before_overlap(part, overlap);
         (rest, start) = (&rest[passed.len()..], start + passed.chars().count());

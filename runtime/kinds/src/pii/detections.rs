@@ -1,12 +1,10 @@
 //! Detections as a flow has them, in characters, and as the detector has them, in bytes.
 
-use flow_ir::Value;
+use flow_machine::Res;
 use flow_pii::Finding;
 use flow_protocol::FlowError;
 
-use super::int;
-use crate::Res;
-use crate::model::Fields;
+use crate::{List, args, results};
 
 const STRIDE: usize = 64;
 
@@ -44,34 +42,32 @@ impl<'a> Positions<'a> {
     }
 }
 
-pub(super) fn write(text: &str, findings: &[Finding]) -> Value {
+pub(super) fn to_results(text: &str, findings: &[Finding]) -> Vec<results::PiiDetection> {
     let positions = Positions::new(text);
-    Value::list(findings.iter().map(|Finding { name, span, confidence }| {
-        Value::record([
-            ("type", Value::string(*name)),
-            ("value", Value::string(&text[span.clone()])),
-            ("start", int(positions.in_characters(span.start))),
-            ("end", int(positions.in_characters(span.end))),
-            ("confidence", Value::Float(*confidence)),
-        ])
-    }))
+    let detection = |Finding { name, span, confidence }: &Finding| results::PiiDetection {
+        r#type: (*name).into(),
+        value: text[span.clone()].into(),
+        start: positions.in_characters(span.start) as i64,
+        end: positions.in_characters(span.end) as i64,
+        confidence: Some(*confidence),
+    };
+    findings.iter().map(detection).collect()
 }
 
-/// Reads `detections`. Those of another text would hide the wrong characters, so they are refused.
-pub(super) fn read<'a>(text: &str, fields: Fields<'a>) -> Res<Vec<Finding<'a>>> {
+/// Detections of another text would hide the wrong characters, so they are refused.
+pub(crate) fn read_detections<'a>(text: &str, detections: List<'a, args::PiiDetection<'a>>) -> Res<Vec<Finding<'a>>> {
     let positions = Positions::new(text);
-    let read = |(index, detection): (usize, Fields<'a>)| {
-        let place = |name| positions.in_bytes(detection.number(name)?);
-        let span = place("start").zip(place("end")).map(|(start, end)| start..end);
-        let span = span.filter(|span| !span.is_empty() && text.get(span.clone()) == detection.text("value"));
+    let read = |(index, detection): (usize, args::PiiDetection<'a>)| {
+        let byte = |character| positions.in_bytes(character as usize);
+        let span = byte(detection.start).zip(byte(detection.end)).map(|(start, end)| start..end);
+        let span = span.filter(|span| !span.is_empty() && text.get(span.clone()) == Some(detection.value));
         let span = span.ok_or_else(|| {
             FlowError::validation(format!(
                 "`detections[{index}]` is not of this text: its `value` is not what stands from its `start` to its \
                  `end`, which count characters"
             ))
         })?;
-        let name = detection.text("type").unwrap_or_default();
-        Ok(Finding { name, span, confidence: detection.float("confidence").unwrap_or(1.0) })
+        Ok(Finding { name: detection.r#type, span, confidence: detection.confidence.unwrap_or(1.0) })
     };
-    fields.records("detections").enumerate().map(read).collect()
+    detections.iter().enumerate().map(read).collect()
 }

@@ -1,18 +1,18 @@
-//! The exact parts of `detectPii`: cutting the text, reading a reply in tags, and finding the positions.
+//! The exact parts of `detectPii`: cutting the text, and finding the positions.
 
-use flow_ir::Value;
+use flow_machine::{Cx, Res};
 use flow_pii::{Claim, Finder, Kind, Options};
 use flow_protocol::FlowError;
 use indexmap::IndexSet;
 
-use super::{coverage, detections, folding, leeway, read_or_problems, warnings};
-use crate::model::Fields;
-use crate::{Cx, Res};
+use super::{detections, folding, warnings};
+use crate::args::PiiCriteriaMode as Mode;
+use crate::models::coverage;
+use crate::{args, results};
 
-pub(super) fn chunks(cx: &Cx, fields: Fields) -> Res<Value> {
-    let (text, size) = (fields.text("text").unwrap_or_default(), fields.number("chunkSize").unwrap_or(usize::MAX));
-    let chunks: Vec<_> = flow_pii::chunks(text, size).collect();
-    let most = fields.number("maxChunks").unwrap_or(usize::MAX);
+pub(crate) async fn pii_chunks(cx: &Cx, args: args::PiiChunks<'_>) -> Res<results::PiiChunks> {
+    let chunks: Vec<_> = flow_pii::chunks(args.text, args.chunk_size as usize).collect();
+    let most = args.max_chunks as usize;
     if chunks.len() > most {
         return Err(FlowError::validation(format!(
             "the document has {} chunks, and `maxChunks` is {most}; raise that or `chunkSize`",
@@ -20,45 +20,32 @@ pub(super) fn chunks(cx: &Cx, fields: Fields) -> Res<Value> {
         )));
     }
     // Where a pattern is broken, no model is paid first.
-    finder(cx, fields)?;
-    Ok(Value::record([("chunks", Value::list(chunks.into_iter().map(Value::string)))]))
+    finder(cx, args.pii_criteria)?;
+    Ok(results::PiiChunks { chunks: chunks.into_iter().map(Into::into).collect() })
 }
 
-pub(super) fn read_claims(fields: Fields) -> Value {
-    let claim = |claim: Claim| {
-        Value::record([
-            ("type", Value::string(claim.label)),
-            ("value", Value::string(claim.value)),
-            ("confidence", claim.confidence.map_or(Value::Null, Value::Float)),
-        ])
-    };
-    let reply = fields.string("reply");
-    let read = flow_pii::read_claims(flow_reply::without_reasoning(&reply), fields.text("untagged"));
-    read_or_problems("claims", read.map(|claims| claims.into_iter().map(claim).collect()))
-}
-
-fn finder(cx: &Cx, fields: Fields) -> Res<Finder> {
-    let mapping = fields.record("labelMapping").into_iter().flat_map(|mapping| mapping.0.iter());
-    let taught = fields.records("examples").flat_map(|example| example.records("entities"));
-    let types = fields.records("types").map(|wanted| wanted.string("name"));
+fn finder(cx: &Cx, criteria: args::PiiCriteria) -> Res<Finder> {
+    let taught = criteria.examples.iter().flat_map(|example| example.entities);
+    let types = criteria.types.iter().map(|wanted| wanted.name.to_owned());
     let options = Options {
-        uses_patterns: fields.text("mode") != Some("model"),
-        patterns: fields.records("patterns").map(|pattern| (pattern.string("type"), pattern.string("regex"))).collect(),
-        types: Some(types.collect::<Vec<_>>()).filter(|types| !types.is_empty()),
-        label_mapping: mapping.filter_map(|(label, name)| Some((label.to_string(), name.as_str()?.into()))).collect(),
-        taught_labels: taught.map(|entity| entity.string("type")).collect(),
-        regions: fields.strings("regions").unwrap_or_default(),
-        threshold: fields.float("threshold").unwrap_or_default(),
-        folding: folding(fields),
-        leeway: leeway(fields),
+        uses_patterns: criteria.mode != Some(Mode::Model),
+        patterns: criteria.patterns.iter().map(|pattern| (pattern.r#type.into(), pattern.regex.into())).collect(),
+        types: (!criteria.types.is_empty()).then(|| types.collect()),
+        label_mapping: criteria.label_mapping.iter().map(|(label, name)| (label.to_string(), name.into())).collect(),
+        taught_labels: taught.map(|entity| entity.r#type.to_owned()).collect(),
+        regions: criteria.regions.to_strings(),
+        threshold: criteria.threshold,
+        folding: folding(criteria.pii_spelling, false),
+        leeway: folding(criteria.pii_spelling, true),
         coverage: coverage(cx),
     };
     Finder::new(options).map_err(FlowError::validation)
 }
 
-pub(super) fn locate(cx: &Cx, fields: Fields) -> Res<Value> {
-    let (text, finder) = (fields.text("text").unwrap_or_default(), finder(cx, fields)?);
-    if fields.text("mode") == Some("regex")
+pub(crate) async fn locate_pii(cx: &Cx, args: args::LocatePii<'_>) -> Res<results::LocatePii> {
+    let args::LocatePii { text, claims, pii_criteria: criteria } = args;
+    let finder = finder(cx, criteria)?;
+    if criteria.mode == Some(Mode::Regex)
         && let Some(name) = finder.types_without_pattern().first()
     {
         let built_in = Kind::ALL.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(", ");
@@ -67,15 +54,15 @@ pub(super) fn locate(cx: &Cx, fields: Fields) -> Res<Value> {
              The built-in patterns are {built_in}"
         )));
     }
-    let claim = |claim: Fields| Claim {
-        label: claim.string("type"),
-        value: claim.string("value"),
-        confidence: claim.float("confidence"),
+    let claim = |claim: args::PiiEntity| Claim {
+        label: claim.r#type.into(),
+        value: claim.value.into(),
+        confidence: claim.confidence,
     };
-    let found =
-        finder.find(text, &Vec::from_iter(fields.records("claims").map(claim))).map_err(FlowError::validation)?;
+    let found = finder.find(text, &Vec::from_iter(claims.iter().map(claim))).map_err(FlowError::validation)?;
     let values: IndexSet<_> = found.findings.iter().map(|finding| &text[finding.span.clone()]).collect();
-    let advice = match leeway(fields).case && leeway(fields).whitespace {
+    let allowed = folding(criteria.pii_spelling, true);
+    let advice = match allowed.case && allowed.whitespace {
         true => "",
         false => " `ignoreCase` and `normalizeWhitespace` find those that it only spelled otherwise.",
     };
@@ -86,9 +73,9 @@ pub(super) fn locate(cx: &Cx, fields: Fields) -> Res<Value> {
     let dropped = dropped.into_iter().filter(|(count, ..)| *count > 0).map(|(count, reason, advice)| {
         format!("Values that the model named {reason}, and were dropped ({count}).{advice}")
     });
-    Ok(Value::record([
-        ("detections", detections::write(text, &found.findings)),
-        ("values", Value::list(values.into_iter().map(Value::string))),
-        warnings(cx, dropped),
-    ]))
+    Ok(results::LocatePii {
+        detections: detections::to_results(text, &found.findings),
+        values: values.into_iter().map(Into::into).collect(),
+        warnings: warnings(cx, dropped),
+    })
 }

@@ -1,80 +1,82 @@
 //! The exact part of `redactPii`: the new text, its file's name, the audit and the summary.
 
-use flow_ir::Value;
+use std::sync::Arc;
+
+use flow_machine::{Cx, Res};
 use flow_pii::{Action, Folding, position_of};
 use indexmap::IndexMap;
 
-use super::{detections, folding, int, leeway};
-use crate::model::Fields;
-use crate::{Cx, Res};
+use super::{folding, read_detections};
+use crate::args::PiiAction;
+use crate::{args, results};
 
 /// Files that are read as their text alone.
 const CONVERTED: [&str; 6] = ["html", "htm", "xhtml", "pdf", "xlsx", "xlsm"];
 
-pub(super) fn rewrite(cx: &Cx, fields: Fields) -> Res<Value> {
-    let text = fields.text("text").unwrap_or_default();
-    let types: Vec<_> = fields.records("types").collect();
-    let names: Vec<_> = types.iter().map(|wanted| wanted.string("name")).collect();
+pub(crate) async fn rewrite_pii(cx: &Cx, args: args::RewritePii<'_>) -> Res<results::RewritePii> {
+    let (text, types) = (args.text, Vec::from_iter(args.types));
+    let names: Vec<_> = types.iter().map(|wanted| wanted.name.to_owned()).collect();
     let mut actions = IndexMap::new();
     let mut findings = Vec::new();
-    for finding in detections::read(text, fields)? {
+    for finding in read_detections(text, args.detections)? {
         let (_, action) = *actions
             .entry(finding.name)
-            .or_insert_with(|| action(position_of(&names, finding.name).map(|position| types[position]), fields));
+            .or_insert_with(|| action(position_of(&names, finding.name).map(|position| types[position]), args.action));
         findings.push((finding, action));
     }
-    let rewritten = flow_pii::rewrite(text, &findings, Folding { case: folding(fields).case, ..leeway(fields) });
+    let folding = Folding { case: folding(args.pii_spelling, false).case, ..folding(args.pii_spelling, true) };
+    let rewritten = flow_pii::rewrite(text, &findings, folding);
 
     let hidden = findings.iter().filter(|(_, action)| *action != Action::Keep);
     let hidden = hidden.map(|(finding, _)| &text[finding.span.clone()]);
-    let filename =
-        filename(&fields.string("name"), |stem| !cx.program().edition.is_first() && gives_away(stem, hidden));
+    let filename = filename(args.name, |stem| !cx.program().edition.is_first() && gives_away(stem, hidden));
 
     let (mut entries, mut values) = (Vec::new(), IndexMap::new());
     let (mut by_type, mut by_action) = (IndexMap::new(), IndexMap::new());
-    let each = findings.iter().zip(fields.records("detections")).zip(rewritten.replacements);
-    for (((finding, _), given), replacement) in each {
-        let (name, action, value) = (finding.name, actions[finding.name].0, given.get("value"));
-        let replacement = replacement.map_or(Value::Null, Value::string);
-        *by_type.entry(name).or_default() += 1;
+    for (given, replacement) in args.detections.iter().zip(rewritten.replacements) {
+        let (action, replacement) = (actions[given.r#type].0, replacement.map(Arc::<str>::from));
+        *by_type.entry(given.r#type).or_default() += 1;
         *by_action.entry(action).or_default() += 1;
-        let first: &mut Value = values.entry((name, &text[finding.span.clone()])).or_default();
-        if first.is_null() {
+        let first: &mut Option<Arc<str>> = values.entry((given.r#type, given.value)).or_default();
+        if first.is_none() {
             first.clone_from(&replacement);
         }
-        entries.push(Value::record([
-            ("type", given.get("type").clone()),
-            ("action", Value::string(action)),
-            ("start", given.get("start").clone()),
-            ("end", given.get("end").clone()),
-            ("replacement", replacement),
-            ("value", if fields.flag("emitDetectionValues") { value.clone() } else { Value::Null }),
-        ]));
+        entries.push(results::PiiAuditDetections {
+            r#type: given.r#type.into(),
+            action: action.into(),
+            start: given.start as i64,
+            end: given.end as i64,
+            replacement,
+            value: args.emit_detection_values.then(|| given.value.into()),
+        });
     }
-    let values = values.into_iter().filter(|_| fields.flag("emitValues")).map(|((name, value), replacement)| {
-        Value::record([("type", Value::string(name)), ("value", Value::string(value)), ("replacement", replacement)])
+    let values = values.into_iter().filter(|_| args.emit_values).map(|((name, value), replacement)| {
+        results::PiiAuditValues { r#type: name.into(), value: value.into(), replacement }
     });
-    let counts = |counts: IndexMap<&str, usize>| Value::record(counts.into_iter().map(|(key, n)| (key, int(n))));
-    let summary = [("total", int(entries.len())), ("byType", counts(by_type)), ("byAction", counts(by_action))];
-    Ok(Value::record([
-        ("text", Value::string(rewritten.text)),
-        ("filename", Value::string(filename)),
-        ("audit", Value::record([("detections", Value::list(entries)), ("values", Value::list(values))])),
-        ("summary", Value::record(summary)),
-    ]))
+    let counts = |counts: IndexMap<&str, i64>| counts.into_iter().map(|(key, count)| (key.into(), count)).collect();
+    Ok(results::RewritePii {
+        text: rewritten.text.into(),
+        filename: filename.into(),
+        summary: results::PiiSummary {
+            total: entries.len() as i64,
+            by_type: counts(by_type),
+            by_action: counts(by_action),
+        },
+        audit: results::PiiAudit { detections: entries, values: values.collect() },
+    })
 }
 
-/// That of a type's entry, or else that of the node.
-fn action<'a>(entry: Option<Fields<'a>>, node: Fields<'a>) -> (&'a str, Action) {
-    let name = entry.and_then(|entry| entry.text("action")).or(node.text("action")).unwrap_or_default();
-    let action = match name {
-        "mask" => Action::Mask { visible: entry.and_then(|entry| entry.number("visible")).unwrap_or(0) },
-        "label" => Action::Label,
-        "pseudonymize" => Action::Pseudonymize,
-        "keep" => Action::Keep,
-        _ => Action::Redact,
+/// That of a type's entry, or else that of the node, with its name.
+fn action(entry: Option<args::PiiType>, of_node: PiiAction) -> (&'static str, Action) {
+    let chosen = entry.and_then(|entry| entry.action).unwrap_or(of_node);
+    let action = match chosen {
+        PiiAction::Redact => Action::Redact,
+        PiiAction::Mask => Action::Mask { visible: entry.and_then(|entry| entry.visible).unwrap_or(0) as usize },
+        PiiAction::Label => Action::Label,
+        PiiAction::Pseudonymize => Action::Pseudonymize,
+        PiiAction::Keep => Action::Keep,
     };
-    (name, action)
+    (chosen.as_str(), action)
 }
 
 /// Whether a file's name holds personal data, or one of the `hidden` values as `Ada_King_CV` does.

@@ -1,13 +1,13 @@
 //! `checkRow`: what is wrong with a row, what of that can be put right by computing, and whether a model's changes hold.
 
-use flow_ir::Value;
+mod cells;
+
+use flow_machine::{Cx, Res};
 use flow_protocol::FlowError;
 use indexmap::IndexMap;
 
-use super::cells::{self, Reading};
-use super::strings;
-use crate::Res;
-use crate::model::Fields;
+use self::cells::Reading;
+use crate::{args, results};
 
 /// The last words of the names that are taken for numeric columns.
 const NUMERIC_NAMES: &str = "amount balance cost price qty quantity subtotal total";
@@ -19,13 +19,13 @@ const SEPARATORS: [char; 3] = [';', '|', '\t'];
 type Row<'a> = IndexMap<&'a str, String>;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Sort {
+enum CellType {
     Date,
     Number,
 }
 
 struct Rules<'a> {
-    sorts: IndexMap<&'a str, Sort>,
+    types: IndexMap<&'a str, CellType>,
     day_first: Option<bool>,
     decimal_mark: Option<char>,
     /// What may name the amounts' currency: the field for that, and the cells of other columns.
@@ -41,14 +41,13 @@ struct Issue<'a> {
     fixed: Option<String>,
 }
 
-pub(super) fn check(fields: Fields) -> Res<Value> {
-    let cells = fields.record("row").into_iter().flat_map(|row| row.0);
-    let given: Row = cells.map(|(column, cell)| (&**column, cell.as_str().unwrap_or_default().to_owned())).collect();
-    let rules = Rules::of(fields, &given)?;
+pub(crate) async fn check_row(_: &Cx, args: args::CheckRow<'_>) -> Res<results::CheckRow> {
+    let given: Row = args.row.iter().map(|(column, cell)| (&**column, cell.to_owned())).collect();
+    let rules = Rules::of(args.row_rules, args.strict, &given)?;
     let mut row = given.clone();
-    for change in fields.records("changes") {
-        if let Some(cell) = change.text("column").and_then(|column| row.get_mut(column)) {
-            *cell = change.string("value");
+    for change in args.changes {
+        if let Some(cell) = row.get_mut(change.column) {
+            change.value.clone_into(cell);
         }
     }
     let objections = rules.objections(&given, &row);
@@ -56,27 +55,30 @@ pub(super) fn check(fields: Fields) -> Res<Value> {
     for Issue { column, fixed, .. } in &issues {
         row.extend(fixed.clone().map(|fixed| (*column, fixed)));
     }
-    let columns = |sort| strings(rules.sorts.iter().filter(|(_, own)| **own == sort).map(|(column, _)| *column));
-    Ok(Value::record([
-        ("row", Value::record(row.iter().map(|(column, cell)| (*column, Value::string(cell.as_str()))))),
-        ("found", Value::list(issues.iter().map(Issue::to_value))),
-        ("left", Value::list(issues.iter().filter(|issue| issue.fixed.is_none()).map(Issue::to_value))),
-        ("objections", strings(objections)),
-        ("dateColumns", columns(Sort::Date)),
-        ("numericColumns", columns(Sort::Number)),
-    ]))
+    let columns = |ty| rules.types.iter().filter(|(_, own)| **own == ty).map(|(column, _)| (*column).into()).collect();
+    Ok(results::CheckRow {
+        row: row.into_iter().map(|(column, cell)| (column.into(), cell.into())).collect(),
+        found: issues.iter().map(Issue::to_result).collect(),
+        left: issues.iter().filter(|issue| issue.fixed.is_none()).map(Issue::to_result).collect(),
+        objections: objections.into_iter().map(Into::into).collect(),
+        date_columns: columns(CellType::Date),
+        numeric_columns: columns(CellType::Number),
+    })
 }
 
 impl Issue<'_> {
-    fn to_value(&self) -> Value {
-        let fields = [("column", self.column), ("type", self.kind), ("message", &self.message)];
-        Value::record(fields.map(|(name, text)| (name, Value::string(text))))
+    fn to_result(&self) -> results::RowIssue {
+        results::RowIssue {
+            column: self.column.into(),
+            r#type: self.kind.into(),
+            message: self.message.as_str().into(),
+        }
     }
 }
 
-impl Sort {
+impl CellType {
     fn noun(self) -> &'static str {
-        if self == Sort::Date { "a date" } else { "a number" }
+        if self == CellType::Date { "a date" } else { "a number" }
     }
 
     fn is_named_by(self, name: &str) -> bool {
@@ -88,51 +90,53 @@ impl Sort {
         let spaced = spaced.to_lowercase();
         let words = Vec::from_iter(words(&spaced));
         match self {
-            Sort::Date => words.first() == Some(&"date") || words.last() == Some(&"date"),
-            Sort::Number => NUMERIC_NAMES.split(' ').any(|name| words.last() == Some(&name)),
+            CellType::Date => words.first() == Some(&"date") || words.last() == Some(&"date"),
+            CellType::Number => NUMERIC_NAMES.split(' ').any(|name| words.last() == Some(&name)),
         }
     }
 }
 
 impl<'a> Rules<'a> {
-    fn of(fields: Fields<'a>, row: &Row<'a>) -> Res<Rules<'a>> {
-        let mappings = fields.record("mappings");
+    fn of(given: args::RowRules<'a>, strict: bool, row: &Row<'a>) -> Res<Rules<'a>> {
+        let mappings = given.mappings;
         let column_of = |name: &str| {
-            let found = row.get_key_value(name).or_else(|| row.get_key_value(mappings?.text(name)?));
+            let found = row.get_key_value(name).or_else(|| row.get_key_value(mappings?.get(name)?));
             found.map(|(column, _)| *column)
         };
-        let mut sorts = IndexMap::new();
-        let lists = [("dateColumns", Sort::Date), ("numericColumns", Sort::Number)];
-        for (list, sort) in lists {
-            for name in fields.list(list).iter().filter_map(Value::as_str) {
+        let mut types = IndexMap::new();
+        let lists = [
+            ("dateColumns", given.date_columns, CellType::Date),
+            ("numericColumns", given.numeric_columns, CellType::Number),
+        ];
+        for (list, names, ty) in lists {
+            for name in names.unwrap_or_default() {
                 let refuse = |why: String| FlowError::validation(format!("`{list}` names {name:?}, {why}"));
                 let columns = || refuse(format!("and the row has only {:?}", Vec::from_iter(row.keys())));
-                if sorts.insert(column_of(name).ok_or_else(columns)?, sort).is_some_and(|other| other != sort) {
+                if types.insert(column_of(name).ok_or_else(columns)?, ty).is_some_and(|other| other != ty) {
                     return Err(refuse("and so does `dateColumns`".to_owned()));
                 }
             }
         }
-        for (_, sort) in lists.into_iter().filter(|(list, _)| fields.get(list).is_null()) {
-            let targets = mappings.into_iter().flat_map(|mappings| mappings.0.keys().map(|target| &**target));
-            for column in row.keys().copied().chain(targets).filter(|name| sort.is_named_by(name)).filter_map(column_of)
-            {
-                sorts.entry(column).or_insert(sort);
+        for (.., ty) in lists.into_iter().filter(|(_, names, _)| names.is_none()) {
+            let targets = mappings.unwrap_or_default().record().keys().map(|target| &**target);
+            for column in row.keys().copied().chain(targets).filter(|name| ty.is_named_by(name)).filter_map(column_of) {
+                types.entry(column).or_insert(ty);
             }
         }
-        let others = row.iter().filter(|(column, _)| !sorts.contains_key(**column)).map(|(_, cell)| cell.clone());
+        let others = row.iter().filter(|(column, _)| !types.contains_key(**column)).map(|(_, cell)| cell.clone());
         Ok(Rules {
-            currencies: others.chain(fields.text("currency").map(str::to_owned)).collect(),
-            strict: fields.flag("strict"),
-            sorts,
-            day_first: fields.text("dateOrder").map(|order| order == "dayFirst"),
-            decimal_mark: fields.text("decimalMark").and_then(|mark| mark.chars().next()),
+            currencies: others.chain(given.currency.map(str::to_owned)).collect(),
+            strict,
+            types,
+            day_first: given.date_order.map(|order| order == args::RowRulesDateOrder::DayFirst),
+            decimal_mark: given.decimal_mark.and_then(|mark| mark.chars().next()),
         })
     }
 
-    fn read(&self, sort: Sort, text: &str) -> Reading {
-        match sort {
-            Sort::Date => cells::date(text, self.day_first),
-            Sort::Number => match cells::number(text, self.decimal_mark, self.strict) {
+    fn read(&self, ty: CellType, text: &str) -> Reading {
+        match ty {
+            CellType::Date => cells::date(text, self.day_first),
+            CellType::Number => match cells::number(text, self.decimal_mark, self.strict) {
                 Reading::None => Reading::None,
                 reading => self.unnamed_currency(text).map_or(reading, Reading::Money),
             },
@@ -145,8 +149,8 @@ impl<'a> Rules<'a> {
         cells::currency(text).filter(|sign| self.strict && !is_named(*sign))
     }
 
-    fn is(&self, sort: Sort, text: &str) -> bool {
-        self.read(sort, text) != Reading::None
+    fn is(&self, ty: CellType, text: &str) -> bool {
+        self.read(ty, text) != Reading::None
     }
 
     fn issues(&self, row: &Row<'a>) -> Vec<Issue<'a>> {
@@ -156,17 +160,17 @@ impl<'a> Rules<'a> {
     fn issue(&self, row: &Row, index: usize, column: &'a str, cell: &str) -> Option<Issue<'a>> {
         let issue = |kind, what: String| Some(Issue { column, kind, message: format!("{cell:?} {what}"), fixed: None });
         let fix = |what, fixed| Some(Issue { fixed: Some(fixed), ..issue("format", what)? });
-        let Some(&sort) = self.sorts.get(column) else {
+        let Some(&ty) = self.types.get(column) else {
             let is_stray = is_extra(column) && !cell.trim().is_empty();
             return issue("shifted", "is past the last column.".to_owned()).filter(|_| is_stray);
         };
-        let (noun, text) = (sort.noun(), cell.trim());
+        let (noun, text) = (ty.noun(), cell.trim());
         let mut beside = [index.wrapping_sub(1), index + 1].into_iter().filter_map(|index| row.get_index(index));
-        match self.read(sort, text) {
+        match self.read(ty, text) {
             Reading::One(standard) if standard == cell => None,
             Reading::One(standard) => fix(format!("is {standard} in its standard form."), standard),
             Reading::Two(first, second) => {
-                let option = if sort == Sort::Date { "dateOrder" } else { "decimalMark" };
+                let option = if ty == CellType::Date { "dateOrder" } else { "decimalMark" };
                 issue("ambiguous", format!("may be {first} or {second}. Give `{option}`."))
             }
             Reading::Money(sign) => issue(
@@ -175,7 +179,7 @@ impl<'a> Rules<'a> {
             ),
             Reading::None if cell.is_empty() => {
                 let holds_it =
-                    |cell: &str| cell.contains(SEPARATORS) && cell.split(SEPARATORS).any(|it| self.is(sort, it));
+                    |cell: &str| cell.contains(SEPARATORS) && cell.split(SEPARATORS).any(|it| self.is(ty, it));
                 let (other, _) = beside.find(|(_, cell)| holds_it(cell))?;
                 issue("merged", format!("is empty, and {other} holds {noun} beside its own value."))
             }
@@ -185,10 +189,10 @@ impl<'a> Rules<'a> {
             _ if is_spreadsheet_error(text) => {
                 issue("missing", "is a spreadsheet's error, so the value is lost.".to_owned())
             }
-            _ if self.is_merged(sort, text) => issue("merged", format!("holds {noun} and something else.")),
-            _ => match beside.find(|(other, cell)| self.sorts.get(**other) != Some(&sort) && self.is(sort, cell)) {
+            _ if self.is_merged(ty, text) => issue("merged", format!("holds {noun} and something else.")),
+            _ => match beside.find(|(other, cell)| self.types.get(**other) != Some(&ty) && self.is(ty, cell)) {
                 Some((other, _)) => issue("shifted", format!("is not {noun}, and {other} holds one.")),
-                None if [Sort::Date, Sort::Number].into_iter().any(|other| self.is(other, text)) => {
+                None if [CellType::Date, CellType::Number].into_iter().any(|other| self.is(other, text)) => {
                     issue("shifted", format!("is not {noun}, and may belong in another column."))
                 }
                 None => issue("mistyped", format!("is not {noun}.")),
@@ -196,18 +200,18 @@ impl<'a> Rules<'a> {
         }
     }
 
-    fn is_merged(&self, sort: Sort, text: &str) -> bool {
-        let has_it = |marks: &[char]| text.contains(marks) && text.split(marks).any(|piece| self.is(sort, piece));
-        has_it(&SEPARATORS) || has_it(&[' ']) || sort == Sort::Date && has_it(&[','])
+    fn is_merged(&self, ty: CellType, text: &str) -> bool {
+        let has_it = |marks: &[char]| text.contains(marks) && text.split(marks).any(|piece| self.is(ty, piece));
+        has_it(&SEPARATORS) || has_it(&[' ']) || ty == CellType::Date && has_it(&[','])
     }
 
     /// A model may move, split, join and respell what the row holds. It may not add to that, or drop from it.
     fn objections(&self, old: &Row, new: &Row) -> Vec<String> {
         let (old_text, new_text) = (squashed(old.values()), squashed(new.values()));
         let means = |cell: &str, standard: &str| {
-            [Sort::Date, Sort::Number]
+            [CellType::Date, CellType::Number]
                 .into_iter()
-                .any(|sort| self.read(sort, cell) == Reading::One(standard.to_owned()))
+                .any(|ty| self.read(ty, cell) == Reading::One(standard.to_owned()))
         };
         let mut objections = Vec::new();
         for ((column, before), after) in old.iter().zip(new.values()).filter(|((_, before), after)| before != after) {
@@ -215,9 +219,9 @@ impl<'a> Rules<'a> {
             let keeps_currency = self
                 .unnamed_currency(before)
                 .is_none_or(|sign| new.values().any(|cell| cells::currency(cell) == Some(sign)));
-            let is_kept = match self.sorts.get(column).map(|sort| (*sort, self.read(*sort, before))) {
+            let is_kept = match self.types.get(column).map(|ty| (*ty, self.read(*ty, before))) {
                 _ if !keeps_currency => false,
-                Some((sort, Reading::None)) if self.is(sort, after) && is_respelling(sort, before, after) => continue,
+                Some((ty, Reading::None)) if self.is(ty, after) && is_respelling(ty, before, after) => continue,
                 Some((_, Reading::Two(first, second))) if [&first, &second].contains(&after) => {
                     objections.push(format!("Leave {before:?} in {column} as it is."));
                     continue;
@@ -258,8 +262,10 @@ fn squashed<'a>(cells: impl IntoIterator<Item = &'a String>) -> String {
 
 /// As from `1O5.00` to `105.00`, or from `3. März 2026` to `2026-03-03`: it had digits, and all of them are kept.
 /// A number's letters must become digits, so `5 million` is never `5`.
-fn is_respelling(sort: Sort, before: &str, after: &str) -> bool {
+fn is_respelling(ty: CellType, before: &str, after: &str) -> bool {
     let mut runs = before.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).peekable();
     let size = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).count();
-    runs.peek().is_some() && runs.all(|run| after.contains(run)) && (sort == Sort::Date || size(after) >= size(before))
+    runs.peek().is_some()
+        && runs.all(|run| after.contains(run))
+        && (ty == CellType::Date || size(after) >= size(before))
 }

@@ -1,45 +1,46 @@
 //! The mappings that `mapColumns` keeps in a store.
 
-use flow_ir::{Type, Value};
-use flow_protocol::{Entry, Partition, Read, Select, Store, StoreCall, StoreOperation, StoreReply, Write};
+use std::sync::Arc;
+
+use flow_ir::{Resource, Type, Value};
+use flow_machine::{Cx, Res, short_hash, validate};
+use flow_protocol::{Entry, Partition, Read, Select, StoreCall, StoreOperation, StoreReply, Write};
 use serde_json::json;
 
-use crate::memory::read_store;
-use crate::model::Fields;
-use crate::scope::short_hash;
-use crate::{Cx, Res, validate};
+use crate::stores::read_store;
+use crate::{args, results};
 
 /// It is a part of each key, so entries of another format are never found.
 const FORMAT: u32 = 1;
 
-pub(super) fn key(fields: Fields) -> Value {
-    Value::record([("key", Value::string(short_hash(&json!([FORMAT, fields.get("of").to_json()]).to_string(), 8)))])
+pub(crate) async fn mapping_key(_: &Cx, args: args::MappingKey<'_>) -> Res<results::MappingKey> {
+    Ok(results::MappingKey { key: short_hash(&json!([FORMAT, args.of.to_json()]).to_string(), 8).into() })
 }
 
 /// An entry that does not fit counts as none, and is replaced.
-pub(super) async fn read(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<Value> {
-    let select = Select { ids: Some(vec![fields.string("key")]), ..Select::default() };
-    let found = call(cx, fields, StoreOperation::Read(Read { select, ..Read::default() })).await?.found.pop();
+pub(crate) async fn read_mapping(cx: &Cx, args: args::ReadMapping<'_>, ty: Option<&Type>) -> Res<results::ReadMapping> {
+    let select = Select { ids: Some(vec![args.key.to_owned()]), ..Select::default() };
+    let read = StoreOperation::Read(Read { select, ..Read::default() });
+    let found = call(cx, args.store, args.collection, read).await?.found.pop();
     let value = found.map(|found| Value::from_json(&found.entry.data["value"]));
     let value = value.and_then(|value| validate(cx.program(), &value, ty?, None).ok());
-    Ok(Value::record([("value", value.unwrap_or_default())]))
+    Ok(results::ReadMapping { value: value.unwrap_or_default() })
 }
 
-pub(super) async fn write(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
+pub(crate) async fn write_mapping(cx: &Cx, args: args::WriteMapping<'_>) -> Res<()> {
     let entry = Entry {
-        id: fields.string("key"),
-        text: fields.string("text"),
-        data: json!({ "format": FORMAT, "value": fields.get("value").to_json() }),
+        id: args.key.to_owned(),
+        text: args.text.to_owned(),
+        data: json!({ "format": FORMAT, "value": args.value.to_json() }),
         time_ms: cx.clock().unix_ms,
         ..Entry::default()
     };
-    call(cx, fields, StoreOperation::Write(Write { put: vec![entry], ..Write::default() })).await?;
-    Ok(Value::Record(Default::default()))
+    let write = StoreOperation::Write(Write { put: vec![entry], ..Write::default() });
+    call(cx, args.store, args.collection, write).await.map(drop)
 }
 
-async fn call(cx: &Cx, fields: Fields<'_>, operation: StoreOperation) -> Res<StoreReply> {
-    let store = fields.resource("store").map_or(Ok(Store::Sqlite { path: None }), |store| read_store(store))?;
+async fn call(cx: &Cx, store: Option<&Arc<Resource>>, collection: &str, operation: StoreOperation) -> Res<StoreReply> {
     let partition =
-        Partition { kind: "mapColumns".to_owned(), collection: fields.string("collection"), scope: String::new() };
-    cx.call(StoreCall::new(store, shelf, operation)).await
+        Partition { kind: "mapColumns".to_owned(), collection: collection.to_owned(), scope: String::new() };
+    cx.call(StoreCall::new(read_store(store.map(|store| &**store))?, partition, operation)).await
 }
