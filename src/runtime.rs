@@ -123,13 +123,12 @@ impl Runtime {
     /// As [`Runtime::run`], under a new id by which the run can be resumed after a crash.
     pub async fn run_as(&self, id: &str, program: &Program, flow: &str, arguments: impl Serialize) -> Result<Outcome> {
         let new = NewRun { id: Some(id.to_owned()), ..self.prepare(program, flow, arguments).map_err(Error::new)? };
-        self.drive(id, async |engine, _| Ok(Followed::Run(engine.start(new, Options::default()).await?.into()))).await
+        self.drive(id, async |engine, _| engine.start(new, Options::default()).await.map(Followed::from)).await
     }
 
     /// Goes on with a run that was interrupted, waits or failed. No finished call is made again.
     pub async fn resume(&self, run: &str) -> Result<Outcome> {
-        self.drive(run, async |engine, run| Ok(Followed::Run(engine.resume(&run, Options::default()).await?.into())))
-            .await
+        self.drive(run, async |engine, run| engine.resume(&run, Options::default()).await.map(Followed::from)).await
     }
 
     /// Records a decision, and goes on with the run. It is an `APPROVAL_TIMEOUT` if the request has expired.
@@ -173,9 +172,8 @@ impl Runtime {
         let (engine, files, id) = (self.engine.clone(), self.effects.files().clone(), run.to_owned());
         let task = self.thread.spawn_pinned(async move || {
             let ending = match open(engine, id.clone()).await.map_err(Error::new)? {
-                Followed::Run(run) => run.finish().await.map_err(|error| Error::of_run(error, &id))?,
-                Followed::Ended(result) => Ending::Finished(result),
-                Followed::Waiting(_, approvals) => Ending::Waiting(approvals),
+                Followed::Run(mut run) => run.follow(&|| {}).await.map_err(|error| Error::of_run(error, &id))?,
+                Followed::Ended(_, ending) => ending,
             };
             match ending {
                 Ending::Finished(Ok(output)) => Ok(Outcome::Finished(files.json_with_paths(&output))),

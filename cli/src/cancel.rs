@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::exit::{Done, block_on, print_json};
-use crate::{cluster, home};
+use crate::backend::{self, Purpose};
+use crate::exit::{Done, print_json};
 
 /// End a run for good
 ///
@@ -14,13 +14,10 @@ pub struct Args {
     id: String,
 
     #[command(flatten)]
-    cluster: cluster::Args,
+    backend: backend::Args,
 }
 
 pub fn run(args: Args) -> Done {
-    match args.cluster.connect()? {
-        Some(cluster) => cluster.cancel(&args.id)?,
-        None => block_on(async { Ok(home::existing()?.0.cancel(&args.id).await?) })?,
-    }
+    args.backend.with_service(Purpose::ExistingRuns, async |service, _| Ok(service.cancel(&args.id).await?))?;
     print_json(&json!({ "status": "cancelled", "run": args.id }))
 }

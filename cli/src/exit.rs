@@ -1,4 +1,4 @@
-//! How a command runs and ends: its runtime, its result on stdout and its exit status.
+//! What a command prints, and how it ends: its result on stdout and its exit status.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
@@ -77,16 +77,6 @@ pub fn printable(text: &str) -> String {
         (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     text.replace("\r\n", "\n").replace(steers, "\u{fffd}")
-}
-
-/// Runs a command's work on this thread.
-pub fn block_on<T>(work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| FlowError::internal(format!("cannot start the runtime: {error}")))?;
-    let result = runtime.block_on(work);
-    // A cancelled call may still be busy on a thread of its own.
-    runtime.shutdown_background();
-    result
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

@@ -1,16 +1,16 @@
 //! Flow's command line: arguments and printing, one file a command.
 
+mod backend;
 mod cancel;
 mod check;
-mod cluster;
 mod compile;
 mod completions;
 mod decide;
 mod diagnostics;
-mod drive;
 mod exit;
 mod explain;
 mod fmt;
+mod foreground;
 mod graph;
 mod home;
 mod init;
@@ -23,6 +23,7 @@ mod prune;
 mod resume;
 mod run;
 mod runs;
+mod runtime;
 mod serve;
 mod show;
 mod sources;

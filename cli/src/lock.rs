@@ -43,7 +43,7 @@ pub fn run(args: Args) -> Done {
     if servers.is_empty() {
         exit::note("These files declare no MCP server.");
     }
-    for (key, tools) in exit::block_on(list_tools(servers))? {
+    for (key, tools) in crate::runtime::block_on(list_tools(servers))? {
         let (path, name) = Lock::place_of(&key);
         locks.entry(path).or_default().1.insert(name.to_owned(), tools);
     }

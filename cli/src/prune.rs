@@ -7,9 +7,10 @@ use flow_effects::Effects;
 use flow_engine::{Engine, RunBuffers, Status, Summary, unix_ms};
 use flow_protocol::{ErrorType, FlowError};
 
-use crate::exit::{Done, block_on, counted, note, print, printable};
+use crate::exit::{Done, counted, note, print, printable};
 use crate::home;
 use crate::runs::status_parser;
+use crate::runtime::block_on;
 use crate::words::parse_duration;
 
 /// A file that is younger may be that of a run which is about to start, or which keeps no journal.
@@ -39,7 +40,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Done {
-    let (engine, effects) = home::existing()?;
+    let effects = Effects::from_env(home::path());
+    let engine = Engine::open_existing(&home::path(), effects.clone())?;
     let age_ms = args.older_than.as_millis() as i64;
     let before = unix_ms().saturating_sub(age_ms);
     let is_due = |run: &Summary| {

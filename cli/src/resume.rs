@@ -1,11 +1,10 @@
 //! `flow resume`.
 
-use flow_effects::Effects;
-use flow_engine::Followed;
+use flow_engine::Action;
 
-use crate::drive::{Driver, Reporting};
-use crate::exit::{Done, block_on};
-use crate::{cluster, home};
+use crate::backend::{self, Purpose};
+use crate::exit::Done;
+use crate::foreground::{Foreground, Reporting};
 
 /// Continue a run that was interrupted, is waiting or failed
 ///
@@ -21,18 +20,11 @@ pub struct Args {
     reporting: Reporting,
 
     #[command(flatten)]
-    cluster: cluster::Args,
+    backend: backend::Args,
 }
 
-pub fn run(args: Args) -> Done {
-    if let Some(cluster) = args.cluster.connect()? {
-        let driver = Driver::new(args.reporting, Effects::from_env(home::path()), args.cluster.flags())?;
-        return driver.print(cluster.resume(&args.id, &driver)?);
-    }
-    let (engine, effects) = home::existing()?;
-    let driver = Driver::new(args.reporting, effects, String::new())?;
-    block_on(async {
-        let resume = async |options| Ok(Followed::Run(engine.resume(&args.id, options).await?.into()));
-        driver.print(driver.drive(resume).await?)
+pub fn run(Args { id, reporting, backend }: Args) -> Done {
+    backend.with_service(Purpose::ExistingRuns, async |service, effects| {
+        Foreground::new(reporting, effects, backend.flags())?.run(service, Action::Resume(id)).await
     })
 }

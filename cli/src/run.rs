@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flow_effects::Effects;
-use flow_engine::{Engine, Followed, NewRun, Reuse};
+use flow_engine::{Action, NewRun, Reuse};
 use flow_ir::{Key, Program, Record, key_name};
-use flow_machine::Res;
 
-use crate::drive::{Driver, Reporting};
-use crate::exit::{Done, Stop, block_on, note};
+use crate::backend::{self, Purpose};
+use crate::exit::{Done, Stop, note};
+use crate::foreground::{Foreground, Reporting};
 use crate::input::Input;
 use crate::pages::SmallPages;
-use crate::{cluster, home, sources};
+use crate::sources;
 
 const EXAMPLES: &str = r#"Examples:
   flow run support.flow --set text="My order is late"
@@ -56,56 +56,45 @@ pub struct Args {
     reporting: Reporting,
 
     #[command(flatten)]
-    cluster: cluster::Args,
+    backend: backend::Args,
 }
 
 pub fn run(args: Args, small_pages: Option<SmallPages>) -> Done {
     let program = Arc::new(load(&args.file, |_| {})?);
     // A local model is faster on huge pages.
     let _small_pages = small_pages.filter(|_| !program.kinds.contains_key("local"));
-    let effects = Effects::from_env(home::path());
-    if let Some(cluster) = args.cluster.connect()? {
-        if args.no_journal {
-            return Err(Stop::Usage("a run on Temporal always has a history, so leave out --no-journal".into()));
-        }
-        let earlier = args.reuse.as_ref().map(|id| cluster.state(id)).transpose()?;
-        let (new, driver) = prepare(args, program, earlier.map(|run| (run.summary.flow, run.arguments)), effects)?;
-        return driver.print(cluster.start(new, &driver)?);
-    }
-    let engine = match args.no_journal {
-        true => Engine::without_journal(effects.clone()),
-        false => Engine::open(&home::path(), effects.clone())?,
-    };
-    let earlier = args.reuse.as_ref().map(|id| Res::Ok((engine.summary(id)?.flow, engine.arguments(id)?)));
-    let earlier = earlier.transpose()?;
-    let (new, driver) = prepare(args, program, earlier, effects)?;
-    block_on(async {
-        let result = driver.drive(async |options| Ok(Followed::Run(engine.start(new, options).await?.into()))).await?;
-        driver.print(result)
+    let (backend, journalled) = (args.backend.clone(), !args.no_journal);
+    backend.with_service(Purpose::NewRun { journalled }, async |service, effects| {
+        let earlier = match &args.reuse {
+            Some(id) => Some(service.flow_and_arguments(id).await?),
+            None => None,
+        };
+        let new = new_run(&args, program, earlier, &effects)?;
+        let foreground = Foreground::new(args.reporting, effects, backend.flags())?.for_new_run(journalled);
+        foreground.run(service, Action::Start(Box::new(new))).await
     })
 }
 
 /// `earlier` is the flow and the arguments of the run that is reused.
-fn prepare(
-    args: Args,
+fn new_run(
+    args: &Args,
     program: Arc<Program>,
     earlier: Option<(Key, Record)>,
-    effects: Effects,
-) -> Result<(NewRun, Driver), Stop> {
+    effects: &Effects,
+) -> Result<NewRun, Stop> {
     let (earlier_flow, earlier_arguments) = earlier.unzip();
     let flow =
         sources::choose_flow(&program, args.flow.as_deref().or(earlier_flow.as_ref().map(|flow| key_name(flow))))?;
     let signature = &program.flows.get(&flow).ok_or_else(|| Stop::Usage(format!("the IR lacks {flow}")))?.signature;
     let files = effects.files().for_program(&program, &flow_project::folder_of(&args.file));
     let arguments = args.input.read(&program, signature, earlier_arguments.unwrap_or_default(), &files)?;
-    let new = NewRun {
-        id: args.id,
+    Ok(NewRun {
+        id: args.id.clone(),
         source: args.file.display().to_string(),
-        reuse: args.reuse.map(|run| Reuse { run, from: args.from }),
+        reuse: args.reuse.clone().map(|run| Reuse { run, from: args.from.clone() }),
         traceparent: std::env::var("TRACEPARENT").ok(),
         ..NewRun::new(program, flow, arguments)
-    };
-    Ok((new, Driver::new(args.reporting, effects, args.cluster.flags())?.for_new_run(!args.no_journal)))
+    })
 }
 
 /// As [`sources::load_program`], with its project. `reading` is told of each file that it depends on,

@@ -5,8 +5,9 @@ use flow_engine::{Filter, Status, Summary, report};
 use flow_ir::key_name;
 use serde_json::Value as Json;
 
+use crate::backend::{self, Purpose};
 use crate::exit::{Done, note, print, print_json};
-use crate::{cluster, home, words};
+use crate::words;
 
 /// List the runs in the journal or on a cluster, newest first
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ pub struct Args {
     json: bool,
 
     #[command(flatten)]
-    cluster: cluster::Args,
+    backend: backend::Args,
 }
 
 pub fn status_parser() -> impl TypedValueParser<Value = Status> {
@@ -33,16 +34,10 @@ pub fn status_parser() -> impl TypedValueParser<Value = Status> {
 
 pub fn run(args: Args) -> Done {
     let limit = args.limit.unwrap_or(if args.json { usize::MAX } else { 50 });
-    let (mut runs, place) = match args.cluster.connect()? {
-        Some(cluster) => {
-            let filter = Filter { statuses: args.status, flow: None, before: None, limit: limit.saturating_add(1) };
-            (cluster.list(filter)?, format!("on {}", cluster.name()))
-        }
-        None => {
-            let wanted = |run: &Summary| args.status.is_empty() || args.status.contains(&run.status);
-            (home::existing()?.0.runs(wanted, limit.saturating_add(1))?, format!("in {}", home::path().display()))
-        }
-    };
+    let filter = Filter { statuses: args.status, flow: None, before: None, limit: limit.saturating_add(1) };
+    let (mut runs, place) = args.backend.with_service(Purpose::ExistingRuns, async |service, _| {
+        Ok((service.list(filter).await?, service.location()))
+    })?;
     let has_more = runs.len() > limit;
     runs.truncate(limit);
     match (args.json, runs.is_empty()) {

@@ -6,9 +6,10 @@ use flow_engine::{History, Step, StepState, report};
 use flow_ir::{Value, key_name};
 use serde_json::{Value as Json, json};
 
-use crate::drive::{describe_request, request_json};
+use crate::backend::{self, Purpose};
 use crate::exit::{Done, note, print, print_json, printable};
-use crate::{cluster, home, runs, words};
+use crate::foreground::{describe_request, request_json};
+use crate::{home, runs, words};
 
 /// Unless `--full` is given, the most characters of a value, and the most iterations or rounds of a node.
 const VALUE_CHARACTERS: usize = 160;
@@ -29,16 +30,14 @@ pub struct Args {
     json: bool,
 
     #[command(flatten)]
-    cluster: cluster::Args,
+    backend: backend::Args,
 }
 
 pub fn run(args: Args) -> Done {
-    let (history, hindrance) = match args.cluster.connect()? {
-        Some(cluster) => cluster.history(&args.id)?,
-        None => (home::existing()?.0.history(&args.id)?, None),
-    };
-    let (files, flags) = (&FileStore::new(home::path()), &args.cluster.flags());
-    hindrance.inspect(|hindrance| note(format!("warning: {}", printable(hindrance))));
+    let (history, warning) =
+        args.backend.with_service(Purpose::ExistingRuns, async |service, _| Ok(service.inspect(&args.id).await?))?;
+    let (files, flags) = (&FileStore::new(home::path()), &args.backend.flags());
+    warning.inspect(|warning| note(format!("warning: {}", printable(warning))));
     if !history.complete {
         note("warning: this version of Flow cannot replay all of this run, so its later steps are missing");
     }

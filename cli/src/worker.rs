@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use crate::exit::Done;
-use crate::{cluster, words};
+use crate::{backend, words};
 
 /// Run flows for a Temporal cluster
 ///
@@ -26,7 +26,7 @@ pub struct Args {
     heartbeat: Duration,
 
     #[command(flatten)]
-    cluster: cluster::Args,
+    backend: backend::Args,
 }
 
 fn heartbeat(text: &str) -> Result<Duration, &'static str> {
@@ -35,5 +35,5 @@ fn heartbeat(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(args: Args) -> Done {
-    args.cluster.require()?.work(args.max_calls.get(), args.drain, args.heartbeat)
+    backend::work(&args.backend, args.max_calls.get(), args.drain, args.heartbeat)
 }

@@ -7,7 +7,8 @@ use flow_protocol::{Entry, Found, Partition, Read, Select, StoreOperation, Write
 use serde_json::{Map, Value as Json, json};
 
 use self::store::{Location, OpenStore};
-use crate::exit::{Done, Stop, block_on, note, print, print_json, printable};
+use crate::exit::{Done, Stop, note, print, print_json, printable};
+use crate::runtime::block_on;
 use crate::words::{self, excerpt};
 
 /// Of each exported line.

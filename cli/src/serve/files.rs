@@ -97,7 +97,7 @@ impl Files {
                 }
             }
         };
-        if let Err(error) = thread::Builder::new().stack_size(super::STACK_BYTES).spawn(watch) {
+        if let Err(error) = thread::Builder::new().stack_size(crate::runtime::STACK_BYTES).spawn(watch) {
             note(format!("warning: the files are not watched: {error}"));
         }
     }

@@ -4,24 +4,19 @@ mod files;
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use flow_effects::Effects;
-use flow_engine::{Embedded, Service};
-use flow_protocol::FlowError;
 use flow_server::{Access, Listener, Server, Settings};
 use tokio::sync::oneshot;
 
 use self::files::Files;
-use crate::drive::Signals;
+use crate::backend::{self, Purpose};
 use crate::exit::{Done, Stop, note, print};
-use crate::{cluster, home, words};
+use crate::foreground::Signals;
+use crate::{home, runtime, words};
 
 const TOKEN_VARIABLE: &str = "FLOW_TOKEN";
-const DEFAULT_MAX_RUNS: u32 = 1000;
-/// As much as the main thread has, where the other commands do the same work.
-const STACK_BYTES: usize = 8 << 20;
 
 const EXAMPLES: &str = r#"Examples:
   flow serve support.flow --watch
@@ -76,7 +71,7 @@ pub struct Args {
     drain: Duration,
 
     #[command(flatten)]
-    cluster: cluster::Args,
+    backend: backend::Args,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -89,21 +84,20 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 pub fn run(args: Args) -> Done {
     let mut files = Files::new(args.paths.clone(), args.flow.clone());
     let catalog = files.load()?;
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
-    let runtime = runtime.map_err(|error| FlowError::internal(format!("cannot start the runtime: {error}")))?;
-    let done = runtime.block_on(async {
+    runtime::block_on_pool(async {
         let mut signals = Signals::listen()?;
         // Before any run is resumed, in case the port is taken.
         let listener = (!args.stdio).then(|| args.listener()).transpose()?;
         let settings = Settings { home: home::path(), grace: args.drain };
         let names = catalog.names();
-        let server = Server::open(args.service().await?, catalog, settings).await?;
+        let (purpose, effects) = (Purpose::Server { max_runs: args.max_runs }, Effects::from_env(home::path()));
+        let server = Server::open(args.backend.open(purpose, effects).await?, catalog, settings).await?;
         if args.watch {
             files.watch(server.clone());
         }
         let (stop, stopped) = oneshot::channel::<()>();
         let serving = async {
-            let stopped = async { drop(stopped.await) };
+            let stopped = Box::pin(async { drop(stopped.await) });
             let Some(listener) = listener else {
                 note(format!("Serving {names} on stdio."));
                 server.serve_stdio(stopped).await;
@@ -125,9 +119,7 @@ pub fn run(args: Args) -> Done {
             done = serving => done,
             signal = interrupted => Err(Stop::Signal(signal)),
         }
-    });
-    runtime.shutdown_background();
-    done
+    })
 }
 
 impl Args {
@@ -141,18 +133,5 @@ impl Args {
         };
         let token = token.as_deref().map(|token| token.trim_start_matches('\u{feff}').trim());
         Access::new(token, &self.allow_host).and_then(|access| Listener::bind(self.listen, access)).map_err(Stop::Usage)
-    }
-
-    async fn service(&self) -> Result<Arc<dyn Service>, Stop> {
-        match (self.cluster.service().await?, self.max_runs) {
-            (Some(_), Some(_)) => {
-                Err(Stop::Usage("a cluster queues its runs, so --max-runs does not apply".to_owned()))
-            }
-            (Some(cluster), None) => Ok(cluster),
-            (None, max_runs) => {
-                let (effects, max_runs) = (Effects::from_env(home::path()), max_runs.unwrap_or(DEFAULT_MAX_RUNS));
-                Ok(Arc::new(Embedded::new(&home::path(), effects, max_runs as usize, |text| flow_server::note(text))?))
-            }
-        }
     }
 }

@@ -21,7 +21,7 @@ use crate::replay::{end_trace, paid_calls, replay_in_turns};
 use crate::reuse::{Downstream, blamed};
 use crate::run::Log;
 use crate::watch::Events;
-use crate::{Approval, Options, PaidCall, Run, Status, Summary, Update, World, unix_ms};
+use crate::{Approval, Ending, Followed, Options, PaidCall, Run, Status, Summary, Update, World, unix_ms};
 
 /// How often [`Engine::follow`] looks whether the run's owner has let go.
 const FOLLOW_POLL: Duration = Duration::from_millis(100);
@@ -31,13 +31,6 @@ const FOLLOW_POLL: Duration = Duration::from_millis(100);
 pub struct Engine {
     world: Arc<dyn World>,
     journal: Option<Arc<Journal>>,
-}
-
-pub enum Followed {
-    Run(Box<Run>),
-    Ended(Res<Value>),
-    /// A server has the run with this id, and it waits for these.
-    Waiting(String, Vec<Approval>),
 }
 
 enum Claim {
@@ -186,13 +179,14 @@ impl Engine {
         loop {
             match self.claim(id, &mailbox, Purpose::Follow).await? {
                 Claim::Taken(lease) => {
-                    return Ok(Followed::Run(Box::new(self.restore(id, lease, options, mailbox).await?)));
+                    return Ok(self.restore(id, lease, options, mailbox).await?.into());
                 }
                 Claim::Ended(run) => {
                     let result = self.journal_of(id)?.read(|db| runs::result_of(db, &run))?;
-                    return Ok(Followed::Ended(result.ok_or_else(|| run.not_resumable())?));
+                    let result = result.ok_or_else(|| run.not_resumable())?;
+                    return Ok(Followed::Ended(run.id, Ending::Finished(result)));
                 }
-                Claim::Kept(waiting) => return Ok(Followed::Waiting(id.to_owned(), waiting)),
+                Claim::Kept(waiting) => return Ok(Followed::Ended(id.to_owned(), Ending::Waiting(waiting))),
                 Claim::Held | Claim::SetAside => {
                     tokio::time::sleep(FOLLOW_POLL).await;
                     while self.summary(id)?.status == Status::Running {

@@ -3,6 +3,7 @@
 //! An [`Engine`] is shared by all runs in a process. A [`Run`] holds a machine, so it stays on its thread: many at
 //! once go on a `LocalSet`, and their commits are grouped.
 
+mod attach;
 mod buffers;
 mod cores;
 mod embedded;
@@ -24,9 +25,10 @@ mod world;
 
 use flow_os::locked;
 
+pub use attach::{Action, Attached, Control, Controller, Followed};
 pub use buffers::RunBuffers;
 pub use embedded::Embedded;
-pub use engine::{Engine, Followed};
+pub use engine::Engine;
 pub use fingerprint::{Fingerprint, first_of as first_fingerprint, of as fingerprint};
 pub use history::{History, Step, StepState};
 pub use journal::JOURNAL_VERSION;

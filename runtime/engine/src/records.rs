@@ -3,7 +3,7 @@
 use std::time::UNIX_EPOCH;
 
 use flow_effects::FileStore;
-use flow_ir::{FileRef, Record};
+use flow_ir::{FileRef, Key, Record};
 use flow_machine::Res;
 
 use crate::journal::{approvals, prune, runs};
@@ -21,9 +21,9 @@ impl Engine {
         Ok(journal.read(|db| runs::find(db, id))?.observed(journal.home()))
     }
 
-    /// The arguments that the run was given.
-    pub fn arguments(&self, id: &str) -> Res<Record> {
-        Ok(self.journal_of(id)?.read(|db| runs::start_of(db, &runs::find(db, id)?))?.input)
+    pub(crate) fn flow_and_arguments(&self, id: &str) -> Res<(Key, Record)> {
+        let start = self.journal_of(id)?.read(|db| runs::start_of(db, &runs::find(db, id)?))?;
+        Ok((start.flow, start.input))
     }
 
     /// Every request of the run, oldest first.
@@ -32,7 +32,7 @@ impl Engine {
     }
 
     /// All that the run has done, worked out by replaying its log. It calls nothing.
-    pub fn history(&self, id: &str) -> Res<History> {
+    pub(crate) fn history(&self, id: &str) -> Res<History> {
         let journal = self.journal_of(id)?;
         journal.read(|db| history::read(db, runs::find(db, id)?.observed(journal.home())))
     }

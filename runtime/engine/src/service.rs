@@ -1,4 +1,4 @@
-//! Where runs live, as a server sees it: the embedded engine, or a cluster.
+//! Where runs live, as the commands and the server see it: the embedded engine, or a cluster.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,13 +10,22 @@ use bytes::Bytes;
 use flow_effects::Progress;
 use flow_ir::{FileRef, Key, Program, Record, Value};
 use flow_machine::{Decision, Event, Res};
+use futures::future::LocalBoxFuture;
 use futures::stream::BoxStream;
 
-use crate::{Approval, History, NewRun, Status, Summary};
+use crate::{Action, Approval, Followed, History, NewRun, Options, Status, Summary};
 
-/// An unknown run, request or file is `NotFound`. Dropping any of these futures or streams never harms a run.
+/// An unknown run, request or file is `NotFound`. Dropping any of these futures or streams never harms a run, with one
+/// exception: a run that [`Service::attach`] carries out on this thread is interrupted.
 #[async_trait]
 pub trait Service: Send + Sync + 'static {
+    /// Where the runs are, for people to read: "in .flow", or "on Temporal at …".
+    fn location(&self) -> String;
+
+    /// Acts on a run and follows it. The embedded engine carries it out on this thread. With [`Action::Decide`] it
+    /// gives the request too, whose verdict is `Expired` if the decision came too late.
+    fn attach(&self, action: Action, options: Options) -> LocalBoxFuture<'_, Res<(Followed, Option<Approval>)>>;
+
     /// Gives the run's id once the run is sure to be carried out. An id that exists is a `Conflict`, also at the
     /// limit of runs. An error with `retry_after_ms` says that there is no room for another run now.
     async fn start(&self, new: NewRun) -> Res<String>;
@@ -32,10 +41,20 @@ pub trait Service: Send + Sync + 'static {
         self.state(id).await
     }
 
+    async fn flow_and_arguments(&self, id: &str) -> Res<(Key, Record)> {
+        self.state(id).await.map(|run| (run.summary.flow, run.arguments))
+    }
+
     /// The program that the run started with.
     async fn program(&self, id: &str) -> Res<Arc<Program>>;
 
     async fn history(&self, id: &str) -> Res<History>;
+
+    /// As [`Service::history`], with local copies of the output's files. The text warns of a file that could not be
+    /// copied, or of what keeps the run from going on.
+    fn inspect<'a>(&'a self, id: &'a str) -> LocalBoxFuture<'a, Res<(History, Option<String>)>> {
+        Box::pin(async { Ok((self.history(id).await?, None)) })
+    }
 
     /// Newest first.
     async fn list(&self, filter: Filter) -> Res<Vec<Summary>>;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use flow_engine::{Loaded, NewRun, RunState, Service, Summary};
 use flow_machine::Res;
 use flow_protocol::{ErrorType, FlowError};
+use futures::future::LocalBoxFuture;
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -49,19 +50,25 @@ pub(crate) struct Started {
 
 impl Server {
     /// Resumes the runs that are unfinished, and starts the schedules.
-    pub async fn open(service: Arc<dyn Service>, catalog: Catalog, settings: Settings) -> Res<Arc<Server>> {
-        let (files, catalog) = (watch::Sender::new(catalog.files.clone()), watch::Sender::new(Arc::new(catalog)));
-        let (metrics, draining, drained) =
-            (Arc::new(Metrics::new()), CancellationToken::new(), CancellationToken::new());
-        let server = Arc::new(Server { service, settings, metrics, catalog, files, draining, drained });
-        let (metrics, catalog) = (server.metrics.clone(), server.catalog.subscribe());
-        let on_end = move |run: &Summary| metrics.ended(catalog.borrow().name_of(&run.flow), run);
-        server.service.open(Arc::new(on_end)).await?;
-        if !server.service.set_schedules(&server.catalog().files, |text| note(text)).await? {
-            let (service, home) = (server.service.clone(), server.settings.home.clone());
-            tokio::spawn(schedules::run(service, server.files.subscribe(), home, server.draining.clone()));
-        }
-        Ok(server)
+    pub fn open(
+        service: Arc<dyn Service>,
+        catalog: Catalog,
+        settings: Settings,
+    ) -> LocalBoxFuture<'static, Res<Arc<Server>>> {
+        Box::pin(async move {
+            let (files, catalog) = (watch::Sender::new(catalog.files.clone()), watch::Sender::new(Arc::new(catalog)));
+            let (metrics, draining, drained) =
+                (Arc::new(Metrics::new()), CancellationToken::new(), CancellationToken::new());
+            let server = Arc::new(Server { service, settings, metrics, catalog, files, draining, drained });
+            let (metrics, catalog) = (server.metrics.clone(), server.catalog.subscribe());
+            let on_end = move |run: &Summary| metrics.ended(catalog.borrow().name_of(&run.flow), run);
+            server.service.open(Arc::new(on_end)).await?;
+            if !server.service.set_schedules(&server.catalog().files, |text| note(text)).await? {
+                let (service, home) = (server.service.clone(), server.settings.home.clone());
+                tokio::spawn(schedules::run(service, server.files.subscribe(), home, server.draining.clone()));
+            }
+            Ok(server)
+        })
     }
 
     /// Runs under way keep the program that they started with.

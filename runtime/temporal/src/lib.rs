@@ -16,7 +16,7 @@ mod wire;
 mod worker;
 mod workflow;
 
-pub use client::{Cluster, Order, Watch};
+pub use client::Cluster;
 pub use settings::Settings;
 pub use worker::Worker;
 

@@ -10,6 +10,7 @@ use flow_engine::World;
 use flow_machine::Res;
 use flow_os::blocking;
 use flow_protocol::FlowError;
+use futures::future::LocalBoxFuture;
 use temporalio_client::{Client, ClientOptions};
 use temporalio_common::data_converters::{DataConverter, DefaultFailureConverter, PayloadConverter};
 use temporalio_common::worker::WorkerDeploymentOptions;
@@ -58,20 +59,22 @@ impl Worker {
 
     /// Works until `stop` ends, and then takes no more work and lets go of what it has. Workflows occupy this thread,
     /// so its runtime needs others.
-    pub async fn run(self, stop: impl Future<Output = ()>) -> Res<()> {
-        let (worker, runtime) = (self.clone(), Handle::current());
-        let activities = blocking(move || runtime.block_on(worker.serve_activities()));
-        let work = futures::future::try_join(self.serve_workflows(), activities);
-        let _stops_on_an_error_too = self.activities.stopping.clone().drop_guard();
-        let stopping = async {
-            stop.await;
-            self.activities.stopping.cancel();
-            std::future::pending().await
-        };
-        tokio::select! {
-            ended = work => ended.map(drop),
-            never = stopping => never,
-        }
+    pub fn run(self, stop: LocalBoxFuture<'_, ()>) -> LocalBoxFuture<'_, Res<()>> {
+        Box::pin(async move {
+            let (worker, runtime) = (self.clone(), Handle::current());
+            let activities = blocking(move || runtime.block_on(worker.serve_activities()));
+            let work = futures::future::try_join(self.serve_workflows(), activities);
+            let _stops_on_an_error_too = self.activities.stopping.clone().drop_guard();
+            let stopping = async {
+                stop.await;
+                self.activities.stopping.cancel();
+                std::future::pending().await
+            };
+            tokio::select! {
+                ended = work => ended.map(drop),
+                never = stopping => never,
+            }
+        })
     }
 
     async fn serve_workflows(&self) -> Res<()> {

@@ -85,7 +85,7 @@ impl Listener {
         {
             return Ok(());
         }
-        let status = run.observed(self.shared.journal.home()).status;
+        let status = run.observed(&self.shared.home).status;
         self.stamp = stamp;
         self.send(Notice::Status(status)).await;
         if !status.has_ended() {

@@ -71,7 +71,9 @@ impl Slot {
     async fn adopt(&self, options: Options, in_memory: Option<Run>) -> Res<Option<(Run, Option<Probation>)>> {
         let (shared, id) = (&self.shared, &self.id);
         let probation = match shared.summary(id).await? {
-            run if run.status == Status::Interrupted => Some(shared.recovery.admit(&run, shared.journal.clone()).await),
+            run if run.status == Status::Interrupted => {
+                Some(shared.recovery.admit(&run, shared.journal()?.clone()).await)
+            }
             _ => None,
         };
         Ok(match shared.engine.adopt(id, options, in_memory).await? {

@@ -11,7 +11,7 @@ mod threads;
 mod waiting;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -29,8 +29,8 @@ use self::recovery::Recovery;
 use self::sweep::Later;
 use self::threads::Threads;
 use self::waiting::Waiting;
-use crate::journal::{Journal, Stored, runs};
-use crate::{Engine, OnEnd, Summary, locked};
+use crate::journal::{Journal, Stored};
+use crate::{Engine, OnEnd, Summary, Warn, locked};
 
 /// How often the journal is asked what other processes and the clock have changed.
 const POLL: Duration = Duration::from_millis(200);
@@ -44,9 +44,11 @@ pub struct Embedded(Arc<Shared>);
 struct Shared {
     engine: Engine,
     effects: Effects,
-    journal: Arc<Journal>,
+    home: PathBuf,
+    /// A command has the process to itself, so it reads on its own thread and has no other threads for runs.
+    is_server: bool,
     max_runs: usize,
-    warn: fn(&str),
+    warn: Warn,
     threads: Threads,
     at_work: Mutex<HashMap<String, Arc<Feed>>>,
     later: Mutex<HashMap<String, Later>>,
@@ -71,16 +73,26 @@ enum NoSlot {
 }
 
 impl Embedded {
-    /// Needs a multi-threaded runtime. `warn` is told of each run that cannot go on.
-    pub fn new(home: &Path, effects: Effects, max_runs: usize, warn: fn(&str)) -> Res<Embedded> {
-        let journal = Arc::new(Journal::open(home)?.with_reserve().for_server());
-        Ok(Embedded(Arc::new(Shared {
-            engine: Engine::on(journal.clone(), effects.clone()),
+    /// For a server, on a multi-threaded runtime. `warn` is told of each run that cannot go on.
+    pub fn new(home: &Path, effects: Effects, max_runs: usize, warn: Warn) -> Res<Embedded> {
+        let engine = Engine::on(Arc::new(Journal::open(home)?.with_reserve().for_server()), effects.clone());
+        Ok(Embedded::with(engine, home, effects, Threads::start()?, max_runs, warn))
+    }
+
+    /// For a command, which carries out a run only through [`crate::Service::attach`]. It may have no journal.
+    pub fn for_command(engine: Engine, home: &Path, effects: Effects, warn: Warn) -> Embedded {
+        Embedded::with(engine, home, effects, Threads::none(), 0, warn)
+    }
+
+    fn with(engine: Engine, home: &Path, effects: Effects, threads: Threads, max_runs: usize, warn: Warn) -> Embedded {
+        Embedded(Arc::new(Shared {
+            engine,
             effects,
-            journal,
+            home: home.to_owned(),
+            is_server: !threads.is_empty(),
             max_runs,
             warn,
-            threads: Threads::start()?,
+            threads,
             at_work: Mutex::default(),
             later: Mutex::default(),
             waiting: Waiting::default(),
@@ -92,11 +104,15 @@ impl Embedded {
             on_end: OnceLock::new(),
             drain_by: OnceLock::new(),
             draining: CancellationToken::new(),
-        })))
+        }))
     }
 }
 
 impl Shared {
+    fn journal(&self) -> Res<&Arc<Journal>> {
+        self.engine.journal().ok_or_else(|| FlowError::new(ErrorType::NotFound, "there is no journal"))
+    }
+
     fn files(&self) -> FileStore {
         self.effects.files().clone()
     }
@@ -136,30 +152,38 @@ impl Shared {
         self.in_turn(&self.reads, work).await
     }
 
-    async fn replaying<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
-    ) -> Res<T> {
-        self.in_turn(&self.replays, work).await
-    }
-
     async fn in_turn<T: Send + 'static>(
         &self,
         turns: &Arc<Semaphore>,
         work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
     ) -> Res<T> {
-        let (turn, journal) = (turns.clone().acquire_owned().await, self.journal.clone());
+        let journal = self.journal()?.clone();
+        self.with_engine(turns, move |_| journal.read(work)).await
+    }
+
+    /// On a server, `work` takes one of `turns` and a thread that may block.
+    async fn with_engine<T: Send + 'static>(
+        &self,
+        turns: &Arc<Semaphore>,
+        work: impl FnOnce(&Engine) -> Res<T> + Send + 'static,
+    ) -> Res<T> {
+        if !self.is_server {
+            return work(&self.engine);
+        }
+        let (turn, engine) = (turns.clone().acquire_owned().await, self.engine.clone());
         // The work cannot be stopped, so it keeps its turn even if its client has gone.
-        blocking(move || (journal.read(work), turn).0).await
+        blocking(move || (work(&engine), turn).0).await
     }
 
     async fn summary(&self, id: &str) -> Res<Summary> {
-        let (id, home) = (id.to_owned(), self.journal.home().to_owned());
-        self.reading(move |db| Ok(runs::find(db, &id)?.observed(&home))).await
+        let id = id.to_owned();
+        self.with_engine(&self.reads, move |engine| engine.summary(&id)).await
     }
 
     async fn report_end(&self, id: &str) {
-        if let (Some(on_end), Ok(run)) = (self.on_end.get(), self.summary(id).await) {
+        if let Some(on_end) = self.on_end.get()
+            && let Ok(run) = self.summary(id).await
+        {
             on_end(&run);
         }
     }

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use flow_ir::{FileRef, Program};
+use flow_ir::{FileRef, Key, Program, Record};
 use flow_machine::{Decision, Res};
 use flow_protocol::FlowError;
 use futures::StreamExt;
+use futures::future::LocalBoxFuture;
 use futures::stream::BoxStream;
 use rusqlite::Connection;
 use tokio_util::io::ReaderStream;
@@ -18,8 +19,8 @@ use super::sweep::Later;
 use super::{Embedded, NoSlot, POLL, blocking, events};
 use crate::journal::{Stored, approvals, queries, runs};
 use crate::{
-    Approval, Counts, Filter, Handle, History, Loaded, NewRun, Notice, OnEnd, Position, RunState, Service, Status,
-    Summary, Warn, history, locked, run_id, unix_ms,
+    Action, Approval, Counts, Filter, Followed, Handle, History, Loaded, NewRun, Notice, OnEnd, Options, Position,
+    RunState, Service, Status, Summary, Warn, locked, run_id, unix_ms,
 };
 
 /// How long a run that is told to stop may take to record what it has.
@@ -30,6 +31,31 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 #[async_trait]
 impl Service for Embedded {
+    fn location(&self) -> String {
+        format!("in {}", self.0.home.display())
+    }
+
+    fn attach(&self, action: Action, options: Options) -> LocalBoxFuture<'_, Res<(Followed, Option<Approval>)>> {
+        let engine = &self.0.engine;
+        Box::pin(async move {
+            match action {
+                Action::Start(new) => Ok((engine.start(*new, options).await?.into(), None)),
+                Action::Resume(run) => Ok((engine.resume(&run, options).await?.into(), None)),
+                Action::Decide { run, request, decision } => {
+                    let has_owner = engine.summary(&run)?.status == Status::Running;
+                    if !has_owner {
+                        engine.check_secrets(&run)?;
+                    }
+                    let approval = engine.decide(&run, request, decision).await?;
+                    if has_owner {
+                        (self.0.warn)(&format!("Another process is running {run}. This one waits for its result."));
+                    }
+                    Ok((engine.follow(&run, options).await?, Some(approval)))
+                }
+            }
+        })
+    }
+
     async fn start(&self, new: NewRun) -> Res<String> {
         let id = run_id(new.id.clone())?;
         let slot = loop {
@@ -65,18 +91,26 @@ impl Service for Embedded {
         self.0.reading(move |db| Ok(runs::start_of(db, &runs::find(db, &id)?)?.program)).await
     }
 
+    async fn flow_and_arguments(&self, id: &str) -> Res<(Key, Record)> {
+        let id = id.to_owned();
+        self.0.with_engine(&self.0.reads, move |engine| engine.flow_and_arguments(&id)).await
+    }
+
     async fn history(&self, id: &str) -> Res<History> {
-        let (id, home) = (id.to_owned(), self.0.journal.home().to_owned());
-        self.0.replaying(move |db| history::read(db, runs::find(db, &id)?.observed(&home))).await
+        let id = id.to_owned();
+        self.0.with_engine(&self.0.replays, move |engine| engine.history(&id)).await
     }
 
     async fn list(&self, filter: Filter) -> Res<Vec<Summary>> {
-        let home = self.0.journal.home().to_owned();
-        self.0.replaying(move |db| queries::page(db, &home, &filter)).await
+        if self.0.engine.journal().is_none() {
+            return Ok(Vec::new());
+        }
+        let (home, indexed) = (self.0.home.clone(), self.0.is_server);
+        self.0.in_turn(&self.0.replays, move |db| queries::page(db, &home, &filter, indexed)).await
     }
 
     async fn counts(&self) -> Res<Counts> {
-        let home = self.0.journal.home().to_owned();
+        let home = self.0.home.clone();
         self.0.reading(move |db| queries::counts(db, &home)).await
     }
 
@@ -108,7 +142,7 @@ impl Service for Embedded {
     }
 
     async fn approvals(&self, limit: usize) -> Res<Vec<(Summary, Approval)>> {
-        let home = self.0.journal.home().to_owned();
+        let home = self.0.home.clone();
         self.0.reading(move |db| queries::waiting_approvals(db, &home, limit)).await
     }
 
@@ -167,13 +201,13 @@ impl Service for Embedded {
     }
 
     async fn require_room(&self) -> Res<()> {
-        self.0.journal.require_room().await
+        self.0.journal()?.require_room().await
     }
 
     async fn open(&self, on_end: OnEnd) -> Res<()> {
         self.0.on_end.get_or_init(|| on_end);
-        let home = self.0.journal.home().to_owned();
-        let unfinished = self.0.journal.write(move |db, owner| queries::inherit(db, owner, &home)).await?;
+        let home = self.0.home.clone();
+        let unfinished = self.0.journal()?.write(move |db, owner| queries::inherit(db, owner, &home)).await?;
         locked(&self.0.later).extend(unfinished.into_iter().map(|id| (id, Later(Instant::now(), None))));
         tokio::spawn(self.0.clone().sweep());
         Ok(())
@@ -195,7 +229,7 @@ impl Embedded {
         id: &str,
         requests: impl FnOnce(&Connection, i64) -> Stored<Vec<Approval>> + Send + 'static,
     ) -> Res<RunState> {
-        let (id, home) = (id.to_owned(), self.0.journal.home().to_owned());
+        let (id, home) = (id.to_owned(), self.0.home.clone());
         let state = self.0.reading(move |db| {
             let summary = runs::find(db, &id)?.observed(&home);
             let (arguments, result) = (runs::arguments_of(db, &summary)?, runs::result_of(db, &summary)?);

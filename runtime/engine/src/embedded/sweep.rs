@@ -20,7 +20,8 @@ pub(super) struct Later(pub Instant, pub Option<Duration>);
 impl Shared {
     pub(super) async fn sweep(self: Arc<Self>) {
         while self.drain_by.get().is_none() {
-            let (home, here) = (self.journal.home().to_owned(), self.journal.owner_id().unwrap_or_default());
+            let (home, here) =
+                (self.home.clone(), self.engine.journal().and_then(|it| it.owner_id()).unwrap_or_default());
             // A journal that cannot be read fails the health check and every request, so it needs no report here.
             let due = self.reading(move |db| queries::due(db, &home, &here)).await.unwrap_or_default();
             let now = Instant::now();

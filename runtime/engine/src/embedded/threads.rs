@@ -40,6 +40,14 @@ impl Threads {
         Ok(Threads { runtime, all: Mutex::new((all, 0)) })
     }
 
+    pub fn none() -> Threads {
+        Threads { runtime: Handle::current(), all: Mutex::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        locked(&self.all).0.is_empty()
+    }
+
     pub fn send(&self, job: Job) {
         let (all, last) = &mut *locked(&self.all);
         let count = all.len();

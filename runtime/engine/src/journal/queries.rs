@@ -10,12 +10,12 @@ use super::runs::{self, SELECT, Summary};
 use super::{Fault, Stored, approvals};
 use crate::{Approval, Counts, Filter, unix_ms};
 
-/// Newest first.
-pub(crate) fn page(db: &Connection, home: &Path, filter: &Filter) -> Stored<Vec<Summary>> {
+/// Newest first. `indexed` says that a server has added the indexes of [`inherit`].
+pub(crate) fn page(db: &Connection, home: &Path, filter: &Filter, indexed: bool) -> Stored<Vec<Summary>> {
     let Filter { statuses, flow, before, limit } = filter;
     let before = before.as_ref().map_or(Ok(i64::MAX), |id| runs::find(db, id).map(|run| run.num))?;
     // A row may say something else than is observed, so this only narrows the search.
-    let narrowed = match !statuses.is_empty() && !statuses.iter().any(|status| status.has_ended()) {
+    let narrowed = match indexed && !statuses.is_empty() && !statuses.iter().any(|status| status.has_ended()) {
         true => "INDEXED BY unfinished_runs WHERE status IN ('running', 'waiting') AND",
         false => "WHERE",
     };

@@ -18,6 +18,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any_service, get, post};
 use axum::{Json, Router};
 use flow_protocol::ErrorType;
+use futures::future::LocalBoxFuture;
 use serde_json::json;
 
 pub use self::access::Access;
@@ -38,18 +39,20 @@ const PROTECTIONS: [(&str, &str); 5] = [
 
 impl Server {
     /// Answers requests until `stop` ends, and then for as long as it drains.
-    pub async fn serve_http(
+    pub fn serve_http(
         self: Arc<Self>,
         listener: Listener,
         max_body_bytes: usize,
-        stop: impl Future<Output = ()>,
-    ) {
-        let routes = routes(self.clone(), listener.access.clone(), max_body_bytes);
-        let drain = async {
-            stop.await;
-            self.drain().await;
-        };
-        tokio::join!(listener.serve(routes, &self.drained), drain);
+        stop: LocalBoxFuture<'_, ()>,
+    ) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async move {
+            let routes = routes(self.clone(), listener.access.clone(), max_body_bytes);
+            let drain = async {
+                stop.await;
+                self.drain().await;
+            };
+            tokio::join!(listener.serve(routes, &self.drained), drain);
+        })
     }
 }
 

@@ -5,6 +5,7 @@ mod tools;
 
 use std::sync::Arc;
 
+use futures::future::LocalBoxFuture;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult, ListToolsResult,
     PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
@@ -31,19 +32,21 @@ pub(crate) fn over_http(
 
 impl Server {
     /// Answers on stdin and stdout until the client leaves or `stop` ends, and then drains.
-    pub async fn serve_stdio(self: Arc<Self>, stop: impl Future<Output = ()>) {
-        let handler = Handler(self.clone());
-        let conversation = tokio::spawn(async {
-            match rmcp::serve_server(handler, rmcp::transport::stdio()).await {
-                Ok(running) => drop(running.waiting().await),
-                Err(error) => note(format!("no MCP session began: {error}")),
+    pub fn serve_stdio(self: Arc<Self>, stop: LocalBoxFuture<'_, ()>) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async move {
+            let handler = Handler(self.clone());
+            let conversation = tokio::spawn(async {
+                match rmcp::serve_server(handler, rmcp::transport::stdio()).await {
+                    Ok(running) => drop(running.waiting().await),
+                    Err(error) => note(format!("no MCP session began: {error}")),
+                }
+            });
+            tokio::select! {
+                _ = conversation => {}
+                () = stop => {}
             }
-        });
-        tokio::select! {
-            _ = conversation => {}
-            () = stop => {}
-        }
-        self.drain().await;
+            self.drain().await;
+        })
     }
 }
 

@@ -18,11 +18,11 @@ use flow_engine::{Downstream, NewRun, Status};
 use flow_ir::{Program, Record, Value};
 use flow_machine::{MACHINE_VERSION, Past, Res};
 use flow_protocol::{ErrorType, FlowError};
+use futures::future::LocalBoxFuture;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowIdReusePolicy;
 use tokio_util::task::LocalPoolHandle;
 
 use self::ledger::Ledger;
-pub use self::watch::{Order, Watch};
 use crate::Settings;
 use crate::admission::admit_flow;
 use crate::files::{Files, files_in};
@@ -48,11 +48,13 @@ struct Shared {
 
 impl Cluster {
     /// Local copies of files go under `home`.
-    pub async fn connect(settings: &Settings, home: &Path) -> Res<Cluster> {
-        let files = Files { local: FileStore::new(home), store: Store::open(settings.store())? };
-        let link = settings.connect().await?;
-        link.require_namespace().await?;
-        Ok(Cluster(Arc::new(Shared { link, files, pool: OnceLock::new(), served: Mutex::default() })))
+    pub fn connect<'a>(settings: &'a Settings, home: &'a Path) -> LocalBoxFuture<'a, Res<Cluster>> {
+        Box::pin(async move {
+            let files = Files { local: FileStore::new(home), store: Store::open(settings.store())? };
+            let link = settings.connect().await?;
+            link.require_namespace().await?;
+            Ok(Cluster(Arc::new(Shared { link, files, pool: OnceLock::new(), served: Mutex::default() })))
+        })
     }
 
     /// Its address, namespace and task queue, for people to read.
@@ -74,7 +76,7 @@ impl Cluster {
     }
 
     /// Makes local copies of the files in a value.
-    pub async fn fetch_files(&self, value: &Value) -> Res<()> {
+    async fn fetch_files(&self, value: &Value) -> Res<()> {
         for file in files_in(value) {
             self.files().fetch(&file).await?;
         }
@@ -101,7 +103,7 @@ impl Cluster {
 
     /// Gives a new log to a run that failed, was terminated or is for an older version of the machine. Says whether it
     /// did: any other run that has not ended is going on anyway.
-    pub async fn revive(&self, id: &str) -> Res<bool> {
+    async fn revive(&self, id: &str) -> Res<bool> {
         let mut ledger = Ledger::open(self, id).await?;
         let run = ledger.summary();
         match run.status {

@@ -1,4 +1,4 @@
-//! A cluster behind `flow serve`, and behind the commands that only read.
+//! A cluster behind the commands and `flow serve`.
 
 use std::mem::take;
 use std::sync::Arc;
@@ -6,13 +6,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use flow_engine::{
-    Approval, Counts, Filter, History, Loaded, NewRun, Notice, Position, RunState, Service, Status, Summary, Warn,
+    Action, Approval, Counts, Filter, Followed, History, Loaded, NewRun, Notice, Options, Position, RunState, Service,
+    Status, Summary, Warn,
 };
 use flow_ir::{FileRef, Program};
 use flow_machine::{Decision, Res};
 use flow_os::blocking;
 use flow_protocol::{ErrorType, FlowError};
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, LocalBoxFuture};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::{mpsc, oneshot};
@@ -30,13 +31,6 @@ const NOTICES_AHEAD: usize = 256;
 const RUNS_AT_ONCE: usize = 8;
 
 impl Cluster {
-    /// What `show` needs: the run's steps, and what keeps it from going on.
-    pub async fn inspect(&self, id: &str) -> Res<(History, Option<String>)> {
-        let mut mirror = Mirror::open(self, id).await?;
-        let hindrance = if mirror.ledger.end.is_none() { mirror.check().await? } else { None };
-        Ok((mirror.into_history(), hindrance))
-    }
-
     /// Dropping the handle stops the work.
     fn mirrored<T: Send + 'static, F: Future<Output = Res<T>> + 'static>(
         &self,
@@ -58,6 +52,26 @@ impl Cluster {
 
 #[async_trait]
 impl Service for Cluster {
+    fn location(&self) -> String {
+        format!("on {}", self.name())
+    }
+
+    fn attach(&self, action: Action, options: Options) -> LocalBoxFuture<'_, Res<(Followed, Option<Approval>)>> {
+        Box::pin(async move {
+            let (watch, approval) = match action {
+                Action::Start(new) => (self.watch(&self.start_run(*new).await?, options, true).await?, None),
+                Action::Resume(run) => (self.watch(&run, options, self.revive(&run).await?).await?, None),
+                Action::Decide { run, request, decision } => {
+                    // It watches first, so that it misses no event that follows from the decision.
+                    let mut watch = self.watch(&run, options, false).await?;
+                    let approval = watch.decide(request.as_deref(), decision).await?;
+                    (watch, Some(approval))
+                }
+            };
+            Ok((Followed::Run(Box::new(watch)), approval))
+        })
+    }
+
     async fn start(&self, new: NewRun) -> Res<String> {
         self.start_run(new).await
     }
@@ -76,6 +90,18 @@ impl Service for Cluster {
 
     async fn history(&self, id: &str) -> Res<History> {
         self.mirrored(id, async |mirror| Ok(mirror.into_history())).await
+    }
+
+    fn inspect<'a>(&'a self, id: &'a str) -> LocalBoxFuture<'a, Res<(History, Option<String>)>> {
+        Box::pin(async move {
+            let mut mirror = Mirror::open(self, id).await?;
+            let mut warning = if mirror.ledger.end.is_none() { mirror.check().await? } else { None };
+            let history = mirror.into_history();
+            if let Some(Ok(output)) = &history.result {
+                warning = self.fetch_files(output).await.err().map(|error| error.to_string()).or(warning);
+            }
+            Ok((history, warning))
+        })
     }
 
     async fn list(&self, filter: Filter) -> Res<Vec<Summary>> {
@@ -103,7 +129,7 @@ impl Service for Cluster {
         let ((sink, mut notices), (opened, has_opened)) = (mpsc::channel(NOTICES_AHEAD), oneshot::channel());
         let work = self.mirrored(id, move |mirror| async move {
             let _ = opened.send(());
-            if let Err(error) = narrate(mirror, after, &sink).await {
+            if let Err(error) = send_notices(mirror, after, &sink).await {
                 drop(sink.send(Err(error)).await);
             }
             Ok(())
@@ -173,7 +199,7 @@ fn is_hash(id: &str) -> bool {
 }
 
 /// Sends the notices of [`Service::events`], until the run ends or nobody listens.
-async fn narrate(mut mirror: Mirror, after: Option<Position>, sink: &mpsc::Sender<Res<Notice>>) -> Res<()> {
+async fn send_notices(mut mirror: Mirror, after: Option<Position>, sink: &mpsc::Sender<Res<Notice>>) -> Res<()> {
     let (mut told, mut is_old) = (None, true);
     loop {
         let notices = take(&mut mirror.seen).into_iter().filter_map(|seen| match seen {

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::mem::take;
+use std::rc::Rc;
 
-use flow_engine::{Approval, Ending, Options, Status, Update};
+use flow_engine::{Approval, Attached, Control, Controller, Ending, Options, Status, Update};
 use flow_machine::{Decision, EventKind, Res};
 use flow_protocol::{ErrorType, FlowError};
+use futures::future::LocalBoxFuture;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::Cluster;
@@ -13,31 +15,23 @@ use super::facts::End;
 use super::mirror::{Mirror, Seen};
 
 /// It stays on its thread. Dropping it does nothing to the run.
-pub struct Watch {
+pub(super) struct Watch {
     mirror: Mirror,
     options: Options,
     /// The requests that the watcher knows to wait.
     asking: HashSet<String>,
-    inbox: UnboundedSender<Order>,
-    orders: UnboundedReceiver<Order>,
+    inbox: UnboundedSender<Control>,
+    controls: UnboundedReceiver<Control>,
     /// The next step has work without any news.
     busy: bool,
 }
 
-/// As the methods of [`flow_engine::Handle`].
-pub enum Order {
-    Decide(String, Decision),
-    Leave,
-    /// Stops watching. The run goes on.
-    Stop,
-}
-
 impl Cluster {
     /// The watcher gets the events so far only if the log `is_new`.
-    pub async fn watch(&self, id: &str, options: Options, is_new: bool) -> Res<Watch> {
-        let (inbox, orders) = unbounded_channel();
+    pub(super) async fn watch(&self, id: &str, options: Options, is_new: bool) -> Res<Watch> {
+        let (inbox, controls) = unbounded_channel();
         let mirror = Mirror::open(self, id).await?;
-        let mut watch = Watch { mirror, options, asking: HashSet::new(), inbox, orders, busy: true };
+        let mut watch = Watch { mirror, options, asking: HashSet::new(), inbox, controls, busy: true };
         if !is_new {
             watch.tell_what_runs();
         }
@@ -45,29 +39,48 @@ impl Cluster {
     }
 }
 
-impl Watch {
-    pub fn id(&self) -> &str {
+impl Attached for Watch {
+    fn id(&self) -> &str {
         &self.mirror.ledger.id
     }
 
-    pub fn inbox(&self) -> UnboundedSender<Order> {
-        self.inbox.clone()
+    fn is_remote(&self) -> bool {
+        true
     }
 
+    fn controller(&self) -> Controller {
+        let inbox = self.inbox.clone();
+        Rc::new(move |control| drop(inbox.send(control)))
+    }
+
+    fn follow<'a>(&'a mut self, after_step: &'a dyn Fn()) -> LocalBoxFuture<'a, Res<Ending>> {
+        Box::pin(async move {
+            loop {
+                let ending = self.step().await.transpose();
+                after_step();
+                if let Some(ending) = ending {
+                    return ending;
+                }
+            }
+        })
+    }
+}
+
+impl Watch {
     /// As [`flow_engine::Engine::decide`].
     pub async fn decide(&mut self, request: Option<&str>, decision: Decision) -> Res<Approval> {
         self.mirror.decide(request, decision).await
     }
 
     /// Waits for news, and tells the watcher. The files in an output are fetched.
-    pub async fn step(&mut self) -> Res<Option<Ending>> {
+    async fn step(&mut self) -> Res<Option<Ending>> {
         if !take(&mut self.busy) {
             tokio::select! {
                 news = self.mirror.wait() => news?,
-                Some(order) = self.orders.recv() => match order {
-                    Order::Decide(request, decision) => self.decide_if_open(&request, decision).await?,
-                    Order::Leave => self.options.stay = false,
-                    Order::Stop => return Ok(Some(Ending::Stopped)),
+                Some(control) = self.controls.recv() => match control {
+                    Control::Decide(request, decision) => self.decide_if_open(&request, decision).await?,
+                    Control::Leave => self.options.stay = false,
+                    Control::Stop => return Ok(Some(Ending::Stopped)),
                 },
             }
         }

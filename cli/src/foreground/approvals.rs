@@ -2,15 +2,13 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
-use std::rc::Rc;
 
 use console::style;
-use flow_engine::{Approval, Update, Verdict, report};
+use flow_engine::{Approval, Control, Controller, Update, Verdict, report};
 use flow_machine::{Decision, Question};
 use serde_json::{Value as Json, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::Steering;
 use super::progress::Progress;
 use crate::exit::{note, printable};
 use crate::words;
@@ -36,7 +34,7 @@ pub fn request_json(run: &str, approval: &Approval, flags: &str) -> Json {
 /// Nothing is cut short, since a person decides on what this shows.
 fn describe_question(approval: &Approval) -> String {
     let Question { id, message, details, deadline_unix_ms } = &approval.question;
-    let standing = match &approval.verdict {
+    let status = match &approval.verdict {
         None => format!("waits until {}", words::local_time(*deadline_unix_ms)),
         Some(Verdict::Decided(Decision { by: Some(by), .. })) => {
             format!("{} by {by}", report::approval_status(approval))
@@ -44,7 +42,7 @@ fn describe_question(approval: &Approval) -> String {
         Some(_) => report::approval_status(approval).to_owned(),
     };
     let body = if details.is_null() { message.clone() } else { format!("{message}\n{details:#}") };
-    let heading = printable(&format!("Request {id} from `{}`, {standing}:", approval.node));
+    let heading = printable(&format!("Request {id} from `{}`, {status}:", approval.node));
     format!("{heading}\n  {}", printable(&body).replace('\n', "\n  "))
 }
 
@@ -60,7 +58,7 @@ pub fn describe_request(run: &str, approval: &Approval, flags: &str) -> String {
 pub struct Asker {
     run: String,
     flags: String,
-    handle: Rc<dyn Steering>,
+    control: Controller,
     asks: bool,
     /// The first is on the screen.
     queue: VecDeque<Approval>,
@@ -69,10 +67,10 @@ pub struct Asker {
 }
 
 impl Asker {
-    pub fn new(run: &str, flags: &str, handle: Rc<dyn Steering>, asks: bool) -> (Asker, UnboundedReceiver<Line>) {
+    pub fn new(run: &str, flags: &str, control: Controller, asks: bool) -> (Asker, UnboundedReceiver<Line>) {
         let (lines, answers) = unbounded_channel();
         let (run, flags) = (run.to_owned(), flags.to_owned());
-        (Asker { run, flags, handle, asks, queue: VecDeque::new(), lines, reading: false }, answers)
+        (Asker { run, flags, control, asks, queue: VecDeque::new(), lines, reading: false }, answers)
     }
 
     pub fn update(&mut self, update: &Update, progress: &mut Progress) {
@@ -103,11 +101,11 @@ impl Asker {
         match &*word.trim_end_matches([',', '.', ':']).to_lowercase() {
             answer @ ("y" | "yes" | "n" | "no") => {
                 let decision = Decision { approved: answer.starts_with('y'), by: user_name(), comment };
-                self.handle.decide(shown.question.id.clone(), decision);
+                (self.control)(Control::Decide(shown.question.id.clone(), decision));
                 self.queue.pop_front();
             }
             "l" | "later" => {
-                self.handle.leave();
+                (self.control)(Control::Leave);
                 self.asks = false;
                 self.queue.clear();
             }

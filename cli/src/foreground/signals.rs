@@ -12,7 +12,7 @@ pub struct Signals {
     stream: tokio::signal::windows::CtrlC,
 }
 
-fn deaf(error: std::io::Error) -> FlowError {
+fn cannot_listen(error: std::io::Error) -> FlowError {
     FlowError::internal(format!("cannot listen for signals: {error}"))
 }
 
@@ -21,7 +21,7 @@ impl Signals {
     const TERMINATE: u8 = 15;
 
     pub fn listen() -> Result<Signals, FlowError> {
-        let listen = |number: u8| tokio::signal::unix::signal(i32::from(number).into()).map_err(deaf);
+        let listen = |number: u8| tokio::signal::unix::signal(i32::from(number).into()).map_err(cannot_listen);
         Ok(Signals { streams: [listen(INTERRUPT)?, listen(Signals::TERMINATE)?] })
     }
 
@@ -38,7 +38,7 @@ impl Signals {
 #[cfg(windows)]
 impl Signals {
     pub fn listen() -> Result<Signals, FlowError> {
-        Ok(Signals { stream: tokio::signal::windows::ctrl_c().map_err(deaf)? })
+        Ok(Signals { stream: tokio::signal::windows::ctrl_c().map_err(cannot_listen)? })
     }
 
     pub async fn next(&mut self) -> u8 {
