@@ -12,7 +12,7 @@ use flow_server::{Catalog, Server};
 use crate::exit::{Stop, note, printable};
 use crate::{run, sources};
 
-/// Looking works on every file system and with every editor, which notifications do not.
+/// Polling works on every file system and with every editor, which notifications do not.
 const POLL: Duration = Duration::from_millis(300);
 
 /// When a file last changed and its length, if it exists.
@@ -84,7 +84,7 @@ impl Files {
                 thread::sleep(POLL);
                 // A named file is missing for a moment while some editors save it.
                 let Ok(paths) = sources::flow_files(&self.paths) else { continue };
-                let now = Some(self.look(&paths));
+                let now = Some(self.stamps(&paths));
                 // Only what has stopped changing is read, so that half a file is never served.
                 if std::mem::replace(&mut before, now.clone()) == now && self.refresh(&paths) {
                     let reloaded = self.catalog().and_then(|catalog| {
@@ -102,7 +102,7 @@ impl Files {
         }
     }
 
-    fn look(&self, paths: &[PathBuf]) -> Stamps {
+    fn stamps(&self, paths: &[PathBuf]) -> Stamps {
         let read = self.loaded.values().flat_map(|file| file.read.keys());
         paths.iter().chain(read).map(|path| (path.clone(), stamp(path))).collect()
     }

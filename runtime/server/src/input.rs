@@ -21,7 +21,7 @@ const BASE64: GeneralPurpose =
 
 /// Arguments as they came. No file is stored until they are known to fit, so each is a stand-in whose `size` is its
 /// position in `files`.
-pub(crate) struct Given {
+pub(crate) struct RawArguments {
     pub value: Value,
     pub files: Files,
 }
@@ -67,9 +67,9 @@ impl Files {
     }
 }
 
-impl Given {
-    pub fn json(value: Value) -> Given {
-        Given { value, files: Files::default() }
+impl RawArguments {
+    pub fn json(value: Value) -> RawArguments {
+        RawArguments { value, files: Files::default() }
     }
 
     /// Checks the arguments, and then stores or finds their files.

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::catalog::{Catalog, Served};
-use crate::input::Given;
+use crate::input::RawArguments;
 use crate::metrics::Metrics;
 use crate::{note, schedules};
 
@@ -37,7 +37,7 @@ pub struct Server {
 
 /// What a request says beside the arguments.
 #[derive(Default)]
-pub(crate) struct Envelope {
+pub(crate) struct StartOptions {
     pub idempotency_key: Option<Vec<u8>>,
     pub traceparent: Option<String>,
 }
@@ -89,17 +89,17 @@ impl Server {
         self.catalog.borrow().clone()
     }
 
-    pub(crate) async fn start(&self, served: &Served, given: Given, envelope: Envelope) -> Res<Started> {
+    pub(crate) async fn start(&self, served: &Served, given: RawArguments, options: StartOptions) -> Res<Started> {
         let arguments = given.read(served, &*self.service).await?;
         // The id is the only record of the key, so it holds wherever and for as long as the run does.
-        let keyed = envelope.idempotency_key.map(|key| {
+        let keyed = options.idempotency_key.map(|key| {
             let hash = Sha256::new_with_prefix(&served.long_name).chain_update([0]).chain_update(key).finalize();
             const_hex::encode(&hash[..12])
         });
         let new = NewRun {
             id: keyed.clone(),
             source: served.source.clone(),
-            traceparent: envelope.traceparent,
+            traceparent: options.traceparent,
             ..NewRun::new(served.program.clone(), served.key.clone(), arguments.clone())
         };
         match (self.service.start(new).await, keyed) {

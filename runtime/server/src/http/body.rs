@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::problem::{Answer, Problem};
 use crate::catalog::Served;
-use crate::input::{Files, Given, at};
+use crate::input::{Files, RawArguments, at};
 
 const SILENCE: Duration = Duration::from_secs(30);
 /// A client that is still sending would lose the refusal if the connection closed at once.
@@ -98,9 +98,9 @@ pub(super) async fn form(request: Request) -> Result<Vec<Part>, Problem> {
     Ok(parts)
 }
 
-pub(super) async fn arguments(served: &Served, request: Request) -> Result<Given, Problem> {
+pub(super) async fn arguments(served: &Served, request: Request) -> Result<RawArguments, Problem> {
     if !has_type(&request, "multipart/form-data") {
-        return json(request).await.map(Given::json);
+        return json(request).await.map(RawArguments::json);
     }
     let (mut fields, mut files) = (Record::new(), Files::default());
     for Part { field, file_name, bytes } in form(request).await? {
@@ -119,7 +119,7 @@ pub(super) async fn arguments(served: &Served, request: Request) -> Result<Given
             None => drop(fields.insert(field, if is_item { Value::list([value]) } else { value })),
         }
     }
-    Ok(Given { value: Value::Record(Arc::new(fields)), files })
+    Ok(RawArguments { value: Value::Record(Arc::new(fields)), files })
 }
 
 /// Whether a form's field is taken as it is, so that `007` stays text.

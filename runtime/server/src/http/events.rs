@@ -19,40 +19,40 @@ use crate::{Server, shapes};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Rejoining {
+pub(super) struct StreamQuery {
     after: Option<String>,
 }
 
 /// What a client has seen. An id is a position, and that of the last event also has the time when the run ended.
 #[derive(Clone, Copy, Default)]
-struct Seen {
+struct LastEventId {
     position: Option<Position>,
     ended_unix_ms: Option<i64>,
 }
 
-struct Teller {
+struct EventEncoder {
     server: Arc<Server>,
     id: String,
     last: Option<Position>,
 }
 
-fn seen(id: &str) -> Option<Seen> {
+fn parse_event_id(id: &str) -> Option<LastEventId> {
     let (position, ended) = id.split_once('.').map_or((id, None), |(position, ended)| (position, Some(ended)));
     let position = Some(position.parse::<Position>().ok()?).filter(|position| position.index > 0);
-    Some(Seen { position, ended_unix_ms: ended.map(str::parse).transpose().ok()? })
+    Some(LastEventId { position, ended_unix_ms: ended.map(str::parse).transpose().ok()? })
 }
 
 pub(super) async fn stream(
     State(server): Shared,
     Path(id): Path<String>,
-    Query(rejoining): Query<Rejoining>,
+    Query(query): Query<StreamQuery>,
     headers: HeaderMap,
 ) -> Answer {
     // An `EventSource` that reconnects keeps its first URL, so the header is the newer of the two.
     let header = headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
-    let seen = match header.filter(|id| !id.is_empty()).or(rejoining.after) {
-        Some(id) => seen(&id).ok_or_else(|| Problem::unreadable("that is not the id of an event"))?,
-        None => Seen::default(),
+    let seen = match header.filter(|id| !id.is_empty()).or(query.after) {
+        Some(id) => parse_event_id(&id).ok_or_else(|| Problem::unreadable("that is not the id of an event"))?,
+        None => LastEventId::default(),
     };
     let run = server.service.summary(&id).await?;
     if run.status.has_ended() && seen.ended_unix_ms == Some(run.updated_unix_ms) {
@@ -60,12 +60,14 @@ pub(super) async fn stream(
     }
     let notices = server.service.events(&id, seen.position).await?;
     let stopped = server.drained.clone().cancelled_owned();
-    // After a fault the stream just ends: the client rejoins, and then gets the error or the rest.
-    let events =
-        stream::unfold((notices, Teller { server, id, last: seen.position }), |(mut notices, mut teller)| async {
-            let events = teller.tell(notices.next().await?.ok()?).await.ok()?;
-            Some((stream::iter(events), (notices, teller)))
-        });
+    // After a fault the stream just ends: the client reconnects, and then gets the error or the rest.
+    let events = stream::unfold(
+        (notices, EventEncoder { server, id, last: seen.position }),
+        |(mut notices, mut encoder)| async {
+            let events = encoder.encode(notices.next().await?.ok()?).await.ok()?;
+            Some((stream::iter(events), (notices, encoder)))
+        },
+    );
     let events = events.flatten().map(Ok::<_, Infallible>).take_until(stopped);
     // Tells nginx not to hold the events back.
     Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
@@ -75,8 +77,8 @@ fn message(data: &Json) -> Event {
     Event::default().data(data.to_string())
 }
 
-impl Teller {
-    async fn tell(&mut self, notice: Notice) -> Res<Vec<Event>> {
+impl EventEncoder {
+    async fn encode(&mut self, notice: Notice) -> Res<Vec<Event>> {
         Ok(match notice {
             Notice::Event(position, event) => {
                 let restarted = self.last.replace(position).is_some_and(|last| last.log != position.log);

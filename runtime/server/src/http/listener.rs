@@ -62,9 +62,9 @@ impl Listener {
                     sleep(ACCEPT_PAUSE).await;
                     continue;
                 };
-                let talk = converse(stream, routes.clone(), closing.clone());
+                let serving = serve_connection(stream, routes.clone(), closing.clone());
                 tokio::spawn(async move {
-                    talk.await;
+                    serving.await;
                     drop(place);
                 });
             }
@@ -81,7 +81,7 @@ fn connection_limit() -> u32 {
     u32::try_from(files / 2).unwrap_or(u32::MAX).min(MAX_CONNECTIONS)
 }
 
-async fn converse(stream: TcpStream, routes: Router, closing: CancellationToken) {
+async fn serve_connection(stream: TcpStream, routes: Router, closing: CancellationToken) {
     drop(stream.set_nodelay(true));
     let mut stream = TimeoutStream::new(stream);
     stream.set_write_timeout(Some(WRITE_TIMEOUT));

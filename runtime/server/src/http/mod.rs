@@ -78,7 +78,7 @@ fn routes(server: Arc<Server>, access: Arc<Access>, max_body_bytes: usize) -> Ro
         .route("/files", post(files::upload))
         .route("/files/{id}/{name}", get(files::download))
         .route("/openapi.json", get(document))
-        .route("/metrics", get(measures))
+        .route("/metrics", get(metrics_text))
         .route("/mcp", any_service(mcp::over_http(server.clone(), max_body_bytes)).layer(from_fn(body::limit_json)))
         .layer(DefaultBodyLimit::disable())
         .route_layer(from_fn_with_state(max_body_bytes, body::receive))
@@ -116,7 +116,7 @@ async fn health(State(server): Shared) -> Answer {
     Ok(Json(json!({ "status": "ok" })).into_response())
 }
 
-async fn measures(State(server): Shared) -> Answer {
+async fn metrics_text(State(server): Shared) -> Answer {
     let text = server.metrics.text(server.service.counts().await?);
     Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
 }

@@ -19,7 +19,7 @@ use crate::input::at;
 use crate::limits::{
     DEFAULT_APPROVALS, DEFAULT_RUNS, MAX_BY_CHARACTERS, MAX_COMMENT_CHARACTERS, MAX_KEY_BYTES, MAX_LISTED,
 };
-use crate::server::{Envelope, Started};
+use crate::server::{StartOptions, Started};
 use crate::{Server, blocking, shapes};
 
 #[derive(Deserialize)]
@@ -66,13 +66,13 @@ fn limit(given: Option<usize>, default: usize) -> Result<usize, Problem> {
     limit.ok_or_else(|| Problem::unreadable(format!("`limit` is from 1 to {MAX_LISTED}")))
 }
 
-fn envelope(headers: &HeaderMap) -> Result<Envelope, Problem> {
+fn start_options(headers: &HeaderMap) -> Result<StartOptions, Problem> {
     let key = headers.get("idempotency-key").map(|key| key.as_bytes().to_vec());
     if key.as_ref().is_some_and(|key| !(1..=MAX_KEY_BYTES).contains(&key.len())) {
         return Err(Problem::unreadable(format!("an Idempotency-Key has from 1 to {MAX_KEY_BYTES} characters")));
     }
     let traceparent = headers.get("traceparent").and_then(|value| value.to_str().ok()).map(str::to_owned);
-    Ok(Envelope { idempotency_key: key, traceparent })
+    Ok(StartOptions { idempotency_key: key, traceparent })
 }
 
 /// The answer to a `POST`.
@@ -94,9 +94,9 @@ pub(super) async fn start(
 ) -> Answer {
     Problem::unless_draining(&server)?;
     let served = server.catalog().find(&name)?.clone();
-    let (patience, envelope) = (waiting.patience("true")?, envelope(request.headers())?);
+    let (patience, options) = (waiting.patience("true")?, start_options(request.headers())?);
     let given = body::arguments(&served, request).await?;
-    let Started { id, replayed } = server.start(&served, given, envelope).await?;
+    let Started { id, replayed } = server.start(&served, given, options).await?;
     let mut response = outcome(&server, &id, patience).await?;
     if replayed {
         response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));

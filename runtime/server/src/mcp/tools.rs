@@ -15,9 +15,9 @@ use serde_json::{Value as Json, json};
 
 use super::resources;
 use crate::catalog::Served;
-use crate::input::Given;
+use crate::input::RawArguments;
 use crate::schema::{Side, Writer, standalone};
-use crate::server::Envelope;
+use crate::server::StartOptions;
 use crate::{Server, shapes};
 
 /// Most clients take only an object as a tool's structured result, so any other output is put under this key.
@@ -56,18 +56,23 @@ pub(super) async fn call(
     let served = served.map_err(|error| ErrorData::invalid_params(error.message, None))?;
     let arguments = Value::from_json(&Json::Object(request.arguments.unwrap_or_default()));
     // A refusal is a result, so that the model that called can read it and try again.
-    Ok(match run(server, &served, Given::json(arguments), &context).await {
+    Ok(match run(server, &served, RawArguments::json(arguments), &context).await {
         Ok(run) => result(&served, &run),
         Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_json().to_string())]),
     })
 }
 
-async fn run(server: &Server, served: &Served, given: Given, context: &RequestContext<RoleServer>) -> Res<RunState> {
+async fn run(
+    server: &Server,
+    served: &Served,
+    given: RawArguments,
+    context: &RequestContext<RoleServer>,
+) -> Res<RunState> {
     if server.draining.is_cancelled() {
         return Err(FlowError::internal("the server is stopping"));
     }
     let traceparent = context.meta.get("traceparent").and_then(Json::as_str).map(str::to_owned);
-    let id = server.start(served, given, Envelope { traceparent, ..Envelope::default() }).await?.id;
+    let id = server.start(served, given, StartOptions { traceparent, ..StartOptions::default() }).await?.id;
     let waiting = async {
         server.drained.run_until_cancelled(report_progress(server, &id, context)).await;
         server.state_within(&id, Duration::MAX).await

@@ -10,7 +10,7 @@ use crate::limits::{DEFAULT_APPROVALS, DEFAULT_RUNS, MAX_LISTED};
 pub(super) fn fixed(catalog: &Catalog) -> impl Iterator<Item = Operation> {
     let examples: Vec<&str> = catalog.flows.iter().map(|flow| &*flow.name).take(1).collect();
     let name = json!({ "type": "string", "examples": examples });
-    flows(&name).into_iter().chain(runs(name)).chain(actions()).chain(files()).chain(upkeep())
+    flows(&name).into_iter().chain(runs(name)).chain(actions()).chain(files()).chain(monitoring())
 }
 
 fn get(path: &str, id: &str, summary: &str) -> Operation {
@@ -119,7 +119,7 @@ fn files() -> [Operation; 2] {
     ]
 }
 
-fn upkeep() -> [Operation; 2] {
+fn monitoring() -> [Operation; 2] {
     [
         get("/health", "getHealth", "Ask whether the server takes runs")
             .public()

@@ -1,6 +1,6 @@
 //! Fires the served files' schedules. A run's id is made from its tick, so no tick can run twice.
 
-mod bookmark;
+mod checkpoint;
 mod timetable;
 
 use std::io::ErrorKind;
@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use self::bookmark::Bookmark;
+use self::checkpoint::Checkpoint;
 pub use self::timetable::Timetable;
 use crate::note;
 
@@ -40,7 +40,7 @@ struct Entry {
     /// Its name, and a hash that sets it apart from a namesake in another file or project.
     id: String,
     path: PathBuf,
-    bookmark: Bookmark,
+    checkpoint: Checkpoint,
     /// When to look at it again.
     wake: Option<i64>,
 }
@@ -82,7 +82,7 @@ impl Scheduler {
             for schedule in &file.program.schedules {
                 let name = key_name(&schedule.key);
                 let id = self.id(file, name).await;
-                let known = old.iter().position(|entry| entry.id == id).map(|index| old.swap_remove(index).bookmark);
+                let known = old.iter().position(|entry| entry.id == id).map(|index| old.swap_remove(index).checkpoint);
                 match self.entry(file, schedule, id, known, now).await {
                     Ok(entry) => self.entries.push(entry),
                     Err(reason) => note(format!("the schedule `{name}` will not fire: {reason}")),
@@ -91,14 +91,15 @@ impl Scheduler {
         }
     }
 
-    /// Flow's first release left the project out of an id. The first project to find such a bookmark keeps that id, so
+    /// Flow's first release left the project out of an id. The first project to find such a checkpoint keeps that id, so
     /// that an old server beside it gives a tick the same run.
     async fn id(&self, file: &Loaded, name: &str) -> String {
         let (project, plain) = (file.program.project.as_deref(), id_of(None, &file.source, name));
         let own = id_of(project, &file.source, name);
-        let is_free = |bookmark: &Bookmark| bookmark.project.as_deref().is_none_or(|owner| Some(owner) == project);
-        match Bookmark::read(&self.path(&plain)).await {
-            Ok(Some(bookmark)) if is_free(&bookmark) && !self.path(&own).exists() => plain,
+        let is_free =
+            |checkpoint: &Checkpoint| checkpoint.project.as_deref().is_none_or(|owner| Some(owner) == project);
+        match Checkpoint::read(&self.path(&plain)).await {
+            Ok(Some(checkpoint)) if is_free(&checkpoint) && !self.path(&own).exists() => plain,
             _ => own,
         }
     }
@@ -112,12 +113,12 @@ impl Scheduler {
         file: &Loaded,
         schedule: &Schedule,
         id: String,
-        known: Option<Bookmark>,
+        known: Option<Checkpoint>,
         now: i64,
     ) -> Result<Entry, String> {
         let timetable = Timetable::new(&schedule.cron, &schedule.timezone)?;
         let (path, times) = (self.path(&id), format!("{} {}", schedule.cron, schedule.timezone));
-        let last = match if known.is_some() { Ok(known) } else { Bookmark::read(&path).await } {
+        let last = match if known.is_some() { Ok(known) } else { Checkpoint::read(&path).await } {
             Ok(last) => last,
             Err(error) if error.kind() == ErrorKind::Unsupported => return Err(format!("{}: {error}", path.display())),
             Err(error) => {
@@ -125,13 +126,13 @@ impl Scheduler {
                 None
             }
         };
-        let mut bookmark = match last {
+        let mut checkpoint = match last {
             Some(last) if last.times == times => last,
-            other => Bookmark::new(times, now, other.and_then(|last| last.run)),
+            other => Checkpoint::new(times, now, other.and_then(|last| last.run)),
         };
-        bookmark.project = file.program.project.as_deref().map(str::to_owned);
-        let wake = timetable.after(bookmark.through);
-        let entry = Entry { file: file.clone(), schedule: schedule.clone(), timetable, id, path, bookmark, wake };
+        checkpoint.project = file.program.project.as_deref().map(str::to_owned);
+        let wake = timetable.after(checkpoint.through);
+        let entry = Entry { file: file.clone(), schedule: schedule.clone(), timetable, id, path, checkpoint, wake };
         entry.save().await;
         Ok(entry)
     }
@@ -140,7 +141,7 @@ impl Scheduler {
     pub async fn advance(&mut self, now: i64) -> Option<i64> {
         for entry in self.entries.iter_mut().filter(|entry| entry.wake.is_some_and(|wake| wake <= now)) {
             // Of several missed ticks, the last stands for all.
-            let tick = entry.timetable.latest(now).max(entry.timetable.after(entry.bookmark.through)).unwrap_or(now);
+            let tick = entry.timetable.latest(now).max(entry.timetable.after(entry.checkpoint.through)).unwrap_or(now);
             if let Err(error) = entry.fire(&*self.service, tick).await {
                 if let Some(wait_ms) = error.retry_after_ms {
                     entry.wake = Some(now.saturating_add_unsigned(wait_ms.div_ceil(1000).max(1)));
@@ -148,7 +149,7 @@ impl Scheduler {
                 }
                 note(format!("the schedule `{}` could not start its flow: {error}", key_name(&entry.schedule.key)));
             }
-            (entry.bookmark.through, entry.wake) = (now, entry.timetable.after(now));
+            (entry.checkpoint.through, entry.wake) = (now, entry.timetable.after(now));
             entry.save().await;
         }
         self.entries.iter().filter_map(|entry| entry.wake).min()
@@ -164,7 +165,7 @@ fn id_of(project: Option<&str>, source: &str, name: &str) -> String {
 
 impl Entry {
     async fn fire(&mut self, service: &dyn Service, tick: i64) -> Res<()> {
-        if let Some(last) = &self.bookmark.run {
+        if let Some(last) = &self.checkpoint.run {
             match service.summary(last).await {
                 Ok(run) if !run.status.has_ended() => {
                     note(format!(
@@ -181,9 +182,9 @@ impl Entry {
         let arguments = schedule_input(&program, &self.schedule, |name| std::env::var(name).ok())?;
         let time = Timestamp::from_second(tick).unwrap_or_default().strftime("%Y%m%dT%H%M%SZ").to_string();
         // Saved first, so that after a crash this run still holds back the next.
-        self.bookmark.run = Some(format!("{time}-{}", self.id));
+        self.checkpoint.run = Some(format!("{time}-{}", self.id));
         self.save().await;
-        let id = self.bookmark.run.clone();
+        let id = self.checkpoint.run.clone();
         match service.start(NewRun { id, source, ..NewRun::new(program, self.schedule.flow.clone(), arguments) }).await
         {
             // The tick has its run already. Having no room for it is a conflict too.
@@ -193,7 +194,7 @@ impl Entry {
     }
 
     async fn save(&self) {
-        if let Err(error) = self.bookmark.write(&self.path).await {
+        if let Err(error) = self.checkpoint.write(&self.path).await {
             note(format!("cannot write {}: {error}", self.path.display()));
         }
     }

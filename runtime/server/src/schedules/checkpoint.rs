@@ -10,7 +10,7 @@ use tokio::io::AsyncWriteExt;
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Bookmark {
+pub(super) struct Checkpoint {
     version: u32,
     /// The cron pattern and the time zone that `through` counts by.
     pub times: String,
@@ -27,13 +27,13 @@ struct Header {
     version: u32,
 }
 
-impl Bookmark {
-    pub fn new(times: String, through: i64, run: Option<String>) -> Bookmark {
-        Bookmark { version: VERSION, times, through, run, project: None }
+impl Checkpoint {
+    pub fn new(times: String, through: i64, run: Option<String>) -> Checkpoint {
+        Checkpoint { version: VERSION, times, through, run, project: None }
     }
 
     /// `None` if there is no such file. That of a newer Flow is `Unsupported`.
-    pub async fn read(path: &Path) -> io::Result<Option<Bookmark>> {
+    pub async fn read(path: &Path) -> io::Result<Option<Checkpoint>> {
         let bytes = match tokio::fs::read(path).await {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             other => other?,
