@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flow_compiler::{Code, Compiler, Lock, LockError, beside};
+use flow_compiler::{Code, Compiler, LangItem, Lock, LockError, beside};
 use flow_effects::{Context, Effects};
 use flow_ir::{Expr, Key, LockedTool, Program, Value};
 use flow_machine::{Evaluator, mcp_server};
@@ -101,7 +101,7 @@ fn declared_servers(program: Program, servers: &mut BTreeMap<Key, McpServer>) ->
     let evaluator = Evaluator::new(program.clone(), env);
     for expr in program.constants.values().map(|expr| &**expr).chain(in_flows) {
         let Expr::Resource(resource) = expr else { continue };
-        if &*resource.kind != "mcp" {
+        if LangItem::of(&resource.kind) != Some(LangItem::Mcp) {
             continue;
         }
         let mut needs_a_run = false;

@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use flow_eval::{Constants, Definitions, ITEM_BYTES, MAX_FOLDED_BYTES};
-use flow_ir::{BinaryOp, Expr, Function, Key, ListItem, Name, RecordItem, Sort, Type, Value};
+use flow_ir::{BinaryOp, Expr, Function, Key, ListItem, Name, Property, RecordItem, Sort, Type, Value};
 
 use crate::db::Db;
-use crate::types;
+use crate::{LangItem, types};
 
 /// Values that each hold the last one twice would double in size each time.
 const MAX_PARTS: usize = 20_000;
@@ -49,6 +49,16 @@ pub(crate) struct KnownResource {
     pub type_argument: Option<Type>,
     /// A record of the fields that were written.
     pub fields: Known,
+}
+
+impl KnownResource {
+    pub fn lang(&self) -> Option<LangItem> {
+        LangItem::of(&self.kind)
+    }
+
+    pub fn is(&self, item: LangItem) -> bool {
+        self.lang() == Some(item)
+    }
 }
 
 pub(crate) const NULL: Known = Known::Value(Value::Null);
@@ -350,10 +360,7 @@ fn call(function: Function, arguments: &[Known]) -> Known {
         (Function::Range, [end]) => at_most(end.count()),
         (Function::Range, [start, end]) if from_start(start) => at_most(end.count()),
         (Function::Slice, [_, _, end]) if from_start(end) => at_most(end.count()),
-        (Function::Slice | Function::Sort | Function::SortBy | Function::Reverse | Function::Unique, [list, ..]) => {
-            at_most(list.length())
-        }
-        (Function::Keys | Function::Values, [map]) => at_most(map.length()),
+        (_, [first, ..]) if function.has(Property::NoLonger) => at_most(first.length()),
         _ => Known::Nothing,
     }
 }

@@ -7,6 +7,7 @@ mod diagnostic;
 mod guardrails;
 pub mod ide;
 mod known;
+mod lang_items;
 mod link;
 mod lock;
 mod logic;
@@ -26,6 +27,7 @@ pub use cost::{Attempts, Bound, Cost};
 pub use db::{Compiler, Contents, Host, beside};
 use db::{Db, ItemId};
 pub use diagnostic::{Code, Diagnostic, Fix, Location, Severity, Style};
+pub use lang_items::LangItem;
 pub use lock::{LOCK_FILE, LOCK_VERSION, Lock, LockError};
 pub use stdlib::{STANDARD_LIBRARY, owns as is_standard};
 

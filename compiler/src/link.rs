@@ -8,7 +8,7 @@ use crate::check::{Lowered, checked, standard_header};
 use crate::db::{Db, File, ItemId};
 use crate::resolve::items;
 use crate::types::written::definition;
-use crate::{lock, stdlib};
+use crate::{LangItem, lock, stdlib};
 
 struct Linker<'db> {
     db: &'db dyn Db,
@@ -47,8 +47,13 @@ pub(crate) fn link(db: &dyn Db, file: File, everything: bool) -> Suite {
 fn schedule(value: &Expr) -> Option<Schedule> {
     let Expr::Resource(resource) = value else { return None };
     let field = |name: &str| resource.arguments.iter().find(|(own, _)| **own == *name).map(|(_, expr)| expr);
-    match (&*resource.kind, field("cron")?, field("timezone")?, field("run")?) {
-        ("schedule", Expr::Literal(Value::String(cron)), Expr::Literal(Value::String(zone)), Expr::Flow(flow)) => {
+    match (LangItem::of(&resource.kind)?, field("cron")?, field("timezone")?, field("run")?) {
+        (
+            LangItem::Schedule,
+            Expr::Literal(Value::String(cron)),
+            Expr::Literal(Value::String(zone)),
+            Expr::Flow(flow),
+        ) => {
             let (key, input) = (resource.key.clone(), field("input").cloned().unwrap_or(Expr::Record(Vec::new())));
             Some(Schedule { key, cron: cron.clone(), timezone: zone.clone(), flow: flow.clone(), input })
         }
@@ -123,7 +128,7 @@ impl Linker<'_> {
             Expr::Resource(resource) => {
                 self.kind(&resource.kind);
                 resource.type_argument.iter().for_each(|ty| self.ty(ty));
-                if &*resource.kind == "mcp"
+                if LangItem::of(&resource.kind) == Some(LangItem::Mcp)
                     && let Ok(Some(tools)) = lock::tools(self.db, &resource.key)
                 {
                     self.program.locks.insert(resource.key.clone(), tools.clone());

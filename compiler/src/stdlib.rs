@@ -4,6 +4,9 @@ use std::sync::LazyLock;
 
 use flow_ir::{Key, Type};
 use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use crate::LangItem;
 
 /// The path in every standard item's key, so that moving an item between files changes no IR.
 pub(crate) const MODULE: &str = "std";
@@ -45,30 +48,49 @@ pub const STANDARD_LIBRARY: &[(&str, &str)] = sources!(
     "schedules"
 );
 
-struct Declared {
+/// What is known of an item without parsing its file.
+#[derive(Default)]
+pub(crate) struct Declared {
     keyword: &'static str,
     path: &'static str,
     /// Only the standard library sees it: a function, a constant, or an item marked `@internal`.
     internal: bool,
+    pub lang: Option<LangItem>,
+    /// From `@specialist`: why a connector refuses this kind of model, unless it `@accepts` it.
+    pub specialist: Option<&'static str>,
 }
 
-/// Items start their lines, so no parser is needed.
-static INDEX: LazyLock<IndexMap<&str, Declared>> = LazyLock::new(|| {
-    let mut index = IndexMap::new();
+/// Items and their attributes start their lines, so no parser is needed.
+static INDEX: LazyLock<IndexMap<&str, Declared, FxBuildHasher>> = LazyLock::new(|| {
+    let mut index = IndexMap::default();
     for (path, text) in STANDARD_LIBRARY {
-        let mut previous = "";
+        let mut next = Declared::default();
         for line in text.lines() {
-            if let Some((keyword @ ("kind" | "flow" | "type" | "fields" | "fn" | "const"), rest)) = line.split_once(' ')
+            if let Some(attribute) = line.strip_prefix('@') {
+                match attribute.trim_end_matches("\")").split_once("(\"") {
+                    Some(("lang", mark)) => next.lang = LangItem::marked(mark),
+                    Some(("specialist", reason)) => next.specialist = Some(reason),
+                    _ => next.internal |= attribute == "internal",
+                }
+            } else if let Some((keyword @ ("kind" | "flow" | "type" | "fields" | "fn" | "const"), rest)) =
+                line.split_once(' ')
             {
-                let internal = previous == "@internal" || matches!(keyword, "fn" | "const");
+                let internal = next.internal || matches!(keyword, "fn" | "const");
                 let name = rest.split(['(', '<', ' ', ':']).next().unwrap_or_default();
-                index.insert(name, Declared { keyword, path, internal });
+                index.insert(name, Declared { keyword, path, internal, ..std::mem::take(&mut next) });
             }
-            previous = line;
         }
     }
     index
 });
+
+pub(crate) fn declared(name: &str) -> Option<&'static Declared> {
+    INDEX.get(name)
+}
+
+pub(crate) fn all() -> impl Iterator<Item = (&'static str, &'static Declared)> {
+    INDEX.iter().map(|(name, item)| (*name, item))
+}
 
 /// Whether a path is that of a file of the standard library.
 pub fn owns(path: &str) -> bool {

@@ -1,6 +1,6 @@
 //! From IR to a diagram. The IR may be that of a file with errors.
 
-use flow_ir::{Action, Expr, Flow, Graph, Node, Port, Program, Source, key_name, with_stack};
+use flow_ir::{Action, Expr, Flow, Graph, Node, Port, Program, Source, Type, key_name, with_stack};
 
 use crate::connectors::Context;
 use crate::{Diagram, Figure, Link, Role, Scope, Wire, label};
@@ -68,7 +68,7 @@ fn figure<'p>(context: &mut Context<'p>, node: &'p Node, owner: &str) -> Figure 
         Action::Builtin { kind, arguments, .. } => {
             let signature = context.program.kinds.get(kind);
             let role = match signature {
-                _ if &**kind == "fail" => Role::Fail,
+                Some(signature) if signature.result == Type::Never => Role::Fail,
                 Some(signature) if signature.port_field.is_some() => Role::Branch,
                 _ => Role::Step,
             };

@@ -1,101 +1,110 @@
-//! The built-in functions: which does what, and those on numbers and maps.
+//! Runs the built-in functions, which [`flow_ir::with_functions`] defines, and holds their work on numbers and maps.
 
 use std::cmp::Ordering;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use flow_ir::{BinaryOp, Function, Record, Value};
+use flow_ir::{BinaryOp, Function, Property, Record, Value};
 use rustc_hash::FxHashMap;
 
 use super::lists::{extreme, items, slice_range};
-use super::operators::{arithmetic, checked_int, field, float, number, whole};
+use super::operators::{arithmetic, checked_int, field, float, int, number, whole};
 use super::size::check_bytes;
 use super::text::{slice_text, text};
 use super::{Evaluator, damaged, parse_json, unexpected};
 use crate::Res;
 
+/// The type of a parameter of a function's `run`.
+trait Parameter<'v>: Sized {
+    /// The fewest and the most arguments that it takes.
+    const COUNT: (usize, usize) = (1, 1);
+
+    /// Reads it from the start of the arguments that are left, of which there are enough.
+    fn read(left: &'v [Value]) -> Res<Self>;
+}
+
+macro_rules! parameters {
+    ($lifetime:lifetime: $($ty:ty = $read:expr,)*) => {$(
+        impl<$lifetime> Parameter<$lifetime> for $ty {
+            fn read(left: &$lifetime [Value]) -> Res<Self> {
+                $read(&left[0])
+            }
+        }
+    )*};
+}
+
+parameters!('v: &'v Value = Ok, &'v str = text, i64 = integer, f64 = number, &'v [Value] = items, &'v Record = entries,);
+
+/// It may be left out, or be `null`.
+impl<'v, T: Parameter<'v>> Parameter<'v> for Option<T> {
+    const COUNT: (usize, usize) = (0, 1);
+
+    fn read(left: &'v [Value]) -> Res<Self> {
+        left.first().filter(|value| !value.is_null()).map(|_| T::read(left)).transpose()
+    }
+}
+
+/// The items of one list, or several arguments.
+struct ListOrSeveral<'v>(&'v [Value]);
+
+impl<'v> Parameter<'v> for ListOrSeveral<'v> {
+    const COUNT: (usize, usize) = (1, usize::MAX);
+
+    fn read(left: &'v [Value]) -> Res<Self> {
+        Ok(ListOrSeveral(if let [list] = left { items(list)? } else { left }))
+    }
+}
+
+fn next<'v, T: Parameter<'v>>(left: &mut &'v [Value]) -> Res<T> {
+    let all = *left;
+    *left = all.get(1..).unwrap_or_default();
+    T::read(all)
+}
+
+macro_rules! implement {
+    ($($variant:ident $name:literal $signature:literal $([$($property:ident),*])? {
+        doc: $doc:literal,
+        $(check: $check:expr,)?
+        run: |$evaluator:pat_param $(, $parameter:ident: $ty:ty)*| $body:expr,
+    })*) => {
+        /// How many arguments a call may have.
+        pub fn arity(function: Function) -> RangeInclusive<usize> {
+            let counts: &[(usize, usize)] = match function {
+                $(Function::$variant => &[$(<$ty as Parameter>::COUNT),*],)*
+            };
+            counts.iter().map(|count| count.0).sum()..=counts.iter().map(|count| count.1).fold(0, usize::saturating_add)
+        }
+
+        fn run(evaluator: &Evaluator, function: Function, mut left: &[Value]) -> Res<Value> {
+            match function {
+                $(Function::$variant => {
+                    let $evaluator = evaluator;
+                    $(let $parameter: $ty = next(&mut left)?;)*
+                    $body
+                })*
+            }
+        }
+    };
+}
+
+flow_ir::with_functions!(implement);
+
 impl Evaluator {
     pub(super) fn call(&self, function: Function, arguments: &[Value]) -> Res<Value> {
-        use Function::*;
         for argument in arguments {
-            match (function, argument) {
-                (_, Value::String(text)) => self.spend_on_text(text.len())?,
-                (Len | Slice, _) => {}
-                (Join | Min | Max | Unique | Pick | ToJson, _) => self.spend_on(argument)?,
-                (_, Value::List(items)) => self.spend(items.len())?,
-                (_, Value::Record(fields)) => self.spend(fields.len())?,
+            match argument {
+                Value::String(text) => self.spend_on_text(text.len())?,
+                _ if function.has(Property::ReadsNoItems) => {}
+                _ if function.has(Property::ReadsDeeply) => self.spend_on(argument)?,
+                Value::List(items) => self.spend(items.len())?,
+                Value::Record(fields) => self.spend(fields.len())?,
                 _ => {}
             }
         }
-        let string = |text: &str| check_bytes(text.len()).map(|()| Value::string(text));
-        match (function, arguments) {
-            (Len, [Value::String(text)]) => Ok(Value::Int(text.chars().count() as i64)),
-            (Len, [Value::Record(fields)]) => Ok(Value::Int(fields.len() as i64)),
-            (Len, [list]) => Ok(Value::Int(items(list)?.len() as i64)),
-
-            (Join, [list]) => self.join(items(list)?, ""),
-            (Join, [list, separator]) => self.join(items(list)?, text(separator)?),
-            (Split, [value, separator]) => self.split(text(value)?, text(separator)?),
-            (Trim, [value]) => string(text(value)?.trim()),
-            (Lower, [value]) => string(&text(value)?.to_lowercase()),
-            (Upper, [value]) => string(&text(value)?.to_uppercase()),
-            (Replace, [value, old, new]) => self.replace(text(value)?, text(old)?, text(new)?),
-            (StartsWith, [value, prefix]) => Ok(Value::Bool(text(value)?.starts_with(text(prefix)?))),
-            (EndsWith, [value, suffix]) => Ok(Value::Bool(text(value)?.ends_with(text(suffix)?))),
-            (Matches, [value, regex]) => self.matches(text(value)?, text(regex)?),
-            (Words, [value]) => self.words(text(value)?),
-            (IndexOf, [list, item]) => self.index_of(items(list)?, item),
-            (Slice, [value, start]) => self.slice(value, start, &Value::Null),
-            (Slice, [value, start, end]) => self.slice(value, start, end),
-
-            (Range, [end]) => self.range(0, integer(end)?),
-            (Range, [start, end]) => self.range(integer(start)?, integer(end)?),
-            (Sum, [list]) => match items(list)? {
-                [] => Ok(Value::Int(0)),
-                [first, rest @ ..] => {
-                    rest.iter().try_fold(first.clone(), |sum, item| arithmetic(BinaryOp::Add, &sum, item))
-                }
-            },
-            (Min, [list]) => extreme(items(list)?, Ordering::Less),
-            (Min, several) => extreme(several, Ordering::Less),
-            (Max, [list]) => extreme(items(list)?, Ordering::Greater),
-            (Max, several) => extreme(several, Ordering::Greater),
-            (Round | Floor | Ceil, [whole @ Value::Int(_)]) => Ok(whole.clone()),
-            (Round, [value]) => checked_int(whole(number(value)?.round())),
-            (Round, [value, digits]) if self.program.edition.is_first() => {
-                round_scaled(number(value)?, integer(digits)?)
-            }
-            (Round, [value, digits]) => round_to(number(value)?, integer(digits)?),
-            (Floor, [value]) => checked_int(whole(number(value)?.floor())),
-            (Ceil, [value]) => checked_int(whole(number(value)?.ceil())),
-            (Abs, [Value::Int(number)]) => checked_int(number.checked_abs()),
-            (Abs, [duration @ Value::Duration(_)]) => Ok(duration.clone()),
-            (Abs, [value]) => float(number(value)?.abs()),
-
-            (Sort, [list]) => self.sort_by(items(list)?, None),
-            (SortBy, [list, path]) => self.sort_by(items(list)?, Some(text(path)?)),
-            (Reverse, [list]) => Ok(Value::list(items(list)?.iter().rev().cloned())),
-            (Unique, [list]) => self.unique(items(list)?),
-            (Flatten, [lists]) => {
-                let mut flat = self.new_list();
-                items(lists)?.iter().try_for_each(|list| flat.extend(list)).map(|()| flat.finish())
-            }
-
-            (Keys, [map]) => Ok(Value::list(entries(map)?.keys().cloned().map(Value::String))),
-            (Values, [map]) => Ok(Value::list(entries(map)?.values().cloned())),
-            (ToMap, [list]) => self.map_of(items(list)?),
-            (Pick, [value, paths]) => {
-                let paths = items(paths)?.iter().map(|path| Ok(text(path)?.split('.').collect()));
-                Ok(pick(value, paths.collect::<Res<_>>()?).unwrap_or_else(|| Value::Record(Arc::default())))
-            }
-            (ToJson, [value]) => string(&value.to_json().to_string()),
-            (ParseJson, [value]) => self.sizes.check(parse_json(text(value)?)?),
-            (ParseInt, [value]) => Ok(text(value)?.trim().parse().map(Value::Int).unwrap_or_default()),
-            (ParseFloat, [value]) => {
-                Ok(text(value)?.trim().parse().ok().and_then(|parsed| float(parsed).ok()).unwrap_or_default())
-            }
-
-            _ => Err(damaged(&format!("a call of `{}` with {} arguments", function.name(), arguments.len()))),
+        if !arity(function).contains(&arguments.len()) {
+            return Err(damaged(&format!("a call of `{}` with {} arguments", function.name(), arguments.len())));
         }
+        run(self, function, arguments)
     }
 
     fn map_of(&self, list: &[Value]) -> Res<Value> {
@@ -106,8 +115,7 @@ impl Evaluator {
         Ok(Value::Record(Arc::new(list.iter().map(entry).collect::<Res<_>>()?)))
     }
 
-    fn slice(&self, value: &Value, start: &Value, end: &Value) -> Res<Value> {
-        let (start, end) = (integer(start)?, if end.is_null() { i64::MAX } else { integer(end)? });
+    fn slice(&self, value: &Value, start: i64, end: i64) -> Res<Value> {
         if let Value::String(text) = value {
             return Ok(Value::string(slice_text(text, slice_range(text.chars().count(), start, end))));
         }
@@ -115,6 +123,14 @@ impl Evaluator {
         let kept = &items[slice_range(items.len(), start, end)];
         self.spend(kept.len()).map(|()| Value::list(kept.iter().cloned()))
     }
+}
+
+fn string(text: &str) -> Res<Value> {
+    check_bytes(text.len()).map(|()| Value::string(text))
+}
+
+fn rounded(value: &Value, round: fn(f64) -> f64) -> Res<Value> {
+    if let Value::Int(_) = value { Ok(value.clone()) } else { checked_int(whole(round(number(value)?))) }
 }
 
 fn integer(value: &Value) -> Res<i64> {

@@ -27,6 +27,7 @@ pub use self::bind::pass_type_argument;
 pub use self::convert::{Definitions, Reader, convert, validate};
 use self::convert::{Fitter, unconvertible};
 pub use self::fold::{Constants, fold};
+pub use self::functions::arity;
 pub use self::json::{check_json_size, parse_json};
 pub use self::mismatch::{Mismatch, Step, describe, write_path};
 pub use self::operators::{int, whole};

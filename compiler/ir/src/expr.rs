@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arguments, Key, Name, Type, Value};
+use crate::{Arguments, Function, Key, Name, Type, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
@@ -161,72 +161,6 @@ pub enum BinaryOp {
     Multiply,
     Divide,
     Remainder,
-}
-
-macro_rules! functions {
-    ($($variant:ident $name:literal $signature:literal $doc:literal)*) => {
-        /// The built-in functions.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-        pub enum Function {
-            $(#[doc = $doc] #[serde(rename = $name)] $variant,)*
-        }
-
-        impl Function {
-            pub const ALL: &'static [Function] = &[$(Function::$variant),*];
-
-            pub fn name(self) -> &'static str {
-                match self { $(Function::$variant => $name,)* }
-            }
-
-            /// How the manual and error messages show a call.
-            pub fn signature(self) -> &'static str {
-                match self { $(Function::$variant => concat!($name, $signature),)* }
-            }
-
-            pub fn doc(self) -> &'static str {
-                match self { $(Function::$variant => $doc,)* }
-            }
-        }
-    };
-}
-
-functions! {
-    Len "len" "(value: string | [T] | map<T>) -> int" "The number of characters, items or keys."
-    Join "join" "(items: [T], separator: string = \"\") -> string" "Renders each item as a template would."
-    Split "split" "(text: string, separator: string) -> [string]" "An empty separator gives the characters."
-    Trim "trim" "(text: string) -> string" "Removes white space at both ends."
-    Lower "lower" "(text: string) -> string" "In lower case."
-    Upper "upper" "(text: string) -> string" "In upper case."
-    Replace "replace" "(text: string, old: string, new: string) -> string" "Replaces every occurrence of plain text."
-    StartsWith "startsWith" "(text: string, prefix: string) -> bool" "Whether the text begins so."
-    EndsWith "endsWith" "(text: string, suffix: string) -> bool" "Whether the text ends so."
-    Matches "matches" "(text: string, regex: string) -> bool" "Whether the regex matches anywhere in the text."
-    Words "words" "(text: string) -> [string]" "Its runs of letters and digits in lower case, with `camelCase` split too."
-    IndexOf "indexOf" "(items: [T], item: T) -> int?" "The position of the first equal item."
-    Slice "slice" "(value: string | [T], start: int, end: int?) -> string | [T]"
-        "From `start` up to but not including `end`. Negative positions count from the end; others are clamped."
-    Range "range" "(start: int = 0, end: int) -> [int]" "From `start` up to but not including `end`."
-    Sum "sum" "(numbers: [T]) -> T" "Of ints or floats; 0 for an empty list."
-    Min "min" "(items: [T]) -> T?" "The least number, string or duration. `min(a, b, …)` gives a `T`."
-    Max "max" "(items: [T]) -> T?" "The greatest number, string or duration. `max(a, b, …)` gives a `T`."
-    Round "round" "(number: float) -> int" "Halves round away from zero. `round(number, digits)` gives a `float`: `round(1.005, 2)` is 1.01."
-    Floor "floor" "(number: float) -> int" "Rounds down."
-    Ceil "ceil" "(number: float) -> int" "Rounds up."
-    Abs "abs" "(number: T) -> T" "Without its sign."
-    Sort "sort" "(items: [T]) -> [T]" "Numbers, strings or durations, ascending."
-    SortBy "sortBy" "(items: [T], field: string) -> [T]" "Ascending and stable, by a constant field name or dotted path."
-    Reverse "reverse" "(items: [T]) -> [T]" "Last item first."
-    Unique "unique" "(items: [T]) -> [T]" "Keeps the first of equal items."
-    Flatten "flatten" "(lists: [[T]]) -> [T]" "Joins one level of lists."
-    Keys "keys" "(value: map<T>) -> [string]" "Of a map or a record, in order."
-    Values "values" "(value: map<T>) -> [T]" "Of a map or a record, in order."
-    ToMap "toMap" "(entries: [{ key: string, value: T }]) -> map<T>" "A later entry replaces an earlier one."
-    Pick "pick" "(value: json, paths: [string]) -> json"
-        "A record with only the fields at these dotted paths, nested as they were. A path that leads nowhere is left out."
-    ToJson "toJson" "(value: json) -> string" "Compact JSON text."
-    ParseJson "parseJson" "(text: string) -> json" "Fails with `VALIDATION_ERROR` if the text is not JSON."
-    ParseInt "parseInt" "(text: string) -> int?" "`null` unless the trimmed text is a whole number."
-    ParseFloat "parseFloat" "(text: string) -> float?" "`null` unless the trimmed text is a finite number."
 }
 
 impl Expr {

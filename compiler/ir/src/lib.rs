@@ -5,6 +5,7 @@
 mod duration;
 mod expr;
 mod format;
+mod functions;
 mod graph;
 mod program;
 mod soundness;
@@ -13,10 +14,13 @@ mod types;
 mod value;
 
 pub use duration::{format_duration, parse_duration};
-pub use expr::{BinaryOp, Expr, Function, ListItem, NodeRef, RecordItem, ResourceExpr, TemplatePart, UnaryOp};
+pub use expr::{BinaryOp, Expr, ListItem, NodeRef, RecordItem, ResourceExpr, TemplatePart, UnaryOp};
 pub use format::{IR_VERSION, LoadError};
+pub use functions::{Function, Property};
 pub use graph::{Action, Arguments, Edge, Graph, Node, Port, Source};
-pub use program::{Edition, Flow, LockedTool, Param, Program, PureFunction, Rule, Schedule, Signature, Variables};
+pub use program::{
+    Edition, Flow, LockedTool, Param, Program, ProjectUse, PureFunction, Rule, Schedule, Signature, Variables,
+};
 pub use suite::{Expectation, Mock, Probe, Suite, Target, Test};
 pub use types::{Field, Sort, Type};
 pub use value::{FileRef, Origin, Record, Resource, Secret, SecretPart, Value};

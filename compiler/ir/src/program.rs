@@ -98,6 +98,28 @@ pub struct Signature {
     /// The field of the result whose value names the port that fires.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub port_field: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<ProjectUse>,
+}
+
+impl Signature {
+    /// One with no doc and no attributes.
+    pub fn new(name: Name, params: Vec<Param>, result: Type) -> Signature {
+        let (doc, rules, destructive, port_field, project) = Default::default();
+        Signature { name, doc, params, result, rules, destructive, port_field, project }
+    }
+}
+
+/// From `@project`: when a kind keeps data under the name of a file, which another project may have too.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ProjectUse {
+    /// It stores the paths of the files that it is given.
+    Files,
+    /// If this field is written.
+    IfGiven(Name),
+    /// Unless this field gives the data a name of its own.
+    UnlessNamed(Name),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -164,15 +186,14 @@ impl Program {
             self.walk_from(flow, &mut |expr| {
                 let Expr::Resource(resource) = expr else { return };
                 let field = |name: &str| resource.arguments.iter().find(|(own, _)| **own == *name).map(|(_, it)| it);
-                let is_shared = |name| match field(name) {
+                let is_shared = |name: &str| match field(name) {
                     Some(Expr::Literal(Value::String(name))) => !is_flow_key(name),
                     other => matches!(other, Some(Expr::Template(_))),
                 };
-                needs |= match &*resource.kind {
-                    "session" => !is_shared("agentId"),
-                    "blackboard" => !is_shared("board"),
-                    "contextBuffer" => field("key").is_some(),
-                    _ => false,
+                needs |= match self.project_use(&resource.kind) {
+                    Some(ProjectUse::UnlessNamed(name)) => !is_shared(&name),
+                    Some(ProjectUse::IfGiven(name)) => field(&name).is_some(),
+                    Some(ProjectUse::Files) | None => false,
                 };
             });
         }
@@ -180,7 +201,19 @@ impl Program {
     }
 
     pub fn ingests(&self) -> bool {
-        self.kinds.contains_key("semanticMemory.ingest")
+        self.kinds.keys().any(|kind| self.project_use(kind) == Some(ProjectUse::Files))
+    }
+
+    fn project_use(&self, kind: &str) -> Option<ProjectUse> {
+        match kind {
+            _ if !self.edition.is_first() => self.kinds.get(kind)?.project.clone(),
+            // The first edition's IR has no `@project`. No kind is ever added here.
+            "session" => Some(ProjectUse::UnlessNamed("agentId".into())),
+            "blackboard" => Some(ProjectUse::UnlessNamed("board".into())),
+            "contextBuffer" => Some(ProjectUse::IfGiven("key".into())),
+            "semanticMemory.ingest" => Some(ProjectUse::Files),
+            _ => None,
+        }
     }
 
     /// Follows names to the type that they stand for.

@@ -5,10 +5,12 @@ use flow_grammar::ast::{self, Entry, Ident};
 use flow_ir::{Arguments, Expr, Name, Param, TemplatePart, Type};
 
 use super::access::fields_of;
+use super::attributes::TypeBound;
 use super::coerce::{Wanted, Why};
 use super::headers::{Detail, Header};
 use super::mismatch::with_article;
 use super::{Checker, standard_header};
+use crate::LangItem;
 use crate::diagnostic::suggest::{as_key, listed, nearest};
 use crate::diagnostic::{Code, Diagnostic, Location};
 use crate::known::{self, Known};
@@ -156,7 +158,10 @@ impl<'a> Checker<'a> {
         let expr = if entry.connects != ty.connector_sort().is_some() && *ty != Type::Any && self.test.is_none() {
             self.report(wrong_separator(entry));
             self.infer(&entry.value).expr
-        } else if *ty == Type::Any && self.is_checked_later(header, &entry.key) {
+        } else if *ty == Type::Any
+            && matches!(header.attributes.lang, Some(LangItem::ToolInstance | LangItem::Schedule))
+        {
+            // The arguments for a tool or a scheduled flow can be checked only once that is known.
             Expr::NULL
         } else {
             self.encoding(detail.encodes, |this| this.expect(&entry.value, Wanted::new(ty, why(header, position))))
@@ -171,11 +176,6 @@ impl<'a> Checker<'a> {
         self.check_refusals(detail, &known, &entry.value);
         self.check_credentials(header, position, &expr, &entry.value);
         Bound { position, expr: as_given(detail, expr), entry: Some(entry), known }
-    }
-
-    /// The arguments for a tool or a scheduled flow can be checked only once that is known.
-    fn is_checked_later(&self, header: &Header, key: &Ident) -> bool {
-        matches!((&*header.key, &*key.text), ("std#toolInstance", "with") | ("std#schedule", "input"))
     }
 
     fn is_never_null(&mut self, expr: &'a ast::Expr) -> bool {
@@ -292,14 +292,13 @@ impl<'a> Checker<'a> {
     /// Some kinds work from the parts of their type. One that a generic flow passes on is checked during the run.
     fn unmet_bound(&self, header: &Header, ty: &Type) -> Option<String> {
         let shape = types::shape(self.db, ty);
-        let (fits, wanted, example) = match &*header.key {
-            "std#classifyDocuments" => (
+        let (fits, wanted, example) = match header.attributes.bound? {
+            TypeBound::Labels => (
                 types::choices(self.db, ty).is_some() && !types::takes_null(self.db, shape),
                 "its labels as a union of string literals",
                 r#""invoice" | "receipt""#,
             ),
-            "std#mapColumns" => (matches!(shape, Type::Record(_)), "a record type", "{ id: string, amount: float }"),
-            _ => return None,
+            TypeBound::Record => (matches!(shape, Type::Record(_)), "a record type", "{ id: string, amount: float }"),
         };
         let is_open = types::holds(self.db, ty, |part| matches!(part, Type::Param | Type::Any));
         let name = &header.signature.name;

@@ -1,7 +1,7 @@
 //! Keeps keys and passwords out of the IR and the journal, which hold every literal and all that `env(…)` reads.
 
 use flow_grammar::ast::{self, ExprKind, Operator};
-use flow_ir::{BinaryOp, Expr, Function, ListItem, Name, RecordItem, SecretPart, TemplatePart, Type, Value};
+use flow_ir::{BinaryOp, Expr, ListItem, Name, Property, RecordItem, SecretPart, TemplatePart, Type, Value};
 
 use super::{Checker, Header, Lowered, checked};
 use crate::diagnostic::{Code, Diagnostic};
@@ -191,16 +191,10 @@ impl Search<'_, '_> {
                 is_exposed(text, credential).then_some(Exposed::Text)
             }
             Expr::Convert(inner, _) | Expr::Cast(inner, _) | Expr::Index(inner, _) => any(&[inner]),
-            Expr::Call(Function::Trim, arguments) => any(&[arguments.first()?]),
-            Expr::Call(
-                Function::Join
-                | Function::Split
-                | Function::Slice
-                | Function::Replace
-                | Function::Lower
-                | Function::Upper,
-                arguments,
-            ) => flow_ir::with_stack(|| self.value(arguments.first()?, path, credential.of_piece(), scope)),
+            Expr::Call(function, arguments) if function.has(Property::KeepsText) => any(&[arguments.first()?]),
+            Expr::Call(function, arguments) if function.has(Property::KeepsPieces) => {
+                flow_ir::with_stack(|| self.value(arguments.first()?, path, credential.of_piece(), scope))
+            }
             Expr::Binary(BinaryOp::Coalesce, first, second) | Expr::If { then: first, otherwise: second, .. } => {
                 any(&[first, second])
             }

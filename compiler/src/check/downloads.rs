@@ -6,6 +6,7 @@ use flow_ir::Type;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checker;
+use crate::LangItem;
 
 const FILE: &str = "file";
 
@@ -50,7 +51,8 @@ fn downloads(flow: &ast::Item) -> FxHashSet<&str> {
     let mut seen = FxHashSet::default();
     while let Some((name, is_data)) = pending.pop() {
         // A `switch` passes on the `data` that it got.
-        let is_switch = matches!(reads.nodes.get(name), Some(Action::Call(call)) if call.path.iter().any(|kind| &*kind.text == "switch"));
+        let names_switch = |kind: &ast::Ident| LangItem::of(&kind.text) == Some(LangItem::Switch);
+        let is_switch = matches!(reads.nodes.get(name), Some(Action::Call(call)) if call.path.iter().any(names_switch));
         if seen.insert((name, is_data)) && (is_data || is_switch) {
             let sources = reads.sources.get(name).into_iter().flatten().copied().flatten();
             pending.extend(sources.map(|source| (&*source.node.text, false)));

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use flow_grammar::ast::{self, Attribute, ExprKind, ItemKind, ParamEntry};
-use flow_ir::{Expr, Key, Name, Param, Rule, Signature, Sort, Type};
+use flow_grammar::ast::{self, ItemKind, ParamEntry};
+use flow_ir::{Expr, Key, Name, Param, Signature, Sort, Type};
 
 use super::Checker;
+use super::attributes::{Attributes, text_of};
 use super::coerce::{Wanted, Why};
 use super::credentials::Credential;
 use super::graph::Frame;
@@ -14,10 +15,6 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::known::Known;
 use crate::resolve::item_ast;
 use crate::{stdlib, types};
-
-/// The kinds of model that do one thing. A standard connector refuses them unless it `@accepts` them.
-const SPECIALISTS: [(&str, &str); 2] =
-    [("fal", "`fal` serves only `imageGeneration`"), ("elevenlabs", "`elevenlabs` serves only `textToSpeech`")];
 
 /// The groups of fields that a user writes directly, each after the keyword that it is known by.
 pub(crate) const GROUPS: [(&str, &str); 3] = [("node", "EveryNode"), ("for", "ForOptions"), ("loop", "LoopOptions")];
@@ -33,8 +30,7 @@ pub(crate) struct Header {
     /// A syntax error may hide a parameter.
     pub broken: bool,
     pub has_result: bool,
-    /// For a node that sets none.
-    pub timeout: Option<Expr>,
+    pub attributes: Attributes,
     pub diagnostics: Vec<Diagnostic>,
     /// The first place that has the error type.
     pub excused: Option<flow_grammar::Span>,
@@ -63,8 +59,7 @@ impl Header {
     /// One with no attributes, for parameters that are not declared in Flow.
     pub fn plain(key: Key, name: Name, params: Vec<Param>, result: Type) -> Header {
         let details = params.iter().map(|_| Detail::plain(key.clone())).collect();
-        let signature =
-            Signature { name, doc: None, params, result, rules: Vec::new(), destructive: false, port_field: None };
+        let signature = Signature::new(name, params, result);
         let (signature, diagnostics) = (Arc::new(signature), Vec::new());
         Header {
             key,
@@ -73,7 +68,7 @@ impl Header {
             generic: false,
             broken: false,
             has_result: true,
-            timeout: None,
+            attributes: Attributes::default(),
             diagnostics,
             excused: None,
         }
@@ -103,13 +98,6 @@ pub(crate) fn header<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Header {
 
 pub(crate) fn standard_header<'db>(db: &'db dyn Db, name: &str) -> &'db Header {
     header(db, ItemId::from_key(db, &stdlib::key(name)))
-}
-
-fn text_of(argument: Option<&ast::Expr>) -> Option<Name> {
-    match &argument?.kind {
-        ExprKind::Name(name) => Some(name.clone()),
-        _ => argument?.plain_text().map(Name::from),
-    }
 }
 
 impl<'a> Checker<'a> {
@@ -144,22 +132,14 @@ impl<'a> Checker<'a> {
             }
         }
         let result = self.result(written);
-        let mut signature = Signature {
-            name: self.shown_name(),
-            doc: self.syntax.doc.clone(),
-            params: Vec::new(),
-            result,
-            rules: Vec::new(),
-            destructive: false,
-            port_field: None,
-        };
         let frame = Frame::of_params(&params, self.places.fresh());
         self.frames.push(frame);
-        let mut timeout = None;
+        let mut signature = Signature::new(self.shown_name(), params, result);
+        signature.doc = self.syntax.doc.clone();
+        let mut attributes = Attributes::default();
         for attribute in &self.syntax.attributes {
-            self.attribute(attribute, &mut signature, &mut timeout);
+            self.attribute(attribute, &mut signature, &mut attributes);
         }
-        signature.params = params;
         self.diagnostics.append(&mut self.remarks);
         Header {
             key: self.key,
@@ -168,7 +148,7 @@ impl<'a> Checker<'a> {
             generic: written.type_param.is_some(),
             broken: written.broken,
             has_result: written.result.is_some(),
-            timeout,
+            attributes,
             diagnostics: self.diagnostics,
             excused: self.excused,
         }
@@ -218,7 +198,8 @@ impl<'a> Checker<'a> {
         let mut detail = Detail::plain(self.key.clone());
         detail.default = default.as_ref().map(|default| self.known(default).bounded()).unwrap_or_default();
         if self.is_standard() && ty.connector_sort() == Some(Sort::Model) {
-            detail.refuses.extend(SPECIALISTS.map(|(kind, reason)| (kind.into(), reason.into())));
+            let specialists = stdlib::all().filter_map(|(kind, item)| Some((kind, item.specialist?)));
+            detail.refuses.extend(specialists.map(|(kind, reason)| (kind.into(), reason.into())));
         }
         for attribute in &written.attributes {
             let text = |position: usize| text_of(attribute.arguments.get(position));
@@ -234,34 +215,5 @@ impl<'a> Checker<'a> {
             }
         }
         (Param { name: written.name.text.clone(), ty, default, doc: written.doc.clone() }, detail)
-    }
-
-    fn attribute(&mut self, attribute: &'a Attribute, signature: &mut Signature, timeout: &mut Option<Expr>) {
-        let name = &attribute.name;
-        match (&*name.text, attribute.arguments.as_slice()) {
-            _ if matches!(self.syntax.kind, ItemKind::Fn { .. }) => self.misplaced(attribute),
-            ("destructive", []) => signature.destructive = true,
-            ("rule", [condition, message]) if message.plain_text().is_some() => {
-                let condition = self.condition(condition).0;
-                signature.rules.push(Rule { condition, message: message.plain_text().unwrap_or_default().into() });
-            }
-            ("internal", []) if self.is_standard() => {}
-            ("ports", [field]) if self.is_standard() => signature.port_field = text_of(Some(field)),
-            ("timeout", [time]) if self.is_standard() => *timeout = Some(self.infer(time).expr),
-            ("destructive" | "rule", _) => {
-                let help = "Write `@destructive`, or `@rule(condition, \"what to do instead\")`.";
-                self.report(
-                    Diagnostic::new(Code::Syntax, name.span, "these are not this attribute's arguments").help(help),
-                );
-            }
-            _ => {
-                let unknown = Diagnostic::new(Code::UnknownName, name.span, format!("there is no `@{}`", name.text));
-                self.report(unknown.suggest(&name.text, &["destructive", "rule"], "The attributes are"));
-            }
-        }
-    }
-
-    pub(super) fn misplaced(&mut self, attribute: &Attribute) {
-        self.report(Diagnostic::new(Code::Syntax, attribute.name.span, "an attribute goes before a flow"));
     }
 }

@@ -37,7 +37,8 @@ impl<'a> Checker<'a> {
             ItemKind::Fn { body, .. } => self.function(body, &mut checked),
             ItemKind::Flow { body, .. } => self.flow(body, &mut checked),
             ItemKind::Test(test) => checked.lowered = self.test_block(test).map(Lowered::Test).unwrap_or_default(),
-            ItemKind::Kind(_) | ItemKind::Fields(_) if self.is_standard() => {}
+            ItemKind::Kind(_) if self.is_standard() => self.require_cost(header(self.db, self.id)),
+            ItemKind::Fields(_) if self.is_standard() => {}
             ItemKind::Kind(_) | ItemKind::Fields(_) => {
                 let problem =
                     Diagnostic::new(Code::Syntax, self.syntax.name.span, "only the standard library declares kinds");

@@ -6,6 +6,7 @@ use flow_grammar::ast::{self, Ident, ItemKind};
 use flow_ir::{Expr, LockedTool, Name, Param, Sort, Type};
 
 use super::{Checker, Header, Typed, header, standard_header};
+use crate::LangItem;
 use crate::diagnostic::suggest::as_key;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::known::KnownResource;
@@ -160,7 +161,7 @@ impl<'a> Checker<'a> {
         }
         let known = self.known(&receiver.expr);
         let resource = known.resource();
-        if let Some(server) = resource.filter(|resource| &*resource.kind == "mcp") {
+        if let Some(server) = resource.filter(|resource| resource.is(LangItem::Mcp)) {
             let tool = self.locked_tool(server, name, Code::UnknownKind)?;
             return Some(Callee::McpTool(mcp_header(server, tool), receiver.expr));
         }
@@ -168,7 +169,7 @@ impl<'a> Checker<'a> {
             .map(|r| &*r.kind)
             .into_iter()
             .chain([sort.name()])
-            .chain((sort == Sort::Agent).then_some("tool"))
+            .chain((sort == Sort::Agent).then_some(Sort::Tool.name()))
             .collect();
         if let Some(kind) =
             owners.iter().map(|owner| format!("{owner}.{}", name.text)).find(|kind| stdlib::keyword_of(kind).is_some())
@@ -227,7 +228,7 @@ impl<'a> Checker<'a> {
             return None;
         }
         let known = self.known(&of.expr);
-        let server = known.resource().filter(|resource| &*resource.kind == "mcp")?;
+        let server = known.resource().filter(|resource| resource.is(LangItem::Mcp))?;
         if self.locked_tools(server).is_some() && self.locked_tool(server, name, Code::UnknownField).is_none() {
             return Some(Typed::error());
         }

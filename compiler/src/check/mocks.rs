@@ -7,6 +7,7 @@ use super::coerce::{Wanted, Why};
 use super::kinds::mcp_header;
 use super::test_block::Part;
 use super::{Checker, Header, Lowered, Outline, checked, header, standard_header, summary};
+use crate::LangItem;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::known::{self, Known};
 use crate::resolve::{self, Binding, Role};
@@ -74,7 +75,7 @@ impl<'a> Checker<'a> {
             }
         };
         match (known, rest.split_first()) {
-            (Known::Resource(server), Some((tool, rest))) if &*server.kind == "mcp" => {
+            (Known::Resource(server), Some((tool, rest))) if server.is(LangItem::Mcp) => {
                 if self.locked_tools(&server).is_some() {
                     self.locked_tool(&server, tool, Code::UnknownName)?;
                 }
@@ -168,16 +169,17 @@ impl<'a> Checker<'a> {
             }
             Known::Resource(resource) => {
                 let target = Target::Item(resource.key.clone());
-                match (&*resource.kind, super::kinds::sort_of(standard_header(self.db, &resource.kind))?) {
+                match (resource.lang(), super::kinds::sort_of(standard_header(self.db, &resource.kind))?) {
                     (_, Sort::Model) => {
                         Some(Found::new(target, stdlib::named("ModelCall"), stdlib::named("MockReply")))
                     }
                     (_, Sort::Agent) => {
-                        let result = standard_header(self.db, "agent.run").signature.result.instantiate(None);
+                        let result =
+                            standard_header(self.db, LangItem::AgentRun.kind()).signature.result.instantiate(None);
                         Some(Found::new(target, Type::record([Field::new("prompt", Type::String)]), result))
                     }
                     (_, Sort::Guardrail) => {
-                        let approval = &standard_header(self.db, "approval").signature;
+                        let approval = &standard_header(self.db, LangItem::Approval.kind()).signature;
                         let inputs =
                             Type::record([Field::new("tool", Type::String), Field::new("arguments", Type::Json)]);
                         let ports = vec!["approved".into(), "rejected".into()];
@@ -187,7 +189,7 @@ impl<'a> Checker<'a> {
                             ..Found::new(target, inputs, approval.result.clone())
                         })
                     }
-                    ("toolInstance", _) => Some(match self.item_target(&resource.fields.field("tool")) {
+                    (Some(LangItem::ToolInstance), _) => Some(match self.item_target(&resource.fields.field("tool")) {
                         Some(inner) => Found { target, ..inner },
                         None => Found::new(target, any_arguments(), Type::Json),
                     }),

@@ -3,7 +3,9 @@
 
 mod absence;
 mod access;
+mod attributes;
 mod bind;
+mod builtins;
 mod coerce;
 mod collections;
 mod compare;

@@ -64,7 +64,7 @@ impl<'a> Checker<'a> {
         let items = resolve::candidates(self.db, self.file, &[Role::Constant, Role::Resource, Role::Flow]);
         let data = self.site.data.is_some().then_some("data");
         let choices = locals.chain(data).chain(self.probe_names()).chain(members).chain(items).take(self.comparisons());
-        let is_function = Function::ALL.iter().any(|function| function.name() == name);
+        let is_function = Function::named(name).is_some();
         let help = match (binding, name) {
             (Some(Binding::Item(Role::Function, _)), _) => format!("`{name}` is a function. Call it: `{name}(…)`."),
             (Some(Binding::Item(Role::Kind, _)), _) => {

@@ -13,6 +13,7 @@ use super::kinds::Callee;
 use super::output::Output;
 use super::wiring::Wiring;
 use super::{Checker, Header, Outline, standard_header};
+use crate::LangItem;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
 use crate::resolve::mentions::is_inside;
@@ -208,7 +209,8 @@ impl<'a> Checker<'a> {
         };
         self.note_kind(&call.path, header);
         let type_argument = self.type_argument(call, header).or(inherited);
-        let is_switch = &*header.key == "std#switch";
+        let lang = header.attributes.lang;
+        let is_switch = lang == Some(LangItem::Switch);
         let on = entries
             .iter()
             .position(|entry| is_switch && &*entry.key.text == "on")
@@ -229,7 +231,7 @@ impl<'a> Checker<'a> {
         self.check_tools(&binding);
         if let Some((_, entry)) = binding
             .written("step")
-            .filter(|(step, _)| step.truth() == Some(true) && type_argument.is_some() && &*header.key == "std#agent")
+            .filter(|(step, _)| step.truth() == Some(true) && type_argument.is_some() && lang == Some(LangItem::Agent))
         {
             let problem =
                 Diagnostic::new(Code::InvalidConfig, entry.key.span, "a stepping agent cannot promise a typed `value`");
@@ -242,12 +244,12 @@ impl<'a> Checker<'a> {
         } else {
             signature.result.clone()
         };
-        let is_http = &*header.key == "std#http";
+        let is_http = lang == Some(LangItem::Http);
         // An editor offers `file` before anything reads it.
         let keeps_file = is_http && (self.recorder.is_some() || self.is_download(&name.text));
         let result = if is_http && !keeps_file { super::downloads::without_file(result) } else { result };
         let ports = signature.port_field.as_ref().map_or(Ports::Plain, |field| self.field_ports(index, &result, field));
-        let (kind, timeout) = (signature.name.clone(), header.timeout.clone());
+        let (kind, timeout) = (signature.name.clone(), header.attributes.timeout.clone());
         let action = match &callee {
             Callee::Kind(_) => Action::Builtin { kind, type_argument, arguments },
             Callee::Flow(header) => Action::Flow { flow: header.key.clone(), type_argument, arguments },

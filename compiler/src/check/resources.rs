@@ -6,6 +6,7 @@ use flow_ir::{Expr, Key, Name, RecordItem, ResourceExpr, SecretPart, Type, Value
 use super::bind::{Binding, Bound, Given};
 use super::kinds::mcp_header;
 use super::{Checker, Typed, header};
+use crate::LangItem;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::known::Known;
 use crate::lock;
@@ -60,13 +61,13 @@ impl<'a> Checker<'a> {
             on_node: false,
         });
         let kind = header.signature.name.clone();
-        match &*kind {
-            "mcp" => self.check_server(&key, name, &binding),
-            "skill" => self.read_skill(&mut binding),
-            "toolInstance" => self.bind_fixed_arguments(name, &mut binding),
-            "guardrail" => self.check_guardrail(&key, &binding),
-            "schedule" => self.check_schedule(&key, name, &mut binding),
-            "toolset" => {}
+        match header.attributes.lang {
+            Some(LangItem::Mcp) => self.check_server(&key, name, &binding),
+            Some(LangItem::Skill) => self.read_skill(&mut binding),
+            Some(LangItem::ToolInstance) => self.bind_fixed_arguments(name, &mut binding),
+            Some(LangItem::Guardrail) => self.check_guardrail(&key, &binding),
+            Some(LangItem::Schedule) => self.check_schedule(&key, name, &mut binding),
+            Some(LangItem::Toolset) => {}
             _ => self.check_tools(&binding),
         }
         let (name, doc, arguments) = (name.text.clone(), doc.clone(), binding.into_arguments());
@@ -104,11 +105,13 @@ impl<'a> Checker<'a> {
     /// Checks `with` against the tool's own parameters.
     fn bind_fixed_arguments(&mut self, name: &'a Ident, binding: &mut Binding<'a, '_>) {
         let mut tool = binding.known("tool");
-        while let Some(inner) = tool.resource().filter(|resource| &*resource.kind == "toolInstance") {
+        while let Some(inner) = tool.resource().filter(|resource| resource.is(LangItem::ToolInstance)) {
             tool = inner.fields.field("tool");
         }
-        if let Some((group, (_, entry))) =
-            tool.resource().filter(|r| matches!(&*r.kind, "mcp" | "toolset")).zip(binding.written("tool"))
+        if let Some((group, (_, entry))) = tool
+            .resource()
+            .filter(|r| matches!(r.lang(), Some(LangItem::Mcp | LangItem::Toolset)))
+            .zip(binding.written("tool"))
         {
             let problem = Diagnostic::new(
                 Code::WrongWire,

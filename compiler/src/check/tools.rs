@@ -6,16 +6,14 @@ use flow_grammar::Span;
 use flow_ir::{Key, Name, Sort, Type};
 use rustc_hash::FxHashSet;
 
+use super::attributes::Attributes;
 use super::bind::Binding;
 use super::resources::find_text;
-use super::{Checker, header};
+use super::{Checker, header, standard_header};
+use crate::LangItem;
 use crate::diagnostic::{Code, Diagnostic, Location};
 use crate::known::{Known, KnownResource};
 use crate::types;
-
-/// What OpenAI and Anthropic take in one request.
-const MAX_HOSTED_NAME: usize = 64;
-const MAX_OPENAI_TOOLS: usize = 128;
 
 /// What an item adds to the file's check of its guardrails' tool names.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -82,9 +80,9 @@ impl Checker<'_> {
 
     fn check_offers(&mut self, offers: &[Offer], first_new: usize, connector: Span, model: &Known) {
         let mut seen: FxHashSet<&Name> = offers[..first_new].iter().map(|offer| &offer.name).collect();
-        let hosted = model.resource().filter(|model| {
-            matches!(&*model.kind, "openai" | "anthropic") && model.fields.field("baseUrl").is_null() == Some(true)
-        });
+        // A provider's limits hold on its own server only.
+        let hosted = model.resource().filter(|model| model.fields.field("baseUrl").is_null() == Some(true));
+        let hosted = hosted.map(|model| (&model.kind, &standard_header(self.db, &model.kind).attributes));
         let problem = |code, message: String| Diagnostic::new(code, connector, message);
         for Offer { name, undocumented, unbound } in &offers[first_new..] {
             if !seen.insert(name) {
@@ -106,14 +104,18 @@ impl Checker<'_> {
                         .help(help),
                 );
             }
-            if let Some(model) = hosted.filter(|_| name.len() > MAX_HOSTED_NAME && flow_grammar::is_name(name)) {
-                let message =
-                    format!("`{}` refuses a tool name of more than {MAX_HOSTED_NAME} characters: `{name}`", model.kind);
+            if let Some((kind, &Attributes { max_tool_name: Some(most), .. })) = hosted
+                && name.len() > most
+                && flow_grammar::is_name(name)
+            {
+                let message = format!("`{kind}` refuses a tool name of more than {most} characters: `{name}`");
                 self.report(problem(Code::InvalidConfig, message));
             }
         }
-        if offers.len() > MAX_OPENAI_TOOLS && hosted.is_some_and(|model| &*model.kind == "openai") {
-            let message = format!("`openai` takes at most {MAX_OPENAI_TOOLS} tools, and these are {}", offers.len());
+        if let Some((kind, &Attributes { max_tools: Some(most), .. })) = hosted
+            && offers.len() > most
+        {
+            let message = format!("`{kind}` takes at most {most} tools, and these are {}", offers.len());
             self.report(
                 problem(Code::InvalidConfig, message)
                     .help("Narrow an MCP server with `allow`, or split them among subagents."),
@@ -134,9 +136,9 @@ impl Checker<'_> {
             Known::McpTool(server, name) => {
                 found.extend(prefix_of(server).map(|prefix| plain(format!("{prefix}{name}"))))
             }
-            Known::Resource(resource) => match &*resource.kind {
-                "toolset" => self.offers(&resource.fields.field("tools"), found),
-                "mcp" => {
+            Known::Resource(resource) => match resource.lang() {
+                Some(LangItem::Toolset) => self.offers(&resource.fields.field("tools"), found),
+                Some(LangItem::Mcp) => {
                     let Some(prefix) = prefix_of(resource) else { return };
                     let allow = resource.fields.field("allow");
                     let names: Vec<&str> = match (&allow, self.locked_tools(resource)) {
@@ -148,7 +150,7 @@ impl Checker<'_> {
                     };
                     found.extend(BTreeSet::from_iter(names).into_iter().map(|name| plain(format!("{prefix}{name}"))));
                 }
-                "toolInstance" => found.push(self.instance_offer(resource)),
+                Some(LangItem::ToolInstance) => found.push(self.instance_offer(resource)),
                 _ => found.push(Offer {
                     undocumented: (!resource.documented).then(|| resource.key.clone()),
                     ..plain(resource.name.to_string())
@@ -188,7 +190,7 @@ impl Checker<'_> {
             Known::List(tools) => tools.iter().for_each(|tool| self.note_tools(tool)),
             Known::Flow(key) => drop(self.tools.names.insert(flow_ir::key_name(key).into())),
             Known::McpTool(server, _) => self.note_tools(&Known::Resource(server.clone())),
-            Known::Resource(resource) if &*resource.kind == "mcp" => {
+            Known::Resource(resource) if resource.is(LangItem::Mcp) => {
                 let (tools, prefix) = (self.locked_tools(resource), resource.fields.field("prefix"));
                 self.tools.open |= tools.is_none() || prefix.text().is_none() && prefix.is_null() != Some(true);
                 let spellings = ["", prefix.text().unwrap_or_default(), &format!("{}.", resource.name)];
@@ -198,7 +200,9 @@ impl Checker<'_> {
                     .extend(tools.flat_map(|tool| spellings.map(|start| Name::from(format!("{start}{}", tool.name)))));
                 self.tools.names.insert(resource.name.clone());
             }
-            Known::Resource(resource) if matches!(&*resource.kind, "toolset" | "toolInstance" | "subagent") => {
+            Known::Resource(resource)
+                if matches!(resource.lang(), Some(LangItem::Toolset | LangItem::ToolInstance | LangItem::Subagent)) =>
+            {
                 self.tools.names.insert(resource.name.clone());
                 ["tool", "tools"].into_iter().for_each(|field| self.note_tools(&resource.fields.field(field)));
             }

@@ -1,11 +1,12 @@
 //! The most that a flow can spend on models, worked out from its IR before it runs.
 
+mod agents;
 mod bound;
 mod documents;
-mod kinds;
 mod media;
 mod memory;
 mod models;
+mod rules;
 
 use std::cell::{Cell, RefCell};
 
@@ -15,10 +16,11 @@ use flow_ir::{Action, Arguments, Expr, Graph, Key, Name, Node, Param, Port, Type
 use crate::check::{Detail, Header, Lowered, checked, header, standard_header, summary};
 use crate::db::{Db, ItemId};
 use crate::diagnostic::{Code, Diagnostic, Location};
-use crate::known::{self, Known};
+use crate::known::{self, Known, KnownResource};
 use crate::resolve::item_ast;
 use crate::types;
 pub use bound::Bound;
+pub(crate) use rules::CostRule;
 
 /// Flows that each call the last one twice would take for ever to follow.
 const MAX_NODES: usize = 20_000;
@@ -245,6 +247,15 @@ impl Estimator<'_> {
         Cost { unpriced: None, ..most }
     }
 
+    fn kind_of(&self, resource: &KnownResource) -> &Header {
+        standard_header(self.db, &resource.kind)
+    }
+
+    fn resource_fields(&self, resource: &KnownResource) -> Known {
+        let Known::Record(given) = &resource.fields else { return Known::Nothing };
+        with_defaults(self.kind_of(resource), given.iter().cloned())
+    }
+
     fn spend(&self) -> bool {
         self.nodes_left.replace(self.nodes_left.get().saturating_sub(1)) > 0
     }
@@ -294,13 +305,13 @@ impl Estimator<'_> {
         let name = &node.name;
         let path = || scope.path.as_ref().map(|path| [path.as_slice(), std::slice::from_ref(name)].concat());
         let body = |body: &Graph, item: Known| self.graph(body, Some(scope), scope.params, item, path());
+        let mut resumes = false;
         let mut cost = match &node.action {
-            Action::Builtin { kind, type_argument, arguments } => self.kind(
-                name,
-                kind,
-                &self.fields(standard_header(self.db, kind), arguments, scope),
-                type_argument.is_some(),
-            ),
+            Action::Builtin { kind, type_argument, arguments } => {
+                let kind = standard_header(self.db, kind);
+                resumes = kind.attributes.cost.as_ref().is_some_and(CostRule::resumes);
+                self.by_rule(name, kind, &self.fields(kind, arguments, scope), type_argument.is_some())
+            }
             Action::Flow { flow, arguments, .. } => {
                 self.flow(flow, &self.fields(header(self.db, ItemId::from_key(self.db, flow)), arguments, scope))
             }
@@ -316,9 +327,7 @@ impl Estimator<'_> {
                 body(graph, Known::Nothing).times(&count(&self.known(max, scope), name, "max"))
             }
         };
-        // An agent's retry goes on from its last finished call.
-        let continues = self.attempts == Attempts::Answered
-            && matches!(&node.action, Action::Builtin { kind, .. } if matches!(&**kind, "agent" | "agent.run" | "webAgent"));
+        let continues = resumes && self.attempts == Attempts::Answered;
         if let Some(retry) = node
             .retry
             .as_ref()
@@ -339,15 +348,21 @@ impl Estimator<'_> {
     }
 
     fn flow(&self, key: &Key, fields: &Known) -> Cost {
-        if let Some(cost) = self.documents_flow(key, fields) {
-            return cost;
+        let item = ItemId::from_key(self.db, key);
+        let header = header(self.db, item);
+        if header.attributes.cost.is_some() {
+            return self.by_rule(&header.signature.name, header, fields, true);
         }
-        let Lowered::Flow(flow) = &checked(self.db, ItemId::from_key(self.db, key)).lowered else {
+        let Lowered::Flow(flow) = &checked(self.db, item).lowered else {
             return Cost::default();
         };
         let params: Vec<Known> = flow.signature.params.iter().map(|param| fields.field(&param.name)).collect();
         self.graph(&flow.graph, None, &params, Known::Nothing, None)
     }
+}
+
+fn is_set(value: &Known) -> bool {
+    value.is_null() != Some(true)
 }
 
 fn with_defaults(header: &Header, given: impl Iterator<Item = (Name, Known)>) -> Known {

@@ -1,7 +1,6 @@
 //! The most that one call of a model costs, with its fallbacks.
 
-use super::kinds::is_set;
-use super::{Attempts, Bound, Cost, Estimator, count, or_unbounded};
+use super::{Attempts, Bound, Cost, Estimator, count, is_set, or_unbounded};
 use crate::known::{Known, NULL};
 
 /// The fields of a request that cap its reply, on one server or another. `extra` replaces what Flow sends.
@@ -17,8 +16,6 @@ const CAPS: [&str; 8] = [
 ];
 /// Those that have several replies written.
 const COPIES: [&str; 2] = ["n", "best_of"];
-/// A reply with the provider's own tools may pause, and is continued in up to eight more requests.
-const CALLS_WITH_PAUSES: f64 = 9.0;
 
 /// How the costs of a model and its fallbacks combine.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +39,10 @@ impl Estimator<'_> {
     /// One reply. `caps` are limits on it, the node's own first.
     pub(super) fn call(&self, node: &str, model: &Known, caps: &[Known]) -> Cost {
         self.candidates(node, model, Payers::One, &|model| self.reply(node, model, caps))
+    }
+
+    pub(super) fn repaired_reply(&self, node: &str, fields: &Known, repairs: &Bound) -> Cost {
+        self.call(node, &fields.field("ai"), &[fields.field("maxTokens")]).times(&repairs.plus(&Bound::of(1.0)))
     }
 
     /// One call that writes no tokens.
@@ -111,9 +112,11 @@ impl Estimator<'_> {
             output_tokens: tokens,
             ..self.request(model)
         };
-        let may_pause = model.resource().is_some_and(|model| &*model.kind == "anthropic")
-            && ["tools", "mcp_servers"].iter().any(|name| is_set(&extra.field(name)));
-        if may_pause { cost.times(&Bound::of(CALLS_WITH_PAUSES)) } else { cost }
+        let has_own_tools = ["tools", "mcp_servers"].iter().any(|name| is_set(&extra.field(name)));
+        match model.resource().filter(|_| has_own_tools).and_then(|model| self.kind_of(model).attributes.pauses) {
+            Some(pauses) => cost.times(&Bound::of(pauses as f64 + 1.0)),
+            None => cost,
+        }
     }
 }
 

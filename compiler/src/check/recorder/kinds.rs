@@ -6,6 +6,7 @@ use flow_grammar::ast::{ExprKind, Ident};
 use flow_ir::{Key, LockedTool, Name, Signature, Sort, Type};
 
 use super::name_span;
+use crate::LangItem;
 use crate::check::bind::Binding;
 use crate::check::kinds::mcp_header;
 use crate::check::tools::is_allowed;
@@ -68,7 +69,8 @@ impl<'a> Checker<'a> {
                 resource.is_some_and(|resource| *resource.kind == *owner)
                     || Sort::ALL.iter().any(|other| other.name() == owner && sort.fits(*other))
             };
-            for full in stdlib::names(&["kind"]).filter(|_| resource.is_none_or(|resource| &*resource.kind != "mcp")) {
+            for full in stdlib::names(&["kind"]).filter(|_| resource.is_none_or(|resource| !resource.is(LangItem::Mcp)))
+            {
                 if let Some((_, operation)) = full.split_once('.').filter(|(owner, _)| is_owner(owner)) {
                     kinds.push(choice(operation, Kind::Kind, standard_header(self.db, full)));
                 }
@@ -78,7 +80,7 @@ impl<'a> Checker<'a> {
     }
 
     fn allowed_tools<'s>(&self, server: &'s KnownResource) -> impl Iterator<Item = &'a LockedTool> + use<'a, 's> {
-        let locked = (&*server.kind == "mcp").then(|| self.locked_tools(server)).flatten();
+        let locked = server.is(LangItem::Mcp).then(|| self.locked_tools(server)).flatten();
         locked.into_iter().flat_map(|tools| tools.iter()).filter(|tool| is_allowed(server, &tool.name))
     }
 

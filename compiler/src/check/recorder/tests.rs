@@ -5,6 +5,7 @@ use flow_ir::Key;
 
 use super::graph::error_port;
 use super::name_span;
+use crate::LangItem;
 use crate::check::edges::port_text;
 use crate::check::{Checker, summary};
 use crate::db::ItemId;
@@ -95,7 +96,7 @@ impl<'a> Checker<'a> {
     fn parts_of(&mut self, symbol: &Symbol, path: &[Ident]) -> Vec<Symbol> {
         let item = symbol.definition.as_ref().filter(|_| symbol.kind == Kind::Resource);
         let known = item.map(|definition| &summary(self.db, self.item_at(&definition.item)).known);
-        if let Some(server) = known.and_then(|known| known.resource()).filter(|server| &*server.kind == "mcp") {
+        if let Some(server) = known.and_then(|known| known.resource()).filter(|server| server.is(LangItem::Mcp)) {
             return self.tools_of(server);
         }
         let recorder = self.recorder.take();

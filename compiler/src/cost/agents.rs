@@ -1,10 +1,11 @@
-//! The most model calls that each built-in kind makes.
+//! The most model calls that an agent and its tools make.
 
 use super::models::{most, or_else};
-use super::{Bound, Cost, Estimator, count, with_defaults};
-use crate::check::{header, standard_header};
+use super::{Bound, Cost, Estimator, is_set};
+use crate::LangItem;
+use crate::check::header;
 use crate::db::ItemId;
-use crate::known::{Known, KnownResource};
+use crate::known::Known;
 
 const MAX_ROUNDS: f64 = 100.0;
 /// The machine runs no more calls than this in one round.
@@ -12,55 +13,28 @@ const MAX_CALLS_IN_A_ROUND: f64 = 64.0;
 /// A tool's arguments are written from a prompt in one call and two repairs.
 const CALLS_TO_WRITE_ARGUMENTS: f64 = 3.0;
 
-pub(super) fn is_set(value: &Known) -> bool {
-    value.is_null() != Some(true)
-}
-
 fn is_given(fields: &Known, name: &str) -> bool {
     matches!(fields, Known::Record(fields) if fields.iter().any(|(own, _)| **own == *name))
 }
 
 impl Estimator<'_> {
-    /// `typed` says that the node has a `<T>`, whose repairs are calls too.
-    pub(super) fn kind(&self, node: &str, kind: &str, fields: &Known, typed: bool) -> Cost {
-        let repairs =
-            |fields: &Known| if typed { count(&fields.field("repairs"), node, "repairs") } else { Bound::default() };
-        match kind {
-            "llm" => self
-                .call(node, &fields.field("ai"), &[fields.field("maxTokens")])
-                .times(&repairs(fields).plus(&Bound::of(1.0))),
-            "embeddings" => self.embeddings(node, fields),
-            "agent" => self.agent(node, fields, &fields.field("ai"), &[], repairs(fields)),
-            "agent.run" => match fields.field("self").resource() {
-                Some(agent) => {
-                    let own = self.resource_fields(agent);
-                    self.agent(node, &own, &fields.field("ai"), &[], repairs(&own))
-                }
-                None => Cost::unbounded(format!("the agent that `{node}` runs is chosen during the run")),
-            },
-            "tool.run" => {
-                let (tool, model) = (fields.field("self"), fields.field("ai"));
-                let is_agent = tool.resource().is_some_and(|tool| &*tool.kind == "subagent");
-                let writing = if is_set(&fields.field("prompt")) && !is_agent { CALLS_TO_WRITE_ARGUMENTS } else { 0.0 };
-                let writing = if writing > 0.0 {
-                    self.call(node, &model, &[]).times(&Bound::of(writing))
-                } else {
-                    Cost::default()
-                };
-                self.dearest_tool(node, &tool, &model, &[]).plus(&writing)
-            }
-            _ => (self.documents_kind(node, kind, fields))
-                .or_else(|| self.media_kind(node, kind, fields))
-                .unwrap_or_else(|| self.memory_kind(node, kind, fields)),
+    /// With a `prompt`, the model first writes the arguments, unless the tool is an agent.
+    pub(super) fn run_tool(&self, node: &str, tool: &Known, model: &Known, prompt: &Known) -> Cost {
+        let cost = self.dearest_tool(node, tool, model, &[]);
+        match is_set(prompt) && !tool.resource().is_some_and(|tool| tool.is(LangItem::Subagent)) {
+            true => cost.plus(&self.call(node, model, &[]).times(&Bound::of(CALLS_TO_WRITE_ARGUMENTS))),
+            false => cost,
         }
     }
 
-    pub(super) fn resource_fields(&self, resource: &KnownResource) -> Known {
-        let Known::Record(given) = &resource.fields else { return Known::Nothing };
-        with_defaults(standard_header(self.db, &resource.kind), given.iter().cloned())
-    }
-
-    fn agent(&self, node: &str, fields: &Known, callers_model: &Known, inherited: &[Known], repairs: Bound) -> Cost {
+    pub(super) fn agent(
+        &self,
+        node: &str,
+        fields: &Known,
+        callers_model: &Known,
+        inherited: &[Known],
+        repairs: Bound,
+    ) -> Cost {
         let model = or_else(&fields.field("ai"), callers_model);
         let guardrails = [inherited, fields.field("guardrails").items().unwrap_or_default()].concat();
         let limits = |name: &'static str| {
@@ -120,16 +94,16 @@ impl Estimator<'_> {
                     &Known::Record(header.signature.params.iter().zip(&header.details).map(argument).collect()),
                 )
             }
-            Known::Resource(resource) => match &*resource.kind {
-                "toolset" => self.tool(node, &resource.fields.field("tools"), fixed, caller),
-                "toolInstance" => {
+            Known::Resource(resource) => match resource.lang() {
+                Some(LangItem::Toolset) => self.tool(node, &resource.fields.field("tools"), fixed, caller),
+                Some(LangItem::ToolInstance) => {
                     let fixed = match (fixed, &or_else(&resource.fields.field("with"), &Known::Record([].into()))) {
                         (Known::Record(outer), Known::Record(own)) => Known::Record([&**outer, &**own].concat().into()),
                         _ => Known::Nothing,
                     };
                     self.tool(node, &resource.fields.field("tool"), &fixed, caller)
                 }
-                "subagent" => flow_ir::with_stack(|| {
+                Some(LangItem::Subagent) => flow_ir::with_stack(|| {
                     self.agent(&resource.name, &self.resource_fields(resource), caller.0, caller.1, Bound::default())
                 }),
                 _ => Cost::default(),

@@ -1,0 +1,220 @@
+//! Types the calls of the built-in functions, which [`flow_ir::with_functions`] defines.
+
+use flow_grammar::ast::{self, Ident};
+use flow_ir::{Expr, Function, ListItem, Type};
+
+use super::access::field_type;
+use super::coerce::{Wanted, Why};
+use super::{Checker, Typed};
+use crate::db::Db;
+use crate::diagnostic::{Code, Diagnostic};
+use crate::logic::Condition;
+use crate::types::{self, Class};
+
+/// What a function's `check` is given. The number of arguments is right.
+struct Call<'c, 'a> {
+    checker: &'c mut Checker<'a>,
+    function: Function,
+    arguments: &'a [ast::Expr],
+}
+
+/// A call whose result depends on the type of its first argument, with all arguments checked.
+struct GenericCall<'c, 'a> {
+    checker: &'c mut Checker<'a>,
+    arguments: &'a [ast::Expr],
+    first: Typed,
+    /// Of `first`.
+    class: Class,
+    further: Vec<Expr>,
+}
+
+macro_rules! typings {
+    ($($variant:ident $name:literal $signature:literal $([$($property:ident),*])? {
+        doc: $doc:literal,
+        $(check: $check:expr,)?
+        run: $run:expr,
+    })*) => {
+        fn typing(function: Function) -> Option<fn(&mut Call) -> Typed> {
+            match function {
+                $($(Function::$variant => Some($check),)?)*
+                _ => None,
+            }
+        }
+    };
+}
+
+flow_ir::with_functions!(typings);
+
+/// Reads a type of a signature that serves as the function's typing.
+fn plain_type(written: &str) -> Type {
+    match written {
+        "string" => Type::String,
+        "int" => Type::INT,
+        "float" => Type::FLOAT,
+        "bool" => Type::Bool,
+        "duration" => Type::Duration,
+        "json" => Type::Json,
+        _ if let Some(inner) = written.strip_suffix('?') => plain_type(inner).optional(),
+        _ if let Some(item) = written.strip_prefix('[') => Type::list(plain_type(&item[..item.len() - 1])),
+        _ if let Some(item) = written.strip_prefix("map<") => Type::Map(plain_type(&item[..item.len() - 1]).into()),
+        _ => unreachable!("a function with `{written}` in its signature needs a `check`"),
+    }
+}
+
+/// What may be absent has no class that a function takes.
+fn class_of(db: &dyn Db, ty: &Type) -> Class {
+    if matches!(ty, Type::Optional(_) | Type::Null) { Class::Other } else { types::class(db, ty) }
+}
+
+impl Call<'_, '_> {
+    /// Types the call as the signature says.
+    fn plain(&mut self) -> Typed {
+        let (params, result) = self.function.signature().split_once(") -> ").unwrap_or_default();
+        let params = params.split(": ").skip(1).map(|rest| plain_type(rest.split([',', ' ']).next().unwrap_or(rest)));
+        let checker = &mut *self.checker;
+        let lowered =
+            self.arguments.iter().zip(params).map(|(given, ty)| checker.expect(given, Wanted::new(&ty, Why::Plain)));
+        let call = Expr::Call(self.function, lowered.collect());
+        checker.declared(call, &plain_type(result), Condition::ALWAYS)
+    }
+
+    /// As [`Call::plain`], where the argument at `position` is a regex.
+    fn with_regex(&mut self, position: usize) -> Typed {
+        let call = self.plain();
+        if let Expr::Call(_, lowered) = &call.expr {
+            let regex = self.checker.known(&lowered[position]);
+            self.checker.check_regex(&regex, &self.arguments[position]);
+        }
+        call
+    }
+
+    /// `further` has the types of the arguments after the first. `result` gives `None` to refuse the first.
+    fn generic(&mut self, further: &[Type], result: fn(&mut GenericCall) -> Option<Type>) -> Typed {
+        let (checker, function, arguments) = (&mut *self.checker, self.function, self.arguments);
+        let (first, class) = checker.operand(&arguments[0]);
+        let further = arguments[1..].iter().zip(further);
+        let further = further.map(|(given, ty)| checker.expect(given, Wanted::new(ty, Why::Plain))).collect();
+        let mut call = GenericCall { checker, arguments, first, class, further };
+        let result = if let Class::Vague(ty) = &call.class { Some(ty.clone()) } else { result(&mut call) };
+        let GenericCall { checker, first, class, further, .. } = call;
+        match result {
+            Some(ty) => {
+                let lowered = [first.expr].into_iter().chain(further).collect();
+                checker.declared(Expr::Call(function, lowered), &ty, Condition::ALWAYS)
+            }
+            None if matches!(class, Class::List(Type::Optional(_))) => {
+                let message = format!("the items of this list may be absent, and `{}` needs them all", function.name());
+                let help = "Keep those that are there: `[item for item in … if item != null]`.";
+                checker.report(Diagnostic::new(Code::MayBeAbsent, arguments[0].span, message).help(help))
+            }
+            None => checker.refuse(&arguments[0], &first, &format!("the function is `{}`", function.signature())),
+        }
+    }
+
+    /// A list of floats may hold ints, and the sum of none is an int, so both the items and the sum are converted.
+    fn sum(&mut self) -> Typed {
+        let sum = self.generic(&[], |call| match call.item_class() {
+            Class::Int | Class::Vague(Type::Never) => Some(Type::INT),
+            Class::Vague(any) => Some(any),
+            Class::Float => {
+                call.convert_first(Type::list(Type::FLOAT));
+                Some(Type::FLOAT)
+            }
+            _ => None,
+        });
+        if sum.ty == Type::FLOAT { Typed::sure(Expr::Convert(Box::new(sum.expr), Type::FLOAT), sum.ty) } else { sum }
+    }
+
+    /// Picks one of the items of a list, or one of several arguments.
+    fn extreme(&mut self) -> Typed {
+        if self.arguments.len() == 1 {
+            return self.generic(&[], |call| {
+                let is_one = |item: &ListItem| matches!(item, ListItem::One(_));
+                let has_item = matches!(&call.first.expr, Expr::List(items) if items.iter().any(is_one));
+                let item = call.item().filter(|_| call.item_class().is_ordered())?;
+                Some(if has_item { item } else { item.optional() })
+            });
+        }
+        let checker = &mut *self.checker;
+        let values: Vec<Typed> = self.arguments.iter().map(|argument| checker.operand(argument).0).collect();
+        let ty = types::join(checker.db, values.iter().map(|value| value.ty.clone()));
+        if !types::class(checker.db, &ty).is_ordered() {
+            let rule = format!("`{}` takes all numbers, all strings or all durations", self.function.name());
+            return checker.refuse(&self.arguments[0], &Typed::sure(Expr::NULL, ty), &rule);
+        }
+        Typed::sure(Expr::Call(self.function, values.into_iter().map(|value| value.expr).collect()), ty)
+    }
+}
+
+impl GenericCall<'_, '_> {
+    /// The type of the items, if the first argument is a list.
+    fn item(&self) -> Option<Type> {
+        if let Class::List(item) = &self.class { Some(item.clone()) } else { None }
+    }
+
+    fn item_class(&self) -> Class {
+        self.item().map_or(Class::Other, |item| class_of(self.checker.db, &item))
+    }
+
+    fn convert_first(&mut self, ty: Type) {
+        self.first.expr = Expr::Convert(Box::new(std::mem::replace(&mut self.first.expr, Expr::NULL)), ty);
+    }
+
+    /// The type of a list whose items are compared. As for `==`, an optional field that is left out counts as `null`.
+    fn compared_items(&mut self) -> Option<Type> {
+        self.checker.note_use(&self.first.ty);
+        let list = Type::list(self.item()?);
+        let filled = types::filled(self.checker.db, &list, &[&list]);
+        Some(filled.inspect(|filled| self.convert_first(filled.clone())).unwrap_or(list))
+    }
+
+    /// The types of the values, if the first argument is a map or a record.
+    fn entry_types(&mut self) -> Option<Vec<Type>> {
+        self.checker.note_use(&self.first.ty);
+        let cases = types::cases(self.checker.db, &self.first.ty);
+        let has_entries = matches!(self.class, Class::Map(_)) || cases.iter().all(|it| matches!(it, Type::Record(_)));
+        has_entries.then(|| cases.into_iter().flat_map(Type::parts).cloned().collect())
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn built_in(&mut self, function: Function, arguments: &'a [ast::Expr]) -> Typed {
+        let mut call = Call { checker: self, function, arguments };
+        match typing(function) {
+            Some(check) => check(&mut call),
+            None => call.plain(),
+        }
+    }
+
+    fn check_sort_key(&mut self, item: &Type, key: &Expr, at: &ast::Expr) {
+        let known = self.known(key);
+        let Some(path) = known.text() else {
+            if *key != Expr::NULL {
+                self.report(Diagnostic::new(
+                    Code::TypeMismatch,
+                    at.span,
+                    "`sortBy` takes a constant field name, such as `\"score\"`",
+                ));
+            }
+            return;
+        };
+        let start = self.declared(Expr::NULL, item, Condition::ALWAYS);
+        let reported = self.diagnostics.len();
+        let key = path
+            .split('.')
+            .fold(start, |of, step| self.field(of, &Ident { text: step.into(), span: at.span, quoted: true }));
+        if path.contains('.') {
+            // A fix would put one step in place of the whole path.
+            self.diagnostics[reported..].iter_mut().for_each(|unknown| unknown.fixes.clear());
+        }
+        if !types::class(self.db, &key.ty).is_ordered() {
+            self.refuse(at, &key, "`sortBy` sorts by a number, a string or a duration");
+        } else if !key.is_error() && !self.is_sure(key.present) {
+            self.report(Diagnostic::new(
+                Code::MayBeAbsent,
+                at.span,
+                format!("`{path}` may be absent, so the list cannot be sorted by it"),
+            ));
+        }
+    }
+}

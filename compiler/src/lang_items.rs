@@ -1,0 +1,67 @@
+//! The standard kinds that the compiler has code of its own for.
+//!
+//! Each is marked `@lang("…")` in its declaration and is found through this table, never by its name. A kind belongs
+//! here only if no attribute can say what is special about it.
+
+use crate::stdlib;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LangItem {
+    /// Its ports are the cases of its field `on`.
+    Switch,
+    /// Its result has a `file` only if the flow reads it.
+    Http,
+    /// It cannot both `step` and have a `<T>`.
+    Agent,
+    /// An agent that serves as a tool.
+    Subagent,
+    /// The mock of a subagent gives its result.
+    AgentRun,
+    /// The mock of a guardrail gives its result.
+    Approval,
+    /// The flows over documents ask their questions with it, so its defaults bound their cost.
+    Inquire,
+    /// Its tools are in `flow.lock`.
+    Mcp,
+    Toolset,
+    /// Its `with` is checked against its tool's parameters.
+    ToolInstance,
+    /// Its files are read into the program.
+    Skill,
+    /// The tools that it names must exist.
+    Guardrail,
+    /// Its `input` is checked against its flow's parameters, and the program lists it.
+    Schedule,
+}
+
+impl LangItem {
+    /// The item that `@lang("mark")` stands for.
+    pub(crate) fn marked(mark: &str) -> Option<LangItem> {
+        Some(match mark {
+            "switch" => LangItem::Switch,
+            "http" => LangItem::Http,
+            "agent" => LangItem::Agent,
+            "subagent" => LangItem::Subagent,
+            "agentRun" => LangItem::AgentRun,
+            "approval" => LangItem::Approval,
+            "inquire" => LangItem::Inquire,
+            "mcp" => LangItem::Mcp,
+            "toolset" => LangItem::Toolset,
+            "toolInstance" => LangItem::ToolInstance,
+            "skill" => LangItem::Skill,
+            "guardrail" => LangItem::Guardrail,
+            "schedule" => LangItem::Schedule,
+            _ => return None,
+        })
+    }
+
+    /// The item that the standard kind of this name is, if any.
+    pub fn of(kind: &str) -> Option<LangItem> {
+        stdlib::declared(kind)?.lang
+    }
+
+    /// The name of its kind.
+    pub(crate) fn kind(self) -> &'static str {
+        stdlib::all().find(|(_, item)| item.lang == Some(self)).map(|(name, _)| name).unwrap_or_default()
+    }
+}
