@@ -182,15 +182,15 @@ impl Known {
 
 /// `leaf` tells what is known of a parameter, a `let`, a constant, a node, or an `if` that only the run decides.
 pub(crate) fn evaluate(db: &dyn Db, expr: &Expr, leaf: &dyn Fn(&Expr) -> Known) -> Known {
-    Reader { db, leaf }.read(expr)
+    PartialEvaluator { db, leaf }.read(expr)
 }
 
-struct Reader<'a> {
+struct PartialEvaluator<'a> {
     db: &'a dyn Db,
     leaf: &'a dyn Fn(&Expr) -> Known,
 }
 
-impl Definitions for Reader<'_> {
+impl Definitions for PartialEvaluator<'_> {
     fn resolve<'a>(&'a self, ty: &'a Type) -> &'a Type {
         types::shape(self.db, ty)
     }
@@ -201,13 +201,13 @@ impl Definitions for Reader<'_> {
     }
 }
 
-impl Constants for Reader<'_> {
+impl Constants for PartialEvaluator<'_> {
     fn value(&self, path: &Expr) -> Option<Value> {
         self.read(path).whole()
     }
 }
 
-impl Reader<'_> {
+impl PartialEvaluator<'_> {
     fn fold(&self, expr: &Expr) -> Option<Known> {
         flow_eval::fold(expr, self).map(|value| Known::of(&value))
     }

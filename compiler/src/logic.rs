@@ -1,7 +1,35 @@
-//! Conditions on a run, as binary decision diagrams: which ports fire, which tests hold, which nodes fail.
+//! Presence: proving that a value is there wherever it is read.
 //!
-//! The newest variable is on top, so a condition extends its predecessor's in constant time. Each operation has a
-//! budget. Past it the answer is weaker, never wrong: an unknown part becomes a fresh variable.
+//! A node may be skipped, a handled node may fail, and an optional may be `null`. So the checker gives each value the
+//! [`Condition`] under which it is present, and keeps the condition under which the current expression is evaluated,
+//! which it calls the context. A read is safe if the context implies the value's condition. The entry point is
+//! `Checker::is_sure`, which asks [`Logic::implies`]; `check/absence.rs` explains a no to the user.
+//!
+//! # Algorithm
+//!
+//! A condition is a Boolean function of what only a run decides: whether a handled node fails, which case a `switch`
+//! takes, whether an optional is filled, whether a test holds. `check/value_ids.rs` gives equal expressions the same
+//! variable. In
+//!
+//! ```text
+//! s.true -> a    s.false -> b    a | b -> c
+//! ```
+//!
+//! `a` runs under `s`, `b` under `not s`, and `c` under `s or not s`, which is always. So `c` may read `a ?? b`, whose
+//! condition is that same disjunction, and may not read `a` alone.
+//!
+//! Conditions are reduced, ordered binary decision diagrams with complemented edges, so negation flips one bit. Two
+//! choices suit the long chains of nodes that flows are. The newest variable is on top, so a node's condition extends
+//! its predecessor's in constant time. And a [`Chain`] is a skip list over such extensions, so comparing a node with a
+//! distant ancestor takes logarithmic time.
+//!
+//! # Invariants
+//!
+//! - Within the budget, equal functions are the same [`Condition`].
+//! - Diagrams can grow exponentially, so each operation adds a fixed number of steps to a shared budget. When that is
+//!   spent, [`Logic::and`] puts a fresh variable in place of its second operand, and [`Logic::implies`] says no. The
+//!   checker may then refuse a safe read, but it never accepts an unsafe one.
+//! - A condition has a meaning only in the [`Logic`] that made it, and each item is checked with its own.
 
 use std::ops::Not;
 

@@ -20,11 +20,11 @@ use crate::{cost, guardrails};
 #[salsa::tracked(returns(deref))]
 pub(crate) fn diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     let mut found = reported(db, file).to_vec();
-    let excused = items(db, file).iter().find_map(|(name, placed)| {
-        Some(checked(db, ItemId::new(db, file, name.clone())).excused?.shifted(placed.offset))
+    let unchecked = items(db, file).iter().find_map(|(name, placed)| {
+        Some(checked(db, ItemId::new(db, file, name.clone())).unchecked?.shifted(placed.offset))
     });
     let has_error = |file: File| reported(db, file).iter().any(Diagnostic::is_error);
-    if let Some(span) = excused.filter(|_| !imports::reachable(db, file).iter().any(|(file, _)| has_error(*file))) {
+    if let Some(span) = unchecked.filter(|_| !imports::reachable(db, file).iter().any(|(file, _)| has_error(*file))) {
         let problem = Diagnostic::new(Code::TypeMismatch, span, "this could not be checked");
         let position = found.partition_point(|earlier| earlier.span.start <= span.start);
         found.insert(position, problem.help("That is a fault in Flow. Writing out the types here may get past it."));

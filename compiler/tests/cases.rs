@@ -56,3 +56,17 @@ fn the_standard_library_checks() {
         assert_eq!(rendered(&compiler, path), "");
     }
 }
+
+#[test]
+fn a_kind_that_can_reach_a_model_must_declare_its_cost() {
+    for (path, text) in STANDARD_LIBRARY {
+        let is_cost = |line: &&str| line.starts_with("@cost(");
+        let declared = text.split("\n\n").filter(|item| item.contains("@cost(") && item.contains("\nkind ")).count();
+        if declared > 0 {
+            let without: Vec<&str> = text.lines().filter(|line| !is_cost(line)).collect();
+            let mut compiler = compiler("");
+            compiler.set_contents(path, Ok(without.join("\n").into()));
+            assert_eq!(rendered(&compiler, path).matches("this kind has no `@cost`").count(), declared, "{path}");
+        }
+    }
+}

@@ -3,23 +3,23 @@
 use flow_ir::{Action, Expr, Flow, Graph, Node, Port, Program, Source, Type, key_name, with_stack};
 
 use crate::connectors::Context;
-use crate::{Diagram, Figure, Link, Role, Scope, Wire, label};
+use crate::{Diagram, Figure, FigureRole, Link, LinkKind, Subgraph, label};
 
 impl Diagram {
     pub fn of(program: &Program, flow: &Flow) -> Diagram {
         let params: Vec<&str> = flow.signature.params.iter().map(|param| &*param.name).collect();
         let title = format!("{}({})", label(&flow.signature.name), label(&params.join(", ")));
         let mut context = Context { program, params: &flow.signature.params, graphs: Vec::new() };
-        Diagram { title, root: scope(&mut context, &flow.graph, "") }
+        Diagram { title, root: subgraph(&mut context, &flow.graph, "") }
     }
 }
 
-fn plain(path: String, role: Role, name: &str) -> Figure {
+fn plain(path: String, role: FigureRole, name: &str) -> Figure {
     Figure { path, role, name: label(name), detail: String::new(), connectors: Vec::new(), body: None }
 }
 
 /// `owner` is the path of the node whose body this is.
-fn scope<'p>(context: &mut Context<'p>, graph: &'p Graph, owner: &str) -> Scope {
+fn subgraph<'p>(context: &mut Context<'p>, graph: &'p Graph, owner: &str) -> Subgraph {
     context.graphs.push(graph);
     let mut figures: Vec<Figure> = graph.nodes.iter().map(|node| figure(context, node, owner)).collect();
     context.graphs.pop();
@@ -30,30 +30,30 @@ fn scope<'p>(context: &mut Context<'p>, graph: &'p Graph, owner: &str) -> Scope 
             let mut to = target;
             if edge.0.len() > 1 {
                 to = figures.len();
-                figures.push(plain(format!("{}:any{number}", figures[target].path), Role::Merge, "any"));
-                links.push(Link { from: to, to: target, wire: Wire::Edge, label: String::new() });
+                figures.push(plain(format!("{}:any{number}", figures[target].path), FigureRole::Merge, "any"));
+                links.push(Link { from: to, to: target, wire: LinkKind::Edge, label: String::new() });
             }
             let known = edge.0.iter().filter(|source| (source.node as usize) < graph.nodes.len());
             links.extend(known.map(|source| link(source, to)));
         }
     }
     let output = (figures.len(), read_by_output(graph));
-    figures.push(plain(format!("{owner}:output"), Role::Output, "output"));
+    figures.push(plain(format!("{owner}:output"), FigureRole::Output, "output"));
     let reads = graph.nodes.iter().map(|node| node.waits_for.clone()).enumerate().chain([output]);
     let reads = reads.flat_map(|(to, sources)| sources.into_iter().map(move |from| (from as usize, to)));
     let reads = reads.filter(|&(from, to)| from < graph.nodes.len() && from != to).collect();
     links.extend(needed_reads(figures.len(), &links, reads));
-    Scope { figures, links }
+    Subgraph { figures, links }
 }
 
 fn link(source: &Source, to: usize) -> Link {
     let (wire, port) = match &source.port {
-        Port::Success => (Wire::Edge, String::new()),
-        Port::Error => (Wire::Error, "error".to_owned()),
-        Port::Default => (Wire::Edge, "default".to_owned()),
+        Port::Success => (LinkKind::Edge, String::new()),
+        Port::Error => (LinkKind::Error, "error".to_owned()),
+        Port::Default => (LinkKind::Edge, "default".to_owned()),
         // Quoted, as in the source, where it could be taken for another port.
-        Port::Case(name) if matches!(&**name, "" | "error" | "default") => (Wire::Edge, format!("\"{name}\"")),
-        Port::Case(name) => (Wire::Edge, label(name)),
+        Port::Case(name) if matches!(&**name, "" | "error" | "default") => (LinkKind::Edge, format!("\"{name}\"")),
+        Port::Case(name) => (LinkKind::Edge, label(name)),
     };
     Link { from: source.node as usize, to, wire, label: port }
 }
@@ -68,9 +68,9 @@ fn figure<'p>(context: &mut Context<'p>, node: &'p Node, owner: &str) -> Figure 
         Action::Builtin { kind, arguments, .. } => {
             let signature = context.program.kinds.get(kind);
             let role = match signature {
-                Some(signature) if signature.result == Type::Never => Role::Fail,
-                Some(signature) if signature.port_field.is_some() => Role::Branch,
-                _ => Role::Step,
+                Some(signature) if signature.result == Type::Never => FigureRole::Fail,
+                Some(signature) if signature.port_field.is_some() => FigureRole::Branch,
+                _ => FigureRole::Step,
             };
             let shown = match (arguments.iter().find(|(name, _)| &**name == "self"), kind.split_once('.')) {
                 (Some((_, resource)), Some((_, name))) => operation(resource, name),
@@ -80,20 +80,20 @@ fn figure<'p>(context: &mut Context<'p>, node: &'p Node, owner: &str) -> Figure 
         }
         Action::Flow { flow, arguments, .. } => {
             let connectors = context.program.flows.get(flow).map(|flow| context.connectors(&flow.signature, arguments));
-            (Role::Call, key_name(flow).to_owned(), connectors)
+            (FigureRole::Call, key_name(flow).to_owned(), connectors)
         }
-        Action::McpCall { server, tool, .. } => (Role::Step, operation(server, tool), None),
+        Action::McpCall { server, tool, .. } => (FigureRole::Step, operation(server, tool), None),
         // What the checker leaves of a node whose kind it does not know.
-        Action::Switch { on } if *on == Expr::NULL => (Role::Step, "?".to_owned(), None),
-        Action::Switch { .. } => (Role::Branch, "switch".to_owned(), None),
-        Action::For { .. } => (Role::Step, "for".to_owned(), None),
-        Action::Loop { .. } => (Role::Step, "loop".to_owned(), None),
+        Action::Switch { on } if *on == Expr::NULL => (FigureRole::Step, "?".to_owned(), None),
+        Action::Switch { .. } => (FigureRole::Branch, "switch".to_owned(), None),
+        Action::For { .. } => (FigureRole::Step, "for".to_owned(), None),
+        Action::Loop { .. } => (FigureRole::Step, "loop".to_owned(), None),
     };
     let notes = [(&node.when, " · when"), (&node.retry, " · retry")].into_iter().filter(|(option, _)| option.is_some());
     Figure {
         detail: notes.fold(label(&kind), |detail, (_, note)| detail + note),
         connectors: connectors.unwrap_or_default(),
-        body: node.action.body().map(|body| with_stack(|| scope(context, body, &path))),
+        body: node.action.body().map(|body| with_stack(|| subgraph(context, body, &path))),
         ..plain(path, role, &node.name)
     }
 }
@@ -139,7 +139,7 @@ fn needed_reads(count: usize, edges: &[Link], reads: Vec<(usize, usize)>) -> Vec
         }
         by_edge[to].iter().for_each(|&from| leads_to[from] = to);
         let new = group.iter().filter(|&&(from, _)| leads_to[from] != to);
-        needed.extend(new.map(|&(from, _)| Link { from, to, wire: Wire::Read, label: String::new() }));
+        needed.extend(new.map(|&(from, _)| Link { from, to, wire: LinkKind::Read, label: String::new() }));
     }
     needed
 }

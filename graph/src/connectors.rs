@@ -36,21 +36,21 @@ impl<'p> Context<'p> {
 
     /// Every resource that the value may hold, once each.
     pub fn resources(&self, value: &'p Expr) -> Vec<String> {
-        let mut search = Search { context: self, followed: HashSet::new(), names: Vec::new() };
+        let mut search = ResourceSearch { context: self, followed: HashSet::new(), names: Vec::new() };
         search.visit(value, self.graphs.len() - 1);
         let mut seen = HashSet::new();
         search.names.into_iter().filter(|name| seen.insert(name.clone())).map(|name| label(&name)).collect()
     }
 }
 
-struct Search<'c, 'p> {
+struct ResourceSearch<'c, 'p> {
     context: &'c Context<'p>,
     /// The `let` values and constants met so far.
     followed: HashSet<*const Expr>,
     names: Vec<String>,
 }
 
-impl<'p> Search<'_, 'p> {
+impl<'p> ResourceSearch<'_, 'p> {
     /// `level` is the position in [`Context::graphs`] of the graph that holds `expr`.
     fn visit(&mut self, expr: &'p Expr, level: usize) {
         let Context { program, params, graphs } = self.context;
@@ -60,7 +60,7 @@ impl<'p> Search<'_, 'p> {
             Expr::Param(index) => self.names.extend(params.get(*index as usize).map(|param| param.name.to_string())),
             Expr::Item { .. } => self.names.push("(item)".to_owned()),
             Expr::McpTool(server, tool) => {
-                let mut search = Search { context: self.context, followed: HashSet::new(), names: Vec::new() };
+                let mut search = ResourceSearch { context: self.context, followed: HashSet::new(), names: Vec::new() };
                 search.visit(server, level);
                 self.names.extend(search.names.iter().map(|server| format!("{server}.{tool}")));
             }

@@ -2,7 +2,7 @@
 
 use flow_ir::with_stack;
 
-use crate::{Diagram, Figure, Role, Scope, Wire};
+use crate::{Diagram, Figure, FigureRole, LinkKind, Subgraph};
 
 const DEFAULTS: &str = r##"  compound=true; labelloc=t; fontname=Helvetica; nodesep=0.4; ranksep=0.35
   node [shape=box, style=rounded, color="#0969da", fontname=Helvetica, fontsize=12]
@@ -14,29 +14,29 @@ const CONNECTOR: &str = r##"color="#8250df", fontcolor="#8250df", style=dashed, 
 impl Diagram {
     pub fn dot(&self) -> String {
         let mut text = format!("digraph {{\n  label=\"{}\"\n{DEFAULTS}", escape(&self.title));
-        scope(&mut text, &self.root, "  ");
+        subgraph(&mut text, &self.root, "  ");
         text + "}\n"
     }
 }
 
-fn scope(text: &mut String, graph: &Scope, indent: &str) {
+fn subgraph(text: &mut String, graph: &Subgraph, indent: &str) {
     for figure in &graph.figures {
         let (path, name, detail) = (escape(&figure.path), escape(&figure.name), escape(&figure.detail));
         if let Some(body) = &figure.body {
             *text += &format!("{indent}subgraph \"cluster {path}\" {{\n");
             *text += &format!("{indent}  label=\"{name}: {detail}\"; labeljust=l; style=rounded; color=\"#0969da\"\n");
-            with_stack(|| scope(text, body, &format!("{indent}  ")));
+            with_stack(|| subgraph(text, body, &format!("{indent}  ")));
             *text += &format!("{indent}}}\n");
             continue;
         }
         let label = if detail.is_empty() { name } else { format!("{name}\\n{detail}") };
         let look = match figure.role {
-            Role::Step => "",
-            Role::Call => ", peripheries=2",
-            Role::Branch => ", shape=hexagon, style=solid, margin=0, color=\"#bf8700\"",
-            Role::Fail => ", color=\"#cf222e\"",
-            Role::Merge => ", shape=circle, margin=0, width=0.4, color=\"#6e7781\"",
-            Role::Output => ", shape=oval, color=\"#1a7f37\"",
+            FigureRole::Step => "",
+            FigureRole::Call => ", peripheries=2",
+            FigureRole::Branch => ", shape=hexagon, style=solid, margin=0, color=\"#bf8700\"",
+            FigureRole::Fail => ", color=\"#cf222e\"",
+            FigureRole::Merge => ", shape=circle, margin=0, width=0.4, color=\"#6e7781\"",
+            FigureRole::Output => ", shape=oval, color=\"#1a7f37\"",
         };
         *text += &format!("{indent}\"{path}\" [label=\"{label}\"{look}]\n");
         for connector in &figure.connectors {
@@ -51,9 +51,9 @@ fn scope(text: &mut String, graph: &Scope, indent: &str) {
         let cluster =
             |end, figure: &Figure| figure.body.as_ref().map(|_| format!("{end}=\"cluster {}\"", escape(&figure.path)));
         let look = match link.wire {
-            Wire::Edge => None,
-            Wire::Error => Some("color=\"#cf222e\", fontcolor=\"#cf222e\"".to_owned()),
-            Wire::Read => Some("style=dotted".to_owned()),
+            LinkKind::Edge => None,
+            LinkKind::Error => Some("color=\"#cf222e\", fontcolor=\"#cf222e\"".to_owned()),
+            LinkKind::Read => Some("style=dotted".to_owned()),
         };
         let label = (!link.label.is_empty()).then(|| format!("label=\" {}\"", escape(&link.label)));
         let room = to.body.as_ref().map(|_| "minlen=2".to_owned());

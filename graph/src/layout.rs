@@ -26,16 +26,16 @@ pub(crate) struct Line {
 
 /// An axis, and the top and bottom of its row.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct Position {
     pub x: f64,
     pub top: f64,
     pub bottom: f64,
 }
 
 pub(crate) struct Layout {
-    pub boxes: Vec<Place>,
+    pub boxes: Vec<Position>,
     /// For each line, the places between its ends.
-    pub lines: Vec<Vec<Place>>,
+    pub lines: Vec<Vec<Position>>,
     pub width: f64,
     pub height: f64,
 }
@@ -74,10 +74,11 @@ pub(crate) fn layout(boxes: &[Extent], lines: &[Line]) -> Layout {
         bottom += (row.iter().map(reach).fold(0.0, f64::max) / 6.0).min(3.0 * ROW_GAP).round();
     }
     let left = slots.iter().map(|slot| slot.x - slot.extent.left).fold(f64::INFINITY, f64::min);
-    let place = |slot: &Slot| Place { x: (slot.x - left).round(), top: bands[slot.row].0, bottom: bands[slot.row].1 };
+    let position =
+        |slot: &Slot| Position { x: (slot.x - left).round(), top: bands[slot.row].0, bottom: bands[slot.row].1 };
     Layout {
-        boxes: slots[..boxes.len()].iter().map(place).collect(),
-        lines: routes.iter().map(|route| route.iter().map(|&slot| place(&slots[slot])).collect()).collect(),
+        boxes: slots[..boxes.len()].iter().map(position).collect(),
+        lines: routes.iter().map(|route| route.iter().map(|&slot| position(&slots[slot])).collect()).collect(),
         width: slots.iter().map(|slot| slot.x + slot.extent.right - left).fold(0.0, f64::max).ceil(),
         height: bottom,
     }

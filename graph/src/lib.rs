@@ -15,11 +15,11 @@ const MAX_LABEL_CHARS: usize = 48;
 pub struct Diagram {
     /// The flow's name and parameters.
     title: String,
-    root: Scope,
+    root: Subgraph,
 }
 
 /// One graph: a flow's, or the body of a `for` or a `loop`. Its last figure is its output.
-struct Scope {
+struct Subgraph {
     figures: Vec<Figure>,
     links: Vec<Link>,
 }
@@ -27,16 +27,16 @@ struct Scope {
 struct Figure {
     /// A node's dotted path, as in `notes.note`. That of any other figure has a `:`, which no name has.
     path: String,
-    role: Role,
+    role: FigureRole,
     name: String,
     /// The kind, and what else decides whether and how often it runs.
     detail: String,
     connectors: Vec<Connector>,
-    body: Option<Scope>,
+    body: Option<Subgraph>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum FigureRole {
     Step,
     /// Calls another flow.
     Call,
@@ -57,13 +57,13 @@ struct Connector {
 struct Link {
     from: usize,
     to: usize,
-    wire: Wire,
+    wire: LinkKind,
     /// The port. Empty for success.
     label: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Wire {
+enum LinkKind {
     Edge,
     Error,
     /// The target reads the source, and no other line puts the two in order.

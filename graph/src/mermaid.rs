@@ -2,7 +2,7 @@
 
 use flow_ir::with_stack;
 
-use crate::{Diagram, Role, Scope, Wire};
+use crate::{Diagram, FigureRole, LinkKind, Subgraph};
 
 /// Only strokes, so that the viewer's theme supplies the rest.
 const STYLES: &str = "  classDef resource stroke:#8250df,stroke-dasharray:4 3
@@ -22,7 +22,7 @@ struct Chart {
 impl Diagram {
     pub fn mermaid(&self) -> String {
         let mut chart = Chart { text: format!("flowchart TD\n  accTitle: {}\n", self.title), ..Chart::default() };
-        chart.scope(&self.root, "n", 1);
+        chart.subgraph(&self.root, "n", 1);
         for (links, color) in [(chart.error_links.join(","), "#cf222e"), (chart.connector_links.join(","), "#8250df")] {
             if !links.is_empty() {
                 chart.line(1, format!("linkStyle {links} stroke:{color}"));
@@ -38,24 +38,24 @@ impl Chart {
     }
 
     /// Ids are made of positions, since a name may be one of Mermaid's keywords.
-    fn scope(&mut self, scope: &Scope, prefix: &str, depth: usize) {
-        for (index, figure) in scope.figures.iter().enumerate() {
+    fn subgraph(&mut self, subgraph: &Subgraph, prefix: &str, depth: usize) {
+        for (index, figure) in subgraph.figures.iter().enumerate() {
             let (id, name, detail) = (format!("{prefix}{index}"), escape(&figure.name), escape(&figure.detail));
             if let Some(body) = &figure.body {
                 self.line(depth, format!("subgraph {id} [\"<b>{name}</b> {detail}\"]"));
                 self.line(depth + 1, "direction TB".to_owned());
-                with_stack(|| self.scope(body, &format!("{id}_"), depth + 1));
+                with_stack(|| self.subgraph(body, &format!("{id}_"), depth + 1));
                 self.line(depth, "end".to_owned());
                 continue;
             }
             let words = format!("\"<b>{name}</b><br>{detail}\"");
             let shape = match figure.role {
-                Role::Step => format!("({words})"),
-                Role::Call => format!("[[{words}]]"),
-                Role::Branch => format!("{{{{{words}}}}}:::branch"),
-                Role::Fail => format!("({words}):::fail"),
-                Role::Merge => format!("((\"{name}\"))"),
-                Role::Output => format!("([\"{name}\"])"),
+                FigureRole::Step => format!("({words})"),
+                FigureRole::Call => format!("[[{words}]]"),
+                FigureRole::Branch => format!("{{{{{words}}}}}:::branch"),
+                FigureRole::Fail => format!("({words}):::fail"),
+                FigureRole::Merge => format!("((\"{name}\"))"),
+                FigureRole::Output => format!("([\"{name}\"])"),
             };
             self.line(depth, format!("{id}{shape}"));
             for (number, connector) in figure.connectors.iter().enumerate() {
@@ -66,11 +66,11 @@ impl Chart {
                 self.links += 1;
             }
         }
-        for link in &scope.links {
-            let arrow = if link.wire == Wire::Read { "-.->" } else { "-->" };
+        for link in &subgraph.links {
+            let arrow = if link.wire == LinkKind::Read { "-.->" } else { "-->" };
             let label = if link.label.is_empty() { String::new() } else { format!("|\"{}\"|", escape(&link.label)) };
             self.line(depth, format!("{prefix}{} {arrow}{label} {prefix}{}", link.from, link.to));
-            self.error_links.extend((link.wire == Wire::Error).then(|| self.links.to_string()));
+            self.error_links.extend((link.wire == LinkKind::Error).then(|| self.links.to_string()));
             self.links += 1;
         }
     }

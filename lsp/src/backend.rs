@@ -8,7 +8,7 @@ use tower_lsp_server::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp_server::ls_types::*;
 use tower_lsp_server::{Client, LanguageServer};
 
-use crate::capabilities::{self, Wishes};
+use crate::capabilities::{self, ClientFeatures};
 use crate::requests::{Graph, GraphParams};
 use crate::worker::{Job, Worker};
 use crate::workspace::{Workspace, file_of};
@@ -58,18 +58,18 @@ impl Backend {
 
 impl LanguageServer for Backend {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
-        let wishes = Wishes::of(&params);
-        self.can_watch.store(wishes.can_watch, Ordering::Relaxed);
+        let features = ClientFeatures::of(&params);
+        self.can_watch.store(features.can_watch, Ordering::Relaxed);
         #[allow(deprecated, reason = "a client without workspace folders sends only this")]
         let root = params.root_uri;
         let folders = params.workspace_folders.map(|folders| folders.into_iter().map(|folder| folder.uri).collect());
         let roots: Vec<Uri> = folders.unwrap_or_else(|| root.into_iter().collect());
         self.tell(move |Worker { workspace, .. }| {
-            workspace.wishes = wishes;
+            workspace.features = features;
             workspace.roots = roots.iter().filter_map(file_of).collect();
         });
         Ok(InitializeResult {
-            capabilities: capabilities::of_server(wishes),
+            capabilities: capabilities::of_server(features),
             server_info: Some(ServerInfo { name: "flow".into(), version: Some(env!("CARGO_PKG_VERSION").into()) }),
             ..Default::default()
         })

@@ -6,7 +6,7 @@ use tower_lsp_server::ls_types::*;
 use crate::requests::{TOKEN_MODIFIERS, TOKEN_TYPES};
 
 #[derive(Clone, Copy, Default)]
-pub struct Wishes {
+pub struct ClientFeatures {
     pub snippets: bool,
     pub nested_symbols: bool,
     pub can_watch: bool,
@@ -14,14 +14,14 @@ pub struct Wishes {
     pub commands: bool,
 }
 
-impl Wishes {
-    pub fn of(params: &InitializeParams) -> Wishes {
+impl ClientFeatures {
+    pub fn of(params: &InitializeParams) -> ClientFeatures {
         let (document, workspace) =
             (params.capabilities.text_document.as_ref(), params.capabilities.workspace.as_ref());
         let snippets = || document?.completion.as_ref()?.completion_item.as_ref()?.snippet_support;
         let nested_symbols = || document?.document_symbol.as_ref()?.hierarchical_document_symbol_support;
         let can_watch = || workspace?.did_change_watched_files.as_ref()?.dynamic_registration;
-        Wishes {
+        ClientFeatures {
             snippets: snippets() == Some(true),
             nested_symbols: nested_symbols() == Some(true),
             can_watch: can_watch() == Some(true),
@@ -39,7 +39,7 @@ pub fn watchers() -> Registration {
     }
 }
 
-pub fn of_server(wishes: Wishes) -> ServerCapabilities {
+pub fn of_server(features: ClientFeatures) -> ServerCapabilities {
     let characters = |all: &str| Some(all.chars().map(String::from).collect());
     let sync = TextDocumentSyncOptions {
         open_close: Some(true),
@@ -78,7 +78,7 @@ pub fn of_server(wishes: Wishes) -> ServerCapabilities {
         inlay_hint_provider: Some(OneOf::Left(true)),
         document_formatting_provider: Some(OneOf::Left(true)),
         code_action_provider: Some(actions.into()),
-        code_lens_provider: wishes.commands.then_some(CodeLensOptions { resolve_provider: None }),
+        code_lens_provider: features.commands.then_some(CodeLensOptions { resolve_provider: None }),
         workspace: Some(WorkspaceServerCapabilities { workspace_folders: Some(folders), ..Default::default() }),
         ..Default::default()
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flow_compiler::ide::Place;
+use flow_compiler::ide::FileSpan;
 use flow_compiler::{Code, Location};
 use tower_lsp_server::Client;
 use tower_lsp_server::ls_types::{
@@ -90,7 +90,7 @@ impl Workspace {
     pub fn diagnostic(&self, path: &str, found: &flow_compiler::Diagnostic) -> Diagnostic {
         let related = |(location, note): &(Location, String)| {
             let Location::File(path, span) = location else { return None };
-            let location = self.location(&Place { path: path.clone(), span: *span })?;
+            let location = self.location(&FileSpan { path: path.clone(), span: *span })?;
             Some(DiagnosticRelatedInformation { location, message: note.clone() })
         };
         let related: Vec<_> = found.related.iter().filter_map(related).collect();

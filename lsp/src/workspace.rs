@@ -8,13 +8,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use flow_compiler::ide::Place;
+use flow_compiler::ide::FileSpan;
 use flow_compiler::{Compiler, Contents, beside, is_standard};
 use tower_lsp_server::ls_types::{
     DidChangeTextDocumentParams, Location, TextDocumentItem, TextDocumentPositionParams, Uri,
 };
 
-use crate::capabilities::Wishes;
+use crate::capabilities::ClientFeatures;
 use crate::text::Text;
 use crate::{Disk, standard};
 
@@ -29,7 +29,7 @@ pub struct Buffer {
 pub struct Workspace {
     pub compiler: Compiler,
     pub disk: Disk,
-    pub wishes: Wishes,
+    pub features: ClientFeatures,
     pub roots: Vec<PathBuf>,
     pub buffers: BTreeMap<Arc<str>, Buffer>,
     /// The `.flow` files under the roots, once they have been listed.
@@ -68,7 +68,7 @@ impl Workspace {
         Workspace {
             compiler: Compiler::new(move |path: &str| (disk.read)(Path::new(path))),
             disk,
-            wishes: Wishes::default(),
+            features: ClientFeatures::default(),
             roots: Vec::new(),
             buffers: BTreeMap::new(),
             listed: None,
@@ -187,7 +187,7 @@ impl Workspace {
         }
     }
 
-    pub fn location(&self, Place { path, span }: &Place) -> Option<Location> {
+    pub fn location(&self, FileSpan { path, span }: &FileSpan) -> Option<Location> {
         Some(Location::new(self.uri(path)?, self.text(path).range(*span)))
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use flow_ir::{Key, Name, Record, Resource, ResourceExpr, Signature, Type, Value};
 use flow_protocol::FlowError;
 
-use super::{Evaluator, Locals, Params, Place, damaged, unexpected};
+use super::{EvalContext, Evaluator, Locals, Params, damaged, unexpected};
 use crate::Res;
 use crate::mismatch::Step;
 
@@ -21,12 +21,12 @@ impl Evaluator {
         let bound = if given.keys().eq(params.iter().map(|param| &param.name)) {
             given
         } else {
-            let place = Place { type_argument, ..self.place(Params::Listed(&[])) };
+            let context = EvalContext { type_argument, ..self.context(Params::Listed(&[])) };
             let mut bound = Record::with_capacity(params.len());
             for param in params {
                 let value = match (given.swap_remove(&param.name), &param.default) {
                     (Some(value), _) => value,
-                    (None, Some(default)) => place.evaluate(default)?,
+                    (None, Some(default)) => context.evaluate(default)?,
                     (None, None) => return Err(damaged(&format!("a call without `{}`", param.name))),
                 };
                 bound.insert(param.name.clone(), value);
@@ -36,7 +36,7 @@ impl Evaluator {
             bound
         };
         for rule in &signature.rules {
-            if !(Place { type_argument, ..self.place(Params::Named(&bound)) })
+            if !(EvalContext { type_argument, ..self.context(Params::Named(&bound)) })
                 .truth(&signature.name, &rule.condition)?
             {
                 return Err(FlowError::validation(format!("`{}`: {}", signature.name, rule.message)));
@@ -72,7 +72,7 @@ impl Evaluator {
     }
 }
 
-impl Place<'_> {
+impl EvalContext<'_> {
     pub(super) fn resource(&self, resource: &ResourceExpr, locals: &mut Locals) -> Res<Value> {
         let ResourceExpr { kind, key, name, doc, type_argument, arguments } = resource;
         let given = arguments
@@ -80,7 +80,7 @@ impl Place<'_> {
             .map(|(name, expr)| Ok((name.clone(), self.part(|| Step::Key(name.clone()), expr, locals)?)));
         let given = given
             .collect::<Res<Record>>()
-            .map_err(|error| self.evaluator.trail.under(Step::Key(name.clone()), error))?;
+            .map_err(|error| self.evaluator.error_path.under(Step::Key(name.clone()), error))?;
         let type_argument = pass_type_argument(type_argument.as_ref(), self.type_argument);
         let fields = self.evaluator.bind(self.evaluator.kind(kind)?, given, type_argument.as_ref())?;
         let (kind, key, name, doc) = (kind.clone(), key.clone(), name.clone(), doc.clone());

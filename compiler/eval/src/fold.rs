@@ -7,7 +7,7 @@ use flow_ir::{Edition, Expr, Program, Value};
 
 use crate::convert::Definitions;
 use crate::size::{MAX_FOLDED_BYTES, MAX_FOLDED_STEPS};
-use crate::{Evaluator, Params, Place};
+use crate::{EvalContext, Evaluator, Params};
 
 /// What the compiler knows of the names around an expression.
 pub trait Constants: Definitions {
@@ -19,7 +19,8 @@ pub trait Constants: Definitions {
 pub fn fold(expr: &Expr, constants: &dyn Constants) -> Option<Value> {
     let program = Arc::new(Program { edition: Edition::LATEST, ..Program::default() });
     let evaluator = Evaluator { max_steps: MAX_FOLDED_STEPS, ..Evaluator::new(program, BTreeMap::new()) };
-    let value = Place { constants: Some(constants), ..evaluator.place(Params::Listed(&[])) }.evaluate(expr).ok()?;
+    let value =
+        EvalContext { constants: Some(constants), ..evaluator.context(Params::Listed(&[])) }.evaluate(expr).ok()?;
     (evaluator.sizes.of(&value).bytes() <= MAX_FOLDED_BYTES).then_some(value)
 }
 

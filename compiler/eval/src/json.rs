@@ -16,11 +16,11 @@ const LONG_DIGITS: usize = 19;
 /// Reads JSON text, with or without a byte order mark. Validate the value before it is used: only a `float` can take a
 /// [`Value::BigInt`] past 64 bits.
 pub fn parse_json(text: &str) -> Res<Value> {
-    let survey = Survey::of(text);
-    survey.check_size(text)?;
+    let scan = JsonScan::of(text);
+    scan.check_size(text)?;
     let text = text.trim_start_matches('\u{feff}');
     // The first reading also refuses what is nested too deep.
-    let parsed = serde_json::from_str(text).and_then(|json| match survey.has_long_number {
+    let parsed = serde_json::from_str(text).and_then(|json| match scan.has_long_number {
         true => exactly(serde_json::from_str(text)?),
         false => Ok(Value::from_json(&json)),
     });
@@ -29,7 +29,7 @@ pub fn parse_json(text: &str) -> Res<Value> {
 
 /// Refuses JSON text whose value would be too large, before any memory is spent on it.
 pub fn check_json_size(text: &str) -> Res<()> {
-    Survey::of(text).check_size(text)
+    JsonScan::of(text).check_size(text)
 }
 
 /// `serde_json` rounds a whole number past 64 bits, so this reads each from its text.
@@ -57,15 +57,15 @@ fn exactly(json: &RawValue) -> serde_json::Result<Value> {
 
 /// What one pass over the text tells, outside its strings.
 #[derive(Default)]
-struct Survey {
+struct JsonScan {
     /// Its commas and openers, which is about how many parts it has.
     parts: usize,
     has_long_number: bool,
 }
 
-impl Survey {
-    fn of(json: &str) -> Survey {
-        let mut survey = Survey::default();
+impl JsonScan {
+    fn of(json: &str) -> JsonScan {
+        let mut scan = JsonScan::default();
         let (mut in_string, mut in_fraction, mut digits) = (false, false, 0);
         let mut bytes = json.bytes();
         while let Some(byte) = bytes.next() {
@@ -75,15 +75,15 @@ impl Survey {
                 _ if in_string => {}
                 b'0'..=b'9' => {
                     digits += 1;
-                    survey.has_long_number |= digits >= LONG_DIGITS && !in_fraction;
+                    scan.has_long_number |= digits >= LONG_DIGITS && !in_fraction;
                 }
                 _ => {
-                    survey.parts += usize::from(matches!(byte, b',' | b'[' | b'{'));
+                    scan.parts += usize::from(matches!(byte, b',' | b'[' | b'{'));
                     (in_fraction, digits) = (byte == b'.', 0);
                 }
             }
         }
-        survey
+        scan
     }
 
     fn check_size(&self, text: &str) -> Res<()> {

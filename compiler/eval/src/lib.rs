@@ -2,6 +2,7 @@
 
 mod bind;
 mod convert;
+mod error_path;
 mod fold;
 mod functions;
 mod holes;
@@ -13,7 +14,6 @@ mod size;
 mod surroundings;
 mod template;
 mod text;
-mod trail;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -56,7 +56,7 @@ pub struct Evaluator {
     max_steps: u64,
     go_on: RefCell<Option<Box<dyn Fn() -> bool>>>,
     recursion: Cell<u32>,
-    trail: trail::Trail,
+    error_path: error_path::ErrorPath,
 }
 
 /// The constants and regexes that an evaluator has worked out.
@@ -64,7 +64,7 @@ pub struct Cache(FxHashMap<Key, Value>, FxHashMap<Arc<str>, regex::Regex>, holes
 
 /// Where an expression stands, which decides what its names mean.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct EvalContext<'a> {
     pub evaluator: &'a Evaluator,
     pub params: Params<'a>,
     pub type_argument: Option<&'a Type>,
@@ -87,7 +87,7 @@ type Locals = Vec<Value>;
 
 impl Evaluator {
     pub fn new(program: Arc<Program>, env: BTreeMap<Name, String>) -> Evaluator {
-        let (constants, regexes, sizes, holes, steps, spent, go_on, recursion, trail) = Default::default();
+        let (constants, regexes, sizes, holes, steps, spent, go_on, recursion, error_path) = Default::default();
         Evaluator {
             program,
             env,
@@ -100,7 +100,7 @@ impl Evaluator {
             max_steps: MAX_STEPS,
             go_on,
             recursion,
-            trail,
+            error_path,
         }
     }
 
@@ -131,12 +131,12 @@ impl Evaluator {
 
     /// Evaluates an expression that stands outside any graph, with a value for each [`Expr::Param`].
     pub fn evaluate(&self, expr: &Expr, params: &[Value]) -> Res<Value> {
-        self.place(Params::Listed(params)).evaluate(expr)
+        self.context(Params::Listed(params)).evaluate(expr)
     }
 
-    fn place<'a>(&'a self, params: Params<'a>) -> Place<'a> {
+    fn context<'a>(&'a self, params: Params<'a>) -> EvalContext<'a> {
         let null = &Value::Null;
-        Place {
+        EvalContext {
             evaluator: self,
             params,
             type_argument: None,
@@ -159,10 +159,10 @@ impl Evaluator {
     }
 }
 
-impl<'a> Place<'a> {
-    pub fn of(caller: &'a dyn Caller, frame: &'a dyn Frame) -> Place<'a> {
-        let place = caller.evaluator().place(Params::Named(frame.params()));
-        Place { type_argument: frame.type_argument(), frame: Some(frame), caller: Some(caller), ..place }
+impl<'a> EvalContext<'a> {
+    pub fn of(caller: &'a dyn Caller, frame: &'a dyn Frame) -> EvalContext<'a> {
+        let context = caller.evaluator().context(Params::Named(frame.params()));
+        EvalContext { type_argument: frame.type_argument(), frame: Some(frame), caller: Some(caller), ..context }
     }
 
     pub fn evaluate(&self, expr: &Expr) -> Res<Value> {
@@ -175,15 +175,15 @@ impl<'a> Place<'a> {
     }
 
     fn evaluate_as(&self, name: Option<&str>, expr: &Expr) -> Res<Value> {
-        let Evaluator { recursion, steps, trail, .. } = self.evaluator;
+        let Evaluator { recursion, steps, error_path, .. } = self.evaluator;
         if recursion.get() > 0 {
             return self.value(expr, &mut Locals::new());
         }
         self.evaluator.spent.set(self.evaluator.spent());
         steps.set(0);
         self.value(expr, &mut Locals::new()).map_err(|error| match name {
-            Some(name) => trail.end(trail.under(Step::Key(name.into()), error)),
-            None => trail.end(error),
+            Some(name) => error_path.end(error_path.under(Step::Key(name.into()), error)),
+            None => error_path.end(error),
         })
     }
 
@@ -193,7 +193,7 @@ impl<'a> Place<'a> {
 
     /// Evaluates one part of a record or a list.
     fn part(&self, step: impl FnOnce() -> Step, expr: &Expr, locals: &mut Locals) -> Res<Value> {
-        self.value(expr, locals).map_err(|error| self.evaluator.trail.under(step(), error))
+        self.value(expr, locals).map_err(|error| self.evaluator.error_path.under(step(), error))
     }
 
     fn value(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
@@ -206,7 +206,7 @@ impl<'a> Place<'a> {
         recursion.set(depth + 1);
         let value = flow_ir::with_stack(|| self.step(expr, locals));
         recursion.set(depth);
-        value.map_err(|error| self.evaluator.trail.leave(expr, error))
+        value.map_err(|error| self.evaluator.error_path.leave(expr, error))
     }
 
     fn step(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
@@ -266,7 +266,7 @@ impl<'a> Place<'a> {
             // Read straight as its type, JSON may hold a number that only a `float` takes, or in a field that is dropped.
             Expr::Cast(value, ty) if let Expr::Call(Function::ParseJson, arguments) = &**value => {
                 let parsed = self.values(arguments, locals).and_then(|text| evaluator.call(Function::ParseJson, &text));
-                self.fit(&parsed.map_err(|error| evaluator.trail.end(error))?, ty, true)
+                self.fit(&parsed.map_err(|error| evaluator.error_path.end(error))?, ty, true)
             }
             Expr::Cast(value, ty) => self.fit(&self.value(value, locals)?, ty, true),
             Expr::Url(value) => evaluator.url(self.value(value, locals)?),
@@ -309,7 +309,7 @@ impl<'a> Place<'a> {
         };
         let fitter = Fitter::new(definitions, self.type_argument, from_outside, evaluator.max_steps);
         let error = if from_outside { FlowError::from } else { unconvertible };
-        let fitted = fitter.run(value, ty).map_err(|mismatch| evaluator.trail.begin(mismatch, error))?;
+        let fitted = fitter.run(value, ty).map_err(|mismatch| evaluator.error_path.begin(mismatch, error))?;
         evaluator.spend_on_parts(&fitted).map(|()| fitted)
     }
 
@@ -318,7 +318,7 @@ impl<'a> Place<'a> {
         if let Some(value) = slot.get() {
             return Ok(value.clone());
         }
-        let value = Place { frame: Some(frame), ..*self }.evaluate(expr)?;
+        let value = EvalContext { frame: Some(frame), ..*self }.evaluate(expr)?;
         Ok(slot.get_or_init(|| value).clone())
     }
 
@@ -365,7 +365,7 @@ impl<'a> Place<'a> {
 
     /// Runs `body` with one more local, which is each item of `list` in turn.
     fn for_each(&self, list: &Expr, locals: &mut Locals, mut body: impl FnMut(&mut Locals) -> Res<()>) -> Res<()> {
-        for item in lists::items(&self.value(list, locals).map_err(|error| self.evaluator.trail.end(error))?)? {
+        for item in lists::items(&self.value(list, locals).map_err(|error| self.evaluator.error_path.end(error))?)? {
             self.evaluator.spend(1)?;
             locals.push(item.clone());
             body(locals)?;

@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::holes::Hole;
 use super::size::check_bytes;
-use super::{Evaluator, Locals, Place, truth};
+use super::{EvalContext, Evaluator, Locals, truth};
 use crate::Res;
 
 const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -140,7 +140,7 @@ impl Evaluator {
     }
 }
 
-impl Place<'_> {
+impl EvalContext<'_> {
     pub(super) fn template(&self, parts: &[TemplatePart], locals: &mut Locals) -> Res<Value> {
         let mut text = Text::default();
         self.write_parts(parts, true, locals, &mut text)?;

@@ -7,7 +7,7 @@ use flow_ir::{Arguments, Expr, Name, Param, TemplatePart, Type};
 use super::access::fields_of;
 use super::attributes::TypeBound;
 use super::coerce::{Wanted, Why};
-use super::headers::{Detail, Header};
+use super::headers::{Header, ParamDetail};
 use super::mismatch::with_article;
 use super::{Checker, standard_header};
 use crate::LangItem;
@@ -33,7 +33,7 @@ pub(super) struct Given<'a, 'h> {
 }
 
 /// One bound field.
-pub(super) struct Bound<'a> {
+pub(super) struct BoundField<'a> {
     pub position: usize,
     pub expr: Expr,
     /// `None` for one from a spread.
@@ -42,13 +42,13 @@ pub(super) struct Bound<'a> {
     pub known: Known,
 }
 
-pub(super) struct Binding<'a, 'h> {
+pub(super) struct BoundFields<'a, 'h> {
     pub header: &'h Header,
-    pub fields: Vec<Bound<'a>>,
+    pub fields: Vec<BoundField<'a>>,
 }
 
-impl<'a> Binding<'a, '_> {
-    pub fn get(&self, name: &str) -> Option<&Bound<'a>> {
+impl<'a> BoundFields<'a, '_> {
+    pub fn get(&self, name: &str) -> Option<&BoundField<'a>> {
         self.fields.iter().find(|bound| *self.header.signature.params[bound.position].name == *name)
     }
 
@@ -95,14 +95,14 @@ pub(super) fn adding(problem: Diagnostic, record: &ast::Record, entries: Vec<Str
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn bind<'h>(&mut self, given: Given<'a, 'h>) -> Binding<'a, 'h> {
+    pub(super) fn bind<'h>(&mut self, given: Given<'a, 'h>) -> BoundFields<'a, 'h> {
         self.note_given(&given);
         let header = given.header;
         let params = &header.signature.params;
         let type_of = |param: &Param| {
             if header.generic { param.ty.instantiate_param(given.type_argument) } else { param.ty.clone() }
         };
-        let mut binding = Binding { header, fields: Vec::with_capacity(given.entries.len()) };
+        let mut binding = BoundFields { header, fields: Vec::with_capacity(given.entries.len()) };
         let mut meant: Vec<&str> = Vec::new();
         for entry in &given.entries {
             match header.position(&entry.key.text) {
@@ -134,7 +134,7 @@ impl<'a> Checker<'a> {
                     self.check_credentials(header, position, &expr, written);
                     let known = self.known(&expr);
                     let expr = as_given(&header.details[position], expr);
-                    binding.fields.push(Bound { position, known, expr, entry: None });
+                    binding.fields.push(BoundField { position, known, expr, entry: None });
                 }
             }
         }
@@ -152,7 +152,7 @@ impl<'a> Checker<'a> {
         binding
     }
 
-    fn bind_entry(&mut self, header: &Header, position: usize, ty: &Type, entry: &'a Entry) -> Bound<'a> {
+    fn bind_entry(&mut self, header: &Header, position: usize, ty: &Type, entry: &'a Entry) -> BoundField<'a> {
         let detail = &header.details[position];
         let reported = self.diagnostics.len();
         let expr = if entry.connects != ty.connector_sort().is_some() && *ty != Type::Any && self.test.is_none() {
@@ -175,7 +175,7 @@ impl<'a> Checker<'a> {
         self.check_format(detail, &expr, &known, &entry.value);
         self.check_refusals(detail, &known, &entry.value);
         self.check_credentials(header, position, &expr, &entry.value);
-        Bound { position, expr: as_given(detail, expr), entry: Some(entry), known }
+        BoundField { position, expr: as_given(detail, expr), entry: Some(entry), known }
     }
 
     fn is_never_null(&mut self, expr: &'a ast::Expr) -> bool {
@@ -307,7 +307,7 @@ impl<'a> Checker<'a> {
 }
 
 /// A URL's templates that are written in place are encoded already. Only the run can tell which others reach it.
-fn as_given(detail: &Detail, expr: Expr) -> Expr {
+fn as_given(detail: &ParamDetail, expr: Expr) -> Expr {
     match &expr {
         Expr::Literal(_) => expr,
         Expr::Template(parts) if matches!(parts.first(), Some(TemplatePart::Text(_))) => expr,

@@ -66,7 +66,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn with_local<T>(&mut self, name: &'a Ident, ty: Type, check: impl FnOnce(&mut Self) -> T) -> T {
         self.note_variable(name, &ty);
-        self.site.locals.push((name, ty, self.places.fresh()));
+        self.site.locals.push((name, ty, self.value_ids.fresh()));
         let checked = check(self);
         self.site.locals.pop();
         checked

@@ -7,7 +7,7 @@ use flow_ir::{BinaryOp, Expr, Name, Type, Value};
 use super::coerce::{Wanted, Why};
 use super::expr::boolean;
 use super::operators::lower;
-use super::places::Fact;
+use super::value_ids::Fact;
 use super::{Checker, Typed};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::known::Known;
@@ -71,7 +71,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The operands of a search in a list.
-    fn sought(&mut self, value: Typed, list: Expr, item: Type) -> (Expr, Expr) {
+    fn search_operands(&mut self, value: Typed, list: Expr, item: Type) -> (Expr, Expr) {
         let lists = [Type::list(item.clone()), Type::list(value.ty.clone())];
         (self.compared(value.expr, &value.ty, [&item, &value.ty]), self.compared(list, &lists[0], lists.each_ref()))
     }
@@ -108,8 +108,8 @@ impl<'a> Checker<'a> {
             _ => None,
         };
         let same = same.unwrap_or_else(|| {
-            let place = self.place_of_comparison(BinaryOp::Equal, &value.expr, &other.expr);
-            self.fact(place, Fact::True)
+            let value_id = self.comparison_id(BinaryOp::Equal, &value.expr, &other.expr);
+            self.fact(value_id, Fact::True)
         });
         // Equal values are both `null`, or neither is.
         let (a, b) = (self.not_null(value), self.not_null(other));
@@ -121,8 +121,8 @@ impl<'a> Checker<'a> {
     /// When a union of string literals is one of `texts`, given that it is present.
     fn when_among(&mut self, value: &Typed, texts: &[Name]) -> Option<Condition> {
         let choices = types::choices(self.db, &value.ty)?;
-        let place = self.place(&value.expr);
-        let cases = self.cases(place, &choices).iter().zip(&choices);
+        let value_id = self.value_id(&value.expr);
+        let cases = self.cases(value_id, &choices).iter().zip(&choices);
         let named: Vec<Condition> = cases.filter(|(_, choice)| texts.contains(choice)).map(|(case, _)| *case).collect();
         Some(named.into_iter().fold(Condition::NEVER, |any, case| self.logic.or(any, case)))
     }
@@ -150,7 +150,7 @@ impl<'a> Checker<'a> {
                     }
                     None => self.comparable(&Typed::sure(Expr::NULL, item.required().clone()), &value, part),
                 }
-                self.sought(value, container.expr, item)
+                self.search_operands(value, container.expr, item)
             }
             (Class::Map(_) | Class::String, _) => {
                 (self.coerce(value, part, Wanted::new(&Type::String, Why::Plain)), container.expr)
@@ -170,7 +170,7 @@ impl<'a> Checker<'a> {
         let value = self.without_secret(value, item);
         let Class::List(each) = class else { return self.refuse(list, &items, "`indexOf` looks in a list") };
         self.comparable(&Typed::sure(Expr::NULL, each.required().clone()), &value, item);
-        let (value, items) = self.sought(value, items.expr, each);
+        let (value, items) = self.search_operands(value, items.expr, each);
         let call = Expr::Call(flow_ir::Function::IndexOf, vec![items, value]);
         self.declared(call, &Type::INT.optional(), Condition::ALWAYS)
     }
@@ -190,8 +190,8 @@ impl<'a> Checker<'a> {
         // All four are one question, so that `x > 1` and `x <= 1` exclude each other.
         let swaps = matches!(operator, Operator::Greater | Operator::LessOrEqual);
         let (low, high) = if swaps { (&right.expr, &left.expr) } else { (&left.expr, &right.expr) };
-        let place = self.place_of_comparison(BinaryOp::Less, low, high);
-        let less = self.fact(place, Fact::True);
+        let value_id = self.comparison_id(BinaryOp::Less, low, high);
+        let less = self.fact(value_id, Fact::True);
         let is_strict = matches!(operator, Operator::Less | Operator::Greater);
         boolean(lower(operator, left.expr, right.expr), if is_strict { less } else { !less })
     }

@@ -96,9 +96,9 @@ impl Checker<'_> {
         if self.test.is_some() {
             return;
         }
-        let mut search = Search { checker: self, steps_left: MAX_STEPS, params: Vec::new() };
-        let scope = Scope { level: self.frames.len().saturating_sub(1), call: None };
-        let (found, params) = (search.value(expr, &[], credential, scope), search.params);
+        let mut search = CredentialSearch { checker: self, steps_left: MAX_STEPS, params: Vec::new() };
+        let context = CallContext { level: self.frames.len().saturating_sub(1), call: None };
+        let (found, params) = (search.value(expr, &[], credential, context), search.params);
         self.credentials.extend(params);
         let (message, variable, written) = match found {
             None => return,
@@ -158,29 +158,29 @@ fn find<'e>(expr: &'e ast::Expr, is_it: &dyn Fn(&ast::Expr) -> bool) -> Option<&
 
 /// What the names in an expression mean.
 #[derive(Clone, Copy)]
-struct Scope<'s> {
+struct CallContext<'s> {
     /// Of its graph.
     level: usize,
     /// Inside a function: the arguments, and the scope that they are in.
-    call: Option<(&'s [Expr], &'s Scope<'s>)>,
+    call: Option<(&'s [Expr], &'s CallContext<'s>)>,
 }
 
 /// Follows a value back to where its text comes from.
-struct Search<'c, 'a> {
+struct CredentialSearch<'c, 'a> {
     checker: &'c Checker<'a>,
     steps_left: usize,
     /// The parameters of the checked flow that it comes from.
     params: Vec<u32>,
 }
 
-impl Search<'_, '_> {
+impl CredentialSearch<'_, '_> {
     /// Of `expr`, only the part at `path` is wanted.
-    fn value(&mut self, expr: &Expr, path: &[&str], credential: Credential, scope: Scope) -> Option<Exposed> {
+    fn value(&mut self, expr: &Expr, path: &[&str], credential: Credential, context: CallContext) -> Option<Exposed> {
         self.steps_left = self.steps_left.checked_sub(1)?;
         let checker = self.checker;
         let lowered = |key: &str| &checked(checker.db, checker.item_at(key)).lowered;
         let mut any = |parts: &[&Expr]| {
-            parts.iter().find_map(|part| flow_ir::with_stack(|| self.value(part, path, credential, scope)))
+            parts.iter().find_map(|part| flow_ir::with_stack(|| self.value(part, path, credential, context)))
         };
         match expr {
             Expr::Env(name) => {
@@ -193,7 +193,7 @@ impl Search<'_, '_> {
             Expr::Convert(inner, _) | Expr::Cast(inner, _) | Expr::Index(inner, _) => any(&[inner]),
             Expr::Call(function, arguments) if function.has(Property::KeepsText) => any(&[arguments.first()?]),
             Expr::Call(function, arguments) if function.has(Property::KeepsPieces) => {
-                flow_ir::with_stack(|| self.value(arguments.first()?, path, credential.of_piece(), scope))
+                flow_ir::with_stack(|| self.value(arguments.first()?, path, credential.of_piece(), context))
             }
             Expr::Binary(BinaryOp::Coalesce, first, second) | Expr::If { then: first, otherwise: second, .. } => {
                 any(&[first, second])
@@ -201,37 +201,37 @@ impl Search<'_, '_> {
             Expr::List(items) => items.iter().find_map(|(ListItem::One(item) | ListItem::Spread(item))| any(&[item])),
             Expr::Binary(BinaryOp::Add, first, second) => [first, second]
                 .into_iter()
-                .find_map(|part| flow_ir::with_stack(|| self.value(part, path, credential.of_piece(), scope))),
-            Expr::Template(parts) => self.template(parts, credential, scope),
+                .find_map(|part| flow_ir::with_stack(|| self.value(part, path, credential.of_piece(), context))),
+            Expr::Template(parts) => self.template(parts, credential, context),
             Expr::Field(of, name) => {
-                flow_ir::with_stack(|| self.value(of, &[&[&**name][..], path].concat(), credential, scope))
+                flow_ir::with_stack(|| self.value(of, &[&[&**name][..], path].concat(), credential, context))
             }
             Expr::Record(items) => items.iter().find_map(|item| {
                 flow_ir::with_stack(|| match (item, path.split_first()) {
-                    (RecordItem::Spread(more), _) => self.value(more, path, credential, scope),
+                    (RecordItem::Spread(more), _) => self.value(more, path, credential, context),
                     (RecordItem::Field(name, value), Some((wanted, rest))) if **name == **wanted => {
-                        self.value(value, rest, credential, scope)
+                        self.value(value, rest, credential, context)
                     }
                     (RecordItem::Field(..), Some(_)) => None,
                     (RecordItem::Field(name, value), None) => self.value(
                         value,
                         &[],
                         if names_credential(name) { Credential::Guessed } else { credential },
-                        scope,
+                        context,
                     ),
                 })
             }),
             Expr::Let { up, index } => {
-                let level = scope.level.checked_sub(*up as usize)?;
+                let level = context.level.checked_sub(*up as usize)?;
                 let value = &checker.frames.get(level)?.values.get(*index as usize)?.expr;
-                flow_ir::with_stack(|| self.value(value, path, credential, Scope { level, call: None }))
+                flow_ir::with_stack(|| self.value(value, path, credential, CallContext { level, call: None }))
             }
             Expr::Constant(key) if let Lowered::Value(value) = lowered(key) => any(&[value]),
             Expr::Apply(key, arguments) if let Lowered::Function(function) = lowered(key) => {
-                let inside = Scope { level: scope.level, call: Some((arguments.as_slice(), &scope)) };
+                let inside = CallContext { level: context.level, call: Some((arguments.as_slice(), &context)) };
                 flow_ir::with_stack(|| self.value(&function.body, path, credential, inside))
             }
-            Expr::Param(index) => match scope.call {
+            Expr::Param(index) => match context.call {
                 Some((arguments, outer)) => {
                     let argument = arguments.get(*index as usize)?;
                     flow_ir::with_stack(|| self.value(argument, path, credential, *outer))
@@ -245,7 +245,7 @@ impl Search<'_, '_> {
         }
     }
 
-    fn template(&mut self, parts: &[TemplatePart], credential: Credential, scope: Scope) -> Option<Exposed> {
+    fn template(&mut self, parts: &[TemplatePart], credential: Credential, context: CallContext) -> Option<Exposed> {
         parts.iter().enumerate().find_map(|(index, part)| {
             // What stands between `user:` and `@` is a password.
             let is_password = matches!(
@@ -256,11 +256,11 @@ impl Search<'_, '_> {
             let own = if is_password { Credential::Key } else { credential.of_piece() };
             flow_ir::with_stack(|| match part {
                 TemplatePart::Text(text) => is_exposed(text, own).then_some(Exposed::Text),
-                TemplatePart::Value(value) | TemplatePart::Encoded(value) => self.value(value, &[], own, scope),
+                TemplatePart::Value(value) | TemplatePart::Encoded(value) => self.value(value, &[], own, context),
                 TemplatePart::If { then, otherwise, .. } => {
-                    self.template(then, credential, scope).or_else(|| self.template(otherwise, credential, scope))
+                    self.template(then, credential, context).or_else(|| self.template(otherwise, credential, context))
                 }
-                TemplatePart::For { body, .. } => self.template(body, credential, scope),
+                TemplatePart::For { body, .. } => self.template(body, credential, context),
             })
         })
     }

@@ -1,6 +1,6 @@
 //! What `data` is in a node.
 
-use super::places::Place;
+use super::value_ids::ValueId;
 use super::{Checker, Typed};
 use crate::diagnostic::suggest::listed;
 use crate::diagnostic::{Code, Diagnostic};
@@ -14,7 +14,7 @@ use flow_ir::{Expr, Name, Type};
 pub(super) enum Data {
     Value {
         ty: Type,
-        place: Place,
+        value_id: ValueId,
         from: Option<(Name, Span)>,
     },
     /// An edge has an error.
@@ -24,8 +24,8 @@ pub(super) enum Data {
 }
 
 impl Data {
-    pub fn place(&self) -> Option<Place> {
-        if let Data::Value { place, .. } = self { Some(*place) } else { None }
+    pub fn value_id(&self) -> Option<ValueId> {
+        if let Data::Value { value_id, .. } = self { Some(*value_id) } else { None }
     }
 
     pub fn source(&self) -> Option<(&Name, Span)> {
@@ -35,14 +35,18 @@ impl Data {
 
 impl<'a> Checker<'a> {
     pub(super) fn merge(&mut self, payloads: Vec<Data>) -> Data {
-        if let Some(other) = payloads.iter().find(|payload| payload.place().is_none()) {
+        if let Some(other) = payloads.iter().find(|payload| payload.value_id().is_none()) {
             return other.clone();
         }
-        let shared = payloads.iter().map(Data::place).reduce(|a, b| a.filter(|_| a == b)).flatten();
+        let shared = payloads.iter().map(Data::value_id).reduce(|a, b| a.filter(|_| a == b)).flatten();
         let each = payloads
             .into_iter()
             .filter_map(|payload| if let Data::Value { ty, .. } = payload { Some(ty) } else { None });
-        Data::Value { ty: types::join(self.db, each), place: shared.unwrap_or_else(|| self.places.fresh()), from: None }
+        Data::Value {
+            ty: types::join(self.db, each),
+            value_id: shared.unwrap_or_else(|| self.value_ids.fresh()),
+            from: None,
+        }
     }
 
     pub(super) fn read_data(&mut self, span: Span) -> Typed {

@@ -26,7 +26,7 @@ impl Checker<'_> {
 
 /// It goes by syntax, since a node's type is needed before its readers are checked.
 #[derive(Default)]
-struct Reads<'a> {
+struct FileReads<'a> {
     /// The names before a `.file`. `data` is given as the node that reads it, with `true`.
     file_of: Vec<(&'a str, bool)>,
     /// The same for names that are used without any field.
@@ -38,7 +38,7 @@ struct Reads<'a> {
 }
 
 fn downloads(flow: &ast::Item) -> FxHashSet<&str> {
-    let mut reads = Reads::default();
+    let mut reads = FileReads::default();
     let ItemKind::Flow { header, body } = &flow.kind else { return FxHashSet::default() };
     reads.body(body, "");
     let params: FxHashSet<&str> = header.own_params().map(|param| &*param.name.text).collect();
@@ -61,7 +61,7 @@ fn downloads(flow: &ast::Item) -> FxHashSet<&str> {
     seen.into_iter().filter(|(_, is_data)| !is_data).map(|(name, _)| name).collect()
 }
 
-impl<'a> Reads<'a> {
+impl<'a> FileReads<'a> {
     fn body(&mut self, body: &'a ast::Body, owner: &'a str) {
         body.entries.iter().for_each(|entry| self.expr(&entry.value, owner));
         for value in &body.lets {

@@ -102,7 +102,11 @@ impl<'a> Checker<'a> {
             (_, Ports::Named { switch: Some(_), .. }) => return Some((port, fires, node.data.clone())),
             _ => (node.result.clone(), Expr::Node(reference)),
         };
-        Some((port, fires, Data::Value { ty, place: self.place(&expr), from: Some((name.clone(), span_of(end))) }))
+        Some((
+            port,
+            fires,
+            Data::Value { ty, value_id: self.value_id(&expr), from: Some((name.clone(), span_of(end))) },
+        ))
     }
 
     pub(super) fn arrival(&mut self, index: usize, wiring: &Wiring) -> Arrival {

@@ -19,7 +19,7 @@ impl<'a> Checker<'a> {
         let value =
             self.encoding(self.site.encoding && passes_on_url, |this| flow_ir::with_stack(|| this.infer_kind(expr)));
         if value.is_error() {
-            self.excuse(expr.span);
+            self.note_unchecked(expr.span);
         }
         value
     }

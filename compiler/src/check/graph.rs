@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 use super::lets::{Instance, LetEntry};
 use super::node::NodeFacts;
 use super::output::Output;
-use super::places::Place;
+use super::value_ids::ValueId;
 use super::{Checker, Outline};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
@@ -32,7 +32,7 @@ pub(super) struct Frame<'a> {
     /// The node whose body this is.
     pub owner: &'a str,
     /// Also the place of its item.
-    pub place: Place,
+    pub value_id: ValueId,
     pub names: IndexMap<Name, Member, FxBuildHasher>,
     pub params: Vec<Type>,
     pub item: Type,
@@ -45,11 +45,11 @@ pub(super) struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    pub fn of_params(params: &[Param], place: Place) -> Frame<'a> {
+    pub fn of_params(params: &[Param], value_id: ValueId) -> Frame<'a> {
         Frame {
             body: None,
             owner: "",
-            place,
+            value_id,
             names: params.iter().enumerate().map(|(index, param)| (param.name.clone(), Member::Param(index))).collect(),
             params: params.iter().map(|param| param.ty.clone()).collect(),
             item: Type::Never,
@@ -61,12 +61,12 @@ impl<'a> Frame<'a> {
         }
     }
 
-    pub fn of_item(owner: &'a str, name: &Ident, item: Type, place: Place) -> Frame<'a> {
+    pub fn of_item(owner: &'a str, name: &Ident, item: Type, value_id: ValueId) -> Frame<'a> {
         Frame {
             owner,
             item,
             names: [(name.text.clone(), Member::Item)].into_iter().collect(),
-            ..Frame::of_params(&[], place)
+            ..Frame::of_params(&[], value_id)
         }
     }
 

@@ -24,7 +24,7 @@ pub(crate) struct Header {
     pub key: Key,
     pub signature: Arc<Signature>,
     /// One for each parameter.
-    pub details: Vec<Detail>,
+    pub details: Vec<ParamDetail>,
     /// It takes a `<T>`.
     pub generic: bool,
     /// A syntax error may hide a parameter.
@@ -33,11 +33,11 @@ pub(crate) struct Header {
     pub attributes: Attributes,
     pub diagnostics: Vec<Diagnostic>,
     /// The first place that has the error type.
-    pub excused: Option<flow_grammar::Span>,
+    pub unchecked: Option<flow_grammar::Span>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Detail {
+pub(crate) struct ParamDetail {
     /// The item or the group of fields.
     pub declared_in: Key,
     pub default: Known,
@@ -58,7 +58,7 @@ impl Header {
 
     /// One with no attributes, for parameters that are not declared in Flow.
     pub fn plain(key: Key, name: Name, params: Vec<Param>, result: Type) -> Header {
-        let details = params.iter().map(|_| Detail::plain(key.clone())).collect();
+        let details = params.iter().map(|_| ParamDetail::plain(key.clone())).collect();
         let signature = Signature::new(name, params, result);
         let (signature, diagnostics) = (Arc::new(signature), Vec::new());
         Header {
@@ -70,14 +70,14 @@ impl Header {
             has_result: true,
             attributes: Attributes::default(),
             diagnostics,
-            excused: None,
+            unchecked: None,
         }
     }
 }
 
-impl Detail {
-    fn plain(declared_in: Key) -> Detail {
-        Detail {
+impl ParamDetail {
+    fn plain(declared_in: Key) -> ParamDetail {
+        ParamDetail {
             declared_in,
             default: crate::known::NULL,
             format: None,
@@ -132,7 +132,7 @@ impl<'a> Checker<'a> {
             }
         }
         let result = self.result(written);
-        let frame = Frame::of_params(&params, self.places.fresh());
+        let frame = Frame::of_params(&params, self.value_ids.fresh());
         self.frames.push(frame);
         let mut signature = Signature::new(self.shown_name(), params, result);
         signature.doc = self.syntax.doc.clone();
@@ -150,7 +150,7 @@ impl<'a> Checker<'a> {
             has_result: written.result.is_some(),
             attributes,
             diagnostics: self.diagnostics,
-            excused: self.excused,
+            unchecked: self.unchecked,
         }
     }
 
@@ -177,7 +177,7 @@ impl<'a> Checker<'a> {
         ty
     }
 
-    fn param(&mut self, written: &'a ast::Param) -> (Param, Detail) {
+    fn param(&mut self, written: &'a ast::Param) -> (Param, ParamDetail) {
         let ty = self.read_type(&written.ty);
         let default = match &written.default {
             Some(value) => Some(self.expect(value, Wanted::new(&ty, Why::Written(written.ty.span)))),
@@ -195,7 +195,7 @@ impl<'a> Checker<'a> {
         if let (Some(value), Some(lowered), Type::Secret) = (&written.default, &default, ty.required()) {
             self.check_credential(lowered, value, Credential::Guessed, "", &written.name.text);
         }
-        let mut detail = Detail::plain(self.key.clone());
+        let mut detail = ParamDetail::plain(self.key.clone());
         detail.default = default.as_ref().map(|default| self.known(default).bounded()).unwrap_or_default();
         if self.is_standard() && ty.connector_sort() == Some(Sort::Model) {
             let specialists = stdlib::all().filter_map(|(kind, item)| Some((kind, item.specialist?)));

@@ -18,7 +18,7 @@ impl<'a> Checker<'a> {
         match self.syntax.header() {
             Some(_) => {
                 let header = header(self.db, self.id);
-                (self.diagnostics, self.excused) = (header.diagnostics.clone(), header.excused);
+                (self.diagnostics, self.unchecked) = (header.diagnostics.clone(), header.unchecked);
             }
             None if self.is_standard() => {}
             None => self.syntax.attributes.iter().for_each(|attribute| self.misplaced(attribute)),
@@ -50,7 +50,7 @@ impl<'a> Checker<'a> {
             diagnostics: self.diagnostics,
             credentials: self.credentials,
             tools: self.tools,
-            excused: self.excused,
+            unchecked: self.unchecked,
             ..checked
         }
     }
@@ -77,7 +77,7 @@ impl<'a> Checker<'a> {
 
     fn function(&mut self, body: &'a ast::Expr, checked: &mut Checked) {
         let header = header(self.db, self.id);
-        let frame = Frame::of_params(&header.signature.params, self.places.fresh());
+        let frame = Frame::of_params(&header.signature.params, self.value_ids.fresh());
         self.frames.push(frame);
         let (body, ty) = match header.has_result {
             true => {
@@ -98,7 +98,7 @@ impl<'a> Checker<'a> {
             true => Output::Typed(Wanted::new(&signature.result, Why::Result(&header.key))),
             false => Output::None,
         };
-        let frame = Frame::of_params(&signature.params, self.places.fresh());
+        let frame = Frame::of_params(&signature.params, self.value_ids.fresh());
         let mut lowered = self.graph(frame, body, &self.syntax.name, output);
         if header.generic {
             // Where no type is given, this leaves out the fields of type `T`, as the caller's type does.

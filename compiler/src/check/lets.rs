@@ -5,7 +5,7 @@ use flow_grammar::Span;
 use flow_grammar::ast::{self, LetValue};
 use flow_ir::{Expr, Type};
 
-use super::places::Place;
+use super::value_ids::ValueId;
 use super::{Checker, Site, Typed};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::known::Known;
@@ -20,12 +20,12 @@ const MAX_TRIED_INSTANCES: usize = 8;
 pub(super) struct Progress {
     rechecks: usize,
     /// The innermost `let` being checked.
-    trial: Option<Trial>,
+    dependence: Option<Dependence>,
 }
 
 /// How the check of a `let` has depended on its user's context.
 #[derive(Clone, Copy)]
-struct Trial {
+struct Dependence {
     /// What the `let`'s own conditions add to that context here.
     local: Condition,
     /// The context proved all of this.
@@ -39,7 +39,7 @@ pub(super) struct Instance {
     /// Whether it is in its own loop's `until`, and whether it is a URL.
     mode: (bool, bool),
     context: Condition,
-    trial: Trial,
+    dependence: Dependence,
     index: u32,
     value: Typed,
 }
@@ -48,21 +48,21 @@ pub(super) struct Instance {
 pub(super) struct LetEntry {
     pub expr: Expr,
     pub known: Known,
-    pub place: Place,
+    pub value_id: ValueId,
 }
 
 impl<'a> Checker<'a> {
     /// Checks something that is evaluated only when `condition` holds.
     pub(super) fn assuming<T>(&mut self, condition: Condition, check: impl FnOnce(&mut Self) -> T) -> T {
-        let (context, local) = (self.context, self.lets.trial.map(|trial| trial.local));
+        let (context, local) = (self.context, self.lets.dependence.map(|dependence| dependence.local));
         self.context = self.logic.and(context, condition);
-        if let Some(trial) = &mut self.lets.trial {
-            trial.local = self.logic.and(trial.local, condition);
+        if let Some(dependence) = &mut self.lets.dependence {
+            dependence.local = self.logic.and(dependence.local, condition);
         }
         let checked = check(self);
         self.context = context;
-        if let Some((trial, local)) = self.lets.trial.as_mut().zip(local) {
-            trial.local = local;
+        if let Some((dependence, local)) = self.lets.dependence.as_mut().zip(local) {
+            dependence.local = local;
         }
         checked
     }
@@ -74,11 +74,11 @@ impl<'a> Checker<'a> {
     }
 
     fn note_dependence(&mut self, condition: Condition, proved: bool) {
-        if let Some(trial) = self.lets.trial.as_mut().filter(|_| proved || condition != Condition::NEVER) {
-            let needed = self.logic.or(!trial.local, condition);
+        if let Some(dependence) = self.lets.dependence.as_mut().filter(|_| proved || condition != Condition::NEVER) {
+            let needed = self.logic.or(!dependence.local, condition);
             match proved {
-                true => trial.assumed = self.logic.and(trial.assumed, needed),
-                false => trial.missed = self.logic.or(trial.missed, needed),
+                true => dependence.assumed = self.logic.and(dependence.assumed, needed),
+                false => dependence.missed = self.logic.or(dependence.missed, needed),
             }
         }
     }
@@ -106,7 +106,7 @@ impl<'a> Checker<'a> {
         let (context, logic) = (self.context, &mut self.logic);
         let instances = &self.frames[level].instances[index];
         let reusable = instances.iter().rev().take(MAX_TRIED_INSTANCES).find(|instance| {
-            let Trial { assumed, missed, .. } = instance.trial;
+            let Dependence { assumed, missed, .. } = instance.dependence;
             let is_alike = |logic: &mut crate::logic::Logic| {
                 logic.implies(context, assumed) && (missed == Condition::NEVER || !logic.implies(context, missed))
             };
@@ -124,8 +124,8 @@ impl<'a> Checker<'a> {
                 flow_ir::with_stack(|| self.instantiate(level, index, mode, used_at))
             }
         };
-        self.note_dependence(instance.trial.assumed, true);
-        self.note_dependence(instance.trial.missed, false);
+        self.note_dependence(instance.dependence.assumed, true);
+        self.note_dependence(instance.dependence.missed, false);
         Typed { expr: Expr::Let { up: self.up_to(level), index: instance.index }, ..instance.value }
     }
 
@@ -133,12 +133,12 @@ impl<'a> Checker<'a> {
         let inner = self.frames.split_off(level + 1);
         let site = Site { until: mode.0.then_some(level), encoding: mode.1, ..Site::default() };
         let site = std::mem::replace(&mut self.site, site);
-        let start = Trial { local: Condition::ALWAYS, assumed: Condition::ALWAYS, missed: Condition::NEVER };
-        let outer = self.lets.trial.replace(start);
+        let start = Dependence { local: Condition::ALWAYS, assumed: Condition::ALWAYS, missed: Condition::NEVER };
+        let outer = self.lets.dependence.replace(start);
         let reported = self.diagnostics.len();
 
         let mut value = self.let_value(level, index);
-        let trial = std::mem::replace(&mut self.lets.trial, outer).unwrap_or(start);
+        let dependence = std::mem::replace(&mut self.lets.dependence, outer).unwrap_or(start);
         if outer.is_none() {
             for absent in self.diagnostics[reported..].iter_mut().filter(|found| found.code == Code::MayBeAbsent) {
                 *absent = absent.clone().near(used_at, "a `let` is evaluated where it is used: here");
@@ -149,13 +149,13 @@ impl<'a> Checker<'a> {
         let same =
             earlier.find(|other| other.value.ty == value.ty && frame.values[other.index as usize].expr == value.expr);
         let instance = match same {
-            Some(same) => Instance { mode, context: self.context, trial, ..same.clone() },
+            Some(same) => Instance { mode, context: self.context, dependence, ..same.clone() },
             None => {
                 let expr = std::mem::replace(&mut value.expr, Expr::NULL);
-                let entry = LetEntry { known: self.known(&expr).bounded(), place: self.place(&expr), expr };
+                let entry = LetEntry { known: self.known(&expr).bounded(), value_id: self.value_id(&expr), expr };
                 self.frames[level].values.push(entry);
                 let index = self.frames[level].values.len() as u32 - 1;
-                Instance { mode, context: self.context, trial, index, value }
+                Instance { mode, context: self.context, dependence, index, value }
             }
         };
         self.frames[level].instances[index].push(instance.clone());

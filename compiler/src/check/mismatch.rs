@@ -72,7 +72,7 @@ impl Checker<'_> {
                 }
                 _ if misfit.path.is_empty() => {
                     let problem = new(Code::TypeMismatch, format!("expected {expected}, found {}", found(&value.ty)));
-                    self.advised(problem.label(format!("this is {}", found(&value.ty))), value, at, misfit)
+                    self.with_advice(problem.label(format!("this is {}", found(&value.ty))), value, at, misfit)
                 }
                 _ => new(Code::TypeMismatch, format!("expected {expected}, found {}", found(&value.ty))).label(
                     format!("`{}` is {}, not {}", misfit.path, found(&misfit.found), types::shown(&misfit.wanted)),
@@ -81,7 +81,7 @@ impl Checker<'_> {
         wanted.explained(problem)
     }
 
-    fn advised(&self, problem: Diagnostic, value: &Typed, at: &ast::Expr, misfit: &Misfit) -> Diagnostic {
+    fn with_advice(&self, problem: Diagnostic, value: &Typed, at: &ast::Expr, misfit: &Misfit) -> Diagnostic {
         if let Some(choices) = types::choices(self.db, &misfit.wanted) {
             let choices: Vec<&str> = choices.iter().map(|choice| &**choice).collect();
             return match at.plain_text() {

@@ -28,7 +28,6 @@ mod node;
 mod operators;
 mod output;
 mod placeholders;
-mod places;
 mod recorder;
 mod resources;
 mod schedule;
@@ -37,6 +36,7 @@ mod skill;
 mod template;
 mod test_block;
 pub(crate) mod tools;
+mod value_ids;
 mod wiring;
 
 use std::sync::Arc;
@@ -50,14 +50,14 @@ use crate::known::{self, Known};
 use crate::logic::{Condition, Logic};
 use crate::resolve::item_ast;
 use crate::types;
-use crate::types::written::Reader;
+use crate::types::written::TypeReader;
 use data::Data;
 pub(crate) use functions::SPECIAL;
 use graph::Frame;
-pub(crate) use headers::{Detail, GROUPS, Header, header, standard_header};
+pub(crate) use headers::{GROUPS, Header, ParamDetail, header, standard_header};
 pub(crate) use kinds::sort_of;
-use places::{Place, Places};
 pub(crate) use recorder::{key_symbols, record};
+use value_ids::{ValueId, ValueIds};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Checked {
@@ -70,7 +70,7 @@ pub(crate) struct Checked {
     /// The positions of the parameters that become credentials.
     pub credentials: Vec<u32>,
     /// The first place that has the error type.
-    pub excused: Option<Span>,
+    pub unchecked: Option<Span>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -149,7 +149,7 @@ impl Typed {
 #[derive(Default)]
 struct Site<'a> {
     /// The variables of comprehensions and of templates' loops, outermost first.
-    locals: Vec<(&'a ast::Ident, Type, Place)>,
+    locals: Vec<(&'a ast::Ident, Type, ValueId)>,
     /// Set in the fields of a node.
     data: Option<Data>,
     /// In a loop's `until`, the level of the loop's body.
@@ -173,18 +173,18 @@ struct Checker<'a> {
     /// Found at the first `http` node.
     downloads: Option<rustc_hash::FxHashSet<&'a str>>,
     logic: Logic,
-    places: Places,
+    value_ids: ValueIds,
     /// What holds wherever the current expression is evaluated.
     context: Condition,
     /// The enclosing graphs, outermost first.
     frames: Vec<Frame<'a>>,
     site: Site<'a>,
     lets: lets::Progress,
-    test: Option<test_block::Scope<'a>>,
+    test: Option<test_block::TestScope<'a>>,
     /// Set only for an editor.
     recorder: Option<&'a std::cell::RefCell<recorder::Recorder>>,
     tools: tools::ToolFacts,
-    excused: Option<Span>,
+    unchecked: Option<Span>,
     /// See [`Flow::needs_type`].
     needs_type: bool,
 }
@@ -202,7 +202,7 @@ impl<'a> Checker<'a> {
             credentials: Vec::new(),
             downloads: None,
             logic: Logic::new(),
-            places: Places::default(),
+            value_ids: ValueIds::default(),
             context: Condition::ALWAYS,
             frames: Vec::new(),
             site: Site::default(),
@@ -210,7 +210,7 @@ impl<'a> Checker<'a> {
             test: None,
             recorder: None,
             tools: tools::ToolFacts::default(),
-            excused: None,
+            unchecked: None,
             needs_type: false,
         }
     }
@@ -221,8 +221,8 @@ impl<'a> Checker<'a> {
     }
 
     /// Notes a place that goes unchecked because of a mistake. If none is reported, this place is: see [`crate::report`].
-    fn excuse(&mut self, span: Span) {
-        self.excused.get_or_insert(span);
+    fn note_unchecked(&mut self, span: Span) {
+        self.unchecked.get_or_insert(span);
     }
 
     fn has_error_since(&self, reported: usize) -> bool {
@@ -232,12 +232,12 @@ impl<'a> Checker<'a> {
     /// Checks `expr` without reporting its mistakes, and says whether it has none. Those of a `let` that it reads are
     /// reported, since that may not be checked again.
     fn quietly<T>(&mut self, expr: &ast::Expr, check: impl FnOnce(&mut Self) -> T) -> (T, bool) {
-        let (reported, excused) = (self.diagnostics.len(), self.excused);
+        let (reported, unchecked) = (self.diagnostics.len(), self.unchecked);
         let checked = check(self);
         let own = self.diagnostics.extract_if(reported.., |found| expr.span.touches(found.span.start));
         let is_clean = own.count() == 0;
         if !is_clean {
-            self.excused = excused;
+            self.unchecked = unchecked;
         }
         (checked, is_clean)
     }
@@ -245,9 +245,9 @@ impl<'a> Checker<'a> {
     fn read_type(&mut self, written: &ast::Type) -> Type {
         self.note_type(written);
         let param = self.syntax.header().and_then(|header| header.type_param.as_ref()).map(|param| &*param.text);
-        let ty = Reader { db: self.db, file: self.file, param, diagnostics: &mut self.diagnostics }.read(written);
+        let ty = TypeReader { db: self.db, file: self.file, param, diagnostics: &mut self.diagnostics }.read(written);
         if !self.is_standard() && types::has_error(&ty) {
-            self.excuse(written.span);
+            self.note_unchecked(written.span);
         }
         ty
     }

@@ -106,7 +106,7 @@ impl<'a> Checker<'a> {
         let data = self.site.data.take().unwrap_or(Data::Unknown);
         self.context = outer;
         if doubtful || matches!(work.ports, Ports::Unknown) {
-            self.excuse(syntax.name.span);
+            self.note_unchecked(syntax.name.span);
         }
 
         let handled = wiring.handled[index];
@@ -164,7 +164,7 @@ impl<'a> Checker<'a> {
                 let (list, each) = self.items_of(list, "`for` goes through a list");
                 let concurrency = take(&mut self.options("ForOptions", name, fields, body.broken), "concurrency")
                     .unwrap_or(Expr::NULL);
-                let frame = Frame::of_item(&name.text, item, each, self.places.fresh());
+                let frame = Frame::of_item(&name.text, item, each, self.value_ids.fresh());
                 let lowered = self.graph(frame, body, name, Output::Inferred);
                 let action = Action::For { list, concurrency, body: lowered.graph };
                 Work { body: lowered.outline, ..Work::new(action, Type::list(lowered.output)) }
@@ -177,7 +177,7 @@ impl<'a> Checker<'a> {
                 };
                 let mut options = self.options("LoopOptions", name, fields, body.broken);
                 let mut option = |name| take(&mut options, name).unwrap_or(Expr::NULL);
-                let frame = Frame::of_item(&name.text, state, ty.clone(), self.places.fresh());
+                let frame = Frame::of_item(&name.text, state, ty.clone(), self.value_ids.fresh());
                 let lowered = self.graph(frame, body, name, Output::State(Wanted::new(&ty, why)));
                 let on_max = body.entries.iter().find(|entry| &*entry.key.text == "onMax");
                 if let Some(entry) = on_max.filter(|_| lowered.until.is_none() && !body.broken) {
@@ -269,9 +269,9 @@ impl<'a> Checker<'a> {
     fn field_ports(&mut self, index: usize, result: &Type, field: &Name) -> Ports {
         let ty = super::access::field_type(self.db, result, field).unwrap_or(Type::Any);
         let Some(names) = types::choices(self.db, &ty) else { return Ports::Unknown };
-        let node = self.place(&Expr::Node(self.node_ref(self.frames.len() - 1, index)));
-        let place = self.places.field(node, field);
-        Ports::Named { taken: self.cases(place, &names).to_vec(), names, switch: None }
+        let node = self.value_id(&Expr::Node(self.node_ref(self.frames.len() - 1, index)));
+        let value_id = self.value_ids.field(node, field);
+        Ports::Named { taken: self.cases(value_id, &names).to_vec(), names, switch: None }
     }
 
     fn switch(&mut self, entry: &'a Entry) -> Work {
@@ -292,8 +292,8 @@ impl<'a> Checker<'a> {
                 }
             }
             (_, Some(names)) => {
-                let place = self.place(&on.expr);
-                Ports::Named { taken: self.cases(place, &names).to_vec(), names, switch: Some(Switch::OnChoices) }
+                let value_id = self.value_id(&on.expr);
+                Ports::Named { taken: self.cases(value_id, &names).to_vec(), names, switch: Some(Switch::OnChoices) }
             }
             (Class::Vague(_), _) if on.is_error() || self.has_error_since(reported) => Ports::Unknown,
             _ => {

@@ -56,14 +56,14 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        let is_excused = is_misspelt
+        let is_explained = is_misspelt
             || body.broken
             || body.entries.iter().any(|e| crate::diagnostic::suggest::nearest(&e.key.text, ["output"]).is_some());
         let (expr, ty) = lowered.unwrap_or_else(|| match output {
             Output::None => (Expr::NULL, Type::Null),
             Output::Typed(Wanted { ty: Type::Null | Type::Any, .. }) => (Expr::NULL, Type::Null),
-            _ if is_excused => {
-                self.excuse(owner.span);
+            _ if is_explained => {
+                self.note_unchecked(owner.span);
                 (Expr::NULL, Type::Any)
             }
             Output::Inferred => (Expr::NULL, Type::Null),

@@ -3,7 +3,7 @@
 use flow_grammar::ast::{self, ExprKind, Ident};
 use flow_ir::{Expr, Key, Name, RecordItem, ResourceExpr, SecretPart, Type, Value};
 
-use super::bind::{Binding, Bound, Given};
+use super::bind::{BoundField, BoundFields, Given};
 use super::kinds::mcp_header;
 use super::{Checker, Typed, header};
 use crate::LangItem;
@@ -76,7 +76,7 @@ impl<'a> Checker<'a> {
         Typed::sure(expr, header.signature.result.clone())
     }
 
-    fn check_server(&mut self, key: &Key, name: &Ident, binding: &Binding) {
+    fn check_server(&mut self, key: &Key, name: &Ident, binding: &BoundFields) {
         self.offer_allowed(key, binding);
         if let Some((_, entry)) =
             binding.written("command").filter(|(command, _)| matches!(command, Known::List(words) if words.is_empty()))
@@ -103,7 +103,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks `with` against the tool's own parameters.
-    fn bind_fixed_arguments(&mut self, name: &'a Ident, binding: &mut Binding<'a, '_>) {
+    fn bind_fixed_arguments(&mut self, name: &'a Ident, binding: &mut BoundFields<'a, '_>) {
         let mut tool = binding.known("tool");
         while let Some(inner) = tool.resource().filter(|resource| resource.is(LangItem::ToolInstance)) {
             tool = inner.fields.field("tool");
@@ -121,7 +121,7 @@ impl<'a> Checker<'a> {
             self.report(problem.help("Connect a flow, or one tool of a server, as in `files.read_file`."));
         }
         let Some(position) = binding.header.position("with") else { return };
-        let Some(Bound { expr, entry: Some(entry), .. }) =
+        let Some(BoundField { expr, entry: Some(entry), .. }) =
             binding.fields.iter_mut().find(|bound| bound.position == position)
         else {
             return;

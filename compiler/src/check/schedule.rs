@@ -4,7 +4,7 @@ use croner::Cron;
 use flow_grammar::ast::{ExprKind, Ident};
 use flow_ir::{Expr, Key, RecordItem};
 
-use super::bind::{Binding, Bound, Given};
+use super::bind::{BoundField, BoundFields, Given};
 use super::{Checker, header};
 use crate::diagnostic::suggest::quoted;
 use crate::diagnostic::{Code, Diagnostic};
@@ -66,7 +66,7 @@ fn constant(known: &Known) -> Option<Expr> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn check_schedule(&mut self, key: &Key, name: &'a Ident, binding: &mut Binding<'a, '_>) {
+    pub(super) fn check_schedule(&mut self, key: &Key, name: &'a Ident, binding: &mut BoundFields<'a, '_>) {
         if *key != self.key {
             let problem = Diagnostic::new(Code::InvalidConfig, name.span, "a schedule inside a flow would never fire");
             self.report(problem.help("Declare it at the top level of the file."));
@@ -89,13 +89,13 @@ impl<'a> Checker<'a> {
             let known = binding.known(field);
             let (Some(position), Some(expr)) = (binding.header.position(field), constant(&known)) else { continue };
             binding.fields.retain(|bound| bound.position != position);
-            binding.fields.push(Bound { position, expr, entry: None, known });
+            binding.fields.push(BoundField { position, expr, entry: None, known });
         }
     }
 
     fn check_time(
         &mut self,
-        binding: &Binding,
+        binding: &BoundFields,
         field: &str,
         check: impl Fn(&str, &dyn Fn(String) -> Diagnostic) -> Option<Diagnostic>,
     ) {
@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks `input` against the flow's own parameters.
-    fn bind_input(&mut self, name: &'a Ident, binding: &mut Binding<'a, '_>) {
+    fn bind_input(&mut self, name: &'a Ident, binding: &mut BoundFields<'a, '_>) {
         let flow = match (binding.known("run"), binding.get("run")) {
             (Known::Flow(flow), _) => flow,
             (_, Some(bound)) => {

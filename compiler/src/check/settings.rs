@@ -1,8 +1,8 @@
 //! Checks of constant fields that types cannot make: rules, URLs, regexes, and resources that cannot serve.
 
 use super::Checker;
-use super::bind::Binding;
-use super::headers::Detail;
+use super::bind::BoundFields;
+use super::headers::ParamDetail;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::known::{self, Known};
 use flow_grammar::Span;
@@ -10,7 +10,7 @@ use flow_grammar::ast::{self};
 use flow_ir::{Expr, TemplatePart};
 
 impl<'a> Checker<'a> {
-    pub(super) fn check_rules(&mut self, binding: &Binding<'a, '_>, name: Span) {
+    pub(super) fn check_rules(&mut self, binding: &BoundFields<'a, '_>, name: Span) {
         for rule in &binding.header.signature.rules {
             let leaf = |leaf: &Expr| {
                 if let Expr::Param(position) = leaf { binding.known_at(*position as usize) } else { Known::Nothing }
@@ -32,7 +32,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn check_format(&mut self, detail: &Detail, expr: &Expr, known: &Known, at: &ast::Expr) {
+    pub(super) fn check_format(&mut self, detail: &ParamDetail, expr: &Expr, known: &Known, at: &ast::Expr) {
         match detail.format.as_deref() {
             Some("regexes") => {
                 for regex in known.items().unwrap_or_default().iter().map(|item| item.field("regex")) {
@@ -71,7 +71,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn check_refusals(&mut self, detail: &Detail, known: &Known, at: &ast::Expr) {
+    pub(super) fn check_refusals(&mut self, detail: &ParamDetail, known: &Known, at: &ast::Expr) {
         for resource in known.items().unwrap_or_default().iter().filter_map(Known::resource) {
             if let Some((kind, reason)) = detail.refuses.iter().find(|(kind, _)| *kind == resource.kind) {
                 let message = format!("`{}` is of the kind `{kind}`, which cannot serve here", resource.name);

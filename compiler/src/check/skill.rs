@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use flow_ir::{BinaryOp, Expr, RecordItem, TemplatePart, Value};
 
 use super::Checker;
-use super::bind::{Binding, Bound};
+use super::bind::{BoundField, BoundFields};
 use crate::db::{Db, beside};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::known::Known;
@@ -14,7 +14,7 @@ const MAX_FILES: usize = 500;
 const MAX_BYTES: usize = 8 << 20;
 
 impl Checker<'_> {
-    pub(super) fn read_skill(&mut self, binding: &mut Binding) {
+    pub(super) fn read_skill(&mut self, binding: &mut BoundFields) {
         let Some((path, entry)) = binding.written("path") else { return };
         let problem = |message: String| Diagnostic::new(Code::InvalidConfig, entry.value.span, message);
         let Some(path) = path.text() else {
@@ -54,12 +54,12 @@ impl Checker<'_> {
 }
 
 /// Gives a field what was read. `join` puts that together with what is written there.
-fn supply(binding: &mut Binding, field: &str, read: Value, join: impl FnOnce(Expr, Expr) -> Expr) {
+fn supply(binding: &mut BoundFields, field: &str, read: Value, join: impl FnOnce(Expr, Expr) -> Expr) {
     let Some(position) = binding.header.position(field) else { return };
     let expr = Expr::Literal(read);
     match binding.fields.iter_mut().find(|bound| bound.position == position) {
         Some(bound) => bound.expr = join(expr, bound.expr.clone()),
-        None => binding.fields.push(Bound { position, expr, entry: None, known: Known::Present }),
+        None => binding.fields.push(BoundField { position, expr, entry: None, known: Known::Present }),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::types;
 
 /// What the parts checked so far have shown.
-struct Progress {
+struct TemplateState {
     is_url: bool,
     /// Nothing comes before the next part.
     at_start: bool,
@@ -29,13 +29,13 @@ impl<'a> Checker<'a> {
             [Part::Text(text)] => return literal(text),
             _ => {}
         }
-        let mut progress = Progress { is_url: self.site.encoding, at_start: true, first_secret: None };
+        let mut progress = TemplateState { is_url: self.site.encoding, at_start: true, first_secret: None };
         let lowered = Expr::Template(self.parts(parts, &mut progress));
         let ty = if progress.first_secret.is_some() { Type::Secret } else { Type::String };
         (Typed::sure(lowered, ty), progress.first_secret)
     }
 
-    fn parts(&mut self, parts: &'a [Part], progress: &mut Progress) -> Vec<TemplatePart> {
+    fn parts(&mut self, parts: &'a [Part], progress: &mut TemplateState) -> Vec<TemplatePart> {
         let mut lowered = Vec::with_capacity(parts.len());
         for part in parts {
             lowered.push(flow_ir::with_stack(|| self.part(part, progress)));
@@ -44,7 +44,7 @@ impl<'a> Checker<'a> {
         lowered
     }
 
-    fn part(&mut self, part: &'a Part, progress: &mut Progress) -> TemplatePart {
+    fn part(&mut self, part: &'a Part, progress: &mut TemplateState) -> TemplatePart {
         match part {
             Part::Text(text) => TemplatePart::Text(text.as_str().into()),
             Part::Value(written) => {

@@ -10,7 +10,7 @@ use crate::logic::Condition;
 use crate::resolve::{self, Binding, Role};
 use crate::{stdlib, types};
 
-pub(super) struct Scope<'a> {
+pub(super) struct TestScope<'a> {
     pub flow: &'a Flow,
     pub outline: &'a [Outline],
     pub part: Part,
@@ -30,7 +30,7 @@ impl<'a> Checker<'a> {
         let item = self.tested_flow(&test.flow)?;
         let (header, tested) = (header(self.db, item), checked(self.db, item));
         let Lowered::Flow(flow) = &tested.lowered else { return None };
-        self.test = Some(Scope { flow, outline: &tested.outline, part: Part::Input, probes: Vec::new() });
+        self.test = Some(TestScope { flow, outline: &tested.outline, part: Part::Input, probes: Vec::new() });
         let input = self.test_input(test, header);
         self.test.as_mut()?.part = Part::Mock;
         let mocks = test.mocks.iter().filter_map(|mock| self.mock(mock)).collect();
@@ -108,7 +108,7 @@ impl<'a> Checker<'a> {
             && types::cases(self.db, wanted).contains(&&Type::File)
     }
 
-    fn expecting(&self) -> Option<&Scope<'a>> {
+    fn expecting(&self) -> Option<&TestScope<'a>> {
         self.test.as_ref().filter(|test| test.part == Part::Expectation)
     }
 
@@ -123,7 +123,7 @@ impl<'a> Checker<'a> {
 
     /// `output`, `error` or a node of the tested flow.
     pub(super) fn probe(&mut self, name: &str) -> Option<Typed> {
-        let Scope { flow, outline, .. } = *self.expecting()?;
+        let TestScope { flow, outline, .. } = *self.expecting()?;
         match (name, flow.graph.nodes.iter().position(|node| *node.name == *name)) {
             ("output", _) => self.read_probe(Probe::Output, &flow.signature.result.instantiate(None)),
             ("error", _) => self.read_probe(Probe::Error, &stdlib::named("Error")),

@@ -7,7 +7,7 @@ use flow_ir::{Key, Name, Sort, Type};
 use rustc_hash::FxHashSet;
 
 use super::attributes::Attributes;
-use super::bind::Binding;
+use super::bind::BoundFields;
 use super::resources::find_text;
 use super::{Checker, header, standard_header};
 use crate::LangItem;
@@ -28,7 +28,7 @@ pub(crate) struct ToolFacts {
     pub connected: Vec<(Key, Vec<Name>, Span)>,
 }
 
-struct Offer {
+struct OfferedTool {
     name: Name,
     /// The item to document, if the tool has no description.
     undocumented: Option<Key>,
@@ -52,7 +52,7 @@ fn tools_named_by(fields: &Known) -> Vec<Name> {
 
 impl Checker<'_> {
     /// For a built-in kind. What a user's flow does with its tools is checked when it runs.
-    pub(super) fn check_tools(&mut self, binding: &Binding) {
+    pub(super) fn check_tools(&mut self, binding: &BoundFields) {
         let mut offers = Vec::new();
         for bound in &binding.fields {
             let (ty, Some(entry)) = (&binding.header.signature.params[bound.position].ty, bound.entry) else {
@@ -78,13 +78,13 @@ impl Checker<'_> {
         }
     }
 
-    fn check_offers(&mut self, offers: &[Offer], first_new: usize, connector: Span, model: &Known) {
+    fn check_offers(&mut self, offers: &[OfferedTool], first_new: usize, connector: Span, model: &Known) {
         let mut seen: FxHashSet<&Name> = offers[..first_new].iter().map(|offer| &offer.name).collect();
         // A provider's limits hold on its own server only.
         let hosted = model.resource().filter(|model| model.fields.field("baseUrl").is_null() == Some(true));
         let hosted = hosted.map(|model| (&model.kind, &standard_header(self.db, &model.kind).attributes));
         let problem = |code, message: String| Diagnostic::new(code, connector, message);
-        for Offer { name, undocumented, unbound } in &offers[first_new..] {
+        for OfferedTool { name, undocumented, unbound } in &offers[first_new..] {
             if !seen.insert(name) {
                 let help = "Connect it once. To tell the tools of two MCP servers apart, give one a `prefix`.";
                 self.report(problem(Code::DuplicateTool, format!("two of these tools are named `{name}`")).help(help));
@@ -124,8 +124,8 @@ impl Checker<'_> {
     }
 
     /// Adds the tools that are known by name.
-    fn offers(&self, known: &Known, found: &mut Vec<Offer>) {
-        let plain = |name: String| Offer { name: name.into(), undocumented: None, unbound: None };
+    fn offers(&self, known: &Known, found: &mut Vec<OfferedTool>) {
+        let plain = |name: String| OfferedTool { name: name.into(), undocumented: None, unbound: None };
         let prefix_of = |server: &KnownResource| match server.fields.field("prefix") {
             prefix if prefix.is_null() == Some(true) => Some(String::new()),
             prefix => prefix.text().map(str::to_owned),
@@ -151,7 +151,7 @@ impl Checker<'_> {
                     found.extend(BTreeSet::from_iter(names).into_iter().map(|name| plain(format!("{prefix}{name}"))));
                 }
                 Some(LangItem::ToolInstance) => found.push(self.instance_offer(resource)),
-                _ => found.push(Offer {
+                _ => found.push(OfferedTool {
                     undocumented: (!resource.documented).then(|| resource.key.clone()),
                     ..plain(resource.name.to_string())
                 }),
@@ -161,16 +161,16 @@ impl Checker<'_> {
     }
 
     /// `fixed` holds the `with` of each `toolInstance` around the flow.
-    fn flow_offer(&self, key: &Key, fixed: &[Known]) -> Offer {
+    fn flow_offer(&self, key: &Key, fixed: &[Known]) -> OfferedTool {
         let signature = &header(self.db, self.item_at(key)).signature;
         let is_private = |ty: &Type| types::holds(self.db, ty, |part| matches!(part, Type::Secret | Type::Resource(_)));
         let mut unbound = signature.params.iter().filter(|param| param.default.is_none() && is_private(&param.ty));
         let unbound = unbound.find(|param| fixed.iter().all(|with| with.field(&param.name).is_null() == Some(true)));
         let undocumented = signature.doc.is_none().then(|| key.clone());
-        Offer { name: signature.name.clone(), undocumented, unbound: unbound.map(|param| param.name.clone()) }
+        OfferedTool { name: signature.name.clone(), undocumented, unbound: unbound.map(|param| param.name.clone()) }
     }
 
-    fn instance_offer(&self, instance: &KnownResource) -> Offer {
+    fn instance_offer(&self, instance: &KnownResource) -> OfferedTool {
         let is_described = |r: &KnownResource| r.documented || r.fields.field("description").is_null() != Some(true);
         let (mut described, mut fixed) = (is_described(instance), vec![instance.fields.field("with")]);
         let mut tool = instance.fields.field("tool");
@@ -181,7 +181,7 @@ impl Checker<'_> {
         }
         let inner = if let Known::Flow(key) = &tool { Some(self.flow_offer(key, &fixed)) } else { None };
         let (undocumented, unbound) = inner.map(|inner| (inner.undocumented, inner.unbound)).unwrap_or_default();
-        Offer { name: instance.name.clone(), undocumented: undocumented.filter(|_| !described), unbound }
+        OfferedTool { name: instance.name.clone(), undocumented: undocumented.filter(|_| !described), unbound }
     }
 
     /// Records the names that guardrails may use for these tools.
@@ -211,7 +211,7 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn check_guardrail(&mut self, key: &Key, binding: &Binding) {
+    pub(super) fn check_guardrail(&mut self, key: &Key, binding: &BoundFields) {
         for field in ["allowedTools", "blockedTools", "rules"] {
             let Some((known, entry)) = binding.written(field) else { continue };
             let names = tools_named_by(&Known::Record([(field.into(), known.clone())].into()));

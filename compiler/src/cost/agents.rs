@@ -20,7 +20,7 @@ fn is_given(fields: &Known, name: &str) -> bool {
 impl Estimator<'_> {
     /// With a `prompt`, the model first writes the arguments, unless the tool is an agent.
     pub(super) fn run_tool(&self, node: &str, tool: &Known, model: &Known, prompt: &Known) -> Cost {
-        let cost = self.dearest_tool(node, tool, model, &[]);
+        let cost = self.costliest_tool(node, tool, model, &[]);
         match is_set(prompt) && !tool.resource().is_some_and(|tool| tool.is(LangItem::Subagent)) {
             true => cost.plus(&self.call(node, model, &[]).times(&Bound::of(CALLS_TO_WRITE_ARGUMENTS))),
             false => cost,
@@ -58,7 +58,7 @@ impl Estimator<'_> {
         let search = self.searches(node, &fields.field("knowledge"));
         let retrieval =
             if fields.field("autoRetrieve").truth() == Some(false) { Cost::default() } else { search.clone() };
-        let mut tool = self.dearest_tool(node, &tools, &model, &guardrails).max(&search);
+        let mut tool = self.costliest_tool(node, &tools, &model, &guardrails).max(&search);
         if delegates {
             // The copy works to its end, even for an agent that does one step.
             tool = call.times(&Bound::of(all_rounds + 1.0)).plus(&tool.times(&tool_calls(all_rounds))).plus(&retrieval);
@@ -67,7 +67,7 @@ impl Estimator<'_> {
         call.times(&own_calls.plus(&repairs)).plus(&tool.times(&tool_calls(rounds))).plus(&memory)
     }
 
-    fn dearest_tool(&self, node: &str, tools: &Known, model: &Known, guardrails: &[Known]) -> Cost {
+    fn costliest_tool(&self, node: &str, tools: &Known, model: &Known, guardrails: &[Known]) -> Cost {
         self.tool(node, tools, &Known::Record([].into()), (model, guardrails))
     }
 
@@ -77,14 +77,14 @@ impl Estimator<'_> {
             return Cost::unbounded("the flow is too large to follow".to_owned());
         }
         match tool {
-            Known::OneOf(_) => self.dearest(tool, &|tool| self.tool(node, tool, fixed, caller)),
+            Known::OneOf(_) => self.costliest(tool, &|tool| self.tool(node, tool, fixed, caller)),
             Known::List(tools) => {
                 tools.iter().fold(Cost::default(), |most, tool| most.max(&self.tool(node, tool, fixed, caller)))
             }
             Known::Flow(key) => {
                 let header = header(self.db, ItemId::from_key(self.db, key));
                 let argument =
-                    |(param, detail): (&flow_ir::Param, &crate::check::Detail)| match fixed.field(&param.name) {
+                    |(param, detail): (&flow_ir::Param, &crate::check::ParamDetail)| match fixed.field(&param.name) {
                         value if is_set(&value) || is_given(fixed, &param.name) => (param.name.clone(), value),
                         _ if param.ty.connector_sort().is_some() => (param.name.clone(), detail.default.clone()),
                         _ => (param.name.clone(), Known::Nothing),

@@ -21,8 +21,8 @@ impl Estimator<'_> {
     pub(super) fn over(&self, node: &str, memories: &Known, cost: impl Fn(&KnownResource) -> Cost) -> Cost {
         let unknown = || Cost::unbounded(format!("the memories of `{node}` are chosen during the run"));
         let one = |memory: &Known| memory.resource().map_or_else(unknown, |memory| cost(memory));
-        self.dearest(memories, &|memories| match memories.items() {
-            Some(each) => each.iter().fold(Cost::default(), |sum, memory| sum.plus(&self.dearest(memory, &one))),
+        self.costliest(memories, &|memories| match memories.items() {
+            Some(each) => each.iter().fold(Cost::default(), |sum, memory| sum.plus(&self.costliest(memory, &one))),
             None => unknown(),
         })
     }

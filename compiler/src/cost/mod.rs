@@ -13,7 +13,7 @@ use std::cell::{Cell, RefCell};
 use flow_grammar::ast::{self, ItemKind};
 use flow_ir::{Action, Arguments, Expr, Graph, Key, Name, Node, Param, Port, Type};
 
-use crate::check::{Detail, Header, Lowered, checked, header, standard_header, summary};
+use crate::check::{Header, Lowered, ParamDetail, checked, header, standard_header, summary};
 use crate::db::{Db, ItemId};
 use crate::diagnostic::{Code, Diagnostic, Location};
 use crate::known::{self, Known, KnownResource};
@@ -106,8 +106,8 @@ struct Estimator<'db> {
 }
 
 /// A graph being followed.
-struct Scope<'s> {
-    outer: Option<&'s Scope<'s>>,
+struct CostScope<'s> {
+    outer: Option<&'s CostScope<'s>>,
     /// Of its flow.
     params: &'s [Known],
     graph: &'s Graph,
@@ -117,8 +117,8 @@ struct Scope<'s> {
     path: Option<Vec<Name>>,
 }
 
-impl Scope<'_> {
-    fn up(&self, levels: u32) -> Option<&Scope<'_>> {
+impl CostScope<'_> {
+    fn up(&self, levels: u32) -> Option<&CostScope<'_>> {
         (0..levels).try_fold(self, |scope, _| scope.outer)
     }
 }
@@ -131,7 +131,7 @@ fn estimate<'db>(db: &'db dyn Db, item: ItemId<'db>, attempts: Attempts) -> Opti
     let Lowered::Flow(flow) = &checked(db, item).lowered else { return None };
     let inputs = flow.signature.params.as_slice();
     let estimator = Estimator { db, attempts, inputs, nodes_left: Cell::new(MAX_NODES), unpriced: RefCell::default() };
-    let given = |(param, detail): (&Param, &Detail)| match Known::Input(param.name.clone()) {
+    let given = |(param, detail): (&Param, &ParamDetail)| match Known::Input(param.name.clone()) {
         // No formula names a resource, so the one that is there by default must be counted.
         input if param.ty.connector_sort().is_some() && param.default.is_some() => {
             Known::OneOf([input, detail.default.clone()].into())
@@ -184,7 +184,7 @@ pub(crate) fn missing_prices<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Vec<Dia
 }
 
 impl Estimator<'_> {
-    fn known(&self, expr: &Expr, scope: &Scope) -> Known {
+    fn known(&self, expr: &Expr, scope: &CostScope) -> Known {
         known::evaluate(self.db, expr, &|leaf| match leaf {
             Expr::Param(index) => scope.params.get(*index as usize).cloned().unwrap_or_default(),
             Expr::Constant(key) => summary(self.db, ItemId::from_key(self.db, key)).known.clone(),
@@ -240,10 +240,10 @@ impl Estimator<'_> {
         }
     }
 
-    /// The dearest of what a value may be. A missing price is an error only where it is sure to be missed.
-    fn dearest(&self, value: &Known, cost: &dyn Fn(&Known) -> Cost) -> Cost {
+    /// The costliest of what a value may be. A missing price is an error only where it is sure to be missed.
+    fn costliest(&self, value: &Known, cost: &dyn Fn(&Known) -> Cost) -> Cost {
         let Known::OneOf(choices) = value else { return cost(value) };
-        let most = choices.iter().fold(Cost::default(), |most, choice| most.max(&self.dearest(choice, cost)));
+        let most = choices.iter().fold(Cost::default(), |most, choice| most.max(&self.costliest(choice, cost)));
         Cost { unpriced: None, ..most }
     }
 
@@ -263,26 +263,26 @@ impl Estimator<'_> {
     fn graph(
         &self,
         graph: &Graph,
-        outer: Option<&Scope>,
+        outer: Option<&CostScope>,
         params: &[Known],
         item: Known,
         path: Option<Vec<Name>>,
     ) -> Cost {
-        let mut scope = Scope { outer, params, graph, lets: Vec::new(), item, path };
+        let mut scope = CostScope { outer, params, graph, lets: Vec::new(), item, path };
         for value in &graph.lets {
             scope.lets.push(self.known(value, &scope).bounded());
         }
         let mut costs: Vec<Cost> =
             graph.nodes.iter().map(|node| flow_ir::with_stack(|| self.node(node, &scope))).collect();
 
-        // A node with one source is charged to it, and of a node's ports only the dearest counts.
+        // A node with one source is charged to it, and of a node's ports only the costliest counts.
         let needs: Vec<Vec<usize>> =
             graph.nodes.iter().map(|node| node.waits_for.iter().map(|n| *n as usize).collect()).collect();
         let mut after: Vec<Vec<(&Port, Cost)>> = vec![Vec::new(); costs.len()];
         let mut total = Cost::default();
         for index in crate::order::order(&needs).sorted.into_iter().rev() {
-            let dearest = after[index].iter().fold(Cost::default(), |most, (_, cost)| most.max(cost));
-            let cost = std::mem::take(&mut costs[index]).plus(&dearest);
+            let costliest = after[index].iter().fold(Cost::default(), |most, (_, cost)| most.max(cost));
+            let cost = std::mem::take(&mut costs[index]).plus(&costliest);
             match graph.nodes[index].edges.iter().find_map(|edge| if let [only] = &*edge.0 { Some(only) } else { None })
             {
                 Some(source) => match after[source.node as usize].iter_mut().find(|(port, _)| **port == source.port) {
@@ -295,7 +295,7 @@ impl Estimator<'_> {
         total
     }
 
-    fn node(&self, node: &Node, scope: &Scope) -> Cost {
+    fn node(&self, node: &Node, scope: &CostScope) -> Cost {
         if !self.spend() {
             return Cost::unbounded("the flow is too large to follow".to_owned());
         }
@@ -343,7 +343,7 @@ impl Estimator<'_> {
     }
 
     /// A record of a call's fields, with defaults for those that are left out.
-    fn fields(&self, header: &Header, arguments: &Arguments, scope: &Scope) -> Known {
+    fn fields(&self, header: &Header, arguments: &Arguments, scope: &CostScope) -> Known {
         with_defaults(header, arguments.iter().map(|(name, value)| (name.clone(), self.known(value, scope).bounded())))
     }
 

@@ -63,7 +63,7 @@ impl Estimator<'_> {
     pub(super) fn candidates(&self, node: &str, model: &Known, payers: Payers, alone: &dyn Fn(&Known) -> Cost) -> Cost {
         let adds_up = payers == Payers::Each || self.attempts == Attempts::All;
         let unknown = || Cost::unbounded(format!("the models of `{node}` are chosen during the run"));
-        self.dearest(model, &|model| {
+        self.costliest(model, &|model| {
             let resource = match model {
                 Known::Resource(resource) => resource,
                 model if *model == NULL => return Cost::default(),
@@ -79,7 +79,7 @@ impl Estimator<'_> {
             };
             let combine = |a: Cost, b: Cost| if adds_up { a.plus(&b) } else { a.max(&b) };
             let next = |model: &Known| flow_ir::with_stack(|| self.candidates(node, model, payers, alone));
-            let fallbacks = self.dearest(&fields.field("fallback"), &|fallbacks| match fallbacks.items() {
+            let fallbacks = self.costliest(&fields.field("fallback"), &|fallbacks| match fallbacks.items() {
                 Some(fallbacks) => fallbacks.iter().map(next).fold(Cost::default(), combine),
                 None => next(&Known::Nothing),
             });

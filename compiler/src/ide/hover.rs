@@ -134,7 +134,7 @@ impl Compiler {
     pub(super) fn header_parts(&self, key: &str) -> (Vec<String>, Type) {
         let id = ItemId::from_key(self, key);
         let header = header(self, id);
-        let param = |(param, detail): (&Param, &crate::check::Detail)| {
+        let param = |(param, detail): (&Param, &crate::check::ParamDetail)| {
             let default = reference::written_default(self, &detail.declared_in, &param.name);
             format!("{}: {}{}", param.name, param.ty, default.map(|text| format!(" = {text}")).unwrap_or_default())
         };

@@ -26,7 +26,7 @@ pub use outline::{Fold, Heading};
 pub use signature::SignatureHelp;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct FileSpan {
     pub path: Arc<str>,
     pub span: Span,
 }

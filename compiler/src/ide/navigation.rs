@@ -7,13 +7,13 @@ use flow_grammar::Span;
 use flow_grammar::ast::ItemKind;
 
 use super::facts::{Definition, Kind, Symbol, facts};
-use super::{Place, all_items, item_at};
+use super::{FileSpan, all_items, item_at};
 use crate::db::{Compiler, Db, ItemId, beside};
 use crate::resolve::items;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
-    pub place: Place,
+    pub place: FileSpan,
     pub is_declaration: bool,
 }
 
@@ -26,10 +26,10 @@ pub struct Highlight {
 }
 
 impl Definition {
-    pub(super) fn place(&self, db: &dyn Db) -> Option<Place> {
+    pub(super) fn place(&self, db: &dyn Db) -> Option<FileSpan> {
         let id = ItemId::from_key(db, &self.item);
         let offset = items(db, id.file(db)).get(id.name(db))?.offset;
-        Some(Place { path: id.file(db).path(db).clone(), span: self.span.shifted(offset) })
+        Some(FileSpan { path: id.file(db).path(db).clone(), span: self.span.shifted(offset) })
     }
 
     pub(super) fn is_standard(&self) -> bool {
@@ -51,12 +51,12 @@ impl Compiler {
     }
 
     /// The declaration of the name at `offset`, the source of a `data`, or the file of a `use`.
-    pub fn definition(&self, path: &str, offset: u32) -> Option<Place> {
+    pub fn definition(&self, path: &str, offset: u32) -> Option<FileSpan> {
         let (_, placed) = item_at(self, self.file(path), offset)?;
         let name = &placed.item.name;
         if matches!(placed.item.kind, ItemKind::Use(_)) && name.span.shifted(placed.offset).touches(offset) {
             let path = beside(path, &name.text);
-            return self.contents(&path).is_ok().then(|| Place { path: path.into(), span: Span::at(0) });
+            return self.contents(&path).is_ok().then(|| FileSpan { path: path.into(), span: Span::at(0) });
         }
         self.symbol_at(path, offset)?.1.definition.as_ref()?.place(self)
     }
@@ -90,7 +90,7 @@ impl Compiler {
         let mut found = Vec::new();
         for file in files.iter().filter(|file| self.contents(file).as_ref().is_ok_and(|text| text.contains(word))) {
             for (span, _) in self.symbols_in(file).filter(|(_, other)| other.identity() == Some(definition)) {
-                let place = Place { path: file.clone(), span };
+                let place = FileSpan { path: file.clone(), span };
                 found.push(Reference { is_declaration: declaration.as_ref() == Some(&place), place });
             }
         }

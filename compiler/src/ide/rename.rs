@@ -7,7 +7,7 @@ use flow_grammar::Span;
 use flow_ir::key_name;
 
 use super::facts::{Definition, Kind, Symbol, facts, item_symbol};
-use super::{Place, all_items};
+use super::{FileSpan, all_items};
 use crate::db::{Compiler, Contents, Db};
 use crate::diagnostic::{self, Diagnostic};
 use crate::lock::Lock;
@@ -28,7 +28,7 @@ impl Compiler {
     }
 
     /// The places to write `new` at, sorted. They are sought as [`Compiler::references`] are, and in `flow.lock`.
-    pub fn rename(&self, path: &str, offset: u32, new: &str, files: &[Arc<str>]) -> Result<Vec<Place>, String> {
+    pub fn rename(&self, path: &str, offset: u32, new: &str, files: &[Arc<str>]) -> Result<Vec<FileSpan>, String> {
         let (span, symbol, definition) = self.own_symbol_at(path, offset)?;
         if !flow_grammar::is_name(new) {
             return Err(format!("`{new}` is not a name. Use letters, digits and `_`, and no reserved word."));
@@ -36,7 +36,7 @@ impl Compiler {
         let reached = self.reached_from(path, files);
         self.refuse_if_guarded(symbol, &reached)?;
         self.refuse_if_carried(symbol, &reached)?;
-        let uses: Vec<Place> = self.references(path, offset, files).into_iter().map(|found| found.place).collect();
+        let uses: Vec<FileSpan> = self.references(path, offset, files).into_iter().map(|found| found.place).collect();
         let mut places = [uses.clone(), self.places_in_lock(symbol, definition)].concat();
         places.sort();
 
@@ -86,7 +86,7 @@ impl Compiler {
     }
 
     /// A server is locked under its file, the flow and the bodies around it, and its own name.
-    fn places_in_lock(&self, symbol: &Symbol, definition: &Definition) -> Vec<Place> {
+    fn places_in_lock(&self, symbol: &Symbol, definition: &Definition) -> Vec<FileSpan> {
         let (path, item) = Lock::place_of(&definition.item);
         let (Ok(text), Kind::Resource | Kind::Flow | Kind::Node) = (self.contents(&path), symbol.kind) else {
             return Vec::new();
@@ -99,12 +99,12 @@ impl Compiler {
                 true => after_item - key_name(&definition.item).len(),
                 false => after_item + format!("{inside}.").find(&format!(".{}.", symbol.name))? + 1,
             };
-            Some(Place { path: path.as_str().into(), span: Span::new(start, start + symbol.name.len()) })
+            Some(FileSpan { path: path.as_str().into(), span: Span::new(start, start + symbol.name.len()) })
         };
         Lock::parse(text).unwrap_or_default().servers.keys().filter_map(place_in).collect()
     }
 
-    fn with_renamed(&self, places: &[Place], new: &str) -> Compiler {
+    fn with_renamed(&self, places: &[FileSpan], new: &str) -> Compiler {
         let mut files: BTreeMap<Arc<str>, Contents> =
             self.paths().into_iter().map(|path| (path.clone(), self.contents(&path).clone())).collect();
         for in_file in places.chunk_by(|a, b| a.path == b.path) {
@@ -122,13 +122,13 @@ fn file_name(path: &str) -> &str {
 }
 
 /// Where sorted `places` are once each holds `new`.
-fn moved(places: &[Place], new: &str) -> Vec<Place> {
+fn moved(places: &[FileSpan], new: &str) -> Vec<FileSpan> {
     let mut moved = Vec::with_capacity(places.len());
     for in_file in places.chunk_by(|a, b| a.path == b.path) {
         let (mut added, mut removed) = (0, 0);
-        for Place { path, span } in in_file {
+        for FileSpan { path, span } in in_file {
             let start = span.start as usize + added - removed;
-            moved.push(Place { path: path.clone(), span: Span::new(start, start + new.len()) });
+            moved.push(FileSpan { path: path.clone(), span: Span::new(start, start + new.len()) });
             (added, removed) = (added + new.len(), removed + span.range().len());
         }
     }

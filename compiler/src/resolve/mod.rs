@@ -63,7 +63,7 @@ pub(crate) enum Binding {
     Broken,
 }
 
-pub(crate) type Scope = FxHashMap<Name, Binding>;
+pub(crate) type FileScope = FxHashMap<Name, Binding>;
 
 #[salsa::tracked(no_eq)]
 pub(crate) fn parse(db: &dyn Db, file: File) -> Parse {
@@ -95,7 +95,7 @@ pub(crate) fn item_ast<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Option<Arc<It
 
 /// What the file itself declares, and so what others can import from it.
 #[salsa::tracked]
-pub(crate) fn declared(db: &dyn Db, file: File) -> Scope {
+pub(crate) fn declared(db: &dyn Db, file: File) -> FileScope {
     let cyclic = &recursion::recursion(db, file).members;
     let named = items(db, file).iter().filter(|(name, placed)| placed.item.name.text == **name);
     let binding = |name: &Name, role| match cyclic.contains(name) {
@@ -107,7 +107,7 @@ pub(crate) fn declared(db: &dyn Db, file: File) -> Scope {
 
 /// What the file declares or imports.
 #[salsa::tracked]
-pub(crate) fn scope(db: &dyn Db, file: File) -> Scope {
+pub(crate) fn scope(db: &dyn Db, file: File) -> FileScope {
     let mut scope = declared(db, file).clone();
     if stdlib::owns(file.path(db)) {
         scope.extend(stdlib::internal_names().map(|(name, keyword)| (name.into(), standard_binding(name, keyword))));

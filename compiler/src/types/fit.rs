@@ -32,12 +32,12 @@ pub(crate) enum Problem {
 }
 
 pub(crate) fn fit(db: &dyn Db, found: &Type, wanted: &Type) -> Result<Fit, Box<Misfit>> {
-    Fitter { db, assumed: FxHashMap::default() }.fit(found, wanted)
+    FitCheck { db, assumed: FxHashMap::default() }.fit(found, wanted)
 }
 
 type Outcome = Result<Fit, Box<Misfit>>;
 
-struct Fitter<'db> {
+struct FitCheck<'db> {
     db: &'db dyn Db,
     /// Pairs with a name in them, by address where they have none. One still being compared is assumed to fit, which
     /// ends the recursion of recursive types.
@@ -71,7 +71,7 @@ fn within<N: PartialOrd + Copy>(found: Option<(N, N)>, wanted: Option<(N, N)>) -
     }
 }
 
-impl Fitter<'_> {
+impl FitCheck<'_> {
     fn fit(&mut self, found: &Type, wanted: &Type) -> Outcome {
         if found == wanted {
             return Ok(Fit::Same);

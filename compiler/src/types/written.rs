@@ -56,7 +56,7 @@ pub(crate) fn definition<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Definition 
     let mut diagnostics = Vec::new();
     let ty = match item_ast(db, item).map(|item| &item.kind) {
         Some(ItemKind::Type(written)) => {
-            Reader { db, file: item.file(db), param: None, diagnostics: &mut diagnostics }.read(written)
+            TypeReader { db, file: item.file(db), param: None, diagnostics: &mut diagnostics }.read(written)
         }
         _ => Type::Any,
     };
@@ -82,7 +82,7 @@ fn is_nullable<'db>(db: &'db dyn Db, item: ItemId<'db>) -> bool {
     matches!(item_ast(db, item).map(|item| &item.kind), Some(ItemKind::Type(ty)) if written(db, item.file(db), ty))
 }
 
-pub(crate) struct Reader<'a> {
+pub(crate) struct TypeReader<'a> {
     pub db: &'a dyn Db,
     pub file: File,
     /// The name of the enclosing flow's `<T>`.
@@ -90,7 +90,7 @@ pub(crate) struct Reader<'a> {
     pub diagnostics: &'a mut Vec<Diagnostic>,
 }
 
-impl Reader<'_> {
+impl TypeReader<'_> {
     pub fn read(&mut self, written: &ast::Type) -> Type {
         flow_ir::with_stack(|| match &written.kind {
             TypeKind::Error => Type::Any,

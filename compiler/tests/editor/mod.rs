@@ -9,7 +9,7 @@ mod structure;
 
 use std::sync::Arc;
 
-use flow_compiler::ide::{Completion, Place};
+use flow_compiler::ide::{Completion, FileSpan};
 use flow_compiler::{Compiler, Span};
 
 use crate::support::{MAIN, host};
@@ -57,7 +57,7 @@ impl Editor {
     }
 
     /// The file, and the place's line with «» around the place.
-    fn shown(&self, Place { path, span }: &Place) -> String {
+    fn shown(&self, FileSpan { path, span }: &FileSpan) -> String {
         let (text, lines) = (self.text(path), self.compiler.lines(path));
         let line = lines.line(lines.line_of(span.start));
         let (before, after) =

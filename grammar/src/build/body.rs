@@ -12,8 +12,8 @@ impl<'t> Builder<'t> {
 
     fn body(&mut self, node: Node<'t>) -> Body {
         let mut body = Body { span: self.span(node), broken: is_broken(node), ..Body::default() };
-        for (statement, prelude) in self.with_preludes(node) {
-            let (doc, span) = (prelude.doc(), self.span(statement));
+        for (statement, prefix) in self.with_prefixes(node) {
+            let (doc, span) = (prefix.doc(), self.span(statement));
             match statement.rule() {
                 Rule::node => {
                     let (name, action) = (self.declared(statement), self.action(statement));

@@ -1,11 +1,11 @@
 //! Builds items, their headers, and tests.
 
-use super::{Builder, Prelude, is_broken, parts};
+use super::{Builder, ItemPrefix, is_broken, parts};
 use crate::ast::{Header, Ident, Item, ItemKind, Mock, Param, ParamEntry, Test};
 use crate::{Node, Rule};
 
 impl<'t> Builder<'t> {
-    pub(super) fn item(&mut self, node: Node<'t>, prelude: Prelude<'t>) -> Option<Item> {
+    pub(super) fn item(&mut self, node: Node<'t>, prefix: ItemPrefix<'t>) -> Option<Item> {
         let kind = match node.rule() {
             Rule::use_item => {
                 let names = node.child(Rule::imports).into_iter().flat_map(parts);
@@ -26,22 +26,22 @@ impl<'t> Builder<'t> {
             let text = format!("{}.{}", name.text, operation.text()).into();
             name = Ident { text, span: name.span.to(self.span(operation)), quoted: false };
         }
-        let attributes = self.attributes(&prelude);
+        let attributes = self.attributes(&prefix);
         let mut placeholders = std::mem::take(&mut self.placeholders);
         placeholders.sort_by_key(|found| found.string);
-        Some(Item { name, doc: prelude.doc(), attributes, kind, span: self.span(node), placeholders })
+        Some(Item { name, doc: prefix.doc(), attributes, kind, span: self.span(node), placeholders })
     }
 
     fn header(&mut self, item: Node<'t>) -> Header {
         let Some(node) = item.child(Rule::header) else { return Header::default() };
         let list = node.child(Rule::params);
         let mut params = Vec::new();
-        for (entry, prelude) in list.map(|list| self.with_preludes(list)).unwrap_or_default() {
+        for (entry, prefix) in list.map(|list| self.with_prefixes(list)).unwrap_or_default() {
             match entry.rule() {
                 Rule::param => params.push(ParamEntry::Param(Box::new(Param {
                     name: self.declared(entry),
-                    doc: prelude.doc(),
-                    attributes: self.attributes(&prelude),
+                    doc: prefix.doc(),
+                    attributes: self.attributes(&prefix),
                     ty: self.type_in(entry),
                     default: self.optional_expr_in(entry),
                 }))),

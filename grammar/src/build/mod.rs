@@ -15,9 +15,9 @@ use crate::{BLANKS, MAX_NESTING, Node, Rule, Span, SyntaxError, Tree, errors, is
 pub(crate) fn items(tree: &Tree) -> (Vec<PlacedItem>, Vec<SyntaxError>) {
     let mut builder = Builder { text: tree.text(), base: 0, depth: 0, errors: Vec::new(), placeholders: Vec::new() };
     let mut items = Vec::new();
-    for (node, prelude) in builder.with_preludes(tree.root()) {
-        builder.base = prelude.attributes.first().unwrap_or(&node).span().start;
-        if let Some(item) = builder.item(node, prelude) {
+    for (node, prefix) in builder.with_prefixes(tree.root()) {
+        builder.base = prefix.attributes.first().unwrap_or(&node).span().start;
+        if let Some(item) = builder.item(node, prefix) {
             items.push(PlacedItem { offset: builder.base, item: Arc::new(item) });
         }
     }
@@ -36,12 +36,12 @@ struct Builder<'t> {
 
 /// The doc comment and attributes written before a node.
 #[derive(Default)]
-struct Prelude<'t> {
+struct ItemPrefix<'t> {
     doc: Vec<&'t str>,
     attributes: Vec<Node<'t>>,
 }
 
-impl Prelude<'_> {
+impl ItemPrefix<'_> {
     fn doc(&self) -> Option<Name> {
         Some(self.doc.join("\n")).filter(|doc| !doc.trim().is_empty()).map(Name::from)
     }
@@ -83,18 +83,18 @@ impl<'t> Builder<'t> {
         Some(built)
     }
 
-    fn with_preludes(&mut self, parent: Node<'t>) -> Vec<(Node<'t>, Prelude<'t>)> {
+    fn with_prefixes(&mut self, parent: Node<'t>) -> Vec<(Node<'t>, ItemPrefix<'t>)> {
         let mut found = Vec::new();
-        let mut prelude = Prelude::default();
+        let mut prefix = ItemPrefix::default();
         for node in parent.children() {
             match node.rule() {
-                Rule::comment => prelude.doc.extend(self.doc_line(node)),
-                Rule::attribute => prelude.attributes.push(node),
+                Rule::comment => prefix.doc.extend(self.doc_line(node)),
+                Rule::attribute => prefix.attributes.push(node),
                 Rule::EOI => {}
-                _ => found.push((node, std::mem::take(&mut prelude))),
+                _ => found.push((node, std::mem::take(&mut prefix))),
             }
         }
-        if let Some(stray) = prelude.attributes.first() {
+        if let Some(stray) = prefix.attributes.first() {
             self.errors.push(SyntaxError::new(stray.span(), "expected a flow after this attribute"));
         }
         found
@@ -108,12 +108,12 @@ impl<'t> Builder<'t> {
             .then(|| text.strip_prefix(' ').unwrap_or(text).trim_end())
     }
 
-    fn attributes(&mut self, prelude: &Prelude<'t>) -> Vec<Attribute> {
+    fn attributes(&mut self, prefix: &ItemPrefix<'t>) -> Vec<Attribute> {
         let build = |node: &Node<'t>| Attribute {
             name: self.ident_in(*node),
             arguments: node.child(Rule::arguments).map(|list| self.arguments(list).0).unwrap_or_default(),
         };
-        prelude.attributes.iter().map(build).collect()
+        prefix.attributes.iter().map(build).collect()
     }
 
     fn ident(&mut self, node: Node) -> Ident {

@@ -49,11 +49,11 @@ impl<'t> Builder<'t> {
             Rule::group_type => self.type_in(node).kind,
             Rule::record_type if !is_broken(node) => {
                 let mut fields = Vec::new();
-                for (field, prelude) in self.with_preludes(node) {
+                for (field, prefix) in self.with_prefixes(node) {
                     if field.rule() == Rule::field_type {
                         fields.push(FieldType {
                             name: self.ident_in(field),
-                            doc: prelude.doc(),
+                            doc: prefix.doc(),
                             ty: self.type_in(field),
                         });
                     }

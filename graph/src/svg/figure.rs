@@ -2,9 +2,9 @@
 
 use flow_ir::with_stack;
 
-use super::{NAME_CHAR, SMALL_CHAR, escape, moved, scope, text, width_of};
+use super::{NAME_CHAR, SMALL_CHAR, escape, moved, subgraph, text, width_of};
 use crate::layout::Extent;
-use crate::{Connector, Figure, Role, Scope};
+use crate::{Connector, Figure, FigureRole, Subgraph};
 
 const BOX_HEIGHT: f64 = 48.0;
 const BODY_HEADER: f64 = 42.0;
@@ -12,7 +12,7 @@ const PADDING: f64 = 18.0;
 const RESOURCE_HEIGHT: f64 = 18.0;
 const CONNECTOR_GAP: f64 = 8.0;
 
-pub(super) struct Drawn {
+pub(super) struct DrawnFigure {
     pub markup: String,
     /// With the connectors.
     pub extent: Extent,
@@ -22,15 +22,15 @@ pub(super) struct Drawn {
     pub berth: f64,
 }
 
-pub(super) fn draw(figure: &Figure) -> Drawn {
+pub(super) fn draw(figure: &Figure) -> DrawnFigure {
     let (class, (mut inside, width, height)) = match (&figure.body, figure.role) {
         (Some(inner), _) => ("node body", body(figure, inner)),
-        (_, Role::Merge) => ("merge", pill(figure, "detail", 44.0, 22.0)),
-        (_, Role::Output) => ("output", pill(figure, "name", 88.0, 30.0)),
-        (_, Role::Step) => ("node step", node(figure)),
-        (_, Role::Call) => ("node call", node(figure)),
-        (_, Role::Branch) => ("node branch", node(figure)),
-        (_, Role::Fail) => ("node fail", node(figure)),
+        (_, FigureRole::Merge) => ("merge", pill(figure, "detail", 44.0, 22.0)),
+        (_, FigureRole::Output) => ("output", pill(figure, "name", 88.0, 30.0)),
+        (_, FigureRole::Step) => ("node step", node(figure)),
+        (_, FigureRole::Call) => ("node call", node(figure)),
+        (_, FigureRole::Branch) => ("node branch", node(figure)),
+        (_, FigureRole::Fail) => ("node fail", node(figure)),
     };
     let mut extent = Extent { left: width / 2.0, right: width / 2.0, height };
     let fields = figure.connectors.iter().map(|connector| width_of(&connector.field, SMALL_CHAR));
@@ -44,7 +44,7 @@ pub(super) fn draw(figure: &Figure) -> Drawn {
     }
     let path = escape(&figure.path);
     let markup = format!("<g class=\"{class}\" id=\"node-{path}\" data-path=\"{path}\">{inside}</g>\n");
-    Drawn { markup, extent, height, berth: width - height.min(BOX_HEIGHT) }
+    DrawnFigure { markup, extent, height, berth: width - height.min(BOX_HEIGHT) }
 }
 
 fn rect(x: f64, y: f64, width: f64, height: f64, radius: f64) -> String {
@@ -61,21 +61,23 @@ fn node(figure: &Figure) -> (String, f64, f64) {
     let (width, height) = ((words + 2.0 * PADDING).max(112.0), BOX_HEIGHT.max(connectors_height(figure)));
     let (half, middle) = (width / 2.0, height / 2.0);
     let shape = match figure.role {
-        Role::Branch => {
+        FigureRole::Branch => {
             let top = half - 14.0;
             format!(
                 "<path class=\"shape\" d=\"M-{half} {middle}L-{top} 0H{top}L{half} {middle}L{top} {height}H-{top}Z\"/>"
             )
         }
-        Role::Call => rect(-half, 0.0, width, height, 8.0) + &rect(3.0 - half, 3.0, width - 6.0, height - 6.0, 5.0),
+        FigureRole::Call => {
+            rect(-half, 0.0, width, height, 8.0) + &rect(3.0 - half, 3.0, width - 6.0, height - 6.0, 5.0)
+        }
         _ => rect(-half, 0.0, width, height, 8.0),
     };
     let words = text("name", 0.0, middle - 3.0, &figure.name) + &text("detail", 0.0, middle + 14.0, &figure.detail);
     (shape + &words, width, height)
 }
 
-fn body(figure: &Figure, inner: &Scope) -> (String, f64, f64) {
-    let picture = with_stack(|| scope(inner));
+fn body(figure: &Figure, inner: &Subgraph) -> (String, f64, f64) {
+    let picture = with_stack(|| subgraph(inner));
     let name = width_of(&figure.name, NAME_CHAR) + 8.0;
     let width = picture.width.max(name + width_of(&figure.detail, SMALL_CHAR)) + 2.0 * PADDING;
     let (left, height) = (-width / 2.0, BODY_HEADER + picture.height + PADDING);

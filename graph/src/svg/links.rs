@@ -1,9 +1,9 @@
 //! Draws the lines between the figures of a scope. They run straight down through rows, and curve between them.
 
-use super::figure::Drawn;
+use super::figure::DrawnFigure;
 use super::{SMALL_CHAR, escape, text, width_of};
-use crate::layout::{Extent, Layout, Place};
-use crate::{Link, Scope, Wire};
+use crate::layout::{Extent, Layout, Position};
+use crate::{Link, LinkKind, Subgraph};
 
 const LABEL_HEIGHT: f64 = 16.0;
 const HEAD_LENGTH: f64 = 7.0;
@@ -15,28 +15,37 @@ pub(super) fn label_extent(link: &Link) -> Extent {
     Extent { left: half, right: half, height: if link.label.is_empty() { 0.0 } else { LABEL_HEIGHT } }
 }
 
-pub(super) fn draw(scope: &Scope, figures: &[Drawn], layout: &Layout) -> String {
-    let routes = || scope.links.iter().zip(&layout.lines);
+pub(super) fn draw(subgraph: &Subgraph, figures: &[DrawnFigure], layout: &Layout) -> String {
+    let routes = || subgraph.links.iter().zip(&layout.lines);
     let starts = routes().map(|(link, route)| (link.from, route.first().unwrap_or(&layout.boxes[link.to]).x));
     let ends = routes().map(|(link, route)| (link.to, route.last().unwrap_or(&layout.boxes[link.from]).x));
-    let (starts, ends) = (berths(starts.collect(), figures, layout), berths(ends.collect(), figures, layout));
+    let (starts, ends) =
+        (attachment_points(starts.collect(), figures, layout), attachment_points(ends.collect(), figures, layout));
 
     let mut markup = String::new();
     for (((link, route), start), end) in routes().zip(starts).zip(ends) {
         let (source, target) = (layout.boxes[link.from], layout.boxes[link.to]);
         let (from, to) = (&figures[link.from], &figures[link.to]);
         let shapes = if source.top < target.top {
-            downward(&link.label, Place { x: start, top: source.top + from.height, ..source }, route, end, target.top)
+            downward(
+                &link.label,
+                Position { x: start, top: source.top + from.height, ..source },
+                route,
+                end,
+                target.top,
+            )
         } else {
-            let side = |place: Place, figure: &Drawn| (place.x - figure.extent.left, place.top + figure.height / 2.0);
+            let side = |position: Position, figure: &DrawnFigure| {
+                (position.x - figure.extent.left, position.top + figure.height / 2.0)
+            };
             backward(side(source, from), side(target, to))
         };
         let class = match link.wire {
-            Wire::Edge => "edge",
-            Wire::Error => "edge error",
-            Wire::Read => "read",
+            LinkKind::Edge => "edge",
+            LinkKind::Error => "edge error",
+            LinkKind::Read => "read",
         };
-        let [from, to] = [link.from, link.to].map(|figure| escape(&scope.figures[figure].path));
+        let [from, to] = [link.from, link.to].map(|figure| escape(&subgraph.figures[figure].path));
         markup += &format!("<g class=\"{class}\" data-from=\"{from}\" data-to=\"{to}\">{shapes}</g>\n");
     }
     markup
@@ -47,12 +56,13 @@ fn arrow(path: &str, head: &str) -> String {
 }
 
 /// From the top of `start` to the point (`end`, `tip`).
-fn downward(port: &str, start: Place, route: &[Place], end: f64, tip: f64) -> String {
+fn downward(port: &str, start: Position, route: &[Position], end: f64, tip: f64) -> String {
     let (mut at, mut path, mut label) = (start, format!("M{} {}V{}", start.x, start.top, start.bottom), String::new());
-    let last = Place { x: end, top: tip - HEAD_LENGTH, bottom: tip - HEAD_LENGTH };
+    let last = Position { x: end, top: tip - HEAD_LENGTH, bottom: tip - HEAD_LENGTH };
     // A row with no height has no label to avoid.
-    for (index, &place) in route.iter().filter(|place| place.bottom > place.top).chain([&last]).enumerate() {
-        let (Place { x, top, bottom }, turn) = (place, (at.bottom + place.top) / 2.0);
+    for (index, &position) in route.iter().filter(|position| position.bottom > position.top).chain([&last]).enumerate()
+    {
+        let (Position { x, top, bottom }, turn) = (position, (at.bottom + position.top) / 2.0);
         if x != at.x {
             path += &format!("C{} {turn} {x} {turn} {x} {top}", at.x);
         }
@@ -61,7 +71,7 @@ fn downward(port: &str, start: Place, route: &[Place], end: f64, tip: f64) -> St
             path += &format!("V{top}M{x} {bottom}");
         }
         path += &format!("V{bottom}");
-        at = place;
+        at = position;
     }
     arrow(&path, &format!("M{end} {tip}l-4 -8h8z")) + &label
 }
@@ -72,7 +82,7 @@ fn backward((x, y): (f64, f64), (end, tip): (f64, f64)) -> String {
 }
 
 /// Where each line meets its figure, given the figure and where the line heads from there: side by side, in order.
-fn berths(lines: Vec<(usize, f64)>, figures: &[Drawn], layout: &Layout) -> Vec<f64> {
+fn attachment_points(lines: Vec<(usize, f64)>, figures: &[DrawnFigure], layout: &Layout) -> Vec<f64> {
     let mut sorted: Vec<usize> = (0..lines.len()).collect();
     sorted.sort_by(|&a, &b| lines[a].0.cmp(&lines[b].0).then(lines[a].1.total_cmp(&lines[b].1)));
     let mut found = vec![0.0; lines.len()];

@@ -6,7 +6,7 @@ mod figure;
 mod links;
 
 use crate::layout::{Extent, Line, layout};
-use crate::{Diagram, Scope};
+use crate::{Diagram, Subgraph};
 
 /// The style sheet in each picture, for a page that allows no inline style.
 pub const SVG_STYLE: &str = include_str!("style.css");
@@ -25,7 +25,7 @@ struct Picture {
 
 impl Diagram {
     pub fn svg(&self) -> String {
-        let Picture { markup, width: inner, height } = scope(&self.root);
+        let Picture { markup, width: inner, height } = subgraph(&self.root);
         let width = inner.max(width_of(&self.title, NAME_CHAR)) + 2.0 * MARGIN;
         let height = height + TITLE_HEIGHT + 2.0 * MARGIN;
         format!(
@@ -41,13 +41,15 @@ impl Diagram {
     }
 }
 
-fn scope(scope: &Scope) -> Picture {
-    let drawn: Vec<figure::Drawn> = scope.figures.iter().map(figure::draw).collect();
+fn subgraph(subgraph: &Subgraph) -> Picture {
+    let drawn: Vec<figure::DrawnFigure> = subgraph.figures.iter().map(figure::draw).collect();
     let boxes: Vec<Extent> = drawn.iter().map(|figure| figure.extent).collect();
     let line = |link: &crate::Link| Line { from: link.from, to: link.to, label: links::label_extent(link) };
-    let layout = layout(&boxes, &scope.links.iter().map(line).collect::<Vec<_>>());
-    let mut markup = links::draw(scope, &drawn, &layout);
-    markup.extend(drawn.iter().zip(&layout.boxes).map(|(figure, place)| moved(place.x, place.top, &figure.markup)));
+    let layout = layout(&boxes, &subgraph.links.iter().map(line).collect::<Vec<_>>());
+    let mut markup = links::draw(subgraph, &drawn, &layout);
+    markup.extend(
+        drawn.iter().zip(&layout.boxes).map(|(figure, position)| moved(position.x, position.top, &figure.markup)),
+    );
     Picture { markup, width: layout.width, height: layout.height }
 }
 

@@ -1,6 +1,6 @@
 //! What is shown over a whole file: symbols, colours, folds, hints and code lenses.
 
-use flow_compiler::ide::{Fold, Heading, Highlight, Hint, Kind, Place};
+use flow_compiler::ide::{FileSpan, Fold, Heading, Highlight, Hint, Kind};
 use serde_json::json;
 use tower_lsp_server::ls_types::*;
 
@@ -86,7 +86,7 @@ impl Workspace {
         while let Some((Heading { name, kind, name_span, children, .. }, container_name)) = pending.pop() {
             pending.extend(children.into_iter().rev().map(|child| (child, Some(name.clone()))));
             if matches(query, &name)
-                && let Some(location) = self.location(&Place { path: path.into(), span: name_span })
+                && let Some(location) = self.location(&FileSpan { path: path.into(), span: name_span })
             {
                 let kind = symbol_kind(kind);
                 found.push(SymbolInformation { name, kind, tags: None, deprecated: None, location, container_name });
@@ -97,7 +97,7 @@ impl Workspace {
 
     pub fn document_symbols(&self, uri: &Uri) -> DocumentSymbolResponse {
         let path = path_of(uri);
-        if !self.wishes.nested_symbols {
+        if !self.features.nested_symbols {
             return DocumentSymbolResponse::Flat(self.flat_symbols(&path, ""));
         }
         let text = self.text(&path);

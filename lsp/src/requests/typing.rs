@@ -34,7 +34,7 @@ impl Workspace {
         let found = self.compiler.completions(&path, offset, &self.known_files());
         let range = self.text(&path).range(found.span);
         let item = |(rank, Completion { label, kind, detail, doc, text, snippet }): (usize, Completion)| {
-            let snippet = snippet.filter(|_| self.wishes.snippets);
+            let snippet = snippet.filter(|_| self.features.snippets);
             CompletionItem {
                 label,
                 kind: Some(item_kind(kind)),

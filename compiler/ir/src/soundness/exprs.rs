@@ -5,7 +5,7 @@ use crate::{Expr, NodeRef, TemplatePart, Type, Value, with_stack};
 
 /// How many there are of each thing that an expression can name by position.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'s> {
+pub(super) struct InScope<'s> {
     pub params: usize,
     pub locals: usize,
     /// The innermost graph.
@@ -18,13 +18,13 @@ pub(super) struct Level<'s> {
     pub outer: Option<&'s Level<'s>>,
 }
 
-impl<'s> Scope<'s> {
-    pub fn of_params(params: usize) -> Scope<'s> {
-        Scope { params, locals: 0, level: None }
+impl<'s> InScope<'s> {
+    pub fn of_params(params: usize) -> InScope<'s> {
+        InScope { params, locals: 0, level: None }
     }
 
-    fn with_local(self) -> Scope<'s> {
-        Scope { locals: self.locals + 1, ..self }
+    fn with_local(self) -> InScope<'s> {
+        InScope { locals: self.locals + 1, ..self }
     }
 
     fn has(self, up: u32, test: impl Fn(&Level) -> bool) -> bool {
@@ -33,7 +33,7 @@ impl<'s> Scope<'s> {
 }
 
 impl<'a> Inspector<'a> {
-    pub(super) fn expr(&mut self, expr: &'a Expr, scope: Scope) -> Sound {
+    pub(super) fn expr(&mut self, expr: &'a Expr, scope: InScope) -> Sound {
         with_stack(|| match expr {
             Expr::Template(parts) => self.template(parts, scope),
             Expr::Comprehension { list, filter, item } => {
@@ -58,7 +58,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// What the expression names itself, and not through its parts.
-    fn references(&mut self, expr: &'a Expr, scope: Scope) -> Sound {
+    fn references(&mut self, expr: &'a Expr, scope: InScope) -> Sound {
         match expr {
             Expr::Literal(value) => require(can_be_written(value), "a literal that no source can hold"),
             Expr::Param(index) => require((*index as usize) < scope.params, "an unknown parameter"),
@@ -84,7 +84,7 @@ impl<'a> Inspector<'a> {
         }
     }
 
-    fn template(&mut self, parts: &'a [TemplatePart], scope: Scope) -> Sound {
+    fn template(&mut self, parts: &'a [TemplatePart], scope: InScope) -> Sound {
         parts.iter().try_for_each(|part| match part {
             TemplatePart::Text(_) => Ok(()),
             TemplatePart::Value(expr) | TemplatePart::Encoded(expr) => self.expr(expr, scope),

@@ -1,23 +1,23 @@
 //! The soundness of a graph: its nodes can be put in order.
 
-use super::exprs::{Level, Scope};
+use super::exprs::{InScope, Level};
 use super::{Inspector, Item, Sound, are_distinct, in_or_after_cycle, require};
 use crate::{Action, Expr, Graph, Node, with_stack};
 
 impl<'a> Inspector<'a> {
     /// `until` is that of the loop whose body this is.
-    pub(super) fn graph(&mut self, graph: &'a Graph, until: Option<&'a Expr>, outer: Scope) -> Sound {
+    pub(super) fn graph(&mut self, graph: &'a Graph, until: Option<&'a Expr>, outer: InScope) -> Sound {
         order(&graph.nodes)?;
         let level = |lets| Level { nodes: graph.nodes.len(), lets, outer: outer.level };
         for (earlier, value) in graph.lets.iter().enumerate() {
-            self.expr(value, Scope { level: Some(&level(earlier)), ..outer })?;
+            self.expr(value, InScope { level: Some(&level(earlier)), ..outer })?;
         }
-        let scope = Scope { level: Some(&level(graph.lets.len())), ..outer };
+        let scope = InScope { level: Some(&level(graph.lets.len())), ..outer };
         until.into_iter().chain([&graph.output]).try_for_each(|expr| self.expr(expr, scope))?;
         graph.nodes.iter().try_for_each(|node| with_stack(|| self.node(node, scope)))
     }
 
-    fn node(&mut self, node: &'a Node, scope: Scope) -> Sound {
+    fn node(&mut self, node: &'a Node, scope: InScope) -> Sound {
         node.exprs().try_for_each(|expr| self.expr(expr, scope))?;
         match &node.action {
             Action::Builtin { kind, type_argument, .. } => self.call(Item::Kind(kind), type_argument),

@@ -9,7 +9,7 @@ mod types;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{Expr, Name, Program, Signature};
-use exprs::Scope;
+use exprs::InScope;
 
 /// The error says what was found, as in "an unknown node".
 type Sound = Result<(), String>;
@@ -67,7 +67,7 @@ impl<'a> Inspector<'a> {
             Item::Flow(key) => {
                 let flow = &program.flows[key];
                 self.signature(&flow.signature)?;
-                self.graph(&flow.graph, None, Scope::of_params(flow.signature.params.len()))
+                self.graph(&flow.graph, None, InScope::of_params(flow.signature.params.len()))
             }
             Item::Kind(name) => self.signature(&program.kinds[name]),
             Item::Constant(key) => self.outside_graphs(&program.constants[key], 0),
@@ -98,7 +98,7 @@ impl<'a> Inspector<'a> {
     }
 
     fn outside_graphs(&mut self, expr: &'a Expr, params: usize) -> Sound {
-        self.expr(expr, Scope::of_params(params))
+        self.expr(expr, InScope::of_params(params))
     }
 
     fn ty(&self, ty: &crate::Type) -> Sound {

@@ -7,7 +7,7 @@ use flow_ir::{Key, LockedTool, Name, Signature, Sort, Type};
 
 use super::name_span;
 use crate::LangItem;
-use crate::check::bind::Binding;
+use crate::check::bind::BoundFields;
 use crate::check::kinds::mcp_header;
 use crate::check::tools::is_allowed;
 use crate::check::{Checker, Header, Typed, header, standard_header};
@@ -97,7 +97,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The strings in a server's `allow` are the names of its locked tools.
-    pub(in crate::check) fn offer_allowed(&self, server: &Key, binding: &Binding) {
+    pub(in crate::check) fn offer_allowed(&self, server: &Key, binding: &BoundFields) {
         if let Some((_, entry)) = binding.written("allow").filter(|(_, entry)| self.is_at_cursor(entry.value.span))
             && let (ExprKind::List(_), Ok(Some(tools))) = (&entry.value.kind, lock::tools(self.db, server))
         {

@@ -182,7 +182,7 @@ impl<'a> Checker<'a> {
             self.note(param.span, self.own(param, Kind::TypeParameter, &None));
         }
         written.result.iter().for_each(|result| self.note_type(result));
-        let frame = Frame::of_params(&header(self.db, self.id).signature.params, self.places.fresh());
+        let frame = Frame::of_params(&header(self.db, self.id).signature.params, self.value_ids.fresh());
         self.frames.push(frame);
         for argument in self.syntax.attributes.iter().flat_map(|attribute| &attribute.arguments) {
             self.infer(argument);

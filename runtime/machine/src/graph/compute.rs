@@ -16,7 +16,7 @@ use super::{Frame, Settled};
 use crate::run::Run;
 use crate::scope::Scope;
 use crate::{Cx, Evaluator, Kinds, Res, Start};
-use flow_eval::{Cache, Place, SLICE_STEPS, unexpected};
+use flow_eval::{Cache, EvalContext, SLICE_STEPS, unexpected};
 
 /// Where in a run an expression is evaluated.
 #[derive(Clone, Copy)]
@@ -72,8 +72,8 @@ impl<'a> Site<'a> {
         Site { cx, frame, data: &Value::Null, next_state: &Value::Null }
     }
 
-    pub fn place(&self) -> Place<'a> {
-        Place { data: self.data, next_state: self.next_state, ..Place::of(self.cx, self.frame) }
+    pub fn place(&self) -> EvalContext<'a> {
+        EvalContext { data: self.data, next_state: self.next_state, ..EvalContext::of(self.cx, self.frame) }
     }
 
     /// An error's path begins with `name`.

@@ -8,7 +8,7 @@ use flow_protocol::Retry;
 use super::{Frame, Site, Success, amount, bodies, locate};
 use crate::limits::Limits;
 use crate::{Cx, EventKind, NodeCall, Res, Spend};
-use flow_eval::{Place, unexpected};
+use flow_eval::{EvalContext, unexpected};
 
 const DEFAULT_BACKOFF_MS: u64 = 1000;
 
@@ -186,14 +186,19 @@ async fn inputs(site: &Site<'_>, action: &Action, type_argument: Option<&Type>) 
 }
 
 /// Reads an option that may be left out or be `null`.
-fn option<T>(place: &Place, name: &str, expr: Option<&Expr>, read: impl FnOnce(&Value) -> Option<T>) -> Res<Option<T>> {
+fn option<T>(
+    place: &EvalContext,
+    name: &str,
+    expr: Option<&Expr>,
+    read: impl FnOnce(&Value) -> Option<T>,
+) -> Res<Option<T>> {
     match expr.map(|expr| place.field(name, expr)).transpose()? {
         None | Some(Value::Null) => Ok(None),
         Some(value) => read(&value).map(Some).ok_or_else(|| unexpected(&value, "a node's option")),
     }
 }
 
-fn retry(place: &Place, expr: Option<&Expr>) -> Res<Option<Retry>> {
+fn retry(place: &EvalContext, expr: Option<&Expr>) -> Res<Option<Retry>> {
     option(place, "retry", expr, |value| {
         let Value::Record(fields) = value else { return None };
         let attempts = fields.get("attempts").and_then(amount)?.try_into().ok()?;
@@ -201,7 +206,7 @@ fn retry(place: &Place, expr: Option<&Expr>) -> Res<Option<Retry>> {
     })
 }
 
-fn limits(place: &Place, node: &Node) -> Res<Option<Limits>> {
+fn limits(place: &EvalContext, node: &Node) -> Res<Option<Limits>> {
     Ok(Limits::new(
         option(place, "timeout", node.timeout.as_ref(), amount)?,
         option(place, "tokenBudget", node.token_budget.as_ref(), amount)?,

@@ -11,9 +11,9 @@ use crate::mismatch::{Mismatch, Step, write_path};
 
 /// From the bad value outwards.
 #[derive(Default)]
-pub(super) struct Trail(RefCell<Vec<Step>>);
+pub(super) struct ErrorPath(RefCell<Vec<Step>>);
 
-impl Trail {
+impl ErrorPath {
     pub fn under(&self, step: Step, error: FlowError) -> FlowError {
         self.0.borrow_mut().push(step);
         error

@@ -1,0 +1,172 @@
+//! Value numbering: gives equal expressions one id, so that testing `x.y != null` says something about a later `x.y`.
+//!
+//! [`Checker::value_id`] numbers an expression from its operator and the ids of its operands. [`Checker::fact`] and
+//! [`Checker::cases`] then give the variables of [`crate::logic`] that stand for what a run may find of that value. Each
+//! is made when it is first asked for, and is the same from then on.
+//!
+//! The invariant is that two expressions share an id only if they have the same value in every run. Expressions are
+//! pure, so equal forms do, once each name is resolved to the graph that it belongs to. Any form that is not listed in
+//! [`ValueKey`] gets a fresh id, which can lose a proof but cannot give a false one.
+
+use flow_ir::{BinaryOp, Expr, Function, Key, Name, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::{Checker, Typed};
+use crate::logic::Condition;
+use crate::types;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct ValueId(u32);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum ValueKey {
+    Param(u32),
+    /// These four are within the graph whose own id comes first.
+    Node(ValueId, u32),
+    ErrorOf(ValueId, u32),
+    UsageOf(ValueId, u32),
+    NextState(ValueId),
+    Constant(Key),
+    Env(Name),
+    Text(Name),
+    Int(i64),
+    Float(u64),
+    Field(ValueId, Name),
+    Index(ValueId, ValueId),
+    Binary(BinaryOp, ValueId, ValueId),
+    Call(Function, Vec<ValueId>),
+    Apply(Key, Vec<ValueId>),
+    Cast(ValueId, String),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Fact {
+    /// An optional has a value.
+    Present,
+    /// A JSON value is not `null`.
+    NotJsonNull,
+    True,
+}
+
+#[derive(Default)]
+pub(super) struct ValueIds {
+    count: u32,
+    by_key: FxHashMap<ValueKey, ValueId>,
+    facts: FxHashMap<(ValueId, Fact), Condition>,
+    cases: FxHashMap<(ValueId, Vec<Name>), Vec<Condition>>,
+}
+
+impl ValueIds {
+    pub fn fresh(&mut self) -> ValueId {
+        self.count += 1;
+        ValueId(self.count)
+    }
+
+    fn of(&mut self, key: ValueKey) -> ValueId {
+        let new = self.fresh();
+        *self.by_key.entry(key).or_insert(new)
+    }
+
+    pub fn field(&mut self, of: ValueId, name: &Name) -> ValueId {
+        self.of(ValueKey::Field(of, name.clone()))
+    }
+}
+
+fn is_plain(ty: &Type) -> bool {
+    match ty {
+        Type::Optional(inner) | Type::List(inner) => is_plain(inner),
+        other => other.parts().next().is_none() && !matches!(other, Type::Named(_)),
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn value_id(&mut self, expr: &Expr) -> ValueId {
+        let graph = |up: u32| self.frames[self.level_of(up)].value_id;
+        let key = match expr {
+            Expr::Param(index) => ValueKey::Param(*index),
+            Expr::Local(index) => return self.site.locals[*index as usize].2,
+            Expr::Item { up } => return graph(*up),
+            Expr::NextState => ValueKey::NextState(graph(0)),
+            Expr::Let { up, index } => return self.frames[self.level_of(*up)].values[*index as usize].value_id,
+            Expr::Node(node) => ValueKey::Node(graph(node.up), node.index),
+            Expr::ErrorOf(node) => ValueKey::ErrorOf(graph(node.up), node.index),
+            Expr::UsageOf(node) => ValueKey::UsageOf(graph(node.up), node.index),
+            Expr::Data => {
+                return self
+                    .site
+                    .data
+                    .as_ref()
+                    .and_then(|data| data.value_id())
+                    .unwrap_or_else(|| self.value_ids.fresh());
+            }
+            Expr::Constant(key) => ValueKey::Constant(key.clone()),
+            Expr::Env(name) => ValueKey::Env(name.clone()),
+            Expr::Literal(Value::String(text)) => ValueKey::Text(text.clone()),
+            Expr::Literal(Value::Int(number)) => ValueKey::Int(*number),
+            Expr::Literal(Value::Float(number)) => ValueKey::Float(number.to_bits()),
+            Expr::Field(of, name) => ValueKey::Field(self.value_id(of), name.clone()),
+            Expr::Index(of, index) => ValueKey::Index(self.value_id(of), self.value_id(index)),
+            Expr::Binary(operator, left, right) => {
+                ValueKey::Binary(*operator, self.value_id(left), self.value_id(right))
+            }
+            Expr::Call(function, arguments) => {
+                ValueKey::Call(*function, arguments.iter().map(|a| self.value_id(a)).collect())
+            }
+            Expr::Apply(key, arguments) => {
+                ValueKey::Apply(key.clone(), arguments.iter().map(|a| self.value_id(a)).collect())
+            }
+            // Named types of two files can read alike, so only a plain one identifies a cast or a conversion.
+            Expr::Cast(of, ty) | Expr::Convert(of, ty) if is_plain(ty) => {
+                ValueKey::Cast(self.value_id(of), ty.to_string())
+            }
+            _ => return self.value_ids.fresh(),
+        };
+        self.value_ids.of(key)
+    }
+
+    pub(super) fn comparison_id(&mut self, operator: BinaryOp, left: &Expr, right: &Expr) -> ValueId {
+        let key = ValueKey::Binary(operator, self.value_id(left), self.value_id(right));
+        self.value_ids.of(key)
+    }
+
+    pub(super) fn fact(&mut self, value_id: ValueId, fact: Fact) -> Condition {
+        *self.value_ids.facts.entry((value_id, fact)).or_insert_with(|| self.logic.fresh())
+    }
+
+    /// For each of `choices`, the condition that the value is that one.
+    pub(super) fn cases(&mut self, value_id: ValueId, choices: &[Name]) -> &[Condition] {
+        self.value_ids.cases.entry((value_id, choices.to_vec())).or_insert_with(|| self.logic.choice(choices.len()))
+    }
+
+    /// A value of a declared type, which is there when `reached` holds unless that type is optional.
+    pub(super) fn declared(&mut self, expr: Expr, ty: &Type, reached: Condition) -> Typed {
+        let (ty, present) = match ty {
+            Type::Null => (Type::Never, Condition::NEVER),
+            Type::Optional(inner) => {
+                let value_id = self.value_id(&expr);
+                let filled = self.fact(value_id, Fact::Present);
+                ((**inner).clone(), self.logic.and(reached, filled))
+            }
+            other => (other.clone(), reached),
+        };
+        Typed { present, ..Typed::sure(expr, ty) }
+    }
+
+    /// When the value is not `null`. JSON that is present can still be.
+    pub(super) fn not_null(&mut self, value: &Typed) -> Condition {
+        if !types::admits_null(self.db, &value.ty) {
+            return value.present;
+        }
+        let value_id = self.value_id(&value.expr);
+        let filled = self.fact(value_id, Fact::NotJsonNull);
+        self.logic.and(value.present, filled)
+    }
+
+    /// When a `bool` is true, given that it is present.
+    pub(super) fn truth(&mut self, value: &Typed) -> Condition {
+        value.truth.unwrap_or_else(|| {
+            let value_id = self.value_id(&value.expr);
+            self.fact(value_id, Fact::True)
+        })
+    }
+}
