@@ -2,14 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use flow_driver::Replay;
 use flow_effects::{Context, Effects};
 use flow_ir::Expr;
-use flow_machine::{Command, Machine, Request, Res, Start};
+use flow_machine::{Command, Request, Res, Start};
 use flow_protocol::{Call, FlowError, Partition, Select, Store, StoreCall, StoreOperation, StoreReply, Write};
 use rusqlite::Connection;
 
+use crate::journal::entries::{self, Direction};
 use crate::journal::{Stored, runs};
-use crate::replay::replay;
 use crate::{Engine, Summary};
 
 const KIND: &str = "contextBuffer";
@@ -50,10 +51,10 @@ fn buffers_of(db: &Connection, run: &Summary) -> Stored<Vec<RunBuffers>> {
             }
             _ => {}
         };
-        let mut machine = Machine::start(start);
+        let mut replay = Replay::new(start);
         // A damaged log still tells of the calls before the damage.
-        drop(replay(db, run.num, &scope, &mut machine, |_, command, _| note(command)));
-        machine.changes().started.iter().for_each(|command| note(command));
+        drop(entries::read(db, run.num, Direction::Forwards(0), |log| replay.apply_all(log, |_, it, _| note(it))));
+        replay.machine.changes().started.iter().for_each(|command| note(command));
     }
     Ok(stores.into_iter().map(|store| RunBuffers { run: run.id.clone(), scope: scope.clone(), store }).collect())
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use flow_driver::{Downstream, PaidCall, paid_calls};
 use flow_ir::{Key, Name, Program, Record, Value};
 use flow_machine::{Clock, Decision, MACHINE_VERSION, Res, Start};
 use flow_protocol::{ErrorType, FlowError};
@@ -12,16 +13,15 @@ use flow_telemetry::Origin;
 use rusqlite::Connection;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use crate::flight::{Flight, Inbox, Message};
 use crate::journal::lease::Lease;
 use crate::journal::runs::{self, Input, MOST_CRASHES, NewRow};
 use crate::journal::{Blob, Fault, Journal, Stored, approvals, entries, programs};
 use crate::new_run::{NewRun, leaves, require_secrets, run_id, variables};
-use crate::replay::{end_trace, paid_calls, replay_in_turns};
-use crate::reuse::{Downstream, blamed};
+use crate::replay::{end_trace, replay_in_turns, with_log};
 use crate::run::Log;
-use crate::watch::Events;
-use crate::{Approval, Ending, Followed, Options, PaidCall, Run, Status, Summary, Update, World, unix_ms};
+use crate::tasks::{Inbox, Message, Tasks};
+use crate::watch::{Events, track_running};
+use crate::{Approval, Ending, Followed, Options, Run, Status, Summary, Update, World, unix_ms};
 
 /// How often [`Engine::follow`] looks whether the run's owner has let go.
 const FOLLOW_POLL: Duration = Duration::from_millis(100);
@@ -59,7 +59,7 @@ pub(crate) enum Adopted {
     SetAside,
 }
 
-type Mailbox = (Flight, UnboundedReceiver<Message>);
+type Mailbox = (Tasks, UnboundedReceiver<Message>);
 
 impl Engine {
     /// Opens the journal in the folder `home`, or makes one.
@@ -114,22 +114,24 @@ impl Engine {
             };
         };
 
-        let (row, inbox, has_seeds) = (new_row(&id, source, &start), mailbox.0.inbox.clone(), reuse.is_some());
+        let (row, inbox, has_reusable) = (new_row(&id, source, &start), mailbox.0.inbox.clone(), reuse.is_some());
         let lease = journal.write(move |db, owner| {
             let old = reuse.map(|reuse| runs::find(db, &reuse.run)).transpose()?;
             let lease = runs::create(db, owner, &row, inbox)?;
             if let Some(old) = old {
                 let except = match (old.status == Status::Failed).then(|| runs::result_of(db, &old)).transpose()? {
-                    Some(Some(Err(error))) => blamed(db, old.num, &error)?,
+                    Some(Some(Err(error))) => entries::blamed(db, old.num, &error)?,
                     _ => Vec::new(),
                 };
-                entries::sow(db, old.num, lease.run, &except)?;
-                downstream.map(|again| entries::weed(db, lease.run, |node| again.holds(node))).transpose()?;
+                entries::copy_for_reuse(db, old.num, lease.run, &except)?;
+                downstream
+                    .map(|again| entries::exclude_from_reuse(db, lease.run, |node| again.holds(node)))
+                    .transpose()?;
             }
             Ok(lease)
         });
         let lease = lease.await?;
-        let log = Log { run: lease.run, lease: Some(lease), journal, seed: start.seed.clone(), length: 0, has_seeds };
+        let log = Log { run: lease.run, lease: Some(lease), journal, has_reusable };
         Ok(Run::new(id.clone(), Events::trace(&id, start, options.events), Some(log), options, mailbox))
     }
 
@@ -138,7 +140,7 @@ impl Engine {
         self.check_secrets(id)?;
         let paid = match self.summary(id)? {
             run if run.status == Status::Failed && (run.tokens, run.cost_usd) != (Some(0), Some(0.0)) => {
-                self.replaying(id, move |db| paid_calls(db, &run)).await?
+                self.replaying(id, move |db| with_log(db, &run, paid_calls)).await?
             }
             _ => Vec::new(),
         };
@@ -162,7 +164,7 @@ impl Engine {
             && let Some((num, inbox)) = run.address()
             && let Some(lease) = self.claim_back(id, num, inbox).await?
         {
-            return Ok(Adopted::Run(Box::new(run.take_back(lease, options))));
+            return Ok(Adopted::Run(Box::new(run.reactivate(lease, options))));
         }
         self.check_secrets(id)?;
         let mailbox = self.mailbox(&options);
@@ -211,7 +213,9 @@ impl Engine {
         if !was_at_work && flow_telemetry::is_on() {
             // The run is cancelled whether or not its trace can be ended.
             let run = id.to_owned();
-            drop(self.replaying(id, move |db| end_trace(db, &run)).await);
+            let end =
+                move |db: &Connection| with_log(db, &runs::find(db, &run)?, |start, log| end_trace(&run, start, log));
+            drop(self.replaying(id, end).await);
         }
         Ok(())
     }
@@ -235,7 +239,7 @@ impl Engine {
 
     fn mailbox(&self, options: &Options) -> Mailbox {
         let (inbox, messages) = unbounded_channel();
-        (Flight::new(self.world.clone(), inbox, options.watcher.is_some()), messages)
+        (Tasks::new(self.world.clone(), inbox, options.watcher.is_some()), messages)
     }
 
     /// Reads on a thread that may block.
@@ -302,25 +306,24 @@ impl Engine {
             let start = journal.read(|db| runs::start_of(db, &row))?;
             let is_first_log = start.clock.unix_ms == row.created_unix_ms;
             self.require_secrets(&start.program, &start.flow, &start.input).map(drop)?;
-            let seed = start.seed.clone();
-            let (mut machine, events, trace) = Events::trace(id, start, options.events);
+            let (mut replay, events, trace) = Events::trace(id, start, options.events);
             let mut running = BTreeMap::new();
-            let replayed = replay_in_turns(&journal, &row, &seed, &mut machine, |machine, entry| {
-                events.fold_into(&mut running);
+            let replayed = replay_in_turns(&journal, &row, &mut replay, |machine, entry| {
+                track_running(&mut running, events.take());
                 trace.outcome(machine, entry.command, entry.clock, &entry.outcome, Origin::Replayed);
             });
-            let Some(length) = replayed.await? else {
+            if !replayed.await? {
                 journal.write(move |db, _| entries::restart(db, run, &[])).await?;
                 continue;
-            };
+            }
             // Only a log that has just begun anew has events that nobody was told of.
-            if let Some(watcher) = options.watcher.as_ref().filter(|_| length > 0 || is_first_log) {
-                events.fold_into(&mut running);
+            if let Some(watcher) = options.watcher.as_ref().filter(|_| replay.length() > 0 || is_first_log) {
+                track_running(&mut running, events.take());
                 running.into_values().for_each(|event| watcher(Update::Resumed(event)));
             }
-            let has_seeds = journal.read(|db| entries::has_seeds(db, run))?;
-            let log = Log { run, lease: Some(lease), journal, seed, length, has_seeds };
-            return Ok(Run::new(id.to_owned(), (machine, events, trace), Some(log), options, mailbox));
+            let has_reusable = journal.read(|db| entries::has_reusable(db, run))?;
+            let log = Log { run, lease: Some(lease), journal, has_reusable };
+            return Ok(Run::new(id.to_owned(), (replay, events, trace), Some(log), options, mailbox));
         }
     }
 }

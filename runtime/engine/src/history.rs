@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use flow_driver::{Entries, PaidCall, began};
 use flow_ir::{Record, Value};
-use flow_machine::{Clock, Command, Event, EventKind, Machine, Outcome, Past, Request, Res, Spend, Start};
+use flow_machine::{Command, Event, EventKind, Machine, Outcome, Past, Request, Res, Spend, Start};
 use flow_protocol::{Answer, Call, Role};
 use rusqlite::Connection;
 use serde_json::{Value as Json, json};
 
 use crate::journal::{Stored, approvals, earlier, runs};
-use crate::paid::began;
-use crate::replay::replay;
+use crate::replay::with_log;
 use crate::watch::Events;
-use crate::{Approval, PaidCall, RunState, Summary};
+use crate::{Approval, RunState, Summary};
 
 pub struct History {
     pub summary: Summary,
@@ -72,62 +72,33 @@ struct Tree {
 }
 
 impl History {
-    /// From a log that is kept elsewhere: each outcome with its command's id, in the order in which they were taken,
-    /// and its time in an earlier log. `earlier` are the calls of earlier logs that this one does not hold.
-    pub fn replay(
-        state: RunState,
-        start: Start,
-        log: impl IntoIterator<Item = (u64, Clock, Outcome, Option<i64>)>,
-        earlier: Vec<PaidCall>,
-    ) -> History {
-        let mut tree = Tree::new(&start);
-        let (mut machine, events) = Events::watch(start, true);
-        let complete = log.into_iter().all(|(id, clock, outcome, first_unix_ms)| {
-            let Some(command) = machine.command(id) else { return false };
-            tree.catch_up(&mut machine, &events);
-            tree.answer(&command, first_unix_ms.unwrap_or(clock.unix_ms), &outcome);
-            machine.apply_as_of(id, clock, outcome, first_unix_ms);
-            true
+    /// `earlier` are the calls of earlier logs that this one does not hold.
+    pub fn replay(state: RunState, start: Start, log: Entries, earlier: Vec<PaidCall>) -> History {
+        let (steps, by_path, past) = (vec![Step::default()], [("".into(), 0)].into(), start.past.clone());
+        let mut tree = Tree { steps, by_path, by_command: HashMap::new(), past };
+        let (mut replay, events) = Events::watch(start);
+        let complete = replay.apply_all(log, |machine, command, entry| {
+            tree.catch_up(machine, &events);
+            tree.answer(command, entry.ended_unix_ms(), &entry.outcome);
         });
-        tree.finish(state, machine, &events, complete, earlier)
+        tree.catch_up(&mut replay.machine, &events);
+        let spend = earlier.iter().fold(replay.machine.spend(), |spend, call| spend + call.spend);
+        earlier.into_iter().for_each(|call| tree.earlier_call(call));
+        let RunState { summary, arguments, result, approvals } = state;
+        History { summary, arguments, result, spend, approvals, steps: tree.steps, complete }
     }
 }
 
-pub(crate) fn read(db: &Connection, summary: Summary) -> Stored<History> {
-    let start = runs::start_of(db, &summary)?;
-    let (arguments, seed) = (start.input.clone(), start.seed.clone());
-    let mut tree = Tree::new(&start);
-    let (mut machine, events) = Events::watch(start, true);
-    let replayed = replay(db, summary.num, &seed, &mut machine, |machine, command, entry| {
-        tree.catch_up(machine, &events);
-        tree.answer(command, entry.first_unix_ms.unwrap_or(entry.clock.unix_ms), &entry.outcome);
-    })?;
-    let (result, approvals) = (runs::result_of(db, &summary)?, approvals::all(db, summary.num)?);
-    let earlier = earlier::all(db, summary.num)?;
-    Ok(tree.finish(RunState { summary, arguments, result, approvals }, machine, &events, replayed.is_some(), earlier))
+pub(crate) fn read(db: &Connection, run: Summary) -> Stored<History> {
+    let (result, approvals) = (runs::result_of(db, &run)?, approvals::all(db, run.num)?);
+    let earlier = earlier::all(db, run.num)?;
+    with_log(db, &run, |start, log| {
+        let state = RunState { summary: run.clone(), arguments: start.input.clone(), result, approvals };
+        History::replay(state, start, log, earlier)
+    })
 }
 
 impl Tree {
-    fn new(start: &Start) -> Tree {
-        let (by_command, past) = (HashMap::new(), start.past.clone());
-        Tree { steps: vec![Step::default()], by_path: [("".into(), 0)].into(), by_command, past }
-    }
-
-    fn finish(
-        mut self,
-        state: RunState,
-        mut machine: Machine,
-        events: &Events,
-        complete: bool,
-        earlier: Vec<PaidCall>,
-    ) -> History {
-        self.catch_up(&mut machine, events);
-        let spend = earlier.iter().fold(machine.spend(), |spend, call| spend + call.spend);
-        earlier.into_iter().for_each(|call| self.earlier_call(call));
-        let RunState { summary, arguments, result, approvals } = state;
-        History { summary, arguments, result, spend, approvals, steps: self.steps, complete }
-    }
-
     /// Shows a call whose answer the run went on without.
     fn earlier_call(&mut self, call: PaidCall) {
         let PaidCall { fingerprint, scope, model: name, started_unix_ms, ended_unix_ms, spend } = call;

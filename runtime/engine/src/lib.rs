@@ -1,4 +1,4 @@
-//! The embedded engine: it hosts the machine on tokio, and keeps each outcome in a SQLite journal.
+//! The embedded engine: it runs the driver on tokio, and keeps each outcome in a SQLite journal.
 //!
 //! An [`Engine`] is shared by all runs in a process. A [`Run`] holds a machine, so it stays on its thread: many at
 //! once go on a `LocalSet`, and their commits are grouped.
@@ -8,18 +8,15 @@ mod buffers;
 mod cores;
 mod embedded;
 mod engine;
-mod fingerprint;
-mod flight;
 mod history;
 mod journal;
 mod new_run;
-mod paid;
 mod records;
 mod replay;
 pub mod report;
-mod reuse;
 mod run;
 mod service;
+mod tasks;
 mod watch;
 mod world;
 
@@ -29,18 +26,16 @@ pub use attach::{Action, Attached, Control, Controller, Followed};
 pub use buffers::RunBuffers;
 pub use embedded::Embedded;
 pub use engine::Engine;
-pub use fingerprint::{Fingerprint, first_of as first_fingerprint, of as fingerprint};
+pub use flow_driver::{Approval, Verdict};
 pub use history::{History, Step, StepState};
 pub use journal::JOURNAL_VERSION;
-pub use journal::approvals::{Approval, Verdict, choose_request};
+pub use journal::approvals::choose_request;
 pub use journal::runs::{Status, Summary, cancelled as cancelled_run, exists as existing_run, unknown as unknown_run};
 pub use new_run::{NewRun, Reuse, leaves, require_secrets, run_id, variables};
-pub use paid::{PaidCall, PaidCalls};
-pub use replay::Replay;
-pub use reuse::{Blame, Downstream};
+pub use replay::end_trace;
 pub use run::{Ending, Run};
 pub use service::{Counts, Filter, Loaded, Notice, OnEnd, Position, RunState, Service, Warn};
-pub use watch::{Handle, Options, Update};
+pub use watch::{Events, Handle, Options, Update, track_running};
 pub use world::World;
 
 pub fn unix_ms() -> i64 {

@@ -1,11 +1,12 @@
-//! Driving one run: outcomes go to the machine, then to the journal, and only then do new commands start.
+//! The driver's adapter for the journal. A step gives the driver what has arrived, commits what that recorded, and only
+//! then starts the commands that follow.
 
-use std::collections::{BTreeMap, HashMap};
 use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use flow_driver::{Adapter, Completion, Driver, Replay, Reusable, Route, Source, fingerprint};
 use flow_ir::Value;
 use flow_machine::{Clock, Command, Machine, Outcome, Request, Res};
 use flow_protocol::FlowError;
@@ -13,13 +14,13 @@ use flow_telemetry::{Origin, Trace};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::cores::Computing;
-use crate::flight::{Flight, Inbox, Message};
-use crate::journal::commit::{Commit, Leave, News};
-use crate::journal::entries::{self, Entry};
+use crate::journal::commit::{Commit, Leave, Receipt};
+use crate::journal::entries::{self, NewEntry};
 use crate::journal::lease::Lease;
-use crate::journal::{Blob, Journal, Place, runs};
+use crate::journal::{Blob, Journal, WriteOn, runs};
+use crate::tasks::{Inbox, Message, Tasks};
 use crate::watch::Events;
-use crate::{Approval, Handle, Options, Position, Status, Update, fingerprint, unix_ms};
+use crate::{Approval, Handle, Options, Position, Status, Update, unix_ms};
 
 /// The most outcomes in one step, which bounds its memory.
 const STEP_OUTCOMES: usize = 1024;
@@ -43,22 +44,12 @@ pub enum Ending {
 /// A run that this process owns. It stays on its thread, and dropping it is like a crash.
 pub struct Run {
     id: String,
-    machine: Machine,
-    log: Option<Log>,
-    options: Options,
+    driver: Driver,
+    io: Io,
     events: Rc<Events>,
-    trace: Trace,
-    flight: Flight,
     messages: UnboundedReceiver<Message>,
     /// When this process took over, and the running time until then.
     since: (Instant, u64),
-    /// Outcomes that are at hand, by their order in an old log and their command. Some have a time from that log.
-    ready: BTreeMap<(i64, u64), (Outcome, Origin, Option<i64>)>,
-    unstarted: Vec<Arc<Command>>,
-    /// The open requests by their command, and the other way round.
-    asking: BTreeMap<u64, Approval>,
-    requests: HashMap<String, u64>,
-    commit: Commit,
     /// The next step has work without any message.
     busy: bool,
     stopping: bool,
@@ -68,48 +59,36 @@ pub struct Run {
     kept: bool,
 }
 
+/// What the driver acts on.
+struct Io {
+    log: Option<Log>,
+    /// What the next commit writes.
+    commit: Commit,
+    tasks: Tasks,
+    options: Options,
+    trace: Trace,
+}
+
 pub(crate) struct Log {
     pub run: i64,
     /// `None` while the run waits in memory.
     pub lease: Option<Lease>,
     pub journal: Arc<Journal>,
-    pub seed: String,
-    pub length: i64,
-    pub has_seeds: bool,
+    pub has_reusable: bool,
 }
 
 impl Run {
     pub(crate) fn new(
         id: String,
-        (machine, events, trace): (Machine, Rc<Events>, Trace),
+        (replay, events, trace): (Replay, Rc<Events>, Trace),
         log: Option<Log>,
         options: Options,
-        (flight, messages): (Flight, UnboundedReceiver<Message>),
+        (tasks, messages): (Tasks, UnboundedReceiver<Message>),
     ) -> Run {
-        let since = (Instant::now(), machine.clock().running_ms);
-        let (ready, unstarted, asking, requests, commit) = Default::default();
-        let (busy, stopping) = (true, false);
-        Run {
-            id,
-            machine,
-            log,
-            options,
-            events,
-            trace,
-            flight,
-            messages,
-            since,
-            ready,
-            unstarted,
-            asking,
-            requests,
-            commit,
-            busy,
-            stopping,
-            drain_by: None,
-            computing: None,
-            kept: false,
-        }
+        let since = (Instant::now(), replay.machine.clock().running_ms);
+        let (driver, io) = (Driver::new(replay), Io { log, commit: Commit::default(), tasks, options, trace });
+        let (busy, stopping, kept) = (true, false, false);
+        Run { id, driver, io, events, messages, since, busy, stopping, drain_by: None, computing: None, kept }
     }
 
     pub fn id(&self) -> &str {
@@ -117,7 +96,7 @@ impl Run {
     }
 
     pub fn handle(&self) -> Handle {
-        Handle(self.flight.inbox.clone())
+        Handle(self.io.tasks.inbox.clone())
     }
 
     /// Of the last event that it has told or replayed.
@@ -132,7 +111,7 @@ impl Run {
 
     /// How many commands its machine has given.
     pub(crate) fn length(&self) -> u64 {
-        self.machine.issued()
+        self.driver.machine().issued()
     }
 
     /// Whether it has nothing to do for this long but sleep.
@@ -142,21 +121,22 @@ impl Run {
 
     /// Its number in the journal, and its inbox.
     pub(crate) fn address(&self) -> Option<(i64, Inbox)> {
-        Some((self.log.as_ref()?.run, self.flight.inbox.clone()))
+        Some((self.io.log.as_ref()?.run, self.io.tasks.inbox.clone()))
     }
 
-    /// For a kept run that has ended with [`Ending::Waiting`]. It can then be given to [`Run::take_back`].
-    pub(crate) fn put_down(&mut self) {
-        self.log.iter_mut().for_each(|log| log.lease = None);
-        self.options.watcher = None;
+    /// For a kept run that has ended with [`Ending::Waiting`]. It can then be given to [`Run::reactivate`].
+    pub(crate) fn suspend(&mut self) {
+        self.io.log.iter_mut().for_each(|log| log.lease = None);
+        self.io.options.watcher = None;
     }
 
-    pub(crate) fn take_back(mut self, lease: Lease, options: Options) -> Run {
-        if let Some(log) = &mut self.log {
+    pub(crate) fn reactivate(mut self, lease: Lease, options: Options) -> Run {
+        if let Some(log) = &mut self.io.log {
             log.lease = Some(lease);
         }
-        self.commit.nudged = true;
-        Run { options, since: (Instant::now(), self.machine.clock().running_ms), busy: true, ..self }
+        self.io.commit.nudged = true;
+        self.io.options = options;
+        Run { since: (Instant::now(), self.driver.machine().clock().running_ms), busy: true, ..self }
     }
 
     /// An error is the journal's, and the run can be resumed once that is mended.
@@ -172,44 +152,52 @@ impl Run {
     pub async fn step(&mut self) -> Res<Option<Ending>> {
         let first = if take(&mut self.busy) { None } else { self.next_message().await };
         let began = Instant::now();
-        first.into_iter().for_each(|message| self.receive(message));
+        first.into_iter().try_for_each(|message| self.receive(message))?;
         for _ in (0..STEP_OUTCOMES).take_while(|_| began.elapsed() < STEP_TIME) {
             let Ok(message) = self.messages.try_recv() else { break };
-            self.receive(message);
+            self.receive(message)?;
         }
-        self.gather(began)?;
-        self.computing = self.machine.is_computing().then(|| self.computing.take().unwrap_or_else(Computing::begin));
+        self.driver.route_new(&mut self.io)?;
+        for _ in (0..STEP_OUTCOMES).take_while(|taken| *taken == 0 || began.elapsed() < STEP_TIME) {
+            if !self.driver.has_ready() {
+                break;
+            }
+            self.driver.complete_ready(self.clock(), &mut self.io)?;
+        }
+        self.computing =
+            self.driver.machine().is_computing().then(|| self.computing.take().unwrap_or_else(Computing::begin));
         if began.elapsed() >= STEP_TIME {
             tokio::task::yield_now().await;
         }
-        let news = self.write().await?;
+        let receipt = self.write().await?;
         for event in self.events.take() {
-            self.tell(Update::Event(event));
+            self.io.tell(Update::Event(event));
         }
-        self.trace.export(&self.machine);
-        if news.cancelled {
-            self.trace.cancel(unix_ms());
+        self.io.trace.export(self.driver.machine());
+        if receipt.cancelled {
+            self.io.trace.cancel(unix_ms());
             return Ok(Some(Ending::Cancelled(runs::cancelled(&self.id))));
         }
-        if let Some(result) = self.machine.result() {
+        if let Some(result) = self.driver.machine().result() {
             return Ok(Some(Ending::Finished(result.clone())));
         }
-        news.approvals.into_iter().for_each(|approval| self.hear(approval, news.left));
-        if news.left {
-            let listed = if self.kept { Vec::new() } else { take(&mut self.asking).into_values().collect() };
+        receipt.approvals.into_iter().for_each(|approval| self.update_request(approval, receipt.left));
+        if receipt.left {
+            let listed = if self.kept { Vec::new() } else { self.driver.requests().cloned().collect() };
             return Ok(Some(Ending::Waiting(listed)));
         }
         if self.stopping {
             return Ok(Some(Ending::Stopped));
         }
-        // An old outcome may yet cancel a command, so none starts before they are used up.
-        self.busy |= !self.ready.is_empty();
-        if self.ready.is_empty() {
-            let running_ms = self.clock().running_ms;
-            for command in take(&mut self.unstarted).into_iter().filter(|it| self.machine.command(it.id).is_some()) {
-                match self.machine.work(command.id) {
-                    Some(work) => self.flight.start_work(command, work),
-                    None => self.flight.start(command, running_ms),
+        match self.driver.committed() {
+            None => self.busy = true,
+            Some(commands) => {
+                let running_ms = self.clock().running_ms;
+                for command in commands.into_iter().filter(|it| self.driver.is_open(it.id)) {
+                    match self.driver.machine().work(command.id) {
+                        Some(work) => self.io.tasks.start_work(command, work),
+                        None => self.io.tasks.start(command, running_ms),
+                    }
                 }
             }
         }
@@ -229,7 +217,7 @@ impl Run {
 
     /// Apart from pure work.
     fn is_idle_until(&self, unix_ms: i64) -> bool {
-        !self.busy && (self.messages.is_empty() || self.computing.is_some()) && self.flight.is_idle_until(unix_ms)
+        !self.busy && (self.messages.is_empty() || self.computing.is_some()) && self.io.tasks.is_idle_until(unix_ms)
     }
 
     fn clock(&self) -> Clock {
@@ -237,144 +225,120 @@ impl Run {
         Clock { unix_ms: unix_ms(), running_ms: before_ms.saturating_add(taken_over.elapsed().as_millis() as u64) }
     }
 
-    fn tell(&self, update: Update) {
-        if let Some(watcher) = &self.options.watcher {
-            watcher(update);
-        }
-    }
-
-    fn receive(&mut self, message: Message) {
+    fn receive(&mut self, message: Message) -> Res<()> {
         match message {
-            Message::Done(command, outcome) => self.apply(&command, outcome, Origin::Live, None),
-            Message::Turn(command, _core) => self.apply(&command, Outcome::Elapsed, Origin::Live, None),
-            Message::Progress(command, progress) => self.tell(Update::Progress(command, progress)),
-            Message::Verdict(request, verdict) => self.commit.verdicts.push((request, verdict)),
-            Message::Nudge => self.commit.nudged = true,
+            Message::Done(command, outcome) => self.complete(&command, outcome)?,
+            Message::Turn(command, _core) => self.complete(&command, Outcome::Elapsed)?,
+            Message::Progress(command, progress) => self.io.tell(Update::Progress(command, progress)),
+            Message::Verdict(request, verdict) => self.io.commit.verdicts.push((request, verdict)),
+            Message::Nudge => self.io.commit.nudged = true,
             Message::Drain(deadline) => self.drain_by = Some(deadline),
-            Message::Leave if self.log.is_some() => self.options.stay = false,
+            Message::Leave if self.io.log.is_some() => self.io.options.stay = false,
             Message::Leave | Message::Stop => self.stopping = true,
         }
+        Ok(())
     }
 
-    fn apply(&mut self, command: &Command, outcome: Outcome, origin: Origin, first_unix_ms: Option<i64>) {
-        self.close(command.id);
+    fn complete(&mut self, command: &Command, outcome: Outcome) -> Res<()> {
         let clock = self.clock();
-        let wanted = self.machine.command(command.id).is_some();
-        if let Some(log) = &mut self.log
-            && (wanted || matches!(outcome, Outcome::Answer(_)))
-        {
-            let list = if wanted { &mut self.commit.entries } else { &mut self.commit.spare };
-            list.push(Entry { first_unix_ms, ..Entry::new(log.length, command, &log.seed, clock, &outcome) });
-            log.length += i64::from(wanted);
-            if let Outcome::Answer(answer) = &outcome {
-                self.commit.files.extend(answer.files().into_iter().cloned());
-            }
+        if self.driver.is_open(command.id) {
+            return self.driver.complete(command.id, outcome, Source::Effect, clock, &mut self.io);
         }
-        self.trace.outcome(&self.machine, command.id, clock, &outcome, origin);
-        self.machine.apply_as_of(command.id, clock, outcome, first_unix_ms);
-    }
-
-    /// Forgets a command, and gives the id of its request if it had one.
-    fn close(&mut self, command: u64) -> Option<String> {
-        self.flight.end(command);
-        let request = self.asking.remove(&command)?.question.id;
-        self.requests.remove(&request);
-        self.commit.asked.retain(|approval| approval.question.id != request);
-        self.tell(Update::Answered(request.clone()));
-        Some(request)
-    }
-
-    /// Sorts the machine's new commands, and answers those whose outcomes are at hand.
-    fn gather(&mut self, began: Instant) -> Res<()> {
-        for taken in 0.. {
-            let changes = self.machine.changes();
-            for command in changes.cancelled {
-                let request = self.close(command);
-                self.commit.withdrawn.extend(request);
-            }
-            changes.started.into_iter().try_for_each(|command| self.admit(command))?;
-            let has_room = || taken == 0 || (taken < STEP_OUTCOMES && began.elapsed() < STEP_TIME);
-            let Some(next) = self.ready.first_entry().filter(|_| has_room()) else { break };
-            let ((_, id), (outcome, origin, first_unix_ms)) = next.remove_entry();
-            if let Some(command) = self.machine.command(id) {
-                self.apply(&command, outcome, origin, first_unix_ms);
-            }
+        if let (Some(_), Outcome::Answer(answer)) = (&self.io.log, &outcome) {
+            self.io.commit.late.push(NewEntry::new(&self.driver.completion(command, &outcome, Source::Effect, clock)));
+            self.io.commit.files.extend(answer.files().into_iter().cloned());
         }
         Ok(())
     }
 
-    fn admit(&mut self, command: Arc<Command>) -> Res<()> {
-        if let Some(log) = self.log.as_ref().filter(|log| log.has_seeds)
-            && let Some(fingerprint) = fingerprint::of(&command, &log.seed)
-            && let Some((order, outcome, first_unix_ms)) =
-                log.journal.read(|db| entries::seed(db, log.run, fingerprint))?
-        {
-            self.ready.insert((order, command.id), (outcome, Origin::Reused, first_unix_ms));
-            return Ok(());
-        }
-        match &command.request {
-            Request::Approval(_) if self.log.is_none() && !self.options.stay => {
-                let message =
-                    "this needs a person's decision, and a run with no journal can get one only on a terminal";
-                self.ready
-                    .insert((0, command.id), (Outcome::Failed(FlowError::configuration(message)), Origin::Live, None));
-            }
-            Request::Approval(question) => {
-                let approval = Approval { node: command.node.to_string(), question: question.clone(), verdict: None };
-                self.requests.insert(question.id.clone(), command.id);
-                self.asking.insert(command.id, approval.clone());
-                self.commit.asked.push(approval);
-            }
-            _ => self.unstarted.push(command),
-        }
-        Ok(())
-    }
-
-    async fn write(&mut self) -> Res<News> {
-        let mut commit = take(&mut self.commit);
-        let Some(log) = &mut self.log else {
+    async fn write(&mut self) -> Res<Receipt> {
+        let Io { log, commit, tasks, options, .. } = &mut self.io;
+        let mut commit = take(commit);
+        let Some(log) = log else {
             let decided = commit.verdicts.into_iter().filter_map(|(request, verdict)| {
-                Some(Approval { verdict: Some(verdict), ..self.asking.get(self.requests.get(&request)?)?.clone() })
+                Some(Approval { verdict: Some(verdict), ..self.driver.request(&request)?.1.clone() })
             });
-            return Ok(News { approvals: commit.asked.into_iter().chain(decided).collect(), ..News::default() });
+            return Ok(Receipt { approvals: commit.asked.into_iter().chain(decided).collect(), ..Receipt::default() });
         };
-        let spend = self.machine.spend();
-        let only_asking = self.ready.is_empty() && self.machine.open_count() == self.asking.len();
-        commit.leave = match self.machine.result() {
+        let spend = self.driver.machine().spend();
+        commit.leave = match self.driver.machine().result() {
             Some(result) => {
                 let status = if result.is_ok() { Status::Succeeded } else { Status::Failed };
                 Some(Leave { status, result: Some(Blob::of(result)), spend, kept: false })
             }
-            None if only_asking && (self.stopping || !self.options.stay) => {
+            None if self.driver.is_waiting() && (self.stopping || !options.stay) => {
                 Some(Leave { status: Status::Waiting, result: None, spend, kept: self.kept })
             }
             None => None,
         };
         if commit.is_empty() {
-            return Ok(News::default());
+            return Ok(Receipt::default());
         }
         let (run, wanted_to_leave) = (log.run, commit.leave.is_some());
-        let place = if self.options.alone && !self.flight.has_calls() { Place::Here } else { Place::Queue };
-        let news = log.journal.write_at(place, move |db, owner| commit.write(db, owner, run)).await?;
-        log.lease.iter_mut().for_each(|lease| lease.released = news.left);
+        let thread = if options.alone && !tasks.has_calls() { WriteOn::ThisThread } else { WriteOn::WriterThread };
+        let receipt = log.journal.write_on(thread, move |db, owner| commit.write(db, owner, run)).await?;
+        log.lease.iter_mut().for_each(|lease| lease.released = receipt.left);
         self.busy = wanted_to_leave;
-        Ok(news)
+        Ok(receipt)
     }
 
-    /// Takes note of how a request stands in the journal.
-    fn hear(&mut self, approval: Approval, leaving: bool) {
-        let Some(&command) = self.requests.get(&approval.question.id) else { return };
-        match approval.verdict {
-            Some(verdict) => drop(self.ready.entry((0, command)).or_insert((verdict.into(), Origin::Live, None))),
-            None => {
-                self.asking.insert(command, approval.clone());
-                if !leaving || self.kept {
-                    self.flight.expire(command, approval.question.id.clone(), approval.question.deadline_unix_ms);
-                }
-                if !leaving {
-                    self.tell(Update::Asking(approval));
-                }
+    /// Takes note of how a request stands in the journal, which alone decides which verdict came first.
+    fn update_request(&mut self, approval: Approval, leaving: bool) {
+        let Some((command, open)) = self.driver.request(&approval.question.id) else { return };
+        if let Some(verdict) = approval.verdict {
+            return self.driver.make_ready(command, verdict.into());
+        }
+        open.clone_from(&approval);
+        if !leaving || self.kept {
+            self.io.tasks.expire(command, approval.question.id.clone(), approval.question.deadline_unix_ms);
+        }
+        if !leaving {
+            self.io.tell(Update::Asking(approval));
+        }
+    }
+}
+
+impl Io {
+    fn tell(&self, update: Update) {
+        if let Some(watcher) = &self.options.watcher {
+            watcher(update);
+        }
+    }
+}
+
+impl Adapter for Io {
+    fn find_reusable(&mut self, command: &Command, seed: &str) -> Res<Option<(usize, Reusable)>> {
+        let Some(log) = self.log.as_ref().filter(|log| log.has_reusable) else { return Ok(None) };
+        fingerprint(command, seed).map_or(Ok(None), |it| log.journal.read(|db| entries::find_reusable(db, log.run, it)))
+    }
+
+    fn route(&mut self, _: &Machine, command: &Command) -> Route {
+        let Request::Approval(question) = &command.request else { return Route::Start };
+        if self.log.is_none() && !self.options.stay {
+            let message = "this needs a person's decision, and a run with no journal can get one only on a terminal";
+            return Route::Ready(Outcome::Failed(FlowError::configuration(message)));
+        }
+        self.commit.asked.push(Approval::new(&command.node, question));
+        Route::Wait
+    }
+
+    fn record(&mut self, machine: &Machine, completion: Completion) {
+        let Completion { command, outcome, clock, source, .. } = completion;
+        if self.log.is_some() {
+            self.commit.entries.push(NewEntry::new(&completion));
+            if let Outcome::Answer(answer) = outcome {
+                self.commit.files.extend(answer.files().into_iter().cloned());
             }
         }
+        let origin = if matches!(source, Source::Reused { .. }) { Origin::Reused } else { Origin::Live };
+        self.trace.outcome(machine, command.id, clock, outcome, origin);
+    }
+
+    fn close(&mut self, command: u64, request: Option<String>, is_cancelled: bool) {
+        self.tasks.end(command);
+        let Some(request) = request else { return };
+        self.commit.asked.retain(|approval| approval.question.id != request);
+        self.commit.withdrawn.extend(is_cancelled.then(|| request.clone()));
+        self.tell(Update::Answered(request));
     }
 }

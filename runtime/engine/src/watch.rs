@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use flow_driver::Replay;
 use flow_effects::Progress;
-use flow_machine::{Command, Decision, Event, EventKind, Machine, Observer, Start};
+use flow_machine::{Command, Decision, Event, EventKind, Observer, Start};
 use flow_telemetry::Trace;
 
-use crate::flight::{Inbox, Message};
+use crate::tasks::{Inbox, Message};
 use crate::{Approval, Position, Verdict};
 
 #[derive(Clone, Default)]
@@ -61,7 +62,7 @@ impl Handle {
 }
 
 /// Holds a machine's events until they may be told.
-pub(crate) struct Events {
+pub struct Events {
     held: RefCell<Vec<Event>>,
     all: bool,
     /// Of the last event that was taken.
@@ -79,17 +80,17 @@ impl Observer for Events {
 }
 
 impl Events {
-    /// Starts a machine whose events, or else only its warnings, are held here.
-    pub fn watch(start: Start, all: bool) -> (Machine, Rc<Events>) {
-        let (start, events) = Events::observe(start, all);
-        (Machine::start(start), events)
+    /// Starts a machine whose events are all held here.
+    pub fn watch(start: Start) -> (Replay, Rc<Events>) {
+        let (start, events) = Events::observe(start, true);
+        (Replay::new(start), events)
     }
 
-    /// As [`Events::watch`], for a machine that goes on with the run `id`.
-    pub fn trace(id: &str, start: Start, all: bool) -> (Machine, Rc<Events>, Trace) {
+    /// Starts a machine that goes on with the run `id`. Unless `all` events are wanted, only its warnings are held.
+    pub(crate) fn trace(id: &str, start: Start, all: bool) -> (Replay, Rc<Events>, Trace) {
         let (mut start, events) = Events::observe(start, all);
         let trace = Trace::watch(id, &mut start);
-        (Machine::start(start), events, trace)
+        (Replay::new(start), events, trace)
     }
 
     fn observe(start: Start, all: bool) -> (Start, Rc<Events>) {
@@ -112,15 +113,15 @@ impl Events {
     pub fn position(&self) -> Position {
         self.position.get()
     }
+}
 
-    /// Keeps, of the events so far, only the starts of the nodes that have not ended.
-    pub fn fold_into(&self, running: &mut BTreeMap<Arc<str>, Event>) {
-        for event in self.take() {
-            match event.kind {
-                EventKind::Started { .. } => drop(running.insert(event.node.clone(), event)),
-                _ if event.kind.ends_node() => drop(running.remove(&event.node)),
-                _ => {}
-            }
+/// Keeps, of the events so far, only the starts of the nodes that have not ended.
+pub fn track_running(running: &mut BTreeMap<Arc<str>, Event>, events: Vec<Event>) {
+    for event in events {
+        match event.kind {
+            EventKind::Started { .. } => drop(running.insert(event.node.clone(), event)),
+            _ if event.kind.ends_node() => drop(running.remove(&event.node)),
+            _ => {}
         }
     }
 }

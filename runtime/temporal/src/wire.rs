@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use flow_engine::{Fingerprint, PaidCall, Verdict};
+use flow_driver::{Entry, Fingerprint, PaidCall, turn_clock};
 use flow_ir::{IR_VERSION, Key, Name, Program, Record};
-use flow_machine::{Clock, Decision, MACHINE_VERSION, Outcome, Past, Question, Res, Start};
+use flow_machine::{Decision, MACHINE_VERSION, Outcome, Past, Res, Start};
 use flow_protocol::FlowError;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -37,9 +37,9 @@ pub struct Input {
     pub head: Head,
     pub program: Payload,
     pub arguments: Payload,
-    /// A list of [`Seed`]s.
-    pub seeds: Payload,
-    /// Lists of the [`Entry`]s of the executions that this one continues.
+    /// A list of [`flow_driver::Reusable`]s.
+    pub reusable: Payload,
+    /// Lists of the [`StoredEntry`]s of the executions that this one continues.
     pub log: Vec<Payload>,
 }
 
@@ -93,9 +93,10 @@ pub struct Begun {
     pub takes_turns: bool,
 }
 
+/// An [`Entry`] without its running time, which follows from its time.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Entry<O = Outcome> {
+pub struct StoredEntry<O = Outcome> {
     pub command: u64,
     pub key: String,
     pub node: Arc<str>,
@@ -107,26 +108,14 @@ pub struct Entry<O = Outcome> {
     pub outcome: O,
 }
 
-/// An outcome from an earlier log.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Seed {
-    pub fingerprint: Fingerprint,
-    pub node: Arc<str>,
-    pub outcome: Outcome,
-    /// When it came in an earlier log of this run.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub first_unix_ms: Option<i64>,
-}
-
 /// What one turn of the workflow added to the log. It rides on the turn's first activity, or else in the memo.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Notes {
     pub begun: Option<Begun>,
     /// The position of the first entry.
     pub from: usize,
-    /// An outcome that the history holds anyway, in a [`Done`] or a [`Seed`], is left out.
-    pub entries: Vec<Entry<Option<Outcome>>>,
+    /// An outcome that the history holds anyway, in a [`Done`] or in [`Input::reusable`], is left out.
+    pub entries: Vec<StoredEntry<Option<Outcome>>>,
 }
 
 /// The input of [`PREPARE`].
@@ -184,12 +173,12 @@ impl Input {
     pub fn read(payloads: Vec<Payload>) -> Res<Input> {
         let mut payloads = payloads.into_iter();
         let mut next = || payloads.next().ok_or_else(|| damaged("a part of the workflow's input is missing"));
-        let (head, program, arguments, seeds) = (decode(&next()?)?, next()?, next()?, next()?);
-        Ok(Input { head, program, arguments, seeds, log: payloads.collect() })
+        let (head, program, arguments, reusable) = (decode(&next()?)?, next()?, next()?, next()?);
+        Ok(Input { head, program, arguments, reusable, log: payloads.collect() })
     }
 
     pub fn into_payloads(self) -> Vec<Payload> {
-        [encode(&self.head), self.program, self.arguments, self.seeds].into_iter().chain(self.log).collect()
+        [encode(&self.head), self.program, self.arguments, self.reusable].into_iter().chain(self.log).collect()
     }
 
     /// Why a worker of this version must leave the run alone, if it must.
@@ -215,20 +204,26 @@ impl Input {
 
 impl Begun {
     pub fn start(&self, program: Arc<Program>, flow: Key, arguments: Record, past: Past) -> Start {
-        let (env, seed, clock) = (self.env.clone(), self.seed.clone(), self.clock(self.unix_ms));
+        let (env, seed, clock) = (self.env.clone(), self.seed.clone(), turn_clock(self.unix_ms, self.unix_ms));
         Start { env, seed, clock, past, takes_turns: self.takes_turns, ..Start::new(program, flow, arguments) }
-    }
-
-    /// A cluster never stops a run, so all time is running time.
-    pub fn clock(&self, unix_ms: i64) -> Clock {
-        Clock { unix_ms, running_ms: unix_ms.saturating_sub(self.unix_ms).try_into().unwrap_or_default() }
     }
 }
 
-impl<O> Entry<O> {
-    pub fn with<P>(&self, outcome: P) -> Entry<P> {
-        let Entry { command, fingerprint, unix_ms, first_unix_ms, .. } = *self;
-        Entry { command, key: self.key.clone(), node: self.node.clone(), fingerprint, unix_ms, first_unix_ms, outcome }
+impl<O> StoredEntry<O> {
+    pub fn new(entry: Entry<O>) -> StoredEntry<O> {
+        let Entry { command, key, node, fingerprint, clock, first_unix_ms, outcome } = entry;
+        StoredEntry { command, key, node, fingerprint, unix_ms: clock.unix_ms, first_unix_ms, outcome }
+    }
+
+    pub fn with<P>(&self, outcome: P) -> StoredEntry<P> {
+        let StoredEntry { command, fingerprint, unix_ms, first_unix_ms, .. } = *self;
+        let (key, node) = (self.key.clone(), self.node.clone());
+        StoredEntry { command, key, node, fingerprint, unix_ms, first_unix_ms, outcome }
+    }
+
+    pub fn into_entry(self, begun: &Begun) -> Entry<O> {
+        let StoredEntry { command, key, node, fingerprint, unix_ms, first_unix_ms, outcome } = self;
+        Entry { command, key, node, fingerprint, clock: turn_clock(begun.unix_ms, unix_ms), first_unix_ms, outcome }
     }
 }
 
@@ -238,11 +233,8 @@ impl Signal {
         decode(payloads.first().filter(|payload| payload.data.len() <= INLINE_BYTES)?).ok()
     }
 
-    pub fn verdict(&self, question: &Question, received_unix_ms: i64) -> Verdict {
-        match self.unix_ms.unwrap_or(received_unix_ms) < question.deadline_unix_ms {
-            true => Verdict::Decided(self.decision.clone()),
-            false => Verdict::Expired,
-        }
+    pub fn sent_unix_ms(&self, received_unix_ms: i64) -> i64 {
+        self.unix_ms.unwrap_or(received_unix_ms)
     }
 }
 

@@ -103,7 +103,7 @@ impl Slot {
     async fn attend(self, mut run: Run, probation: Option<Probation>) -> Option<(Job, Run)> {
         let ending = Slot::finish(&mut run, probation).await;
         if matches!(ending, Ok(Ending::Waiting(_))) && run.length() >= waiting::FROM_COMMANDS {
-            run.put_down();
+            run.suspend();
             let job = self.shared.waiting.stay(&self.id);
             self.feed.send(&Notice::Status(Status::Waiting));
             drop(self);

@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use flow_machine::{Event, Machine, Observer, Res, Start};
+use flow_driver::Replay;
+use flow_machine::{Event, Observer, Res, Start};
 use rusqlite::Connection;
 use tokio::sync::mpsc::Sender;
 use tokio::sync::mpsc::error::TrySendError;
 
+use crate::journal::entries::{self, Direction};
 use crate::journal::{Stored, runs};
-use crate::replay::replay;
 use crate::{Notice, Position, Status, Summary};
 
 /// A replay holds a turn and a snapshot of the journal, so it waits for its listener only this much longer than it
@@ -50,12 +51,12 @@ impl Recall {
     /// Blocks.
     pub fn send(self, db: &Connection, run: &Summary) -> Stored<Sent> {
         let start = runs::start_of(db, run)?;
-        let (seed, position) = (start.seed.clone(), Position { log: start.clock.unix_ms, index: 0 });
+        let position = Position { log: start.clock.unix_ms, index: 0 };
         let sent = Sent { last: self.after, is_running: false, is_whole: true };
         let relay = Relay { recall: self, sent, position, began: Instant::now(), waited: Duration::ZERO };
         let relay = Rc::new(Relaying(RefCell::new(relay)));
-        let mut machine = Machine::start(Start { observer: Some(relay.clone()), ..start });
-        replay(db, run.num, &seed, &mut machine, |_, _, _| {})?;
+        let mut replay = Replay::new(Start { observer: Some(relay.clone()), ..start });
+        entries::read(db, run.num, Direction::Forwards(0), |log| replay.apply_all(log, |_, _, _| {}))?;
         let sent = relay.0.borrow().sent;
         Ok(sent)
     }

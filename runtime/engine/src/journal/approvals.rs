@@ -1,39 +1,14 @@
 //! Requests for a person's decision. Each gets exactly one verdict: the first to reach the journal.
 
-use flow_machine::{Decision, Outcome, Question, Res};
+use flow_driver::{Approval, Verdict};
+use flow_machine::{Decision, Question, Res};
 use flow_protocol::{ErrorType, FlowError};
 use rusqlite::{Connection, Params};
-use serde::{Deserialize, Serialize};
 
 use super::lease::Owner;
 use super::runs::{self, Status, Summary};
 use super::{Fault, Stored, blobs};
 use crate::unix_ms;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Approval {
-    /// The path of the node that asks.
-    pub node: String,
-    pub question: Question,
-    /// `None` while it waits.
-    pub verdict: Option<Verdict>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Verdict {
-    Decided(Decision),
-    Expired,
-}
-
-impl From<Verdict> for Outcome {
-    fn from(verdict: Verdict) -> Outcome {
-        match verdict {
-            Verdict::Decided(decision) => Outcome::Decided(decision),
-            Verdict::Expired => Outcome::Elapsed,
-        }
-    }
-}
 
 fn select(db: &Connection, condition: &str, params: impl Params) -> Stored<Vec<Approval>> {
     let mut query = db.prepare_cached(&format!(

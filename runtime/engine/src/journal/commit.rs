@@ -1,22 +1,22 @@
 //! All that one step of a run writes, in one transaction, and what it learns in return.
 
+use flow_driver::{Approval, Verdict};
 use flow_ir::FileRef;
 use flow_machine::Spend;
 use flow_protocol::ErrorType;
 use rusqlite::{Connection, OptionalExtension};
 
-use super::approvals::{self, Approval, Verdict};
-use super::entries::{Encoded, Entry};
+use super::entries::NewEntry;
 use super::lease::Owner;
 use super::runs::{self, Status};
-use super::{Blob, Fault, Stored, earlier};
+use super::{Blob, Fault, Stored, approvals, earlier};
 use crate::unix_ms;
 
 #[derive(Default)]
 pub(crate) struct Commit {
-    pub entries: Vec<Entry<Encoded>>,
+    pub entries: Vec<NewEntry>,
     /// Answers that came just as their commands were cancelled. They are paid for, so a resume can use them.
-    pub spare: Vec<Entry<Encoded>>,
+    pub late: Vec<NewEntry>,
     pub files: Vec<FileRef>,
     pub asked: Vec<Approval>,
     pub verdicts: Vec<(String, Verdict)>,
@@ -35,8 +35,9 @@ pub(crate) struct Leave {
     pub kept: bool,
 }
 
+/// What a run learns from its commit.
 #[derive(Default)]
-pub(crate) struct News {
+pub(crate) struct Receipt {
     pub cancelled: bool,
     /// As they now stand. Some may be known already.
     pub approvals: Vec<Approval>,
@@ -47,20 +48,20 @@ pub(crate) struct News {
 impl Commit {
     pub fn is_empty(&self) -> bool {
         let no_approvals = self.asked.is_empty() && self.verdicts.is_empty() && self.withdrawn.is_empty();
-        no_approvals && self.entries.is_empty() && self.spare.is_empty() && !self.nudged && self.leave.is_none()
+        no_approvals && self.entries.is_empty() && self.late.is_empty() && !self.nudged && self.leave.is_none()
     }
 
-    pub fn write(&self, db: &Connection, owner: &Owner, run: i64) -> Stored<News> {
+    pub fn write(&self, db: &Connection, owner: &Owner, run: i64) -> Stored<Receipt> {
         let (cancelled, nudged): (bool, bool) = db
             .prepare_cached("SELECT status = 'cancelled', nudged FROM runs WHERE num = ? AND owner = ?")?
             .query_row((run, &owner.id), |row| row.try_into())
             .optional()?
             .ok_or_else(|| Fault::refuse(ErrorType::Conflict, "another process has taken over this run".to_owned()))?;
         self.entries.iter().try_for_each(|entry| entry.append(db, run))?;
-        self.spare.iter().try_for_each(|entry| entry.keep_as_seed(db, run))?;
+        self.late.iter().try_for_each(|entry| entry.keep_for_reuse(db, run))?;
         runs::hold_files(db, run, &self.files)?;
         if cancelled {
-            return Ok(News { cancelled, ..News::default() });
+            return Ok(Receipt { cancelled, ..Receipt::default() });
         }
 
         let mut approvals = Vec::new();
@@ -79,7 +80,7 @@ impl Commit {
         let has_verdicts = approvals.iter().any(|approval| approval.verdict.is_some());
         let leave = self.leave.as_ref().filter(|leave| leave.status.has_ended() || !has_verdicts);
         leave.map(|leave| leave.write(db, run)).transpose()?;
-        Ok(News { cancelled, approvals, left: leave.is_some() })
+        Ok(Receipt { cancelled, approvals, left: leave.is_some() })
     }
 }
 

@@ -1,10 +1,10 @@
 //! The table of the paid calls of a failed run that its new log does not hold.
 
+use flow_driver::{Fingerprint, PaidCall};
 use flow_machine::Spend;
 use rusqlite::Connection;
 
 use super::{Stored, blobs};
-use crate::{Fingerprint, PaidCall};
 
 /// Each is forgotten once the new log takes it over, which that never does with the `blamed`.
 pub(super) fn keep(db: &Connection, run: i64, calls: &[PaidCall], blamed: &[Fingerprint]) -> Stored<()> {

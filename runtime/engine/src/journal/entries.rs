@@ -1,52 +1,36 @@
-//! A run's log of outcomes, and the seeds that an earlier log leaves for a new one.
+//! A run's log of outcomes, and the outcomes of earlier logs that it may reuse, which are in the table `seeds`.
 
-use std::ops::ControlFlow;
-
-use flow_machine::{Clock, Command, MACHINE_VERSION, Outcome};
+use flow_driver::{Completion, Entries, Entry, Fingerprint, PaidCall, Reusable, outdated_fingerprints};
+use flow_machine::{Clock, MACHINE_VERSION, Outcome, Start};
+use flow_protocol::{Answer, FlowError};
 use rusqlite::{Connection, Row};
 
-use super::runs::Summary;
+use super::runs::{self, Summary};
 use super::{Blob, Fault, Stored, approvals, blobs, earlier};
-use crate::fingerprint::Fingerprint;
-use crate::{PaidCall, unix_ms};
+use crate::unix_ms;
 
 /// An outcome with more bytes is stored by reference. A row that holds this many still fits its page.
 const INLINE_BYTES: usize = 768;
 
-pub(crate) struct Entry<O = Outcome> {
-    pub seq: i64,
-    pub command: u64,
-    pub key: String,
-    pub node: String,
-    pub fingerprint: Option<Fingerprint>,
-    pub clock: Clock,
-    /// When it came in an earlier log of this run.
-    pub first_unix_ms: Option<i64>,
-    pub outcome: O,
+pub(crate) struct NewEntry {
+    seq: i64,
+    entry: Entry<Encoded>,
 }
 
-pub(crate) enum Encoded {
+enum Encoded {
     Inline(String),
     Large(Blob),
 }
 
-impl Entry<Encoded> {
-    pub fn new(seq: i64, command: &Command, seed: &str, clock: Clock, outcome: &Outcome) -> Self {
-        let json = blobs::encode(outcome);
-        Entry {
-            seq,
-            command: command.id,
-            key: command.key.clone(),
-            node: command.node.to_string(),
-            fingerprint: crate::fingerprint::of(command, seed),
-            clock,
-            first_unix_ms: None,
-            outcome: if json.len() > INLINE_BYTES { Encoded::Large(Blob::new(json)) } else { Encoded::Inline(json) },
-        }
+impl NewEntry {
+    pub fn new(completion: &Completion) -> NewEntry {
+        let json = blobs::encode(completion.outcome);
+        let outcome = if json.len() > INLINE_BYTES { Encoded::Large(Blob::new(json)) } else { Encoded::Inline(json) };
+        NewEntry { seq: completion.position as i64, entry: completion.entry(outcome) }
     }
 
     fn columns(&self, db: &Connection) -> Stored<(Option<&str>, Option<i64>)> {
-        Ok(match &self.outcome {
+        Ok(match &self.entry.outcome {
             Encoded::Inline(json) => (Some(json), None),
             Encoded::Large(blob) => (None, Some(blob.store(db)?)),
         })
@@ -54,38 +38,38 @@ impl Entry<Encoded> {
 
     pub(super) fn append(&self, db: &Connection, run: i64) -> Stored<()> {
         let (outcome, blob) = self.columns(db)?;
-        let Entry { seq, command, key, node, fingerprint, clock: Clock { unix_ms, running_ms }, .. } = self;
+        let Entry { command, key, node, fingerprint, clock: Clock { unix_ms, running_ms }, .. } = &self.entry;
         let (command, running_ms) = (command.cast_signed(), running_ms.cast_signed());
         db.prepare_cached("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute((
             run,
-            seq,
+            self.seq,
             command,
             key,
-            node,
+            &**node,
             fingerprint,
             unix_ms,
             running_ms,
             outcome,
             blob,
         ))?;
-        if self.first_unix_ms.is_some() {
+        if self.entry.first_unix_ms.is_some() {
             earlier::forget(db, run, *fingerprint)?;
         }
         Ok(())
     }
 
-    pub(super) fn keep_as_seed(&self, db: &Connection, run: i64) -> Stored<()> {
+    pub(super) fn keep_for_reuse(&self, db: &Connection, run: i64) -> Stored<()> {
         let (outcome, blob) = self.columns(db)?;
         db.prepare_cached("INSERT OR REPLACE INTO seeds VALUES (?, ?, ?, ?, ?, ?)")?.execute((
             run,
-            self.fingerprint,
+            self.entry.fingerprint,
             self.seq,
-            &self.node,
+            &*self.entry.node,
             outcome,
             blob,
         ))?;
         let mut insert = db.prepare_cached("INSERT OR IGNORE INTO first_times VALUES (?, ?, ?)")?;
-        insert.execute((run, self.fingerprint, self.clock.unix_ms))?;
+        insert.execute((run, self.entry.fingerprint, self.entry.clock.unix_ms))?;
         Ok(())
     }
 }
@@ -105,13 +89,8 @@ pub(crate) enum Direction {
     Backwards,
 }
 
-/// Reads the log an entry at a time, and says whether `visit` broke off.
-pub(crate) fn scan(
-    db: &Connection,
-    run: i64,
-    direction: Direction,
-    mut visit: impl FnMut(Entry) -> ControlFlow<()>,
-) -> Stored<ControlFlow<()>> {
+/// Gives `work` the log, which is read an entry at a time. A fault ends the entries early, and is then the result.
+pub(crate) fn read<T>(db: &Connection, run: i64, direction: Direction, work: impl FnOnce(Entries) -> T) -> Stored<T> {
     let (order, mut count) = match direction {
         Direction::Forwards(from) => ("ASC", from),
         Direction::Backwards => ("DESC", 0),
@@ -121,45 +100,68 @@ pub(crate) fn scan(
          FROM entries LEFT JOIN first_times USING (run, fingerprint) WHERE run = ? AND seq >= ? ORDER BY seq {order}"
     ))?;
     let mut rows = query.query([run, count])?;
-    while let Some(row) = rows.next()? {
-        let entry = Entry {
+    let mut next = || -> Stored<Option<Entry>> {
+        let Some(row) = rows.next()? else { return Ok(None) };
+        if direction != Direction::Backwards && row.get::<_, i64>(2)? != count {
+            return Err(Fault::Damaged(format!("entry {count} of a run's log is missing")));
+        }
+        count += 1;
+        Ok(Some(Entry {
             outcome: outcome(db, row)?,
-            seq: row.get(2)?,
             command: row.get::<_, i64>(3)?.cast_unsigned(),
             key: row.get(4)?,
             node: row.get(5)?,
             fingerprint: row.get(6)?,
             clock: Clock { unix_ms: row.get(7)?, running_ms: row.get::<_, i64>(8)?.cast_unsigned() },
             first_unix_ms: row.get(9)?,
-        };
-        if direction != Direction::Backwards && entry.seq != count {
-            return Err(Fault::Damaged(format!("entry {count} of a run's log is missing")));
-        }
-        if visit(entry).is_break() {
-            return Ok(ControlFlow::Break(()));
-        }
-        count += 1;
-    }
-    Ok(ControlFlow::Continue(()))
+        }))
+    };
+    let mut fault = None;
+    let result = work(&mut std::iter::from_fn(|| next().map_err(|it| fault = Some(it)).ok().flatten()).fuse());
+    fault.map_or(Ok(result), Err)
 }
 
-pub(crate) fn has_seeds(db: &Connection, run: i64) -> Stored<bool> {
+pub(crate) fn blamed(db: &Connection, run: i64, error: &FlowError) -> Stored<Vec<Fingerprint>> {
+    read(db, run, Direction::Backwards, |log| flow_driver::blamed(error, log))
+}
+
+pub(crate) fn has_reusable(db: &Connection, run: i64) -> Stored<bool> {
     Ok(db.prepare_cached("SELECT 1 FROM seeds WHERE run = ?")?.exists([run])?)
 }
 
-/// Its position in the old log, the old outcome, and its time if that was a log of this run.
-pub(crate) fn seed(db: &Connection, run: i64, fingerprint: Fingerprint) -> Stored<Option<(i64, Outcome, Option<i64>)>> {
+/// With its position in the old log.
+pub(crate) fn find_reusable(db: &Connection, run: i64, fingerprint: Fingerprint) -> Stored<Option<(usize, Reusable)>> {
     let mut query = db.prepare_cached(
-        "SELECT outcome, blob, seq, first_at FROM seeds LEFT JOIN first_times USING (run, fingerprint)
+        "SELECT outcome, blob, seq, node, first_at FROM seeds LEFT JOIN first_times USING (run, fingerprint)
          WHERE run = ? AND fingerprint = ?",
     )?;
     let mut rows = query.query((run, fingerprint))?;
-    rows.next()?.map(|row| Ok((row.get(2)?, outcome(db, row)?, row.get(3)?))).transpose()
+    let Some(row) = rows.next()? else { return Ok(None) };
+    let reusable = Reusable { fingerprint, node: row.get(3)?, outcome: outcome(db, row)?, first_unix_ms: row.get(4)? };
+    Ok(Some((row.get::<_, i64>(2)? as usize, reusable)))
 }
 
-/// Makes every outcome of the run `from`, but those in `except`, a seed of the run `to`.
-pub(crate) fn sow(db: &Connection, from: i64, to: i64, except: &[Fingerprint]) -> Stored<()> {
-    crate::reuse::renew_fingerprints(db, from, except)?;
+/// Brings up to date the fingerprints of a log that the first release began, so that its outcomes are found.
+fn renew_fingerprints(db: &Connection, run: i64, except: &[Fingerprint]) -> Stored<()> {
+    let is_old = |entry: Entry| match entry.outcome {
+        Outcome::Answer(Answer::Store(reply)) => Some(reply.is_of_first_release()),
+        _ => None,
+    };
+    if read(db, run, Direction::Forwards(0), |log| log.filter_map(is_old).next())? != Some(true) {
+        return Ok(());
+    }
+    let start = Start { takes_turns: false, ..runs::start_of(db, &runs::with_number(db, run)?)? };
+    let outdated = read(db, run, Direction::Forwards(0), |log| outdated_fingerprints(start, log))?;
+    for (seq, _, new) in outdated.into_iter().filter(|(_, old, _)| !except.contains(old)) {
+        let update = "UPDATE entries SET fingerprint = ? WHERE run = ? AND seq = ?";
+        db.prepare_cached(update)?.execute((new, run, seq as i64))?;
+    }
+    Ok(())
+}
+
+/// Lets the run `to` reuse every outcome of the run `from`, but those in `except`.
+pub(crate) fn copy_for_reuse(db: &Connection, from: i64, to: i64, except: &[Fingerprint]) -> Stored<()> {
+    renew_fingerprints(db, from, except)?;
     if from != to {
         let copy = "INSERT INTO seeds SELECT ?2, fingerprint, seq, node, outcome, blob FROM seeds WHERE run = ?1";
         db.execute(copy, (from, to))?;
@@ -176,12 +178,12 @@ pub(crate) fn sow(db: &Connection, from: i64, to: i64, except: &[Fingerprint]) -
     Ok(())
 }
 
-/// Removes the seeds of the nodes that must run again.
-pub(crate) fn weed(db: &Connection, run: i64, runs_again: impl Fn(&str) -> bool) -> Stored<()> {
+/// Removes the reusable outcomes of the nodes that must run again.
+pub(crate) fn exclude_from_reuse(db: &Connection, run: i64, runs_again: impl Fn(&str) -> bool) -> Stored<()> {
     let mut unwanted: Vec<Fingerprint> = Vec::new();
     let mut query = db.prepare("SELECT fingerprint, node FROM seeds WHERE run = ?")?;
-    for seed in query.query_map([run], |row| <(Fingerprint, String)>::try_from(row))? {
-        unwanted.extend(Some(seed?).filter(|(_, node)| runs_again(node)).map(|(fingerprint, _)| fingerprint));
+    for row in query.query_map([run], |row| <(Fingerprint, String)>::try_from(row))? {
+        unwanted.extend(Some(row?).filter(|(_, node)| runs_again(node)).map(|(fingerprint, _)| fingerprint));
     }
     for fingerprint in unwanted {
         db.prepare_cached("DELETE FROM seeds WHERE run = ? AND fingerprint = ?")?.execute((run, fingerprint))?;
@@ -189,9 +191,9 @@ pub(crate) fn weed(db: &Connection, run: i64, runs_again: impl Fn(&str) -> bool)
     Ok(())
 }
 
-/// Starts the run's log anew, seeded with the old one.
+/// Starts the run's log anew. It may reuse the outcomes of the old one.
 pub(crate) fn restart(db: &Connection, run: i64, except: &[Fingerprint]) -> Stored<()> {
-    sow(db, run, run, except)?;
+    copy_for_reuse(db, run, run, except)?;
     db.execute(
         "INSERT OR IGNORE INTO first_times
          SELECT run, fingerprint, at FROM entries WHERE run = ? AND fingerprint IS NOT NULL",
@@ -208,8 +210,8 @@ pub(crate) fn restart(db: &Connection, run: i64, except: &[Fingerprint]) -> Stor
 }
 
 /// As [`restart`], for a run that failed: what went wrong is to be tried again. `paid` are the calls of its log.
-pub(crate) fn retry(db: &Connection, run: &Summary, error: &flow_protocol::FlowError, paid: &[PaidCall]) -> Stored<()> {
-    let blamed = crate::reuse::blamed(db, run.num, error)?;
+pub(crate) fn retry(db: &Connection, run: &Summary, error: &FlowError, paid: &[PaidCall]) -> Stored<()> {
+    let blamed = blamed(db, run.num, error)?;
     approvals::forget_expired(db, run.num)?;
     earlier::keep(db, run.num, paid, &blamed)?;
     restart(db, run.num, &blamed)?;

@@ -1,7 +1,18 @@
-//! One owner for each run.
+//! Leases: at most one process works on a run at a time, or its calls would be made twice.
 //!
-//! A process holds a lock on a file of its own, and writes that file's name into the runs that it owns. The system
-//! frees the lock when the process dies, so its runs can be taken over at once, with no timeout to wait for.
+//! The entry point is [`Owner::take`], which gives a [`Lease`]. A process is an [`Owner`] from its first write. It has a
+//! random id, and holds the operating system's lock on a file that is named after that id. To take a run, it writes its
+//! id into the run's row, in the same transaction in which [`Owner::finds_at_work`] has shown the run to be free.
+//!
+//! A run is free if its row names nobody, or an owner whose file is not locked. The system frees the lock when a process
+//! dies, so a lease needs no timeout and no renewal, and the runs of a dead process can be taken over at once.
+//!
+//! - Each commit first checks that the row still names its process. So one that has lost a run writes nothing to it,
+//!   and starts no further call.
+//! - A lease ends in the commit that leaves the run finished or waiting, or else when it is dropped. A server keeps its
+//!   id on a run that waits, so that the run goes on there.
+//! - A process that is not the owner never adds to a run's log. It stores its decision or its cancellation, and sets the
+//!   row's `nudged` flag. The owner polls for that flag, and wakes the run.
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
@@ -12,8 +23,8 @@ use rusqlite::Connection;
 
 use super::Stored;
 use super::writer::Queue;
-use crate::flight::{Inbox, Message};
 use crate::locked;
+use crate::tasks::{Inbox, Message};
 
 /// Begins the id of a server, whose runs any other server takes up once it has gone.
 pub(super) const SERVER: &str = "server-";

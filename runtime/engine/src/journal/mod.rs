@@ -27,7 +27,7 @@ use rusqlite::Connection;
 pub(crate) use self::blobs::Blob;
 pub(crate) use self::fault::{Fault, Stored};
 use self::lease::Owner;
-pub(crate) use self::writer::Place;
+pub(crate) use self::writer::WriteOn;
 use self::writer::Writer;
 use crate::locked;
 
@@ -98,19 +98,19 @@ impl Journal {
         &self,
         work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
     ) -> Res<T> {
-        self.write_at(Place::Queue, work).await
+        self.write_on(WriteOn::WriterThread, work).await
     }
 
-    pub async fn write_at<T: Send + 'static>(
+    pub async fn write_on<T: Send + 'static>(
         &self,
-        place: Place,
+        thread: WriteOn,
         work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
     ) -> Res<T> {
         let done = match &mut *locked(&self.writer) {
-            Some(writer) => writer.submit(place, work),
+            Some(writer) => writer.submit(thread, work),
             none => {
                 let writer = self.connection().and_then(|db| Writer::start(db, &self.home, self.is_server));
-                none.insert(writer.map_err(|fault| self.explain(fault))?).submit(place, work)
+                none.insert(writer.map_err(|fault| self.explain(fault))?).submit(thread, work)
             }
         };
         done.await.unwrap_or(Err(Fault::Stopped)).map_err(|fault| self.explain(fault))

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lease::{LEFT, Lease, Owner, SERVER, is_alive};
 use super::{Blob, Fault, Stored, approvals, blobs, programs};
-use crate::flight::Inbox;
+use crate::tasks::Inbox;
 use crate::unix_ms;
 
 /// How many times in a row servers resume a run after a crash.

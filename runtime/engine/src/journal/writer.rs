@@ -26,10 +26,10 @@ pub(super) struct Writer {
 }
 
 /// Where a write is done.
-pub(crate) enum Place {
-    Queue,
+pub(crate) enum WriteOn {
+    WriterThread,
     /// On the caller's thread and ahead of the queue, which saves waking two threads.
-    Here,
+    ThisThread,
 }
 
 /// `None` stops the thread.
@@ -94,12 +94,12 @@ impl Writer {
 
     pub fn submit<T: Send + 'static>(
         &self,
-        place: Place,
+        thread: WriteOn,
         work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
     ) -> oneshot::Receiver<Stored<T>> {
-        match place {
-            Place::Queue => self.queue.submit(work),
-            Place::Here => {
+        match thread {
+            WriteOn::WriterThread => self.queue.submit(work),
+            WriteOn::ThisThread => {
                 let (job, done) = job(work);
                 finish(&locked(&self.db), &self.owner, vec![job]);
                 done

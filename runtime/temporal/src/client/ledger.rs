@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use flow_engine::{Blame, Fingerprint, PaidCall, PaidCalls, Status, Summary};
+use flow_driver::{Entry, Fingerprint, PaidCall, Reusable, outdated_fingerprints, paid_calls};
+use flow_engine::{Status, Summary};
 use flow_ir::{Program, Record, Value};
-use flow_machine::{Machine, Outcome, Past, Res, Start};
+use flow_machine::{Outcome, Past, Res, Start};
 use flow_protocol::Answer;
-use flow_telemetry::{Origin, Trace};
 use futures::future::BoxFuture;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus;
 
@@ -16,7 +16,7 @@ use super::facts::{Bookmark, End, Fact, Page, read_on};
 use super::listing::summary;
 use crate::news::News;
 use crate::unix_ms;
-use crate::wire::{self, Begun, Card, Done, Entry, Head, Notes, Seed, Signal};
+use crate::wire::{self, Begun, Card, Done, Head, Notes, Signal, StoredEntry};
 
 pub struct Ledger {
     pub cluster: Cluster,
@@ -39,8 +39,8 @@ pub struct Ledger {
     pub at: Bookmark,
     started_unix_ms: i64,
     ended_unix_ms: Option<i64>,
-    seeds: Vec<Seed>,
-    seed_positions: HashMap<Fingerprint, usize>,
+    reusable: Vec<Reusable>,
+    reusable_positions: HashMap<Fingerprint, usize>,
     /// Results that the log does not hold yet.
     results: BTreeMap<u64, Done>,
     /// Kept here, so that waiting can be cancelled and nothing is lost.
@@ -55,8 +55,10 @@ impl Ledger {
         let (at, facts) = read_on(cluster.clone(), id.to_owned(), at).await?;
         let mut facts = facts.into_iter();
         let Some(Fact::Started(input)) = facts.next() else { return Err(wire::damaged("it has no start")) };
-        let seeds: Vec<Seed> = wire::decode(&input.seeds)?;
-        let lists: Vec<Vec<Entry>> = input.log.iter().map(wire::decode).collect::<Res<_>>()?;
+        let reusable: Vec<Reusable> = wire::decode(&input.reusable)?;
+        let lists: Vec<Vec<StoredEntry>> = input.log.iter().map(wire::decode).collect::<Res<_>>()?;
+        let entries = lists.into_iter().flatten().map(|entry| to_entry(entry, input.head.begun.as_ref()));
+        let entries = entries.collect::<Res<_>>()?;
         let mut ledger = Ledger {
             cluster: cluster.clone(),
             id: id.to_owned(),
@@ -66,7 +68,7 @@ impl Ledger {
             arguments: wire::decode(&input.arguments)?,
             begun: input.head.begun.clone(),
             head: input.head,
-            entries: lists.into_iter().flatten().collect(),
+            entries,
             news: HashMap::new(),
             signals: Vec::new(),
             signals_taken: 0,
@@ -75,8 +77,8 @@ impl Ledger {
             at,
             started_unix_ms: unix_ms(info.start_time),
             ended_unix_ms: None,
-            seed_positions: seeds.iter().enumerate().map(|(index, seed)| (seed.fingerprint, index)).collect(),
-            seeds,
+            reusable_positions: reusable.iter().enumerate().map(|(index, it)| (it.fingerprint, index)).collect(),
+            reusable,
             results: BTreeMap::new(),
             reading: None,
         };
@@ -137,9 +139,10 @@ impl Ledger {
                 self.news.insert(done.command, done.news);
                 done.outcome
             });
-            let seed = || Some(self.seeds[*self.seed_positions.get(&entry.fingerprint?)?].outcome.clone());
-            let outcome = entry.outcome.take().or(result).or_else(seed);
-            self.entries.push(entry.with(outcome.ok_or_else(|| wire::damaged("an outcome is missing"))?));
+            let reused = || Some(self.reusable[*self.reusable_positions.get(&entry.fingerprint?)?].outcome.clone());
+            let outcome = entry.outcome.take().or(result).or_else(reused);
+            let outcome = outcome.ok_or_else(|| wire::damaged("an outcome is missing"))?;
+            self.entries.push(to_entry(entry.with(outcome), self.begun.as_ref())?);
         }
         Ok(())
     }
@@ -175,32 +178,20 @@ impl Ledger {
 
     /// Ends the spans of a run that was cancelled.
     pub fn end_trace(self) {
-        let (Some(mut start), Some(begun)) = (self.start(), self.begun) else { return };
-        let trace = Trace::watch(&self.id, &mut start);
-        let mut machine = Machine::start(start);
-        for entry in self.entries {
-            let clock = begun.clock(entry.unix_ms);
-            trace.outcome(&machine, entry.command, clock, &entry.outcome, Origin::Replayed);
-            machine.apply_as_of(entry.command, clock, entry.outcome, entry.first_unix_ms);
+        if let Some(start) = self.start() {
+            flow_engine::end_trace(&self.id, start, &mut self.entries.into_iter());
         }
-        trace.export(&machine);
-        trace.cancel(flow_engine::unix_ms());
     }
 
     /// Gives the first release's answers from stores the fingerprints that are looked for now.
     fn renew_fingerprints(&mut self) {
         let is_old =
             |outcome: &Outcome| matches!(outcome, Outcome::Answer(Answer::Store(it)) if it.is_of_first_release());
-        self.seeds.retain(|seed| !is_old(&seed.outcome));
+        self.reusable.retain(|it| !is_old(&it.outcome));
         let start = self.entries.iter().any(|entry| is_old(&entry.outcome)).then(|| self.start()).flatten();
-        let (Some(start), Some(begun)) = (start, &self.begun) else { return };
-        let mut machine = Machine::start(start);
-        for entry in &mut self.entries {
-            let Some(command) = machine.command(entry.command).filter(|it| it.key == entry.key) else { return };
-            if is_old(&entry.outcome) {
-                entry.fingerprint = flow_engine::fingerprint(&command, &begun.seed);
-            }
-            machine.apply(entry.command, begun.clock(entry.unix_ms), entry.outcome.clone());
+        let Some(start) = start else { return };
+        for (position, _, new) in outdated_fingerprints(start, &mut self.entries.iter().cloned()) {
+            self.entries[position].fingerprint = Some(new);
         }
     }
 
@@ -213,38 +204,33 @@ impl Ledger {
 
     /// The paid calls that made this log or an earlier one fail.
     pub fn failed_calls(&self) -> Vec<PaidCall> {
-        let (blamed, mut paid) = (self.blamed(), PaidCalls::default());
-        if let (Some(start), Some(begun), false) = (self.start(), &self.begun, blamed.is_empty()) {
-            let mut machine = Machine::start(start);
-            for Entry { command, key, fingerprint, unix_ms, first_unix_ms, outcome, .. } in &self.entries {
-                let Some(command) = machine.command(*command).filter(|command| command.key == *key) else { break };
-                paid.note(&mut machine, &command, *fingerprint, outcome, first_unix_ms.unwrap_or(*unix_ms));
-                machine.apply_as_of(command.id, begun.clock(*unix_ms), outcome.clone(), *first_unix_ms);
-            }
-        }
-        let own = paid.calls.into_iter().filter(|call| call.fingerprint.is_some_and(|it| blamed.contains(&it)));
+        let blamed = self.blamed();
+        let start = self.start().filter(|_| !blamed.is_empty());
+        let paid = start.map(|start| paid_calls(start, &mut self.entries.iter().cloned())).unwrap_or_default();
+        let own = paid.into_iter().filter(|call| call.fingerprint.is_some_and(|it| blamed.contains(&it)));
         self.head.failed_calls.iter().cloned().chain(own.map(|call| PaidCall { fingerprint: None, ..call })).collect()
     }
 
     fn blamed(&self) -> HashSet<Fingerprint> {
         let Some(End::Finished(Err(error))) = &self.end else { return HashSet::new() };
-        let mut blame = Blame::new(error);
-        let mut backwards = self.entries.iter().rev();
-        let _ = backwards.try_for_each(|it| blame.visit(&it.key, &it.node, it.fingerprint, &it.outcome));
-        blame.blamed.into_iter().collect()
+        flow_driver::blamed(error, &mut self.entries.iter().rev().cloned()).into_iter().collect()
     }
 
     /// All its outcomes in their order, but those that made it fail.
-    pub fn into_seeds(mut self) -> Vec<Seed> {
+    pub fn into_reusable(mut self) -> Vec<Reusable> {
         self.renew_fingerprints();
         let (mut left_out, ended_unix_ms) = (self.blamed(), self.ended_unix_ms);
         let taken = self.entries.into_iter();
-        let taken = taken.map(|it| (it.fingerprint, it.node, it.outcome, it.first_unix_ms.or(Some(it.unix_ms))));
+        let taken = taken.map(|it| (it.fingerprint, it.node, it.outcome, it.first_unix_ms.or(Some(it.clock.unix_ms))));
         let answers = self.results.into_values().filter(|done| matches!(done.outcome, Outcome::Answer(_)));
         let own = taken.chain(answers.map(|done| (done.fingerprint, done.node, done.outcome, ended_unix_ms)));
         let own = own.filter_map(|(fingerprint, node, outcome, first_unix_ms)| {
-            Some(Seed { fingerprint: fingerprint?, node, outcome, first_unix_ms })
+            Some(Reusable { fingerprint: fingerprint?, node, outcome, first_unix_ms })
         });
-        own.chain(self.seeds).filter(|seed| left_out.insert(seed.fingerprint)).collect()
+        own.chain(self.reusable).filter(|it| left_out.insert(it.fingerprint)).collect()
     }
+}
+
+fn to_entry(entry: StoredEntry, begun: Option<&Begun>) -> Res<Entry> {
+    Ok(entry.into_entry(begun.ok_or_else(|| wire::damaged("its log has no start"))?))
 }

@@ -1,11 +1,13 @@
 //! A machine that follows a run's log, and so gives its events and its requests.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use flow_driver::Replay;
 use flow_effects::Progress;
-use flow_engine::{Approval, History, Position, Replay, RunState, Status, Step, Verdict, unix_ms};
+use flow_engine::{Approval, Events, History, Position, RunState, Status, Step, Verdict, unix_ms};
 use flow_machine::{Clock, Command, Decision, Event, EventKind, MACHINE_VERSION, Outcome, Request, Res};
 use flow_protocol::{Call, ErrorType, FlowError};
 use tokio::time::{Instant, sleep_until};
@@ -24,9 +26,8 @@ pub struct Mirror {
     pub ledger: Ledger,
     /// For whoever watches to take.
     pub seen: Vec<Seen>,
-    replay: Option<Replay>,
-    /// How many entries the machine has had.
-    applied: usize,
+    /// From when the workflow has begun its log.
+    replay: Option<(Replay, Rc<Events>)>,
     /// This version of the machine asks for something else than the log answers.
     diverged: bool,
     /// With their commands, oldest first.
@@ -47,10 +48,9 @@ pub enum Seen {
 impl Mirror {
     pub async fn open(cluster: &Cluster, id: &str) -> Res<Mirror> {
         let ledger = Ledger::open(cluster, id).await?;
-        let (seen, replay, applied, diverged, approvals, told, hindrance) = Default::default();
+        let (seen, replay, diverged, approvals, told, hindrance) = Default::default();
         let (position, checked) = (Position { log: 0, index: 0 }, Instant::now());
-        let mut mirror =
-            Mirror { ledger, seen, replay, applied, diverged, approvals, told, position, hindrance, checked };
+        let mut mirror = Mirror { ledger, seen, replay, diverged, approvals, told, position, hindrance, checked };
         mirror.advance();
         Ok(mirror)
     }
@@ -61,7 +61,7 @@ impl Mirror {
 
     /// Waits until there may be something new. It may be cancelled.
     pub async fn wait(&mut self) -> Res<()> {
-        let machine = self.replay.as_ref().map(|replay| &replay.machine);
+        let machine = self.replay.as_ref().map(|(replay, _)| &replay.machine);
         let streams = self.told.keys().filter_map(|id| machine?.command(*id)).any(|command| is_streamed(&command));
         tokio::select! {
             read = self.ledger.read_on() => read.map(|()| self.advance()),
@@ -77,8 +77,9 @@ impl Mirror {
         self.checked = Instant::now();
         for call in run.pending_activities {
             let news = call.heartbeat_details.and_then(|details| wire::decode_first(&details.payloads).ok());
-            if let (Ok(id), Some(news)) = (call.activity_id.parse(), news) {
-                self.tell(id, &news);
+            let command = self.replay.as_ref().and_then(|(it, _)| it.machine.command(call.activity_id.parse().ok()?));
+            if let (Some(command), Some(news)) = (command, news) {
+                self.tell(&command, &news);
             }
         }
         if let Some(message) = hindrance.as_ref().filter(|_| hindrance != self.hindrance) {
@@ -104,7 +105,8 @@ impl Mirror {
         let sent = &self.ledger.signals[self.ledger.signals_taken..];
         let approvals = self.approvals.iter().map(|(_, approval)| {
             let signal = sent.iter().find(|(signal, _)| signal.request == approval.question.id);
-            let verdict = signal.map(|(signal, unix_ms)| signal.verdict(&approval.question, *unix_ms));
+            let verdict =
+                signal.map(|(it, unix_ms)| approval.verdict_of(it.decision.clone(), it.sent_unix_ms(*unix_ms)));
             Approval { verdict: approval.verdict.clone().or(verdict), ..approval.clone() }
         });
         approvals.filter(|approval| approval.verdict.is_some() || self.ledger.end.is_none()).collect()
@@ -117,16 +119,13 @@ impl Mirror {
 
     pub fn into_history(self) -> History {
         let state = self.state();
-        let (Some(start), Some(begun)) = (self.ledger.start(), self.ledger.begun) else {
+        let Some(start) = self.ledger.start() else {
             let RunState { summary, arguments, result, approvals } = state;
             let (spend, steps) = (Default::default(), vec![Step::default()]);
             return History { summary, arguments, result, spend, approvals, steps, complete: true };
         };
         drop((self.seen, self.replay));
-        let log = self.ledger.entries.into_iter().take(self.applied);
-        let log = log.map(|it| (it.command, begun.clock(it.unix_ms), it.outcome, it.first_unix_ms));
-        let history = History::replay(state, start, log, self.ledger.head.failed_calls);
-        History { complete: !self.diverged, ..history }
+        History::replay(state, start, &mut self.ledger.entries.into_iter(), self.ledger.head.failed_calls)
     }
 
     /// As [`flow_engine::Engine::decide`]. It needs no worker, since the history shows which signal came first.
@@ -170,39 +169,34 @@ impl Mirror {
 
     fn advance(&mut self) {
         if self.replay.is_none() {
-            self.replay = self.ledger.start().map(Replay::new);
+            self.replay = self.ledger.start().map(Events::watch);
             self.gather();
         }
-        while let (Some(entry), Some(replay), Some(begun), false) =
-            (self.ledger.entries.get(self.applied), &self.replay, &self.ledger.begun, self.diverged)
+        while !self.diverged
+            && let Some((replay, _)) = &mut self.replay
+            && let Some(entry) = self.ledger.entries.get(replay.length())
         {
-            if replay.machine.command(entry.command).is_none_or(|command| command.key != entry.key) {
+            let Some(command) = replay.apply(entry.clone(), |_, _, _| {}) else {
                 self.diverged = true;
                 return;
-            }
-            let (id, clock, outcome) = (entry.command, begun.clock(entry.unix_ms), entry.outcome.clone());
-            let first_unix_ms = entry.first_unix_ms;
-            if let Some(news) = self.ledger.news.remove(&id) {
-                self.tell(id, &news);
-            }
-            self.told.remove(&id);
-            if let Ok(index) = self.approvals.binary_search_by_key(&id, |(command, _)| *command) {
-                self.approvals[index].1.verdict = Some(match &outcome {
+            };
+            if let Ok(index) = self.approvals.binary_search_by_key(&command.id, |(id, _)| *id) {
+                self.approvals[index].1.verdict = Some(match &entry.outcome {
                     Outcome::Decided(decision) => Verdict::Decided(decision.clone()),
                     _ => Verdict::Expired,
                 });
             }
-            if let Some(replay) = &mut self.replay {
-                replay.apply(id, clock, outcome, first_unix_ms);
+            if let Some(news) = self.ledger.news.remove(&command.id) {
+                self.tell(&command, &news);
             }
-            self.applied += 1;
+            self.told.remove(&command.id);
             self.gather();
         }
     }
 
     fn gather(&mut self) {
-        let Some(replay) = &mut self.replay else { return };
-        for (position, event) in replay.events() {
+        let Some((replay, events)) = &mut self.replay else { return };
+        for (position, event) in events.take_numbered() {
             self.position = position;
             self.seen.push(Seen::Event(position, event));
         }
@@ -217,17 +211,15 @@ impl Mirror {
             match &command.request {
                 Request::Call { .. } => drop(self.told.insert(command.id, Told::default())),
                 Request::Approval(question) => {
-                    let (node, question) = (command.node.to_string(), question.clone());
-                    self.approvals.push((command.id, Approval { node, question, verdict: None }));
+                    self.approvals.push((command.id, Approval::new(&command.node, question)))
                 }
                 _ => {}
             }
         }
     }
 
-    fn tell(&mut self, id: u64, news: &News) {
-        let command = self.replay.as_ref().and_then(|replay| replay.machine.command(id));
-        let Some((command, told)) = command.zip(self.told.get_mut(&id)) else { return };
+    fn tell(&mut self, command: &Arc<Command>, news: &News) {
+        let Some(told) = self.told.get_mut(&command.id) else { return };
         let untold = told.update(news).into_iter();
         self.seen.extend(untold.map(|(progress, begins)| Seen::Progress(command.clone(), progress, begins)));
     }

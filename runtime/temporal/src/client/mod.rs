@@ -13,8 +13,9 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use flow_driver::{Downstream, Reusable};
 use flow_effects::FileStore;
-use flow_engine::{Downstream, NewRun, Status};
+use flow_engine::{NewRun, Status};
 use flow_ir::{Program, Record, Value};
 use flow_machine::{MACHINE_VERSION, Past, Res};
 use flow_protocol::{ErrorType, FlowError};
@@ -28,7 +29,7 @@ use crate::admission::admit_flow;
 use crate::files::{Files, files_in};
 use crate::settings::Link;
 use crate::store::Store;
-use crate::wire::{self, Card, Head, Input, Seed};
+use crate::wire::{self, Card, Head, Input};
 
 /// The reason of the termination that stands for `flow cancel`. Unlike Temporal's cancelling, it needs no worker.
 const CANCELLED: &str = "flow cancel";
@@ -86,15 +87,15 @@ impl Cluster {
     async fn start_run(&self, new: NewRun) -> Res<String> {
         let NewRun { program, flow, arguments, id, source, reuse, traceparent } = new;
         let id = flow_engine::run_id(id)?;
-        let mut seeds = Vec::new();
+        let mut reusable = Vec::new();
         if let Some(reuse) = reuse {
             let again = reuse.from.map(|node| Downstream::of(&program, &flow, &node)).transpose()?;
-            seeds = Ledger::open(self, &reuse.run).await?.into_seeds();
-            seeds.retain(|seed| !again.as_ref().is_some_and(|again| again.holds(&seed.node)));
-            seeds.iter_mut().for_each(|seed| seed.first_unix_ms = None);
+            reusable = Ledger::open(self, &reuse.run).await?.into_reusable();
+            reusable.retain(|it| !again.as_ref().is_some_and(|again| again.holds(&it.node)));
+            reusable.iter_mut().for_each(|it| it.first_unix_ms = None);
         }
         let card = Card { flow, source, created_unix_ms: Some(flow_engine::unix_ms()), ..Card::default() };
-        let input = self.input(Head { traceparent, ..new_head(card) }, &program, &arguments, &seeds).await?;
+        let input = self.input(Head { traceparent, ..new_head(card) }, &program, &arguments, &reusable).await?;
         match self.launch(&self.link().queue, &id, input, WorkflowIdReusePolicy::RejectDuplicate).await? {
             true => Ok(id),
             false => Err(flow_engine::existing_run(&id)),
@@ -124,7 +125,7 @@ impl Cluster {
             traceparent: ledger.head.traceparent.clone(),
             ..new_head(Card { asking: false, waiting: false, ..ledger.card.clone() })
         };
-        let input = self.input(head, &program, &arguments, &ledger.into_seeds()).await?;
+        let input = self.input(head, &program, &arguments, &ledger.into_reusable()).await?;
         match self.launch(&queue, id, input, WorkflowIdReusePolicy::AllowDuplicateFailedOnly).await? {
             true => Ok(true),
             false => Err(FlowError::new(ErrorType::Conflict, format!("another process has just resumed run {id}"))),
@@ -157,13 +158,19 @@ impl Cluster {
     }
 
     /// Checks that the flow can run here, and shares the files in its arguments.
-    async fn input(&self, head: Head, program: &Program, arguments: &Record, seeds: &[Seed]) -> Res<Input> {
+    async fn input(&self, head: Head, program: &Program, arguments: &Record, reusable: &[Reusable]) -> Res<Input> {
         admit_flow(program, &head.card.flow)?;
         for file in files_in(&Value::Record(arguments.clone().into())) {
             self.files().share(&file).await?;
         }
         let program = wire::json_payload(program.to_json().into_bytes());
-        Ok(Input { head, program, arguments: wire::encode(arguments), seeds: wire::encode(&seeds), log: Vec::new() })
+        Ok(Input {
+            head,
+            program,
+            arguments: wire::encode(arguments),
+            reusable: wire::encode(&reusable),
+            log: Vec::new(),
+        })
     }
 
     /// Gives `false` if the id is taken.

@@ -147,14 +147,11 @@ impl Watch {
     /// Of the events so far, only the starts of the nodes that have not ended.
     fn tell_what_runs(&mut self) {
         let mut running = BTreeMap::new();
-        for seen in take(&mut self.mirror.seen) {
-            let Seen::Event(_, event) = seen else { continue };
-            match event.kind {
-                EventKind::Started { .. } => drop(running.insert(event.node.clone(), event)),
-                _ if event.kind.ends_node() => drop(running.remove(&event.node)),
-                _ => {}
-            }
-        }
+        let events = take(&mut self.mirror.seen).into_iter().filter_map(|seen| match seen {
+            Seen::Event(_, event) => Some(event),
+            Seen::Progress(..) => None,
+        });
+        flow_engine::track_running(&mut running, events.collect());
         running.into_values().for_each(|event| self.tell(Update::Resumed(event)));
     }
 }

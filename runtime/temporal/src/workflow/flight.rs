@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use flow_engine::fingerprint;
+use flow_driver::{Source, fingerprint};
 use flow_machine::{Command, Outcome, Request, Res};
 use flow_protocol::{Call, FlowError, McpServer};
 use temporalio_common::data_converters::RawValue;
@@ -16,7 +16,7 @@ use temporalio_common::protos::temporal::api::common::v1::Payload;
 use temporalio_common::{ActivityDefinition, RetryPolicy};
 use temporalio_sdk::{ActivityExecutionError, ActivityOptions, CancellableFuture, TimerResult};
 
-use super::host::{Host, Source};
+use super::host::Host;
 use super::{Context, now};
 use crate::activities::Activities;
 use crate::wire::{self, Done, INLINE_BYTES, Job, Needs, Prepared};
@@ -93,17 +93,14 @@ impl<'a> Flight<'a> {
         self.started.values().all(|started| is_hold(&started.command))
     }
 
-    pub fn take_changes(&mut self, host: &mut Host) {
-        let changes = take(&mut host.changes);
-        self.queued.extend(changes.started);
-        changes.cancelled.iter().filter_map(|id| self.started.remove(id)).for_each(|started| started.activity.cancel());
+    pub fn cancel(&mut self, commands: &[u64]) {
+        commands.iter().filter_map(|id| self.started.remove(id)).for_each(|started| started.activity.cancel());
     }
 
     pub fn start_calls(&mut self, host: &mut Host) {
-        // An old outcome may yet cancel a command, so none starts before they are used up.
-        if host.has_outcomes_at_hand() {
-            return;
-        }
+        // Temporal commits a turn's notes together with the activities that it starts.
+        let Some(commands) = host.turns.driver.committed() else { return };
+        self.queued.extend(commands);
         let pending = self.started.values().filter(|started| !is_hold(&started.command)).count();
         let (mut room, mut bytes, mut homeless) = (PENDING_CALLS.saturating_sub(pending), 0, Vec::new());
         while room > 0
@@ -111,11 +108,11 @@ impl<'a> Flight<'a> {
             && let Some(command) = self.queued.pop_front()
         {
             match &command.request {
-                _ if !host.is_open(command.id) => {}
+                _ if !host.turns.driver.is_open(command.id) => {}
                 Request::Call { call, .. } if is_local(call) && self.home.is_none() => homeless.push(command),
                 _ => match self.start(&command, host) {
                     Ok(size) => (room, bytes) = (room - 1, bytes + size),
-                    Err(error) => host.refuse(command.id, error),
+                    Err(error) => host.turns.driver.make_ready(command.id, Outcome::Failed(error)),
                 },
             }
         }
@@ -183,8 +180,8 @@ impl<'a> Flight<'a> {
             wire::decode_first::<Done>(&result.payloads)
         });
         Some(match done {
-            Ok(done) => (id, done.outcome, Source::Activity),
-            Err(error) => (id, Outcome::Failed(error), Source::Workflow),
+            Ok(done) => (id, done.outcome, Source::Effect),
+            Err(error) => (id, Outcome::Failed(error), Source::Local),
         })
     }
 

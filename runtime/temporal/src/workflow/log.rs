@@ -3,12 +3,12 @@
 use flow_machine::Res;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
-use crate::wire::{self, Begun, Entry, INLINE_BYTES, Notes};
+use crate::wire::{self, Begun, INLINE_BYTES, Notes, StoredEntry};
 
 pub struct Log {
     /// Lists of entries that never change, so that the store holds each once.
     sealed: Vec<Payload>,
-    recent: Vec<Entry>,
+    recent: Vec<StoredEntry>,
     length: usize,
     /// The length when this execution began.
     carried: usize,
@@ -17,11 +17,15 @@ pub struct Log {
 
 impl Log {
     /// Gives each entry to `replay`, in order. `begun` is to be noted.
-    pub fn read(payloads: Vec<Payload>, begun: Option<Begun>, mut replay: impl FnMut(Entry) -> Res<()>) -> Res<Log> {
+    pub fn read(
+        payloads: Vec<Payload>,
+        begun: Option<Begun>,
+        mut replay: impl FnMut(StoredEntry) -> Res<()>,
+    ) -> Res<Log> {
         let (mut sealed, mut recent, mut length) = (Vec::new(), Vec::new(), 0);
         let count = payloads.len();
         for (index, payload) in payloads.into_iter().enumerate() {
-            let entries: Vec<Entry> = wire::decode(&payload)?;
+            let entries: Vec<StoredEntry> = wire::decode(&payload)?;
             length += entries.len();
             // A list too small for the store stays open, or many such would fill the workflow's input.
             match index + 1 == count && payload.data.len() <= INLINE_BYTES {
@@ -33,7 +37,7 @@ impl Log {
         Ok(Log { sealed, recent, length, carried: length, notes: Notes { begun, from: length, entries: Vec::new() } })
     }
 
-    pub fn push(&mut self, entry: Entry, is_in_history: bool) {
+    pub fn push(&mut self, entry: StoredEntry, is_in_history: bool) {
         self.notes.entries.push(entry.with((!is_in_history).then(|| entry.outcome.clone())));
         self.recent.push(entry);
         self.length += 1;

@@ -127,23 +127,24 @@ async fn take_turns(context: &Context, mut input: Input, mut host: Host, mut fli
     let mut results = Vec::new();
     loop {
         if context.cancellation_token().is_cancelled() {
-            host.cancel(now(context), context.is_replaying());
+            if !context.is_replaying() {
+                host.trace.cancel(now(context));
+            }
             return Ok(Leaving::Cancelled);
         }
         let signals = context.state_mut(|run| take(&mut run.signals));
-        host.turn(now(context), context.is_replaying(), signals, results);
-        flight.take_changes(&mut host);
+        flight.cancel(&host.turn(now(context), context.is_replaying(), signals, results)?);
 
         let is_past = |(events, bytes)| context.history_length() > events || flight.history_bytes() > bytes;
         let is_due = context.continue_as_new_suggested() && !flight.has_hold() && host.log.has_grown();
         // Continuing as new abandons the calls in flight, so none starts until those have ended.
         let drains = is_due || is_past(LONG_HISTORY);
         let continues = drains && (flight.has_only_holds() || is_past(FULL_HISTORY));
-        if host.result().is_none() && !drains {
+        if host.turns.driver.machine().result().is_none() && !drains {
             flight.start_calls(&mut host);
         }
         publish(context, &mut input.head.card, &mut host);
-        if let Some(result) = host.result() {
+        if let Some(result) = host.turns.driver.machine().result() {
             return finish(result, host.begun.has_store);
         }
         if continues {
@@ -155,7 +156,7 @@ async fn take_turns(context: &Context, mut input: Input, mut host: Host, mut fli
             let bytes = payloads.iter().map(|payload| payload.data.len()).sum();
             return Ok(Leaving::AsNew(input.into(), task_timeout(entries, bytes)));
         }
-        flight.wake_at(host.next_deadline());
+        flight.wake_at(host.turns.next_deadline());
         results = flight.arrivals(&host).await;
     }
 }
@@ -163,8 +164,8 @@ async fn take_turns(context: &Context, mut input: Input, mut host: Host, mut fli
 /// Writes to the memo what no activity has carried.
 fn publish(context: &Context, card: &mut Card, host: &mut Host) {
     let mut memo = Vec::new();
-    let standing = (host.is_asking(), host.only_waits_for_people());
-    if standing != (card.asking, card.waiting) || host.result().is_some() {
+    let standing = (host.turns.driver.requests().len() > 0, host.turns.driver.is_waiting());
+    if standing != (card.asking, card.waiting) || host.turns.driver.machine().result().is_some() {
         let spend = host.spend();
         (card.asking, card.waiting) = standing;
         (card.tokens, card.cost_usd) = (spend.usage.total().try_into().ok(), spend.cost_usd);

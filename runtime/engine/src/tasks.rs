@@ -36,17 +36,17 @@ pub(crate) enum Message {
 }
 
 /// Dropping it cancels all that is under way.
-pub(crate) struct Flight {
+pub(crate) struct Tasks {
     world: Arc<dyn World>,
     pub inbox: Inbox,
     /// Each with the earliest time at which it gives the run something to do.
-    tasks: HashMap<u64, (AbortHandle, i64)>,
+    running: HashMap<u64, (AbortHandle, i64)>,
     reports_progress: bool,
 }
 
-impl Flight {
-    pub fn new(world: Arc<dyn World>, inbox: Inbox, reports_progress: bool) -> Flight {
-        Flight { world, inbox, tasks: HashMap::new(), reports_progress }
+impl Tasks {
+    pub fn new(world: Arc<dyn World>, inbox: Inbox, reports_progress: bool) -> Tasks {
+        Tasks { world, inbox, running: HashMap::new(), reports_progress }
     }
 
     /// Starts any command but an approval.
@@ -88,7 +88,7 @@ impl Flight {
 
     /// Whether no call is under way, and no `sleep` ends before this time.
     pub fn is_idle_until(&self, unix_ms: i64) -> bool {
-        self.tasks.values().all(|(_, wakes)| *wakes > unix_ms)
+        self.running.values().all(|(_, wakes)| *wakes > unix_ms)
     }
 
     pub fn has_calls(&self) -> bool {
@@ -96,7 +96,7 @@ impl Flight {
     }
 
     pub fn end(&mut self, id: u64) {
-        if let Some((task, _)) = self.tasks.remove(&id) {
+        if let Some((task, _)) = self.running.remove(&id) {
             task.abort();
         }
     }
@@ -104,13 +104,13 @@ impl Flight {
     fn spawn(&mut self, id: u64, wakes_unix_ms: i64, work: impl Future<Output = Message> + Send + 'static) {
         let inbox = self.inbox.clone();
         let task = tokio::spawn(async move { drop(inbox.send(work.await)) });
-        self.tasks.insert(id, (task.abort_handle(), wakes_unix_ms));
+        self.running.insert(id, (task.abort_handle(), wakes_unix_ms));
     }
 }
 
-impl Drop for Flight {
+impl Drop for Tasks {
     fn drop(&mut self) {
-        self.tasks.values().for_each(|(task, _)| task.abort());
+        self.running.values().for_each(|(task, _)| task.abort());
     }
 }
 

@@ -1,51 +1,54 @@
-//! Which old outcomes a new log must not take over: those that made a run fail, and those that `--from` names.
+//! Reuse: answering a new log's commands with the outcomes of an old log, so that no call is paid for twice.
+//!
+//! A [replay](crate::Replay) needs the same commands in the same order. Reuse does not, so it serves when a failed run
+//! is resumed, when a run is started with `--reuse`, and when this version of Flow cannot replay a log.
+//!
+//! Each outcome of the old log becomes a [`Reusable`], filed under its command's fingerprint. The new log starts empty.
+//! For each command, the driver first asks [`crate::Adapter::find_reusable`]. An outcome that is found is recorded in
+//! the new log like any other, so that log can be replayed by itself. Any other command is carried out as usual.
+//!
+//! Two sets of outcomes are left out, or the new log would only repeat the old one:
+//!
+//! - those that made the run fail, which [`blamed`] finds;
+//! - those of the node that `--from` names and of all that waits for it, which [`Downstream`] finds.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use flow_ir::{Action, Graph, Key, Name, Program};
-use flow_machine::{Machine, Outcome, Res, Start, Work};
+use flow_machine::{Outcome, Res, Start, Work};
 use flow_protocol::{Answer, ErrorType, FlowError, McpReply};
-use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
 
-use crate::fingerprint::{self, Fingerprint};
-use crate::journal::entries::{self, Direction, Entry};
-use crate::journal::{Stored, runs};
-use crate::replay::replay;
+use crate::{Entries, Entry, Fingerprint, Replay, fingerprint};
 
-/// Finds the outcomes that led straight to a run's error. A run ends on an outcome, so they are found from the end.
-pub struct Blame<'a> {
-    error: &'a FlowError,
-    /// The node and the scope of the last outcome, and whether its call failed.
-    last: Option<(String, String, bool)>,
-    pub blamed: Vec<Fingerprint>,
+/// An outcome from an earlier log. Temporal's histories hold its serde form.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reusable {
+    pub fingerprint: Fingerprint,
+    pub node: Arc<str>,
+    pub outcome: Outcome,
+    /// When it came, if that was in a log of the same run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_unix_ms: Option<i64>,
 }
 
-impl<'a> Blame<'a> {
-    pub fn new(error: &'a FlowError) -> Blame<'a> {
-        Blame { error, last: None, blamed: Vec::new() }
-    }
-
-    /// Takes the log backwards, until it breaks off.
-    pub fn visit(
-        &mut self,
-        key: &str,
-        node: &str,
-        fingerprint: Option<Fingerprint>,
-        outcome: &Outcome,
-    ) -> ControlFlow<()> {
-        if Work::is_key(key) {
-            return ControlFlow::Continue(());
-        }
-        let Blame { error, last, blamed } = self;
+/// The outcomes that led straight to a run's error. A run ends on an outcome, so this reads its log from the end.
+pub fn blamed(error: &FlowError, backwards: Entries) -> Vec<Fingerprint> {
+    let mut blamed = Vec::new();
+    // The node and the scope of the last outcome, and whether its call failed.
+    let mut last = None;
+    for entry in backwards.filter(|entry| !Work::is_key(&entry.key)) {
+        let Entry { key, node, fingerprint, outcome, .. } = &entry;
         let (last_node, scope, call_failed) =
-            last.get_or_insert_with(|| (node.to_owned(), scope_of(key), is_failure(outcome)));
+            &*last.get_or_insert_with(|| (node.to_string(), scope_of(key), is_failure(outcome)));
         if fingerprint.is_none() || !is_within(node, last_node) {
-            return ControlFlow::Continue(());
+            continue;
         }
         let no_fault_of_a_reply =
             matches!(error.error_type, ErrorType::BudgetExceeded | ErrorType::RunTimeout | ErrorType::Conflict);
-        let failed_here = error.node.as_deref() == Some(node);
+        let failed_here = error.node.as_deref() == Some(&**node);
         let unusable = !no_fault_of_a_reply && failed_here;
         let to_blame = match outcome {
             // A job that is over is submitted anew.
@@ -61,44 +64,27 @@ impl<'a> Blame<'a> {
             _ => false,
         };
         if !to_blame {
-            return ControlFlow::Break(());
+            break;
         }
-        blamed.extend(fingerprint);
-        ControlFlow::Continue(())
+        blamed.extend(*fingerprint);
     }
+    blamed
 }
 
-pub(crate) fn blamed(db: &Connection, run: i64, error: &FlowError) -> Stored<Vec<Fingerprint>> {
-    let mut blame = Blame::new(error);
-    let visit = |entry: Entry| blame.visit(&entry.key, &entry.node, entry.fingerprint, &entry.outcome);
-    let _ = entries::scan(db, run, Direction::Backwards, visit)?;
-    Ok(blame.blamed)
-}
-
-/// Gives the first release's answers from stores the fingerprints that are looked for now, before they become seeds.
-pub(crate) fn renew_fingerprints(db: &Connection, run: i64, except: &[Fingerprint]) -> Stored<()> {
-    let mut is_old = false;
-    let _ = entries::scan(db, run, Direction::Forwards(0), |entry| {
-        let Outcome::Answer(Answer::Store(reply)) = &entry.outcome else { return ControlFlow::Continue(()) };
-        is_old = reply.is_of_first_release();
-        ControlFlow::Break(())
-    })?;
-    if !is_old {
-        return Ok(());
-    }
-    let (start, mut renewed) = (runs::start_of(db, &runs::with_number(db, run)?)?, Vec::new());
-    let seed = start.seed.clone();
-    replay(db, run, &seed, &mut Machine::start(Start { takes_turns: false, ..start }), |_, command, entry| {
-        let is_kept = entry.fingerprint.is_some_and(|old| !except.contains(&old));
-        if is_kept && matches!(entry.outcome, Outcome::Answer(Answer::Store(_))) {
-            renewed.push((fingerprint::of(command, &seed), entry.seq));
+/// The first release gave answers from stores other fingerprints than those that are looked for now. This gives each
+/// such entry's position in the log, its old fingerprint and its new one.
+pub fn outdated_fingerprints(start: Start, log: Entries) -> Vec<(usize, Fingerprint, Fingerprint)> {
+    let (seed, mut position, mut outdated) = (start.seed.clone(), 0, Vec::new());
+    Replay::new(start).apply_all(log, |_, command, entry| {
+        if let Outcome::Answer(Answer::Store(_)) = entry.outcome
+            && let Some((old, new)) = entry.fingerprint.zip(fingerprint(command, &seed))
+            && old != new
+        {
+            outdated.push((position, old, new));
         }
-    })?;
-    for (fingerprint, seq) in renewed {
-        let update = "UPDATE entries SET fingerprint = ? WHERE run = ? AND seq = ?";
-        db.prepare_cached(update)?.execute((fingerprint, run, seq))?;
-    }
-    Ok(())
+        position += 1;
+    });
+    outdated
 }
 
 fn is_failure(outcome: &Outcome) -> bool {
