@@ -11,7 +11,6 @@ use crate::backend::{self, Purpose};
 use crate::exit::{Done, Stop, note};
 use crate::foreground::{Foreground, Reporting};
 use crate::input::Input;
-use crate::pages::SmallPages;
 use crate::sources;
 
 const EXAMPLES: &str = r#"Examples:
@@ -59,10 +58,8 @@ pub struct Args {
     backend: backend::Args,
 }
 
-pub fn run(args: Args, small_pages: Option<SmallPages>) -> Done {
+pub fn run(args: Args) -> Done {
     let program = Arc::new(load(&args.file, |_| {})?);
-    // A local model is faster on huge pages.
-    let _small_pages = small_pages.filter(|_| !program.kinds.contains_key("local"));
     let (backend, journalled) = (args.backend.clone(), !args.no_journal);
     backend.with_service(Purpose::NewRun { journalled }, async |service, effects| {
         let earlier = match &args.reuse {

@@ -2,6 +2,7 @@
 
 mod agents;
 mod approvals;
+mod builds;
 mod checking;
 mod documents;
 mod embedding;

@@ -37,7 +37,7 @@ mod temporal {
     use crate::exit::Done;
 
     fn absent() -> Stop {
-        Stop::Usage("this build of Flow lacks Temporal; build it with `--features temporal`, which is a default".into())
+        Stop::Usage("this build of Flow lacks Temporal; build it with `--features temporal`".into())
     }
 
     pub async fn service(_: &Args) -> Result<Arc<dyn Service>, Stop> {

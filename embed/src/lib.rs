@@ -1,6 +1,6 @@
 //! Compiles and runs flows from a Rust program, and lends them its functions.
 //!
-//! This crate's API stays compatible from release to release. That of the `flow-*` crates under it does not.
+//! This crate's API stays compatible from release to release. That of the other `flow-*` crates under it does not.
 
 mod error;
 mod functions;
