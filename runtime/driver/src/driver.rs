@@ -26,7 +26,7 @@ use crate::{Approval, Entry, Fingerprint, Replay, Reusable, fingerprint};
 /// The driver's actions. None may have an effect on the world before the next commit, other than to stop work.
 pub trait Adapter {
     /// The outcome that an earlier log has for a new command, and its position in that log.
-    fn find_reusable(&mut self, command: &Command, seed: &str) -> Res<Option<(usize, Reusable)>>;
+    fn find_reusable(&mut self, command: &Command, id_prefix: &str) -> Res<Option<(usize, Reusable)>>;
 
     /// Says how a new command gets its outcome, if no earlier log has one.
     fn route(&mut self, machine: &Machine, command: &Command) -> Route;
@@ -66,7 +66,7 @@ pub struct Completion<'a> {
     pub source: Source,
     /// The position of its entry in the log.
     pub position: usize,
-    seed: &'a str,
+    id_prefix: &'a str,
 }
 
 pub struct Driver {
@@ -85,7 +85,7 @@ impl Completion<'_> {
         let Completion { command, clock, .. } = *self;
         let (fingerprint, first_unix_ms) = match self.source {
             Source::Reused { fingerprint, first_unix_ms } => (Some(fingerprint), first_unix_ms),
-            Source::Effect | Source::Local => (fingerprint(command, self.seed), None),
+            Source::Effect | Source::Local => (fingerprint(command, self.id_prefix), None),
         };
         let (key, node) = (command.key.clone(), command.node.clone());
         Entry { command: command.id, key, node, fingerprint, clock, first_unix_ms, outcome }
@@ -181,11 +181,11 @@ impl Driver {
         source: Source,
         clock: Clock,
     ) -> Completion<'a> {
-        Completion { command, outcome, clock, source, position: self.state.length, seed: &self.state.seed }
+        Completion { command, outcome, clock, source, position: self.state.length, id_prefix: &self.state.id_prefix }
     }
 
     fn route(&mut self, command: Arc<Command>, adapter: &mut dyn Adapter) -> Res<()> {
-        if let Some((position, reusable)) = adapter.find_reusable(&command, &self.state.seed)? {
+        if let Some((position, reusable)) = adapter.find_reusable(&command, &self.state.id_prefix)? {
             let Reusable { fingerprint, outcome, first_unix_ms, .. } = reusable;
             self.ready.insert((position, command.id), (outcome, Source::Reused { fingerprint, first_unix_ms }));
             return Ok(());

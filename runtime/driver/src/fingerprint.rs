@@ -10,7 +10,7 @@ use serde::Serialize;
 pub type Fingerprint = [u8; 16];
 
 /// `None` for a timer, whose outcome means nothing in another log.
-pub fn of(command: &Command, seed: &str) -> Option<Fingerprint> {
+pub fn of(command: &Command, id_prefix: &str) -> Option<Fingerprint> {
     let request = match &command.request {
         Request::Timer { .. } => return None,
         Request::Now => json(&"now"),
@@ -18,27 +18,27 @@ pub fn of(command: &Command, seed: &str) -> Option<Fingerprint> {
         Request::Approval(question) => json(&("approval", &question.id)),
         Request::Call { call, .. } => describe(call),
     };
-    let request = command.reused_seeds.iter().fold(request, |request, reused| request.replace(reused, seed));
-    hash(command, &request, seed)
+    let request = command.reused_prefixes.iter().fold(request, |request, reused| request.replace(reused, id_prefix));
+    hash(command, &request, id_prefix)
 }
 
 /// What the first release gave a call to a store. It covers the call's times and ids, and not the writes before it.
-pub fn first_of(command: &Command, seed: &str) -> Option<Fingerprint> {
+pub fn first_of(command: &Command, id_prefix: &str) -> Option<Fingerprint> {
     let Request::Call { call: Call::Store(call), .. } = &command.request else { return None };
-    hash(command, &whole(call), seed)
+    hash(command, &whole(call), id_prefix)
 }
 
 /// Whether a journalled outcome is this command's.
-pub fn matches(command: &Command, seed: &str, stored: Option<Fingerprint>) -> bool {
-    of(command, seed) == stored || stored.is_some() && first_of(command, seed) == stored
+pub fn matches(command: &Command, id_prefix: &str, stored: Option<Fingerprint>) -> bool {
+    of(command, id_prefix) == stored || stored.is_some() && first_of(command, id_prefix) == stored
 }
 
-fn hash(command: &Command, request: &str, seed: &str) -> Option<Fingerprint> {
+fn hash(command: &Command, request: &str, id_prefix: &str) -> Option<Fingerprint> {
     // An agent's whole conversation is hashed in each round, and BLAKE3 is quick on processors without SHA instructions.
     let mut hash = blake3::Hasher::new();
     hash.update(command.key.as_bytes());
-    // `callId()` holds the run's seed, and a call that sends it is the same call in a run that reuses this one.
-    for part in request.split(seed) {
+    // `callId()` holds the run's id prefix, and a call that sends it is the same call in a run that reuses this one.
+    for part in request.split(id_prefix) {
         hash.update(&[0]).update(part.as_bytes());
     }
     hash.finalize().as_bytes().first_chunk().copied()

@@ -38,7 +38,7 @@ pub type Entries<'a> = &'a mut dyn Iterator<Item = Entry>;
 
 pub struct Replay {
     pub machine: Machine,
-    pub(crate) seed: String,
+    pub(crate) id_prefix: String,
     pub(crate) length: usize,
 }
 
@@ -51,7 +51,7 @@ impl<O> Entry<O> {
 
 impl Replay {
     pub fn new(start: Start) -> Replay {
-        Replay { seed: start.seed.clone(), machine: Machine::start(start), length: 0 }
+        Replay { id_prefix: start.id_prefix.clone(), machine: Machine::start(start), length: 0 }
     }
 
     /// How many entries it has taken.
@@ -63,7 +63,7 @@ impl Replay {
     /// With `None`, the machine has no such command, and nothing has changed.
     pub fn apply(&mut self, entry: Entry, before: impl FnOnce(&mut Machine, &Command, &Entry)) -> Option<Arc<Command>> {
         let command = self.machine.command(entry.command)?;
-        if command.key != entry.key || !fingerprint::matches(&command, &self.seed, entry.fingerprint) {
+        if command.key != entry.key || !fingerprint::matches(&command, &self.id_prefix, entry.fingerprint) {
             return None;
         }
         before(&mut self.machine, &command, &entry);

@@ -74,10 +74,10 @@ pub fn blamed(error: &FlowError, backwards: Entries) -> Vec<Fingerprint> {
 /// The first release gave answers from stores other fingerprints than those that are looked for now. This gives each
 /// such entry's position in the log, its old fingerprint and its new one.
 pub fn outdated_fingerprints(start: Start, log: Entries) -> Vec<(usize, Fingerprint, Fingerprint)> {
-    let (seed, mut position, mut outdated) = (start.seed.clone(), 0, Vec::new());
+    let (id_prefix, mut position, mut outdated) = (start.id_prefix.clone(), 0, Vec::new());
     Replay::new(start).apply_all(log, |_, command, entry| {
         if let Outcome::Answer(Answer::Store(_)) = entry.outcome
-            && let Some((old, new)) = entry.fingerprint.zip(fingerprint(command, &seed))
+            && let Some((old, new)) = entry.fingerprint.zip(fingerprint(command, &id_prefix))
             && old != new
         {
             outdated.push((position, old, new));

@@ -115,13 +115,15 @@ impl State {
 }
 
 impl Adapter for Turn<'_> {
-    fn find_reusable(&mut self, command: &Command, seed: &str) -> Res<Option<(usize, Reusable)>> {
+    fn find_reusable(&mut self, command: &Command, id_prefix: &str) -> Res<Option<(usize, Reusable)>> {
         let reusable = &mut self.state.reusable;
         if reusable.is_empty() {
             return Ok(None);
         }
         // A workflow that the first release started must reuse the same outcomes when it is replayed.
-        Ok([fingerprint::of, fingerprint::first_of].into_iter().find_map(|of| reusable.remove(&of(command, seed)?)))
+        Ok([fingerprint::of, fingerprint::first_of]
+            .into_iter()
+            .find_map(|of| reusable.remove(&of(command, id_prefix)?)))
     }
 
     fn route(&mut self, machine: &Machine, command: &Command) -> Route {

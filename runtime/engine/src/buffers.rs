@@ -40,7 +40,7 @@ fn buffers_of(db: &Connection, run: &Summary) -> Stored<Vec<RunBuffers>> {
     if !start.program.kinds.contains_key(KIND) {
         return Ok(Vec::new());
     }
-    let (scope, mut stores) = (start.seed.clone(), HashSet::from([Store::Sqlite { path: None }]));
+    let (scope, mut stores) = (start.id_prefix.clone(), HashSet::from([Store::Sqlite { path: None }]));
     if names_a_store(&start) {
         // Its address may be computed, so only the run's calls tell it.
         let mut note = |command: &Command| match &command.request {

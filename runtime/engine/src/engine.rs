@@ -101,9 +101,9 @@ impl Engine {
         let downstream = from.map(|node| Downstream::of(&program, &flow, node)).transpose()?;
         let mut start = Start {
             env: variables.iter().filter_map(|name| Some((name.clone(), std::env::var(&**name).ok()?))).collect(),
-            seed: format!("{:016x}", rand::random::<u64>()),
+            id_prefix: format!("{:016x}", rand::random::<u64>()),
             clock: Clock { unix_ms: unix_ms(), running_ms: 0 },
-            ..Start::new(program, flow, arguments)
+            ..Start::new(flow_kinds::STANDARD, program, flow, arguments)
         };
         flow_telemetry::set_parent(&mut start.env, traceparent.as_deref());
         let mailbox = self.mailbox(&options);
@@ -339,7 +339,7 @@ fn new_row(id: &str, source: String, start: &Start) -> NewRow {
         source,
         program: programs::blob_of(&start.program),
         input: Blob::of(&Input { arguments: start.input.clone(), env: start.env.clone() }),
-        seed: start.seed.clone(),
+        id_prefix: start.id_prefix.clone(),
         created_unix_ms: start.clock.unix_ms,
         files: files.collect(),
     }

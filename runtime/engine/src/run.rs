@@ -307,9 +307,10 @@ impl Io {
 }
 
 impl Adapter for Io {
-    fn find_reusable(&mut self, command: &Command, seed: &str) -> Res<Option<(usize, Reusable)>> {
+    fn find_reusable(&mut self, command: &Command, id_prefix: &str) -> Res<Option<(usize, Reusable)>> {
         let Some(log) = self.log.as_ref().filter(|log| log.has_reusable) else { return Ok(None) };
-        fingerprint(command, seed).map_or(Ok(None), |it| log.journal.read(|db| entries::find_reusable(db, log.run, it)))
+        fingerprint(command, id_prefix)
+            .map_or(Ok(None), |it| log.journal.read(|db| entries::find_reusable(db, log.run, it)))
     }
 
     fn route(&mut self, _: &Machine, command: &Command) -> Route {

@@ -21,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::admission::admit_call;
 use crate::files::Files;
 use crate::heartbeat::beat;
-use crate::news::News;
+use crate::progress::ProgressLog;
 use crate::wire::{self, Done, Job, Needs, Prepared};
 
 #[derive(Clone)]
@@ -29,7 +29,7 @@ pub struct Activities {
     pub world: Arc<dyn World>,
     pub files: Files,
     /// This worker's own task queue.
-    pub home: String,
+    pub worker_queue: String,
     pub calls: tokio::runtime::Handle,
     pub stopping: CancellationToken,
     /// The longest pause between the heartbeats of a call.
@@ -51,9 +51,10 @@ impl Activities {
     /// A call that fails is an activity that succeeds, since retrying is the machine's business.
     #[activity(name = wire::CALL)]
     pub async fn call(self: Arc<Self>, context: ActivityContext, input: RawValue) -> Result<RawValue, ActivityError> {
-        let (news, watched) = watch::channel(News::of_attempt(context.info().attempt));
+        let (progress_log, watched) = watch::channel(ProgressLog::of_attempt(context.info().attempt));
         let heartbeat = self.heartbeat;
-        let work = AbortOnDropHandle::new(self.calls.clone().spawn(async move { self.attempt(input, news).await }));
+        let work =
+            AbortOnDropHandle::new(self.calls.clone().spawn(async move { self.attempt(input, progress_log).await }));
         tokio::select! {
             biased;
             done = work => Ok(RawValue::new(vec![done??])),
@@ -69,11 +70,11 @@ impl Activities {
     }
 
     /// An error leaves the call to another attempt.
-    async fn attempt(&self, input: RawValue, news: watch::Sender<News>) -> Res<Payload> {
+    async fn attempt(&self, input: RawValue, progress_log: watch::Sender<ProgressLog>) -> Res<Payload> {
         let job: Job<Call> = self.read(input).await?;
         let is_hold = job.call.is_hold();
         tokio::select! {
-            done = self.work(job, news) => Ok(done),
+            done = self.work(job, progress_log) => Ok(done),
             // It would never finish, and its run must move on to another worker.
             () = self.stopping.cancelled(), if is_hold => Err(FlowError::internal("the worker is stopping")),
         }
@@ -85,24 +86,25 @@ impl Activities {
         let mut env =
             needs.env.into_iter().filter_map(|name| Some((name.clone(), std::env::var(&*name).ok()?))).collect();
         flow_telemetry::set_parent(&mut env, needs.traceparent.as_deref());
-        Ok(Prepared { env, has_store: self.files.store.place().is_some(), home: self.home.clone() })
+        Ok(Prepared { env, has_store: self.files.store.backend().is_some(), worker_queue: self.worker_queue.clone() })
     }
 
     /// A result that cannot be stored is the call's failure and not the attempt's, which would have it made again.
-    async fn work(&self, job: Job<Call>, news: watch::Sender<News>) -> Payload {
-        let sink = news.clone();
+    async fn work(&self, job: Job<Call>, progress_log: watch::Sender<ProgressLog>) -> Payload {
+        let sink = progress_log.clone();
         let context = Context::new(&job.call_id).with_progress(move |progress| sink.send_modify(|it| it.add(progress)));
         let answer = AssertUnwindSafe(self.perform(&job, &context)).catch_unwind().await;
         let answer = answer.unwrap_or_else(|_| Err(FlowError::internal("the call ended in a panic")));
         let Job { command, node, fingerprint, .. } = job;
-        let done = |outcome, news| wire::encode(&Done { command, node: node.clone(), fingerprint, outcome, news });
-        let payload = done(answer.map_or_else(Outcome::Failed, Outcome::Answer), news.borrow().clone());
+        let done =
+            |outcome, progress| wire::encode(&Done { command, node: node.clone(), fingerprint, outcome, progress });
+        let payload = done(answer.map_or_else(Outcome::Failed, Outcome::Answer), progress_log.borrow().clone());
         let stored = async {
             let store = &self.files.store;
-            wire::require_fit("this call's result", std::slice::from_ref(&payload), store.place().is_some())?;
+            wire::require_fit("this call's result", std::slice::from_ref(&payload), store.backend().is_some())?;
             store.deposit(payload).await
         };
-        stored.await.unwrap_or_else(|error| done(Outcome::Failed(error), News::default()))
+        stored.await.unwrap_or_else(|error| done(Outcome::Failed(error), ProgressLog::default()))
     }
 
     async fn perform(&self, job: &Job<Call>, context: &Context) -> Res<Answer> {

@@ -12,7 +12,7 @@ use object_store::path::Path;
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::StreamReader;
 
-use crate::store::{Place, Store};
+use crate::store::{Backend, Store};
 use crate::wire::needs_store;
 
 #[derive(Clone)]
@@ -24,17 +24,17 @@ pub struct Files {
 impl Files {
     /// Puts a local file where every process finds it.
     pub async fn share(&self, file: &FileRef) -> Res<()> {
-        let (place, target) = (self.place(&file.name)?, path_of(&file.id));
-        if place.has_fresh(&target).await {
+        let (backend, target) = (self.backend(&file.name)?, path_of(&file.id));
+        if backend.has_fresh(&target).await {
             return Ok(());
         }
         let source = self.fetch(file).await?;
         let copy = async {
-            let mut writer = BufWriter::new(place.objects.clone(), target);
+            let mut writer = BufWriter::new(backend.objects.clone(), target);
             tokio::io::copy(&mut tokio::fs::File::open(source).await?, &mut writer).await?;
             writer.shutdown().await
         };
-        copy.await.map_err(|error| place.error(&error))
+        copy.await.map_err(|error| backend.error(&error))
     }
 
     /// Gives the path of a local copy.
@@ -48,17 +48,17 @@ impl Files {
 
     /// Neither the id nor the name need be well-formed.
     pub async fn download(&self, id: &str, name: &str) -> Res<FileRef> {
-        let (place, what) = (self.place(name)?, format!("the file {name}"));
-        let object = place.objects.get(&path_of(id)).await.map_err(|error| place.read_error(&what, &error))?;
+        let (backend, what) = (self.backend(name)?, format!("the file {name}"));
+        let object = backend.objects.get(&path_of(id)).await.map_err(|error| backend.read_error(&what, &error))?;
         let local = self.local.clone();
         let (name, bytes) = (name.to_owned(), StreamReader::new(object.into_stream()));
         let runtime = tokio::runtime::Handle::current();
         let file = blocking(move || local.store(&name, Blocking(runtime, bytes))).await?;
-        if file.id == id { Ok(file) } else { Err(place.damaged(&what)) }
+        if file.id == id { Ok(file) } else { Err(backend.damaged(&what)) }
     }
 
-    fn place(&self, name: &str) -> Res<&Place> {
-        self.store.place().ok_or_else(|| needs_store(&format!("the file {name}")))
+    fn backend(&self, name: &str) -> Res<&Backend> {
+        self.store.backend().ok_or_else(|| needs_store(&format!("the file {name}")))
     }
 }
 

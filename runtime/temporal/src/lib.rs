@@ -9,7 +9,7 @@ mod admission;
 mod client;
 mod files;
 mod heartbeat;
-mod news;
+mod progress;
 mod settings;
 mod store;
 mod wire;

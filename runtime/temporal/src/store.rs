@@ -28,9 +28,9 @@ const TRANSFERS_AT_ONCE: usize = 8;
 
 /// A clone is the same one.
 #[derive(Clone)]
-pub struct Store(Option<Arc<Place>>);
+pub struct Store(Option<Arc<Backend>>);
 
-pub struct Place {
+pub struct Backend {
     pub objects: Arc<dyn ObjectStore>,
     /// As the user gave it.
     location: String,
@@ -50,31 +50,31 @@ impl Store {
         let objects = objects_at(&location).map_err(|error| {
             FlowError::configuration(format!("the store {location} cannot be used: {}", explain(&*error)))
         })?;
-        Ok(Store(Some(Arc::new(Place { objects, location }))))
+        Ok(Store(Some(Arc::new(Backend { objects, location }))))
     }
 
-    pub fn place(&self) -> Option<&Place> {
+    pub fn backend(&self) -> Option<&Backend> {
         self.0.as_deref()
     }
 
     /// Fails unless it can be written.
     pub async fn probe(&self) -> Res<()> {
-        let Some(place) = self.place() else { return Ok(()) };
+        let Some(backend) = self.backend() else { return Ok(()) };
         let path = Path::from_iter(["v1", "probes", &random_id()]);
-        place.objects.put(&path, "probe".into()).await.map_err(|error| place.error(&error))?;
+        backend.objects.put(&path, "probe".into()).await.map_err(|error| backend.error(&error))?;
         // Deleting may be forbidden, and Flow has no other need of it.
-        drop(place.objects.delete(&path).await);
+        drop(backend.objects.delete(&path).await);
         Ok(())
     }
 
     /// Gives a reference in place of a large payload.
     pub async fn deposit(&self, payload: Payload) -> Res<Payload> {
-        let Some(place) = self.place().filter(|_| payload.data.len() > INLINE_BYTES) else { return Ok(payload) };
+        let Some(backend) = self.backend().filter(|_| payload.data.len() > INLINE_BYTES) else { return Ok(payload) };
         let reference =
-            Reference { sha256: sha256(&payload.data), bytes: payload.data.len(), store: place.location.clone() };
+            Reference { sha256: sha256(&payload.data), bytes: payload.data.len(), store: backend.location.clone() };
         let path = value_path(&reference);
-        if !place.has_fresh(&path).await {
-            place.objects.put(&path, payload.data.into()).await.map_err(|error| place.error(&error))?;
+        if !backend.has_fresh(&path).await {
+            backend.objects.put(&path, payload.data.into()).await.map_err(|error| backend.error(&error))?;
         }
         let mut payload = wire::encode(&reference);
         payload.metadata.insert(REFERENCE.to_owned(), b"1".to_vec());
@@ -88,11 +88,11 @@ impl Store {
         }
         let reference: Reference = wire::decode(&payload)?;
         let what = format!("a value that was put in {}", reference.store);
-        let place = self.place().ok_or_else(|| wire::needs_store(&format!("reading {what}")))?;
-        let read = async { place.objects.get(&value_path(&reference)).await?.bytes().await };
-        let data = read.await.map_err(|error| place.read_error(&what, &error))?;
+        let backend = self.backend().ok_or_else(|| wire::needs_store(&format!("reading {what}")))?;
+        let read = async { backend.objects.get(&value_path(&reference)).await?.bytes().await };
+        let data = read.await.map_err(|error| backend.read_error(&what, &error))?;
         if sha256(&data) != reference.sha256 {
-            return Err(place.damaged(&what));
+            return Err(backend.damaged(&what));
         }
         Ok(wire::json_payload(data.into()))
     }
@@ -106,7 +106,7 @@ impl Store {
     }
 }
 
-impl Place {
+impl Backend {
     pub async fn has_fresh(&self, path: &Path) -> bool {
         let found = self.objects.head(path).await;
         found.is_ok_and(|object| flow_engine::unix_ms() - object.last_modified.timestamp_millis() < FRESH_MS)

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
-use crate::news::News;
+use crate::progress::ProgressLog;
 
 pub const WORKFLOW: &str = "flow.run.v1";
 /// What the types of all versions begin with.
@@ -21,7 +21,7 @@ pub const PREPARE: &str = "flow.prepare.v1";
 pub const CALL: &str = "flow.call.v1";
 pub const DECIDE: &str = "decide";
 /// The memo's keys.
-pub const CARD: &str = "flow";
+pub const OVERVIEW: &str = "flow";
 pub const NOTES: &str = "flowNotes";
 /// Only in the runs of a schedule.
 pub const PROJECT: &str = "flowProject";
@@ -51,24 +51,27 @@ pub struct Head {
     /// As in [`Start`]. A history that lacks it was written without turns.
     #[serde(default)]
     pub takes_turns: bool,
-    pub card: Card,
+    #[serde(rename = "card")]
+    pub overview: Overview,
     pub traceparent: Option<String>,
     /// Of the log that was given up when the run was resumed.
-    pub earlier: Option<Begun>,
+    pub earlier: Option<Setup>,
     #[serde(default)]
     pub past: Past,
     /// The paid calls that earlier logs failed on.
     #[serde(default)]
     pub failed_calls: Vec<PaidCall>,
-    pub begun: Option<Begun>,
+    #[serde(rename = "begun")]
+    pub setup: Option<Setup>,
     /// The own task queue of the worker that holds the run's local processes.
-    pub home: Option<String>,
+    #[serde(rename = "home")]
+    pub worker_queue: Option<String>,
 }
 
 /// What a list of runs shows. It is in the memo.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Card {
+pub struct Overview {
     pub flow: Key,
     pub source: String,
     /// Unknown until the run starts, if a schedule starts it.
@@ -84,8 +87,9 @@ pub struct Card {
 /// What the machine starts from, beside the input.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Begun {
-    pub seed: String,
+pub struct Setup {
+    #[serde(rename = "seed")]
+    pub id_prefix: String,
     pub env: BTreeMap<Name, String>,
     pub unix_ms: i64,
     pub has_store: bool,
@@ -111,7 +115,8 @@ pub struct StoredEntry<O = Outcome> {
 /// What one turn of the workflow added to the log. It rides on the turn's first activity, or else in the memo.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Notes {
-    pub begun: Option<Begun>,
+    #[serde(rename = "begun")]
+    pub setup: Option<Setup>,
     /// The position of the first entry.
     pub from: usize,
     /// An outcome that the history holds anyway, in a [`Done`] or in [`Input::reusable`], is left out.
@@ -131,7 +136,8 @@ pub struct Needs {
 pub struct Prepared {
     pub env: BTreeMap<Name, String>,
     pub has_store: bool,
-    pub home: String,
+    #[serde(rename = "home")]
+    pub worker_queue: String,
 }
 
 /// The input of [`CALL`].
@@ -153,7 +159,8 @@ pub struct Done {
     pub node: Arc<str>,
     pub fingerprint: Option<Fingerprint>,
     pub outcome: Outcome,
-    pub news: News,
+    #[serde(rename = "news")]
+    pub progress: ProgressLog,
 }
 
 /// The argument of [`DECIDE`]. The first for a request that is open counts, and any other is ignored.
@@ -202,10 +209,18 @@ impl Input {
     }
 }
 
-impl Begun {
+impl Setup {
     pub fn start(&self, program: Arc<Program>, flow: Key, arguments: Record, past: Past) -> Start {
-        let (env, seed, clock) = (self.env.clone(), self.seed.clone(), turn_clock(self.unix_ms, self.unix_ms));
-        Start { env, seed, clock, past, takes_turns: self.takes_turns, ..Start::new(program, flow, arguments) }
+        let (env, id_prefix, clock) =
+            (self.env.clone(), self.id_prefix.clone(), turn_clock(self.unix_ms, self.unix_ms));
+        Start {
+            env,
+            id_prefix,
+            clock,
+            past,
+            takes_turns: self.takes_turns,
+            ..Start::new(flow_kinds::STANDARD, program, flow, arguments)
+        }
     }
 }
 
@@ -221,9 +236,9 @@ impl<O> StoredEntry<O> {
         StoredEntry { command, key, node, fingerprint, unix_ms, first_unix_ms, outcome }
     }
 
-    pub fn into_entry(self, begun: &Begun) -> Entry<O> {
+    pub fn into_entry(self, setup: &Setup) -> Entry<O> {
         let StoredEntry { command, key, node, fingerprint, unix_ms, first_unix_ms, outcome } = self;
-        Entry { command, key, node, fingerprint, clock: turn_clock(begun.unix_ms, unix_ms), first_unix_ms, outcome }
+        Entry { command, key, node, fingerprint, clock: turn_clock(setup.unix_ms, unix_ms), first_unix_ms, outcome }
     }
 }
 

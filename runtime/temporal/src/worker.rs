@@ -51,9 +51,15 @@ impl Worker {
     ) -> Res<Worker> {
         let files = cluster.files().clone();
         files.store.probe().await?;
-        let home = format!("{}@{}", cluster.link().queue, random_id());
-        let activities =
-            Activities { world: Arc::new(world), files, home, calls, stopping: CancellationToken::new(), heartbeat };
+        let worker_queue = format!("{}@{}", cluster.link().queue, random_id());
+        let activities = Activities {
+            world: Arc::new(world),
+            files,
+            worker_queue,
+            calls,
+            stopping: CancellationToken::new(),
+            heartbeat,
+        };
         Ok(Worker { cluster: cluster.clone(), activities, max_calls, grace })
     }
 
@@ -92,7 +98,7 @@ impl Worker {
             options.register_activities(self.activities.clone());
             self.poll(options, DataConverter::default())
         };
-        futures::future::try_join(poll(&self.cluster.link().queue), poll(&self.activities.home)).await.map(drop)
+        futures::future::try_join(poll(&self.cluster.link().queue), poll(&self.activities.worker_queue)).await.map(drop)
     }
 
     fn options(&self, queue: &str) -> WorkerOptions {

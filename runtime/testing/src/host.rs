@@ -20,7 +20,7 @@ use crate::{Failure, TestFile, expect, model};
 const START_UNIX_MS: i64 = 1_767_225_600_000;
 
 /// Answers the calls that no mock does. A failure ends the test.
-pub trait Source {
+pub trait Responder {
     fn answer(&mut self, command: &Command, call: &Call, trace: &Trace) -> Result<Res<Answer>, Failure>;
 }
 
@@ -38,7 +38,7 @@ pub struct Finished {
 
 impl Host<'_> {
     /// Fails if the run could not be brought to its end.
-    pub fn run(&self, env: &BTreeMap<Name, String>, source: &mut dyn Source) -> Result<Finished, Failure> {
+    pub fn run(&self, env: &BTreeMap<Name, String>, source: &mut dyn Responder) -> Result<Finished, Failure> {
         let Host { program, test, .. } = *self;
         let evaluator = Evaluator::new(program.clone(), env.clone());
         let reader = |ty: &Type, value: &Value| self.read(ty, value);
@@ -68,7 +68,7 @@ impl Host<'_> {
     }
 
     /// Calls take no time and end in the order in which they began, so a recording and its replay go the same way.
-    fn drive(&self, mut machine: Machine, trace: &Trace, source: &mut dyn Source) -> Result<Res<Value>, Failure> {
+    fn drive(&self, mut machine: Machine, trace: &Trace, source: &mut dyn Responder) -> Result<Res<Value>, Failure> {
         let mut due: BTreeMap<(u64, u64), Option<Outcome>> = BTreeMap::new();
         let (mut now, mut memory, mut held) = (0, Memory::default(), tokio::task::JoinSet::new());
         loop {
@@ -110,7 +110,7 @@ impl Host<'_> {
         command: &Command,
         call: &Call,
         trace: &Trace,
-        source: &mut dyn Source,
+        source: &mut dyn Responder,
         store: impl FnOnce(&StoreCall) -> Res<Answer>,
     ) -> Result<Res<Answer>, Failure> {
         let model = match call {

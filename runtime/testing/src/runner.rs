@@ -10,7 +10,7 @@ use flow_effects::Progress;
 use flow_ir::{Expr, Name, Suite, Test};
 
 use crate::host::{Finished, Host};
-use crate::recording::{Recorder, Replay, Take};
+use crate::recording::{Recorder, Replay, TestRecording};
 use crate::world::World;
 use crate::{Coverage, Failure, Recording};
 
@@ -81,21 +81,21 @@ impl Runner {
     }
 }
 
-fn replay(host: &Host, take: &Take) -> Result<Finished, Failure> {
+fn replay(host: &Host, take: &TestRecording) -> Result<Finished, Failure> {
     host.run(&take.env, &mut Replay::new(take, host.world.files()))
 }
 
-fn take(host: &Host, allows_writes: bool) -> Result<Take, Failure> {
-    if replay(host, &Take::default()).is_ok() {
-        return Ok(Take::default());
+fn take(host: &Host, allows_writes: bool) -> Result<TestRecording, Failure> {
+    if replay(host, &TestRecording::default()).is_ok() {
+        return Ok(TestRecording::default());
     }
     let env = environment(host);
     let mut recorder = Recorder::new(host.world, host.program, allows_writes);
     host.run(&env, &mut recorder)?;
-    let mut take = Take { env: env.clone(), calls: recorder.into_calls()? };
+    let mut take = TestRecording { env: env.clone(), calls: recorder.into_calls()? };
 
     // A variable may hold an address or a key, so only those without which the replay would differ are saved.
-    let verdict = |take: &Take| replay(host, take).map(|finished| (finished.failures, finished.reached));
+    let verdict = |take: &TestRecording| replay(host, take).map(|finished| (finished.failures, finished.reached));
     let expected = verdict(&take);
     for (name, value) in env {
         take.env.remove(&name);

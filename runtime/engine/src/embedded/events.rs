@@ -7,8 +7,8 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use tokio::sync::mpsc::{self, Sender};
 
+use super::backfill::{Backfill, Sent};
 use super::feed::Joined;
-use super::recall::{Recall, Sent};
 use super::{POLL, Shared};
 use crate::journal::{queries, runs};
 use crate::{Notice, Position, Status};
@@ -53,8 +53,8 @@ impl Listener {
     /// Until the run leaves this process, or this listener falls behind.
     async fn listen(&mut self, Joined { position, texts, mut notices }: Joined) -> Res<()> {
         if position.index > 0 && position.is_after(self.last) {
-            let (id, recall) = (self.id.clone(), self.recall(Some(position)));
-            let work = self.shared.in_turn(&self.shared.recalls, move |db| recall.send(db, &runs::find(db, &id)?));
+            let (id, backfill) = (self.id.clone(), self.backfill(Some(position)));
+            let work = self.shared.in_turn(&self.shared.backfills, move |db| backfill.send(db, &runs::find(db, &id)?));
             let sent = work.await?;
             if !self.has_caught_up(sent).await {
                 return Ok(());
@@ -72,11 +72,11 @@ impl Listener {
     /// For a run that is not at work here.
     async fn look(&mut self) -> Res<()> {
         let (id, known) = (self.id.clone(), self.stamp);
-        let recall = Recall { was_waiting: self.status == Some(Status::Waiting), ..self.recall(None) };
-        let looked = self.shared.in_turn(&self.shared.recalls, move |db| {
+        let backfill = Backfill { was_waiting: self.status == Some(Status::Waiting), ..self.backfill(None) };
+        let looked = self.shared.in_turn(&self.shared.backfills, move |db| {
             let run = runs::find(db, &id)?;
             let stamp = Some(queries::log_stamp(db, run.num)?);
-            let sent = (stamp != known).then(|| recall.send(db, &run)).transpose()?;
+            let sent = (stamp != known).then(|| backfill.send(db, &run)).transpose()?;
             Ok((run, stamp, sent))
         });
         let (run, stamp, sent) = looked.await?;
@@ -94,8 +94,8 @@ impl Listener {
         Ok(())
     }
 
-    fn recall(&self, until: Option<Position>) -> Recall {
-        Recall { out: self.out.clone(), after: self.last, until, was_waiting: false }
+    fn backfill(&self, until: Option<Position>) -> Backfill {
+        Backfill { out: self.out.clone(), after: self.last, until, was_waiting: false }
     }
 
     /// If it has not, this waits until it reads again.

@@ -1,9 +1,9 @@
 //! The embedded engine as a [`crate::Service`]. A run is in memory only while it is at work.
 
+mod backfill;
 mod events;
 mod feed;
 mod host;
-mod recall;
 mod recovery;
 mod service;
 mod sweep;
@@ -59,7 +59,7 @@ struct Shared {
     reads: Arc<Semaphore>,
     replays: Arc<Semaphore>,
     /// For replays that wait for a listener.
-    recalls: Arc<Semaphore>,
+    backfills: Arc<Semaphore>,
     on_end: OnceLock<OnEnd>,
     /// Set by a drain, in Unix milliseconds.
     drain_by: OnceLock<i64>,
@@ -100,7 +100,7 @@ impl Embedded {
             decided: Notify::new(),
             reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
             replays: Arc::new(Semaphore::new(READS_AT_ONCE)),
-            recalls: Arc::new(Semaphore::new(READS_AT_ONCE)),
+            backfills: Arc::new(Semaphore::new(READS_AT_ONCE)),
             on_end: OnceLock::new(),
             drain_by: OnceLock::new(),
             draining: CancellationToken::new(),

@@ -88,7 +88,7 @@ pub(crate) struct NewRow {
     pub source: String,
     pub program: Arc<Blob>,
     pub input: Blob,
-    pub seed: String,
+    pub id_prefix: String,
     pub created_unix_ms: i64,
     pub files: Vec<FileRef>,
 }
@@ -234,8 +234,8 @@ pub(crate) fn create(db: &Connection, owner: &Arc<Owner>, new: &NewRow, inbox: I
         "INSERT INTO runs (id, flow, source, program, input, seed, machine, log_started, created, updated, status,
          takes_turns) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?8, 'running', 1)",
     )?;
-    let NewRow { id, flow, source, seed, created_unix_ms, .. } = new;
-    let run = insert.insert((id, flow, source, program, input, seed, MACHINE_VERSION, created_unix_ms))?;
+    let NewRow { id, flow, source, id_prefix, created_unix_ms, .. } = new;
+    let run = insert.insert((id, flow, source, program, input, id_prefix, MACHINE_VERSION, created_unix_ms))?;
     hold_files(db, run, &new.files)?;
     owner.take(db, run, inbox)
 }
@@ -272,7 +272,7 @@ pub(super) fn hold_files(db: &Connection, run: i64, files: &[FileRef]) -> Stored
 
 /// All that the run's log starts from.
 pub(crate) fn start_of(db: &Connection, run: &Summary) -> Stored<Start> {
-    let (program, input, seed, unix_ms, takes_turns, breaks): (_, _, _, _, _, Option<String>) = db
+    let (program, input, id_prefix, unix_ms, takes_turns, breaks): (_, _, _, _, _, Option<String>) = db
         .prepare_cached("SELECT program, input, seed, log_started, takes_turns, breaks FROM runs WHERE num = ?")?
         .query_row([run.num], |row| row.try_into())?;
     let program = programs::load(db, program, &run.id)?;
@@ -282,7 +282,14 @@ pub(crate) fn start_of(db: &Connection, run: &Summary) -> Stored<Start> {
         Some(breaks) => Past { started_unix_ms: Some(run.created_unix_ms), breaks: blobs::decode(&breaks)? },
         None => Past::default(),
     };
-    Ok(Start { env, seed, clock, past, takes_turns, ..Start::new(program, run.flow.clone(), arguments) })
+    Ok(Start {
+        env,
+        id_prefix,
+        clock,
+        past,
+        takes_turns,
+        ..Start::new(flow_kinds::STANDARD, program, run.flow.clone(), arguments)
+    })
 }
 
 pub(crate) fn arguments_of(db: &Connection, run: &Summary) -> Stored<Record> {

@@ -14,12 +14,12 @@ use temporalio_common::protos::temporal::api::history::v1::history_event::Attrib
 use super::{CANCELLED, Cluster};
 use crate::store::Store;
 use crate::unix_ms;
-use crate::wire::{self, Card, Done, Input, Notes, Signal};
+use crate::wire::{self, Done, Input, Notes, Overview, Signal};
 
 pub enum Fact {
     Started(Box<Input>),
     Notes(Notes),
-    Card(Card),
+    Overview(Overview),
     Done(Box<Done>),
     /// With the time when Temporal received it.
     Signal(Signal, i64),
@@ -40,7 +40,7 @@ pub enum End {
 
 /// A place in one execution's history.
 #[derive(Clone, Default)]
-pub struct Bookmark {
+pub struct Cursor {
     pub execution: String,
     /// The id of the last event that was read.
     pub event: i64,
@@ -51,17 +51,17 @@ pub struct Bookmark {
     preparing: Vec<i64>,
 }
 
-impl Bookmark {
-    pub fn start_of(execution: String, continues: bool) -> Bookmark {
-        Bookmark { execution, continues, ..Bookmark::default() }
+impl Cursor {
+    pub fn start_of(execution: String, continues: bool) -> Cursor {
+        Cursor { execution, continues, ..Cursor::default() }
     }
 }
 
 /// Where it ends, and what it says.
-pub type Page = (Bookmark, Vec<Fact>);
+pub type Page = (Cursor, Vec<Fact>);
 
 /// Waits for the next events.
-pub async fn read_on(cluster: Cluster, id: String, mut at: Bookmark) -> Res<Page> {
+pub async fn read_on(cluster: Cluster, id: String, mut at: Cursor) -> Res<Page> {
     let page = cluster.link().events(&id, &at.execution, at.token, HistoryEventFilterType::AllEvent).await?;
     at.token = page.next_page_token;
     let mut facts = Vec::new();
@@ -96,8 +96,8 @@ async fn read(store: &Store, event: HistoryEvent, preparing: &mut Vec<i64>, fact
             if let Some(notes) = memo.remove(wire::NOTES) {
                 facts.push(Fact::Notes(load(store, Some(notes)).await?));
             }
-            let Some(card) = memo.remove(wire::CARD) else { return Ok(()) };
-            Fact::Card(load(store, Some(card)).await?)
+            let Some(overview) = memo.remove(wire::OVERVIEW) else { return Ok(()) };
+            Fact::Overview(load(store, Some(overview)).await?)
         }
         Attributes::WorkflowExecutionSignaledEventAttributes(signaled) if signaled.signal_name == wire::DECIDE => {
             let Some(signal) = Signal::read(&list(signaled.input)) else { return Ok(()) };

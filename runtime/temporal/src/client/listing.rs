@@ -18,21 +18,28 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 use super::Cluster;
 use super::facts::{End, forced_end};
 use crate::unix_ms;
-use crate::wire::{self, Card};
+use crate::wire::{self, Overview};
 
 const PAGE_RUNS: usize = 1000;
 /// Longer than a run takes to move from a lost worker to another.
 const PATIENCE_MS: i64 = 5000;
 
-pub fn summary(id: String, card: Card, status: Status, started_unix_ms: i64, ended_unix_ms: Option<i64>) -> Summary {
-    let mut run = Summary::new(id, card.flow, card.source, status, card.created_unix_ms.unwrap_or(started_unix_ms));
-    (run.tokens, run.cost_usd) = (card.tokens, card.cost_usd);
+pub fn summary(
+    id: String,
+    overview: Overview,
+    status: Status,
+    started_unix_ms: i64,
+    ended_unix_ms: Option<i64>,
+) -> Summary {
+    let mut run =
+        Summary::new(id, overview.flow, overview.source, status, overview.created_unix_ms.unwrap_or(started_unix_ms));
+    (run.tokens, run.cost_usd) = (overview.tokens, overview.cost_usd);
     run.updated_unix_ms = ended_unix_ms.unwrap_or(started_unix_ms).max(run.created_unix_ms);
     run
 }
 
-fn card_of(info: &WorkflowExecutionInfo) -> Card {
-    info.memo.as_ref().and_then(|memo| wire::decode(memo.fields.get(wire::CARD)?).ok()).unwrap_or_default()
+fn overview_of(info: &WorkflowExecutionInfo) -> Overview {
+    info.memo.as_ref().and_then(|memo| wire::decode(memo.fields.get(wire::OVERVIEW)?).ok()).unwrap_or_default()
 }
 
 impl Cluster {
@@ -41,11 +48,11 @@ impl Cluster {
     }
 
     /// The task queue's runs, newest first.
-    pub(super) async fn list_runs(&self, filter: Filter, keep: fn(&Card) -> bool) -> Res<Vec<Summary>> {
+    pub(super) async fn list_runs(&self, filter: Filter, keep: fn(&Overview) -> bool) -> Res<Vec<Summary>> {
         let link = self.link();
-        let place = |run: &Summary| Reverse((run.created_unix_ms, run.id.clone()));
+        let sort_key = |run: &Summary| Reverse((run.created_unix_ms, run.id.clone()));
         let after = match &filter.before {
-            Some(id) => Some(place(&self.summary_of(id).await?)),
+            Some(id) => Some(sort_key(&self.summary_of(id).await?)),
             None => None,
         };
         let is_open = |status: &Status| matches!(status, Status::Running | Status::Waiting);
@@ -61,23 +68,25 @@ impl Cluster {
             ),
             ..Default::default()
         };
-        let (mut runs, mut seen) = (Vec::new(), HashSet::new());
+        let (mut runs, mut observed) = (Vec::new(), HashSet::new());
         loop {
             let page =
                 link.checked(link.connection.clone().list_workflow_executions(request.clone().into_request()).await)?;
             let oldest_end = page.executions.last().and_then(|info| info.close_time).map(|time| unix_ms(Some(time)));
             for info in page.executions {
                 // A run that was resumed has several executions, and the latest comes first.
-                if !seen.insert(info.execution.clone().unwrap_or_default().workflow_id) || !keep(&card_of(&info)) {
+                if !observed.insert(info.execution.clone().unwrap_or_default().workflow_id)
+                    || !keep(&overview_of(&info))
+                {
                     continue;
                 }
                 let run = self.summarise(info).await?;
                 let is_wanted = (filter.statuses.is_empty() || filter.statuses.contains(&run.status))
                     && filter.flow.as_ref().is_none_or(|flow| *flow == run.flow)
-                    && after.as_ref().is_none_or(|after| *after < place(&run));
+                    && after.as_ref().is_none_or(|after| *after < sort_key(&run));
                 runs.extend(is_wanted.then_some(run));
             }
-            runs.sort_by_cached_key(place);
+            runs.sort_by_cached_key(sort_key);
             runs.truncate(filter.limit);
             // Temporal lists the open first, and the rest by their end. A run starts before it ends.
             let is_full = runs.len() == filter.limit
@@ -90,7 +99,7 @@ impl Cluster {
     }
 
     async fn summarise(&self, info: WorkflowExecutionInfo) -> Res<Summary> {
-        let (card, execution) = (card_of(&info), info.execution.clone().unwrap_or_default());
+        let (overview, execution) = (overview_of(&info), info.execution.clone().unwrap_or_default());
         let status = match info.status() {
             WorkflowExecutionStatus::Completed => Status::Succeeded,
             WorkflowExecutionStatus::Failed => Status::Failed,
@@ -104,15 +113,15 @@ impl Cluster {
                     _ => Status::Interrupted,
                 }
             }
-            _ if card.waiting => Status::Waiting,
+            _ if overview.waiting => Status::Waiting,
             _ => Status::Running,
         };
         let ended = info.close_time.map(|time| unix_ms(Some(time)));
-        Ok(summary(execution.workflow_id, card, status, unix_ms(info.start_time), ended))
+        Ok(summary(execution.workflow_id, overview, status, unix_ms(info.start_time), ended))
     }
 
     /// Says what keeps a run from going on, if its workers do. `failure` is that of its last workflow task.
-    pub(super) fn hindrance(&self, run: &DescribeWorkflowExecutionResponse, failure: Option<&str>) -> Option<String> {
+    pub(super) fn obstacle(&self, run: &DescribeWorkflowExecutionResponse, failure: Option<&str>) -> Option<String> {
         let failing = run.pending_activities.iter().filter(|activity| activity.attempt > 2);
         let failure = failure.or(failing.filter_map(|activity| Some(&*activity.last_failure.as_ref()?.message)).next());
         if let Some(failure) = failure {

@@ -1,9 +1,9 @@
 //! A cluster as its clients see it: starting, resuming and cancelling runs.
 
 mod facts;
-mod ledger;
+mod follower;
 mod listing;
-mod mirror;
+mod reader;
 mod requests;
 mod schedules;
 mod service;
@@ -23,13 +23,13 @@ use futures::future::LocalBoxFuture;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowIdReusePolicy;
 use tokio_util::task::LocalPoolHandle;
 
-use self::ledger::Ledger;
+use self::reader::RunReader;
 use crate::Settings;
 use crate::admission::admit_flow;
 use crate::files::{Files, files_in};
 use crate::settings::Link;
 use crate::store::Store;
-use crate::wire::{self, Card, Head, Input};
+use crate::wire::{self, Head, Input, Overview};
 
 /// The reason of the termination that stands for `flow cancel`. Unlike Temporal's cancelling, it needs no worker.
 const CANCELLED: &str = "flow cancel";
@@ -90,12 +90,12 @@ impl Cluster {
         let mut reusable = Vec::new();
         if let Some(reuse) = reuse {
             let again = reuse.from.map(|node| Downstream::of(&program, &flow, &node)).transpose()?;
-            reusable = Ledger::open(self, &reuse.run).await?.into_reusable();
+            reusable = RunReader::open(self, &reuse.run).await?.into_reusable();
             reusable.retain(|it| !again.as_ref().is_some_and(|again| again.holds(&it.node)));
             reusable.iter_mut().for_each(|it| it.first_unix_ms = None);
         }
-        let card = Card { flow, source, created_unix_ms: Some(flow_engine::unix_ms()), ..Card::default() };
-        let input = self.input(Head { traceparent, ..new_head(card) }, &program, &arguments, &reusable).await?;
+        let overview = Overview { flow, source, created_unix_ms: Some(flow_engine::unix_ms()), ..Overview::default() };
+        let input = self.input(Head { traceparent, ..new_head(overview) }, &program, &arguments, &reusable).await?;
         match self.launch(&self.link().queue, &id, input, WorkflowIdReusePolicy::RejectDuplicate).await? {
             true => Ok(id),
             false => Err(flow_engine::existing_run(&id)),
@@ -105,27 +105,27 @@ impl Cluster {
     /// Gives a new log to a run that failed, was terminated or is for an older version of the machine. Says whether it
     /// did: any other run that has not ended is going on anyway.
     async fn revive(&self, id: &str) -> Res<bool> {
-        let mut ledger = Ledger::open(self, id).await?;
-        let run = ledger.summary();
+        let mut reader = RunReader::open(self, id).await?;
+        let run = reader.summary();
         match run.status {
             Status::Succeeded | Status::Cancelled => return Err(run.not_resumable()),
-            _ if ledger.head.machine > MACHINE_VERSION => return Err(wire::newer_run(id)),
-            Status::Running | Status::Waiting if ledger.head.machine == MACHINE_VERSION => return Ok(false),
+            _ if reader.head.machine > MACHINE_VERSION => return Err(wire::newer_run(id)),
+            Status::Running | Status::Waiting if reader.head.machine == MACHINE_VERSION => return Ok(false),
             Status::Running | Status::Waiting => {
                 self.link().terminate(id, "flow resume, with another version of Flow").await?;
-                ledger.catch_up().await?;
+                reader.catch_up().await?;
             }
             Status::Failed | Status::Interrupted => {}
         }
-        let (program, arguments, queue) = (ledger.program.clone(), ledger.arguments.clone(), ledger.queue.clone());
+        let (program, arguments, queue) = (reader.program.clone(), reader.arguments.clone(), reader.queue.clone());
         let head = Head {
-            earlier: ledger.begun.clone().or(ledger.head.earlier.clone()),
-            past: ledger.past(),
-            failed_calls: ledger.failed_calls(),
-            traceparent: ledger.head.traceparent.clone(),
-            ..new_head(Card { asking: false, waiting: false, ..ledger.card.clone() })
+            earlier: reader.setup.clone().or(reader.head.earlier.clone()),
+            past: reader.past(),
+            failed_calls: reader.failed_calls(),
+            traceparent: reader.head.traceparent.clone(),
+            ..new_head(Overview { asking: false, waiting: false, ..reader.overview.clone() })
         };
-        let input = self.input(head, &program, &arguments, &ledger.into_reusable()).await?;
+        let input = self.input(head, &program, &arguments, &reader.into_reusable()).await?;
         match self.launch(&queue, id, input, WorkflowIdReusePolicy::AllowDuplicateFailedOnly).await? {
             true => Ok(true),
             false => Err(FlowError::new(ErrorType::Conflict, format!("another process has just resumed run {id}"))),
@@ -150,16 +150,16 @@ impl Cluster {
         }
         // No worker will see the run again.
         if flow_telemetry::is_on()
-            && let Ok(ledger) = Ledger::open(self, id).await
+            && let Ok(reader) = RunReader::open(self, id).await
         {
-            ledger.end_trace();
+            reader.end_trace();
         }
         Ok(())
     }
 
     /// Checks that the flow can run here, and shares the files in its arguments.
     async fn input(&self, head: Head, program: &Program, arguments: &Record, reusable: &[Reusable]) -> Res<Input> {
-        admit_flow(program, &head.card.flow)?;
+        admit_flow(program, &head.overview.flow)?;
         for file in files_in(&Value::Record(arguments.clone().into())) {
             self.files().share(&file).await?;
         }
@@ -179,16 +179,16 @@ impl Cluster {
     }
 }
 
-fn new_head(card: Card) -> Head {
+fn new_head(overview: Overview) -> Head {
     Head {
         machine: MACHINE_VERSION,
         takes_turns: true,
-        card,
+        overview,
         traceparent: None,
         earlier: None,
         past: Past::default(),
         failed_calls: Vec::new(),
-        begun: None,
-        home: None,
+        setup: None,
+        worker_queue: None,
     }
 }

@@ -20,9 +20,9 @@ use crate::workflow::task_timeout;
 
 /// A run as it is started now, or later by a schedule.
 pub async fn workflow(store: &Store, queue: &str, id: &str, input: Input) -> Res<NewWorkflowExecutionInfo> {
-    let memo = Memo { fields: HashMap::from([(wire::CARD.to_owned(), wire::encode(&input.head.card))]) };
+    let memo = Memo { fields: HashMap::from([(wire::OVERVIEW.to_owned(), wire::encode(&input.head.overview))]) };
     let payloads = input.into_payloads();
-    wire::require_fit("the program with its input", &payloads, store.place().is_some())?;
+    wire::require_fit("the program with its input", &payloads, store.backend().is_some())?;
     let bytes = payloads.iter().map(|payload| payload.data.len()).sum();
     Ok(NewWorkflowExecutionInfo {
         workflow_id: id.to_owned(),

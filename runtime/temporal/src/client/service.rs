@@ -21,9 +21,9 @@ use tokio_util::io::ReaderStream;
 use tokio_util::task::{AbortOnDropHandle, LocalPoolHandle};
 
 use super::Cluster;
-use super::ledger::Ledger;
-use super::mirror::{Mirror, Seen};
-use crate::wire::Card;
+use super::follower::{Follower, Observed};
+use super::reader::RunReader;
+use crate::wire::Overview;
 
 const POOL_THREADS: usize = 4;
 /// A slower reader holds up only its own stream.
@@ -32,19 +32,19 @@ const RUNS_AT_ONCE: usize = 8;
 
 impl Cluster {
     /// Dropping the handle stops the work.
-    fn mirrored<T: Send + 'static, F: Future<Output = Res<T>> + 'static>(
+    fn with_follower<T: Send + 'static, F: Future<Output = Res<T>> + 'static>(
         &self,
         id: &str,
-        work: impl FnOnce(Mirror) -> F + Send + 'static,
+        work: impl FnOnce(Follower) -> F + Send + 'static,
     ) -> BoxFuture<'static, Res<T>> {
         let (cluster, id) = (self.clone(), id.to_owned());
         let pool = self.0.pool.get_or_init(|| LocalPoolHandle::new(POOL_THREADS));
-        let task = pool.spawn_pinned(move || async move { work(Mirror::open(&cluster, &id).await?).await });
+        let task = pool.spawn_pinned(move || async move { work(Follower::open(&cluster, &id).await?).await });
         let task = AbortOnDropHandle::new(task);
         Box::pin(async { task.await.map_err(|error| FlowError::internal(error.to_string()))? })
     }
 
-    async fn open_runs(&self, keep: fn(&Card) -> bool) -> Res<Vec<Summary>> {
+    async fn open_runs(&self, keep: fn(&Overview) -> bool) -> Res<Vec<Summary>> {
         let statuses = vec![Status::Running, Status::Waiting];
         self.list_runs(Filter { statuses, flow: None, before: None, limit: usize::MAX }, keep).await
     }
@@ -81,22 +81,22 @@ impl Service for Cluster {
     }
 
     async fn state(&self, id: &str) -> Res<RunState> {
-        self.mirrored(id, async |mirror| Ok(mirror.state())).await
+        self.with_follower(id, async |follower| Ok(follower.state())).await
     }
 
     async fn program(&self, id: &str) -> Res<Arc<Program>> {
-        Ok(Ledger::open(self, id).await?.program)
+        Ok(RunReader::open(self, id).await?.program)
     }
 
     async fn history(&self, id: &str) -> Res<History> {
-        self.mirrored(id, async |mirror| Ok(mirror.into_history())).await
+        self.with_follower(id, async |follower| Ok(follower.into_history())).await
     }
 
     fn inspect<'a>(&'a self, id: &'a str) -> LocalBoxFuture<'a, Res<(History, Option<String>)>> {
         Box::pin(async move {
-            let mut mirror = Mirror::open(self, id).await?;
-            let mut warning = if mirror.ledger.end.is_none() { mirror.check().await? } else { None };
-            let history = mirror.into_history();
+            let mut follower = Follower::open(self, id).await?;
+            let mut warning = if follower.reader.end.is_none() { follower.check().await? } else { None };
+            let history = follower.into_history();
             if let Some(Ok(output)) = &history.result {
                 warning = self.fetch_files(output).await.err().map(|error| error.to_string()).or(warning);
             }
@@ -115,11 +115,11 @@ impl Service for Cluster {
     }
 
     async fn settled(&self, id: &str) -> Res<()> {
-        let mut ledger = Ledger::open(self, id).await?;
-        while ledger.status() == Status::Running {
-            ledger.read_on().await?;
-            if ledger.status() == Status::Waiting {
-                ledger.catch_up().await?;
+        let mut reader = RunReader::open(self, id).await?;
+        while reader.status() == Status::Running {
+            reader.read_on().await?;
+            if reader.status() == Status::Waiting {
+                reader.catch_up().await?;
             }
         }
         Ok(())
@@ -127,9 +127,9 @@ impl Service for Cluster {
 
     async fn events(&self, id: &str, after: Option<Position>) -> Res<BoxStream<'static, Res<Notice>>> {
         let ((sink, mut notices), (opened, has_opened)) = (mpsc::channel(NOTICES_AHEAD), oneshot::channel());
-        let work = self.mirrored(id, move |mirror| async move {
+        let work = self.with_follower(id, move |follower| async move {
             let _ = opened.send(());
-            if let Err(error) = send_notices(mirror, after, &sink).await {
+            if let Err(error) = send_notices(follower, after, &sink).await {
                 drop(sink.send(Err(error)).await);
             }
             Ok(())
@@ -144,8 +144,8 @@ impl Service for Cluster {
     }
 
     async fn approvals(&self, limit: usize) -> Res<Vec<(Summary, Approval)>> {
-        let runs = futures::stream::iter(self.open_runs(|card| card.asking).await?);
-        let states = runs.map(|run| self.mirrored(&run.id, async |mirror| Ok(mirror.state())));
+        let runs = futures::stream::iter(self.open_runs(|overview| overview.asking).await?);
+        let states = runs.map(|run| self.with_follower(&run.id, async |follower| Ok(follower.state())));
         let states: Vec<RunState> = states.buffer_unordered(RUNS_AT_ONCE).try_collect().await?;
         let mut waiting = Vec::new();
         for RunState { summary, approvals, .. } in states {
@@ -157,7 +157,8 @@ impl Service for Cluster {
     }
 
     async fn decide(&self, id: &str, request: Option<String>, decision: Decision) -> Res<Approval> {
-        self.mirrored(id, move |mut mirror| async move { mirror.decide(request.as_deref(), decision).await }).await
+        self.with_follower(id, move |mut follower| async move { follower.decide(request.as_deref(), decision).await })
+            .await
     }
 
     async fn cancel(&self, id: &str) -> Res<()> {
@@ -178,7 +179,7 @@ impl Service for Cluster {
 
     async fn find_file(&self, id: &str, name: &str) -> Res<FileRef> {
         match self.files().local.find(id, name) {
-            Err(_) if self.store().place().is_some() && is_hash(id) => self.files().download(id, name).await,
+            Err(_) if self.store().backend().is_some() && is_hash(id) => self.files().download(id, name).await,
             found => found,
         }
     }
@@ -199,29 +200,29 @@ fn is_hash(id: &str) -> bool {
 }
 
 /// Sends the notices of [`Service::events`], until the run ends or nobody listens.
-async fn send_notices(mut mirror: Mirror, after: Option<Position>, sink: &mpsc::Sender<Res<Notice>>) -> Res<()> {
+async fn send_notices(mut follower: Follower, after: Option<Position>, sink: &mpsc::Sender<Res<Notice>>) -> Res<()> {
     let (mut told, mut is_old) = (None, true);
     loop {
-        let notices = take(&mut mirror.seen).into_iter().filter_map(|seen| match seen {
-            Seen::Event(position, event) => {
+        let notices = take(&mut follower.observed).into_iter().filter_map(|observed| match observed {
+            Observed::Event(position, event) => {
                 (!is_old || position.is_after(after)).then_some(Notice::Event(position, event))
             }
-            Seen::Progress(..) if is_old => None,
-            Seen::Progress(command, progress, reset) => {
+            Observed::Progress(..) if is_old => None,
+            Observed::Progress(command, progress, reset) => {
                 Some(Notice::Progress { node: command.node.clone(), scope: command.scope.clone(), progress, reset })
             }
         });
-        let status = mirror.status();
+        let status = follower.status();
         let change = (told.replace(status) != Some(status)).then_some(Notice::Status(status));
         for notice in notices.chain(change) {
             if sink.send(Ok(notice)).await.is_err() {
                 return Ok(());
             }
         }
-        if mirror.ledger.end.is_some() {
+        if follower.reader.end.is_some() {
             return Ok(());
         }
         is_old = false;
-        mirror.wait().await?;
+        follower.wait().await?;
     }
 }

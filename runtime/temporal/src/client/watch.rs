@@ -12,11 +12,11 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::Cluster;
 use super::facts::End;
-use super::mirror::{Mirror, Seen};
+use super::follower::{Follower, Observed};
 
 /// It stays on its thread. Dropping it does nothing to the run.
 pub(super) struct Watch {
-    mirror: Mirror,
+    follower: Follower,
     options: Options,
     /// The requests that the watcher knows to wait.
     asking: HashSet<String>,
@@ -30,8 +30,8 @@ impl Cluster {
     /// The watcher gets the events so far only if the log `is_new`.
     pub(super) async fn watch(&self, id: &str, options: Options, is_new: bool) -> Res<Watch> {
         let (inbox, controls) = unbounded_channel();
-        let mirror = Mirror::open(self, id).await?;
-        let mut watch = Watch { mirror, options, asking: HashSet::new(), inbox, controls, busy: true };
+        let follower = Follower::open(self, id).await?;
+        let mut watch = Watch { follower, options, asking: HashSet::new(), inbox, controls, busy: true };
         if !is_new {
             watch.tell_what_runs();
         }
@@ -41,7 +41,7 @@ impl Cluster {
 
 impl Attached for Watch {
     fn id(&self) -> &str {
-        &self.mirror.ledger.id
+        &self.follower.reader.id
     }
 
     fn is_remote(&self) -> bool {
@@ -69,14 +69,14 @@ impl Attached for Watch {
 impl Watch {
     /// As [`flow_engine::Engine::decide`].
     pub async fn decide(&mut self, request: Option<&str>, decision: Decision) -> Res<Approval> {
-        self.mirror.decide(request, decision).await
+        self.follower.decide(request, decision).await
     }
 
     /// Waits for news, and tells the watcher. The files in an output are fetched.
     async fn step(&mut self) -> Res<Option<Ending>> {
         if !take(&mut self.busy) {
             tokio::select! {
-                news = self.mirror.wait() => news?,
+                news = self.follower.wait() => news?,
                 Some(control) = self.controls.recv() => match control {
                     Control::Decide(request, decision) => self.decide_if_open(&request, decision).await?,
                     Control::Leave => self.options.stay = false,
@@ -84,23 +84,23 @@ impl Watch {
                 },
             }
         }
-        if !self.options.stay && self.mirror.status() == Status::Waiting {
-            self.mirror.catch_up().await?;
+        if !self.options.stay && self.follower.status() == Status::Waiting {
+            self.follower.catch_up().await?;
         }
-        for seen in take(&mut self.mirror.seen) {
-            match seen {
-                Seen::Event(_, event) if !self.options.events && !event.is_warning() => {}
-                Seen::Event(_, event) => self.tell(Update::Event(event)),
-                Seen::Progress(command, progress, _) => self.tell(Update::Progress(command, progress)),
+        for observed in take(&mut self.follower.observed) {
+            match observed {
+                Observed::Event(_, event) if !self.options.events && !event.is_warning() => {}
+                Observed::Event(_, event) => self.tell(Update::Event(event)),
+                Observed::Progress(command, progress, _) => self.tell(Update::Progress(command, progress)),
             }
         }
-        if let Some(end) = &self.mirror.ledger.end {
+        if let Some(end) = &self.follower.reader.end {
             return self.ending(end).await.map(Some);
         }
-        self.mirror.require_replay()?;
-        let mut waiting = self.mirror.approvals();
+        self.follower.require_replay()?;
+        let mut waiting = self.follower.approvals();
         waiting.retain(|approval| approval.verdict.is_none());
-        if !self.options.stay && self.mirror.status() == Status::Waiting {
+        if !self.options.stay && self.follower.status() == Status::Waiting {
             return Ok(Some(Ending::Waiting(waiting)));
         }
         self.tell_requests(waiting);
@@ -119,7 +119,7 @@ impl Watch {
         match end {
             End::Finished(result) => {
                 if let Ok(output) = result {
-                    self.mirror.ledger.cluster.fetch_files(output).await?;
+                    self.follower.reader.cluster.fetch_files(output).await?;
                 }
                 Ok(Ending::Finished(result.clone()))
             }
@@ -147,9 +147,9 @@ impl Watch {
     /// Of the events so far, only the starts of the nodes that have not ended.
     fn tell_what_runs(&mut self) {
         let mut running = BTreeMap::new();
-        let events = take(&mut self.mirror.seen).into_iter().filter_map(|seen| match seen {
-            Seen::Event(_, event) => Some(event),
-            Seen::Progress(..) => None,
+        let events = take(&mut self.follower.observed).into_iter().filter_map(|observed| match observed {
+            Observed::Event(_, event) => Some(event),
+            Observed::Progress(..) => None,
         });
         flow_engine::track_running(&mut running, events.collect());
         running.into_values().for_each(|event| self.tell(Update::Resumed(event)));

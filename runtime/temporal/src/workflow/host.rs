@@ -8,10 +8,10 @@ use flow_protocol::FlowError;
 use flow_telemetry::{Origin, Trace};
 
 use super::log::Log;
-use crate::wire::{self, Begun, Input, Signal, StoredEntry};
+use crate::wire::{self, Input, Setup, Signal, StoredEntry};
 
 pub struct Host {
-    pub begun: Begun,
+    pub setup: Setup,
     pub log: Log,
     pub turns: Turns,
     pub trace: Trace,
@@ -21,19 +21,19 @@ pub struct Host {
 
 impl Host {
     /// Takes the log out of `input`, and replays it.
-    pub fn new(run: &str, mut start: Start, begun: Begun, is_new: bool, input: &mut Input) -> Res<Host> {
+    pub fn new(run: &str, mut start: Start, setup: Setup, is_new: bool, input: &mut Input) -> Res<Host> {
         let reusable = wire::decode(&input.reusable)?;
         let spent_earlier = input.head.failed_calls.iter().fold(Spend::default(), |spend, call| spend + call.spend);
         let trace = Trace::watch(run, &mut start);
         let mut replay = Replay::new(start);
-        let log = Log::read(take(&mut input.log), is_new.then(|| begun.clone()), |entry| {
-            let answered = replay.apply(entry.into_entry(&begun), |machine, _, entry| {
+        let log = Log::read(take(&mut input.log), is_new.then(|| setup.clone()), |entry| {
+            let answered = replay.apply(entry.into_entry(&setup), |machine, _, entry| {
                 trace.outcome(machine, entry.command, entry.clock, &entry.outcome, Origin::Replayed);
             });
             let diverged = || FlowError::internal("this worker's Flow cannot replay the run's log; try `flow resume`");
             answered.map(drop).ok_or_else(diverged)
         })?;
-        Ok(Host { turns: Turns::new(replay, begun.unix_ms, reusable), begun, log, trace, spent_earlier })
+        Ok(Host { turns: Turns::new(replay, setup.unix_ms, reusable), setup, log, trace, spent_earlier })
     }
 
     /// Gives the commands that the turn has cancelled.

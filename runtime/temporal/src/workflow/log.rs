@@ -3,7 +3,7 @@
 use flow_machine::Res;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
-use crate::wire::{self, Begun, INLINE_BYTES, Notes, StoredEntry};
+use crate::wire::{self, INLINE_BYTES, Notes, Setup, StoredEntry};
 
 pub struct Log {
     /// Lists of entries that never change, so that the store holds each once.
@@ -16,10 +16,10 @@ pub struct Log {
 }
 
 impl Log {
-    /// Gives each entry to `replay`, in order. `begun` is to be noted.
+    /// Gives each entry to `replay`, in order. `setup` is to be noted.
     pub fn read(
         payloads: Vec<Payload>,
-        begun: Option<Begun>,
+        setup: Option<Setup>,
         mut replay: impl FnMut(StoredEntry) -> Res<()>,
     ) -> Res<Log> {
         let (mut sealed, mut recent, mut length) = (Vec::new(), Vec::new(), 0);
@@ -34,7 +34,7 @@ impl Log {
             }
             entries.into_iter().try_for_each(&mut replay)?;
         }
-        Ok(Log { sealed, recent, length, carried: length, notes: Notes { begun, from: length, entries: Vec::new() } })
+        Ok(Log { sealed, recent, length, carried: length, notes: Notes { setup, from: length, entries: Vec::new() } })
     }
 
     pub fn push(&mut self, entry: StoredEntry, is_in_history: bool) {
@@ -54,7 +54,7 @@ impl Log {
     /// What clients have not been told. The caller must write it into the history.
     pub fn take_notes(&mut self) -> Option<Payload> {
         let notes = std::mem::replace(&mut self.notes, Notes { from: self.length, ..Notes::default() });
-        (notes.begun.is_some() || !notes.entries.is_empty()).then(|| wire::encode(&notes))
+        (notes.setup.is_some() || !notes.entries.is_empty()).then(|| wire::encode(&notes))
     }
 
     pub fn into_payloads(mut self) -> Vec<Payload> {

@@ -1,6 +1,6 @@
 //! The one workflow. Each workflow task is one turn: it gives the machine what has arrived, and asks for what follows.
 
-mod flight;
+mod dispatcher;
 mod host;
 mod log;
 
@@ -20,10 +20,10 @@ use temporalio_sdk::{
 };
 use temporalio_workflow::MemoValues;
 
-use self::flight::Flight;
+use self::dispatcher::Dispatcher;
 use self::host::Host;
 use crate::admission::admit_flow;
-use crate::wire::{self, Begun, Card, Input, Needs, Signal};
+use crate::wire::{self, Input, Needs, Overview, Setup, Signal};
 use crate::{beginning, unix_ms};
 
 /// The events and bytes of history at which a run with a browser open gives it up to continue as new, and those at
@@ -57,7 +57,7 @@ impl FlowRun {
             Ok(Leaving::Cancelled) => Err(WorkflowTermination::cancelled()),
             Ok(Leaving::AsNew(input, task_timeout)) => {
                 let mut memo = MemoValues::new();
-                memo.insert(wire::CARD, input.head.card.clone());
+                memo.insert(wire::OVERVIEW, input.head.overview.clone());
                 let options = ContinueAsNewOptions::builder().memo(memo).task_timeout(task_timeout).build();
                 match context.continue_as_new(RawValue::new(input.into_payloads()), options)? {}
             }
@@ -90,25 +90,26 @@ async fn host(context: &Context, input: RawValue) -> Res<Leaving> {
         return std::future::pending().await;
     }
     let (program, arguments) = (input.program()?, wire::decode(&input.arguments)?);
-    let mut flight = Flight::new(context, input.head.home.clone());
-    let is_new = input.head.begun.is_none();
-    let begun = match input.head.begun.clone() {
-        Some(begun) => begun,
+    let mut dispatcher = Dispatcher::new(context, input.head.worker_queue.clone());
+    let is_new = input.head.setup.is_none();
+    let setup = match input.head.setup.clone() {
+        Some(setup) => setup,
         None => {
-            let flow = &input.head.card.flow;
+            let flow = &input.head.overview.flow;
             admit_flow(&program, flow)?;
             let flow_ir::Variables { secrets, env } = flow_engine::variables(&program, flow, &arguments);
-            let prepared = flight.prepare(Needs { secrets, env, traceparent: input.head.traceparent.clone() }).await;
+            let prepared =
+                dispatcher.prepare(Needs { secrets, env, traceparent: input.head.traceparent.clone() }).await;
             if context.cancellation_token().is_cancelled() {
                 return Ok(Leaving::Cancelled);
             }
             let prepared = prepared?;
-            let (seed, env) = match input.head.earlier.take() {
-                Some(earlier) => (earlier.seed, earlier.env),
+            let (id_prefix, env) = match input.head.earlier.take() {
+                Some(earlier) => (earlier.id_prefix, earlier.env),
                 None => (context.uuid4().replace('-', "")[16..].to_owned(), prepared.env),
             };
-            Begun {
-                seed,
+            Setup {
+                id_prefix,
                 env,
                 unix_ms: now(context),
                 has_store: prepared.has_store,
@@ -116,14 +117,19 @@ async fn host(context: &Context, input: RawValue) -> Res<Leaving> {
             }
         }
     };
-    input.head.card.created_unix_ms.get_or_insert(unix_ms(context.info().start_time()));
-    input.head.begun = Some(begun.clone());
-    let start = begun.start(program, input.head.card.flow.clone(), arguments, input.head.past.clone());
-    let host = Host::new(context.workflow_id(), start, begun, is_new, &mut input)?;
-    take_turns(context, input, host, flight).await
+    input.head.overview.created_unix_ms.get_or_insert(unix_ms(context.info().start_time()));
+    input.head.setup = Some(setup.clone());
+    let start = setup.start(program, input.head.overview.flow.clone(), arguments, input.head.past.clone());
+    let host = Host::new(context.workflow_id(), start, setup, is_new, &mut input)?;
+    take_turns(context, input, host, dispatcher).await
 }
 
-async fn take_turns(context: &Context, mut input: Input, mut host: Host, mut flight: Flight<'_>) -> Res<Leaving> {
+async fn take_turns(
+    context: &Context,
+    mut input: Input,
+    mut host: Host,
+    mut dispatcher: Dispatcher<'_>,
+) -> Res<Leaving> {
     let mut results = Vec::new();
     loop {
         if context.cancellation_token().is_cancelled() {
@@ -133,49 +139,49 @@ async fn take_turns(context: &Context, mut input: Input, mut host: Host, mut fli
             return Ok(Leaving::Cancelled);
         }
         let signals = context.state_mut(|run| take(&mut run.signals));
-        flight.cancel(&host.turn(now(context), context.is_replaying(), signals, results)?);
+        dispatcher.cancel(&host.turn(now(context), context.is_replaying(), signals, results)?);
 
-        let is_past = |(events, bytes)| context.history_length() > events || flight.history_bytes() > bytes;
-        let is_due = context.continue_as_new_suggested() && !flight.has_hold() && host.log.has_grown();
+        let is_past = |(events, bytes)| context.history_length() > events || dispatcher.history_bytes() > bytes;
+        let is_due = context.continue_as_new_suggested() && !dispatcher.has_hold() && host.log.has_grown();
         // Continuing as new abandons the calls in flight, so none starts until those have ended.
         let drains = is_due || is_past(LONG_HISTORY);
-        let continues = drains && (flight.has_only_holds() || is_past(FULL_HISTORY));
+        let continues = drains && (dispatcher.has_only_holds() || is_past(FULL_HISTORY));
         if host.turns.driver.machine().result().is_none() && !drains {
-            flight.start_calls(&mut host);
+            dispatcher.start_calls(&mut host);
         }
-        publish(context, &mut input.head.card, &mut host);
+        publish(context, &mut input.head.overview, &mut host);
         if let Some(result) = host.turns.driver.machine().result() {
-            return finish(result, host.begun.has_store);
+            return finish(result, host.setup.has_store);
         }
         if continues {
-            input.head.home = flight.home();
+            input.head.worker_queue = dispatcher.worker_queue();
             let entries = host.log.length();
             input.log = host.log.into_payloads();
             let payloads = input.clone().into_payloads();
-            wire::require_fit("this long run's log", &payloads, host.begun.has_store)?;
+            wire::require_fit("this long run's log", &payloads, host.setup.has_store)?;
             let bytes = payloads.iter().map(|payload| payload.data.len()).sum();
             return Ok(Leaving::AsNew(input.into(), task_timeout(entries, bytes)));
         }
-        flight.wake_at(host.turns.next_deadline());
-        results = flight.arrivals(&host).await;
+        dispatcher.wake_at(host.turns.next_deadline());
+        results = dispatcher.arrivals(&host).await;
     }
 }
 
 /// Writes to the memo what no activity has carried.
-fn publish(context: &Context, card: &mut Card, host: &mut Host) {
+fn publish(context: &Context, overview: &mut Overview, host: &mut Host) {
     let mut memo = Vec::new();
     let standing = (host.turns.driver.requests().len() > 0, host.turns.driver.is_waiting());
-    if standing != (card.asking, card.waiting) || host.turns.driver.machine().result().is_some() {
+    if standing != (overview.asking, overview.waiting) || host.turns.driver.machine().result().is_some() {
         let spend = host.spend();
-        (card.asking, card.waiting) = standing;
-        (card.tokens, card.cost_usd) = (spend.usage.total().try_into().ok(), spend.cost_usd);
-        memo.push((wire::CARD, Some(MemoValue::new(card.clone()))));
+        (overview.asking, overview.waiting) = standing;
+        (overview.tokens, overview.cost_usd) = (spend.usage.total().try_into().ok(), spend.cost_usd);
+        memo.push((wire::OVERVIEW, Some(MemoValue::new(overview.clone()))));
     }
     if let Some(notes) = host.log.take_notes() {
         memo.push((wire::NOTES, Some(MemoValue::new(RawValue::new(vec![notes])))));
     }
     if !memo.is_empty() {
-        context.upsert_memo(memo).expect("a card and raw payloads can be encoded");
+        context.upsert_memo(memo).expect("an overview and raw payloads can be encoded");
     }
 }
 

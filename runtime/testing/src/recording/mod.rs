@@ -36,8 +36,8 @@ pub enum RecordingError {
 
 pub struct Recording {
     path: PathBuf,
-    tests: BTreeMap<String, Take>,
-    empty: Take,
+    tests: BTreeMap<String, TestRecording>,
+    empty: TestRecording,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,7 +49,7 @@ struct Stored<T> {
 
 /// One test's recording.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Take {
+pub(crate) struct TestRecording {
     /// What `env("…")` gave.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<Name, String>,
@@ -75,7 +75,7 @@ impl Recording {
             Err(error) if error.kind() == io::ErrorKind::NotFound => BTreeMap::new(),
             Err(error) => return Err(RecordingError::Io(path, error)),
         };
-        Ok(Recording { path, tests, empty: Take::default() })
+        Ok(Recording { path, tests, empty: TestRecording::default() })
     }
 
     /// Leaves out the tests that `file` no longer has, and leaves no file if nothing remains.
@@ -102,16 +102,16 @@ impl Recording {
         written.map_err(|error| RecordingError::Io(self.path.clone(), error))
     }
 
-    pub(crate) fn of(&self, test: &str) -> &Take {
+    pub(crate) fn of(&self, test: &str) -> &TestRecording {
         self.tests.get(test).unwrap_or(&self.empty)
     }
 
-    pub(crate) fn replace(&mut self, test: &str, take: Take) {
+    pub(crate) fn replace(&mut self, test: &str, take: TestRecording) {
         self.tests.insert(test.to_owned(), take);
     }
 }
 
-fn parse(path: &Path, text: &str) -> Result<BTreeMap<String, Take>, RecordingError> {
+fn parse(path: &Path, text: &str) -> Result<BTreeMap<String, TestRecording>, RecordingError> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Header {

@@ -10,7 +10,7 @@ use super::request::Requests;
 use super::tokens::Tokens;
 use super::{Exchange, files};
 use crate::Failure;
-use crate::host::Source;
+use crate::host::Responder;
 use crate::trace::Trace;
 use crate::world::World;
 
@@ -59,7 +59,7 @@ impl<'a> Recorder<'a> {
     }
 }
 
-impl Source for Recorder<'_> {
+impl Responder for Recorder<'_> {
     fn answer(&mut self, command: &Command, call: &Call, trace: &Trace) -> Result<Res<Answer>, Failure> {
         refuse_inside_destructive(command, call, trace)?;
         if let Some(write) = write_in(call).filter(|_| !self.allows_writes) {

@@ -5,24 +5,24 @@ use flow_machine::{Command, Res};
 use flow_protocol::{Answer, Call};
 
 use super::request::Requests;
-use super::{Take, files, recorder};
+use super::{TestRecording, files, recorder};
 use crate::failure::{Failure, difference};
-use crate::host::Source;
+use crate::host::Responder;
 use crate::trace::Trace;
 
 pub struct Replay<'a> {
-    take: &'a Take,
+    take: &'a TestRecording,
     store: &'a FileStore,
     requests: Requests,
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(take: &'a Take, store: &'a FileStore) -> Replay<'a> {
+    pub fn new(take: &'a TestRecording, store: &'a FileStore) -> Replay<'a> {
         Replay { take, store, requests: Requests::default() }
     }
 }
 
-impl Source for Replay<'_> {
+impl Responder for Replay<'_> {
     fn answer(&mut self, command: &Command, call: &Call, trace: &Trace) -> Result<Res<Answer>, Failure> {
         recorder::refuse_inside_destructive(command, call, trace)?;
         let (request, place) = (self.requests.describe(command, call), &command.scope);

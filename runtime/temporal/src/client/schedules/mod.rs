@@ -25,7 +25,7 @@ use self::calendar::calendars;
 use self::owner::{Likeness, is_on, project_of};
 use super::{Cluster, new_head};
 use crate::store::Store;
-use crate::wire::{self, Card, Input, UNSTORED_BYTES};
+use crate::wire::{self, Input, Overview, UNSTORED_BYTES};
 
 /// How often a schedule is created while other servers keep taking its id.
 const ATTEMPTS: usize = 3;
@@ -41,7 +41,7 @@ struct Wanted<'a> {
 }
 
 /// Where a schedule goes.
-struct Place {
+struct Destination {
     id: String,
     /// Its own earlier version.
     old: Option<Schedule>,
@@ -102,8 +102,8 @@ impl Cluster {
 
     async fn wanted<'a>(&self, file: &'a Loaded, declared: &'a flow_ir::Schedule) -> Res<Wanted<'a>> {
         let arguments = flow_machine::schedule_input(&file.program, declared, |name| std::env::var(name).ok())?;
-        let card = Card { flow: declared.flow.clone(), source: file.source.clone(), ..Card::default() };
-        let input = self.input(new_head(card), &file.program, &arguments, &[]).await?;
+        let overview = Overview { flow: declared.flow.clone(), source: file.source.clone(), ..Overview::default() };
+        let input = self.input(new_head(overview), &file.program, &arguments, &[]).await?;
         let name = self.prefix(file) + key_name(&declared.key);
         Ok(Wanted { name, project: project(file), file, declared, arguments, input })
     }
@@ -111,7 +111,7 @@ impl Cluster {
     /// Gives its id.
     async fn put_schedule(&self, wanted: &Wanted<'_>, warn: Warn) -> Res<String> {
         for _ in 0..ATTEMPTS {
-            let Place { id, old } = self.place(wanted).await?;
+            let Destination { id, old } = self.destination(wanted).await?;
             let schedule = self.schedule(&id, wanted, warn).await?;
             if let Some(old) = old {
                 // One that an operator has paused stays so.
@@ -133,14 +133,14 @@ impl Cluster {
         Err(FlowError::configuration(format!("others keep changing the schedule {} on Temporal", wanted.name)))
     }
 
-    async fn place(&self, wanted: &Wanted<'_>) -> Res<Place> {
+    async fn destination(&self, wanted: &Wanted<'_>) -> Res<Destination> {
         let Wanted { name, project, file, declared, arguments, .. } = wanted;
         let long = format!("{name}.{project}");
         if let Some(old) = self.link().find_schedule(&long).await? {
-            return Ok(Place { id: long, old: Some(old) });
+            return Ok(Destination { id: long, old: Some(old) });
         }
         let Some(old) = self.link().find_schedule(name).await? else {
-            return Ok(Place { id: name.clone(), old: None });
+            return Ok(Destination { id: name.clone(), old: None });
         };
         let likeness = match project_of(&old) {
             Some(owner) if owner == *project => Likeness::Same,
@@ -148,8 +148,8 @@ impl Cluster {
             None => owner::compare(&old, self.store(), &file.program, &declared.flow, arguments).await?,
         };
         match likeness {
-            Likeness::Same => Ok(Place { id: name.clone(), old: Some(old) }),
-            Likeness::Different => Ok(Place { id: long, old: None }),
+            Likeness::Same => Ok(Destination { id: name.clone(), old: Some(old) }),
+            Likeness::Different => Ok(Destination { id: long, old: None }),
             // To guess would either lose another project's schedule or fire this one's twice.
             Likeness::Unclear => Err(FlowError::configuration(format!(
                 "the schedule {name} on Temporal names no project, and its program or input is not that of {}. If it \

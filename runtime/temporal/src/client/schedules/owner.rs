@@ -39,7 +39,7 @@ pub fn project_of(schedule: &Schedule) -> Option<String> {
 pub async fn compare(old: &Schedule, store: &Store, program: &Program, flow: &Key, given: &Record) -> Res<Likeness> {
     let Some(payloads) = run_of(old).and_then(|run| run.input.clone()) else { return Ok(Likeness::Different) };
     let mut input = Input::read(payloads.payloads)?;
-    if input.head.card.flow != *flow {
+    if input.head.overview.flow != *flow {
         return Ok(Likeness::Different);
     }
     for part in [&mut input.program, &mut input.arguments] {

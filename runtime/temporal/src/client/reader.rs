@@ -12,31 +12,31 @@ use futures::future::BoxFuture;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus;
 
 use super::Cluster;
-use super::facts::{Bookmark, End, Fact, Page, read_on};
+use super::facts::{Cursor, End, Fact, Page, read_on};
 use super::listing::summary;
-use crate::news::News;
+use crate::progress::ProgressLog;
 use crate::unix_ms;
-use crate::wire::{self, Begun, Card, Done, Head, Notes, Signal, StoredEntry};
+use crate::wire::{self, Done, Head, Notes, Overview, Setup, Signal, StoredEntry};
 
-pub struct Ledger {
+pub struct RunReader {
     pub cluster: Cluster,
     pub id: String,
     pub queue: String,
     pub head: Head,
-    pub card: Card,
+    pub overview: Overview,
     pub program: Arc<Program>,
     pub arguments: Record,
-    pub begun: Option<Begun>,
+    pub setup: Option<Setup>,
     pub entries: Vec<Entry>,
     /// What each call streamed, until someone takes it.
-    pub news: HashMap<u64, News>,
+    pub progress: HashMap<u64, ProgressLog>,
     /// With the time of each. The workflow has taken the first `signals_taken`.
     pub signals: Vec<(Signal, i64)>,
     pub signals_taken: usize,
     /// Why the last workflow task failed, if it did.
     pub failure: Option<String>,
     pub end: Option<End>,
-    pub at: Bookmark,
+    pub at: Cursor,
     started_unix_ms: i64,
     ended_unix_ms: Option<i64>,
     reusable: Vec<Reusable>,
@@ -47,29 +47,29 @@ pub struct Ledger {
     reading: Option<BoxFuture<'static, Res<Page>>>,
 }
 
-impl Ledger {
+impl RunReader {
     /// Reads all that there is now. The latest execution's input holds the log of those before it.
-    pub async fn open(cluster: &Cluster, id: &str) -> Res<Ledger> {
+    pub async fn open(cluster: &Cluster, id: &str) -> Res<RunReader> {
         let info = cluster.link().describe(id, "").await?.workflow_execution_info.unwrap_or_default();
-        let at = Bookmark::start_of(info.execution.unwrap_or_default().run_id, false);
+        let at = Cursor::start_of(info.execution.unwrap_or_default().run_id, false);
         let (at, facts) = read_on(cluster.clone(), id.to_owned(), at).await?;
         let mut facts = facts.into_iter();
         let Some(Fact::Started(input)) = facts.next() else { return Err(wire::damaged("it has no start")) };
         let reusable: Vec<Reusable> = wire::decode(&input.reusable)?;
         let lists: Vec<Vec<StoredEntry>> = input.log.iter().map(wire::decode).collect::<Res<_>>()?;
-        let entries = lists.into_iter().flatten().map(|entry| to_entry(entry, input.head.begun.as_ref()));
+        let entries = lists.into_iter().flatten().map(|entry| to_entry(entry, input.head.setup.as_ref()));
         let entries = entries.collect::<Res<_>>()?;
-        let mut ledger = Ledger {
+        let mut reader = RunReader {
             cluster: cluster.clone(),
             id: id.to_owned(),
             queue: info.task_queue,
-            card: input.head.card.clone(),
+            overview: input.head.overview.clone(),
             program: input.program()?,
             arguments: wire::decode(&input.arguments)?,
-            begun: input.head.begun.clone(),
+            setup: input.head.setup.clone(),
             head: input.head,
             entries,
-            news: HashMap::new(),
+            progress: HashMap::new(),
             signals: Vec::new(),
             signals_taken: 0,
             failure: None,
@@ -82,9 +82,9 @@ impl Ledger {
             results: BTreeMap::new(),
             reading: None,
         };
-        facts.try_for_each(|fact| ledger.note(fact))?;
-        ledger.catch_up().await?;
-        Ok(ledger)
+        facts.try_for_each(|fact| reader.note(fact))?;
+        reader.catch_up().await?;
+        Ok(reader)
     }
 
     /// Reads all that has happened before this call.
@@ -118,44 +118,44 @@ impl Ledger {
         match fact {
             Fact::Started(_) => {}
             Fact::Notes(notes) => self.extend(notes)?,
-            Fact::Card(card) => self.card = card,
+            Fact::Overview(overview) => self.overview = overview,
             Fact::Done(done) => drop(self.results.insert(done.command, *done)),
             Fact::Signal(signal, unix_ms) => self.signals.push((signal, unix_ms)),
             Fact::Turn => (self.signals_taken, self.failure) = (self.signals.len(), None),
             Fact::TurnFailed(reason) => self.failure = Some(reason),
-            Fact::Continued(execution) => self.at = Bookmark::start_of(execution, true),
+            Fact::Continued(execution) => self.at = Cursor::start_of(execution, true),
             Fact::Ended(end, unix_ms) => (self.end, self.ended_unix_ms) = (Some(end), Some(unix_ms)),
         }
         Ok(())
     }
 
-    fn extend(&mut self, Notes { begun, from, entries }: Notes) -> Res<()> {
+    fn extend(&mut self, Notes { setup, from, entries }: Notes) -> Res<()> {
         if from != self.entries.len() {
             return Err(wire::damaged(format!("entry {} of its log is missing", self.entries.len())));
         }
-        self.begun = begun.or(self.begun.take());
+        self.setup = setup.or(self.setup.take());
         for mut entry in entries {
             let result = self.results.remove(&entry.command).map(|done| {
-                self.news.insert(done.command, done.news);
+                self.progress.insert(done.command, done.progress);
                 done.outcome
             });
             let reused = || Some(self.reusable[*self.reusable_positions.get(&entry.fingerprint?)?].outcome.clone());
             let outcome = entry.outcome.take().or(result).or_else(reused);
             let outcome = outcome.ok_or_else(|| wire::damaged("an outcome is missing"))?;
-            self.entries.push(to_entry(entry.with(outcome), self.begun.as_ref())?);
+            self.entries.push(to_entry(entry.with(outcome), self.setup.as_ref())?);
         }
         Ok(())
     }
 
     pub fn start(&self) -> Option<Start> {
-        let (flow, past) = (self.card.flow.clone(), self.head.past.clone());
-        Some(self.begun.as_ref()?.start(self.program.clone(), flow, self.arguments.clone(), past))
+        let (flow, past) = (self.overview.flow.clone(), self.head.past.clone());
+        Some(self.setup.as_ref()?.start(self.program.clone(), flow, self.arguments.clone(), past))
     }
 
     /// A run that has a decision to act on is not waiting.
     pub fn status(&self) -> Status {
         match &self.end {
-            None if self.card.waiting && self.signals_taken == self.signals.len() => Status::Waiting,
+            None if self.overview.waiting && self.signals_taken == self.signals.len() => Status::Waiting,
             None => Status::Running,
             Some(End::Finished(Ok(_))) => Status::Succeeded,
             Some(End::Finished(Err(_))) => Status::Failed,
@@ -165,7 +165,7 @@ impl Ledger {
     }
 
     pub fn summary(&self) -> Summary {
-        summary(self.id.clone(), self.card.clone(), self.status(), self.started_unix_ms, self.ended_unix_ms)
+        summary(self.id.clone(), self.overview.clone(), self.status(), self.started_unix_ms, self.ended_unix_ms)
     }
 
     pub fn result(&self) -> Option<Res<Value>> {
@@ -199,7 +199,7 @@ impl Ledger {
     pub fn past(&self) -> Past {
         let Past { started_unix_ms, mut breaks } = self.head.past.clone();
         breaks.extend(self.ended_unix_ms.map(|ended| (ended, flow_engine::unix_ms())));
-        Past { started_unix_ms: started_unix_ms.or(self.begun.as_ref().map(|begun| begun.unix_ms)), breaks }
+        Past { started_unix_ms: started_unix_ms.or(self.setup.as_ref().map(|setup| setup.unix_ms)), breaks }
     }
 
     /// The paid calls that made this log or an earlier one fail.
@@ -231,6 +231,6 @@ impl Ledger {
     }
 }
 
-fn to_entry(entry: StoredEntry, begun: Option<&Begun>) -> Res<Entry> {
-    Ok(entry.into_entry(begun.ok_or_else(|| wire::damaged("its log has no start"))?))
+fn to_entry(entry: StoredEntry, setup: Option<&Setup>) -> Res<Entry> {
+    Ok(entry.into_entry(setup.ok_or_else(|| wire::damaged("its log has no start"))?))
 }

@@ -40,44 +40,54 @@ const SUMMARY_BYTES: usize = 200;
 type Activity<'a> = Pin<Box<dyn CancellableFuture<Output = Result<RawValue, ActivityExecutionError>> + 'a>>;
 type Timer<'a> = Pin<Box<dyn CancellableFuture<Output = TimerResult> + 'a>>;
 
-pub struct Flight<'a> {
+pub struct Dispatcher<'a> {
     context: &'a Context,
     queued: VecDeque<Arc<Command>>,
     started: BTreeMap<u64, Started<'a>>,
     /// The own task queue of the worker that gets the calls to local processes.
-    home: Option<String>,
-    /// Asks for another home, after the last was lost.
-    moving: Option<Activity<'a>>,
-    /// How many homes each command has lost.
-    losses: HashMap<u64, u32>,
+    worker_queue: Option<String>,
+    /// Asks for another such worker, after the last was lost.
+    worker_search: Option<Activity<'a>>,
+    /// How many such workers each command has lost.
+    lost_workers: HashMap<u64, u32>,
     /// For the earliest deadline only, which spares the history two events for each `timeout`.
     timer: Option<(i64, Timer<'a>)>,
     /// Calls were left for the next turn, which must come soon.
-    hurries: bool,
+    has_backlog: bool,
     history_bytes: usize,
 }
 
 struct Started<'a> {
     command: Arc<Command>,
     activity: Activity<'a>,
-    home: Option<String>,
+    worker_queue: Option<String>,
 }
 
-impl<'a> Flight<'a> {
-    pub fn new(context: &'a Context, home: Option<String>) -> Flight<'a> {
-        let (queued, started, moving, losses, timer, hurries, history_bytes) = Default::default();
-        Flight { context, queued, started, home, moving, losses, timer, hurries, history_bytes }
+impl<'a> Dispatcher<'a> {
+    pub fn new(context: &'a Context, worker_queue: Option<String>) -> Dispatcher<'a> {
+        let (queued, started, worker_search, lost_workers, timer, has_backlog, history_bytes) = Default::default();
+        Dispatcher {
+            context,
+            queued,
+            started,
+            worker_queue,
+            worker_search,
+            lost_workers,
+            timer,
+            has_backlog,
+            history_bytes,
+        }
     }
 
     pub async fn prepare(&mut self, needs: Needs) -> Res<Prepared> {
         let result = self.ask_any_worker(&needs).await;
         let prepared = wire::decode_first::<Res<Prepared>>(&result.map_err(unfinished)?.payloads)??;
-        self.home = Some(prepared.home.clone());
+        self.worker_queue = Some(prepared.worker_queue.clone());
         Ok(prepared)
     }
 
-    pub fn home(&self) -> Option<String> {
-        self.home.clone()
+    pub fn worker_queue(&self) -> Option<String> {
+        self.worker_queue.clone()
     }
 
     /// Of the payloads in this execution's calls.
@@ -102,30 +112,30 @@ impl<'a> Flight<'a> {
         let Some(commands) = host.turns.driver.committed() else { return };
         self.queued.extend(commands);
         let pending = self.started.values().filter(|started| !is_hold(&started.command)).count();
-        let (mut room, mut bytes, mut homeless) = (PENDING_CALLS.saturating_sub(pending), 0, Vec::new());
+        let (mut room, mut bytes, mut unrouted) = (PENDING_CALLS.saturating_sub(pending), 0, Vec::new());
         while room > 0
             && bytes < TURN_BYTES
             && let Some(command) = self.queued.pop_front()
         {
             match &command.request {
                 _ if !host.turns.driver.is_open(command.id) => {}
-                Request::Call { call, .. } if is_local(call) && self.home.is_none() => homeless.push(command),
+                Request::Call { call, .. } if is_local(call) && self.worker_queue.is_none() => unrouted.push(command),
                 _ => match self.start(&command, host) {
                     Ok(size) => (room, bytes) = (room - 1, bytes + size),
                     Err(error) => host.turns.driver.make_ready(command.id, Outcome::Failed(error)),
                 },
             }
         }
-        self.hurries = room > 0 && !self.queued.is_empty();
-        if !homeless.is_empty() && self.moving.is_none() {
-            self.moving = Some(self.ask_any_worker(&Needs::default()));
+        self.has_backlog = room > 0 && !self.queued.is_empty();
+        if !unrouted.is_empty() && self.worker_search.is_none() {
+            self.worker_search = Some(self.ask_any_worker(&Needs::default()));
         }
-        homeless.into_iter().rev().for_each(|command| self.queued.push_front(command));
+        unrouted.into_iter().rev().for_each(|command| self.queued.push_front(command));
     }
 
     pub fn wake_at(&mut self, deadline: Option<i64>) {
         let now = now(self.context);
-        let Some(deadline) = take(&mut self.hurries).then_some(now).or(deadline) else { return };
+        let Some(deadline) = take(&mut self.has_backlog).then_some(now).or(deadline) else { return };
         let wait_ms = deadline.saturating_sub(now).clamp(1, LONGEST_TIMER_MS);
         if self.timer.as_ref().is_none_or(|(set_for, _)| now + wait_ms < *set_for) {
             self.timer.take().inspect(|(_, later)| later.cancel());
@@ -145,32 +155,39 @@ impl<'a> Flight<'a> {
                 }
             }
             let mut has_news = self.timer.take_if(|(_, timer)| timer.as_mut().poll(task).is_ready()).is_some();
-            if let Some(Poll::Ready(result)) = self.moving.as_mut().map(|moving| moving.as_mut().poll(task)) {
+            if let Some(Poll::Ready(result)) =
+                self.worker_search.as_mut().map(|worker_search| worker_search.as_mut().poll(task))
+            {
                 let prepared = result.ok().and_then(|it| wire::decode_first::<Res<Prepared>>(&it.payloads).ok()?.ok());
-                (self.home, self.moving, has_news) = (prepared.map(|prepared| prepared.home), None, true);
+                (self.worker_queue, self.worker_search, has_news) =
+                    (prepared.map(|prepared| prepared.worker_queue), None, true);
             }
             has_news |= self.context.state(|run| !run.signals.is_empty());
             has_news |= self.context.cancellation_token().is_cancelled();
             if has_news || !ended.is_empty() { Poll::Ready(ended) } else { Poll::Pending }
         });
         let ended = ended.await;
-        ended.into_iter().filter_map(|(id, result)| self.land(id, result, host.begun.has_store)).collect()
+        ended.into_iter().filter_map(|(id, result)| self.outcome_of(id, result, host.setup.has_store)).collect()
     }
 
-    fn land(
+    fn outcome_of(
         &mut self,
         id: u64,
         result: Result<RawValue, ActivityExecutionError>,
         has_store: bool,
     ) -> Option<(u64, Outcome, Source)> {
-        let Started { command, home, .. } = self.started.remove(&id)?;
-        if result.is_err() && home.is_some() && self.losses.get(&id).is_none_or(|losses| losses + 1 < ATTEMPTS) {
-            self.home.take_if(|current| Some(&*current) == home.as_ref());
+        let Started { command, worker_queue, .. } = self.started.remove(&id)?;
+        if result.is_err()
+            && worker_queue.is_some()
+            && self.lost_workers.get(&id).is_none_or(|lost_workers| lost_workers + 1 < ATTEMPTS)
+        {
+            self.worker_queue.take_if(|current| Some(&*current) == worker_queue.as_ref());
             // A browser's steps are of no use on another worker than its hold.
-            let holds = self.started.extract_if(.., |_, other| other.home == home && is_hold(&other.command));
+            let holds =
+                self.started.extract_if(.., |_, other| other.worker_queue == worker_queue && is_hold(&other.command));
             let holds = holds.inspect(|(_, hold)| hold.activity.cancel()).map(|(_, hold)| hold.command);
             for command in std::iter::once(command).chain(holds) {
-                *self.losses.entry(command.id).or_default() += 1;
+                *self.lost_workers.entry(command.id).or_default() += 1;
                 self.queued.push_front(command);
             }
             return None;
@@ -192,25 +209,26 @@ impl<'a> Flight<'a> {
             command: command.id,
             key: command.key.clone(),
             node: command.node.clone(),
-            fingerprint: fingerprint(command, &host.begun.seed),
+            fingerprint: fingerprint(command, &host.setup.id_prefix),
             call_id: call_id.clone(),
             call,
         })];
-        wire::require_fit("this call", &payloads, host.begun.has_store)?;
+        wire::require_fit("this call", &payloads, host.setup.has_store)?;
         payloads.extend(host.log.take_notes());
-        let bytes = self.count(&payloads, host.begun.has_store);
-        let home = self.home.clone().filter(|_| is_local(call));
-        let moved = self.losses.get(&command.id).map(|losses| format!("-{losses}")).unwrap_or_default();
+        let bytes = self.count(&payloads, host.setup.has_store);
+        let worker_queue = self.worker_queue.clone().filter(|_| is_local(call));
+        let moved =
+            self.lost_workers.get(&command.id).map(|lost_workers| format!("-{lost_workers}")).unwrap_or_default();
         let options = ActivityOptions::with_start_to_close_timeout(LONGEST_CALL)
             .activity_id(command.id.to_string() + &moved)
             .summary(beginning(&command.scope, SUMMARY_BYTES))
             .heartbeat_timeout(SILENCE)
             // Nobody else polls a worker's own queue, so the workflow moves such a call itself.
-            .maybe_task_queue(home.clone())
-            .maybe_schedule_to_start_timeout(home.is_some().then_some(PATIENCE))
-            .retry_policy(attempts(if home.is_some() { 1 } else { ATTEMPTS }));
+            .maybe_task_queue(worker_queue.clone())
+            .maybe_schedule_to_start_timeout(worker_queue.is_some().then_some(PATIENCE))
+            .retry_policy(attempts(if worker_queue.is_some() { 1 } else { ATTEMPTS }));
         let activity = self.activity(Activities::call, payloads, options.build());
-        self.started.insert(command.id, Started { command: command.clone(), activity, home });
+        self.started.insert(command.id, Started { command: command.clone(), activity, worker_queue });
         Ok(bytes)
     }
 

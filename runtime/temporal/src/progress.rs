@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// All so far, since a client sees only the latest heartbeat.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct News {
+pub struct ProgressLog {
     /// Of the activity. A later one ran on another worker, and starts over.
     pub attempt: u32,
     items: Vec<Item>,
@@ -20,18 +20,18 @@ enum Item {
     Fallback { model: String, error: FlowError },
 }
 
-/// How much of one call's news a client has told.
+/// How much of one call's progress a client has told.
 #[derive(Default)]
-pub struct Told {
+pub struct ProgressCursor {
     attempt: u32,
     items: usize,
     /// Of the text that follows those items.
     bytes: usize,
 }
 
-impl News {
-    pub fn of_attempt(attempt: u32) -> News {
-        News { attempt, items: Vec::new() }
+impl ProgressLog {
+    pub fn of_attempt(attempt: u32) -> ProgressLog {
+        ProgressLog { attempt, items: Vec::new() }
     }
 
     pub fn add(&mut self, progress: Progress) {
@@ -47,18 +47,18 @@ impl News {
     }
 }
 
-impl Told {
+impl ProgressCursor {
     /// What has not been told yet. With each comes whether it begins a text.
-    pub fn update(&mut self, news: &News) -> Vec<(Progress, bool)> {
+    pub fn update(&mut self, progress_log: &ProgressLog) -> Vec<(Progress, bool)> {
         let mut untold = Vec::new();
-        if news.attempt != self.attempt {
+        if progress_log.attempt != self.attempt {
             if self.items + self.bytes > 0 {
                 let error = FlowError::internal("the worker that made this call was lost");
                 untold.push((Progress::Retry { attempt: self.attempt, wait_ms: 0, error }, false));
             }
-            *self = Told { attempt: news.attempt, ..Told::default() };
+            *self = ProgressCursor { attempt: progress_log.attempt, ..ProgressCursor::default() };
         }
-        for (index, item) in news.items.iter().enumerate().skip(self.items) {
+        for (index, item) in progress_log.items.iter().enumerate().skip(self.items) {
             let from = if index == self.items { self.bytes } else { 0 };
             (self.items, self.bytes) = (index + 1, 0);
             let progress = match item.clone() {

@@ -19,7 +19,7 @@ use crate::{Notice, Position, Status, Summary};
 const PATIENCE: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(1);
 
-pub(super) struct Recall {
+pub(super) struct Backfill {
     pub out: Sender<Res<Notice>>,
     pub after: Option<Position>,
     pub until: Option<Position>,
@@ -38,7 +38,7 @@ pub(super) struct Sent {
 }
 
 struct Relay {
-    recall: Recall,
+    backfill: Backfill,
     sent: Sent,
     position: Position,
     began: Instant,
@@ -47,13 +47,13 @@ struct Relay {
 
 struct Relaying(RefCell<Relay>);
 
-impl Recall {
+impl Backfill {
     /// Blocks.
     pub fn send(self, db: &Connection, run: &Summary) -> Stored<Sent> {
         let start = runs::start_of(db, run)?;
         let position = Position { log: start.clock.unix_ms, index: 0 };
         let sent = Sent { last: self.after, is_running: false, is_whole: true };
-        let relay = Relay { recall: self, sent, position, began: Instant::now(), waited: Duration::ZERO };
+        let relay = Relay { backfill: self, sent, position, began: Instant::now(), waited: Duration::ZERO };
         let relay = Rc::new(Relaying(RefCell::new(relay)));
         let mut replay = Replay::new(Start { observer: Some(relay.clone()), ..start });
         entries::read(db, run.num, Direction::Forwards(0), |log| replay.apply_all(log, |_, _, _| {}))?;
@@ -71,11 +71,12 @@ impl Observer for Relaying {
 impl Relay {
     fn pass_on(&mut self, event: Event) {
         let at = self.position.advance();
-        let is_wanted = at.is_after(self.sent.last) && self.recall.until.is_none_or(|until| !at.is_after(Some(until)));
+        let is_wanted =
+            at.is_after(self.sent.last) && self.backfill.until.is_none_or(|until| !at.is_after(Some(until)));
         if !self.sent.is_whole || !is_wanted {
             return;
         }
-        if self.recall.was_waiting && !self.sent.is_running {
+        if self.backfill.was_waiting && !self.sent.is_running {
             self.sent.is_running = self.offer(Notice::Status(Status::Running));
         }
         if self.sent.is_whole && self.offer(Notice::Event(at, event)) {
@@ -86,7 +87,7 @@ impl Relay {
     fn offer(&mut self, notice: Notice) -> bool {
         loop {
             let worked = || self.began.elapsed().saturating_sub(self.waited);
-            match self.recall.out.try_reserve() {
+            match self.backfill.out.try_reserve() {
                 Ok(room) => {
                     room.send(Ok(notice));
                     return true;
