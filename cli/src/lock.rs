@@ -7,7 +7,8 @@ use std::sync::Arc;
 use flow_compiler::{Code, Compiler, LangItem, Lock, LockError, beside};
 use flow_effects::{Context, Effects};
 use flow_ir::{Expr, Key, LockedTool, Program, Value};
-use flow_machine::{Evaluator, mcp_server};
+use flow_kinds::mcp_server;
+use flow_machine::Evaluator;
 use flow_protocol::{ListTools, McpServer};
 
 use crate::exit::{self, Done, Stop};

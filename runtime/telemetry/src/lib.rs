@@ -1,6 +1,6 @@
 //! Runs as OpenTelemetry traces, by the GenAI conventions.
 //!
-//! A span's ids follow from the run's seed and its log, and it is exported when it ends. So any process that replays
+//! A span's ids follow from the run's id prefix and its log, and it is exported when it ends. So any process that replays
 //! the log continues the same trace.
 
 mod calls;

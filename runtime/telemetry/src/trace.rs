@@ -39,7 +39,7 @@ pub struct Trace(Option<Rc<RefCell<State>>>);
 struct State {
     exporter: &'static Exporter,
     run: Name,
-    /// The seed and the start of the log. A failed run that is resumed has a new log, and so new spans.
+    /// The id prefix and the start of the log. A failed run that is resumed has a new log, and so new spans.
     log: String,
     /// The events of a resumed run keep their first times, which its new spans must not reach back to.
     log_unix_ms: i64,
@@ -70,7 +70,8 @@ impl Trace {
         let Some(exporter) = Exporter::get() else { return Trace(None) };
         let context = parent_in(start.env.get(PARENT_VARIABLE).map_or("", String::as_str));
         let parent = Some(context.span().span_context().clone()).filter(SpanContext::is_valid);
-        let trace = parent.as_ref().map_or_else(|| TraceId::from_bytes(hashed(&start.seed)), SpanContext::trace_id);
+        let trace =
+            parent.as_ref().map_or_else(|| TraceId::from_bytes(hashed(&start.id_prefix)), SpanContext::trace_id);
         let span = Span::of("invoke_workflow", "gen_ai.workflow.name", key_name(&start.flow), SpanKind::Internal);
         let sampling = exporter.sampler.should_sample(Some(&context), trace, &span.name, &span.kind, &[], &[]);
         if sampling.decision != SamplingDecision::RecordAndSample {
@@ -82,7 +83,7 @@ impl Trace {
         let state = Rc::new(RefCell::new(State {
             exporter,
             run: run.into(),
-            log: format!("{} {}", start.seed, start.clock.unix_ms),
+            log: format!("{} {}", start.id_prefix, start.clock.unix_ms),
             log_unix_ms: start.clock.unix_ms,
             trace,
             parent: parent.map(|parent| parent.span_id()),

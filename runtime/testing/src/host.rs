@@ -56,11 +56,11 @@ impl Host<'_> {
 
         let machine = Machine::start(Start {
             env: env.clone(),
-            seed: "test".into(),
+            id_prefix: "test".into(),
             clock: clock(0),
             observer: Some(trace.clone()),
             mocks: Some(trace.clone()),
-            ..Start::new(program.clone(), test.flow.clone(), input)
+            ..Start::new(flow_kinds::STANDARD, program.clone(), test.flow.clone(), input)
         });
         let result = self.drive(machine, &trace, source)?;
         let values: Vec<Value> = test.probes.iter().map(|probe| trace.read(probe, &result)).collect();

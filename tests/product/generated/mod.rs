@@ -40,7 +40,12 @@ impl Fate {
         let optional = if random.random() { Value::Null } else { Value::Int(1) };
         let input = [("p", Value::Bool(random.random())), ("q", Value::Bool(random.random())), ("o", optional)];
         let flow = program.entries.last().unwrap().clone();
-        Start::new(program.clone(), flow, input.into_iter().map(|(name, value)| (name.into(), value)).collect())
+        Start::new(
+            flow_kinds::STANDARD,
+            program.clone(),
+            flow,
+            input.into_iter().map(|(name, value)| (name.into(), value)).collect(),
+        )
     }
 
     fn decision(self, request: &str) -> Decision {
