@@ -1,15 +1,17 @@
 //! `knowledgeGraph`: an entry for each entity, and one with a link for each relationship.
 
-use flow_ir::{Field, Resource, Type, Value};
-use flow_protocol::{Entry, FlowError, Found, Select, Write};
+use std::sync::Arc;
+
+use flow_ir::{Field, Resource, Type};
+use flow_machine::{Cx, Res, try_join_all};
+use flow_protocol::{Entry, ErrorType, FlowError, Found, Select, Write};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
-use super::shelf::{Memory, Query, entry, that_are, with_ids};
-use super::{as_text, ask, deleted, int, listed, map_value, not_found, object, one_field, unknown, words, written};
-use crate::model::Fields;
-use crate::{Cx, Res, try_join_all};
+use crate::args::KnowledgeGraphNeighborsDirection as Direction;
+use crate::stores::{Memory, Query, as_text, ask, entry, map_value, one_field, stored_id, that_are, with_ids, words};
+use crate::{args, results};
 
 const ENTITY: &str = "entity";
 const RELATIONSHIP: &str = "relationship";
@@ -27,58 +29,120 @@ struct Entity {
     properties: Map<String, Json>,
 }
 
-pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, operation: &str, input: Fields<'_>) -> Res<Value> {
-    let id = &input.string("id");
-    match operation {
-        "store" => store(cx, memory, input).await,
-        "update" => {
-            let change = |old: Option<Entry>| {
-                let mut entity = Entity::read(&old.ok_or_else(|| missing(memory, id))?)?;
-                entity.name = input.text("name").map_or(entity.name, str::to_owned);
-                entity.ty = input.text("type").map(str::to_owned).or(entity.ty);
-                entity.properties.extend(object(input.get("properties")));
-                entity.properties.retain(|_, value| !value.is_null());
-                Ok(entity.entry(cx, id))
-            };
-            let entity = Value::record(entity_fields(&memory.change(cx, id, change).await?)?);
-            Ok(Value::record([("id", Value::string(id.as_str())), ("entity", entity)]))
-        }
-        "delete" => {
-            memory.delete(&cx.child("relationships", 0), touching(id)).await?;
-            Ok(deleted(memory.delete(cx, entities([id])).await?))
-        }
-        "connect" => {
-            let (source, target) = (&input.string("source"), &input.string("target"));
-            if let Some(id) = absent(cx, memory, [source, target].into()).await?.first() {
-                return Err(missing(memory, id));
-            }
-            let link = link(cx, source, &input.string("relationship"), target);
-            memory.put(cx, vec![link.clone()]).await?;
-            Ok(written(cx, link.id))
-        }
-        "neighbors" => Ok(listed(cx, "results", neighbors(cx, memory, id, input).await?)),
-        "query" => {
-            let query = memory.query(cx, input.text("text").unwrap_or_default(), input.number("limit").unwrap_or(1));
-            let found = words::search(cx, memory, query, that_are(ENTITY)).await?;
-            let results = found.iter().map(|found| entity_fields(&found.entry).map(Value::record));
-            Ok(listed(cx, "results", results.collect::<Res<Vec<_>>>()?))
-        }
-        _ => Err(unknown(operation)),
-    }
-}
-
-async fn store(cx: &Cx, memory: &Memory<'_>, input: Fields<'_>) -> Res<Value> {
-    let given = input.record("entity").unwrap_or(input);
-    let id = given.text("id").or(given.text("name")).unwrap_or_default();
+pub(crate) async fn knowledge_graph_store(
+    cx: &Cx,
+    args: args::KnowledgeGraphStore<'_>,
+) -> Res<results::KnowledgeGraphStore> {
+    let (memory, given) = (&open(args.this)?, args.entity);
+    let id = given.id.or(given.name).unwrap_or_default();
     let entity = Entity {
-        name: given.text("name").unwrap_or(id).to_owned(),
-        ty: given.text("type").map(str::to_owned),
-        properties: object(given.get("properties")),
+        name: given.name.unwrap_or(id).to_owned(),
+        ty: given.r#type.map(str::to_owned),
+        properties: given.properties.unwrap_or_default().to_json(),
     };
     memory.put(cx, vec![entity.entry(cx, id)]).await?;
-    let links = input.records("relationships").map(|to| link(cx, id, &to.string("relationship"), &to.string("target")));
+    let links = args.relationships.iter().map(|to| link(cx, id, to.relationship, to.target));
     put_links(&cx.child("relationships", 0), memory, links).await?;
-    Ok(written(cx, id.to_owned()))
+    Ok(results::KnowledgeGraphStore { id: stored_id(cx, id.to_owned()) })
+}
+
+pub(crate) async fn knowledge_graph_update(
+    cx: &Cx,
+    args: args::KnowledgeGraphUpdate<'_>,
+) -> Res<results::KnowledgeGraphUpdate> {
+    let change = |old: Option<Entry>| {
+        let mut entity = Entity::read(&old.ok_or_else(|| missing(args.this, args.id))?)?;
+        entity.name = args.name.map_or(entity.name, str::to_owned);
+        entity.ty = args.r#type.map(str::to_owned).or(entity.ty);
+        entity.properties.extend(args.properties.to_json());
+        entity.properties.retain(|_, value| !value.is_null());
+        Ok(entity.entry(cx, args.id))
+    };
+    let changed = open(args.this)?.change(cx, args.id, change).await?;
+    Ok(results::KnowledgeGraphUpdate { id: args.id.into(), entity: entity_result(&changed)? })
+}
+
+pub(crate) async fn knowledge_graph_delete(
+    cx: &Cx,
+    args: args::KnowledgeGraphDelete<'_>,
+) -> Res<results::KnowledgeGraphDelete> {
+    let memory = open(args.this)?;
+    memory.delete(&cx.child("relationships", 0), touching(args.id)).await?;
+    Ok(results::KnowledgeGraphDelete { deleted: memory.delete(cx, entities([args.id])).await? })
+}
+
+pub(crate) async fn knowledge_graph_connect(
+    cx: &Cx,
+    args: args::KnowledgeGraphConnect<'_>,
+) -> Res<results::KnowledgeGraphConnect> {
+    let memory = &open(args.this)?;
+    if let Some(id) = absent(cx, memory, [args.source, args.target].into()).await?.first() {
+        return Err(missing(args.this, id));
+    }
+    let link = link(cx, args.source, args.relationship, args.target);
+    memory.put(cx, vec![link.clone()]).await?;
+    Ok(results::KnowledgeGraphConnect { id: stored_id(cx, link.id) })
+}
+
+pub(crate) async fn knowledge_graph_query(
+    cx: &Cx,
+    args: args::KnowledgeGraphQuery<'_>,
+) -> Res<results::KnowledgeGraphQuery> {
+    let query = Query { text: args.text, limit: args.limit as u32, decay: None };
+    let found = words::search(cx, &open(args.this)?, query, that_are(ENTITY)).await?;
+    let results = found.iter().map(|found| entity_result(&found.entry)).collect::<Res<_>>()?;
+    Ok(results::KnowledgeGraphQuery { results, count: found.len() as i64 })
+}
+
+/// Breadth first, until there are `limit` of them.
+pub(crate) async fn knowledge_graph_neighbors(
+    cx: &Cx,
+    args: args::KnowledgeGraphNeighbors<'_>,
+) -> Res<results::KnowledgeGraphNeighbors> {
+    let (memory, limit) = (&open(args.this)?, args.limit as usize);
+    let mut reached = IndexMap::from([(args.id.to_owned(), Hop::default())]);
+    let mut next = 0;
+    while reached.len() <= limit
+        && let Some((via, hop)) = reached.get_index(next).filter(|(_, hop)| hop.depth < args.depth)
+    {
+        let (via, depth) = (via.clone(), hop.depth + 1);
+        for Found { entry, .. } in memory.select(cx, touching(&via)).await? {
+            let Some((source, target)) = entry.link else { continue };
+            let (direction, other) = if source == via { (Direction::Out, target) } else { (Direction::In, source) };
+            if args.relationship.is_none_or(|wanted| wanted == entry.text)
+                && [Direction::Both, direction].contains(&args.direction)
+            {
+                reached.entry(other).or_insert(Hop { relationship: entry.text, direction, via: via.clone(), depth });
+            }
+        }
+        next += 1;
+    }
+    reached.truncate(limit + 1);
+    let known = load(cx, memory, reached.keys().map(String::as_str)).await?;
+    known.get(args.id).ok_or_else(|| missing(args.this, args.id))?;
+    let found = reached.into_iter().skip(1).filter_map(|(id, hop)| Some((known.get(&id)?, hop)));
+    let neighbors = found.map(|(entry, hop)| {
+        let results::Entity { id, name, r#type, properties } = entity_result(entry)?;
+        let (relationship, direction) = (hop.relationship.into(), hop.direction.as_str().into());
+        let (via, depth) = (hop.via.into(), hop.depth as i64);
+        Ok(results::Neighbor { id, name, r#type, properties, relationship, direction, via, depth })
+    });
+    let results = neighbors.collect::<Res<Vec<_>>>()?;
+    Ok(results::KnowledgeGraphNeighbors { count: results.len() as i64, results })
+}
+
+/// The relationship by which a search reached an entity.
+#[derive(Default)]
+struct Hop {
+    relationship: String,
+    direction: Direction,
+    via: String,
+    depth: u64,
+}
+
+fn open(resource: &Resource) -> Res<Memory<'_>> {
+    let args::KnowledgeGraph { name, scope, store } = args::KnowledgeGraph::read(&resource.fields)?;
+    Memory::new(resource, store, name, scope.unwrap_or_default())
 }
 
 /// Makes the ends that do not exist, but never in place of an entity that is stored at the same time.
@@ -87,15 +151,14 @@ async fn put_links(cx: &Cx, memory: &Memory<'_>, links: impl Iterator<Item = Ent
     if links.is_empty() {
         return Ok(());
     }
-    let ends = links.values().flat_map(|entry| &entry.link).flat_map(|(source, target)| [source, target]);
-    for (index, id) in absent(cx, memory, ends.collect()).await?.into_iter().enumerate() {
-        let put = vec![Entity { name: id.clone(), ..Entity::default() }.entry(cx, id)];
+    for (index, id) in absent(cx, memory, links.values().flat_map(ends).collect()).await?.into_iter().enumerate() {
+        let put = vec![Entity { name: id.to_owned(), ..Entity::default() }.entry(cx, id)];
         memory.write(&cx.child("entity", index), Write { put, if_seq: Some(0), ..Write::default() }).await?;
     }
     memory.put(cx, links.into_values().collect()).await
 }
 
-async fn absent<'a>(cx: &Cx, memory: &Memory<'_>, mut ids: IndexSet<&'a String>) -> Res<IndexSet<&'a String>> {
+async fn absent<'a>(cx: &Cx, memory: &Memory<'_>, mut ids: IndexSet<&'a str>) -> Res<IndexSet<&'a str>> {
     let present = load(cx, memory, ids.iter().copied()).await?;
     ids.retain(|id| !present.contains_key(*id));
     Ok(ids)
@@ -104,58 +167,22 @@ async fn absent<'a>(cx: &Cx, memory: &Memory<'_>, mut ids: IndexSet<&'a String>)
 async fn load<'a>(
     cx: &Cx,
     memory: &Memory<'_>,
-    ids: impl IntoIterator<Item = &'a String>,
+    ids: impl IntoIterator<Item = &'a str>,
 ) -> Res<IndexMap<String, Entry>> {
     let found = memory.select(cx, entities(ids)).await?;
     Ok(found.into_iter().map(|found| (found.entry.id.clone(), found.entry)).collect())
 }
 
-/// Breadth first, until there are `limit` of them.
-async fn neighbors(cx: &Cx, memory: &Memory<'_>, start: &String, input: Fields<'_>) -> Res<Vec<Value>> {
-    let (limit, max_depth) = (input.number("limit").unwrap_or(1), input.number("depth").unwrap_or(1));
-    // From each entity to the relationship that reached it: its name, its direction, its other end, and the depth.
-    let mut reached = IndexMap::from([(start.clone(), (String::new(), "", String::new(), 0usize))]);
-    let mut next = 0;
-    while reached.len() <= limit
-        && let Some((via, &(.., depth))) = reached.get_index(next).filter(|(_, way)| way.3 < max_depth)
-    {
-        let via = via.clone();
-        for Found { entry, .. } in memory.select(cx, touching(&via)).await? {
-            let Some((source, target)) = entry.link else { continue };
-            let (direction, other) = if source == via { ("out", target) } else { ("in", source) };
-            if input.text("relationship").is_none_or(|wanted| wanted == entry.text)
-                && [Some("both"), Some(direction)].contains(&input.text("direction"))
-            {
-                reached.entry(other).or_insert((entry.text, direction, via.clone(), depth + 1));
-            }
-        }
-        next += 1;
-    }
-    reached.truncate(limit + 1);
-    let known = load(cx, memory, reached.keys()).await?;
-    known.get(start).ok_or_else(|| missing(memory, start))?;
-    let found = reached.into_iter().skip(1).filter_map(|(id, way)| Some((known.get(&id)?, way)));
-    let value = |(entry, (relationship, direction, via, depth)): (&Entry, (String, &str, String, usize))| {
-        Ok(Value::record(entity_fields(entry)?.into_iter().chain([
-            ("relationship", Value::string(relationship)),
-            ("direction", Value::string(direction)),
-            ("via", Value::string(via)),
-            ("depth", int(depth)),
-        ])))
-    };
-    found.map(value).collect()
-}
-
 /// The entities that a query names, each worded with its relationships.
-pub(super) async fn search(cx: &Cx, memory: &Memory<'_>, query: Query<'_>) -> Res<Vec<Found>> {
+pub(crate) async fn search(cx: &Cx, resource: &Resource, query: Query<'_>) -> Res<Vec<Found>> {
+    let memory = &open(resource)?;
     let mut found = words::search(cx, memory, query, that_are(ENTITY)).await?;
     let each = found.iter().enumerate().map(async |(index, found)| {
         memory.newest(&cx.child("relationships", index), touching(&found.entry.id), MAX_RELATIONSHIPS).await
     });
     let links = try_join_all(each).await?;
-    let ends = links.iter().flatten().flat_map(|link| &link.entry.link).flat_map(|(source, target)| [source, target]);
-    let ends: IndexSet<&String> = ends.collect();
-    let known = if ends.is_empty() { IndexMap::new() } else { load(cx, memory, ends).await? };
+    let ids: IndexSet<&str> = links.iter().flatten().flat_map(|link| ends(&link.entry)).collect();
+    let known = if ids.is_empty() { IndexMap::new() } else { load(cx, memory, ids).await? };
     let name = |id: &String| known.get(id).map_or_else(|| id.clone(), |entry| as_text(&entry.data["name"]));
     for (Found { entry, .. }, links) in found.iter_mut().zip(&links) {
         let entity = Entity::read(entry)?;
@@ -170,15 +197,15 @@ pub(super) async fn search(cx: &Cx, memory: &Memory<'_>, query: Query<'_>) -> Re
 }
 
 /// Adds the relationships that a model finds in a text. Their ends are known by name.
-pub(super) async fn learn(cx: &Cx, memory: &Memory<'_>, model: &Resource, text: String) -> Res<()> {
+pub(crate) async fn learn(cx: &Cx, resource: &Resource, model: &Resource, text: String) -> Res<()> {
     const PARTS: [&str; 3] = ["source", "relationship", "target"];
     let fact = Type::record(PARTS.map(|name| Field::new(name, Type::String)));
     let ty = Type::record([Field::new("relationships", Type::list(fact))]);
-    let reply = ask::value(cx, model, EXTRACT, text, &ty).await?;
-    let facts = Fields::of(&reply).into_iter().flat_map(|reply| reply.records("relationships"));
-    let facts = facts.map(|fact| PARTS.map(|name| fact.text(name).unwrap_or_default().trim()));
+    let reply = ask::value(cx, model, EXTRACT, text, &ty).await?.to_json();
+    let facts = reply["relationships"].as_array().into_iter().flatten();
+    let facts = facts.map(|fact| PARTS.map(|name| fact[name].as_str().unwrap_or_default().trim()));
     let whole = facts.filter(|parts| !parts.contains(&"")).take(MAX_RELATIONSHIPS as usize);
-    put_links(cx, memory, whole.map(|[source, name, target]| link(cx, source, name, target))).await
+    put_links(cx, &open(resource)?, whole.map(|[source, name, target]| link(cx, source, name, target))).await
 }
 
 impl Entity {
@@ -195,14 +222,14 @@ impl Entity {
     }
 }
 
-fn entity_fields(entry: &Entry) -> Res<[(&'static str, Value); 4]> {
+fn entity_result(entry: &Entry) -> Res<results::Entity> {
     let Entity { name, ty, properties } = Entity::read(entry)?;
-    Ok([
-        ("id", Value::string(entry.id.as_str())),
-        ("name", Value::string(name)),
-        ("type", ty.map(Value::string).unwrap_or_default()),
-        ("properties", map_value(&properties)),
-    ])
+    let (id, r#type) = (entry.id.as_str().into(), ty.map(Arc::from));
+    Ok(results::Entity { id, name: name.into(), r#type, properties: map_value(&properties) })
+}
+
+fn ends(link: &Entry) -> impl Iterator<Item = &str> {
+    link.link.iter().flat_map(|(source, target)| [source.as_str(), target.as_str()])
 }
 
 fn link(cx: &Cx, source: &str, name: &str, target: &str) -> Entry {
@@ -210,7 +237,7 @@ fn link(cx: &Cx, source: &str, name: &str, target: &str) -> Entry {
     Entry { fields: one_field("is", RELATIONSHIP), link, ..entry(cx, id, name) }
 }
 
-fn entities<'a>(ids: impl IntoIterator<Item = &'a String>) -> Select {
+fn entities<'a>(ids: impl IntoIterator<Item = &'a str>) -> Select {
     Select { fields: one_field("is", ENTITY), ..with_ids(ids) }
 }
 
@@ -218,6 +245,6 @@ fn touching(id: &str) -> Select {
     Select { touching: Some(id.to_owned()), ..Select::default() }
 }
 
-fn missing(memory: &Memory, id: &str) -> FlowError {
-    not_found(format!("`{}` has no entity {id:?}", memory.resource.name))
+fn missing(graph: &Resource, id: &str) -> FlowError {
+    FlowError::new(ErrorType::NotFound, format!("`{}` has no entity {id:?}", graph.name))
 }

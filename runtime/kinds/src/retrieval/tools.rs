@@ -3,25 +3,30 @@
 use std::sync::Arc;
 
 use flow_ir::{Expr, Param, Record, Resource, Type, Value};
+use flow_machine::{Cx, Res};
 use serde_json::{Value as Json, json};
 
-use super::shelf::Memory;
-use super::{blackboard, search, turn};
-use crate::model::Fields;
-use crate::{Cx, Res};
+use super::{Memories, search};
+use crate::values::blackboard;
+use crate::{ToValue, args};
+
+/// The tools' parameters.
+const QUERY: &str = "query";
+const SECTION: &str = "section";
+const KEY: &str = "key";
+const VALUE: &str = "value";
 
 pub(crate) enum MemoryTool {
-    /// With the agent's fields.
-    Search(Record),
+    Search(Memories),
     Read(Arc<Resource>),
     Write(Arc<Resource>),
 }
 
 impl MemoryTool {
     /// Each with its name. Where an agent has several blackboards, the names of their tools end in theirs.
-    pub fn of_agent(agent: Fields) -> Vec<(String, MemoryTool)> {
-        let search = agent.resources("knowledge").next().map(|_| MemoryTool::Search(agent.0.clone()));
-        let boards = Vec::from_iter(turn::distinct(agent).filter(|memory| &*memory.kind == "blackboard"));
+    pub fn of_agent(agent: &Memories) -> Vec<(String, MemoryTool)> {
+        let search = agent.knowledge.first().map(|_| MemoryTool::Search(agent.clone()));
+        let boards = Vec::from_iter(agent.distinct().filter(|memory| &*memory.kind == args::Blackboard::KIND));
         let on_boards =
             boards.iter().flat_map(|&board| [MemoryTool::Read(board.clone()), MemoryTool::Write(board.clone())]);
         let named = |tool: MemoryTool| match &tool {
@@ -47,7 +52,7 @@ impl MemoryTool {
         let (own, memories) = match self {
             MemoryTool::Search(agent) => (
                 "Searches the knowledge base, and gives the best passages with their sources.",
-                Vec::from_iter(Fields(agent).resources("knowledge")),
+                Vec::from_iter(&agent.knowledge),
             ),
             MemoryTool::Read(board) => ("Gives the latest values on a blackboard that others share.", vec![board]),
             MemoryTool::Write(board) => ("Puts a value on a blackboard, for others to read.", vec![board]),
@@ -60,35 +65,35 @@ impl MemoryTool {
         let param = |name: &str, ty, doc: &str| Param { name: name.into(), ty, default: None, doc: Some(doc.into()) };
         let optional = |name, doc| Param { default: Some(Expr::NULL), ..param(name, Type::String.optional(), doc) };
         match self {
-            MemoryTool::Search(_) => vec![param("query", Type::String, "What to look for.")],
-            MemoryTool::Read(_) => vec![optional("section", "Only this section."), optional("key", "Only this key.")],
+            MemoryTool::Search(_) => vec![param(QUERY, Type::String, "What to look for.")],
+            MemoryTool::Read(_) => vec![optional(SECTION, "Only this section."), optional(KEY, "Only this key.")],
             MemoryTool::Write(board) => vec![
-                param("section", Type::String, "A group of values."),
-                param("key", Type::String, "The value's name in its section."),
-                param("value", board.type_argument.clone().unwrap_or(Type::Json), "Replaces any that is there."),
+                param(SECTION, Type::String, "A group of values."),
+                param(KEY, Type::String, "The value's name in its section."),
+                param(VALUE, board.type_argument.clone().unwrap_or(Type::Json), "Replaces any that is there."),
             ],
         }
     }
 
     /// Gives the result, and the text for a model where that is not the result's own.
-    pub async fn call(&self, cx: &Cx, arguments: Fields<'_>) -> Res<(Json, Option<String>)> {
+    pub async fn call(&self, cx: &Cx, arguments: &Record) -> Res<(Json, Option<String>)> {
+        let given = |name: &str| arguments.get(name).and_then(Value::as_str);
         match self {
             MemoryTool::Search(agent) => {
-                let (agent, query) = (Fields(agent), arguments.string("query"));
-                let passages = search::for_agent(cx, agent, agent.resources("knowledge"), &query).await?;
+                let knowledge = Vec::from_iter(&agent.knowledge);
+                let passages = search::for_agent(cx, agent, knowledge, given(QUERY).unwrap_or_default()).await?;
                 let text =
                     if passages.is_empty() { "Nothing was found.".to_owned() } else { search::render(&passages) };
-                Ok((Value::list(passages.iter().map(search::Passage::to_value)).to_json(), Some(text)))
+                Ok((passages.iter().map(|hit| hit.passage().to_value().to_json()).collect(), Some(text)))
             }
             MemoryTool::Read(board) => {
-                let select = blackboard::values(arguments.text("section"), arguments.text("key"));
-                let found = Memory::open(cx, board)?.newest(cx, select, blackboard::SHOWN).await?;
+                let found = blackboard::latest(cx, board, given(SECTION), given(KEY)).await?;
                 Ok((found.into_iter().rev().map(|found| found.entry.data).collect(), None))
             }
             MemoryTool::Write(board) => {
-                let (section, key) = (arguments.string("section"), arguments.string("key"));
-                let value = arguments.get("value").to_json();
-                blackboard::write(cx, &Memory::open(cx, board)?, &section, &key, value).await?;
+                let [section, key] = [SECTION, KEY].map(|name| given(name).unwrap_or_default());
+                let value = arguments.get(VALUE).map(Value::to_json).unwrap_or_default();
+                blackboard::write(cx, board, section, key, value).await?;
                 Ok((json!("Written."), None))
             }
         }

@@ -1,17 +1,20 @@
 //! `episodicMemory`: past tasks, and how each went.
 
-use flow_ir::Value;
+use std::sync::Arc;
+
+use flow_ir::Resource;
+use flow_machine::{Cx, Res};
 use flow_protocol::{Entry, FlowError, Found, Select};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
-use super::shelf::{Memory, Query, entry};
-use super::{listed, map_value, object, unknown, words, written};
-use crate::model::Fields;
-use crate::{Cx, Res};
+use super::Collection;
+use crate::models::usage;
+use crate::stores::{Query, entry, map_value, with_fields, written};
+use crate::{args, results};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Episode {
+pub(crate) struct Episode {
     pub task: String,
     pub decisions: Vec<String>,
     pub outcome: String,
@@ -19,42 +22,68 @@ pub(super) struct Episode {
     pub metadata: Map<String, Json>,
 }
 
-pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, operation: &str, input: Fields<'_>) -> Res<Value> {
-    let limit = input.number("limit").unwrap_or(1);
-    let found = match operation {
-        "record" => {
-            let episode = Episode {
-                task: input.string("task"),
-                decisions: input.strings("decisions").unwrap_or_default(),
-                outcome: input.string("outcome"),
-                success: input.flag("success"),
-                metadata: object(input.get("metadata")),
-            };
-            return Ok(written(cx, record(cx, memory, episode).await?));
-        }
-        "similar" => similar(cx, memory, memory.query(cx, input.text("query").unwrap_or_default(), limit)).await?,
-        "recent" | "search" => {
-            memory.newest(cx, Select { fields: object(input.get("filter")), ..Select::default() }, limit).await?
-        }
-        _ => return Err(unknown(operation)),
+pub(crate) async fn episodic_memory_record(
+    cx: &Cx,
+    args: args::EpisodicMemoryRecord<'_>,
+) -> Res<results::EpisodicMemoryRecord> {
+    let episode = Episode {
+        task: args.task.to_owned(),
+        decisions: args.decisions.to_strings(),
+        outcome: args.outcome.to_owned(),
+        success: args.success,
+        metadata: args.metadata.to_json(),
     };
-    let value = |found: &Found| {
-        let episode = read(&found.entry)?;
-        Ok(Value::record([
-            ("id", Value::string(found.entry.id.as_str())),
-            ("task", Value::string(episode.task)),
-            ("decisions", Value::list(episode.decisions.into_iter().map(Value::string))),
-            ("outcome", Value::string(episode.outcome)),
-            ("success", Value::Bool(episode.success)),
-            ("metadata", map_value(&episode.metadata)),
-            ("unixMs", Value::Int(found.entry.time_ms)),
-            ("score", if operation == "similar" { Value::Float(found.score) } else { Value::Null }),
-        ]))
-    };
-    Ok(listed(cx, "episodes", found.iter().map(value).collect::<Res<Vec<_>>>()?))
+    record(cx, args.this, episode).await?;
+    Ok(written(cx, cx.call_id()))
 }
 
-pub(super) async fn record(cx: &Cx, memory: &Memory<'_>, episode: Episode) -> Res<String> {
+pub(crate) async fn episodic_memory_recent(
+    cx: &Cx,
+    args: args::EpisodicMemoryRecent<'_>,
+) -> Res<results::EpisodicMemoryRecent> {
+    let args::EpisodicMemoryRecent { this, limit } = args;
+    episodic_memory_search(cx, args::EpisodicMemorySearch { this, limit, filter: Default::default() }).await
+}
+
+pub(crate) async fn episodic_memory_search(
+    cx: &Cx,
+    args: args::EpisodicMemorySearch<'_>,
+) -> Res<results::EpisodicMemorySearch> {
+    let select = with_fields(args.filter.to_json());
+    let found = Collection::open(args.this)?.memory.newest(cx, select, args.limit as u32).await?;
+    Ok(results::EpisodicMemorySearch { episodes: episodes(&found, false)?, count: found.len() as i64 })
+}
+
+pub(crate) async fn episodic_memory_similar(
+    cx: &Cx,
+    args: args::EpisodicMemorySimilar<'_>,
+) -> Res<results::EpisodicMemorySimilar> {
+    let collection = Collection::open(args.this)?;
+    let query = Query::new(cx, args.query, args.limit as u32, collection.half_life);
+    let found = collection.search(cx, query, Select::default()).await?;
+    let (episodes, count) = (episodes(&found, true)?, found.len() as i64);
+    Ok(results::EpisodicMemorySimilar { episodes, count, usage: usage(cx), cost_usd: cx.spend().cost_usd })
+}
+
+fn episodes(found: &[Found], with_scores: bool) -> Res<Vec<results::Episode>> {
+    let each = found.iter().map(|Found { entry, score, .. }| {
+        let Episode { task, decisions, outcome, success, metadata } = read(entry)?;
+        Ok(results::Episode {
+            id: entry.id.as_str().into(),
+            task: task.into(),
+            decisions: decisions.into_iter().map(Arc::from).collect(),
+            outcome: outcome.into(),
+            success,
+            metadata: map_value(&metadata),
+            unix_ms: entry.time_ms,
+            score: with_scores.then_some(*score),
+        })
+    });
+    each.collect()
+}
+
+/// Its id is that of the call.
+pub(crate) async fn record(cx: &Cx, resource: &Resource, episode: Episode) -> Res<()> {
     let Episode { task, outcome, success, .. } = &episode;
     let mut fields = episode.metadata.clone();
     fields.extend(
@@ -62,22 +91,11 @@ pub(super) async fn record(cx: &Cx, memory: &Memory<'_>, episode: Episode) -> Re
             .map(|(name, value)| (name.to_owned(), value)),
     );
     let entry = Entry { fields, data: json!(episode), ..entry(cx, cx.call_id(), format!("{task}\n{outcome}")) };
-    match memory.fields().resource("ai") {
-        Some(_) => memory.put_embedded(cx, entry).await?,
-        None => memory.put(cx, vec![entry]).await?,
-    }
-    Ok(cx.call_id())
-}
-
-pub(super) async fn similar(cx: &Cx, memory: &Memory<'_>, query: Query<'_>) -> Res<Vec<Found>> {
-    match memory.fields().resource("ai") {
-        Some(_) => memory.nearest(cx, query, Select::default()).await,
-        None => words::search(cx, memory, query, Select::default()).await,
-    }
+    Collection::open(resource)?.put(cx, entry).await
 }
 
 /// Words an episode for a model. Its stored text has no labels, which every query would match.
-pub(super) fn describe(entry: &mut Entry) -> Res<()> {
+pub(crate) fn describe(entry: &mut Entry) -> Res<()> {
     let Episode { task, decisions, outcome, success, .. } = read(entry)?;
     let steps = if decisions.is_empty() { String::new() } else { format!("Decisions: {}\n", decisions.join("; ")) };
     entry.text = format!("Task: {task}\n{steps}{}: {outcome}", if success { "Succeeded" } else { "Failed" });

@@ -4,19 +4,20 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use flow_ir::{FileRef, Origin, Value};
+use flow_ir::{FileRef, Origin};
+use flow_machine::{Cx, EventKind, Res, short_hash};
 use flow_protocol::{Api, Chunk, Entry, ErrorType, FlowError, Model, Select, SplitCall, Write};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
 
-use super::shelf::{Embedded, Memory, entry, with_ids};
+use super::collection::{Collection, Embedded};
 use super::sources::{self, Document};
-use super::{int, object, one_field, result};
-use crate::documents::encoding_of;
-use crate::model::{Fields, read_model};
-use crate::scope::short_hash;
-use crate::{Cx, EventKind, Res};
+use crate::control::encoding_of;
+use crate::models::usage;
+use crate::results::SemanticMemoryIngestFailed as Problem;
+use crate::stores::{Memory, entry, one_field, with_fields, with_ids};
+use crate::{args, results};
 
 /// Raise it when documents are read or split in a new way, so that they are ingested again.
 const SPLITTING_VERSION: u32 = 2;
@@ -29,7 +30,7 @@ const IDS_IN_A_READ: usize = 1000;
 
 struct Ingestion<'a> {
     cx: &'a Cx,
-    memory: &'a Memory<'a>,
+    collection: &'a Collection<'a>,
     model: Arc<Model>,
     metadata: Map<String, Json>,
     tokens: u32,
@@ -37,36 +38,41 @@ struct Ingestion<'a> {
     encoding: Option<String>,
     pdf_version: u32,
     /// Documents that have been split, and wait for a batch to fill.
-    waiting: Vec<Waiting<'a>>,
+    waiting: Vec<SplitFile<'a>>,
     batches: usize,
     /// The bytes of all the files to ingest, and the share of them that is done.
     bytes: f64,
     done: f64,
     ingested: usize,
     passages: usize,
-    failed: Vec<Value>,
-    incomplete: Vec<Value>,
+    failed: Vec<Problem>,
+    incomplete: Vec<Problem>,
 }
 
-struct Waiting<'a> {
+struct SplitFile<'a> {
     file: &'a FileRef,
     entries: Vec<Entry>,
 }
 
-pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, input: Fields<'_>) -> Res<Value> {
-    let model = Arc::new(read_model(memory.fields().connected("ai")?)?);
+pub(crate) async fn semantic_memory_ingest(
+    cx: &Cx,
+    args: args::SemanticMemoryIngest<'_>,
+) -> Res<results::SemanticMemoryIngest> {
+    let collection = &Collection::open(args.this)?;
+    let (memory, model) = (&collection.memory, collection.model()?);
     let window = model.context_window.and_then(|window| window.try_into().ok()).unwrap_or(u32::MAX);
-    let tokens = window.min(input.number("chunkTokens").unwrap_or(u32::MAX));
+    let tokens = window.min(args.chunk_tokens as u32);
+    // A stored run whose IR has no `encoding` must replay with the digests that it had.
+    let has_encoding = cx.evaluator().kind("semanticMemory.ingest")?.params.iter().any(|it| &*it.name == "encoding");
     let mut ingestion = Ingestion {
         cx,
-        memory,
+        collection,
         model,
-        metadata: object(input.get("metadata")),
+        metadata: args.metadata.to_json(),
         tokens,
-        overlap: input.number("overlap").unwrap_or(tokens / 8),
-        encoding: encoding_of(input),
-        // A stored run whose IR has no `encoding` must replay with the digests that they had.
-        pdf_version: if input.get("encoding").is_null() { SPLITTING_VERSION } else { PDF_VERSION },
+        overlap: args.overlap.map_or(tokens / 8, |overlap| overlap as u32),
+        encoding: encoding_of(args.encoding),
+        pdf_version: if has_encoding { PDF_VERSION } else { SPLITTING_VERSION },
         waiting: Vec::new(),
         batches: 0,
         bytes: 0.0,
@@ -77,13 +83,13 @@ pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, input: Fields<'_>) -> Res<
         incomplete: Vec::new(),
     };
     let mut files: IndexMap<&str, &FileRef> = IndexMap::new();
-    for file in input.files("files") {
+    for file in args.files {
         if files.entry(&file.name).or_insert(file).id != file.id {
             let reason = "An earlier file has the same name. Give their folders, whose names become part of theirs.";
             ingestion.failed.push(problem(cx, file, reason));
         }
     }
-    let (given, prune) = (Vec::from_iter(files.into_values()), input.flag("prune"));
+    let (given, prune) = (Vec::from_iter(files.into_values()), args.prune);
     let stored = stored_documents(cx, memory, (!prune).then_some(&given[..])).await?;
     let files = sources::assign(&given, &stored, |file| ingestion.digest(file), prune);
     for (given, file) in given.iter().zip(&files).filter(|(given, file)| given.name != file.name) {
@@ -107,17 +113,16 @@ pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, input: Fields<'_>) -> Res<
     for (index, source) in gone.iter().enumerate() {
         memory.delete(&cx.child("prune", index), from_source(source)).await?;
     }
-    Ok(result(
-        cx,
-        [
-            ("ingested", int(ingestion.ingested)),
-            ("unchanged", int(files.len() - changed.len())),
-            ("removed", int(gone.len())),
-            ("passages", int(ingestion.passages)),
-            ("failed", Value::list(ingestion.failed)),
-            ("incomplete", Value::list(ingestion.incomplete)),
-        ],
-    ))
+    Ok(results::SemanticMemoryIngest {
+        ingested: ingestion.ingested as i64,
+        unchanged: (files.len() - changed.len()) as i64,
+        removed: gone.len() as i64,
+        passages: ingestion.passages as i64,
+        failed: ingestion.failed,
+        incomplete: ingestion.incomplete,
+        usage: usage(cx),
+        cost_usd: cx.spend().cost_usd,
+    })
 }
 
 /// Each stored document by its source: those that these files may be, or all.
@@ -125,7 +130,7 @@ async fn stored_documents(cx: &Cx, memory: &Memory<'_>, files: Option<&[&FileRef
     let names = files.map(|files| files.iter().flat_map(|file| sources::candidates(file)));
     let selects = match names.map(|names| Vec::from_iter(names.map(|source| passage_id(&source, 1)))) {
         Some(ids) => ids.chunks(IDS_IN_A_READ).map(with_ids).collect(),
-        None => vec![Select { fields: one_field("passage", 1), ..Select::default() }],
+        None => vec![with_fields(one_field("passage", 1))],
     };
     let mut documents = HashMap::new();
     for (index, select) in selects.into_iter().enumerate() {
@@ -168,7 +173,7 @@ impl<'a> Ingestion<'a> {
             None => {}
         }
         let entries = reply.chunks.into_iter().zip(1..).map(|(chunk, number)| self.passage(file, chunk, number));
-        self.waiting.push(Waiting { file, entries: entries.collect() });
+        self.waiting.push(SplitFile { file, entries: entries.collect() });
         if self.waiting.iter().map(|waiting| waiting.entries.len()).sum::<usize>() >= self.batch_size() {
             self.store_waiting().await?;
         }
@@ -190,14 +195,15 @@ impl<'a> Ingestion<'a> {
 
     async fn store_waiting(&mut self) -> Res<()> {
         let mut waiting = std::mem::take(&mut self.waiting);
-        let each = waiting.iter_mut().flat_map(|Waiting { file, entries }| {
+        let each = waiting.iter_mut().flat_map(|SplitFile { file, entries }| {
             let (file, share) = (*file, file.size as f64 / entries.len() as f64);
             entries.iter_mut().map(move |entry| (file, share, entry))
         });
         let mut embedded_by: Option<String> = None;
         for batch in Vec::from_iter(each).chunks_mut(self.batch_size()) {
             let texts = batch.iter().map(|(.., entry)| entry.text.clone()).collect();
-            let Embedded { vectors, model } = self.memory.embed(&self.cx.child("embed", self.batches), texts).await?;
+            let Embedded { vectors, model } =
+                self.collection.embed(&self.cx.child("embed", self.batches), texts).await?;
             self.batches += 1;
             if let Some(earlier) = embedded_by.replace(model.clone()).filter(|earlier| *earlier != model) {
                 let message =
@@ -208,10 +214,10 @@ impl<'a> Ingestion<'a> {
             self.passages += batch.len();
             self.report(batch[batch.len() - 1].0, batch.iter().map(|(_, share, _)| share).sum());
         }
-        for Waiting { file, entries } in waiting {
+        for SplitFile { file, entries } in waiting {
             let (delete, model) = (Some(from_source(&file.name)), embedded_by.clone().unwrap_or_default());
             let write = Write { put: entries, delete, model, ..Write::default() };
-            self.memory.write(&self.cx.child("store", self.ingested), write).await?;
+            self.collection.memory.write(&self.cx.child("store", self.ingested), write).await?;
             self.ingested += 1;
         }
         Ok(())
@@ -225,9 +231,9 @@ impl<'a> Ingestion<'a> {
 }
 
 /// Warns as well, since a flow may never read its result.
-fn problem(cx: &Cx, file: &FileRef, reason: &str) -> Value {
+fn problem(cx: &Cx, file: &FileRef, reason: &str) -> Problem {
     cx.warn_host(&format!("{}: {reason}", file.name));
-    Value::record([("source", Value::string(file.name.as_str())), ("reason", Value::string(reason))])
+    Problem { source: file.name.as_str().into(), reason: reason.into() }
 }
 
 fn passage_id(source: &str, number: usize) -> String {
@@ -235,5 +241,5 @@ fn passage_id(source: &str, number: usize) -> String {
 }
 
 fn from_source(source: &str) -> Select {
-    Select { fields: one_field("source", source), ..Select::default() }
+    with_fields(one_field("source", source))
 }

@@ -1,32 +1,78 @@
-//! `semanticMemory`: texts, found by meaning. An entry's fields are its metadata.
+//! Memories that are searched: texts, found by meaning, and episodes. A text's metadata is its entry's fields.
 
-use flow_ir::Value;
-use flow_protocol::{Entry, Select};
+mod collection;
+pub(crate) mod episodic;
+mod ingest;
+mod sources;
 
-use super::search::Passage;
-use super::shelf::{Memory, entry};
-use super::{deleted, listed, object, unknown, written};
-use crate::model::Fields;
-use crate::{Cx, Res};
+use flow_ir::Resource;
+use flow_machine::{Cx, Res};
+use flow_protocol::{Entry, Found, Select};
 
-pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, operation: &str, input: Fields<'_>) -> Res<Value> {
-    let id = input.text("id").map(str::to_owned);
-    let filter = Select { fields: object(input.get("filter")), ..Select::default() };
-    match operation {
-        "store" => {
-            let (id, fields) = (id.unwrap_or_else(|| cx.call_id()), object(input.get("metadata")));
-            memory.put_embedded(cx, Entry { fields, ..entry(cx, &id, input.string("text")) }).await?;
-            Ok(written(cx, id))
+pub(crate) use self::collection::Collection;
+pub(crate) use self::episodic::{
+    episodic_memory_recent, episodic_memory_record, episodic_memory_search, episodic_memory_similar,
+};
+pub(crate) use self::ingest::semantic_memory_ingest;
+use crate::models::usage;
+use crate::stores::{Query, entry, map_value, with_fields, written};
+use crate::{args, results};
+
+pub(crate) async fn semantic_memory_store(
+    cx: &Cx,
+    args: args::SemanticMemoryStore<'_>,
+) -> Res<results::SemanticMemoryStore> {
+    let id = args.id.map_or_else(|| cx.call_id(), str::to_owned);
+    Collection::open(args.this)?
+        .put(cx, Entry { fields: args.metadata.to_json(), ..entry(cx, &id, args.text) })
+        .await?;
+    Ok(written(cx, id))
+}
+
+pub(crate) async fn semantic_memory_search(
+    cx: &Cx,
+    args: args::SemanticMemorySearch<'_>,
+) -> Res<results::SemanticMemorySearch> {
+    let collection = Collection::open(args.this)?;
+    let query = Query::new(cx, args.query, args.top_k as u32, collection.half_life);
+    let mut found = collection.search(cx, query, with_fields(args.filter.to_json())).await?;
+    found.retain(|found| args.min_similarity.is_none_or(|least| found.similarity >= least));
+    let count = found.len() as i64;
+    let results = found.into_iter().map(|found| Hit { memory: args.this, found }.passage()).collect();
+    Ok(results::SemanticMemorySearch { results, count, usage: usage(cx), cost_usd: cx.spend().cost_usd })
+}
+
+pub(crate) async fn semantic_memory_delete(
+    cx: &Cx,
+    args: args::SemanticMemoryDelete<'_>,
+) -> Res<results::SemanticMemoryDelete> {
+    let ids = args.id.map(|id| vec![id.to_owned()]);
+    let select = Select { ids, ..with_fields(args.filter.unwrap_or_default().to_json()) };
+    Ok(results::SemanticMemoryDelete { deleted: Collection::open(args.this)?.memory.delete(cx, select).await? })
+}
+
+/// What a search found, in a memory of any kind.
+pub(crate) struct Hit<'a> {
+    pub memory: &'a Resource,
+    pub found: Found,
+}
+
+impl Hit<'_> {
+    pub fn source(&self) -> &str {
+        self.found.entry.fields.get("source").and_then(|source| source.as_str()).unwrap_or(&self.memory.name)
+    }
+
+    pub fn passage(&self) -> results::Passage {
+        let Found { entry, similarity, score, .. } = &self.found;
+        results::Passage {
+            id: entry.id.as_str().into(),
+            text: entry.text.as_str().into(),
+            metadata: map_value(&entry.fields),
+            memory: self.memory.name.clone(),
+            source: self.source().into(),
+            similarity: *similarity,
+            score: *score,
+            unix_ms: entry.time_ms,
         }
-        "search" => {
-            let query = memory.query(cx, input.text("query").unwrap_or_default(), input.number("topK").unwrap_or(1));
-            let mut found = memory.nearest(cx, query, filter).await?;
-            found.retain(|found| input.float("minSimilarity").is_none_or(|least| found.similarity >= least));
-            let passages = found.into_iter().map(|found| Passage { memory: memory.resource, found }.to_value());
-            Ok(listed(cx, "results", passages))
-        }
-        "ingest" => super::ingest::run(cx, memory, input).await,
-        "delete" => Ok(deleted(memory.delete(cx, Select { ids: id.map(|id| vec![id]), ..filter }).await?)),
-        _ => Err(unknown(operation)),
     }
 }

@@ -1,15 +1,15 @@
 //! After a turn is stored: folding old turns into the summary, and updating the facts.
 
-use std::sync::Arc;
-
+use flow_eval::validate;
 use flow_ir::{Resource, Type, Value};
+use flow_machine::{Cx, Res};
 use flow_protocol::{Entry, Read, Write};
 use serde_json::{Value as Json, json};
 
-use super::{FACTS, SUMMARY, facts_entry, paragraphs, turns_after};
-use crate::memory::ask::{self, or_warn, tagged};
-use crate::memory::shelf::{Memory, entry};
-use crate::{Cx, Res, validate};
+use super::session::{FACTS, SUMMARY, facts_entry, paragraphs, turns_after};
+use crate::args;
+use crate::stores::ask::{self, or_warn, tagged};
+use crate::stores::{Memory, entry};
 
 /// A longer backlog is worked off over the next turns.
 const MAX_TURNS_IN_A_FOLD: u32 = 50;
@@ -19,11 +19,12 @@ const UPDATE_FACTS: &str = "You keep a record of facts from a conversation. Give
     turns add or change. Take only what was said. Leave a fact that is not known as null.";
 
 /// `said` is the text to take facts from.
-pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, model: Option<&Arc<Resource>>, said: Option<String>) -> Res<()> {
+pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, session: args::Session<'_>, said: Option<String>) -> Res<()> {
     let name = &memory.resource.name;
-    let model = model.map(|model| &**model).ok_or_else(ask::no_model);
-    if let Some(recent) = memory.fields().number("recentTurns") {
-        let folded = fold(&cx.child("summary", 0), memory, model.clone(), recent).await;
+    let model = session.ai.map(|model| &**model).ok_or_else(ask::no_model);
+    if let Some(recent) = session.recent_turns {
+        let instructions = session.summary_prompt.unwrap_or(SUMMARIZE);
+        let folded = fold(&cx.child("summary", 0), memory, model.clone(), instructions, recent as u32).await;
         or_warn(cx, &format!("the summary of `{name}`"), folded)?;
     }
     if let Some((ty, said)) = memory.resource.type_argument.as_ref().zip(said) {
@@ -33,7 +34,7 @@ pub(super) async fn run(cx: &Cx, memory: &Memory<'_>, model: Option<&Arc<Resourc
     Ok(())
 }
 
-async fn fold(cx: &Cx, memory: &Memory<'_>, model: Res<&Resource>, recent: u32) -> Res<()> {
+async fn fold(cx: &Cx, memory: &Memory<'_>, model: Res<&Resource>, instructions: &str, recent: u32) -> Res<()> {
     let summary = memory.get(cx, SUMMARY).await?;
     let (select, limit) = (turns_after(summary.as_ref()), Some(recent + MAX_TURNS_IN_A_FOLD));
     let mut old = memory.read(cx, Read { select, limit, ..Read::default() }).await?;
@@ -43,7 +44,6 @@ async fn fold(cx: &Cx, memory: &Memory<'_>, model: Res<&Resource>, recent: u32) 
     let so_far = summary.as_ref().map(|found| format!("Summary so far: {}", found.entry.text));
     let turns = old.into_iter().map(|turn| turn.entry.text);
     let prompt = paragraphs(so_far.into_iter().chain(turns).chain(["Summarize all of the above.".to_owned()]));
-    let instructions = memory.fields().text("summaryPrompt").unwrap_or(SUMMARIZE);
     let text = ask::summary(cx, model?, instructions, prompt).await?;
     let put = vec![Entry { data: json!({ "through": through }), ..entry(cx, SUMMARY, text) }];
     // If another run wrote a summary meanwhile, that one stands, and the next turn folds whatever it left.

@@ -1,23 +1,23 @@
 //! The model calls that keep a memory in order. The `pii` and the limits of any agent around them hold.
 
-use flow_ir::{Record, Resource, Type, Value};
+use flow_ir::{Resource, Type, Value};
+use flow_machine::{Cx, Res};
 use flow_protocol::{ErrorType, FinishReason, FlowError};
 
-use crate::model::{Conversation, Fields, user};
-use crate::{Cx, Res};
+use crate::models::{Conversation, Settings, user};
 
 /// The compiler's worst case counts on it.
 const REPAIRS: usize = 2;
 
 fn begin(cx: &Cx, model: &Resource, instructions: &str, prompt: String) -> Res<Conversation> {
-    let mut conversation = Conversation::new(cx, model, Fields(&Record::new()))?;
+    let mut conversation = Conversation::new(cx, model, Settings::default())?;
     conversation.instruct([instructions]);
     conversation.say(user(prompt));
     Ok(conversation)
 }
 
 /// A summary takes the place of what it sums up, so an empty one or a refusal is an error.
-pub(super) async fn summary(cx: &Cx, model: &Resource, instructions: &str, prompt: String) -> Res<String> {
+pub(crate) async fn summary(cx: &Cx, model: &Resource, instructions: &str, prompt: String) -> Res<String> {
     let reply = begin(cx, model, instructions, prompt)?.ask(cx).await?;
     let refused = matches!(reply.finish_reason, FinishReason::Refusal | FinishReason::ContentFilter);
     match reply.text().trim() {
@@ -26,19 +26,19 @@ pub(super) async fn summary(cx: &Cx, model: &Resource, instructions: &str, promp
     }
 }
 
-pub(super) async fn value(cx: &Cx, model: &Resource, instructions: &str, prompt: String, ty: &Type) -> Res<Value> {
+pub(crate) async fn value(cx: &Cx, model: &Resource, instructions: &str, prompt: String, ty: &Type) -> Res<Value> {
     let mut conversation = begin(cx, model, instructions, prompt)?;
     conversation.want(flow_reply::schema(ty, cx.program()));
     let mut reply = conversation.ask(cx).await?;
     conversation.read(cx, &mut reply, REPAIRS, |reader, text| reader.read(text, ty)).await
 }
 
-pub(super) fn no_model() -> FlowError {
+pub(crate) fn no_model() -> FlowError {
     FlowError::configuration("it has no model; connect `ai`")
 }
 
 /// Upkeep that fails must not cost the user an answer that is already made, so it gives a warning.
-pub(super) fn or_warn(cx: &Cx, what: &str, outcome: Res<()>) -> Res<()> {
+pub(crate) fn or_warn(cx: &Cx, what: &str, outcome: Res<()>) -> Res<()> {
     match outcome {
         Err(error)
             if !matches!(error.error_type, ErrorType::BudgetExceeded | ErrorType::RunTimeout | ErrorType::Internal) =>
@@ -51,6 +51,6 @@ pub(super) fn or_warn(cx: &Cx, what: &str, outcome: Res<()>) -> Res<()> {
 }
 
 /// Puts text between tags that it cannot close.
-pub(super) fn tagged(tag: &str, attributes: &str, text: &str) -> String {
+pub(crate) fn tagged(tag: &str, attributes: &str, text: &str) -> String {
     format!("<{tag}{attributes}>\n{}\n</{tag}>", text.replace(&format!("</{tag}"), &format!("<\\/{tag}")))
 }

@@ -1,12 +1,11 @@
 //! Finding entries by the words that they share with a query, for memories that have no embeddings.
 
 use flow_ir::Edition;
+use flow_machine::{Cx, Res};
 use flow_protocol::{Found, Read, Select};
 use indexmap::IndexSet;
 
-use super::scripts;
-use super::shelf::{Memory, Query};
-use crate::{Cx, Res};
+use super::{Memory, Query, scripts};
 
 const MAX_WORDS: usize = 64;
 /// Only this many entries are ranked: those that have the most of the words, and of equals the latest.
@@ -14,7 +13,7 @@ const CANDIDATES: u32 = 1000;
 const TOO_COMMON: &str = "a about an and are as at be by can did do does for from had has have how i in is it me my \
     of on or s t that the this to was we were what when where which who why will with you your";
 
-pub(super) struct Words {
+pub(crate) struct Words {
     terms: Vec<String>,
     edition: Edition,
 }
@@ -59,7 +58,7 @@ fn fold(edition: Edition, text: &str) -> String {
     if edition.is_first() { text.to_lowercase() } else { Read::fold(text) }
 }
 
-pub(super) async fn search(cx: &Cx, memory: &Memory<'_>, query: Query<'_>, select: Select) -> Res<Vec<Found>> {
+pub(crate) async fn search(cx: &Cx, memory: &Memory<'_>, query: Query<'_>, select: Select) -> Res<Vec<Found>> {
     let words = Words::of(cx, query.text);
     if words.terms.is_empty() {
         return Ok(Vec::new());
