@@ -42,5 +42,5 @@ pub(crate) async fn write_mapping(cx: &Cx, args: args::WriteMapping<'_>) -> Res<
 async fn call(cx: &Cx, store: Option<&Arc<Resource>>, collection: &str, operation: StoreOperation) -> Res<StoreReply> {
     let partition =
         Partition { kind: "mapColumns".to_owned(), collection: collection.to_owned(), scope: String::new() };
-    cx.call(StoreCall::new(read_store(store.map(|store| &**store))?, partition, operation)).await
+    cx.call(StoreCall::new(read_store(store)?, partition, operation)).await
 }
