@@ -117,7 +117,7 @@ fn declared_servers(program: Program, servers: &mut BTreeMap<Key, McpServer>) ->
             Stop::Usage(format!("cannot start `{}`: {reason}. Run `flow check`.", resource.key))
         };
         if let Value::Resource(server) = evaluator.evaluate(expr, &[]).map_err(|error| unusable(&error.message))? {
-            servers.insert(resource.key.clone(), mcp_server(&server));
+            servers.insert(resource.key.clone(), mcp_server(&server).map_err(|error| unusable(&error.message))?);
         }
     }
     Ok(())

@@ -22,7 +22,7 @@ pub(crate) trait ToValue {
     fn to_value(self) -> Value;
 }
 
-fn field<'a, T: FromValue<'a>>(record: &'a Record, name: &str) -> Res<T> {
+pub(crate) fn field<'a, T: FromValue<'a>>(record: &'a Record, name: &str) -> Res<T> {
     let value = record.get(name).unwrap_or(&Value::Null);
     T::from_value(value).ok_or_else(|| unexpected(value, &format!("`{name}`")))
 }
@@ -161,6 +161,7 @@ to_value! {
     for f64 { number => Value::Float(number) }
     for Arc<FileRef> { file => Value::File(file) }
     <T> for Option<T> { value => value.map_or(Value::Null, T::to_value) }
+    <T> for OrMock<T> { result => match result { OrMock::Real(real) => real.to_value(), OrMock::Mock(mock) => mock } }
     <T> for Vec<T> { items => Value::list(items.into_iter().map(T::to_value)) }
     <T> for Vec<(Arc<str>, T)> { map => Value::record(map.into_iter().map(|(key, value)| (key, value.to_value()))) }
 }
@@ -230,6 +231,18 @@ fn record(fields: Vec<(&str, Value)>) -> Value {
     Value::record(fields)
 }
 
+/// The result of a kind that asks for a test's mock itself.
+pub(crate) enum OrMock<R> {
+    Real(R),
+    Mock(Value),
+}
+
+impl<R> From<R> for OrMock<R> {
+    fn from(result: R) -> Self {
+        OrMock::Real(result)
+    }
+}
+
 macro_rules! dispatch {
     ($cx:ident, $input:ident, $ty:ident; $($kind:literal => $call:expr => $result:ty,)*) => {
         /// Boxed, so that a node pays only for the size of its own kind's future.
@@ -240,7 +253,7 @@ macro_rules! dispatch {
             $ty: Option<&'a Type>,
         ) -> Res<LocalBoxFuture<'a, Res<Value>>> {
             match kind {
-                $($kind => Ok(Box::pin(async move { $call.await.map(<$result as ToValue>::to_value) })),)*
+                $($kind => Ok(Box::pin(async move { Ok(OrMock::<$result>::from($call.await?).to_value()) })),)*
                 _ => Err(damaged(&format!("the unknown kind `{kind}`"))),
             }
         }

@@ -52,7 +52,7 @@ use flow_machine::{Cx, Kinds, NodeCall};
 use futures::future::LocalBoxFuture;
 
 pub use self::agents::mcp_server;
-use self::declared::{List, Map, ToValue, args, dispatch, results};
+use self::declared::{List, Map, OrMock, ToValue, args, dispatch, field, results};
 
 /// The kinds of the standard library, for [`flow_machine::Start`].
 pub const STANDARD: &dyn Kinds = &Standard;

@@ -65,6 +65,11 @@ pub struct Retry {
     pub backoff_ms: u64,
 }
 
+impl Retry {
+    /// For a `Retry` in Flow that leaves `backoff` out. A record type has no defaults.
+    pub const DEFAULT_BACKOFF_MS: u64 = 1000;
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Sampling {

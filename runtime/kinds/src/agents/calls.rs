@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Value};
+use flow_machine::{Cx, EventKind, Res, ToolUse, try_join_all};
 use flow_protocol::{ErrorType, FinishReason, FlowError, Message, Role, ToolCall};
 use flow_reply::{Reader, parse_arguments_in};
 use serde_json::Value as Json;
 
-use super::Policy;
 use super::tool::{Caller, Output, Tool};
-use super::web::Browser;
-use super::work::json_value;
-use crate::model::{beginning_for, user};
-use crate::{Cx, EventKind, Res, ToolUse};
+use super::{BrowserTools, Policy, json_value};
+use crate::models::{beginning_for, coverage, user};
+use crate::results;
 
 /// The most calls that one round runs. The compiler's worst case counts on it.
 const MAX_CALLS_IN_ROUND: usize = 64;
@@ -21,7 +20,7 @@ pub(super) struct Round<'a> {
     pub cx: &'a Cx,
     pub iteration: usize,
     pub policy: &'a Policy,
-    pub tools: &'a [Tool],
+    pub tools: &'a [Tool<'a>],
     pub caller: Caller<'a>,
     pub finish_reason: FinishReason,
     /// What `maxToolCalls` leaves.
@@ -29,38 +28,38 @@ pub(super) struct Round<'a> {
     pub max_result_chars: usize,
 }
 
-pub(super) struct Finished {
+pub(super) struct CallResult {
     /// For the model.
     pub message: Message,
     /// An entry of `toolsCalled`.
-    pub record: Value,
+    pub record: results::ToolCall,
     pub files: Vec<Arc<FileRef>>,
 }
 
 impl Round<'_> {
     /// Runs the calls at once, and gives their results in order.
-    pub async fn run(&self, calls: &[ToolCall]) -> Res<Vec<Finished>> {
-        let each = calls.iter().enumerate().map(|(index, call)| self.attend(index, call, self.refusal(index, calls)));
-        crate::try_join_all(each).await
+    pub async fn run(&self, calls: &[ToolCall]) -> Res<Vec<CallResult>> {
+        let each = calls.iter().enumerate().map(|(index, call)| self.run_one(index, call, self.refusal(index, calls)));
+        try_join_all(each).await
     }
 
     /// An action in a browser builds on those before it, so none is taken after one that failed.
-    pub async fn run_in_order(&self, calls: &[ToolCall], browser: &Browser) -> Res<Vec<Finished>> {
-        let mut results: Vec<Finished> = Vec::new();
+    pub async fn run_in_order(&self, calls: &[ToolCall], browser: &dyn BrowserTools) -> Res<Vec<CallResult>> {
+        let mut results: Vec<CallResult> = Vec::new();
         for (index, call) in calls.iter().enumerate() {
             let failed = results.last().filter(|last| last.message.is_error);
             let refusal = self.refusal(index, calls).or(failed.map(|_| "an action before it failed".to_owned()));
-            let finished = self.attend(index, call, refusal).await?;
+            let finished = self.run_one(index, call, refusal).await?;
             if index < self.calls_left {
-                browser.note(self.iteration, &finished.record);
+                browser.record(&finished.record);
             }
             results.push(finished);
         }
         Ok(results)
     }
 
-    async fn attend(&self, index: usize, call: &ToolCall, refusal: Option<String>) -> Res<Finished> {
-        let (cx, pii) = (&self.cx.child(&call.name, index), self.policy.pii());
+    async fn run_one(&self, index: usize, call: &ToolCall, refusal: Option<String>) -> Res<CallResult> {
+        let (cx, pii) = (&self.cx.child(&call.name, index), self.policy.pii);
         let tool = self.tools.iter().find(|tool| tool.subject.name == call.name);
         let given = parse_arguments_in(cx.program().edition, &call.arguments);
         let arguments = given.as_ref().map_or_else(|_| Value::string(call.arguments.as_str()), json_value);
@@ -89,11 +88,11 @@ impl Round<'_> {
             Err(error) if error.error_type == ErrorType::Internal => return Err(error),
             Err(error) => (describe(&error), Value::Null, Vec::new(), true),
         };
-        let error = if is_error { Value::string(pii.keep(&text)) } else { Value::Null };
+        let error = is_error.then(|| pii.keep(&text));
         cx.emit(|| EventKind::ToolCallCompleted {
             call: asked(),
             result: result.clone(),
-            error: error.as_str().map(str::to_owned),
+            error: error.clone(),
             elapsed_ms: cx.clock().unix_ms.saturating_sub(started_ms).max(0).unsigned_abs(),
         });
         let content = match self.cut(cx, call, text) {
@@ -101,15 +100,10 @@ impl Round<'_> {
             text if text.is_empty() => "(The tool gave no text.)".to_owned(),
             text => text,
         };
-        let record = Value::record([
-            ("iteration", Value::Int(self.iteration as i64)),
-            ("name", Value::string(call.name.as_str())),
-            ("arguments", arguments),
-            ("result", result),
-            ("error", error),
-        ]);
+        let (iteration, name) = (self.iteration as i64, call.name.as_str().into());
+        let record = results::ToolCall { iteration, name, arguments, result, error: error.map(Arc::from) };
         let message = Message { role: Role::Tool, tool_call_id: Some(call.id.clone()), is_error, ..user(content) };
-        Ok(Finished { message, record, files })
+        Ok(CallResult { message, record, files })
     }
 
     fn refusal(&self, index: usize, calls: &[ToolCall]) -> Option<String> {
@@ -124,13 +118,13 @@ impl Round<'_> {
         })
     }
 
-    async fn call(&self, cx: &Cx, tool: &Tool, given: Result<Json, String>, as_written: &Value) -> Res<Output> {
+    async fn call(&self, cx: &Cx, tool: &Tool<'_>, given: Result<Json, String>, as_written: &Value) -> Res<Output> {
         let reader = Reader { program: cx.program(), files: self.caller.files };
         match given.and_then(|given| tool.read(&reader, &given).map_err(|problems| problems.to_string())) {
             Ok(arguments) => tool.call(cx, arguments, self.caller).await,
             Err(problems) => {
                 // Mending the arguments of a blocked call would be in vain.
-                self.policy.screen(cx, &tool.subject, || as_written.to_json())?;
+                self.policy.check(cx, &tool.subject, || as_written.to_json())?;
                 Err(FlowError::validation(format!("The call was not run, because its arguments are wrong: {problems}")))
             }
         }
@@ -138,7 +132,7 @@ impl Round<'_> {
 
     fn cut(&self, cx: &Cx, call: &ToolCall, mut text: String) -> String {
         let limit = self.max_result_chars;
-        let end = beginning_for(crate::pii::coverage(cx), &text, limit).len();
+        let end = beginning_for(coverage(cx), &text, limit).len();
         if end == text.len() {
             return text;
         }

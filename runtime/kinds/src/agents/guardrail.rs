@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use flow_ir::{Key, LockedTool, Name, Resource, Signature};
+use flow_machine::Res;
 use flow_protocol::FlowError;
 use regex::Regex;
 
-use crate::Res;
-use crate::model::Fields;
+use crate::args::{self, GuardrailDestructive as Destructive};
 
 /// What is being called, whichever way the call was reached.
 #[derive(Clone)]
@@ -58,11 +58,12 @@ impl Subject {
         Subject { name: name.to_owned(), ..Subject::new(&format!("std#{kind}").into(), kind) }
     }
 
-    pub fn mcp(server: &Resource, tool: &LockedTool) -> Subject {
-        let mut subject = Subject::new(&server.key, &(Fields(&server.fields).string("prefix") + &tool.name));
+    pub fn mcp(server: &Resource, tool: &LockedTool) -> Res<Subject> {
+        let prefix = args::Mcp::read(&server.fields)?.prefix.unwrap_or_default();
+        let mut subject = Subject::new(&server.key, &format!("{prefix}{}", tool.name));
         subject.names.extend([tool.name.clone(), server.name.to_string(), format!("{}.{}", server.name, tool.name)]);
         let (destructive, marked) = (tool.destructive, tool.marked_destructive);
-        Subject { mcp_tool: Some(tool.name.as_str().into()), destructive, marked, ..subject }
+        Ok(Subject { mcp_tool: Some(tool.name.as_str().into()), destructive, marked, ..subject })
     }
 
     pub fn wrap_in(&mut self, instance: &Resource) {
@@ -93,36 +94,35 @@ struct Rule {
 impl Guardrail {
     pub fn new(resource: &Arc<Resource>) -> Res<Guardrail> {
         let mut rules = Vec::new();
-        for rule in Fields(&resource.fields).records("rules") {
-            let arguments = rule.text("argumentsMatch").map(Regex::new).transpose().map_err(|error| {
+        for rule in args::Guardrail::read(&resource.fields)?.rules {
+            let arguments = rule.arguments_match.map(Regex::new).transpose().map_err(|error| {
                 FlowError::configuration(format!("an `argumentsMatch` of `{}` is not a regex: {error}", resource.name))
             })?;
-            let tool = rule.text("tool").map(str::to_owned);
+            let tool = rule.tool.map(str::to_owned);
             if tool.is_some() || arguments.is_some() {
-                rules.push(Rule { text: rule.string("text"), tool, arguments });
+                rules.push(Rule { text: rule.text.to_owned(), tool, arguments });
             }
         }
         Ok(Guardrail { resource: resource.clone(), rules })
     }
 
-    pub fn fields(&self) -> Fields<'_> {
-        Fields(&self.resource.fields)
+    pub fn fields(&self) -> args::Guardrail<'_> {
+        args::Guardrail::read(&self.resource.fields).expect("`new` has read them")
     }
 
     /// Why the call may not be made. `arguments` is compact JSON.
-    pub fn objection(&self, subject: &Subject, arguments: &str) -> Option<String> {
+    pub fn block_reason(&self, subject: &Subject, arguments: &str) -> Option<String> {
         let fields = self.fields();
         let means_it = |name: &str| subject.names.iter().any(|own| own == name);
-        let lists_it = |list| fields.list(list).iter().filter_map(|name| name.as_str()).any(means_it);
         let breaks = |rule: &&Rule| {
             rule.tool.as_deref().is_none_or(means_it)
                 && rule.arguments.as_ref().is_none_or(|pattern| pattern.is_match(arguments))
         };
-        let reason = if lists_it("blockedTools") {
+        let reason = if fields.blocked_tools.is_some_and(|blocked| blocked.iter().any(means_it)) {
             "it is in `blockedTools`".to_owned()
-        } else if !fields.get("allowedTools").is_null() && !subject.is_helper && !lists_it("allowedTools") {
+        } else if !subject.is_helper && fields.allowed_tools.is_some_and(|allowed| !allowed.iter().any(means_it)) {
             "it is not in `allowedTools`".to_owned()
-        } else if subject.destructive && self.destructive() == Some("deny") {
+        } else if subject.destructive && fields.destructive == Some(Destructive::Deny) {
             "it is destructive".to_owned()
         } else {
             format!("it breaks the rule: {}", self.rules.iter().find(breaks)?.text)
@@ -130,13 +130,9 @@ impl Guardrail {
         Some(format!("The guardrail `{}` blocked `{}`, because {reason}", self.resource.name, subject.name))
     }
 
-    pub fn destructive(&self) -> Option<&str> {
-        self.fields().text("destructive")
-    }
-
     /// The texts for the system prompt.
     pub fn injected(&self) -> impl Iterator<Item = &str> {
         let fields = self.fields();
-        fields.records("rules").filter(move |_| fields.flag("injectRules")).filter_map(|rule| rule.text("text"))
+        fields.rules.iter().filter(move |_| fields.inject_rules).map(|rule| rule.text)
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use flow_ir::FileRef;
+use flow_machine::Res;
 
 use super::Policy;
-use crate::model::Fields;
+use crate::args::{self, AgentFieldsMode as Mode, AgentFieldsRole as Role};
 
 pub(super) const ANSWER_NOW: &str = "You can call no more tools. Give your final answer now, from what you know.";
 pub(super) const MUST_DELEGATE: &str =
@@ -18,28 +19,33 @@ const COPILOT: &str = "You work beside the user on their task. Use your tools to
     and do not guess what a tool can tell you. Say what you did, and what is left to do.";
 
 /// The paragraphs of the system prompt. They stay the same from round to round, as caches and signatures need.
-pub(super) fn system_prompt(fields: Fields, policy: &Policy) -> Vec<String> {
-    let role = fields.text("role").map(|role| if role == "copilot" { COPILOT } else { CHATBOT });
-    let mut parts: Vec<String> = role.into_iter().chain(fields.text("systemPrompt")).map(str::to_owned).collect();
-    for skill in fields.resources("skills") {
+pub(super) fn system_prompt(fields: &args::AgentFields, policy: &Policy) -> Res<Vec<String>> {
+    let role = fields.role.map(|role| if role == Role::Copilot { COPILOT } else { CHATBOT });
+    let mut parts: Vec<String> = role.into_iter().chain(fields.system_prompt).map(str::to_owned).collect();
+    for skill in fields.skills {
         let about = skill.doc.as_ref().map(|doc| format!("{doc}\n\n")).unwrap_or_default();
-        parts.push(format!("# Skill: {}\n\n{about}{}", skill.name, Fields(&skill.fields).string("instructions")));
+        let args::Skill { instructions, path: _read_by_the_compiler, .. } = args::Skill::read(&skill.fields)?;
+        parts.push(format!("# Skill: {}\n\n{about}{}", skill.name, instructions.unwrap_or_default()));
     }
-    match fields.text("mode") {
-        Some("auto") => parts.push(MAY_DELEGATE.to_owned()),
-        Some("subagents") => parts.push(MUST_DELEGATE.to_owned()),
-        _ => {}
+    match fields.mode {
+        Mode::Auto => parts.push(MAY_DELEGATE.to_owned()),
+        Mode::Subagents => parts.push(MUST_DELEGATE.to_owned()),
+        Mode::Single => {}
     }
     let rules: indexmap::IndexSet<&str> = policy.guardrails().flat_map(|guardrail| guardrail.injected()).collect();
     if !rules.is_empty() {
         parts.push(rules.iter().fold("Follow these rules:".to_owned(), |text, rule| format!("{text}\n- {rule}")));
     }
-    parts
+    Ok(parts)
 }
 
 /// The user's turn. `files` are named so that the model can pass them to tools.
-pub(super) fn question<'a>(fields: Fields, prompt: &str, files: impl Iterator<Item = &'a Arc<FileRef>>) -> String {
-    let context = fields.text("context").filter(|context| !context.is_empty());
+pub(super) fn question<'a>(
+    context: Option<&str>,
+    prompt: &str,
+    files: impl Iterator<Item = &'a Arc<FileRef>>,
+) -> String {
+    let context = context.filter(|context| !context.is_empty());
     let mut text = context.map(|context| format!("<context>\n{context}\n</context>\n\n")).unwrap_or_default() + prompt;
     let names: indexmap::IndexSet<&str> = files.map(|file| file.name.as_str()).collect();
     if !names.is_empty() {

@@ -3,16 +3,16 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use flow_ir::{Key, LockedTool, Record, Resource, Value};
+use flow_ir::{Key, LockedTool, Record, Resource, Secret, Value};
+use flow_machine::{Cx, Res};
 use flow_protocol::{ErrorType, FlowError, ListTools, McpCall, McpReply, McpServer};
 use rustc_hash::FxHashMap;
 
-use crate::model::Fields;
-use crate::{Cx, Res};
+use crate::{List, Map, args};
 
 /// What each resource's server has listed, so that a run asks once.
 #[derive(Default)]
-pub(crate) struct Listings(RefCell<FxHashMap<(Key, McpServer), Listing>>);
+struct Listings(RefCell<FxHashMap<(Key, McpServer), Listing>>);
 
 type Listing = Rc<[Rc<McpTool>]>;
 
@@ -31,48 +31,52 @@ enum Drift {
 }
 
 /// The tools of one resource that its `allow` lets through.
-pub(super) struct Offer<'a> {
+pub(super) struct ServerTools<'a> {
     cx: &'a Cx,
     server: &'a Resource,
     tools: Vec<Rc<McpTool>>,
 }
 
 /// How to reach the server of an `mcp` resource.
-pub fn address(server: &Resource) -> McpServer {
-    let fields = Fields(&server.fields);
-    match fields.secret("url") {
-        Some(url) => McpServer::Http { url, headers: fields.secrets("headers") },
-        None => McpServer::Stdio { command: fields.strings("command").unwrap_or_default(), env: fields.secrets("env") },
-    }
+pub fn address(server: &Resource) -> Res<McpServer> {
+    let args::Mcp { command, env, url, headers, .. } = args::Mcp::read(&server.fields)?;
+    Ok(match url {
+        Some(url) => McpServer::Http { url: url.clone(), headers: secrets(headers) },
+        None => McpServer::Stdio { command: command.map(List::to_strings).unwrap_or_default(), env: secrets(env) },
+    })
+}
+
+fn secrets<'a>(map: Option<Map<'a, &'a Secret>>) -> Vec<(String, Secret)> {
+    map.unwrap_or_default().iter().map(|(name, secret)| (name.to_string(), secret.clone())).collect()
 }
 
 /// `position` sets this question apart from the others of the same node.
-pub(super) async fn offered<'a>(cx: &'a Cx, server: &'a Resource, position: usize) -> Res<Offer<'a>> {
-    let key = (server.key.clone(), address(server));
-    let known = cx.run.listings.0.borrow().get(&key).cloned();
+pub(super) async fn offered<'a>(cx: &'a Cx, server: &'a Resource, position: usize) -> Res<ServerTools<'a>> {
+    let (key, listings) = ((server.key.clone(), address(server)?), cx.state::<Listings>());
+    let known = listings.0.borrow().get(&key).cloned();
     let all = match known {
         Some(all) => all,
         None => {
             // In a place of its own, as whether it is asked depends on what other nodes did first.
-            let all = list(&cx.child("listTools", position), server).await?;
-            cx.run.listings.0.borrow_mut().entry(key).or_insert(all).clone()
+            let all = list(&cx.child("listTools", position), server, &key.1).await?;
+            listings.0.borrow_mut().entry(key).or_insert(all).clone()
         }
     };
-    let mut offer = Offer { cx, server, tools: all.to_vec() };
-    if let Some(allowed) = Fields(&server.fields).strings("allow") {
+    let mut offer = ServerTools { cx, server, tools: all.to_vec() };
+    if let Some(allowed) = args::Mcp::read(&server.fields)?.allow {
         allowed.iter().try_for_each(|name| offer.position(name).map(drop))?;
-        offer.tools.retain(|tool| allowed.contains(&tool.described.name));
+        offer.tools.retain(|tool| allowed.iter().any(|name| name == tool.described.name));
     }
     Ok(offer)
 }
 
-async fn list(cx: &Cx, server: &Resource) -> Res<Listing> {
+async fn list(cx: &Cx, server: &Resource, address: &McpServer) -> Res<Listing> {
     let tool = |described, drift| Rc::new(McpTool { described, drift, validator: OnceCell::new() });
     let lock = cx.program().locks.get(&server.key);
     if let Some(lock) = lock.filter(|_| cx.testing()) {
         return Ok(lock.iter().map(|locked| tool(locked.clone(), None)).collect());
     }
-    let listed = cx.retrying(|| cx.call(ListTools(address(server)))).await?;
+    let listed = cx.retrying(|| cx.call(ListTools(address.clone()))).await?;
     let Some(lock) = lock else { return Ok(listed.into_iter().map(|live| tool(live, None)).collect()) };
     let compare = |locked: &LockedTool| match listed.iter().find(|live| live.name == locked.name) {
         None => tool(locked.clone(), Some(Drift::Gone)),
@@ -86,7 +90,7 @@ async fn list(cx: &Cx, server: &Resource) -> Res<Listing> {
     Ok(lock.iter().map(compare).collect())
 }
 
-impl Offer<'_> {
+impl ServerTools<'_> {
     fn position(&self, name: &str) -> Res<usize> {
         self.tools.iter().position(|tool| tool.described.name == name).ok_or_else(|| {
             let names: Vec<_> = self.tools.iter().map(|tool| tool.described.name.as_str()).collect();
@@ -124,10 +128,10 @@ impl Offer<'_> {
 /// A result that says `isError` is an error.
 pub(super) async fn call(cx: &Cx, server: &Resource, tool: &str, arguments: Record) -> Res<McpReply> {
     let call = McpCall {
-        server: address(server),
+        server: address(server)?,
         tool: tool.to_string(),
         arguments: Value::Record(arguments.into()),
-        timeout_ms: Fields(&server.fields).number("requestTimeout").unwrap_or_default(),
+        timeout_ms: args::Mcp::read(&server.fields)?.request_timeout,
     };
     let reply = cx.call(call).await?;
     if reply.is_error {

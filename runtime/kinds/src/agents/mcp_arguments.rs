@@ -27,7 +27,7 @@ pub(super) fn read(program: &Program, tool: &McpTool, given: &Json, bound: &Reco
     let schema = &tool.described.input_schema;
     let given = match program.edition.is_first() {
         true => Value::from_json(given),
-        false => Value::from_json(&respelled(&Reader { program, files: &[] }, given, &cases([schema], schema), schema)),
+        false => Value::from_json(&coerce(&Reader { program, files: &[] }, given, &cases([schema], schema), schema)),
     };
     let Value::Record(given) = given else { return Err(Problems::whole("expected an object")) };
     let mut arguments = without_needless_nulls(&given, schema);
@@ -53,7 +53,7 @@ pub(super) fn read(program: &Program, tool: &McpTool, given: &Json, bound: &Reco
 
 /// The value in the form that its schemas ask for, where it says the same in another, as `"3"` does for 3. What does not
 /// fit is left for the validator to name.
-fn respelled(reader: &Reader, json: &Json, schemas: &[&Json], root: &Json) -> Json {
+fn coerce(reader: &Reader, json: &Json, schemas: &[&Json], root: &Json) -> Json {
     with_stack(|| match json {
         _ if schemas.is_empty() => json.clone(),
         Json::Object(fields) => {
@@ -70,19 +70,19 @@ fn respelled(reader: &Reader, json: &Json, schemas: &[&Json], root: &Json) -> Js
                 if own.is_empty() {
                     own.extend(others());
                 }
-                (name.clone(), respelled(reader, value, &cases(own, root), root))
+                (name.clone(), coerce(reader, value, &cases(own, root), root))
             };
             Json::Object(fields.iter().map(field).collect())
         }
         Json::Array(items) => {
             let lists = schemas.iter().filter(|schema| schema.get("prefixItems").is_none());
             let schemas = cases(lists.filter_map(|schema| schema.get("items")), root);
-            items.iter().map(|item| respelled(reader, item, &schemas, root)).collect()
+            items.iter().map(|item| coerce(reader, item, &schemas, root)).collect()
         }
         // A number that fits keeps its digits.
         Json::Number(_) if schemas.iter().any(|schema| type_names(schema).any(|name| name == "number")) => json.clone(),
         _ => match outer_type(schemas).and_then(|ty| reader.fit(json, &ty).ok()).map(|value| value.to_json()) {
-            Some(inner @ (Json::Object(_) | Json::Array(_))) => respelled(reader, &inner, schemas, root),
+            Some(inner @ (Json::Object(_) | Json::Array(_))) => coerce(reader, &inner, schemas, root),
             Some(scalar) => scalar,
             None => json.clone(),
         },

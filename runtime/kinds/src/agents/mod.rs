@@ -1,4 +1,4 @@
-//! Agents and their tools, and the way in to every kind that calls a model, a tool or a memory.
+//! Agents and their tools: the kinds of `agents.flow`. The loop is explained in [`rounds`].
 
 mod calls;
 mod guardrail;
@@ -6,6 +6,7 @@ mod instructions;
 mod mcp;
 mod mcp_arguments;
 mod policy;
+mod progress;
 mod react;
 mod rounds;
 mod skills;
@@ -13,46 +14,41 @@ mod task;
 mod tool;
 mod tool_run;
 mod toolbox;
-mod web;
-mod work;
 
+use flow_eval::unexpected;
 use flow_ir::{Key, Name, Record, Target, Type, Value};
+use flow_machine::{Cx, Res, validate};
 use flow_protocol::FlowError;
 
 use self::guardrail::Subject;
-pub(crate) use self::mcp::Listings;
 pub use self::mcp::address as mcp_server;
-pub use self::policy::Policy;
-use self::task::Task;
-use crate::eval::unexpected;
-use crate::model::{self, Fields};
-use crate::{Cx, Res, memory, validate};
+pub(crate) use self::policy::Policy;
+use self::progress::json_value;
+pub(crate) use self::task::{BrowserTools, Task};
+pub(crate) use self::tool_run::tool_run;
+use crate::{OrMock, args, results};
 
-pub async fn run_builtin(cx: &Cx, kind: &str, input: &Record, ty: Option<&Type>) -> Res<Value> {
-    let fields = Fields(input);
-    match kind {
-        "llm" => Box::pin(model::llm(cx, fields, ty)).await,
-        "embeddings" => Box::pin(model::embeddings(cx, fields)).await,
-        "model.info" => model::info(fields),
-        "agent" => {
-            let (model, prompt) = (fields.connected("ai")?, fields.string("prompt"));
-            let name = cx.node_name();
-            task::run(cx, Task { name, fields, model, prompt, ty, files: &[], is_node: true, browser: None }).await
-        }
-        "webAgent" => Box::pin(web::run(cx, fields)).await,
-        "agent.run" => {
-            let agent = fields.connected("self")?;
-            let arguments = Record::from_iter([("prompt".into(), fields.get("prompt").clone())]);
-            let cx = policy::admit(cx, &Subject::agent(agent), &arguments).await?;
-            if let Some(result) = cx.mocked(|| Target::Item(agent.key.clone()), &arguments) {
-                return result;
-            }
-            let task = Task::for_subagent(agent, fields.resource("ai"), fields.string("prompt"))?;
-            task::run(&cx, Task { ty, is_node: true, ..task }).await
-        }
-        "tool.run" => Box::pin(tool_run::run(cx, fields)).await,
-        _ => Box::pin(memory::run(cx, kind, fields, ty)).await,
+pub(crate) async fn agent(cx: &Cx, args: args::Agent<'_>, ty: Option<&Type>) -> Res<results::Agent> {
+    run_agent(cx, args, ty, false).await
+}
+
+/// `agent`, with a choice of [`crate::models::Settings::complete`].
+pub(crate) async fn run_agent(
+    cx: &Cx,
+    args: args::Agent<'_>,
+    ty: Option<&Type>,
+    complete: bool,
+) -> Res<results::Agent> {
+    Task { ty, complete, ..Task::new(cx.node_name(), args.agent_fields, args.ai, args.prompt) }.run(cx).await
+}
+
+pub(crate) async fn agent_run(cx: &Cx, args: args::AgentRun<'_>, ty: Option<&Type>) -> Res<OrMock<results::AgentRun>> {
+    let arguments = Record::from_iter([("prompt".into(), Value::string(args.prompt))]);
+    let cx = policy::admit(cx, &Subject::agent(args.this), &arguments).await?;
+    if let Some(result) = cx.mocked(|| Target::Item(args.this.key.clone()), &arguments) {
+        return result.map(OrMock::Mock);
     }
+    Task { ty, ..Task::for_subagent(args.this, args.ai, args.prompt)? }.run(&cx).await.map(OrMock::Real)
 }
 
 /// The calls that a text makes with `Action:` and `Action Input:`.
@@ -61,21 +57,21 @@ pub(crate) fn calls_in_text(text: &str) -> Vec<flow_protocol::ToolCall> {
 }
 
 /// Runs a node that calls one locked tool.
-pub async fn call_mcp_tool(cx: &Cx, server: &Value, name: &Name, arguments: &Record, ty: &Type) -> Res<Value> {
+pub(crate) async fn call_mcp_tool(cx: &Cx, server: &Value, name: &Name, arguments: &Record, ty: &Type) -> Res<Value> {
     let Value::Resource(server) = server else { return Err(unexpected(server, "an MCP server")) };
     let tool = mcp::offered(cx, server, 0).await?.find(name)?;
     let arguments =
         mcp_arguments::read(cx.program(), &tool, &Value::Record(arguments.clone().into()).to_json(), &Record::new())
             .map_err(|problems| FlowError::validation(format!("wrong arguments for `{name}`: {problems}")))?;
-    let cx = policy::admit(cx, &Subject::mcp(server, &tool.described), &arguments).await?;
+    let cx = policy::admit(cx, &Subject::mcp(server, &tool.described)?, &arguments).await?;
     if let Some(result) = cx.mocked(|| Target::McpTool(server.key.clone(), name.clone()), &arguments) {
         return result;
     }
     let reply = mcp::call(&cx, server, name, arguments).await?;
-    let structured = reply.structured.as_ref().map(work::json_value).unwrap_or_default();
+    let structured = reply.structured.as_ref().map(json_value).unwrap_or_default();
     let mut fields = Record::from_iter([
         ("text".into(), Value::string(reply.text)),
-        ("content".into(), Value::list(reply.content.iter().map(work::json_value))),
+        ("content".into(), Value::list(reply.content.iter().map(json_value))),
         ("value".into(), structured.clone()),
     ]);
     if let Value::Record(own) = structured {
@@ -87,7 +83,7 @@ pub async fn call_mcp_tool(cx: &Cx, server: &Value, name: &Name, arguments: &Rec
 }
 
 /// Holds a flow that a node calls to the guardrails of the agents around it. Gives the context to run it in.
-pub async fn before_flow(cx: &Cx, key: &Key, arguments: &Record) -> Res<Cx> {
+pub(crate) async fn before_flow(cx: &Cx, key: &Key, arguments: &Record) -> Res<Cx> {
     let subject = Subject::flow(key, &cx.flow(key)?.signature);
     policy::admit(cx, &Subject { is_helper: !subject.destructive, ..subject }, arguments).await
 }

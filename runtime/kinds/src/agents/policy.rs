@@ -9,31 +9,33 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use flow_ir::{Record, Resource, Value};
+use flow_machine::{Cx, EventKind, Res};
 use flow_protocol::{ErrorType, FlowError};
 use futures::future::{Either, select};
 use serde_json::{Value as Json, json};
 
 use super::guardrail::{Guardrail, Subject};
-use super::toolbox::reachable;
-use super::work::json_value;
-use crate::model::{Fields, Pii};
-use crate::{Cx, EventKind, Res};
+use super::json_value;
+use super::toolbox::{is_toolset, reachable};
+use crate::args::{self, GuardrailDestructive as Destructive, GuardrailOnReject as OnReject};
+use crate::models::{Inherited, Pii};
+use crate::results;
 
 /// How long a call waits for a person where no guardrail says: as long as an `approval` node does.
 const DEFAULT_WAIT_MS: u64 = 7 * 24 * 60 * 60 * 1000;
 
 /// What one agent adds to the policy of those around it.
 #[derive(Default)]
-pub struct Policy {
+pub(crate) struct Policy {
     outer: Option<Rc<Policy>>,
     guardrails: Vec<Guardrail>,
     tools: Vec<Arc<Resource>>,
-    pii: Pii,
+    pub(super) pii: Pii,
     /// A person approved the flow that this is the inside of, and with it the calls of its own nodes.
     approved: bool,
     pub(super) round: Cell<usize>,
     /// Of the agent and of everything inside it.
-    pub(super) violations: RefCell<Vec<Value>>,
+    pub(super) violations: RefCell<Vec<results::Violation>>,
     /// Ends the agent, even if a flow in between handles the error.
     halt: RefCell<Option<FlowError>>,
     /// The calls inside that wait for a person.
@@ -41,12 +43,23 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub(super) fn for_agent(cx: &Cx, fields: Fields) -> Res<Policy> {
-        let guardrails = fields.resources("guardrails").map(Guardrail::new).collect::<Res<Vec<_>>>()?;
-        let outer = cx.policy().cloned();
-        let settings = guardrails.iter().map(|guardrail| Pii::of(cx, guardrail.fields()));
-        let pii = settings.chain(outer.as_ref().map(|outer| outer.pii)).fold(Pii::of(cx, fields), Pii::max);
-        Ok(Policy { outer, guardrails, tools: fields.resources("tools").cloned().collect(), pii, ..Policy::default() })
+    pub(super) fn for_agent(cx: &Cx, fields: &args::AgentFields) -> Res<Policy> {
+        let guardrails = fields.guardrails.iter().map(Guardrail::new).collect::<Res<Vec<_>>>()?;
+        let settings = guardrails.iter().filter_map(|guardrail| guardrail.fields().pii);
+        let pii = settings.map(|setting| Pii::new(cx, setting)).fold(Pii::new(cx, fields.pii), Pii::max);
+        let tools = fields.tools.iter().cloned().collect();
+        Ok(Policy { outer: Policy::around(cx), guardrails, tools, pii, ..Policy::default() })
+    }
+
+    /// That of the innermost agent.
+    pub fn around(cx: &Cx) -> Option<Rc<Policy>> {
+        cx.inherited::<Inherited>()?.policy.clone().downcast().ok()
+    }
+
+    /// The policy holds for everything inside the context that this gives.
+    pub(super) fn apply(policy: Rc<Policy>, cx: &Cx) -> Cx {
+        let max_tokens = policy.guardrails().filter_map(|guardrail| guardrail.fields().max_tokens_per_response).min();
+        cx.with_inherited(Rc::new(Inherited { pii: policy.pii, max_tokens, policy }))
     }
 
     /// This one, and then each around it.
@@ -58,25 +71,22 @@ impl Policy {
         self.levels().flat_map(|level| &level.guardrails)
     }
 
-    pub(crate) fn pii(&self) -> Pii {
-        self.pii
-    }
-
-    /// The least that any guardrail gives for this field.
-    pub(crate) fn limit(&self, field: &str) -> Option<u64> {
-        self.guardrails().filter_map(|guardrail| guardrail.fields().number(field)).min()
+    /// The least of the agent's `own` and its guardrails'.
+    pub(super) fn max_iterations(&self, own: u64) -> u64 {
+        self.guardrails().filter_map(|guardrail| guardrail.fields().max_iterations).fold(own, u64::min)
     }
 
     /// An outer guardrail's time is kept by its own agent.
     pub(super) fn own_max_time(&self) -> Option<u64> {
-        self.guardrails.iter().filter_map(|guardrail| guardrail.fields().number("maxTime")).min()
+        self.guardrails.iter().filter_map(|guardrail| guardrail.fields().max_time).min()
     }
 
     pub(super) fn check_halt(&self) -> Res<()> {
         self.levels().find_map(|level| level.halt.borrow().clone()).map_or(Ok(()), Err)
     }
 
-    pub(super) fn halt(&self, error: &FlowError) {
+    /// Ends the agent with `error`, whatever handles it on the way.
+    pub fn halt(&self, error: &FlowError) {
         self.halt.borrow_mut().get_or_insert_with(|| error.clone());
         self.waiting.take().into_iter().for_each(Waker::wake);
     }
@@ -93,29 +103,30 @@ impl Policy {
     }
 
     /// Fails, and lists a violation, if a guardrail blocks the call.
-    pub(super) fn screen(&self, cx: &Cx, subject: &Subject, arguments: impl FnOnce() -> Json) -> Res<()> {
+    pub(super) fn check(&self, cx: &Cx, subject: &Subject, arguments: impl FnOnce() -> Json) -> Res<()> {
         if self.guardrails().next().is_none() {
             return Ok(());
         }
-        let (subject, arguments) = (self.as_connected(subject), arguments());
+        let (subject, arguments) = (self.as_connected(subject)?, arguments());
         let text = arguments.to_string();
-        match self.guardrails().find_map(|guardrail| guardrail.objection(&subject, &text)) {
+        match self.guardrails().find_map(|guardrail| guardrail.block_reason(&subject, &text)) {
             Some(reason) => Err(self.violation(cx, &subject, &arguments, reason)),
             None => Ok(()),
         }
     }
 
     /// A tool keeps the names of its toolsets when it is reached some other way.
-    fn as_connected(&self, subject: &Subject) -> Subject {
+    fn as_connected(&self, subject: &Subject) -> Res<Subject> {
         let mut known = subject.clone();
-        for resource in reachable(self.levels().flat_map(|level| &level.tools), |_| true) {
+        for resource in reachable(self.levels().flat_map(|level| &level.tools), |_| true)? {
             known.is_helper &= !subject.comes_from(resource);
-            let members = || reachable([resource], |inner| &*inner.kind == "toolset");
-            if &*resource.kind == "toolset" && members().iter().any(|member| subject.comes_from(member)) {
+            if is_toolset(resource)
+                && reachable([resource], is_toolset)?.iter().any(|member| subject.comes_from(member))
+            {
                 known.names.push(resource.name.to_string());
             }
         }
-        known
+        Ok(known)
     }
 
     fn violation(&self, cx: &Cx, subject: &Subject, arguments: &Json, reason: String) -> FlowError {
@@ -126,37 +137,37 @@ impl Policy {
             reason: reason.clone(),
         });
         for level in self.levels() {
-            level.violations.borrow_mut().push(Value::record([
-                ("iteration", Value::Int(level.round.get() as i64)),
-                ("tool", Value::string(subject.name.as_str())),
-                ("arguments", arguments.clone()),
-                ("reason", Value::string(reason.as_str())),
-            ]));
+            level.violations.borrow_mut().push(results::Violation {
+                iteration: level.round.get() as i64,
+                tool: subject.name.as_str().into(),
+                arguments: arguments.clone(),
+                reason: reason.as_str().into(),
+            });
         }
         FlowError::new(ErrorType::Conflict, reason)
     }
 
     /// No guardrail around sets `destructive`, so a call that is marked as such waits for a person.
     fn asks_by_default(&self) -> bool {
-        self.guardrails().all(|guardrail| guardrail.destructive().is_none())
+        self.guardrails().all(|guardrail| guardrail.fields().destructive.is_none())
     }
 
     /// Each guardrail whose terms a question has, with the policy of its agent, from the inside out.
-    fn askers(&self) -> impl Iterator<Item = (&Policy, &Guardrail)> {
+    fn asking_guardrails(&self) -> impl Iterator<Item = (&Policy, &Guardrail)> {
         let all = self.levels().flat_map(|level| level.guardrails.iter().map(move |guardrail| (level, guardrail)));
         let by_default = self.asks_by_default();
-        all.filter(move |(_, guardrail)| by_default || guardrail.destructive() == Some("ask"))
+        all.filter(move |(_, guardrail)| by_default || guardrail.fields().destructive == Some(Destructive::Ask))
     }
 
     async fn ask(&self, cx: &Cx, subject: &Subject, arguments: Json) -> Res<()> {
-        let keys: Vec<_> = self.askers().map(|(_, guardrail)| &guardrail.resource.key).collect();
-        let max_wait = self.askers().filter_map(|(_, guardrail)| guardrail.fields().number("maxWait")).min();
+        let keys: Vec<_> = self.asking_guardrails().map(|(_, guardrail)| &guardrail.resource.key).collect();
+        let max_wait = self.asking_guardrails().map(|(_, guardrail)| guardrail.fields().max_wait).min();
         let mut details = json!({ "tool": subject.name, "arguments": arguments, "guardrails": keys });
         let mut asking = cx.clone();
         if self.asks_by_default() {
             details["byDefault"] = json!(true);
             // The call keeps the key that it has where nobody is asked, so that `--reuse` finds its result.
-            asking = cx.at(cx.scope.attempt(0));
+            asking = cx.attempt(0);
         }
         let message = format!("Allow the destructive call `{}`?", subject.name);
         let question = asking.ask(message, details, max_wait.unwrap_or(DEFAULT_WAIT_MS));
@@ -174,8 +185,8 @@ impl Policy {
             }
             Err(error) => (FlowError { message: format!("`{}` was not called: {error}", subject.name), ..error }, true),
         };
-        let stops = |guardrail: &Guardrail| stops_all || guardrail.fields().text("onReject") == Some("stop");
-        let stopped = self.askers().filter(|(_, guardrail)| stops(guardrail)).map(|(level, _)| level).last();
+        let stops = |guardrail: &Guardrail| stops_all || guardrail.fields().on_reject == OnReject::Stop;
+        let stopped = self.asking_guardrails().filter(|(_, guardrail)| stops(guardrail)).map(|(level, _)| level).last();
         if let Some(outermost) = if keys.is_empty() { self.levels().last() } else { stopped } {
             outermost.halt(&error);
         }
@@ -185,18 +196,18 @@ impl Policy {
 
 /// Lets a call through once every guardrail around it does. Gives the context to make it in.
 pub(super) async fn admit(cx: &Cx, subject: &Subject, arguments: &Record) -> Res<Cx> {
-    let Some(policy) = cx.policy() else { return Ok(cx.clone()) };
+    let Some(policy) = Policy::around(cx) else { return Ok(cx.clone()) };
     let as_json = || Value::Record(Arc::new(arguments.clone())).to_json();
     policy.check_halt()?;
-    policy.screen(cx, subject, as_json)?;
+    policy.check(cx, subject, as_json)?;
     let asks = match policy.asks_by_default() {
         true => subject.marked && !cx.program().edition.is_first(),
-        false => subject.destructive && policy.askers().next().is_some(),
+        false => subject.destructive && policy.asking_guardrails().next().is_some(),
     };
     if !asks || policy.approved {
         return Ok(cx.clone());
     }
     Box::pin(policy.ask(cx, subject, as_json())).await?;
     let inside = Policy { outer: Some(policy.clone()), pii: policy.pii, approved: true, ..Policy::default() };
-    Ok(cx.with_policy(Rc::new(inside)))
+    Ok(Policy::apply(Rc::new(inside), cx))
 }

@@ -6,7 +6,7 @@ use flow_protocol::{Message, Role, ToolCall, ToolSpec};
 use regex::Regex;
 use serde_json::Value as Json;
 
-use crate::model::user;
+use crate::models::user;
 
 /// Where a model that went on would make up a tool's result.
 pub(super) const STOP: &str = "\nObservation:";

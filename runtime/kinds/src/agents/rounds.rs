@@ -1,20 +1,47 @@
 //! The agent's loop: the model answers, its tools run, their results go back.
+//!
+//! The entry point is [`Task::run`]. It adds the agent's guardrails to the [`Policy`] of the agents around it, and
+//! then calls [`Agent::start`] and [`Agent::run`].
+//!
+//! `start` gathers the tools, recalls from the memories, and writes the system prompt, the history and the prompt
+//! into a [`Conversation`]. `run` then repeats these steps:
+//!
+//! 1. If a limit on rounds, tool calls or tokens is reached, withdraw the tools, ask for a final answer, and finish.
+//! 2. Ask the model. With `toolMode: "text"`, [`react`] reads the calls out of the reply's text.
+//! 3. If the reply is an answer or holds a stop pattern, finish. One that only thinks, or that answers where it had to
+//!    delegate, is sent back.
+//! 4. Otherwise run the reply's calls as a [`Round`], and add their results to the conversation.
+//!
+//! With `step`, the agent finishes after one round. To finish is to read the answer into `T`, record the turn in the
+//! memories, and make the result.
+//!
+//! These hold throughout:
+//!
+//! - Every tool call gets exactly one result, in the order of the calls, since providers refuse anything else. A call
+//!   that fails or is blocked gets its error as its result. Only an internal error or a halted policy ends the agent.
+//! - No tool runs before `policy::admit` has let it through, however deep inside the agent it is called.
+//! - There are two records. The conversation is what the model sees, with markers for personal data, recalled text and
+//!   reminders. [`Progress`] is what the flow gets, and its history can be passed back to continue.
+//! - The system prompt and the list of tools stay the same from round to round, as providers' caches need.
+//! - Each round and each call has a child context, whose name and index are part of its commands' keys. A stored run
+//!   replays by those keys, so they and the order of the commands must not change.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
 use flow_ir::Value;
+use flow_machine::{Cx, EventKind, Res};
 use flow_protocol::{Message, Role};
 use flow_reply::Reader;
 
 use super::calls::Round;
-use super::task::Task;
+use super::progress::Progress;
 use super::tool::{Caller, Tool};
-use super::work::Work;
-use super::{Policy, instructions, react, toolbox, web};
-use crate::memory::{self, Recollection, Turn};
-use crate::model::{Conversation, Reply, read_messages, spend_fields, user};
-use crate::{Cx, EventKind, Res};
+use super::{Policy, Task, instructions, react, toolbox};
+use crate::args::{AgentFieldsMode as Mode, AgentFieldsToolMode as ToolMode};
+use crate::models::{Conversation, Reply, Settings, is_image, read_messages, usage, user};
+use crate::results;
+use crate::retrieval::{self, Memories, Recollection, Turn};
 
 #[derive(Clone, Copy, PartialEq)]
 enum StopReason {
@@ -54,32 +81,39 @@ pub(super) struct Agent<'a> {
     cx: &'a Cx,
     task: &'a Task<'a>,
     policy: &'a Policy,
-    work: &'a RefCell<Work>,
-    tools: Vec<Tool>,
+    progress: &'a RefCell<Progress>,
+    memories: Memories,
+    tools: Vec<Tool<'a>>,
     conversation: Conversation,
     in_text: bool,
     turn_index: usize,
     /// In `mode: "subagents"`, an answer is sent back once if nothing was delegated.
-    owes_delegation: bool,
+    must_delegate: bool,
 }
 
 impl<'a> Agent<'a> {
-    pub async fn start(cx: &'a Cx, task: &'a Task<'a>, policy: &'a Policy, work: &'a RefCell<Work>) -> Res<Agent<'a>> {
-        let fields = task.fields;
-        let vision = fields.resource("vision").filter(|_| Conversation::has_images(fields));
-        let mut conversation = Conversation::new(cx, vision.unwrap_or(task.model), fields)?;
+    pub async fn start(
+        cx: &'a Cx,
+        task: &'a Task<'a>,
+        policy: &'a Policy,
+        progress: &'a RefCell<Progress>,
+    ) -> Res<Agent<'a>> {
+        let (fields, memories) = (&task.fields, task.memories());
+        let vision = fields.vision.filter(|_| fields.attachments.into_iter().flatten().any(|file| is_image(file)));
+        let settings =
+            Settings { sampling: fields.sampling, pii: fields.pii, stream: fields.stream, complete: task.complete };
+        let mut conversation = Conversation::new(cx, vision.unwrap_or(task.model), settings)?;
         conversation.files.extend_from_slice(task.files);
-        let mut tools = toolbox::for_agent(cx, fields).await?;
-        tools.extend(task.browser.into_iter().flat_map(web::tools));
+        let tools = toolbox::for_agent(cx, task, &memories).await?;
         let specs: Arc<[_]> = tools.iter().map(|tool| tool.spec(cx.program())).collect();
         let schema = task.ty.map(|ty| flow_reply::schema(ty, cx.program()));
-        let history = read_messages(fields, "history")?;
+        let history = read_messages(fields.history.unwrap_or_default(), "history")?;
         let continued = history.iter().rfind(|message| message.role == Role::User).filter(|_| task.prompt.is_empty());
-        let question = continued.map_or(&task.prompt, |message| &message.content);
-        let mut recalled = Box::pin(memory::recall(cx, fields, &policy.pii().keep(question))).await?;
-        let mut system = instructions::system_prompt(fields, policy);
+        let question = continued.map_or(task.prompt, |message| message.content.as_str());
+        let mut recalled = Box::pin(retrieval::recall(cx, &memories, &policy.pii.keep(question))).await?;
+        let mut system = instructions::system_prompt(fields, policy)?;
         system.append(&mut recalled.system);
-        let in_text = fields.text("toolMode") == Some("text");
+        let in_text = fields.tool_mode == ToolMode::Text;
         if in_text {
             system.push(react::instructions(&specs, schema.as_ref()));
             conversation.also_stop_at(react::STOP);
@@ -88,8 +122,9 @@ impl<'a> Agent<'a> {
             schema.into_iter().for_each(|schema| conversation.want(schema));
         }
         conversation.instruct(system.iter().map(String::as_str));
-        let owes_delegation = fields.text("mode") == Some("subagents");
-        let mut agent = Agent { cx, task, policy, work, tools, conversation, in_text, turn_index: 0, owes_delegation };
+        let must_delegate = fields.mode == Mode::Subagents;
+        let mut agent =
+            Agent { cx, task, policy, progress, memories, tools, conversation, in_text, turn_index: 0, must_delegate };
         agent.open(history, recalled).await?;
         Ok(agent)
     }
@@ -97,15 +132,16 @@ impl<'a> Agent<'a> {
     /// Says the history and the prompt. A history that ends in tools' results is a turn to go on with.
     async fn open(&mut self, mut history: Vec<Message>, recalled: Recollection) -> Res<()> {
         let Task { fields, prompt, files, .. } = self.task;
-        let named = files.iter().chain(fields.files("attachments")).filter(|_| !self.tools.is_empty());
-        let question =
-            self.conversation.compose(self.cx, instructions::question(*fields, prompt, named), *fields).await?;
+        let attachments = fields.attachments.unwrap_or_default();
+        let named = files.iter().chain(attachments).filter(|_| !self.tools.is_empty());
+        let text = instructions::question(fields.context, prompt, named);
+        let question = self.conversation.compose(self.cx, text, attachments, &[]).await?;
         let unfinished = history.last().is_some_and(|last| last.role == Role::Tool);
         let asked = history.iter_mut().rfind(|message| message.role == Role::User).filter(|_| unfinished);
         match asked {
-            Some(_) if prompt.is_empty() => self.owes_delegation = false,
-            Some(asked) if asked.content == self.policy.pii().keep(&question.content) => {
-                (*asked, self.owes_delegation) = (question, false);
+            Some(_) if prompt.is_empty() => self.must_delegate = false,
+            Some(asked) if asked.content == self.policy.pii.keep(&question.content) => {
+                (*asked, self.must_delegate) = (question, false);
             }
             _ => history.push(question),
         }
@@ -116,7 +152,7 @@ impl<'a> Agent<'a> {
         let mut history = history.into_iter().peekable();
         while let Some(mut message) = history.next() {
             let ends_results = message.role == Role::Tool && history.peek().is_none_or(|next| next.role != Role::Tool);
-            self.work.borrow_mut().remember(message.clone());
+            self.progress.borrow_mut().remember(message.clone());
             questions -= usize::from(message.role == Role::User);
             if message.role == Role::User && questions == 0 {
                 message.content.insert_str(0, &recalled.preface);
@@ -134,16 +170,16 @@ impl<'a> Agent<'a> {
     }
 
     fn prompt_thinking(&mut self) {
-        if let Some(text) = self.task.fields.text("thinkingPrompt").filter(|text| !text.is_empty()) {
+        if let Some(text) = self.task.fields.thinking_prompt.filter(|text| !text.is_empty()) {
             self.conversation.say(user(text));
         }
     }
 
-    pub async fn run(mut self) -> Res<Value> {
+    pub async fn run(mut self) -> Res<results::Agent> {
         loop {
             self.policy.check_halt()?;
             let ending = match self.limit() {
-                Some(limit) => Some((self.last_word(limit).await?, limit)),
+                Some(limit) => Some((self.final_answer(limit).await?, limit)),
                 None => self.round().await?,
             };
             if let Some((reply, reason)) = ending {
@@ -153,12 +189,15 @@ impl<'a> Agent<'a> {
     }
 
     fn limit(&self) -> Option<StopReason> {
-        let (fields, work) = (self.task.fields, self.work.borrow());
-        let max_iterations = fields.number("maxIterations").into_iter().chain(self.policy.limit("maxIterations")).min();
+        let (fields, progress) = (&self.task.fields, self.progress.borrow());
         let limits = [
-            (StopReason::MaxToolCalls, work.calls() as u64, fields.number("maxToolCalls")),
-            (StopReason::MaxTotalTokens, self.cx.spend().usage.total(), fields.number("maxTotalTokens")),
-            (StopReason::MaxIterations, work.rounds() as u64, max_iterations),
+            (StopReason::MaxToolCalls, progress.calls() as u64, fields.max_tool_calls),
+            (StopReason::MaxTotalTokens, self.cx.spend().usage.total(), fields.max_total_tokens),
+            (
+                StopReason::MaxIterations,
+                progress.rounds() as u64,
+                Some(self.policy.max_iterations(fields.max_iterations)),
+            ),
         ];
         limits.into_iter().find(|(_, used, most)| most.is_some_and(|most| *used >= most)).map(|(reason, ..)| reason)
     }
@@ -166,11 +205,11 @@ impl<'a> Agent<'a> {
     /// Asks the model. In text mode, the calls and the answer are read out of its reply.
     async fn ask(&mut self, cx: &Cx) -> Res<(Reply, Intent)> {
         let mut reply = self.conversation.ask(cx).await?;
-        let stop_patterns = self.task.fields.list("stopPatterns").iter().filter_map(Value::as_str);
+        let stop_patterns = self.task.fields.stop_patterns.iter();
         let stops = stop_patterns.filter(|pattern| !pattern.is_empty()).any(|pattern| reply.text().contains(pattern));
         let mut only_thought = false;
         if self.in_text {
-            let parsed = react::parse(reply.text(), self.work.borrow().messages());
+            let parsed = react::parse(reply.text(), self.progress.borrow().messages());
             let content = match parsed.answer {
                 None if stops => reply.text().to_owned(),
                 ref answer => answer.clone().unwrap_or_else(|| parsed.thought.clone()),
@@ -193,7 +232,7 @@ impl<'a> Agent<'a> {
 
     /// Gives the reply that ends the agent, if this round's does.
     async fn round(&mut self) -> Res<Option<(Reply, StopReason)>> {
-        let (fields, iteration) = (self.task.fields, self.work.borrow().rounds() + 1);
+        let (fields, iteration) = (&self.task.fields, self.progress.borrow().rounds() + 1);
         let cx = &self.cx.child("round", iteration);
         self.policy.round.set(iteration);
         let (reply, intent) = self.ask(cx).await?;
@@ -208,21 +247,21 @@ impl<'a> Agent<'a> {
             spend: cx.spend(),
             response_time_ms: reply.response_time_ms,
         });
-        let step = fields.flag("step").then_some(StopReason::Step);
+        let step = fields.step.then_some(StopReason::Step);
         if calls.is_empty() {
-            self.work.borrow_mut().end_round(thought, &[], &[]);
+            self.progress.borrow_mut().end_round(thought, &[], &[]);
             let objection = match intent {
                 Intent::Stop => return Ok(Some((reply, StopReason::StopPattern))),
                 Intent::Think => react::REMINDER,
-                _ if step.is_none() && std::mem::take(&mut self.owes_delegation) => instructions::MUST_DELEGATE,
+                _ if step.is_none() && std::mem::take(&mut self.must_delegate) => instructions::MUST_DELEGATE,
                 _ => return Ok(Some((reply, StopReason::Answered))),
             };
-            self.conversation.object(objection);
+            self.conversation.send_back(objection);
             return Ok(step.map(|step| (reply, step)));
         }
-        self.owes_delegation = false;
-        self.work.borrow_mut().remember(reply.message.clone());
-        let made = self.work.borrow().calls();
+        self.must_delegate = false;
+        self.progress.borrow_mut().remember(reply.message.clone());
+        let made = self.progress.borrow().calls();
         let round = Round {
             cx,
             iteration,
@@ -230,14 +269,14 @@ impl<'a> Agent<'a> {
             tools: &self.tools,
             caller: Caller { model: Some(self.task.model), files: &self.conversation.files },
             finish_reason: reply.finish_reason,
-            calls_left: fields.number("maxToolCalls").map_or(usize::MAX, |most: usize| most.saturating_sub(made)),
-            max_result_chars: fields.number("maxToolResultChars").unwrap_or(usize::MAX),
+            calls_left: fields.max_tool_calls.map_or(usize::MAX, |most| (most as usize).saturating_sub(made)),
+            max_result_chars: fields.max_tool_result_chars as usize,
         };
         let results = match self.task.browser {
             Some(browser) => Box::pin(round.run_in_order(calls, browser)).await?,
             None => round.run(calls).await?,
         };
-        self.work.borrow_mut().end_round(thought, calls, &results);
+        self.progress.borrow_mut().end_round(thought, calls, &results);
         for result in results {
             self.conversation.files.extend(result.files);
             self.say(result.message);
@@ -248,8 +287,8 @@ impl<'a> Agent<'a> {
     }
 
     /// The one call past a limit, which must answer.
-    async fn last_word(&mut self, limit: StopReason) -> Res<Reply> {
-        let (rounds, calls) = (self.work.borrow().rounds(), self.work.borrow().calls());
+    async fn final_answer(&mut self, limit: StopReason) -> Res<Reply> {
+        let (rounds, calls) = (self.progress.borrow().rounds(), self.progress.borrow().calls());
         self.cx.emit(|| EventKind::LimitReached { limit: limit.name(), iterations: rounds, tool_calls: calls });
         self.conversation.withdraw_tools();
         self.conversation.say(user(instructions::ANSWER_NOW));
@@ -262,12 +301,12 @@ impl<'a> Agent<'a> {
 
     /// The prompt is recorded without its `context` and its files, which served this turn alone.
     async fn record(&self, answer: Value, success: bool) -> Res<()> {
-        let Task { name, fields, model, prompt, .. } = self.task;
-        let mut messages = self.work.borrow().turn().to_vec();
+        let Task { name, model, prompt, .. } = self.task;
+        let mut messages = self.progress.borrow().turn().to_vec();
         if let Some(asked) = messages.first_mut().filter(|_| !prompt.is_empty()) {
-            asked.content = self.policy.pii().keep(prompt);
+            asked.content = self.policy.pii.keep(prompt);
         }
-        memory::record(self.cx, *fields, &Turn { messages, answer, success, name, model: Some(model) }).await
+        retrieval::record(self.cx, &self.memories, &Turn { messages, answer, success, name, model: Some(model) }).await
     }
 
     fn has_succeeded(&self, reply: &Reply, reason: StopReason) -> bool {
@@ -284,11 +323,10 @@ impl<'a> Agent<'a> {
         }
     }
 
-    async fn finish(mut self, mut reply: Reply, reason: StopReason) -> Res<Value> {
-        let (cx, fields) = (self.cx, self.task.fields);
+    async fn finish(mut self, mut reply: Reply, reason: StopReason) -> Res<results::Agent> {
+        let (cx, fields) = (self.cx, &self.task.fields);
         let mut value = None;
         if let Some(ty) = self.task.ty {
-            let repairs = fields.number("repairs").unwrap_or_default();
             if self.in_text {
                 self.conversation.want(flow_reply::schema(ty, cx.program()));
             }
@@ -296,34 +334,39 @@ impl<'a> Agent<'a> {
             let label = if self.in_text { react::ANSWER } else { "" };
             let read =
                 |reader: &Reader, text: &str| reader.read(text.trim_start().strip_prefix(label).unwrap_or(text), ty);
-            value = Some(("value", self.conversation.read(cx, &mut reply, repairs, read).await?));
+            value = Some(self.conversation.read(cx, &mut reply, fields.repairs, read).await?);
         }
-        if fields.text("mode") == Some("subagents")
-            && self.work.borrow().calls() == 0
-            && fields.get("history").is_null()
-        {
+        if fields.mode == Mode::Subagents && self.progress.borrow().calls() == 0 && fields.history.is_none() {
             cx.warn("The model answered without delegating, although `mode` is \"subagents\".");
         }
         let success = self.has_succeeded(&reply, reason);
         if reason != StopReason::Step {
             // Calls that were not run stay out of the history, and with them the payload that repeats them.
             let payload = reply.message.payload.take().filter(|_| reply.message.tool_calls.is_empty());
-            self.work.borrow_mut().remember(Message { role: Role::Assistant, payload, ..user(reply.text()) });
-            let answer = value.as_ref().map_or_else(|| Value::string(reply.text()), |(_, value)| value.clone());
+            self.progress.borrow_mut().remember(Message { role: Role::Assistant, payload, ..user(reply.text()) });
+            let answer = value.clone().unwrap_or_else(|| Value::string(reply.text()));
             Box::pin(self.record(answer, success)).await?;
         }
         cx.emit(|| EventKind::Reply { response: reply.text().to_owned(), stop_reason: reason.name() });
         let mut warnings = self.conversation.warnings(cx, &reply);
         warnings.extend(cx.take_warnings());
-        let ending = [("success", Value::Bool(success)), ("stopReason", Value::string(reason.name()))];
-        let about = [
-            ("warnings", Value::list(warnings.into_iter().map(Value::string))),
-            ("turnIndex", Value::Int(self.turn_index as i64)),
-            ("streamed", Value::Bool(fields.flag("stream"))),
-            ("model", self.conversation.model_info(&reply)),
-        ];
-        let answer = [("response", Value::string(reply.text()))].into_iter().chain(value).chain(ending);
-        let work = self.work.borrow().fields(self.policy);
-        Ok(Value::record(answer.chain(work).chain(about).chain(spend_fields(cx.spend()))))
+        let progress = self.progress.borrow();
+        Ok(results::Agent {
+            response: reply.text().into(),
+            value: value.unwrap_or_default(),
+            success,
+            stop_reason: reason.name().into(),
+            iterations: progress.rounds() as i64,
+            tools_called: progress.tools_called.clone(),
+            trajectory: progress.trajectory.clone(),
+            history: progress.history(),
+            violations: self.policy.violations.borrow().clone(),
+            warnings: warnings.into_iter().map(Arc::from).collect(),
+            turn_index: self.turn_index as i64,
+            streamed: fields.stream,
+            model: self.conversation.model_info(&reply),
+            usage: usage(cx),
+            cost_usd: cx.spend().cost_usd,
+        })
     }
 }

@@ -1,27 +1,24 @@
 //! The tool by which an agent reads the files of its skills. They are in the program, so no disk is within its reach.
 
-use std::sync::Arc;
-
-use flow_ir::{Expr, Param, Resource, Type, Value};
+use flow_ir::{Expr, Param, Record, Type, Value};
+use flow_machine::Res;
 use flow_protocol::FlowError;
 
-use crate::Res;
-use crate::model::Fields;
+use crate::{Map, args, field};
 
 pub(super) const TOOL: &str = "readSkillFile";
 
-/// The skills that have files.
-pub(super) struct SkillFiles(Vec<Arc<Resource>>);
+/// The name and the files of each skill that has any.
+pub(super) struct SkillFiles<'a>(Vec<(&'a str, Map<'a, &'a str>)>);
 
-fn files(skill: &Resource) -> impl Iterator<Item = (&str, &str)> {
-    let files = Fields(&skill.fields).record("files").into_iter().flat_map(|files| files.0.iter());
-    files.filter_map(|(path, text)| Some((&**path, text.as_str()?)))
-}
-
-impl SkillFiles {
-    pub fn of_agent(agent: Fields) -> Option<SkillFiles> {
-        let skills: Vec<_> = agent.resources("skills").filter(|skill| files(skill).next().is_some()).cloned().collect();
-        (!skills.is_empty()).then_some(SkillFiles(skills))
+impl<'a> SkillFiles<'a> {
+    pub fn of_agent(agent: &args::AgentFields<'a>) -> Res<Option<SkillFiles<'a>>> {
+        let mut skills = Vec::new();
+        for skill in agent.skills {
+            let files = args::Skill::read(&skill.fields)?.files;
+            skills.extend((!files.is_empty()).then_some((&*skill.name, files)));
+        }
+        Ok((!skills.is_empty()).then_some(SkillFiles(skills)))
     }
 
     pub fn description(&self) -> String {
@@ -29,10 +26,8 @@ impl SkillFiles {
     }
 
     fn listing(&self) -> String {
-        let line = |skill: &Arc<Resource>| {
-            format!("\n{}: {:?}", skill.name, Vec::from_iter(files(skill).map(|(path, _)| path)))
-        };
-        format!("The skills have these:{}", String::from_iter(self.0.iter().map(line)))
+        let lines = self.0.iter().map(|(name, files)| format!("\n{name}: {:?}", Vec::from_iter(files.record().keys())));
+        format!("The skills have these:{}", String::from_iter(lines))
     }
 
     pub fn params() -> Vec<Param> {
@@ -45,19 +40,20 @@ impl SkillFiles {
         ]
     }
 
-    pub fn read(&self, arguments: Fields) -> Res<Value> {
-        let (name, written) = (arguments.string("skill"), arguments.string("path"));
+    pub fn read(&self, arguments: &Record) -> Res<Value> {
+        let (name, written): (&str, &str) = (field(arguments, "skill")?, field(arguments, "path")?);
+        let skip = field::<Option<i64>>(arguments, "skip")?.map_or(0, |skip| skip.max(0) as usize);
         let path = written.trim_start_matches("./");
-        let all = || self.0.iter().filter(|skill| *skill.name == *name).flat_map(|skill| files(skill));
+        let all = || self.0.iter().filter(|(own, _)| *own == name).flat_map(|(_, files)| files.iter());
         // Instructions often write `FORMS.md` for `forms.md`.
         let found =
-            all().find(|(own, _)| *own == path).or_else(|| all().find(|(own, _)| own.eq_ignore_ascii_case(path)));
+            all().find(|(own, _)| ***own == *path).or_else(|| all().find(|(own, _)| own.eq_ignore_ascii_case(path)));
         let (_, text) = found.ok_or_else(|| {
             FlowError::validation(format!(
                 "There is no text file {written:?} in the skill {name:?}. {}",
                 self.listing()
             ))
         })?;
-        Ok(Value::string(String::from_iter(text.chars().skip(arguments.number("skip").unwrap_or(0)))))
+        Ok(Value::string(String::from_iter(text.chars().skip(skip))))
     }
 }

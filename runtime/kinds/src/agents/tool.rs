@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Key, Param, Program, Record, Resource, Target, Type, Value};
+use flow_machine::{Cx, Res, validate};
 use flow_protocol::{FlowError, ToolSpec};
 use flow_reply::{Problems, Reader};
 use serde_json::Value as Json;
@@ -11,30 +12,32 @@ use serde_json::Value as Json;
 use super::guardrail::Subject;
 use super::mcp::{self, McpTool};
 use super::skills::{self, SkillFiles};
-use super::task::{self, Task};
-use super::web::Browser;
-use super::{mcp_arguments, policy};
-use crate::memory::MemoryTool;
-use crate::model::{Fields, Reply};
-use crate::{Cx, Res, validate};
+use super::{BrowserTools, Task, mcp_arguments, policy};
+use crate::models::Reply;
+use crate::retrieval::MemoryTool;
+use crate::{List, args, field};
 
-pub(super) struct Tool {
+const DELEGATE: &str = "delegate";
+
+pub(super) struct Tool<'a> {
     pub subject: Subject,
     description: String,
-    action: Action,
+    action: Action<'a>,
     /// The parameters of a flow or an agent that are not fixed.
     params: Vec<Param>,
     /// What a `toolInstance` fixed.
     bound: Record,
 }
 
-enum Action {
+enum Action<'a> {
     Flow(Key),
     Agent(Arc<Resource>),
+    /// A copy of the agent that has this task.
+    Delegate(&'a Task<'a>),
     Mcp(Arc<Resource>, Rc<McpTool>),
     Memory(MemoryTool),
-    SkillFiles(SkillFiles),
-    Browser(Rc<Browser>),
+    SkillFiles(SkillFiles<'a>),
+    Browser(&'a dyn BrowserTools),
 }
 
 /// What a caller lends to a subagent.
@@ -51,49 +54,52 @@ pub(super) struct Output {
     pub files: Vec<Arc<FileRef>>,
 }
 
-impl Tool {
-    fn new(subject: Subject, description: Option<&str>, action: Action, params: Vec<Param>) -> Tool {
+impl<'a> Tool<'a> {
+    fn new(subject: Subject, description: Option<&str>, action: Action<'a>, params: Vec<Param>) -> Self {
         Tool { subject, description: description.unwrap_or_default().to_owned(), action, params, bound: Record::new() }
     }
 
-    pub fn flow(cx: &Cx, key: &Key) -> Res<Tool> {
+    pub fn flow(cx: &Cx, key: &Key) -> Res<Self> {
         let signature = &cx.flow(key)?.signature;
         let (subject, params) = (Subject::flow(key, signature), signature.params.clone());
         Ok(Tool::new(subject, signature.doc.as_deref(), Action::Flow(key.clone()), params))
     }
 
-    pub fn agent(agent: &Arc<Resource>) -> Tool {
-        let doc = Some("The task, with all that is needed to do it.".into());
-        let prompt = Param { name: "prompt".into(), ty: Type::String, default: None, doc };
-        Tool::new(Subject::agent(agent), agent.doc.as_deref(), Action::Agent(agent.clone()), vec![prompt])
+    pub fn agent(agent: &Arc<Resource>) -> Self {
+        Tool::new(Subject::agent(agent), agent.doc.as_deref(), Action::Agent(agent.clone()), prompt_params())
     }
 
-    pub fn mcp(server: &Arc<Resource>, tool: &Rc<McpTool>) -> Tool {
+    pub fn delegate(task: &'a Task<'a>, description: &str) -> Self {
+        let subject = Subject { is_helper: true, ..Subject::built_in(DELEGATE, DELEGATE) };
+        Tool::new(subject, Some(description), Action::Delegate(task), prompt_params())
+    }
+
+    pub fn mcp(server: &Arc<Resource>, tool: &Rc<McpTool>) -> Res<Self> {
         let action = Action::Mcp(server.clone(), tool.clone());
-        Tool::new(Subject::mcp(server, &tool.described), Some(&tool.described.description), action, Vec::new())
+        Ok(Tool::new(Subject::mcp(server, &tool.described)?, Some(&tool.described.description), action, Vec::new()))
     }
 
-    pub fn memory(name: &str, tool: MemoryTool) -> Tool {
+    pub fn memory(name: &str, tool: MemoryTool) -> Self {
         let (subject, description, params) = (Subject::built_in(tool.kind(), name), tool.description(), tool.params());
         Tool::new(subject, Some(&description), Action::Memory(tool), params)
     }
 
-    pub fn skill_files(files: SkillFiles) -> Tool {
+    pub fn skill_files(files: SkillFiles<'a>) -> Self {
         let subject = Subject { is_helper: true, ..Subject::built_in(skills::TOOL, skills::TOOL) };
         Tool::new(subject, Some(&files.description()), Action::SkillFiles(files), SkillFiles::params())
     }
 
-    pub fn browser(browser: &Rc<Browser>, name: &str, description: &str, params: Vec<Param>) -> Tool {
+    pub fn browser(browser: &'a dyn BrowserTools, name: &str, description: &str, params: Vec<Param>) -> Self {
         let subject = Subject { is_helper: true, ..Subject::built_in("webAgent", name) };
-        Tool::new(subject, Some(description), Action::Browser(browser.clone()), params)
+        Tool::new(subject, Some(description), Action::Browser(browser), params)
     }
 
     /// This tool as a `toolInstance` offers it.
-    pub fn wrapped_in(mut self, program: &Program, instance: &Resource) -> Res<Tool> {
-        let fields = Fields(&instance.fields);
+    pub fn wrapped_in(mut self, program: &Program, instance: &Resource) -> Res<Self> {
+        let args::ToolInstance { with, description, .. } = args::ToolInstance::read(&instance.fields)?;
         let invalid = |reason: String| FlowError::configuration(format!("the `with` of `{}` {reason}", instance.name));
-        let with = fields.record("with").ok_or_else(|| invalid("is not a record".to_owned()))?;
-        for (name, value) in with.0 {
+        let Value::Record(with) = with else { return Err(invalid("is not a record".to_owned())) };
+        for (name, value) in with.iter() {
             let value = match self.params.iter().position(|param| param.name == *name) {
                 Some(position) => validate(program, value, &self.params.remove(position).ty, None)
                     .map_err(|mismatch| invalid(format!("has a wrong `{name}`: {mismatch}")))?,
@@ -102,7 +108,7 @@ impl Tool {
             };
             self.bound.insert(name.clone(), value);
         }
-        if let Some(description) = fields.text("description").or(instance.doc.as_deref()) {
+        if let Some(description) = description.or(instance.doc.as_deref()) {
             description.clone_into(&mut self.description);
         }
         self.subject.wrap_in(instance);
@@ -110,7 +116,7 @@ impl Tool {
     }
 
     /// Takes the secrets and connectors out of a caller's reach. Each must be fixed, or have a default.
-    pub fn sealed(mut self, program: &Program) -> Res<Tool> {
+    pub fn without_closed_params(mut self, program: &Program) -> Res<Self> {
         let is_closed = |param: &Param| {
             param.ty.connector_sort().is_some()
                 || *program.resolve(program.resolve(&param.ty).required()) == Type::Secret
@@ -152,41 +158,45 @@ impl Tool {
     /// Guardrails judge the arguments that the tool will really get, defaults included.
     pub async fn call(&self, cx: &Cx, mut arguments: Record, caller: Caller<'_>) -> Res<Output> {
         if let Action::Flow(key) = &self.action {
-            arguments = cx.run.evaluator.bind(&cx.flow(key)?.signature, arguments, None)?;
+            arguments = cx.evaluator().bind(&cx.flow(key)?.signature, arguments, None)?;
         }
         let cx = &policy::admit(cx, &self.subject, &arguments).await?;
-        let result = match (self.mocked(cx, &arguments), &self.action) {
-            (Some(mocked), _) => mocked,
-            (None, Action::Flow(key)) => Box::pin(cx.run_flow(key, arguments, None)).await,
-            (None, Action::Agent(agent)) => {
-                let task = Task::for_subagent(agent, caller.model, Fields(&arguments).string("prompt"))?;
-                Box::pin(task::run(cx, Task { files: caller.files, ..task })).await
+        if let Some(mock) = self.mocked(cx, &arguments) {
+            return Ok(self.output_of_mock(cx, &mock?));
+        }
+        Ok(match &self.action {
+            Action::Flow(key) => Output::of(&Box::pin(cx.run_flow(key, arguments, None)).await?),
+            Action::Agent(agent) => {
+                let task = Task::for_subagent(agent, caller.model, field(&arguments, "prompt")?)?;
+                Box::pin(run_subagent(cx, task, caller)).await?
             }
-            (None, Action::Memory(tool)) => {
-                let (json, text) = Box::pin(tool.call(cx, Fields(&arguments))).await?;
-                return Ok(Output { json, text, files: Vec::new() });
+            Action::Delegate(task) => Box::pin(delegate(cx, task, field(&arguments, "prompt")?, caller)).await?,
+            Action::Memory(tool) => {
+                let (json, text) = Box::pin(tool.call(cx, &arguments)).await?;
+                Output { json, text, files: Vec::new() }
             }
-            (None, Action::SkillFiles(files)) => files.read(Fields(&arguments)),
-            (None, Action::Browser(browser)) => {
-                Box::pin(browser.act(cx, &self.subject.name, arguments)).await.map(Value::string)
+            Action::SkillFiles(files) => Output::of(&files.read(&arguments)?),
+            Action::Browser(browser) => {
+                Output::of(&Value::string(browser.act(cx, &self.subject.name, arguments).await?))
             }
-            (None, Action::Mcp(server, tool)) => {
+            Action::Mcp(server, tool) => {
                 let reply = mcp::call(cx, server, &tool.described.name, arguments).await?;
                 let text = Some(reply.whole_text());
-                return Ok(Output {
-                    json: reply.structured.unwrap_or_else(|| reply.text.into()),
-                    text,
-                    files: Vec::new(),
-                });
+                Output { json: reply.structured.unwrap_or_else(|| reply.text.into()), text, files: Vec::new() }
             }
-        }?;
-        Ok(match (&self.action, Fields::of(&result)) {
-            (Action::Agent(_), Some(fields)) => Output::of_agent(cx, fields),
-            (Action::Mcp(..), Some(mock)) if mock.text("text").is_some_and(|text| !text.is_empty()) => {
-                Output::of(mock.get("text"))
-            }
-            _ => Output::of(&result),
         })
+    }
+
+    fn output_of_mock(&self, cx: &Cx, mock: &Value) -> Output {
+        let Value::Record(fields) = mock else { return Output::of(mock) };
+        match (&self.action, field::<&str>(fields, "text")) {
+            (Action::Agent(_) | Action::Delegate(_), _) => {
+                let warnings: List<&str> = field(fields, "warnings").unwrap_or_default();
+                Output::of_agent(cx, fields.get("response").unwrap_or(&Value::Null), warnings.iter())
+            }
+            (Action::Mcp(..), Ok(text)) if !text.is_empty() => Output::of(&Value::string(text)),
+            _ => Output::of(mock),
+        }
     }
 
     /// The mock of the outermost instance that has one, or else the tool's own. A flow's is asked for when it runs.
@@ -194,12 +204,40 @@ impl Tool {
         let item = |key: &Key| cx.mocked(|| Target::Item(key.clone()), arguments);
         self.subject.keys[1..].iter().rev().find_map(item).or_else(|| match &self.action {
             Action::Flow(_) | Action::Memory(_) | Action::SkillFiles(_) | Action::Browser(_) => None,
-            Action::Agent(agent) => item(&agent.key),
+            Action::Agent(_) | Action::Delegate(_) => item(&self.subject.keys[0]),
             Action::Mcp(server, tool) => {
                 cx.mocked(|| Target::McpTool(server.key.clone(), tool.described.name.as_str().into()), arguments)
             }
         })
     }
+}
+
+fn prompt_params() -> Vec<Param> {
+    let doc = Some("The task, with all that is needed to do it.".into());
+    vec![Param { name: "prompt".into(), ty: Type::String, default: None, doc }]
+}
+
+async fn run_subagent(cx: &Cx, task: Task<'_>, caller: Caller<'_>) -> Res<Output> {
+    let result = Task { files: caller.files, is_tool: true, ..task }.run(cx).await?;
+    Ok(Output::of_agent(cx, &Value::String(result.response), result.warnings.iter().map(|warning| &**warning)))
+}
+
+/// Runs a copy of an agent that starts afresh and does the work itself. Its guardrails come with the policy.
+async fn delegate(cx: &Cx, original: &Task<'_>, prompt: &str, caller: Caller<'_>) -> Res<Output> {
+    // A part of a task is no turn of the conversation.
+    let boards = original.fields.memory.iter().filter(|memory| &*memory.kind == args::Blackboard::KIND);
+    let boards = Vec::from_iter(boards.cloned().map(Value::Resource));
+    let fields = args::AgentFields {
+        memory: List::new(&boards),
+        history: None,
+        step: false,
+        stream: false,
+        mode: args::AgentFieldsMode::Single,
+        guardrails: List::default(),
+        stop_patterns: List::default(),
+        ..original.fields
+    };
+    run_subagent(cx, Task::new(DELEGATE, fields, original.model, prompt), caller).await
 }
 
 impl Output {
@@ -215,11 +253,10 @@ impl Output {
     }
 
     /// Its caller is told if the response is not a whole answer.
-    fn of_agent(cx: &Cx, result: Fields) -> Output {
-        let mut warnings = result.list("warnings").iter().filter_map(Value::as_str);
+    fn of_agent<'a>(cx: &Cx, response: &Value, mut warnings: impl Iterator<Item = &'a str>) -> Output {
         let flaw = warnings.find(|warning| Reply::FLAWS.contains(warning)).filter(|_| !cx.program().edition.is_first());
-        let text = flaw.map(|flaw| format!("{}\n\n[{flaw}]", result.string("response")));
-        Output { text, ..Output::of(result.get("response")) }
+        let text = flaw.map(|flaw| format!("{}\n\n[{flaw}]", response.as_str().unwrap_or_default()));
+        Output { text, ..Output::of(response) }
     }
 
     pub fn text(&self) -> String {

@@ -1,33 +1,32 @@
 //! `tool.run`: one call of a tool that a flow holds as a value.
 
 use flow_ir::{Type, Value};
+use flow_machine::{Cx, Res};
 use flow_protocol::FlowError;
 use flow_reply::Reader;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::tool::Caller;
-use super::toolbox;
-use super::work::json_value;
-use crate::model::{Conversation, Fields, spend_fields, user};
-use crate::{Cx, Res};
+use super::{json_value, toolbox};
+use crate::models::{Conversation, Settings, usage, user};
+use crate::{args, results};
 
-const REPAIRS: usize = 2;
+const REPAIRS: u64 = 2;
 
-pub(super) async fn run(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
-    let resource = fields.connected("self")?;
+pub(crate) async fn tool_run(cx: &Cx, args: args::ToolRun<'_>) -> Res<results::ToolRun> {
+    let args::ToolRun { this: resource, ai: model, arguments, prompt } = args;
     let tools = toolbox::tools(cx, [resource]).await?;
     let [tool] = &tools[..] else {
         let message = format!("`{}` has {} tools, and `run` calls one", resource.name, tools.len());
         return Err(FlowError::configuration(message));
     };
-    let model = fields.resource("ai");
     let read = |given| {
         let arguments = tool.read(&Reader { program: cx.program(), files: &[] }, &given);
         arguments
             .map_err(|problems| FlowError::validation(format!("wrong arguments for `{}`: {problems}", resource.name)))
     };
-    let arguments = match (fields.text("prompt"), model) {
-        (None, _) => read(fields.get("arguments").to_json())?,
+    let arguments = match (prompt, model) {
+        (None, _) => read(arguments.map_or(Json::Null, Value::to_json))?,
         (Some(prompt), _) if tool.is_agent() => read(json!({ "prompt": prompt }))?,
         (Some(_), None) => {
             let message = format!("`{}` is no agent, so a `prompt` needs `ai` to write its arguments", resource.name);
@@ -35,7 +34,7 @@ pub(super) async fn run(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
         }
         (Some(prompt), Some(model)) => {
             let (cx, spec) = (&cx.child("arguments", 0), tool.spec(cx.program()));
-            let mut conversation = Conversation::new(cx, model, fields)?;
+            let mut conversation = Conversation::new(cx, model, Settings::default())?;
             let job = format!("Write the arguments with which the tool `{}` does what the user asks.", spec.name);
             conversation.instruct([job.as_str(), &spec.description]);
             conversation.want(spec.parameters);
@@ -46,6 +45,6 @@ pub(super) async fn run(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
         }
     };
     let output = tool.call(&cx.child(&tool.subject.name, 0), arguments, Caller { model, files: &[] }).await?;
-    let result = [("response", Value::string(output.text())), ("result", json_value(&output.json))];
-    Ok(Value::record(result.into_iter().chain(spend_fields(cx.spend()))))
+    let (response, result) = (output.text().into(), json_value(&output.json));
+    Ok(results::ToolRun { response, result, usage: usage(cx), cost_usd: cx.spend().cost_usd })
 }

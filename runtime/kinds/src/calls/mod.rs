@@ -1,26 +1,27 @@
 //! `functionCalls`: the calls in a provider's reply or in text, held to the functions that exist.
 
+use std::sync::Arc;
+
 use flow_ir::Value;
+use flow_machine::{Cx, Res};
 use flow_protocol::FlowError;
 use flow_reply::{FoundCall, calls_in_reply, calls_in_text};
 use jsonschema::Validator;
 use serde_json::Value as Json;
 
-use super::{int, optional};
-use crate::model::Fields;
-use crate::{Res, agent};
+use crate::{agents, args, results};
 
 struct Function<'a> {
     name: &'a str,
     validator: Option<Validator>,
 }
 
-pub(super) fn run(fields: Fields) -> Res<Value> {
-    let functions = fields.records("functions").map(function).collect::<Res<Vec<_>>>()?;
+pub(crate) async fn function_calls(_: &Cx, args: args::FunctionCalls<'_>) -> Res<results::FunctionCalls> {
+    let functions = args.functions.into_iter().flatten().map(function).collect::<Res<Vec<_>>>()?;
     let names = Vec::from_iter(functions.iter().map(|function| function.name));
-    let (mut found, text) = calls_in_reply(&fields.get("response").to_json()).map_err(FlowError::validation)?;
+    let (mut found, text) = calls_in_reply(&args.response.to_json()).map_err(FlowError::validation)?;
     if found.is_empty() {
-        let actions = agent::calls_in_text(flow_reply::without_reasoning(&text));
+        let actions = agents::calls_in_text(flow_reply::without_reasoning(&text));
         // Prose has lines such as `Action: send the invoice` too.
         let actions = actions.into_iter().filter(|call| !call.arguments.is_empty() || names.contains(&&*call.name));
         found.extend(actions.map(|call| FoundCall::new(None, &call.name, &call.arguments.into())));
@@ -32,14 +33,16 @@ pub(super) fn run(fields: Fields) -> Res<Value> {
     for FoundCall { id, name, arguments } in found {
         let checked = arguments.and_then(|arguments| match functions.iter().find(|function| function.name == name) {
             Some(function) => function.check(&arguments).map(|()| arguments),
-            None if fields.get("functions").is_null() => Ok(arguments),
+            None if args.functions.is_none() => Ok(arguments),
             None => Err(format!("there is no such function; the functions are {names:?}")),
         });
-        let known = [("id", optional(id)), ("name", Value::string(name.as_str()))].into_iter();
+        let (id, name): (_, Arc<str>) = (id.map(Arc::from), name.into());
         match checked {
-            Ok(arguments) => calls.push(Value::record(known.chain([("arguments", Value::from_json(&arguments))]))),
-            Err(reason) if fields.text("onInvalid") == Some("skip") => {
-                invalid.push(Value::record(known.chain([("reason", Value::string(reason))])));
+            Ok(arguments) => {
+                calls.push(results::FunctionCallsCalls { id, name, arguments: Value::from_json(&arguments) })
+            }
+            Err(reason) if args.on_invalid == args::FunctionCallsOnInvalid::Skip => {
+                invalid.push(results::FunctionCallsInvalid { id, name, reason: reason.into() });
             }
             Err(reason) => {
                 let which = if name.is_empty() { "a call".to_owned() } else { format!("the call of {name:?}") };
@@ -47,12 +50,12 @@ pub(super) fn run(fields: Fields) -> Res<Value> {
             }
         }
     }
-    Ok(Value::record([("count", int(calls.len())), ("calls", Value::list(calls)), ("invalid", Value::list(invalid))]))
+    Ok(results::FunctionCalls { count: calls.len() as i64, calls, invalid })
 }
 
-fn function(fields: Fields<'_>) -> Res<Function<'_>> {
-    let (name, schema) = (fields.text("name").unwrap_or_default(), fields.get("parameters"));
-    let validator = (!schema.is_null()).then(|| jsonschema::validator_for(&schema.to_json())).transpose();
+fn function(given: args::FunctionCallsFunctions<'_>) -> Res<Function<'_>> {
+    let name = given.name;
+    let validator = given.parameters.map(|schema| jsonschema::validator_for(&schema.to_json())).transpose();
     let refused = |error| FlowError::validation(format!("the `parameters` of {name:?} are no JSON Schema: {error}"));
     Ok(Function { name, validator: validator.map_err(refused)? })
 }

@@ -3,25 +3,35 @@
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Resource, Value};
-use flow_protocol::{FinishReason, FlowError, Message, Model, ModelCall, ReadText, ToolSpec};
+use flow_machine::{Cx, EventKind, Res};
+use flow_protocol::{FinishReason, FlowError, Message, Model, ModelCall, ReadDocument, ReadText, ToolSpec};
 use flow_reply::{Problems, Reader};
 use serde_json::{Value as Json, json};
 
 use super::messages::image_url;
 use super::privacy::Privacy;
-use super::resource::{model_info, read_sampling};
-use super::{Fields, Pii, read_model, user};
-use crate::{Cx, EventKind, Res};
+use super::resource::read_sampling;
+use super::{Inherited, Pii, describe_model, read_model, user};
+use crate::{List, args, results};
 
 const ABOUT_MARKERS: &str = "A marker in square brackets that ends in a number stands for private data. \
     Wherever that data is needed, copy the marker exactly.";
 const CUT_OFF: &str = "the reply was cut off by the token limit";
 
+/// What a node may say about its calls to a model.
+#[derive(Default)]
+pub(crate) struct Settings<'a> {
+    pub sampling: args::Sampling<'a>,
+    pub pii: args::LlmPii,
+    pub stream: bool,
+    /// A reply that is cut off is not asked for again, since a briefer one would leave things out.
+    pub complete: bool,
+}
+
 pub(crate) struct Conversation {
     /// The next call. Its messages are shared with the calls before it.
     call: ModelCall,
     privacy: Privacy,
-    /// A reply that is cut off is not asked for again, since a briefer one would leave things out.
     complete: bool,
     /// The only files that the model may name.
     pub files: Vec<Arc<FileRef>>,
@@ -41,11 +51,10 @@ pub(crate) struct Reply {
 }
 
 impl Conversation {
-    /// Takes sampling, `stream` and `pii` from `fields`.
-    pub fn new(cx: &Cx, model: &Resource, fields: Fields) -> Res<Conversation> {
-        let mut model = read_model(model)?;
-        let mut sampling = read_sampling(fields);
-        if let Some(cap) = cx.policy().and_then(|policy| policy.limit("maxTokensPerResponse")) {
+    pub fn new(cx: &Cx, model: &Resource, settings: Settings) -> Res<Conversation> {
+        let Settings { sampling, pii, stream, complete } = settings;
+        let (mut model, mut sampling) = (read_model(model)?, read_sampling(sampling));
+        if let Some(cap) = cx.inherited::<Inherited>().and_then(|inherited| inherited.max_tokens) {
             if sampling.max_tokens.is_none() && !model.fallback.is_empty() && !cx.program().edition.is_first() {
                 cap_each(&mut model, cap);
             } else {
@@ -53,7 +62,7 @@ impl Conversation {
                     Some(sampling.max_tokens.or(model.sampling.max_tokens).map_or(cap, |own| own.min(cap)));
             }
         }
-        let privacy = Privacy::new(cx, fields);
+        let privacy = Privacy::new(cx, pii);
         let call = ModelCall {
             model: Arc::new(model),
             system: None,
@@ -62,11 +71,10 @@ impl Conversation {
             tools_withdrawn: false,
             schema: None,
             sampling,
-            stream: fields.flag("stream"),
+            stream,
             markers: None,
             redact: matches!(privacy.mode(), Pii::Redact(_)),
         };
-        let complete = fields.flag("complete");
         Ok(Conversation { call, privacy, complete, files: Vec::new(), warnings: Vec::new(), response_time_ms: 0 })
     }
 
@@ -102,27 +110,29 @@ impl Conversation {
         self.call.messages.push(Arc::new(self.privacy.hide_message(message)));
     }
 
-    /// A user's message, with the `attachments` and `images` of `fields`.
-    pub async fn compose(&mut self, cx: &Cx, text: String, fields: Fields<'_>) -> Res<Message> {
+    /// A user's message with its files. Each of `images` is a file, a URL or base64.
+    pub async fn compose<'a>(
+        &mut self,
+        cx: &Cx,
+        text: String,
+        attachments: List<'a, &'a Arc<FileRef>>,
+        images: &'a [Value],
+    ) -> Res<Message> {
         let mut message = user(text);
-        message.image_urls =
-            fields.list("images").iter().filter_map(Value::as_str).map(image_url).collect::<Res<_>>()?;
+        message.image_urls = images.iter().filter_map(Value::as_str).map(image_url).collect::<Res<_>>()?;
         let reads_pdfs = !cx.program().edition.is_first();
-        for file in fields.files("attachments").chain(fields.files("images")) {
+        for file in attachments.iter().chain(List::<&Arc<FileRef>>::new(images)) {
             self.files.push(file.clone());
             let is_pdf = file.media_type == "application/pdf";
             if self.pii() == Pii::Off || is_image(file) || is_pdf && !reads_pdfs {
                 message.attachments.push(FileRef::clone(file));
                 continue;
             }
-            if is_pdf {
-                let input = [("file".into(), Value::File(file.clone()))].into_iter().collect();
-                let text = crate::documents::text_of(cx, &input).await?.text;
-                message.content += &format!("\n\n<file name={:?}>\n{text}\n</file>", file.name);
-                continue;
-            }
             // An attachment is read on its way out, after `pii` could have seen it.
-            let text = cx.call(ReadText(FileRef::clone(file).into())).await?;
+            let text = match is_pdf {
+                true => cx.call(ReadDocument(FileRef::clone(file).into())).await?,
+                false => cx.call(ReadText(FileRef::clone(file).into())).await?,
+            };
             message.content += &format!("\n\n<file name={:?}>\n{text}\n</file>", file.name);
         }
         if self.pii() != Pii::Off && message.attachments.len() + message.image_urls.len() > 0 {
@@ -163,7 +173,7 @@ impl Conversation {
     }
 
     /// Answers the model's last message in words, whatever it asked for.
-    pub fn object(&mut self, objection: &str) {
+    pub fn send_back(&mut self, objection: &str) {
         let last = self.call.messages.pop().filter(|last| !last.content.trim().is_empty());
         self.call.messages.extend(last.map(|last| match last.tool_calls.is_empty() {
             true => last,
@@ -177,10 +187,10 @@ impl Conversation {
         &mut self,
         cx: &Cx,
         reply: &mut Reply,
-        repairs: usize,
+        repairs: u64,
         read: impl Fn(&Reader, &str) -> Result<T, Problems>,
     ) -> Res<T> {
-        let mut repaired = 0;
+        let mut repaired: usize = 0;
         loop {
             let text = &reply.message.content;
             let failure = |message: String| FlowError::validation(message).with_details(json!({ "response": text }));
@@ -195,7 +205,7 @@ impl Conversation {
                 },
             };
             let cut_off = reply.finish_reason == FinishReason::Length;
-            if repaired == repairs || cut_off && self.complete {
+            if repaired as u64 == repairs || cut_off && self.complete {
                 let advice = if cut_off { "; raise `maxTokens` or `maxOutputTokens`" } else { "" };
                 let tries = if repaired == 0 { String::new() } else { format!(" in {} tries", repaired + 1) };
                 return Err(failure(format!("the model gave no reply that fits its type{tries}: {problems}{advice}")));
@@ -204,7 +214,7 @@ impl Conversation {
             let cx = cx.child("repair", repaired);
             cx.emit(|| EventKind::Repairing { repair: repaired, problems: problems.to_string() });
             let manner = if cut_off { "more briefly" } else { "corrected" };
-            self.object(&format!(
+            self.send_back(&format!(
                 "That cannot be used: {problems}. Give the whole answer again, {manner}, as JSON alone."
             ));
             self.withdraw_tools();
@@ -212,18 +222,14 @@ impl Conversation {
         }
     }
 
-    pub fn model_info(&self, reply: &Reply) -> Value {
-        model_info(&self.call.model, reply.answered_by, reply.model_id.as_deref(), "chat")
+    pub fn model_info(&self, reply: &Reply) -> results::ModelInfo {
+        describe_model(&self.call.model, reply.answered_by, reply.model_id.as_deref(), "chat")
     }
 
     /// The `warnings` of a result that ends in `reply`. One about the reply is an event too, since few flows read them.
     pub fn warnings(&self, cx: &Cx, reply: &Reply) -> Vec<String> {
         let ending = reply.flaw().inspect(|flaw| cx.warn_host(flaw));
         self.warnings.iter().cloned().chain(self.privacy.warning()).chain(ending.map(str::to_owned)).collect()
-    }
-
-    pub fn has_images(fields: Fields) -> bool {
-        fields.files("attachments").any(|file| is_image(file))
     }
 }
 
@@ -255,6 +261,6 @@ fn cap_each(model: &mut Model, cap: u64) {
     model.fallback.iter_mut().for_each(|fallback| cap_each(fallback, cap));
 }
 
-fn is_image(file: &FileRef) -> bool {
+pub(crate) fn is_image(file: &FileRef) -> bool {
     file.media_type.starts_with("image/") && file.media_type != "image/svg+xml"
 }

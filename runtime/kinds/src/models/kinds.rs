@@ -3,53 +3,55 @@
 use std::sync::Arc;
 
 use flow_ir::{Type, Value};
+use flow_machine::{Cx, Res};
 use flow_protocol::{Api, EmbedCall, EmbedReply, ErrorType, FlowError, Model};
 use serde_json::json;
 
 use super::privacy::Privacy;
-use super::resource::model_info;
-use super::{Conversation, Fields, read_messages, read_model, spend_fields};
-use crate::eval::int;
-use crate::{Cx, Res};
+use super::resource::saturated;
+use super::{Conversation, Settings, describe_model, read_messages, read_model, usage};
+use crate::{List, args, results};
 
-pub(crate) async fn llm(cx: &Cx, fields: Fields<'_>, ty: Option<&Type>) -> Res<Value> {
-    let mut conversation = Conversation::new(cx, fields.connected("ai")?, fields)?;
-    conversation.instruct(fields.text("systemPrompt"));
-    read_messages(fields, "history")?.into_iter().for_each(|message| conversation.say(message));
-    let question = conversation.compose(cx, fields.string("prompt"), fields).await?;
+pub(crate) async fn llm(cx: &Cx, args: args::Llm<'_>, ty: Option<&Type>) -> Res<results::Llm> {
+    ask(cx, args, ty, false).await
+}
+
+/// `llm`, with a choice of [`Settings::complete`].
+pub(crate) async fn ask(cx: &Cx, args: args::Llm<'_>, ty: Option<&Type>, complete: bool) -> Res<results::Llm> {
+    let settings = Settings { sampling: args.sampling, pii: args.pii, stream: args.stream, complete };
+    let mut conversation = Conversation::new(cx, args.ai, settings)?;
+    conversation.instruct(args.system_prompt);
+    read_messages(args.history.unwrap_or_default(), "history")?
+        .into_iter()
+        .for_each(|message| conversation.say(message));
+    let (attachments, images) = (args.attachments.unwrap_or_default(), args.images.unwrap_or_default());
+    let question = conversation.compose(cx, args.prompt.to_owned(), attachments, images.values()).await?;
     conversation.say(question);
     if let Some(ty) = ty {
         conversation.want(flow_reply::schema(ty, cx.program()));
     }
     let mut reply = conversation.ask(cx).await?;
-    let repairs = fields.number("repairs").unwrap_or_default();
     let value = match ty {
-        Some(ty) => {
-            Some(("value", conversation.read(cx, &mut reply, repairs, |reader, text| reader.read(text, ty)).await?))
-        }
-        None => None,
+        Some(ty) => conversation.read(cx, &mut reply, args.repairs, |reader, text| reader.read(text, ty)).await?,
+        None => Value::Null,
     };
-    let [usage, cost] = spend_fields(cx.spend());
-    Ok(Value::record([("response", Value::string(reply.text()))].into_iter().chain(value).chain([
-        ("model", conversation.model_info(&reply)),
-        usage,
-        cost,
-        ("finishReason", Value::from_json(&json!(reply.finish_reason))),
-        ("responseTimeMs", int(conversation.response_time_ms)),
-        ("warnings", Value::list(conversation.warnings(cx, &reply).into_iter().map(Value::string))),
-    ])))
+    Ok(results::Llm {
+        response: reply.text().into(),
+        value,
+        model: conversation.model_info(&reply),
+        usage: usage(cx),
+        cost_usd: cx.spend().cost_usd,
+        finish_reason: json!(reply.finish_reason).as_str().unwrap_or_default().into(),
+        response_time_ms: saturated(conversation.response_time_ms),
+        warnings: conversation.warnings(cx, &reply).into_iter().map(Arc::from).collect(),
+    })
 }
 
-/// A text as a model may see it, where no reply comes back in which to restore it.
-pub(crate) fn hide(cx: &Cx, fields: Fields, text: &str) -> String {
-    Privacy::new(cx, fields).hide(text)
-}
-
-/// Gives a vector for each text. Takes `dimensions` from `fields`.
-pub(crate) async fn embed(cx: &Cx, model: &Arc<Model>, texts: &[String], fields: Fields<'_>) -> Res<EmbedReply> {
-    let mut privacy = Privacy::new(cx, fields);
+/// Gives a vector for each text.
+pub(crate) async fn embed(cx: &Cx, model: &Arc<Model>, texts: &[String], dimensions: Option<u64>) -> Res<EmbedReply> {
+    let mut privacy = Privacy::new(cx, args::LlmPii::Off);
     let (texts, wanted) = (texts.iter().map(|text| privacy.hide(text)).collect(), texts.len());
-    let call = EmbedCall { model: model.clone(), texts, dimensions: fields.number("dimensions") };
+    let call = EmbedCall { model: model.clone(), texts, dimensions: dimensions.map(|count| count as u32) };
     let reply = match wanted {
         0 => EmbedReply::default(),
         _ => cx.call(call).await?,
@@ -63,30 +65,27 @@ pub(crate) async fn embed(cx: &Cx, model: &Arc<Model>, texts: &[String], fields:
     Ok(reply)
 }
 
-pub(crate) async fn embeddings(cx: &Cx, fields: Fields<'_>) -> Res<Value> {
-    let model = Arc::new(read_model(fields.connected("ai")?)?);
-    let texts = fields.strings("texts").unwrap_or_else(|| vec![fields.string("text")]);
-    let reply = embed(cx, &model, &texts, fields).await?;
-    let dimensions = reply.embeddings.first().map_or(0, Vec::len);
-    let vector = |numbers: &Vec<f32>| Value::list(numbers.iter().map(|number| Value::Float((*number).into())));
-    let [usage, cost] = spend_fields(cx.spend());
-    Ok(Value::record([
-        ("embeddings", Value::list(reply.embeddings.iter().map(vector))),
-        ("dimensions", int(dimensions)),
-        ("count", int(texts.len())),
-        ("model", model_info(&model, reply.answered_by, None, "embedding")),
-        usage,
-        cost,
-        ("responseTimeMs", int(reply.response_time_ms)),
-    ]))
+pub(crate) async fn embeddings(cx: &Cx, args: args::Embeddings<'_>) -> Res<results::Embeddings> {
+    let model = Arc::new(read_model(args.ai)?);
+    let texts = args.texts.map_or_else(|| Vec::from_iter(args.text.map(str::to_owned)), List::to_strings);
+    let reply = embed(cx, &model, &texts, args.dimensions).await?;
+    Ok(results::Embeddings {
+        embeddings: reply.embeddings.iter().map(|vector| vector.iter().copied().map(f64::from).collect()).collect(),
+        dimensions: reply.embeddings.first().map_or(0, Vec::len) as i64,
+        count: texts.len() as i64,
+        model: describe_model(&model, reply.answered_by, None, "embedding"),
+        usage: usage(cx),
+        cost_usd: cx.spend().cost_usd,
+        response_time_ms: saturated(reply.response_time_ms),
+    })
 }
 
-pub(crate) fn info(fields: Fields) -> Res<Value> {
-    let model = read_model(fields.connected("self")?)?;
+pub(crate) async fn model_info(_: &Cx, args: args::ModelInfo<'_>) -> Res<results::ModelInfo> {
+    let model = read_model(args.this)?;
     let purpose = match model.api {
         Api::Fal => "image",
         Api::ElevenLabs => "speech",
         _ => "chat",
     };
-    Ok(model_info(&model, 0, None, purpose))
+    Ok(describe_model(&model, 0, None, purpose))
 }

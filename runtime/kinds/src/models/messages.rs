@@ -2,11 +2,11 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flow_ir::Value;
+use flow_machine::Res;
 use flow_protocol::{FlowError, Message, Role, ToolCall};
 use serde_json::json;
 
-use super::Fields;
-use crate::Res;
+use crate::{List, args, results};
 
 const NO_RESULT: &str = "This call was interrupted, and has no result.";
 
@@ -14,28 +14,28 @@ pub(crate) fn user(content: impl Into<String>) -> Message {
     Message { content: content.into(), ..Message::default() }
 }
 
-pub(crate) fn message_value(message: &Message) -> Value {
-    let calls = message.tool_calls.iter().map(|ToolCall { id, name, arguments }| {
-        Value::record(
-            [("id", id), ("name", name), ("arguments", arguments)].map(|(key, text)| (key, Value::string(&**text))),
-        )
+pub(crate) fn message_value(message: &Message) -> results::Message {
+    let calls = message.tool_calls.iter().map(|call| results::MessageToolCalls {
+        id: call.id.as_str().into(),
+        name: call.name.as_str().into(),
+        arguments: call.arguments.as_str().into(),
     });
-    Value::record([
-        ("role", Value::from_json(&json!(message.role))),
-        ("content", Value::string(message.content.as_str())),
-        ("toolCalls", if message.tool_calls.is_empty() { Value::Null } else { Value::list(calls) }),
-        ("toolCallId", message.tool_call_id.as_deref().map(Value::string).unwrap_or_default()),
-        ("isError", if message.is_error { Value::Bool(true) } else { Value::Null }),
-        ("payload", Value::from_json(&json!(message.payload))),
-    ])
+    results::Message {
+        role: json!(message.role).as_str().unwrap_or_default().into(),
+        content: message.content.as_str().into(),
+        tool_calls: (!message.tool_calls.is_empty()).then(|| calls.collect()),
+        tool_call_id: message.tool_call_id.as_deref().map(Into::into),
+        is_error: message.is_error.then_some(true),
+        payload: Value::from_json(&json!(message.payload)),
+    }
 }
 
 /// A list of messages, made valid to send: providers refuse a call that has no result, so each gets one.
-pub(crate) fn read_messages(fields: Fields, name: &str) -> Res<Vec<Message>> {
+pub(crate) fn read_messages<'a>(messages: List<'a, args::Message<'a>>, name: &str) -> Res<Vec<Message>> {
     let mut history = Vec::new();
     let mut unanswered: Vec<String> = Vec::new();
     let no_result = |id| Message { role: Role::Tool, tool_call_id: Some(id), is_error: true, ..user(NO_RESULT) };
-    for (index, given) in fields.records(name).enumerate() {
+    for (index, given) in messages.iter().enumerate() {
         let invalid = |reason: &str| FlowError::validation(format!("at {name}[{index}]: {reason}"));
         let message = read_message(given).map_err(|_| invalid("`payload` is not one that a model's reply had"))?;
         if message.role == Role::Tool {
@@ -53,19 +53,19 @@ pub(crate) fn read_messages(fields: Fields, name: &str) -> Res<Vec<Message>> {
     Ok(history)
 }
 
-fn read_message(fields: Fields) -> serde_json::Result<Message> {
-    let call = |call: Fields| ToolCall {
-        id: call.string("id"),
-        name: call.string("name"),
-        arguments: call.string("arguments"),
+fn read_message(given: args::Message) -> serde_json::Result<Message> {
+    let call = |call: args::MessageToolCalls| ToolCall {
+        id: call.id.to_owned(),
+        name: call.name.to_owned(),
+        arguments: call.arguments.to_owned(),
     };
     Ok(Message {
-        role: serde_json::from_value(fields.get("role").to_json())?,
-        tool_calls: fields.records("toolCalls").map(call).collect(),
-        tool_call_id: fields.text("toolCallId").map(str::to_owned),
-        is_error: fields.flag("isError"),
-        payload: serde_json::from_value(fields.get("payload").to_json())?,
-        ..user(fields.string("content"))
+        role: serde_json::from_value(given.role.as_str().into())?,
+        tool_calls: given.tool_calls.into_iter().flatten().map(call).collect(),
+        tool_call_id: given.tool_call_id.map(str::to_owned),
+        is_error: given.is_error == Some(true),
+        payload: given.payload.map(|payload| serde_json::from_value(payload.to_json())).transpose()?,
+        ..user(given.content)
     })
 }
 

@@ -1,15 +1,25 @@
 //! Talking to models: the kinds of `models.flow`, and the conversation that agents build on.
 
 mod conversation;
-mod fields;
 mod kinds;
 mod messages;
 mod privacy;
 mod resource;
 
-pub(crate) use conversation::{Conversation, Reply};
-pub(crate) use fields::Fields;
-pub(crate) use kinds::{embed, embeddings, hide, info, llm};
+use std::any::Any;
+use std::rc::Rc;
+
+pub(crate) use conversation::{Conversation, Reply, Settings, is_image};
+pub(crate) use kinds::{ask, embed, embeddings, llm, model_info};
 pub(crate) use messages::{message_value, read_messages, user};
-pub(crate) use privacy::{Pii, beginning, beginning_for};
-pub(crate) use resource::{model_info, read_model, spend_fields};
+pub(crate) use privacy::{Pii, beginning, beginning_for, coverage, hide};
+pub(crate) use resource::{describe_model, read_model, usage};
+
+/// What the agents around a place demand of every call inside it. The context hands it down.
+pub(crate) struct Inherited {
+    pub pii: Pii,
+    /// The most tokens in one reply.
+    pub max_tokens: Option<u64>,
+    /// The rules for tool calls, whose type only the family `agents` knows.
+    pub policy: Rc<dyn Any>,
+}

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use flow_ir::Value;
+use flow_machine::{Cx, parse_json};
 use flow_pii::{Coverage, Masker, Redactor, restore};
 use flow_protocol::{Markers, Message};
 
-use super::Fields;
-use crate::Cx;
-use crate::eval::parse_json;
+use super::Inherited;
+use crate::args;
 
 /// No piece of personal data is longer, but for a key, whose beginning is recognized by itself.
 const LONGEST_PII_BYTES: usize = 320;
@@ -23,13 +23,14 @@ pub(crate) enum Pii {
 }
 
 impl Pii {
-    pub fn of(cx: &Cx, fields: Fields) -> Pii {
-        let coverage = crate::pii::coverage(cx);
-        match fields.text("pii") {
-            Some("mask") => Pii::Mask(coverage),
-            Some("redact") => Pii::Redact(coverage),
-            _ => Pii::Off,
-        }
+    /// The stricter of a node's own setting and that of the agents around it.
+    pub fn new(cx: &Cx, setting: args::LlmPii) -> Pii {
+        let own = match setting {
+            args::LlmPii::Off => Pii::Off,
+            args::LlmPii::Mask => Pii::Mask(coverage(cx)),
+            args::LlmPii::Redact => Pii::Redact(coverage(cx)),
+        };
+        cx.inherited::<Inherited>().map_or(own, |inherited| own.max(inherited.pii))
     }
 
     /// A text as results, events and errors may hold it.
@@ -59,9 +60,8 @@ pub(crate) enum Privacy {
 }
 
 impl Privacy {
-    /// The stricter of the node's own setting and that of the agents around it.
-    pub fn new(cx: &Cx, fields: Fields) -> Privacy {
-        match Pii::of(cx, fields).max(cx.policy().map_or(Pii::Off, |policy| policy.pii())) {
+    pub fn new(cx: &Cx, setting: args::LlmPii) -> Privacy {
+        match Pii::new(cx, setting) {
             Pii::Off => Privacy::Off,
             Pii::Mask(coverage) => Privacy::Mask(Masker::new(coverage)),
             Pii::Redact(coverage) => Privacy::Redact(Redactor::new(coverage)),
@@ -122,6 +122,16 @@ impl Privacy {
             redactor.removed().iter().map(|(kind, count)| format!("{} ({count})", kind.noun())).collect();
         (!removed.is_empty()).then(|| format!("Personal data was redacted: {}.", removed.join(", ")))
     }
+}
+
+/// Which personal data the program's edition recognizes.
+pub(crate) fn coverage(cx: &Cx) -> Coverage {
+    if cx.program().edition.is_first() { Coverage::Basic } else { Coverage::Full }
+}
+
+/// A text as the agents around let a model see it, where no reply comes back in which to restore it.
+pub(crate) fn hide(cx: &Cx, text: &str) -> String {
+    Privacy::new(cx, args::LlmPii::Off).hide(text)
 }
 
 /// At most `limit` characters. It ends before an address or a number, half of which `pii` would not recognize.

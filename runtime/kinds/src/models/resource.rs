@@ -1,13 +1,11 @@
 //! A model resource as calls carry it, and as results describe it.
 
 use flow_ir::{Resource, Value};
+use flow_machine::{Cx, Res};
 use flow_protocol::{Api, FlowError, Model, Price, Retry, Sampling};
 
-use super::Fields;
-use crate::eval::int;
-use crate::{Res, Spend};
+use crate::{List, args, results};
 
-const DEFAULT_BACKOFF_MS: u64 = 1000;
 /// The most models that one call may try: a model, its fallbacks and theirs.
 const MAX_CANDIDATES: usize = 100;
 
@@ -20,87 +18,110 @@ fn read_candidate(resource: &Resource, count: &mut usize) -> Res<Model> {
     if *count > MAX_CANDIDATES {
         return Err(FlowError::configuration(format!("a model has more than {MAX_CANDIDATES} fallbacks")));
     }
-    let fields = Fields(&resource.fields);
-    let api = match (&*resource.kind, fields.text("api"), fields.text("baseUrl")) {
-        ("local", ..) => Api::Local,
-        ("anthropic", ..) => Api::Messages,
-        ("fal", ..) => Api::Fal,
-        ("elevenlabs", ..) => Api::ElevenLabs,
-        (_, Some("responses"), _) | (_, None, None) => Api::Responses,
-        _ => Api::Chat,
+    let fields = &resource.fields;
+    // A `Price` is for a million, of tokens or of whatever else the provider counts.
+    let (api, hosted, attempts, price, chat) = match &*resource.kind {
+        args::Fal::KIND => {
+            let args::Fal { hosted, price, attempts } = args::Fal::read(fields)?;
+            let price = price.map(|price| Price { output: (price * 1e6).min(f64::MAX), ..Price::default() });
+            (Api::Fal, hosted, attempts, price, None)
+        }
+        args::Elevenlabs::KIND => {
+            let args::Elevenlabs { hosted, price, attempts } = args::Elevenlabs::read(fields)?;
+            (Api::ElevenLabs, hosted, attempts, price.map(|input| Price { input, ..Price::default() }), None)
+        }
+        _ => {
+            let (api, hosted, chat) = read_chat_model(resource)?;
+            let price = chat.price.map(|args::EveryModelPrice { input, output, cache_read, cache_write }| Price {
+                input,
+                output,
+                cache_read,
+                cache_write,
+            });
+            (api, hosted, chat.attempts, price, Some(chat))
+        }
     };
-    let retry = fields.record("retry");
+    let headers = hosted.headers.unwrap_or_default().iter();
     Ok(Model {
         resource: resource.key.to_string(),
         api,
-        name: fields.string("name"),
-        base_url: fields.text("baseUrl").map(str::to_owned),
-        api_key: fields.secret("apiKey"),
-        headers: fields.secrets("headers"),
-        extra: Some(fields.get("extra").to_json()).filter(|extra| !extra.is_null()),
-        context_window: fields.number("contextWindow"),
-        max_output_tokens: fields.number("maxOutputTokens"),
-        price: read_price(api, fields),
-        max_concurrent: fields.number("maxConcurrent"),
-        requests_per_minute: fields.number("requestsPerMinute"),
-        request_timeout_ms: fields.number("requestTimeout").unwrap_or_default(),
+        name: hosted.name.to_owned(),
+        base_url: hosted.base_url.map(str::to_owned),
+        api_key: hosted.api_key.cloned(),
+        headers: headers.map(|(name, secret)| (name.to_string(), secret.clone())).collect(),
+        extra: hosted.extra.map(Value::to_json),
+        context_window: chat.and_then(|chat| chat.context_window),
+        max_output_tokens: chat.and_then(|chat| chat.max_output_tokens),
+        price,
+        max_concurrent: attempts.max_concurrent.map(|most| most as u32),
+        requests_per_minute: attempts.requests_per_minute.map(|most| most as u32),
+        request_timeout_ms: attempts.request_timeout,
         retry: Retry {
-            attempts: retry.and_then(|retry| retry.number("attempts")).unwrap_or(1),
-            backoff_ms: retry.and_then(|retry| retry.number("backoff")).unwrap_or(DEFAULT_BACKOFF_MS),
+            attempts: attempts.retry.attempts as u32,
+            backoff_ms: attempts.retry.backoff.unwrap_or(Retry::DEFAULT_BACKOFF_MS),
         },
-        sampling: read_sampling(fields),
-        fallback: fields.resources("fallback").map(|fallback| read_candidate(fallback, count)).collect::<Res<_>>()?,
+        sampling: read_sampling(chat.map(|chat| chat.sampling).unwrap_or_default()),
+        fallback: attempts.fallback.iter().map(|fallback| read_candidate(fallback, count)).collect::<Res<_>>()?,
     })
 }
 
-/// A `Price` is for a million, of tokens or of whatever else the provider counts.
-fn read_price(api: Api, fields: Fields) -> Option<Price> {
-    Some(match (api, fields.record("price")) {
-        (Api::Fal, _) => Price { output: (fields.float("price")? * 1e6).min(f64::MAX), ..Price::default() },
-        (Api::ElevenLabs, _) => Price { input: fields.float("price")?, ..Price::default() },
-        (_, price) => Price {
-            input: price?.float("input")?,
-            output: price?.float("output")?,
-            cache_read: price?.float("cacheRead"),
-            cache_write: price?.float("cacheWrite"),
-        },
+fn read_chat_model(resource: &Resource) -> Res<(Api, args::Hosted<'_>, args::EveryModel<'_>)> {
+    Ok(match &*resource.kind {
+        args::Local::KIND => {
+            let args::Local { name, every_model } = args::Local::read(&resource.fields)?;
+            (Api::Local, args::Hosted { name, ..Default::default() }, every_model)
+        }
+        args::Anthropic::KIND => {
+            let args::Anthropic { hosted, every_model } = args::Anthropic::read(&resource.fields)?;
+            (Api::Messages, hosted, every_model)
+        }
+        _ => {
+            let args::Openai { hosted, api, every_model } = args::Openai::read(&resource.fields)?;
+            let is_chat = api.map_or(hosted.base_url.is_some(), |api| api == args::OpenaiApi::Chat);
+            (if is_chat { Api::Chat } else { Api::Responses }, hosted, every_model)
+        }
     })
 }
 
-pub(super) fn read_sampling(fields: Fields) -> Sampling {
+pub(super) fn read_sampling(given: args::Sampling) -> Sampling {
     Sampling {
-        temperature: fields.float("temperature"),
-        top_p: fields.float("topP"),
-        top_k: fields.number("topK"),
-        max_tokens: fields.number("maxTokens"),
-        seed: fields.number("seed"),
-        stop: fields.strings("stop"),
-        frequency_penalty: fields.float("frequencyPenalty"),
-        presence_penalty: fields.float("presencePenalty"),
-        reasoning: fields.text("reasoning").map(str::to_owned),
-        thinking_budget: fields.number("thinkingBudget"),
+        temperature: given.temperature,
+        top_p: given.top_p,
+        top_k: given.top_k,
+        max_tokens: given.max_tokens,
+        seed: given.seed,
+        stop: given.stop.map(List::to_strings),
+        frequency_penalty: given.frequency_penalty,
+        presence_penalty: given.presence_penalty,
+        reasoning: given.reasoning.map(str::to_owned),
+        thinking_budget: given.thinking_budget,
     }
 }
 
-/// The `ModelInfo` of the candidate that answered. `purpose` is its `type`.
-pub(crate) fn model_info(model: &Model, answered_by: usize, id: Option<&str>, purpose: &str) -> Value {
+/// Describes the candidate that answered. `purpose` is its `type`.
+pub(crate) fn describe_model(model: &Model, answered_by: usize, id: Option<&str>, purpose: &str) -> results::ModelInfo {
     let model = model.candidates().get(answered_by).copied().unwrap_or(model);
-    Value::record([
-        ("id", Value::string(id.unwrap_or(&model.name))),
-        ("name", Value::string(model.name.as_str())),
-        ("provider", Value::string(model.api.provider())),
-        ("type", Value::string(purpose)),
-        ("contextWindow", model.context_window.map(int).unwrap_or_default()),
-        ("maxOutputTokens", model.max_output_tokens.map(int).unwrap_or_default()),
-    ])
+    results::ModelInfo {
+        id: id.unwrap_or(&model.name).into(),
+        name: model.name.as_str().into(),
+        provider: model.api.provider().into(),
+        r#type: purpose.into(),
+        context_window: model.context_window.map(saturated),
+        max_output_tokens: model.max_output_tokens.map(saturated),
+    }
 }
 
-/// The `usage` and `costUsd` of a result.
-pub(crate) fn spend_fields(Spend { usage, cost_usd }: Spend) -> [(&'static str, Value); 2] {
-    let usage = Value::record([
-        ("promptTokens", int(usage.prompt_tokens)),
-        ("completionTokens", int(usage.completion_tokens)),
-        ("totalTokens", int(usage.total())),
-    ]);
-    [("usage", usage), ("costUsd", cost_usd.map(Value::Float).unwrap_or_default())]
+/// Of everything inside this place.
+pub(crate) fn usage(cx: &Cx) -> results::Usage {
+    let usage = cx.spend().usage;
+    results::Usage {
+        prompt_tokens: saturated(usage.prompt_tokens),
+        completion_tokens: saturated(usage.completion_tokens),
+        total_tokens: saturated(usage.total()),
+    }
+}
+
+/// A provider may report any number.
+pub(super) fn saturated(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
 }

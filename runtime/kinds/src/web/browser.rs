@@ -3,22 +3,23 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use flow_ir::{Record, Value};
+use flow_ir::{FileRef, Param, Record, Value};
+use flow_machine::{Cx, Res, short_hash};
 use flow_protocol::{BrowserAction, BrowserCall, BrowserReply, BrowserStep, FlowError};
+use futures::future::LocalBoxFuture;
 use serde_json::json;
 
 use super::script::Script;
 use super::view::View;
-use crate::model::Fields;
-use crate::scope::short_hash;
-use crate::{Cx, Res};
+use crate::agents::{BrowserTools, Policy};
+use crate::{List, args, field, results};
 
 /// A browser that is lost at every step would spend the model's tokens on nothing.
 const MOST_RESTARTS_IN_A_ROW: u32 = 3;
 const RESTARTED: &str = "The browser was lost, and this is a new one at the last address, without cookies or anything \
     that you typed. Your action may or may not have taken effect before that. Check before you repeat it.";
 
-pub(in crate::agent) struct Browser {
+pub(super) struct Browser {
     session: String,
     allowed_hosts: Option<Vec<String>>,
     start_url: Option<String>,
@@ -33,33 +34,33 @@ struct State {
     url: String,
     /// The last that can be opened again, unlike the browser's page for an error.
     last_web_url: Option<String>,
-    screenshots: Vec<Value>,
+    screenshots: Vec<Arc<FileRef>>,
     /// Of the step that is under way.
-    screenshot: Value,
+    screenshot: Option<Arc<FileRef>>,
     /// Each with its round.
-    steps: Vec<(usize, Vec<(&'static str, Value)>)>,
+    steps: Vec<(usize, results::WebStep)>,
     view: View,
     script: Script,
 }
 
 impl Browser {
-    pub(super) fn new(cx: &Cx, fields: Fields) -> Browser {
+    pub(super) fn new(cx: &Cx, args: args::WebAgent) -> Browser {
         let state = State {
             calls: 0,
             restarts_in_a_row: 0,
             url: String::new(),
             last_web_url: None,
             screenshots: Vec::new(),
-            screenshot: Value::Null,
+            screenshot: None,
             steps: Vec::new(),
-            view: View::new(fields.number("maxPageChars").unwrap_or(usize::MAX)),
+            view: View::new(args.max_page_chars as usize),
             script: Script::default(),
         };
         Browser {
-            session: format!("{}-{}", cx.run.seed, short_hash(cx.scope.key(), 8)),
-            allowed_hosts: fields.strings("allowedHosts"),
-            start_url: fields.text("startUrl").map(str::to_owned),
-            takes_screenshots: fields.flag("screenshots"),
+            session: format!("{}-{}", cx.id_prefix(), short_hash(cx.key(), 8)),
+            allowed_hosts: args.allowed_hosts.map(List::to_strings),
+            start_url: args.start_url.map(str::to_owned),
+            takes_screenshots: args.screenshots,
             state: RefCell::new(state),
         }
     }
@@ -74,21 +75,21 @@ impl Browser {
         let action = self.start_url.clone().map_or(BrowserAction::Read, |url| BrowserAction::Navigate { url });
         let reply = self.take(cx, &action).await?;
         let state = &mut *self.state.borrow_mut();
-        (state.script.flags, state.screenshot) = (reply.flags, Value::Null);
+        (state.script.flags, state.screenshot) = (reply.flags, None);
         if reply.public_only {
             state.script.keep_to_public(self.start_url.as_deref());
         }
         Ok(state.view.show(reply.page, None))
     }
 
-    /// Takes one action, and gives the page after it. The error of an action that failed has the page as its `body`.
-    pub async fn act(&self, cx: &Cx, name: &str, arguments: Record) -> Res<String> {
-        let part = (name == "read").then(|| Fields(&arguments).number("part").unwrap_or(1));
+    async fn call_tool(&self, cx: &Cx, name: &str, arguments: Record) -> Res<String> {
+        let part: Option<u64> = field(&arguments, "part")?;
+        let part = (name == "read").then(|| part.map_or(1, |part| part as usize));
         let mut action = Value::Record(Arc::new(arguments)).to_json();
         action["do"] = json!(name);
         let action = serde_json::from_value(action).map_err(|error| FlowError::internal(error.to_string()))?;
         // A browser that fails is nothing that the model could mend.
-        let halt = |error: &FlowError| cx.policy().into_iter().for_each(|policy| policy.halt(error));
+        let halt = |error: &FlowError| Policy::around(cx).into_iter().for_each(|policy| policy.halt(error));
         let reply = self.take(cx, &action).await.inspect_err(halt)?;
         let (error, part) = if reply.restarted { (Some(RESTARTED.to_owned()), Some(1)) } else { (reply.error, part) };
         let page = self.state.borrow_mut().view.show(reply.page, part);
@@ -111,45 +112,23 @@ impl Browser {
             last_url: self.state.borrow().last_web_url.clone(),
         };
         let reply = cx.retrying(|| cx.call(self.call(Some(step.clone())))).await?;
-        self.state.borrow_mut().learn(cx, action, &reply)?;
+        self.state.borrow_mut().update(cx, action, &reply)?;
         Ok(reply)
     }
 
-    /// Adds a step for an entry of the agent's `toolsCalled`, whether or not the call reached the browser.
-    pub fn note(&self, round: usize, called: &Value) {
-        let Some(called) = Fields::of(called) else { return };
-        let state = &mut *self.state.borrow_mut();
-        let error = called.text("error").and_then(|error| error.lines().next());
-        let step = vec![
-            ("step", Value::Int(state.steps.len() as i64 + 1)),
-            ("action", called.get("name").clone()),
-            ("arguments", called.get("arguments").clone()),
-            ("error", error.map(Value::string).unwrap_or_default()),
-            ("url", Value::string(state.url.as_str())),
-            ("screenshot", std::mem::take(&mut state.screenshot)),
-        ];
-        state.steps.push((round, step));
-    }
-
-    /// `thoughts` has one for each round.
-    pub(super) fn trajectory(&self, thoughts: Vec<String>) -> Vec<Value> {
+    /// Each step gets the thought of its round.
+    pub(super) fn trajectory(&self, rounds: &[results::Step]) -> Vec<results::WebStep> {
         let steps = std::mem::take(&mut self.state.borrow_mut().steps);
-        let thought = |round: usize| Value::string(thoughts.get(round - 1).map_or("", String::as_str));
-        let record =
-            |(round, step): (usize, Vec<_>)| Value::record(step.into_iter().chain([("thought", thought(round))]));
-        steps.into_iter().map(record).collect()
+        let thought = |round: usize| rounds.get(round - 1).map(|round| round.thought.clone()).unwrap_or_default();
+        steps.into_iter().map(|(round, step)| results::WebStep { thought: thought(round), ..step }).collect()
     }
 
-    pub fn has_opened_a_page(&self) -> bool {
-        self.state.borrow().last_web_url.is_some()
+    pub(super) fn url(&self) -> Arc<str> {
+        self.state.borrow().url.as_str().into()
     }
 
-    pub(super) fn url(&self) -> Value {
-        Value::string(self.state.borrow().url.as_str())
-    }
-
-    pub(super) fn screenshots(&self) -> Value {
-        Value::list(self.state.borrow().screenshots.iter().cloned())
+    pub(super) fn screenshots(&self) -> Vec<Arc<FileRef>> {
+        self.state.borrow().screenshots.clone()
     }
 
     pub(super) fn script(&self) -> String {
@@ -157,8 +136,36 @@ impl Browser {
     }
 }
 
+impl BrowserTools for Browser {
+    fn actions(&self) -> Vec<(&'static str, &'static str, Vec<Param>)> {
+        super::tools::actions()
+    }
+
+    fn act<'a>(&'a self, cx: &'a Cx, name: &'a str, arguments: Record) -> LocalBoxFuture<'a, Res<String>> {
+        Box::pin(self.call_tool(cx, name, arguments))
+    }
+
+    fn record(&self, call: &results::ToolCall) {
+        let state = &mut *self.state.borrow_mut();
+        let step = results::WebStep {
+            step: state.steps.len() as i64 + 1,
+            thought: Arc::default(),
+            action: call.name.clone(),
+            arguments: call.arguments.clone(),
+            error: call.error.as_deref().and_then(|error| error.lines().next()).map(Arc::from),
+            url: state.url.as_str().into(),
+            screenshot: state.screenshot.take(),
+        };
+        state.steps.push((call.iteration as usize, step));
+    }
+
+    fn has_opened_a_page(&self) -> bool {
+        self.state.borrow().last_web_url.is_some()
+    }
+}
+
 impl State {
-    fn learn(&mut self, cx: &Cx, action: &BrowserAction, reply: &BrowserReply) -> Res<()> {
+    fn update(&mut self, cx: &Cx, action: &BrowserAction, reply: &BrowserReply) -> Res<()> {
         self.calls += 1;
         self.restarts_in_a_row = if reply.restarted { self.restarts_in_a_row + 1 } else { 0 };
         if self.restarts_in_a_row >= MOST_RESTARTS_IN_A_ROW {
@@ -188,8 +195,8 @@ impl State {
             self.last_web_url = Some(url.clone()).filter(|url| url.starts_with("http")).or(self.last_web_url.take());
         }
         if let Some(file) = &reply.screenshot {
-            self.screenshot = Value::File(Arc::new(file.clone()));
-            self.screenshots.push(self.screenshot.clone());
+            self.screenshot = Some(Arc::new(file.clone()));
+            self.screenshots.extend(self.screenshot.clone());
         }
         Ok(())
     }

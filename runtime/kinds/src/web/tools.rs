@@ -1,17 +1,12 @@
 //! A browser's actions as a model is told of them. They are fixed here, so no version of the server can add one.
 
-use std::rc::Rc;
-
 use flow_ir::{Expr, Param, Type};
 
-use super::super::tool::Tool;
-use super::Browser;
-
-pub(in crate::agent) fn tools(browser: &Rc<Browser>) -> Vec<Tool> {
+pub(super) fn actions() -> Vec<(&'static str, &'static str, Vec<Param>)> {
     let param = |name: &str, ty, doc: &str| Param { name: name.into(), ty, default: None, doc: Some(doc.into()) };
     let optional = |name, ty: Type, doc| Param { default: Some(Expr::NULL), ..param(name, ty.optional(), doc) };
     let element = || param("ref", Type::String, "The element's ref, such as e12.");
-    let all = [
+    vec![
         ("navigate", "Opens a URL.", vec![param("url", Type::String, "It starts with http:// or https://.")]),
         ("click", "Clicks a link, a button, a checkbox or any other element.", vec![element()]),
         (
@@ -57,6 +52,5 @@ pub(in crate::agent) fn tools(browser: &Rc<Browser>) -> Vec<Tool> {
                 optional("text", Type::String, "The answer to a prompt."),
             ],
         ),
-    ];
-    all.into_iter().map(|(name, description, params)| Tool::browser(browser, name, description, params)).collect()
+    ]
 }

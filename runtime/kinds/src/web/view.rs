@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::model::beginning;
+use crate::models::beginning;
 
 /// A page up to this many bytes is always shown whole, which is easier to read than its changes.
 const SMALL_PAGE: usize = 2000;

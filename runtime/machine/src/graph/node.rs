@@ -10,8 +10,6 @@ use crate::limits::Limits;
 use crate::{Cx, EventKind, NodeCall, Res, Spend};
 use flow_eval::{EvalContext, unexpected};
 
-const DEFAULT_BACKOFF_MS: u64 = 1000;
-
 /// Reports the node as cancelled if it is dropped before it settles.
 struct Running<'a> {
     cx: &'a Cx,
@@ -202,7 +200,10 @@ fn retry(place: &EvalContext, expr: Option<&Expr>) -> Res<Option<Retry>> {
     option(place, "retry", expr, |value| {
         let Value::Record(fields) = value else { return None };
         let attempts = fields.get("attempts").and_then(amount)?.try_into().ok()?;
-        Some(Retry { attempts, backoff_ms: fields.get("backoff").and_then(amount).unwrap_or(DEFAULT_BACKOFF_MS) })
+        Some(Retry {
+            attempts,
+            backoff_ms: fields.get("backoff").and_then(amount).unwrap_or(Retry::DEFAULT_BACKOFF_MS),
+        })
     })
 }
 

@@ -1,29 +1,30 @@
 //! What an agent has done so far: its result in the end, or its error's details.
 
 use flow_ir::Value;
+use flow_machine::MAX_VALUE_DEPTH;
 use flow_protocol::{Message, Role, ToolCall};
 use serde_json::Value as Json;
 
 use super::Policy;
-use super::calls::Finished;
-use crate::MAX_VALUE_DEPTH;
-use crate::model::{Pii, message_value};
+use super::calls::CallResult;
+use crate::models::{Pii, message_value};
+use crate::{ToValue, results};
 
 /// Leaves room for the lists and records of a result around it.
 const MAX_JSON_DEPTH: usize = MAX_VALUE_DEPTH - 10;
 
 #[derive(Default)]
-pub(super) struct Work {
+pub(super) struct Progress {
     pii: Pii,
-    tools_called: Vec<Value>,
-    trajectory: Vec<Value>,
+    pub tools_called: Vec<results::ToolCall>,
+    pub trajectory: Vec<results::Step>,
     /// The user's turns, the model's and the tools' results: none of what the agent adds to steer the model.
     history: Vec<Message>,
 }
 
-impl Work {
-    pub fn new(pii: Pii) -> Work {
-        Work { pii, ..Work::default() }
+impl Progress {
+    pub fn new(pii: Pii) -> Progress {
+        Progress { pii, ..Progress::default() }
     }
 
     pub fn remember(&mut self, message: Message) {
@@ -47,30 +48,35 @@ impl Work {
         self.tools_called.len()
     }
 
-    pub fn end_round(&mut self, thought: &str, calls: &[ToolCall], results: &[Finished]) {
+    pub fn end_round(&mut self, thought: &str, calls: &[ToolCall], finished: &[CallResult]) {
         let actions: Vec<_> = calls.iter().map(|call| format!("{}({})", call.name, call.arguments)).collect();
-        let observations: Vec<_> = results.iter().map(|result| result.message.content.as_str()).collect();
-        self.trajectory.push(Value::record([
-            ("iteration", Value::Int(self.rounds() as i64 + 1)),
-            ("thought", Value::string(thought)),
-            ("action", Value::string(actions.join("\n"))),
-            ("observation", Value::string(self.pii.keep(&observations.join("\n")))),
-        ]));
-        for result in results {
+        let observations: Vec<_> = finished.iter().map(|result| result.message.content.as_str()).collect();
+        self.trajectory.push(results::Step {
+            iteration: self.rounds() as i64 + 1,
+            thought: thought.into(),
+            action: actions.join("\n").into(),
+            observation: self.pii.keep(&observations.join("\n")).into(),
+        });
+        for result in finished {
             self.tools_called.push(result.record.clone());
             self.remember(result.message.clone());
         }
     }
 
-    pub fn fields(&self, policy: &Policy) -> [(&'static str, Value); 5] {
-        let list = |items: &[Value]| Value::list(items.iter().cloned());
-        [
+    pub fn history(&self) -> Vec<results::Message> {
+        self.history.iter().map(message_value).collect()
+    }
+
+    /// For an error's details, under the names that a result has.
+    pub fn to_json(&self, policy: &Policy) -> Json {
+        let details = Value::record([
             ("iterations", Value::Int(self.rounds() as i64)),
-            ("toolsCalled", list(&self.tools_called)),
-            ("trajectory", list(&self.trajectory)),
-            ("history", Value::list(self.history.iter().map(message_value))),
-            ("violations", list(&policy.violations.borrow())),
-        ]
+            ("toolsCalled", self.tools_called.clone().to_value()),
+            ("trajectory", self.trajectory.clone().to_value()),
+            ("history", self.history().to_value()),
+            ("violations", policy.violations.borrow().clone().to_value()),
+        ]);
+        details.to_json()
     }
 }
 
