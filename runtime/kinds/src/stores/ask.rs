@@ -7,7 +7,7 @@ use flow_protocol::{ErrorType, FinishReason, FlowError};
 use crate::models::{Conversation, Settings, user};
 
 /// The compiler's worst case counts on it.
-const REPAIRS: usize = 2;
+const REPAIRS: u64 = 2;
 
 fn begin(cx: &Cx, model: &Resource, instructions: &str, prompt: String) -> Res<Conversation> {
     let mut conversation = Conversation::new(cx, model, Settings::default())?;
