@@ -96,5 +96,5 @@ impl RunBuffers {
 }
 
 async fn perform(effects: &Effects, store: &Store, partition: Partition, operation: StoreOperation) -> Res<StoreReply> {
-    effects.call(StoreCall::new(store.clone(), shelf, operation), &Context::new("flow prune")).await
+    effects.call(StoreCall::new(store.clone(), partition, operation), &Context::new("flow prune")).await
 }

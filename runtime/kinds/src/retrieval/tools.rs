@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Memories, search};
 use crate::values::blackboard;
-use crate::{ToValue, args};
+use crate::{ToValue, args, field};
 
 /// The tools' parameters.
 const QUERY: &str = "query";
@@ -77,23 +77,21 @@ impl MemoryTool {
 
     /// Gives the result, and the text for a model where that is not the result's own.
     pub async fn call(&self, cx: &Cx, arguments: &Record) -> Res<(Json, Option<String>)> {
-        let given = |name: &str| arguments.get(name).and_then(Value::as_str);
         match self {
             MemoryTool::Search(agent) => {
                 let knowledge = Vec::from_iter(&agent.knowledge);
-                let passages = search::for_agent(cx, agent, knowledge, given(QUERY).unwrap_or_default()).await?;
+                let passages = search::for_agent(cx, agent, knowledge, field(arguments, QUERY)?).await?;
                 let text =
                     if passages.is_empty() { "Nothing was found.".to_owned() } else { search::render(&passages) };
                 Ok((passages.iter().map(|hit| hit.passage().to_value().to_json()).collect(), Some(text)))
             }
             MemoryTool::Read(board) => {
-                let found = blackboard::latest(cx, board, given(SECTION), given(KEY)).await?;
+                let found = blackboard::latest(cx, board, field(arguments, SECTION)?, field(arguments, KEY)?).await?;
                 Ok((found.into_iter().rev().map(|found| found.entry.data).collect(), None))
             }
             MemoryTool::Write(board) => {
-                let [section, key] = [SECTION, KEY].map(|name| given(name).unwrap_or_default());
-                let value = arguments.get(VALUE).map(Value::to_json).unwrap_or_default();
-                blackboard::write(cx, board, section, key, value).await?;
+                let value = field::<&Value>(arguments, VALUE)?.to_json();
+                blackboard::write(cx, board, field(arguments, SECTION)?, field(arguments, KEY)?, value).await?;
                 Ok((json!("Written."), None))
             }
         }
