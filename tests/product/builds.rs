@@ -39,7 +39,7 @@ fn the_default_build_has_what_runs_on_one_machine() {
 
 #[test]
 fn a_program_that_embeds_flow_builds_no_command_line_or_server() {
-    let embedded = crates(&["--package", "flow-embed", "--all-features"]);
+    let embedded = crates(&["--package", "flow", "--all-features"]);
     let others = ["flow-engine", "clap", "flow-cli", "flow-lsp", "tower-lsp-server", "flow-server", "axum"];
     assert_eq!(among(&embedded, &others), ["flow-engine"]);
 }
