@@ -1,14 +1,14 @@
 //! Streamed replies: captures from real servers, the ways that servers differ, and the tokens passed on.
 
 use flow_protocol::{Api, FinishReason, Markers, ModelCall, Sampling, Usage};
-use flow_providers::{Draft, StreamReader};
+use flow_providers::{StreamReader, WireReply};
 use serde_json::{Value as Json, json};
 
 use crate::stand_in::{Ending, Reply, StandIn, sse};
 use crate::support::*;
 
 /// The reply, and the text that was passed on.
-fn read<'a>(api: Api, pieces: impl IntoIterator<Item = &'a [u8]>) -> (Draft, String) {
+fn read<'a>(api: Api, pieces: impl IntoIterator<Item = &'a [u8]>) -> (WireReply, String) {
     let (mut reader, mut shown) = (StreamReader::new(api, &|_| {}), String::new());
     for piece in pieces {
         reader.push(piece, &mut |text| shown.push_str(text)).unwrap();
@@ -17,7 +17,7 @@ fn read<'a>(api: Api, pieces: impl IntoIterator<Item = &'a [u8]>) -> (Draft, Str
 }
 
 /// Reads the stream split in two at every byte, and a byte at a time, with each kind of line end.
-fn read_every_way(api: Api, stream: &str) -> (Draft, String) {
+fn read_every_way(api: Api, stream: &str) -> (WireReply, String) {
     let whole = read(api, [stream.as_bytes()]);
     for form in [stream.to_owned(), stream.replace('\n', "\r\n"), format!("\u{feff}{}", stream.replace('\n', "\r"))] {
         for position in 0..form.len() {

@@ -64,7 +64,9 @@ impl Kinds for Standard {
         let NodeCall { kind, input, type_argument, keeps_file } = call;
         // Its result may lack `file` and hold a `text` that cannot be read, so it would not fit its type.
         if kind == "http" {
-            return Box::pin(async move { control::http(cx, args::Http::read(input)?, type_argument, keeps_file).await });
+            return Box::pin(
+                async move { control::http(cx, args::Http::read(input)?, type_argument, keeps_file).await },
+            );
         }
         Box::pin(async move {
             cx.count_steps(input.values().map(steps_for).sum());

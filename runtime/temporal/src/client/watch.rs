@@ -5,7 +5,7 @@ use std::mem::take;
 use std::rc::Rc;
 
 use flow_engine::{Approval, Attached, Control, Controller, Ending, Options, Status, Update};
-use flow_machine::{Decision, EventKind, Res};
+use flow_machine::{Decision, Res};
 use flow_protocol::{ErrorType, FlowError};
 use futures::future::LocalBoxFuture;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
