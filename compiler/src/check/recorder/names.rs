@@ -10,7 +10,7 @@ use crate::check::graph::Member;
 use crate::check::{Checker, Typed};
 use crate::ide::facts::{Kind, Offer, Symbol, built_in_functions};
 use crate::resolve::Role;
-use crate::types::written::{Reader, built_in_types};
+use crate::types::written::{TypeReader, built_in_types};
 
 const VALUES: &[Role] = &[Role::Constant, Role::Resource, Role::Flow];
 
@@ -169,7 +169,7 @@ impl<'a> Checker<'a> {
                 TypeKind::Record(fields) => {
                     for field in fields {
                         let (param, diagnostics) = (param.map(|param| &*param.text), &mut Vec::new());
-                        let ty = Reader { db: self.db, file: self.file, param, diagnostics }.read(&field.ty);
+                        let ty = TypeReader { db: self.db, file: self.file, param, diagnostics }.read(&field.ty);
                         self.note(name_span(&field.name), self.own(&field.name, Kind::Field, &field.doc).typed(ty));
                         pending.push(&field.ty);
                     }
