@@ -14,7 +14,7 @@ mod secrets;
 mod split;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use flow_os::{blocking, locked};
 use flow_protocol::{Answer, Call, Effect, FlowError, ModelCall};

@@ -6,8 +6,8 @@ use flow_effects::FileStore;
 use flow_ir::{FileRef, Key, Record};
 use flow_machine::Res;
 
-use crate::journal::{approvals, prune, runs};
-use crate::{Approval, Engine, History, Summary, history};
+use crate::journal::{prune, runs};
+use crate::{Engine, History, Summary, history};
 
 impl Engine {
     /// The newest runs that `keep` accepts.
@@ -24,11 +24,6 @@ impl Engine {
     pub(crate) fn flow_and_arguments(&self, id: &str) -> Res<(Key, Record)> {
         let start = self.journal_of(id)?.read(|db| runs::start_of(db, &runs::find(db, id)?))?;
         Ok((start.flow, start.input))
-    }
-
-    /// Every request of the run, oldest first.
-    pub fn approvals(&self, id: &str) -> Res<Vec<Approval>> {
-        self.journal_of(id)?.read(|db| approvals::all(db, runs::find(db, id)?.num))
     }
 
     /// All that the run has done, worked out by replaying its log. It calls nothing.
