@@ -44,10 +44,6 @@ impl<'a, T: FromValue<'a>> List<'a, T> {
         self.into_iter()
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -89,10 +85,6 @@ impl<'a, T: FromValue<'a>> Map<'a, T> {
 
     pub fn get(self, key: &str) -> Option<T> {
         T::from_value(self.0.get(key)?)
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
     }
 
     pub fn is_empty(&self) -> bool {

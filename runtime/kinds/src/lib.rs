@@ -3,6 +3,9 @@
 //! Each family is a folder, named like the file of `compiler/std` that declares its kinds. `build.rs` turns those
 //! declarations into the structs of [`args`] and [`results`], and into a call of one function for each node kind.
 
+// Dead code here is a function with no declaration, or a declared field that nothing reads.
+#![deny(dead_code)]
+
 // Lowest first: a family imports only those above it in this list. The blank lines keep `cargo fmt` from sorting it.
 mod declared;
 

@@ -37,4 +37,4 @@ pub use machine::{MACHINE_VERSION, Machine, Past, Start};
 pub use pace::{MAX_ITEMS_AT_ONCE, Work};
 pub use schedule::schedule_input;
 pub use scope::{Spend, short_hash};
-pub use tasks::{join_all, try_join_all};
+pub use tasks::try_join_all;

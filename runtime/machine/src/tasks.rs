@@ -106,10 +106,3 @@ pub async fn try_join_all<T, E>(
     }
     Ok(results.into_iter().flatten().collect())
 }
-
-/// Runs the futures at once and gives their results in order.
-pub async fn join_all<T>(futures: impl IntoIterator<Item = impl Future<Output = T>>) -> Vec<T> {
-    let infallible = futures.into_iter().map(|future| async { Ok::<T, std::convert::Infallible>(future.await) });
-    let Ok(results) = try_join_all(infallible).await;
-    results
-}
