@@ -6,7 +6,7 @@ mod edit;
 use std::collections::BTreeSet;
 
 use flow_protocol::{Api, FinishReason, FlowError};
-use flow_providers::{WireReply, StreamReader};
+use flow_providers::{StreamReader, WireReply};
 use libfuzzer_sys::fuzzer_mutate;
 use rand::prelude::*;
 
