@@ -39,6 +39,11 @@ pub use self::template::render;
 
 pub type Res<T> = Result<T, FlowError>;
 
+/// The most tool calls that one round of an agent runs. The kinds keep to it, and the compiler's worst case counts on it.
+pub const MAX_CALLS_IN_ROUND: usize = 64;
+/// The `repairs` of a typed reply that no node sets them for: a tool's arguments, or a memory's facts and relationships.
+pub const IMPLICIT_REPAIRS: u64 = 2;
+
 /// Far above any chain of `let`s and calls that checks. It stops a damaged program that refers to itself.
 const MAX_RECURSION: u32 = 200_000;
 

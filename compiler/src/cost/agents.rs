@@ -1,17 +1,12 @@
 //! The most model calls that an agent and its tools make.
 
 use super::models::{most, or_else};
-use super::{Bound, Cost, Estimator, is_set};
+use super::rules::highest;
+use super::{Bound, CALLS_TO_EXTRACT, Cost, Estimator, is_set};
 use crate::LangItem;
-use crate::check::header;
+use crate::check::{header, standard_header};
 use crate::db::ItemId;
 use crate::known::Known;
-
-const MAX_ROUNDS: f64 = 100.0;
-/// The machine runs no more calls than this in one round.
-const MAX_CALLS_IN_A_ROUND: f64 = 64.0;
-/// A tool's arguments are written from a prompt in one call and two repairs.
-const CALLS_TO_WRITE_ARGUMENTS: f64 = 3.0;
 
 fn is_given(fields: &Known, name: &str) -> bool {
     matches!(fields, Known::Record(fields) if fields.iter().any(|(own, _)| **own == *name))
@@ -22,7 +17,7 @@ impl Estimator<'_> {
     pub(super) fn run_tool(&self, node: &str, tool: &Known, model: &Known, prompt: &Known) -> Cost {
         let cost = self.costliest_tool(node, tool, model, &[]);
         match is_set(prompt) && !tool.resource().is_some_and(|tool| tool.is(LangItem::Subagent)) {
-            true => cost.plus(&self.call(node, model, &[]).times(&Bound::of(CALLS_TO_WRITE_ARGUMENTS))),
+            true => cost.plus(&self.call(node, model, &[]).times(&Bound::of(CALLS_TO_EXTRACT))),
             false => cost,
         }
     }
@@ -48,9 +43,10 @@ impl Estimator<'_> {
         let steps = fields.field("step").truth() == Some(true);
         let all_rounds =
             limits("maxIterations").chain([fields.field("maxIterations")]).filter_map(|limit| most(&limit));
-        let all_rounds = all_rounds.fold(MAX_ROUNDS, f64::min);
+        let declared = highest(standard_header(self.db, LangItem::Agent.kind()), "maxIterations");
+        let all_rounds = all_rounds.fold(declared, f64::min);
         let most_calls = most(&fields.field("maxToolCalls")).unwrap_or(f64::MAX);
-        let tool_calls = |rounds: f64| Bound::of(most_calls.min(rounds * MAX_CALLS_IN_A_ROUND));
+        let tool_calls = |rounds: f64| Bound::of(most_calls.min(rounds * flow_eval::MAX_CALLS_IN_ROUND as f64));
         let rounds = if steps { 1.0 } else { all_rounds };
         let tools = fields.field("tools");
         let delegates = fields.field("mode").text() != Some("single");

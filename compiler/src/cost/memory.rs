@@ -1,11 +1,8 @@
 //! The most model calls that memories make.
 
 use super::models::or_else;
-use super::{Bound, Cost, CostRule, Estimator, is_set};
+use super::{Bound, CALLS_TO_EXTRACT, Cost, CostRule, Estimator, is_set};
 use crate::known::{Known, KnownResource};
-
-/// Facts and relationships are read in one call and two repairs.
-const CALLS_TO_EXTRACT: f64 = 3.0;
 
 impl Estimator<'_> {
     /// One search of each memory.

@@ -24,6 +24,8 @@ pub(crate) use rules::CostRule;
 
 /// Flows that each call the last one twice would take for ever to follow.
 const MAX_NODES: usize = 20_000;
+/// One call and its repairs, for a tool's arguments or for a memory's facts and relationships.
+const CALLS_TO_EXTRACT: f64 = 1.0 + flow_eval::IMPLICIT_REPAIRS as f64;
 
 /// Which attempts at a model count as calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

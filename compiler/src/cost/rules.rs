@@ -82,7 +82,7 @@ impl CostRule {
 }
 
 /// The top of the range of a field's type, which bounds a value that only the run knows.
-fn highest(kind: &Header, field: &str) -> f64 {
+pub(super) fn highest(kind: &Header, field: &str) -> f64 {
     match kind.position(field).map(|position| kind.signature.params[position].ty.required()) {
         Some(Type::Int(Some((_, high)))) => *high as f64,
         _ => f64::INFINITY,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use flow_eval::MAX_CALLS_IN_ROUND;
 use flow_ir::{FileRef, Value};
 use flow_machine::{Cx, EventKind, Res, ToolUse, try_join_all};
 use flow_protocol::{ErrorType, FinishReason, FlowError, Message, Role, ToolCall};
@@ -12,9 +13,6 @@ use super::tool::{Caller, Output, Tool};
 use super::{BrowserTools, Policy, json_value};
 use crate::models::{beginning_for, coverage, user};
 use crate::results;
-
-/// The most calls that one round runs. The compiler's worst case counts on it.
-const MAX_CALLS_IN_ROUND: usize = 64;
 
 pub(super) struct Round<'a> {
     pub cx: &'a Cx,

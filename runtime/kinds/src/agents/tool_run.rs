@@ -1,5 +1,6 @@
 //! `tool.run`: one call of a tool that a flow holds as a value.
 
+use flow_eval::IMPLICIT_REPAIRS;
 use flow_ir::{Type, Value};
 use flow_machine::{Cx, Res};
 use flow_protocol::FlowError;
@@ -10,8 +11,6 @@ use super::tool::Caller;
 use super::{json_value, toolbox};
 use crate::models::{Conversation, Settings, usage, user};
 use crate::{args, results};
-
-const REPAIRS: u64 = 2;
 
 pub(crate) async fn tool_run(cx: &Cx, args: args::ToolRun<'_>) -> Res<results::ToolRun> {
     let args::ToolRun { this: resource, ai: model, arguments, prompt } = args;
@@ -41,7 +40,7 @@ pub(crate) async fn tool_run(cx: &Cx, args: args::ToolRun<'_>) -> Res<results::T
             conversation.say(user(prompt));
             let mut reply = conversation.ask(cx).await?;
             let read = |reader: &Reader, text: &str| tool.read(reader, &reader.read(text, &Type::Json)?.to_json());
-            conversation.read(cx, &mut reply, REPAIRS, read).await?
+            conversation.read(cx, &mut reply, IMPLICIT_REPAIRS, read).await?
         }
     };
     let output = tool.call(&cx.child(&tool.subject.name, 0), arguments, Caller { model, files: &[] }).await?;

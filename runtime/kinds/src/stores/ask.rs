@@ -1,13 +1,11 @@
 //! The model calls that keep a memory in order. The `pii` and the limits of any agent around them hold.
 
+use flow_eval::IMPLICIT_REPAIRS;
 use flow_ir::{Resource, Type, Value};
 use flow_machine::{Cx, Res};
 use flow_protocol::{ErrorType, FinishReason, FlowError};
 
 use crate::models::{Conversation, Settings, user};
-
-/// The compiler's worst case counts on it.
-const REPAIRS: u64 = 2;
 
 fn begin(cx: &Cx, model: &Resource, instructions: &str, prompt: String) -> Res<Conversation> {
     let mut conversation = Conversation::new(cx, model, Settings::default())?;
@@ -30,7 +28,7 @@ pub(crate) async fn value(cx: &Cx, model: &Resource, instructions: &str, prompt:
     let mut conversation = begin(cx, model, instructions, prompt)?;
     conversation.want(flow_reply::schema(ty, cx.program()));
     let mut reply = conversation.ask(cx).await?;
-    conversation.read(cx, &mut reply, REPAIRS, |reader, text| reader.read(text, ty)).await
+    conversation.read(cx, &mut reply, IMPLICIT_REPAIRS, |reader, text| reader.read(text, ty)).await
 }
 
 pub(crate) fn no_model() -> FlowError {
