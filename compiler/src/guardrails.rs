@@ -48,15 +48,14 @@ pub(crate) fn check(db: &dyn Db, file: File) -> Vec<Diagnostic> {
         for name in names.iter().filter(|name| !known.contains(&***name)) {
             let message = format!("the guardrail `{}` names `{name}`, but there is no such tool", key_name(guardrail));
             match (written.get(&(guardrail, name)), nearest(name, choices.iter().copied())) {
-                (Some(span), _) => found.push(Diagnostic::new(Code::UnknownName, *span, message).suggest_text(
-                    name,
-                    &choices,
-                    "The tools are",
-                )),
+                (Some(span), _) => {
+                    found.push(Code::UnknownName.at(*span, message).suggest_text(name, &choices, "The tools are"))
+                }
                 // An imported guardrail may also serve files with other tools, so only a near miss counts.
                 (None, Some(meant)) => {
                     found.push(
-                        Diagnostic::new(Code::UnknownName, connector.shifted(offset), message)
+                        Code::UnknownName
+                            .at(connector.shifted(offset), message)
                             .help(format!("Did it mean `{meant}`?")),
                     );
                 }

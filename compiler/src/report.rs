@@ -25,7 +25,7 @@ pub(crate) fn diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     });
     let has_error = |file: File| reported(db, file).iter().any(Diagnostic::is_error);
     if let Some(span) = unchecked.filter(|_| !imports::reachable(db, file).iter().any(|(file, _)| has_error(*file))) {
-        let problem = Diagnostic::new(Code::TypeMismatch, span, "this could not be checked");
+        let problem = Code::TypeMismatch.at(span, "this could not be checked");
         let position = found.partition_point(|earlier| earlier.span.start <= span.start);
         found.insert(position, problem.help("That is a fault in Flow. Writing out the types here may get past it."));
     }
@@ -34,7 +34,7 @@ pub(crate) fn diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
 
 #[salsa::tracked(returns(deref))]
 fn reported(db: &dyn Db, file: File) -> Vec<Diagnostic> {
-    let unusable = |message: String, help: &str| vec![Diagnostic::new(Code::Syntax, Span::at(0), message).help(help)];
+    let unusable = |message: String, help: &str| vec![Code::Syntax.at(Span::at(0), message).help(help)];
     match file.contents(db) {
         Err(reason) => return unusable(format!("cannot read this file: {reason}"), "A flow file is UTF-8 text."),
         Ok(text) if text.trim_start_matches('\u{feff}').trim().is_empty() => {

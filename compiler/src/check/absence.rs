@@ -19,13 +19,13 @@ impl<'a> Checker<'a> {
             return;
         }
         if value.expr == Expr::NULL {
-            let problem = Diagnostic::new(Code::TypeMismatch, at.span, "a value is needed here, not `null`");
+            let problem = Code::TypeMismatch.at(at.span, "a value is needed here, not `null`");
             self.report(problem.help("Only an optional type, such as `string?`, takes `null`."));
             return;
         }
         let subject = path_text(at).map_or("this value".to_owned(), |path| format!("`{path}`"));
         let shown = types::shown(&types::widen(self.db, &value.ty).optional());
-        let mut problem = Diagnostic::new(Code::MayBeAbsent, at.span, format!("{subject} may be absent"));
+        let mut problem = Code::MayBeAbsent.at(at.span, format!("{subject} may be absent"));
         let default = self.placeholder(&value.ty);
         if !matches!(types::shape(self.db, &value.ty), Type::Record(_)) && default != "null" {
             let mut edits = vec![(Span::at(at.span.end), format!(" ?? {default}{}", if tight { ")" } else { "" }))];

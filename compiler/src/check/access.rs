@@ -78,8 +78,7 @@ impl<'a> Checker<'a> {
             (_, Expr::Data) => "`data`".to_owned(),
             _ => types::shown(&types::widen(self.db, &of.ty)),
         };
-        let mut unknown =
-            Diagnostic::new(Code::UnknownField, name.span, format!("{owner} has no field `{}`", name.text));
+        let mut unknown = Code::UnknownField.at(name.span, format!("{owner} has no field `{}`", name.text));
         if let Some((source, span)) =
             self.site.data.as_ref().filter(|_| of.expr == Expr::Data).and_then(|data| data.source())
         {
@@ -143,12 +142,13 @@ impl<'a> Checker<'a> {
         let classes = (types::class(self.db, &value.ty), types::class(self.db, &ty));
         if forges && !value.is_error() {
             let message = "`as` cannot make a secret, a file or a resource";
-            self.report(Diagnostic::new(Code::TypeMismatch, target.span, message));
+            self.report(Code::TypeMismatch.at(target.span, message));
         } else if classes != (Class::String, Class::Duration) && !types::overlap(self.db, &value.ty, &ty) {
             let message = format!("{} is never {}", types::shown(&types::widen(self.db, &value.ty)), types::shown(&ty));
             let help = super::mismatch::conversion_help(&classes.0, &classes.1);
             self.report(
-                Diagnostic::new(Code::TypeMismatch, target.span, message)
+                Code::TypeMismatch
+                    .at(target.span, message)
                     .help(help.unwrap_or("`as` checks a value. It does not convert one.")),
             );
         }

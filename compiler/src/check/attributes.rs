@@ -6,7 +6,7 @@ use flow_ir::{Expr, Name, ProjectUse, Rule, Signature, Sort};
 use super::{Checker, Header, sort_of, standard_header};
 use crate::LangItem;
 use crate::cost::CostRule;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 
 /// What the attributes of a standard item say, beside what is in its [`Signature`].
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -51,13 +51,11 @@ impl<'a> Checker<'a> {
             }
             ("destructive" | "rule", _) => {
                 let help = "Write `@destructive`, or `@rule(condition, \"what to do instead\")`.";
-                self.report(
-                    Diagnostic::new(Code::Syntax, name.span, "these are not this attribute's arguments").help(help),
-                );
+                self.report(Code::Syntax.at(name.span, "these are not this attribute's arguments").help(help));
             }
             _ if self.is_standard() && self.standard_attribute(attribute, signature, found).is_some() => {}
             _ => {
-                let unknown = Diagnostic::new(Code::UnknownName, name.span, format!("there is no `@{}`", name.text));
+                let unknown = Code::UnknownName.at(name.span, format!("there is no `@{}`", name.text));
                 self.report(unknown.suggest(&name.text, &["destructive", "rule"], "The attributes are"));
             }
         }
@@ -109,12 +107,12 @@ impl<'a> Checker<'a> {
         let needs_cost =
             sort_of(kind) != Some(Sort::Model) && connectors.chain(owner).chain(sort_of(kind)).any(may_cost);
         if needs_cost && kind.attributes.cost.is_none() {
-            let problem = Diagnostic::new(Code::InvalidConfig, self.syntax.name.span, "this kind has no `@cost`");
+            let problem = Code::InvalidConfig.at(self.syntax.name.span, "this kind has no `@cost`");
             self.report(problem.help("Name one of the rules in `cost/rules.rs`, or write `@cost(\"none\")`."));
         }
     }
 
     pub(super) fn misplaced(&mut self, attribute: &Attribute) {
-        self.report(Diagnostic::new(Code::Syntax, attribute.name.span, "an attribute goes before a flow"));
+        self.report(Code::Syntax.at(attribute.name.span, "an attribute goes before a flow"));
     }
 }

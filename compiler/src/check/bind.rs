@@ -81,7 +81,7 @@ pub(super) fn wrong_separator(entry: &Entry) -> Diagnostic {
         false => (format!("`{name}` is a connector, so it is written with `<-`"), " <-"),
     };
     let edit = (Span { start: entry.key.span.end, end: entry.separator.end }, right.to_owned());
-    let problem = Diagnostic::new(Code::WrongWire, entry.separator, message).help(format!("Write `{name}{right} …`."));
+    let problem = Code::WrongWire.at(entry.separator, message).help(format!("Write `{name}{right} …`."));
     problem.safe_fix(format!("Change to `{}`", right.trim()), vec![edit])
 }
 
@@ -199,11 +199,7 @@ impl<'a> Checker<'a> {
         };
         let alias = if choices.contains(&alias) { alias } else { &key.text };
         if !given.header.broken {
-            let unknown = Diagnostic::new(
-                Code::UnknownField,
-                key.span,
-                format!("`{}` has no field `{}`", signature.name, key.text),
-            );
+            let unknown = Code::UnknownField.at(key.span, format!("`{}` has no field `{}`", signature.name, key.text));
             self.report(match alias == &*key.text {
                 true => unknown.suggest(alias, &choices, "It takes"),
                 false => unknown
@@ -237,8 +233,7 @@ impl<'a> Checker<'a> {
                     group.iter().map(|param| format!("{}: {}", key(param), self.placeholder(&param.ty))).collect(),
                 ),
             };
-            let mut problem =
-                Diagnostic::new(code, given.name.span, message).help(format!("Add {}.", listed(&entries, "and")));
+            let mut problem = code.at(given.name.span, message).help(format!("Add {}.", listed(&entries, "and")));
             if let Some(detail) = given.header.position(&first.name).map(|position| &given.header.details[position]) {
                 let note = format!("`{}` takes {}", first.name, types::shown(&first.ty));
                 problem = problem.related(Location::Item(detail.declared_in.clone(), Some(first.name.clone())), note);
@@ -272,7 +267,7 @@ impl<'a> Checker<'a> {
     pub(super) fn type_argument(&mut self, call: &'a ast::Call, header: &Header) -> Option<Type> {
         let Some(written) = &call.type_argument else {
             let message = self.unmet_bound(header, &Type::Json)?;
-            return Some(self.report(Diagnostic::new(Code::TypeMismatch, call.path[0].span, message)).ty);
+            return Some(self.report(Code::TypeMismatch.at(call.path[0].span, message)).ty);
         };
         let ty = self.read_type(written);
         let (code, message) = if !header.generic && !header.broken {
@@ -286,7 +281,7 @@ impl<'a> Checker<'a> {
         } else {
             return Some(ty);
         };
-        Some(self.report(Diagnostic::new(code, written.span, message)).ty)
+        Some(self.report(code.at(written.span, message)).ty)
     }
 
     /// Some kinds work from the parts of their type. One that a generic flow passes on is checked during the run.

@@ -7,7 +7,7 @@ use super::access::field_type;
 use super::coerce::{Wanted, Why};
 use super::{Checker, Typed};
 use crate::db::Db;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::logic::Condition;
 use crate::types::{self, Class};
 
@@ -105,7 +105,7 @@ impl Call<'_, '_> {
             None if matches!(class, Class::List(Type::Optional(_))) => {
                 let message = format!("the items of this list may be absent, and `{}` needs them all", function.name());
                 let help = "Keep those that are there: `[item for item in … if item != null]`.";
-                checker.report(Diagnostic::new(Code::MayBeAbsent, arguments[0].span, message).help(help))
+                checker.report(Code::MayBeAbsent.at(arguments[0].span, message).help(help))
             }
             None => checker.refuse(&arguments[0], &first, &format!("the function is `{}`", function.signature())),
         }
@@ -190,11 +190,9 @@ impl<'a> Checker<'a> {
         let known = self.known(key);
         let Some(path) = known.text() else {
             if *key != Expr::NULL {
-                self.report(Diagnostic::new(
-                    Code::TypeMismatch,
-                    at.span,
-                    "`sortBy` takes a constant field name, such as `\"score\"`",
-                ));
+                self.report(
+                    Code::TypeMismatch.at(at.span, "`sortBy` takes a constant field name, such as `\"score\"`"),
+                );
             }
             return;
         };
@@ -210,11 +208,9 @@ impl<'a> Checker<'a> {
         if !types::class(self.db, &key.ty).is_ordered() {
             self.refuse(at, &key, "`sortBy` sorts by a number, a string or a duration");
         } else if !key.is_error() && !self.is_sure(key.present) {
-            self.report(Diagnostic::new(
-                Code::MayBeAbsent,
-                at.span,
-                format!("`{path}` may be absent, so the list cannot be sorted by it"),
-            ));
+            self.report(
+                Code::MayBeAbsent.at(at.span, format!("`{path}` may be absent, so the list cannot be sorted by it")),
+            );
         }
     }
 }

@@ -167,11 +167,8 @@ impl<'a> Checker<'a> {
             return value.expr;
         }
         if let Some((number, range)) = self.out_of_range(&self.known(&value.expr), required) {
-            let problem = Diagnostic::new(
-                Code::OutOfRange,
-                at.span,
-                format!("{} is not in {}", number.to_json(), types::shown(&range)),
-            );
+            let problem =
+                Code::OutOfRange.at(at.span, format!("{} is not in {}", number.to_json(), types::shown(&range)));
             return self.report(wanted.explained(problem.label("out of range"))).expr;
         }
         match (value.expr, types::shape(self.db, required)) {

@@ -142,7 +142,7 @@ impl<'a> Checker<'a> {
                                 variants = spread(&variants, &cases);
                             } else if vague.replace(Type::Any).is_none() {
                                 let message = format!("this record's type would have more than {MAX_VARIANTS} cases");
-                                let problem = Diagnostic::new(Code::TooLarge, written.span, message);
+                                let problem = Code::TooLarge.at(written.span, message);
                                 self.report(problem.help("Give what is spread one record type, with optional fields."));
                             }
                             more.expr
@@ -189,9 +189,7 @@ impl<'a> Checker<'a> {
             ),
             None => {
                 let message = format!("{} has no field `{}`", types::shown(wanted.ty.required()), key.text);
-                this.report(
-                    Diagnostic::new(Code::UnknownField, key.span, message).suggest(&key.text, &names, "It has"),
-                );
+                this.report(Code::UnknownField.at(key.span, message).suggest(&key.text, &names, "It has"));
                 meant.extend(nearest(&key.text, names.iter().copied()));
                 any_unknown = true;
                 (this.infer(value).expr, Type::Any)
@@ -222,11 +220,7 @@ impl<'a> Checker<'a> {
             let message = format!("this record needs {}", listed(missing.iter().map(|field| &field.name), "and"));
             let entries =
                 missing.iter().map(|field| format!("{}: {}", as_key(&field.name), self.placeholder(&field.ty)));
-            let problem = super::bind::adding(
-                Diagnostic::new(Code::MissingField, record.span, message),
-                record,
-                entries.collect(),
-            );
+            let problem = super::bind::adding(Code::MissingField.at(record.span, message), record, entries.collect());
             self.report(wanted.explained(problem));
         }
         lowered

@@ -9,7 +9,7 @@ use super::expr::boolean;
 use super::operators::lower;
 use super::value_ids::Fact;
 use super::{Checker, Typed};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::known::Known;
 use crate::logic::Condition;
 use crate::types::{self, Class};
@@ -57,7 +57,7 @@ impl<'a> Checker<'a> {
         let message = format!("`{name}` has no result, so it is `null` whether or not it has run");
         let help =
             format!("To run after it, write the edge `{name} -> {reader}`. To test for it, give its flow a result.");
-        self.report(Diagnostic::new(Code::TypeMismatch, at.span, message).help(help));
+        self.report(Code::TypeMismatch.at(at.span, message).help(help));
         self.logic.fresh()
     }
 
@@ -88,7 +88,7 @@ impl<'a> Checker<'a> {
         }
         let shown = |ty: &Type| types::shown(&if choices.is_some() { ty.clone() } else { types::widen(self.db, ty) });
         let message = format!("{} is never equal to {}", shown(&subject.ty), shown(&other.ty));
-        let problem = Diagnostic::new(Code::TypeMismatch, at.span, message);
+        let problem = Code::TypeMismatch.at(at.span, message);
         self.report(match choices.as_ref().zip(at.plain_text()) {
             Some((choices, text)) => {
                 problem.suggest_text(text, &choices.iter().map(|c| &**c).collect::<Vec<_>>(), "It can be")

@@ -4,7 +4,7 @@ use flow_grammar::ast::{self, ExprKind, Operator};
 use flow_ir::{BinaryOp, Expr, ListItem, Name, Property, RecordItem, SecretPart, TemplatePart, Type, Value};
 
 use super::{Checker, Header, Lowered, checked};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::{stdlib, types};
 
 /// What local servers' manuals give as a key, where any will do.
@@ -116,7 +116,8 @@ impl Checker<'_> {
         let secret = format!("secret({variable:?})");
         let is_whole = matches!(credential, Credential::Key | Credential::Connection);
         let span = written.map(|part| part.span).or(is_whole.then_some(at.span));
-        let problem = Diagnostic::new(Code::ExposedCredential, span.unwrap_or(at.span), message)
+        let problem = Code::ExposedCredential
+            .at(span.unwrap_or(at.span), message)
             .help(format!("Write `{secret}`, and keep the value in the environment variable {variable}."));
         self.remarks.push(match span {
             Some(span) => problem.fix(format!("Change to `{secret}`"), vec![(span, secret.clone())]),

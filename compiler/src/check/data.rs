@@ -50,8 +50,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn read_data(&mut self, span: Span) -> Typed {
-        let problem =
-            |reason: &str| Diagnostic::new(Code::AmbiguousData, span, format!("`data` has no meaning here: {reason}"));
+        let problem = |reason: &str| Code::AmbiguousData.at(span, format!("`data` has no meaning here: {reason}"));
         match self.site.data.clone() {
             Some(Data::Value { ty, .. }) => self.declared(Expr::Data, &ty, Condition::ALWAYS),
             Some(Data::Unknown) => Typed::error(),

@@ -68,11 +68,8 @@ impl<'a> Checker<'a> {
         let name = &end.node.text;
         let (port, taken) = match (&end.port, &node.ports) {
             _ if node.result == Type::Never => {
-                let problem = Diagnostic::new(
-                    Code::UnknownPort,
-                    span_of(end),
-                    format!("`{name}` fails its graph, so no edge can leave it"),
-                );
+                let problem =
+                    Code::UnknownPort.at(span_of(end), format!("`{name}` fails its graph, so no edge can leave it"));
                 self.report(problem);
                 return None;
             }
@@ -173,11 +170,8 @@ impl<'a> Checker<'a> {
                 || self.diagnostics.last().is_some_and(|d| d.code == Code::UnknownPort);
             if !(has_default || has_mistake || left.is_empty() || *switch == Switch::OnBool && left.len() == 1) {
                 let name = &self.node_syntax(level, index).name;
-                let warning = Diagnostic::new(
-                    Code::UnhandledCase,
-                    name.span,
-                    format!("no edge leaves `{}` for {}", name.text, listed(&left, "or")),
-                );
+                let warning = Code::UnhandledCase
+                    .at(name.span, format!("no edge leaves `{}` for {}", name.text, listed(&left, "or")));
                 self.report(
                     warning.help(format!(
                         "Add `{0}.{1} -> …`, or `{0}.default -> …` for all the rest.",
@@ -195,30 +189,26 @@ fn unknown_port(node: &str, port: Option<&Ident>, at: Span, ports: &Ports) -> Di
     choices.extend(has_default.then_some("default").into_iter().chain(["error"]).map(str::to_owned));
     let all = format!("Its ports are {}.", listed(&choices, "and"));
     let Some(port) = port else {
-        return Diagnostic::new(Code::UnknownPort, at, format!("an edge from `{node}` must name a port")).help(all);
+        return Code::UnknownPort.at(at, format!("an edge from `{node}` must name a port")).help(all);
     };
-    let unknown = Diagnostic::new(Code::UnknownPort, port.span, format!("`{node}` has no port `{}`", port.text));
-    unknown.or_nearest(&port.text, choices.iter().map(String::as_str), str::to_owned).unwrap_or_else(|unknown| {
-        match ports {
-            Ports::Plain => unknown.help(format!(
-                "Write `{node} -> …` for its success, or `{node}.error -> …`. To branch on a value, use a `switch`."
-            )),
-            _ => unknown.help(all),
-        }
-    })
+    let unknown = Code::UnknownPort.at(port.span, format!("`{node}` has no port `{}`", port.text));
+    let help = match ports {
+        Ports::Plain => format!(
+            "Write `{node} -> …` for its success, or `{node}.error -> …`. To branch on a value, use a `switch`."
+        ),
+        _ => all,
+    };
+    unknown.help(help).or_nearest(&port.text, choices.iter().map(String::as_str), str::to_owned)
 }
 
 fn never_runs(node: &ast::Node, wires: &[Wire]) -> Diagnostic {
     let name = &node.name.text;
     let sources: Vec<String> = wires.iter().flat_map(|wire| &wire.sources).map(|(_, end)| end_text(end)).collect();
     let merged = format!("{} -> {name}", sources.join(" | "));
-    let mut problem = Diagnostic::new(
-        Code::NeverRuns,
-        node.name.span,
-        format!("`{name}` never runs, because its edges never all fire"),
-    )
-    .label("waits for every edge")
-    .help(format!("To run it after any of them, write one edge: `{merged}`."));
+    let mut problem = Code::NeverRuns
+        .at(node.name.span, format!("`{name}` never runs, because its edges never all fire"))
+        .label("waits for every edge")
+        .help(format!("To run it after any of them, write one edge: `{merged}`."));
     problem = wires.iter().take(8).fold(problem, |problem, wire| problem.near(wire.span, "one of its edges"));
     match wires.iter().map(|wire| Some((wire.removal?, String::new()))).collect::<Option<Vec<_>>>() {
         Some(mut edits) => {

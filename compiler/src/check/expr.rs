@@ -5,7 +5,7 @@ use flow_ir::{Expr, Type, UnaryOp, Value};
 
 use super::coerce::{Wanted, Why};
 use super::{Checker, Typed};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::logic::Condition;
 use crate::types::{self, Class, Fit};
 
@@ -73,8 +73,7 @@ impl<'a> Checker<'a> {
             Err(_) => match flow_ir::parse_duration(text) {
                 Some(millis) => Some((Value::Duration(millis), Type::Duration)),
                 None => {
-                    let problem =
-                        Diagnostic::new(Code::Syntax, *span, format!("`{text}` is not a number or a duration"));
+                    let problem = Code::Syntax.at(*span, format!("`{text}` is not a number or a duration"));
                     return self.report(
                         problem.help("A duration is not negative, and has one unit: `ms`, `s`, `m`, `h` or `d`."),
                     );
@@ -83,7 +82,7 @@ impl<'a> Checker<'a> {
         };
         match read {
             Some((value, ty)) => Typed::sure(Expr::Literal(value), ty),
-            None => self.report(Diagnostic::new(Code::OutOfRange, *span, "this number does not fit in 64 bits")),
+            None => self.report(Code::OutOfRange.at(*span, "this number does not fit in 64 bits")),
         }
     }
 
@@ -95,8 +94,7 @@ impl<'a> Checker<'a> {
             return (self.coerce(value, expr, Wanted::new(&Type::Bool, Why::Plain)), truth);
         }
         let found = types::shown(&types::widen(self.db, &value.ty));
-        let mut problem =
-            Diagnostic::new(Code::TypeMismatch, expr.span, format!("a condition is a `bool`, but this is {found}"));
+        let mut problem = Code::TypeMismatch.at(expr.span, format!("a condition is a `bool`, but this is {found}"));
         // Reading it as the null test that was likely meant keeps what it guards from being reported too.
         let truth = self.not_null(&value);
         problem = match self.is_sure(value.present) {
@@ -152,7 +150,7 @@ impl<'a> Checker<'a> {
         if !types::holds_secret(self.db, &value.ty) {
             return value;
         }
-        let leak = Diagnostic::new(Code::SecretLeak, at.span, "a secret cannot be used in a computation");
+        let leak = Code::SecretLeak.at(at.span, "a secret cannot be used in a computation");
         self.report(leak.help("To put text around it, use a template: `\"Bearer {{ key }}\"` is a secret too."))
     }
 
@@ -165,7 +163,7 @@ impl<'a> Checker<'a> {
             _ => {}
         }
         let message = format!("{rule}, but this is {}", types::shown(&types::widen(self.db, &value.ty)));
-        let problem = Diagnostic::new(Code::TypeMismatch, at.span, message);
+        let problem = Code::TypeMismatch.at(at.span, message);
         self.report(if *types::shape(self.db, &value.ty) == Type::Json {
             problem.help(super::mismatch::CAST_HELP)
         } else {

@@ -45,8 +45,7 @@ impl<'a> Checker<'a> {
     }
 
     fn unknown_function(&self, name: &Ident, binding: Option<Binding>) -> Diagnostic {
-        let unknown =
-            Diagnostic::new(Code::UnknownName, name.span, format!("there is no function named `{}`", name.text));
+        let unknown = Code::UnknownName.at(name.span, format!("there is no function named `{}`", name.text));
         if let Some(Binding::Item(Role::Flow | Role::Kind, _)) = binding {
             return unknown.help(format!("Run it as a node: `node result: {} {{ … }}`.", name.text));
         }
@@ -63,7 +62,7 @@ impl<'a> Checker<'a> {
             "map" | "filter" => return unknown.help("Write `[item.text for item in items if item.score > 0.5]`."),
             _ => "Declare it with `fn`, or import it with `use`.",
         };
-        unknown.or_nearest(&name.text, choices, str::to_owned).unwrap_or_else(|unknown| unknown.help(help))
+        unknown.help(help).or_nearest(&name.text, choices, str::to_owned)
     }
 
     fn special(&mut self, name: &Ident, arguments: &'a [ast::Expr], span: Span) -> Option<Typed> {
@@ -71,9 +70,7 @@ impl<'a> Checker<'a> {
             ("errorOf" | "usageOf", [node]) => self.about_node(&name.text, node),
             ("callsOf", [target]) => self.calls_of(name, target),
             ("callId", []) if self.site.data.is_some() => Typed::sure(Expr::CallId, Type::String),
-            ("callId", []) => {
-                self.report(Diagnostic::new(Code::UnknownName, span, "`callId()` exists only in a node's own fields"))
-            }
+            ("callId", []) => self.report(Code::UnknownName.at(span, "`callId()` exists only in a node's own fields")),
             ("env" | "secret", [variable]) => {
                 let value = self.infer(variable);
                 match self.known(&value.expr).text().filter(|text| !text.is_empty() && !text.contains(['=', '\0'])) {
@@ -84,7 +81,7 @@ impl<'a> Checker<'a> {
                     None if value.is_error() => value,
                     None => {
                         let message = format!("`{}` takes the constant name of an environment variable", name.text);
-                        self.report(Diagnostic::new(Code::InvalidConfig, variable.span, message))
+                        self.report(Code::InvalidConfig.at(variable.span, message))
                     }
                 }
             }
@@ -115,6 +112,7 @@ impl<'a> Checker<'a> {
 }
 
 fn wrong_count(usage: &str, span: Span) -> Diagnostic {
-    Diagnostic::new(Code::TypeMismatch, span, "this call has the wrong number of arguments")
+    Code::TypeMismatch
+        .at(span, "this call has the wrong number of arguments")
         .help(format!("The function is `{usage}`."))
 }

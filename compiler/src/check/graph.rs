@@ -241,8 +241,7 @@ impl<'a> Checker<'a> {
         let names: Vec<&str> =
             cycle[..1].iter().chain(cycle[1..].iter().rev()).map(|vertex| &*name_of(*vertex).text).collect();
         let problem =
-            Diagnostic::new(Code::Cycle, span, format!("these wait for each other: {}", describe_cycle(&names)))
-                .label(label);
+            Code::Cycle.at(span, format!("these wait for each other: {}", describe_cycle(&names))).label(label);
         let problem = links.into_iter().fold(problem, |problem, (span, note)| problem.near(span, note));
         self.report(
             problem.help("Edges and reads form no cycle, so that every run ends. Repeat with `for` or `loop`."),
@@ -267,8 +266,7 @@ impl<'a> Checker<'a> {
                     LetValue::Expr { .. } => "Use it, or remove it.",
                     LetValue::Resource(_) => "A resource does nothing until it is connected with `<-`.",
                 };
-                let unused =
-                    Diagnostic::new(Code::Unused, value.name.span, format!("`{}` is never used", value.name.text));
+                let unused = Code::Unused.at(value.name.span, format!("`{}` is never used", value.name.text));
                 self.report(unused.help(help).fix("Remove it", vec![(value.span, String::new())]));
             }
         }

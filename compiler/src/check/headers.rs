@@ -123,11 +123,7 @@ impl<'a> Checker<'a> {
                     details.extend_from_slice(&group.details);
                 }
                 ParamEntry::Group(name) => {
-                    self.report(Diagnostic::new(
-                        Code::Syntax,
-                        name.span,
-                        "expected a parameter such as `name: string`",
-                    ));
+                    self.report(Code::Syntax.at(name.span, "expected a parameter such as `name: string`"));
                 }
             }
         }
@@ -166,12 +162,12 @@ impl<'a> Checker<'a> {
     fn result(&mut self, header: &'a ast::Header) -> Type {
         let is_function = matches!(self.syntax.kind, ItemKind::Fn { .. });
         if let Some(param) = header.type_param.as_ref().filter(|_| is_function) {
-            self.report(Diagnostic::new(Code::Syntax, param.span, "only a flow can take a type"));
+            self.report(Code::Syntax.at(param.span, "only a flow can take a type"));
         }
         let Some(written) = &header.result else { return if header.broken { Type::Any } else { Type::Null } };
         let ty = self.read_type(written);
         if !is_function && types::holds_secret(self.db, &ty) {
-            let leak = Diagnostic::new(Code::SecretLeak, written.span, "a flow's result cannot hold a secret");
+            let leak = Code::SecretLeak.at(written.span, "a flow's result cannot hold a secret");
             return self.report(leak.help("Pass the secret to the flow that needs it, as a parameter.")).ty;
         }
         ty
@@ -188,7 +184,7 @@ impl<'a> Checker<'a> {
             let mut loops = false;
             lowered.walk(&mut |part| loops |= matches!(part, Expr::Local(_)));
             if loops {
-                let problem = Diagnostic::new(Code::Syntax, value.span, "a function's default cannot hold a `for`");
+                let problem = Code::Syntax.at(value.span, "a function's default cannot hold a `for`");
                 self.report(problem.help("Make it a `const`, and name that here."));
             }
         }

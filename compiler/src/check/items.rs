@@ -9,7 +9,7 @@ use super::coerce::{Wanted, Why};
 use super::graph::Frame;
 use super::output::Output;
 use super::{Checked, Checker, Lowered, Summary, header};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::types::written::definition;
 
 impl<'a> Checker<'a> {
@@ -40,8 +40,7 @@ impl<'a> Checker<'a> {
             ItemKind::Kind(_) if self.is_standard() => self.require_cost(header(self.db, self.id)),
             ItemKind::Fields(_) if self.is_standard() => {}
             ItemKind::Kind(_) | ItemKind::Fields(_) => {
-                let problem =
-                    Diagnostic::new(Code::Syntax, self.syntax.name.span, "only the standard library declares kinds");
+                let problem = Code::Syntax.at(self.syntax.name.span, "only the standard library declares kinds");
                 self.report(problem.help("Write a `flow`: it is used just like a built-in kind."));
             }
         }

@@ -7,8 +7,8 @@ use flow_ir::{Expr, LockedTool, Name, Param, Sort, Type};
 
 use super::{Checker, Header, Typed, header, standard_header};
 use crate::LangItem;
+use crate::diagnostic::Code;
 use crate::diagnostic::suggest::as_key;
-use crate::diagnostic::{Code, Diagnostic};
 use crate::known::KnownResource;
 use crate::resolve::recursion::names_standard_kind;
 use crate::resolve::{self, Binding, Role, item_ast};
@@ -64,7 +64,7 @@ impl<'a> Checker<'a> {
         self.offer_kinds(kind, false);
         let own = resolve::scope(self.db, self.file).get(&kind.text);
         let own = own.filter(|_| !names_standard_kind(&self.syntax.name.text, &kind.text));
-        let unknown = |message: String| Diagnostic::new(Code::UnknownKind, kind.span, message);
+        let unknown = |message: String| Code::UnknownKind.at(kind.span, message);
         let problem = match (own, resolve::standard(&kind.text)) {
             (Some(Binding::Item(Role::Flow, key)), _) => return Some(Callee::Flow(header(self.db, self.item_at(key)))),
             (Some(Binding::Broken), _) => return None,
@@ -112,18 +112,12 @@ impl<'a> Checker<'a> {
             return header;
         }
         let problem = match header {
-            Some(_) => Diagnostic::new(
-                Code::UnknownKind,
-                kind.span,
-                format!("`{}` is a kind of node, not of resource", kind.text),
-            )
-            .help("Declare it with `node`, inside a flow."),
-            None => Diagnostic::new(
-                Code::UnknownKind,
-                kind.span,
-                format!("there is no kind of resource named `{}`", kind.text),
-            )
-            .suggest(&kind.text, &self.standard_kinds(true), "The kinds are"),
+            Some(_) => Code::UnknownKind
+                .at(kind.span, format!("`{}` is a kind of node, not of resource", kind.text))
+                .help("Declare it with `node`, inside a flow."),
+            None => Code::UnknownKind
+                .at(kind.span, format!("there is no kind of resource named `{}`", kind.text))
+                .suggest(&kind.text, &self.standard_kinds(true), "The kinds are"),
         };
         self.report(problem);
         None
@@ -150,13 +144,13 @@ impl<'a> Checker<'a> {
             if !receiver.is_error() {
                 let message =
                     format!("only a resource has operations, and this is {}", crate::types::shown(&receiver.ty));
-                self.report(Diagnostic::new(Code::UnknownKind, written.span.to(name.span), message));
+                self.report(Code::UnknownKind.at(written.span.to(name.span), message));
             }
             return None;
         };
         self.note_operation(&receiver, name, sort);
         if !self.is_sure(receiver.present) {
-            let absent = Diagnostic::new(Code::MayBeAbsent, written.span, format!("`{}` may be absent", written.text));
+            let absent = Code::MayBeAbsent.at(written.span, format!("`{}` may be absent", written.text));
             self.report(absent.help(format!("Add `when: {} != null`.", written.text)));
         }
         let known = self.known(&receiver.expr);
@@ -182,11 +176,7 @@ impl<'a> Checker<'a> {
         let operations = stdlib::names(&["kind"]).filter_map(|kind| kind.split_once('.'));
         let choices: indexmap::IndexSet<&str> =
             operations.filter(|(owner, _)| owners.contains(owner)).map(|(_, name)| name).collect();
-        let unknown = Diagnostic::new(
-            Code::UnknownKind,
-            name.span,
-            format!("`{}` has no operation `{}`", written.text, name.text),
-        );
+        let unknown = Code::UnknownKind.at(name.span, format!("`{}` has no operation `{}`", written.text, name.text));
         self.report(unknown.suggest(&name.text, &Vec::from_iter(choices), "It has"));
         None
     }
@@ -198,23 +188,16 @@ impl<'a> Checker<'a> {
 
     pub(super) fn locked_tool(&mut self, server: &KnownResource, name: &Ident, code: Code) -> Option<&'a LockedTool> {
         let problem = match lock::tools(self.db, &server.key).ok()? {
-            None => Diagnostic::new(
-                Code::InvalidConfig,
-                name.span,
-                format!("the tools of `{}` are not in `flow.lock`", server.name),
-            )
-            .help("Run `flow lock`, which starts the server once and saves its tools' schemas."),
+            None => Code::InvalidConfig
+                .at(name.span, format!("the tools of `{}` are not in `flow.lock`", server.name))
+                .help("Run `flow lock`, which starts the server once and saves its tools' schemas."),
             Some(tools) => match tools.iter().find(|tool| *tool.name == *name.text) {
                 Some(tool) if super::tools::is_allowed(server, &tool.name) => return Some(tool),
-                Some(_) => Diagnostic::new(
-                    code,
-                    name.span,
-                    format!("the `allow` of `{}` leaves out `{}`", server.name, name.text),
-                ),
+                Some(_) => code.at(name.span, format!("the `allow` of `{}` leaves out `{}`", server.name, name.text)),
                 None => {
                     let choices: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
                     let message = format!("the server `{}` has no tool `{}`", server.name, as_key(&name.text));
-                    Diagnostic::new(code, name.span, message).suggest(&name.text, &choices, "In `flow.lock` it has")
+                    code.at(name.span, message).suggest(&name.text, &choices, "In `flow.lock` it has")
                 }
             },
         };

@@ -7,7 +7,7 @@ use flow_ir::{Expr, Type};
 
 use super::value_ids::ValueId;
 use super::{Checker, Site, Typed};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::known::Known;
 use crate::logic::Condition;
 use crate::types;
@@ -92,7 +92,7 @@ impl<'a> Checker<'a> {
     pub(super) fn infer_named(&mut self, value: &'a ast::Expr) -> Typed {
         let typed = self.infer(value);
         if types::is_too_large(&typed.ty) {
-            let problem = Diagnostic::new(Code::TooLarge, value.span, "this value's type is too large to infer");
+            let problem = Code::TooLarge.at(value.span, "this value's type is too large to infer");
             return self.report(problem.help("Write its type, with `type` names for its parts."));
         }
         typed
@@ -116,7 +116,7 @@ impl<'a> Checker<'a> {
             Some(instance) => instance.clone(),
             None if !instances.is_empty() && self.lets.rechecks >= MAX_RECHECKS => {
                 let message = "this flow's `let` values depend on its branches in too many ways to check";
-                let problem = Diagnostic::new(Code::TooLarge, self.syntax.name.span, message);
+                let problem = Code::TooLarge.at(self.syntax.name.span, message);
                 return self.report(problem.help("Move part of it into a flow of its own."));
             }
             None => {

@@ -43,7 +43,7 @@ pub(super) fn with_article(sort: Sort) -> String {
 
 impl Checker<'_> {
     pub(super) fn leak(&self, span: Span, wanted: Wanted) -> Diagnostic {
-        let leak = Diagnostic::new(Code::SecretLeak, span, "this secret would leave as plain text").label("a secret");
+        let leak = Code::SecretLeak.at(span, "this secret would leave as plain text").label("a secret");
         wanted
             .explained(leak)
             .help("A secret goes only to a key, a connection URL, or `http`'s `headers`, `query`, `body` and `form`.")
@@ -57,7 +57,7 @@ impl Checker<'_> {
         let found = |ty: &Type| types::shown(&if choices.is_some() { ty.clone() } else { types::widen(self.db, ty) });
         let part = format!("{}{}", path_text(at).unwrap_or_default(), misfit.path);
         let expected = types::shown(wanted.ty.required());
-        let new = |code, message: String| Diagnostic::new(code, at.span, message);
+        let new = |code, message: String| code.at(at.span, message);
         let problem =
             match misfit.problem {
                 Problem::Secret => return self.leak(at.span, wanted),
@@ -129,7 +129,7 @@ impl Checker<'_> {
             (_, other) => (types::shown(&types::widen(self.db, other)), declare),
         };
         let message = format!("this connector takes {}, but {subject} is {found}", with_article(wanted));
-        Diagnostic::new(Code::WrongWire, at.span, message).label(found).help(help)
+        Code::WrongWire.at(at.span, message).label(found).help(help)
     }
 
     /// Source text for a value of the type, for a fix to insert.

@@ -8,7 +8,7 @@ use super::kinds::mcp_header;
 use super::test_block::Part;
 use super::{Checker, Header, Lowered, Outline, checked, header, standard_header, summary};
 use crate::LangItem;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::known::{self, Known};
 use crate::resolve::{self, Binding, Role};
 use crate::{stdlib, types};
@@ -65,11 +65,8 @@ impl<'a> Checker<'a> {
             _ => {
                 let items = resolve::candidates(self.db, self.file, &[Role::Resource, Role::Flow]);
                 let choices: Vec<&str> = flow.graph.nodes.iter().map(|node| &*node.name).chain(items).collect();
-                let unknown = Diagnostic::new(
-                    Code::UnknownName,
-                    first.span,
-                    format!("there is no node, tool or model named `{}`", first.text),
-                );
+                let unknown =
+                    Code::UnknownName.at(first.span, format!("there is no node, tool or model named `{}`", first.text));
                 self.report(unknown.suggest(&first.text, &choices, "There are"));
                 return None;
             }
@@ -85,11 +82,7 @@ impl<'a> Checker<'a> {
             (known, _) => {
                 let found = self.item_target(&known);
                 if found.is_none() {
-                    let problem = Diagnostic::new(
-                        Code::TypeMismatch,
-                        first.span,
-                        format!("`{}` is never called itself", first.text),
-                    );
+                    let problem = Code::TypeMismatch.at(first.span, format!("`{}` is never called itself", first.text));
                     self.report(problem.help(
                         "Name a node, a model, a flow, a subagent, or one tool of a server as in `files.read_file`.",
                     ));
@@ -215,7 +208,7 @@ impl<'a> Checker<'a> {
                     format!("there is no port or inner node `{}`", last.text)
                 };
                 if found.result != Type::Any {
-                    self.report(Diagnostic::new(Code::UnknownPort, last.span, message).suggest(
+                    self.report(Code::UnknownPort.at(last.span, message).suggest(
                         &last.text,
                         &choices,
                         "The ports are",

@@ -58,7 +58,7 @@ impl<'a> Checker<'a> {
     }
 
     fn unknown_name(&self, name: &str, span: Span, binding: Option<Binding>) -> Diagnostic {
-        let unknown = Diagnostic::new(Code::UnknownName, span, format!("there is nothing named `{name}` here"));
+        let unknown = Code::UnknownName.at(span, format!("there is nothing named `{name}` here"));
         let locals = self.site.locals.iter().map(|(local, ..)| &*local.text);
         let members = self.frames.iter().rev().flat_map(|frame| frame.names.keys().map(|name| &**name));
         let items = resolve::candidates(self.db, self.file, &[Role::Constant, Role::Resource, Role::Flow]);
@@ -84,7 +84,7 @@ impl<'a> Checker<'a> {
                 }
             },
         };
-        unknown.or_nearest(name, choices, str::to_owned).unwrap_or_else(|unknown| unknown.help(help))
+        unknown.help(help).or_nearest(name, choices, str::to_owned)
     }
 
     /// The `for` or `loop` in the current graph that has a node or a `let` of this name.
@@ -123,11 +123,7 @@ impl<'a> Checker<'a> {
             if self.infer(argument).is_error() {
                 return Typed::error();
             }
-            return self.report(Diagnostic::new(
-                Code::TypeMismatch,
-                argument.span,
-                format!("`{function}` takes the name of a node"),
-            ));
+            return self.report(Code::TypeMismatch.at(argument.span, format!("`{function}` takes the name of a node")));
         };
         let reference = self.node_ref(level, index);
         let Some(node) = &self.frames[level].nodes[index] else { return Typed::error() };
@@ -143,6 +139,5 @@ impl<'a> Checker<'a> {
 }
 
 fn cannot_be_read(span: Span) -> Diagnostic {
-    Diagnostic::new(Code::TypeMismatch, span, "a `fail` node cannot be read")
-        .help("It fails its graph and has no result.")
+    Code::TypeMismatch.at(span, "a `fail` node cannot be read").help("It fails its graph and has no result.")
 }

@@ -14,7 +14,7 @@ use super::output::Output;
 use super::wiring::Wiring;
 use super::{Checker, Header, Outline, standard_header};
 use crate::LangItem;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::logic::Condition;
 use crate::resolve::mentions::is_inside;
 use crate::types::{self, Class};
@@ -181,8 +181,7 @@ impl<'a> Checker<'a> {
                 let lowered = self.graph(frame, body, name, Output::State(Wanted::new(&ty, why)));
                 let on_max = body.entries.iter().find(|entry| &*entry.key.text == "onMax");
                 if let Some(entry) = on_max.filter(|_| lowered.until.is_none() && !body.broken) {
-                    let problem =
-                        Diagnostic::new(Code::InvalidConfig, entry.key.span, "`onMax` has no effect without `until`");
+                    let problem = Code::InvalidConfig.at(entry.key.span, "`onMax` has no effect without `until`");
                     self.report(problem.help("A loop with no `until` makes `max` passes and gives the last state."));
                 }
                 let action = Action::Loop {
@@ -233,8 +232,7 @@ impl<'a> Checker<'a> {
             .written("step")
             .filter(|(step, _)| step.truth() == Some(true) && type_argument.is_some() && lang == Some(LangItem::Agent))
         {
-            let problem =
-                Diagnostic::new(Code::InvalidConfig, entry.key.span, "a stepping agent cannot promise a typed `value`");
+            let problem = Code::InvalidConfig.at(entry.key.span, "a stepping agent cannot promise a typed `value`");
             self.report(problem.help("One round may end in tool calls. Leave out `<T>`, or `step`."));
         }
         let mut arguments = binding.into_arguments();
@@ -303,7 +301,7 @@ impl<'a> Checker<'a> {
                 );
                 let help =
                     "Compare it, or give it a type such as `\"routine\" | \"urgent\"`, so that each case has a port.";
-                self.report(Diagnostic::new(Code::TypeMismatch, entry.value.span, message).help(help));
+                self.report(Code::TypeMismatch.at(entry.value.span, message).help(help));
                 Ports::Unknown
             }
         };

@@ -121,7 +121,7 @@ impl<'a> Checker<'a> {
     pub(super) fn unfit_operands(&self, operator: Operator, left: &Type, right: &Type, span: Span) -> Diagnostic {
         let shown = |ty: &Type| types::shown(&types::widen(self.db, ty));
         let message = format!("`{}` does not work on {} and {}", operator.symbol(), shown(left), shown(right));
-        let problem = Diagnostic::new(Code::TypeMismatch, span, message);
+        let problem = Code::TypeMismatch.at(span, message);
         let either = |wanted: &Type| {
             [left, right].into_iter().any(|ty| types::widen(self.db, types::shape(self.db, ty)) == *wanted)
         };

@@ -2,7 +2,7 @@
 
 use super::coerce::Wanted;
 use super::{Checker, Site};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::resolve::mentions::is_inside;
 use crate::types;
 use flow_grammar::Span;
@@ -43,16 +43,12 @@ impl<'a> Checker<'a> {
                 }
                 _ if body.broken => {}
                 _ => {
-                    let unknown = Diagnostic::new(
-                        Code::UnknownField,
-                        key.span,
-                        format!("`{}` has no meaning in this body", key.text),
-                    );
+                    let unknown =
+                        Code::UnknownField.at(key.span, format!("`{}` has no meaning in this body", key.text));
                     is_misspelt |= crate::diagnostic::suggest::nearest(&key.text, ["output"]).is_some()
                         || matches!(&*key.text, "return" | "result");
-                    self.report(unknown.or_nearest(&key.text, ["output"], str::to_owned).unwrap_or_else(|unknown| {
-                        unknown.help("A body holds `node`, `let` and `resource` declarations, edges and an `output`.")
-                    }));
+                    let help = "A body holds `node`, `let` and `resource` declarations, edges and an `output`.";
+                    self.report(unknown.help(help).or_nearest(&key.text, ["output"], str::to_owned));
                 }
             }
         }
@@ -68,15 +64,9 @@ impl<'a> Checker<'a> {
             }
             Output::Inferred => (Expr::NULL, Type::Null),
             Output::Typed(wanted) | Output::State(wanted) => {
-                let problem =
-                    Diagnostic::new(Code::MissingField, owner.span, format!("`{}` needs an `output`", owner.text));
-                (
-                    self.report(
-                        wanted.explained(problem).help(format!("Add `output: {}`.", self.placeholder(wanted.ty))),
-                    )
-                    .expr,
-                    Type::Any,
-                )
+                let problem = Code::MissingField.at(owner.span, format!("`{}` needs an `output`", owner.text));
+                let help = format!("Add `output: {}`.", self.placeholder(wanted.ty));
+                (self.report(wanted.explained(problem).help(help)).expr, Type::Any)
             }
         });
         (expr, ty, until)
@@ -92,15 +82,14 @@ impl<'a> Checker<'a> {
         if !types::holds_secret(self.db, &ty) {
             return ty;
         }
-        self.report(Diagnostic::new(Code::SecretLeak, span, "an output cannot hold a secret").label("a secret")).ty
+        self.report(Code::SecretLeak.at(span, "an output cannot hold a secret").label("a secret")).ty
     }
 
     pub(super) fn unwanted_output(&mut self, entry: &'a Entry, body: &ast::Body) -> (Expr, Type) {
         let (expr, ty) = self.inferred_output(&entry.value);
         if !matches!(ty, Type::Null | Type::Any) {
             let ty = types::widen(self.db, &ty);
-            let problem =
-                Diagnostic::new(Code::TypeMismatch, entry.value.span, "this flow has an `output` but no result type");
+            let problem = Code::TypeMismatch.at(entry.value.span, "this flow has an `output` but no result type");
             let problem = problem.help(format!("Write `-> {ty}` after its parameters."));
             self.report(problem.fix("Add the result type", vec![(Span::at(body.span.start), format!("-> {ty} "))]));
         }

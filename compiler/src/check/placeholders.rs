@@ -52,12 +52,9 @@ impl Checker<'_> {
 fn unfilled(Placeholder { braces, has_dollar, path, .. }: &Placeholder) -> Diagnostic {
     let span = Span { start: braces.start - u32::from(*has_dollar), ..*braces };
     let (dollar, hole) = (if *has_dollar { "$" } else { "" }, format!("{{{{ {path} }}}}"));
-    Diagnostic::new(
-        Code::UnfilledPlaceholder,
-        span,
-        format!("`{dollar}{{{path}}}` is not filled in, and stays as typed"),
-    )
-    .help(format!("Write `{hole}` for the value, or `{dollar}\\{{{path}}}` if the braces are meant."))
-    .fix(format!("Change to `{hole}`"), vec![(span, hole.clone())])
-    .fix("Escape the brace", vec![(Span::at(braces.start), "\\".to_owned())])
+    Code::UnfilledPlaceholder
+        .at(span, format!("`{dollar}{{{path}}}` is not filled in, and stays as typed"))
+        .help(format!("Write `{hole}` for the value, or `{dollar}\\{{{path}}}` if the braces are meant."))
+        .fix(format!("Change to `{hole}`"), vec![(span, hole.clone())])
+        .fix("Escape the brace", vec![(Span::at(braces.start), "\\".to_owned())])
 }

@@ -7,7 +7,7 @@ use super::bind::{BoundField, BoundFields, Given};
 use super::kinds::mcp_header;
 use super::{Checker, Typed, header};
 use crate::LangItem;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::known::Known;
 use crate::lock;
 
@@ -81,12 +81,12 @@ impl<'a> Checker<'a> {
         if let Some((_, entry)) =
             binding.written("command").filter(|(command, _)| matches!(command, Known::List(words) if words.is_empty()))
         {
-            self.report(Diagnostic::new(Code::InvalidConfig, entry.value.span, "`command` needs a program to run"));
+            self.report(Code::InvalidConfig.at(entry.value.span, "`command` needs a program to run"));
         }
         match (lock::tools(self.db, key), binding.written("allow")) {
             (Err(error), _) => {
                 let message = format!("cannot read `flow.lock`: {}", error.reason());
-                self.report(Diagnostic::new(Code::InvalidConfig, name.span, message).help(error.help()));
+                self.report(Code::InvalidConfig.at(name.span, message).help(error.help()));
             }
             (Ok(Some(tools)), Some((allowed, entry))) => {
                 let choices: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
@@ -94,7 +94,7 @@ impl<'a> Checker<'a> {
                     allowed.items().unwrap_or_default().iter().filter_map(Known::text).filter(|n| !choices.contains(n))
                 {
                     let message = format!("the server `{}` has no tool `{wrong}`", name.text);
-                    let unknown = Diagnostic::new(Code::UnknownName, find_text(&entry.value, wrong).span, message);
+                    let unknown = Code::UnknownName.at(find_text(&entry.value, wrong).span, message);
                     self.report(unknown.suggest_text(wrong, &choices, "In `flow.lock` it has"));
                 }
             }
@@ -113,11 +113,8 @@ impl<'a> Checker<'a> {
             .filter(|r| matches!(r.lang(), Some(LangItem::Mcp | LangItem::Toolset)))
             .zip(binding.written("tool"))
         {
-            let problem = Diagnostic::new(
-                Code::WrongWire,
-                entry.value.span,
-                format!("`{}` is a group of tools, and one tool is needed", group.name),
-            );
+            let problem = Code::WrongWire
+                .at(entry.value.span, format!("`{}` is a group of tools, and one tool is needed", group.name));
             self.report(problem.help("Connect a flow, or one tool of a server, as in `files.read_file`."));
         }
         let Some(position) = binding.header.position("with") else { return };

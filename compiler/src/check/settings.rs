@@ -3,7 +3,7 @@
 use super::Checker;
 use super::bind::BoundFields;
 use super::headers::ParamDetail;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::known::{self, Known};
 use flow_grammar::Span;
 use flow_grammar::ast::{self};
@@ -27,7 +27,7 @@ impl<'a> Checker<'a> {
                 } else {
                     format!("`{}` needs another field", binding.header.signature.name)
                 };
-                self.report(Diagnostic::new(Code::InvalidConfig, last.unwrap_or(name), message).help(&*rule.message));
+                self.report(Code::InvalidConfig.at(last.unwrap_or(name), message).help(&*rule.message));
             }
         }
     }
@@ -57,7 +57,7 @@ impl<'a> Checker<'a> {
                     Err(error) if is_whole => error.to_string(),
                     _ => return,
                 };
-                self.report(Diagnostic::new(Code::InvalidConfig, at.span, format!("this is not a URL: {reason}")));
+                self.report(Code::InvalidConfig.at(at.span, format!("this is not a URL: {reason}")));
             }
             _ => {}
         }
@@ -67,7 +67,7 @@ impl<'a> Checker<'a> {
         if let Some(Err(error)) = known.text().map(regex::Regex::new) {
             let error = error.to_string();
             let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            self.report(Diagnostic::new(Code::InvalidConfig, at.span, format!("this is not a regex: {reason}")));
+            self.report(Code::InvalidConfig.at(at.span, format!("this is not a regex: {reason}")));
         }
     }
 
@@ -75,7 +75,7 @@ impl<'a> Checker<'a> {
         for resource in known.items().unwrap_or_default().iter().filter_map(Known::resource) {
             if let Some((kind, reason)) = detail.refuses.iter().find(|(kind, _)| *kind == resource.kind) {
                 let message = format!("`{}` is of the kind `{kind}`, which cannot serve here", resource.name);
-                self.report(Diagnostic::new(Code::WrongWire, at.span, message).help(&**reason));
+                self.report(Code::WrongWire.at(at.span, message).help(&**reason));
             } else if !detail.refuses.is_empty() {
                 flow_ir::with_stack(|| self.check_refusals(detail, &resource.fields.field("fallback"), at));
             }

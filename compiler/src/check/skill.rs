@@ -7,7 +7,7 @@ use flow_ir::{BinaryOp, Expr, RecordItem, TemplatePart, Value};
 use super::Checker;
 use super::bind::{BoundField, BoundFields};
 use crate::db::{Db, beside};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::known::Known;
 
 const MAX_FILES: usize = 500;
@@ -16,7 +16,7 @@ const MAX_BYTES: usize = 8 << 20;
 impl Checker<'_> {
     pub(super) fn read_skill(&mut self, binding: &mut BoundFields) {
         let Some((path, entry)) = binding.written("path") else { return };
-        let problem = |message: String| Diagnostic::new(Code::InvalidConfig, entry.value.span, message);
+        let problem = |message: String| Code::InvalidConfig.at(entry.value.span, message);
         let Some(path) = path.text() else {
             if path.is_null() != Some(true) && binding.get("path").is_some_and(|bound| bound.expr != Expr::NULL) {
                 self.report(problem("a skill's `path` is read at compile time, so it must be a constant".to_owned()));

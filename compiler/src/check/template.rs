@@ -5,7 +5,7 @@ use flow_grammar::ast::{self, Part};
 use flow_ir::{Expr, Name, TemplatePart, Type, Value};
 
 use super::{Checker, Typed};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::types;
 
 /// What the parts checked so far have shown.
@@ -103,6 +103,6 @@ impl<'a> Checker<'a> {
         } else {
             return value;
         };
-        self.report(Diagnostic::new(code, at.span, message).help(help))
+        self.report(code.at(at.span, message).help(help))
     }
 }

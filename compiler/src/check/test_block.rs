@@ -5,7 +5,7 @@ use flow_ir::{Expectation, Expr, Flow, Probe, RecordItem, Test, Type};
 
 use super::bind::Given;
 use super::{Checker, Header, Lowered, Outline, Typed, checked, header};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Code;
 use crate::logic::Condition;
 use crate::resolve::{self, Binding, Role};
 use crate::{stdlib, types};
@@ -58,8 +58,7 @@ impl<'a> Checker<'a> {
             Some(Binding::Broken) => {}
             _ if self.may_be_unread(&name.text) => {}
             _ => {
-                let unknown =
-                    Diagnostic::new(Code::UnknownName, name.span, format!("there is no flow named `{}`", name.text));
+                let unknown = Code::UnknownName.at(name.span, format!("there is no flow named `{}`", name.text));
                 self.report(unknown.suggest(
                     &name.text,
                     &resolve::candidates(self.db, self.file, &[Role::Flow]),
@@ -74,8 +73,7 @@ impl<'a> Checker<'a> {
         let (inputs, others): (Vec<_>, Vec<_>) =
             self.distinct(test.entries.iter()).into_iter().partition(|entry| &*entry.key.text == "input");
         for ast::Entry { key, .. } in &others {
-            let unknown =
-                Diagnostic::new(Code::UnknownField, key.span, format!("`{}` has no meaning in a test", key.text));
+            let unknown = Code::UnknownField.at(key.span, format!("`{}` has no meaning in a test", key.text));
             self.report(unknown.help("A test holds `input: { … }`, `mock name: { … }` and `expect condition`."));
         }
         let (name, record) = match inputs.first().map(|entry| (&entry.key, &entry.value)) {
@@ -147,11 +145,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn calls_of(&mut self, function: &Ident, target: &'a ast::Expr) -> Typed {
         if self.expecting().is_none() {
-            return self.report(Diagnostic::new(
-                Code::UnknownName,
-                function.span,
-                "`callsOf` exists only in a test's `expect`",
-            ));
+            return self.report(Code::UnknownName.at(function.span, "`callsOf` exists only in a test's `expect`"));
         }
         let (mut path, mut rest) = (Vec::new(), target);
         while let ExprKind::Field(of, name) = &rest.kind {
@@ -159,19 +153,13 @@ impl<'a> Checker<'a> {
             rest = of;
         }
         let ExprKind::Name(first) = &rest.kind else {
-            return self.report(Diagnostic::new(
-                Code::TypeMismatch,
-                target.span,
-                "`callsOf` takes the name of a node, a tool or a model",
-            ));
+            return self
+                .report(Code::TypeMismatch.at(target.span, "`callsOf` takes the name of a node, a tool or a model"));
         };
         path.insert(0, Ident { text: first.clone(), span: rest.span, quoted: false });
         match self.target(&path) {
-            Some((_, [extra, ..])) => self.report(Diagnostic::new(
-                Code::UnknownName,
-                extra.span,
-                format!("there is no node named `{}` in there", extra.text),
-            )),
+            Some((_, [extra, ..])) => self
+                .report(Code::UnknownName.at(extra.span, format!("there is no node named `{}` in there", extra.text))),
             Some((found, [])) => self
                 .read_probe(Probe::Calls(found.target), &Type::list(as_shown(self.db, &found.inputs)))
                 .unwrap_or_else(Typed::error),

@@ -11,7 +11,7 @@ use super::bind::BoundFields;
 use super::resources::find_text;
 use super::{Checker, header, standard_header};
 use crate::LangItem;
-use crate::diagnostic::{Code, Diagnostic, Location};
+use crate::diagnostic::{Code, Location};
 use crate::known::{Known, KnownResource};
 use crate::types;
 
@@ -83,7 +83,7 @@ impl Checker<'_> {
         // A provider's limits hold on its own server only.
         let hosted = model.resource().filter(|model| model.fields.field("baseUrl").is_null() == Some(true));
         let hosted = hosted.map(|model| (&model.kind, &standard_header(self.db, &model.kind).attributes));
-        let problem = |code, message: String| Diagnostic::new(code, connector, message);
+        let problem = |code, message: String| code.at(connector, message);
         for OfferedTool { name, undocumented, unbound } in &offers[first_new..] {
             if !seen.insert(name) {
                 let help = "Connect it once. To tell the tools of two MCP servers apart, give one a `prefix`.";

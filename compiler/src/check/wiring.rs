@@ -2,8 +2,8 @@
 
 use super::Checker;
 use super::graph::Member;
+use crate::diagnostic::Code;
 use crate::diagnostic::suggest::nearest;
-use crate::diagnostic::{Code, Diagnostic};
 use crate::resolve::{self, Binding, Role};
 use flow_grammar::Span;
 use flow_grammar::ast::{self, Endpoint, Ident};
@@ -71,7 +71,7 @@ impl<'a> Checker<'a> {
                 .map(|ends| ends.iter().map(|end| self.endpoint(&end.node, &mut wiring)).collect())
                 .collect();
             if let Some(port) = edge.stops.last().and_then(|ends| ends.first()?.port.as_ref()) {
-                let problem = Diagnostic::new(Code::UnknownPort, port.span, "an edge ends at a node, not at a port");
+                let problem = Code::UnknownPort.at(port.span, "an edge ends at a node, not at a port");
                 self.report(problem.help("Ports are where edges start. A node reads what arrives as `data`."));
             }
             for (position, (from, to)) in edge.stops.iter().zip(&edge.stops[1..]).enumerate() {
@@ -110,18 +110,17 @@ impl<'a> Checker<'a> {
     pub(super) fn endpoint(&mut self, name: &Ident, wiring: &mut Wiring) -> Option<usize> {
         let level = self.frames.len() - 1;
         let wrong = |what: &str, help: &str| {
-            Diagnostic::new(Code::WrongWire, name.span, format!("an edge joins nodes, but `{}` is {what}", name.text))
-                .help(help)
+            Code::WrongWire.at(name.span, format!("an edge joins nodes, but `{}` is {what}", name.text)).help(help)
         };
         let connect = "Connect it inside a node with `<-`, as in `ai <- model` or `tools <- [tool]`.";
         let problem = match (self.member(&name.text), resolve::scope(self.db, self.file).get(&name.text)) {
             (Some((found, Member::Node(index))), _) if found == level => return Some(index),
-            (Some((_, Member::Node(_))), _) => Diagnostic::new(
-                Code::UnknownName,
-                name.span,
-                format!("`{}` is outside this body, and edges do not cross a body's boundary", name.text),
-            )
-            .help("Read it by name, or put the edge on the `for` or `loop` node."),
+            (Some((_, Member::Node(_))), _) => Code::UnknownName
+                .at(
+                    name.span,
+                    format!("`{}` is outside this body, and edges do not cross a body's boundary", name.text),
+                )
+                .help("Read it by name, or put the edge on the `for` or `loop` node."),
             (Some((found, Member::Let(index))), _)
                 if self.frames[found]
                     .body
@@ -145,11 +144,7 @@ impl<'a> Checker<'a> {
                 {
                     wiring.doubtful[meant] = true;
                 }
-                let unknown = Diagnostic::new(
-                    Code::UnknownName,
-                    name.span,
-                    format!("there is no node named `{}` here", name.text),
-                );
+                let unknown = Code::UnknownName.at(name.span, format!("there is no node named `{}` here", name.text));
                 match self.body_that_declares(&name.text) {
                     Some(owner) => {
                         unknown.help(format!("It is inside `{owner}`, and edges do not cross a body's boundary."))

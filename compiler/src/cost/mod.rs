@@ -174,11 +174,8 @@ pub(crate) fn missing_prices<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Vec<Dia
             .flat_map(ast::Record::entries)
             .chain(node.action.body().into_iter().flat_map(|body| &body.entries));
         let span = entries.find(|entry| &*entry.key.text == "costLimitUsd")?.key.span;
-        let problem = Diagnostic::new(
-            Code::InvalidConfig,
-            span,
-            format!("`costLimitUsd` needs a `price` on `{}`", flow_ir::key_name(&model)),
-        );
+        let problem =
+            Code::InvalidConfig.at(span, format!("`costLimitUsd` needs a `price` on `{}`", flow_ir::key_name(&model)));
         let problem = problem.related(Location::Item(model, None), "this model has no `price`");
         Some(problem.help("Add `price: { input: …, output: … }`, in USD a million tokens."))
     };

@@ -65,19 +65,15 @@ pub(crate) fn apply(text: &str, mut edits: Vec<&(Span, String)>) -> String {
     edited + text.get(copied..).unwrap_or_default()
 }
 
-impl Diagnostic {
-    pub(crate) fn new(code: Code, span: Span, message: impl Into<String>) -> Diagnostic {
-        Diagnostic {
-            code,
-            span,
-            message: message.into(),
-            label: None,
-            related: Vec::new(),
-            help: None,
-            fixes: Vec::new(),
-        }
+impl Code {
+    /// A diagnostic with this code.
+    pub(crate) fn at(self, span: Span, message: impl Into<String>) -> Diagnostic {
+        let message = message.into();
+        Diagnostic { code: self, span, message, label: None, related: Vec::new(), help: None, fixes: Vec::new() }
     }
+}
 
+impl Diagnostic {
     pub(crate) fn label(self, label: impl Into<String>) -> Diagnostic {
         Diagnostic { label: Some(label.into()), ..self }
     }
@@ -108,7 +104,7 @@ impl Diagnostic {
     /// `what` names the thing that is there twice.
     pub(crate) fn duplicate(code: Code, what: String, first: Span, second: Span) -> Diagnostic {
         let help = if code == Code::DuplicateName { "Rename one of them." } else { "Remove one of them." };
-        Diagnostic::new(code, second, format!("{what} twice")).label("again here").near(first, "first here").help(help)
+        code.at(second, format!("{what} twice")).label("again here").near(first, "first here").help(help)
     }
 
     pub fn is_error(&self) -> bool {
@@ -118,6 +114,6 @@ impl Diagnostic {
 
 impl From<&SyntaxError> for Diagnostic {
     fn from(error: &SyntaxError) -> Diagnostic {
-        Diagnostic { help: error.help.clone(), ..Diagnostic::new(Code::Syntax, error.span, &error.message) }
+        Diagnostic { help: error.help.clone(), ..Code::Syntax.at(error.span, &error.message) }
     }
 }

@@ -55,18 +55,18 @@ pub(crate) fn quoted(text: &str) -> String {
 }
 
 impl Diagnostic {
-    /// Offers to replace the span with the choice nearest to `written`. Gives `self` back as an error if none is near.
+    /// Offers to replace the span with the choice nearest to `written`. If none is near, the help stays as it is.
     pub(crate) fn or_nearest<'a>(
         self,
         written: &str,
         choices: impl IntoIterator<Item = &'a str>,
         spell: fn(&str) -> String,
-    ) -> Result<Diagnostic, Box<Diagnostic>> {
-        let Some(choice) = nearest(written, choices) else { return Err(Box::new(self)) };
+    ) -> Diagnostic {
+        let Some(choice) = nearest(written, choices) else { return self };
         let spelt = spell(choice);
         let (title, edits) = (format!("Change to `{spelt}`"), vec![(self.span, spelt.clone())]);
         let helped = self.help(format!("Did you mean `{spelt}`?"));
-        Ok(if folded(choice) == folded(written) { helped.safe_fix(title, edits) } else { helped.fix(title, edits) })
+        if folded(choice) == folded(written) { helped.safe_fix(title, edits) } else { helped.fix(title, edits) }
     }
 
     /// Offers the nearest of `choices`, or else lists them after `lead`, as in "Its fields are".
@@ -80,9 +80,10 @@ impl Diagnostic {
     }
 
     fn suggest_spelt(self, written: &str, choices: &[&str], lead: &str, spell: fn(&str) -> String) -> Diagnostic {
-        self.or_nearest(written, choices.iter().copied(), spell).unwrap_or_else(|plain| match choices {
-            [] => *plain,
-            _ => plain.help(format!("{lead} {}.", listed(choices.iter().map(|choice| spell(choice)), "and"))),
-        })
+        if choices.is_empty() {
+            return self;
+        }
+        let all = listed(choices.iter().map(|choice| spell(choice)), "and");
+        self.help(format!("{lead} {all}.")).or_nearest(written, choices.iter().copied(), spell)
     }
 }

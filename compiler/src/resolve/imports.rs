@@ -43,8 +43,7 @@ pub(crate) fn source(db: &dyn Db, file: File, item: &Item) -> Result<File, Optio
     let written = &item.name.text;
     let source = db.file(&beside(file.path(db), written));
     if let Err(reason) = source.contents(db) {
-        let problem =
-            Diagnostic::new(Code::UnknownImport, item.name.span, format!("cannot read `{written}`: {reason}"));
+        let problem = Code::UnknownImport.at(item.name.span, format!("cannot read `{written}`: {reason}"));
         return Err(Some(Box::new(problem.help("The path is relative to this file, and ends in `.flow`."))));
     }
     if reaches(db, source, file) {
@@ -53,7 +52,7 @@ pub(crate) fn source(db: &dyn Db, file: File, item: &Item) -> Result<File, Optio
             std::iter::successors(Some(file), |file| importers[file]).map(|file| &**file.path(db)).collect();
         cycle[1..].reverse();
         let message = format!("these files import each other: {}", describe_cycle(&cycle));
-        let problem = Diagnostic::new(Code::Cycle, item.name.span, message);
+        let problem = Code::Cycle.at(item.name.span, message);
         return Err(Some(Box::new(problem.help("Move what they share into a file of its own."))));
     }
     Ok(source)
@@ -75,16 +74,14 @@ pub(crate) fn check(db: &dyn Db, file: File, item: &Item) -> Vec<Diagnostic> {
             let mut choices: Vec<&str> = offered.keys().map(|name| &**name).collect();
             choices.sort_unstable();
             let message = format!("`{}` does not declare `{}`", item.name.text, name.text);
-            found
-                .push(Diagnostic::new(Code::UnknownImport, name.span, message).suggest(&name.text, &choices, "It has"));
+            found.push(Code::UnknownImport.at(name.span, message).suggest(&name.text, &choices, "It has"));
         } else if !mentions::in_file(db, file).contains(&name.text) && !unread_words(db, file).contains(&*name.text) {
             let removed = match (names[..position].last(), names.get(position + 1)) {
                 (_, Some(next)) => name.span.to(flow_grammar::Span::at(next.span.start)),
                 (Some(previous), None) => flow_grammar::Span::at(previous.span.end).to(name.span),
                 (None, None) => item.span,
             };
-            let unused =
-                Diagnostic::new(Code::Unused, name.span, format!("`{}` is imported but never used", name.text));
+            let unused = Code::Unused.at(name.span, format!("`{}` is imported but never used", name.text));
             found.push(unused.help("Remove it.").safe_fix("Remove the import", vec![(removed, String::new())]));
         }
     }

@@ -48,8 +48,7 @@ pub(crate) fn recursion(db: &dyn Db, file: File) -> Recursion {
                 Some(Role::Flow) => "There is no recursion, so that every run ends. Repeat with `for` or `loop`.",
                 _ => "There is no recursion. Define one of them without the other.",
             };
-            let mut problem =
-                Diagnostic::new(Code::Cycle, span, format!("`{}` depends on itself: {route}", names[first]));
+            let mut problem = Code::Cycle.at(span, format!("`{}` depends on itself: {route}", names[first]));
             for member in cycle.iter().skip(1).take(8) {
                 let place = Location::Item(key_in(file.path(db), names[*member]), None);
                 problem = problem.related(place, format!("`{}` is in the cycle", names[*member]));

@@ -130,11 +130,9 @@ impl TypeReader<'_> {
                 Type::Named(key).optional()
             }
             Some(Binding::Item(Role::Type, key)) => Type::Named(key),
-            Some(Binding::Item(role, _)) => self.report(Diagnostic::new(
-                Code::UnknownName,
-                name.span,
-                format!("`{text}` is {}, not a type", role.noun()),
-            )),
+            Some(Binding::Item(role, _)) => {
+                self.report(Code::UnknownName.at(name.span, format!("`{text}` is {}, not a type", role.noun())))
+            }
             Some(Binding::Broken) => Type::Any,
             None if resolve::unread_words(self.db, self.file).contains(text) => Type::Any,
             None => self.report(self.unknown(name)),
@@ -142,25 +140,20 @@ impl TypeReader<'_> {
     }
 
     fn unknown(&self, name: &Ident) -> Diagnostic {
-        let unknown = Diagnostic::new(Code::UnknownName, name.span, format!("there is no type named `{}`", name.text));
+        let unknown = Code::UnknownName.at(name.span, format!("there is no type named `{}`", name.text));
         if let Some((_, ours)) = FOREIGN.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(&name.text)) {
             return unknown.help(format!("Write `{ours}`."));
         }
         let own = resolve::candidates(self.db, self.file, &[Role::Type]);
         let choices = own.into_iter().chain(built_in_types().chain(stdlib::names(&["type"])).map(|name| name as &str));
-        unknown.or_nearest(&name.text, choices, str::to_owned).unwrap_or_else(|unknown| {
-            unknown.help(format!("Declare it with `type {} = …`, or import it with `use`.", name.text))
-        })
+        let help = format!("Declare it with `type {} = …`, or import it with `use`.", name.text);
+        unknown.help(help).or_nearest(&name.text, choices, str::to_owned)
     }
 
     fn number<N: std::str::FromStr>(&mut self, number: &Number, wanted: &str) -> Option<N> {
         let parsed = number.text.parse().ok().filter(|_| number.text.parse().is_ok_and(f64::is_finite));
         if parsed.is_none() {
-            self.report(Diagnostic::new(
-                Code::Syntax,
-                number.span,
-                format!("expected {wanted}, found `{}`", number.text),
-            ));
+            self.report(Code::Syntax.at(number.span, format!("expected {wanted}, found `{}`", number.text)));
         }
         parsed
     }
@@ -174,9 +167,7 @@ impl TypeReader<'_> {
         let low = written[0].as_ref().map_or(Some(lowest), |number| self.number(number, wanted))?;
         let high = written[1].as_ref().map_or(Some(highest), |number| self.number(number, wanted))?;
         if low > high {
-            self.report(
-                Diagnostic::new(Code::OutOfRange, span, "this range is empty").help("Put the lower end first."),
-            );
+            self.report(Code::OutOfRange.at(span, "this range is empty").help("Put the lower end first."));
             return None;
         }
         Some((low, high))
@@ -186,7 +177,7 @@ impl TypeReader<'_> {
         Some(match &*name.text {
             "int" => Type::Int(Some(self.bounds([low, high], (i64::MIN, i64::MAX), ("a whole number", span))?)),
             "float" => Type::Float(Some(self.bounds([low, high], (f64::MIN, f64::MAX), ("a number", span))?)),
-            _ => self.report(Diagnostic::new(Code::Syntax, span, "only `int` and `float` take a range")),
+            _ => self.report(Code::Syntax.at(span, "only `int` and `float` take a range")),
         })
     }
 
