@@ -9,21 +9,17 @@ use flow_grammar::Span;
 use flow_ir::key_name;
 
 use crate::check::checked;
-use crate::db::{Db, File, ItemId};
+use crate::db::{Db, File};
 use crate::diagnostic::suggest::nearest;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::resolve::{Role, imports, items};
+use crate::resolve::{Role, all_items, imports};
 
 /// Tools that an agent adds by itself.
 const BUILT_IN: [&str; 5] = ["delegate", "readSkillFile", "searchKnowledge", "readBlackboard", "writeBlackboard"];
 
 /// With spans in the file.
 pub(crate) fn check(db: &dyn Db, file: File) -> Vec<Diagnostic> {
-    let facts_in = |file: File| {
-        items(db, file)
-            .iter()
-            .map(move |(name, placed)| (placed, &checked(db, ItemId::new(db, file, name.clone())).tools))
-    };
+    let facts_in = |file: File| all_items(db, file).map(move |(item, placed)| (placed, &checked(db, item).tools));
     let connected: Vec<_> =
         facts_in(file).flat_map(|(placed, facts)| facts.connected.iter().map(|c| (placed.offset, c))).collect();
     if connected.iter().all(|(_, (_, names, _))| names.is_empty()) {

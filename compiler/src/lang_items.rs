@@ -3,9 +3,13 @@
 //! Each is marked `@lang("…")` in its declaration and is found through this table, never by its name. A kind belongs
 //! here only if no attribute can say what is special about it.
 
+use serde::Deserialize;
+use serde::de::value::{Error, StrDeserializer};
+
 use crate::stdlib;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum LangItem {
     /// Its ports are the cases of its field `on`.
     Switch,
@@ -37,22 +41,7 @@ pub enum LangItem {
 impl LangItem {
     /// The item that `@lang("mark")` stands for.
     pub(crate) fn marked(mark: &str) -> Option<LangItem> {
-        Some(match mark {
-            "switch" => LangItem::Switch,
-            "http" => LangItem::Http,
-            "agent" => LangItem::Agent,
-            "subagent" => LangItem::Subagent,
-            "agentRun" => LangItem::AgentRun,
-            "approval" => LangItem::Approval,
-            "inquire" => LangItem::Inquire,
-            "mcp" => LangItem::Mcp,
-            "toolset" => LangItem::Toolset,
-            "toolInstance" => LangItem::ToolInstance,
-            "skill" => LangItem::Skill,
-            "guardrail" => LangItem::Guardrail,
-            "schedule" => LangItem::Schedule,
-            _ => return None,
-        })
+        LangItem::deserialize(StrDeserializer::<Error>::new(mark)).ok()
     }
 
     /// The item that the standard kind of this name is, if any.

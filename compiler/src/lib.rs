@@ -24,8 +24,8 @@ pub use flow_grammar::{LineIndex, Span};
 use flow_ir::{Name, Program, Suite};
 
 pub use cost::{Attempts, Bound, Cost};
+use db::Db;
 pub use db::{Compiler, Contents, Host, beside};
-use db::{Db, ItemId};
 pub use diagnostic::{Code, Diagnostic, Fix, Location, Severity, Style};
 pub use lang_items::LangItem;
 pub use lock::{LOCK_FILE, LOCK_VERSION, Lock, LockError};
@@ -85,13 +85,8 @@ impl Compiler {
     }
 
     pub fn costs_counting(&self, path: &str, attempts: Attempts) -> Vec<(Name, Cost)> {
-        let file = self.file(path);
-        let names = resolve::items(self, file).keys();
-        names
-            .filter_map(|name| {
-                Some((name.clone(), cost::of_flow(self, ItemId::new(self, file, name.clone()), attempts)?))
-            })
-            .collect()
+        let items = resolve::all_items(self, self.file(path));
+        items.filter_map(|(item, _)| Some((item.name(self).clone(), cost::of_flow(self, item, attempts)?))).collect()
     }
 }
 

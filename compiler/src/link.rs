@@ -6,7 +6,7 @@ use flow_ir::{Action, Expr, Graph, Key, Program, Schedule, Signature, Suite, Tar
 
 use crate::check::{Lowered, checked, standard_header};
 use crate::db::{Db, File, ItemId};
-use crate::resolve::items;
+use crate::resolve::all_items;
 use crate::types::written::definition;
 use crate::{LangItem, lock, stdlib};
 
@@ -21,8 +21,7 @@ pub(crate) fn link(db: &dyn Db, file: File, everything: bool) -> Suite {
     let program = Program { edition: flow_ir::Edition::LATEST, ..Program::default() };
     let mut linker = Linker { db, program, pending: Vec::new() };
     let mut tests = Vec::new();
-    for (name, placed) in items(db, file) {
-        let item = ItemId::new(db, file, name.clone());
+    for (item, placed) in all_items(db, file) {
         match &checked(db, item).lowered {
             Lowered::Flow(_) => linker.program.entries.push(item.key(db)),
             Lowered::Value(value) if let Some(schedule) = schedule(value) => {

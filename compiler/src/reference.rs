@@ -123,7 +123,7 @@ fn kind(db: &Compiler, shown: &str, name: &str) -> String {
     if !signature.params.is_empty() {
         text += "\n| field | type | default | |\n|---|---|---|---|\n";
     }
-    for (param, detail) in signature.params.iter().zip(&header.details) {
+    for (param, detail) in header.params() {
         let default = match (&param.default, &detail.default) {
             (None, _) => "required".to_owned(),
             (_, Known::Value(flow_ir::Value::Null)) => String::new(),

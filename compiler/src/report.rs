@@ -10,7 +10,7 @@ use crate::check::checked;
 use crate::db::{Db, File, ItemId};
 use crate::diagnostic::{Code, Diagnostic, Location, RESULT};
 use crate::resolve::recursion::recursion;
-use crate::resolve::{Role, imports, items, line_index, parse};
+use crate::resolve::{Role, all_items, imports, items, line_index, parse};
 use crate::{cost, guardrails};
 
 /// In source order.
@@ -20,9 +20,8 @@ use crate::{cost, guardrails};
 #[salsa::tracked(returns(deref))]
 pub(crate) fn diagnostics(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     let mut found = reported(db, file).to_vec();
-    let unchecked = items(db, file).iter().find_map(|(name, placed)| {
-        Some(checked(db, ItemId::new(db, file, name.clone())).unchecked?.shifted(placed.offset))
-    });
+    let unchecked =
+        all_items(db, file).find_map(|(item, placed)| Some(checked(db, item).unchecked?.shifted(placed.offset)));
     let has_error = |file: File| reported(db, file).iter().any(Diagnostic::is_error);
     if let Some(span) = unchecked.filter(|_| !imports::reachable(db, file).iter().any(|(file, _)| has_error(*file))) {
         let problem = Code::TypeMismatch.at(span, "this could not be checked");
@@ -45,8 +44,7 @@ fn reported(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     let (parsed, items) = (parse(db, file), items(db, file));
     let mut found: Vec<(u32, Diagnostic)> = parsed.errors.iter().map(|error| (0, error.into())).collect();
     found.extend(recursion(db, file).diagnostics.iter().map(|(item, cycle)| (items[item].offset, cycle.clone())));
-    for (name, placed) in items {
-        let item = ItemId::new(db, file, name.clone());
+    for (item, placed) in all_items(db, file) {
         let own = checked(db, item).diagnostics.iter().chain(cost::missing_prices(db, item));
         let own = own.cloned().chain(imports::check(db, file, &placed.item));
         found.extend(own.map(|diagnostic| (placed.offset, diagnostic)));

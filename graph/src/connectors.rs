@@ -19,11 +19,7 @@ pub(crate) struct Context<'p> {
 impl<'p> Context<'p> {
     pub fn connectors(&self, signature: &Signature, arguments: &'p Arguments) -> Vec<Connector> {
         let connector = |(field, value): &'p (_, Expr)| {
-            signature
-                .params
-                .iter()
-                .find(|param| param.name == *field)
-                .filter(|param| param.ty.connector_sort().is_some())?;
+            signature.params.iter().find(|param| param.name == *field)?.ty.connector_sort()?;
             let mut resources = self.resources(value);
             if resources.len() > MAX_RESOURCES {
                 let more = resources.drain(MAX_RESOURCES - 1..).count();

@@ -2,7 +2,7 @@
 
 use flow_grammar::Span;
 use flow_grammar::ast::{self, Entry, Ident};
-use flow_ir::{Arguments, Expr, Name, Param, TemplatePart, Type};
+use flow_ir::{Arguments, Expr, Name, Param, RecordItem, TemplatePart, Type};
 
 use super::access::fields_of;
 use super::attributes::TypeBound;
@@ -32,6 +32,13 @@ pub(super) struct Given<'a, 'h> {
     pub on_node: bool,
 }
 
+impl<'a, 'h> Given<'a, 'h> {
+    /// All the fields of something that is not a node, with no `<T>`.
+    pub fn new(header: &'h Header, name: &'a Ident, entries: Vec<&'a Entry>, record: Option<&'a ast::Record>) -> Self {
+        Given { header, type_argument: None, name, entries, record, partial: false, on_node: false }
+    }
+}
+
 /// One bound field.
 pub(super) struct BoundField<'a> {
     pub position: usize,
@@ -50,6 +57,11 @@ pub(super) struct BoundFields<'a, 'h> {
 impl<'a> BoundFields<'a, '_> {
     pub fn get(&self, name: &str) -> Option<&BoundField<'a>> {
         self.fields.iter().find(|bound| *self.header.signature.params[bound.position].name == *name)
+    }
+
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut BoundField<'a>> {
+        let position = self.header.position(name)?;
+        self.fields.iter_mut().find(|bound| bound.position == position)
     }
 
     /// What is known of a field that is written, and its entry.
@@ -72,6 +84,10 @@ impl<'a> BoundFields<'a, '_> {
         let params = &self.header.signature.params;
         self.fields.into_iter().map(|bound| (params[bound.position].name.clone(), bound.expr)).collect()
     }
+}
+
+pub(super) fn record_of(arguments: impl IntoIterator<Item = (Name, Expr)>) -> Expr {
+    Expr::Record(arguments.into_iter().map(|(name, value)| RecordItem::Field(name, value)).collect())
 }
 
 pub(super) fn wrong_separator(entry: &Entry) -> Diagnostic {
@@ -141,10 +157,8 @@ impl<'a> Checker<'a> {
         if complete {
             let is_missing = |param: &&Param| param.default.is_none() && binding.get(&param.name).is_none();
             let missing: Vec<&Param> = params.iter().filter(is_missing).collect();
-            self.report_missing(
-                &given,
-                missing.iter().copied().filter(|param| !meant.contains(&&*param.name)).collect(),
-            );
+            let unexplained = missing.iter().copied().filter(|param| !meant.contains(&&*param.name));
+            self.report_missing(&given, unexplained.collect());
             if missing.is_empty() && meant.is_empty() {
                 self.check_rules(&binding, given.name.span);
             }

@@ -82,15 +82,14 @@ impl<'a> Checker<'a> {
     }
 
     fn expect_kind(&mut self, expr: &'a ast::Expr, wanted: Wanted) -> Expr {
+        let is_list = |case: &Type| matches!(case, Type::List(_));
         let value = match &expr.kind {
-            ExprKind::List(items) => match self.wanted_item(wanted.ty, |case| matches!(case, Type::List(_))) {
-                Some(item) => return self.list(items, Some(wanted.of(&item))).expr,
-                None => self.infer(expr),
-            },
-            ExprKind::Comprehension { .. } => match self.wanted_item(wanted.ty, |case| matches!(case, Type::List(_))) {
-                Some(item) => return self.comprehension(expr, Some(wanted.of(&item))).expr,
-                None => self.infer(expr),
-            },
+            ExprKind::List(items) if let Some(item) = self.wanted_item(wanted.ty, is_list) => {
+                return self.list(items, Some(wanted.of(&item))).expr;
+            }
+            ExprKind::Comprehension { .. } if let Some(item) = self.wanted_item(wanted.ty, is_list) => {
+                return self.comprehension(expr, Some(wanted.of(&item))).expr;
+            }
             ExprKind::Record(record) => {
                 let item = self.wanted_item(wanted.ty, |case| matches!(case, Type::Map(_)));
                 match (self.likeliest_case(record, &types::cases(self.db, wanted.ty)), item) {

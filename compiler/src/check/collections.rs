@@ -201,12 +201,8 @@ impl<'a> Checker<'a> {
             _ if any_unknown => return Expr::NULL,
             _ => return self.coerce(built, written, wanted),
         };
-        let mut given: FxHashMap<Name, Expr> = FxHashMap::default();
-        given.extend(
-            items
-                .into_iter()
-                .filter_map(|item| if let RecordItem::Field(name, value) = item { Some((name, value)) } else { None }),
-        );
+        let named = |item| if let RecordItem::Field(name, value) = item { Some((name, value)) } else { None };
+        let mut given: FxHashMap<Name, Expr> = items.into_iter().filter_map(named).collect();
         let mut missing = Vec::new();
         let mut value_of = |field: &'_ Field| {
             let value = given.remove(&field.name).or_else(|| self.left_out(&field.ty));

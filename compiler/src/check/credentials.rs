@@ -146,7 +146,7 @@ fn reads_variable(expr: &ast::Expr, name: &str) -> bool {
     }
 }
 
-fn find<'e>(expr: &'e ast::Expr, is_it: &dyn Fn(&ast::Expr) -> bool) -> Option<&'e ast::Expr> {
+pub(super) fn find<'e>(expr: &'e ast::Expr, is_it: &dyn Fn(&ast::Expr) -> bool) -> Option<&'e ast::Expr> {
     let mut pending = vec![expr];
     while let Some(part) = pending.pop() {
         if is_it(part) {
@@ -178,11 +178,13 @@ impl CredentialSearch<'_, '_> {
     /// Of `expr`, only the part at `path` is wanted.
     fn value(&mut self, expr: &Expr, path: &[&str], credential: Credential, context: CallContext) -> Option<Exposed> {
         self.steps_left = self.steps_left.checked_sub(1)?;
+        flow_ir::with_stack(|| self.follow(expr, path, credential, context))
+    }
+
+    fn follow(&mut self, expr: &Expr, path: &[&str], credential: Credential, context: CallContext) -> Option<Exposed> {
         let checker = self.checker;
         let lowered = |key: &str| &checked(checker.db, checker.item_at(key)).lowered;
-        let mut any = |parts: &[&Expr]| {
-            parts.iter().find_map(|part| flow_ir::with_stack(|| self.value(part, path, credential, context)))
-        };
+        let mut any = |parts: &[&Expr]| parts.iter().find_map(|part| self.value(part, path, credential, context));
         match expr {
             Expr::Env(name) => {
                 (credential != Credential::Possible || names_credential(name)).then(|| Exposed::Variable(name.clone()))
@@ -194,49 +196,40 @@ impl CredentialSearch<'_, '_> {
             Expr::Convert(inner, _) | Expr::Cast(inner, _) | Expr::Index(inner, _) => any(&[inner]),
             Expr::Call(function, arguments) if function.has(Property::KeepsText) => any(&[arguments.first()?]),
             Expr::Call(function, arguments) if function.has(Property::KeepsPieces) => {
-                flow_ir::with_stack(|| self.value(arguments.first()?, path, credential.of_piece(), context))
+                self.value(arguments.first()?, path, credential.of_piece(), context)
             }
             Expr::Binary(BinaryOp::Coalesce, first, second) | Expr::If { then: first, otherwise: second, .. } => {
                 any(&[first, second])
             }
             Expr::List(items) => items.iter().find_map(|(ListItem::One(item) | ListItem::Spread(item))| any(&[item])),
-            Expr::Binary(BinaryOp::Add, first, second) => [first, second]
-                .into_iter()
-                .find_map(|part| flow_ir::with_stack(|| self.value(part, path, credential.of_piece(), context))),
-            Expr::Template(parts) => self.template(parts, credential, context),
-            Expr::Field(of, name) => {
-                flow_ir::with_stack(|| self.value(of, &[&[&**name][..], path].concat(), credential, context))
+            Expr::Binary(BinaryOp::Add, first, second) => {
+                [first, second].into_iter().find_map(|part| self.value(part, path, credential.of_piece(), context))
             }
-            Expr::Record(items) => items.iter().find_map(|item| {
-                flow_ir::with_stack(|| match (item, path.split_first()) {
-                    (RecordItem::Spread(more), _) => self.value(more, path, credential, context),
-                    (RecordItem::Field(name, value), Some((wanted, rest))) if **name == **wanted => {
-                        self.value(value, rest, credential, context)
-                    }
-                    (RecordItem::Field(..), Some(_)) => None,
-                    (RecordItem::Field(name, value), None) => self.value(
-                        value,
-                        &[],
-                        if names_credential(name) { Credential::Guessed } else { credential },
-                        context,
-                    ),
-                })
+            Expr::Template(parts) => self.template(parts, credential, context),
+            Expr::Field(of, name) => self.value(of, &[&[&**name][..], path].concat(), credential, context),
+            Expr::Record(items) => items.iter().find_map(|item| match (item, path.split_first()) {
+                (RecordItem::Spread(more), _) => self.value(more, path, credential, context),
+                (RecordItem::Field(name, value), Some((wanted, rest))) if **name == **wanted => {
+                    self.value(value, rest, credential, context)
+                }
+                (RecordItem::Field(..), Some(_)) => None,
+                (RecordItem::Field(name, value), None) => {
+                    let credential = if names_credential(name) { Credential::Guessed } else { credential };
+                    self.value(value, &[], credential, context)
+                }
             }),
             Expr::Let { up, index } => {
                 let level = context.level.checked_sub(*up as usize)?;
                 let value = &checker.frames.get(level)?.values.get(*index as usize)?.expr;
-                flow_ir::with_stack(|| self.value(value, path, credential, CallContext { level, call: None }))
+                self.value(value, path, credential, CallContext { level, call: None })
             }
             Expr::Constant(key) if let Lowered::Value(value) = lowered(key) => any(&[value]),
             Expr::Apply(key, arguments) if let Lowered::Function(function) = lowered(key) => {
                 let inside = CallContext { level: context.level, call: Some((arguments.as_slice(), &context)) };
-                flow_ir::with_stack(|| self.value(&function.body, path, credential, inside))
+                self.value(&function.body, path, credential, inside)
             }
             Expr::Param(index) => match context.call {
-                Some((arguments, outer)) => {
-                    let argument = arguments.get(*index as usize)?;
-                    flow_ir::with_stack(|| self.value(argument, path, credential, *outer))
-                }
+                Some((arguments, outer)) => self.value(arguments.get(*index as usize)?, path, credential, *outer),
                 None => {
                     self.params.extend((credential != Credential::Possible).then_some(*index));
                     None

@@ -64,15 +64,9 @@ impl<'a> Checker<'a> {
                 self.report(sources.into_iter().take(8).fold(problem(reason), noted).help(help))
             }
             None => {
-                let nodes: Vec<&Name> = self
-                    .frames
-                    .last()
-                    .and_then(|f| f.body)
-                    .into_iter()
-                    .flat_map(|b| &b.nodes)
-                    .map(|n| &n.name.text)
-                    .take(17)
-                    .collect();
+                let body = self.frames.last().and_then(|frame| frame.body);
+                let nodes: Vec<&Name> =
+                    body.into_iter().flat_map(|body| &body.nodes).map(|node| &node.name.text).take(17).collect();
                 let help = if nodes.is_empty() {
                     "Read a parameter by its name.".to_owned()
                 } else {

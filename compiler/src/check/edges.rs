@@ -99,11 +99,8 @@ impl<'a> Checker<'a> {
             (_, Ports::Named { switch: Some(_), .. }) => return Some((port, fires, node.data.clone())),
             _ => (node.result.clone(), Expr::Node(reference)),
         };
-        Some((
-            port,
-            fires,
-            Data::Value { ty, value_id: self.value_id(&expr), from: Some((name.clone(), span_of(end))) },
-        ))
+        let data = Data::Value { ty, value_id: self.value_id(&expr), from: Some((name.clone(), span_of(end))) };
+        Some((port, fires, data))
     }
 
     pub(super) fn arrival(&mut self, index: usize, wiring: &Wiring) -> Arrival {
@@ -172,12 +169,8 @@ impl<'a> Checker<'a> {
                 let name = &self.node_syntax(level, index).name;
                 let warning = Code::UnhandledCase
                     .at(name.span, format!("no edge leaves `{}` for {}", name.text, listed(&left, "or")));
-                self.report(
-                    warning.help(format!(
-                        "Add `{0}.{1} -> …`, or `{0}.default -> …` for all the rest.",
-                        name.text, left[0]
-                    )),
-                );
+                let help = format!("Add `{0}.{1} -> …`, or `{0}.default -> …` for all the rest.", name.text, left[0]);
+                self.report(warning.help(help));
             }
         }
     }

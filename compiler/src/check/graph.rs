@@ -139,14 +139,8 @@ impl<'a> Checker<'a> {
         self.frames[level].current = None;
         self.finish_wiring(&wiring);
 
-        let stops: Vec<Condition> = self.frames[level]
-            .nodes
-            .iter()
-            .flatten()
-            .filter(|node| node.result == Type::Never)
-            .map(NodeFacts::may_run)
-            .collect();
-        let no_fail_ran = stops.into_iter().fold(Condition::ALWAYS, |all, runs| self.logic.and(all, !runs));
+        let stops = self.frames[level].nodes.iter().flatten().filter(|node| node.result == Type::Never);
+        let no_fail_ran = stops.map(NodeFacts::may_run).fold(Condition::ALWAYS, |all, runs| self.logic.and(all, !runs));
         let (expr, ty, until) = self.assuming(no_fail_ran, |this| this.output(body, owner, output));
         let kept = self.frames[level].values.len();
         self.check_idle_lets(body, &used[count..]);
@@ -177,12 +171,8 @@ impl<'a> Checker<'a> {
                     params.find(|param| param.name.text == name.text).map_or(owner.span, |param| param.name.span)
                 }
             };
-            self.report(Diagnostic::duplicate(
-                Code::DuplicateName,
-                format!("`{}` is declared", name.text),
-                first,
-                name.span,
-            ));
+            let what = format!("`{}` is declared", name.text);
+            self.report(Diagnostic::duplicate(Code::DuplicateName, what, first, name.span));
         }
         let frame = &mut self.frames[level];
         frame.body = Some(body);
@@ -224,16 +214,13 @@ impl<'a> Checker<'a> {
         let link = |step: usize| {
             let (vertex, need) = (cycle[step], cycle[(step + 1) % cycle.len()]);
             let (name, needed) = (&name_of(vertex).text, &name_of(need).text);
-            wiring
-                .edge_between(need, vertex)
-                .map(|edge| (edge, format!("`{name}` runs after `{needed}`")))
-                .unwrap_or_else(|| {
-                    let mut mentions = Mentions::default();
-                    mention_vertex(&mut mentions, body, vertex);
-                    let read =
-                        mentions.found.iter().find(|mention| mention.name == *needed && mention.usage != Usage::Kind);
-                    (read.map_or(name_of(vertex).span, |read| read.span), format!("`{name}` reads `{needed}`"))
-                })
+            if let Some(edge) = wiring.edge_between(need, vertex) {
+                return (edge, format!("`{name}` runs after `{needed}`"));
+            }
+            let mut mentions = Mentions::default();
+            mention_vertex(&mut mentions, body, vertex);
+            let read = mentions.found.iter().find(|mention| mention.name == *needed && mention.usage != Usage::Kind);
+            (read.map_or(name_of(vertex).span, |read| read.span), format!("`{name}` reads `{needed}`"))
         };
         let mut links: Vec<(Span, String)> = (0..cycle.len().min(8)).map(link).collect();
         links.sort();
@@ -274,13 +261,8 @@ impl<'a> Checker<'a> {
 
     /// That is an error of its own. It is looked for only once there is one, to keep a large flow linear.
     fn is_on_an_edge(&self, body: &ast::Body, name: &str) -> bool {
-        self.diagnostics.first().is_some_and(Diagnostic::is_error)
-            && body
-                .edges
-                .iter()
-                .take(1000)
-                .flat_map(|edge| edge.stops.iter().flatten())
-                .any(|end| *end.node.text == *name)
+        let mut ends = body.edges.iter().take(1000).flat_map(|edge| edge.stops.iter().flatten());
+        self.diagnostics.first().is_some_and(Diagnostic::is_error) && ends.any(|end| *end.node.text == *name)
     }
 }
 

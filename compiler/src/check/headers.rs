@@ -36,7 +36,7 @@ pub(crate) struct Header {
     pub unchecked: Option<flow_grammar::Span>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ParamDetail {
     /// The item or the group of fields.
     pub declared_in: Key,
@@ -54,6 +54,10 @@ pub(crate) struct ParamDetail {
 impl Header {
     pub fn position(&self, name: &str) -> Option<usize> {
         self.signature.params.iter().position(|param| *param.name == *name)
+    }
+
+    pub fn params(&self) -> impl Iterator<Item = (&Param, &ParamDetail)> {
+        self.signature.params.iter().zip(&self.details)
     }
 
     /// One with no attributes, for parameters that are not declared in Flow.
@@ -77,14 +81,7 @@ impl Header {
 
 impl ParamDetail {
     fn plain(declared_in: Key) -> ParamDetail {
-        ParamDetail {
-            declared_in,
-            default: crate::known::NULL,
-            format: None,
-            encodes: false,
-            credential: None,
-            refuses: Vec::new(),
-        }
+        ParamDetail { declared_in, default: crate::known::NULL, ..ParamDetail::default() }
     }
 }
 

@@ -68,7 +68,7 @@ impl<'a> Checker<'a> {
         let problem = match (own, resolve::standard(&kind.text)) {
             (Some(Binding::Item(Role::Flow, key)), _) => return Some(Callee::Flow(header(self.db, self.item_at(key)))),
             (Some(Binding::Broken), _) => return None,
-            (Some(Binding::Item(Role::Kind, _)), None) if stdlib::owns(self.file.path(self.db)) => {
+            (Some(Binding::Item(Role::Kind, _)), None) if self.is_standard() => {
                 return Some(Callee::Kind(standard_header(self.db, &kind.text)));
             }
             (_, Some(Binding::Item(Role::Flow, _))) => return Some(Callee::Flow(standard_header(self.db, &kind.text))),
@@ -92,11 +92,8 @@ impl<'a> Checker<'a> {
                 let flows = resolve::candidates(self.db, self.file, &[Role::Flow]);
                 let choices: Vec<&str> =
                     self.standard_kinds(false).into_iter().chain(["for", "loop"]).chain(flows).collect();
-                unknown(format!("there is no kind or flow named `{}`", kind.text)).suggest(
-                    &kind.text,
-                    &choices,
-                    "The kinds are",
-                )
+                let message = format!("there is no kind or flow named `{}`", kind.text);
+                unknown(message).suggest(&kind.text, &choices, "The kinds are")
             }
         };
         self.report(problem);
@@ -184,6 +181,10 @@ impl<'a> Checker<'a> {
     /// A server's tools, if they are locked. A lock that cannot be read is reported at the server's declaration.
     pub(super) fn locked_tools(&self, server: &KnownResource) -> Option<&'a Arc<[LockedTool]>> {
         lock::tools(self.db, &server.key).ok().flatten()
+    }
+
+    pub(super) fn locked_header(&self, server: &KnownResource, name: &str) -> Option<Header> {
+        self.locked_tools(server)?.iter().find(|tool| tool.name == name).map(|tool| mcp_header(server, tool))
     }
 
     pub(super) fn locked_tool(&mut self, server: &KnownResource, name: &Ident, code: Code) -> Option<&'a LockedTool> {

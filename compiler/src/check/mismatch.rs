@@ -57,27 +57,27 @@ impl Checker<'_> {
         let found = |ty: &Type| types::shown(&if choices.is_some() { ty.clone() } else { types::widen(self.db, ty) });
         let part = format!("{}{}", path_text(at).unwrap_or_default(), misfit.path);
         let expected = types::shown(wanted.ty.required());
-        let new = |code, message: String| code.at(at.span, message);
-        let problem =
-            match misfit.problem {
-                Problem::Secret => return self.leak(at.span, wanted),
-                Problem::MissingField => {
-                    new(Code::TypeMismatch, format!("expected {expected}, but this has no `{}`", misfit.path))
-                        .label(format!("this is {}", found(&value.ty)))
-                }
-                Problem::MayBeNull if misfit.found != Type::Null => {
-                    new(Code::MayBeAbsent, format!("`{part}` may be absent, but {expected} needs it"))
-                        .label(format!("`{}` is {}", misfit.path, found(&misfit.found)))
-                        .help("Give it a default with `??`, or make it optional in the expected type.")
-                }
-                _ if misfit.path.is_empty() => {
-                    let problem = new(Code::TypeMismatch, format!("expected {expected}, found {}", found(&value.ty)));
-                    self.with_advice(problem.label(format!("this is {}", found(&value.ty))), value, at, misfit)
-                }
-                _ => new(Code::TypeMismatch, format!("expected {expected}, found {}", found(&value.ty))).label(
-                    format!("`{}` is {}, not {}", misfit.path, found(&misfit.found), types::shown(&misfit.wanted)),
-                ),
-            };
+        let new = |code: Code, message: String| code.at(at.span, message);
+        let unexpected = || new(Code::TypeMismatch, format!("expected {expected}, found {}", found(&value.ty)));
+        let problem = match misfit.problem {
+            Problem::Secret => return self.leak(at.span, wanted),
+            Problem::MissingField => {
+                new(Code::TypeMismatch, format!("expected {expected}, but this has no `{}`", misfit.path))
+                    .label(format!("this is {}", found(&value.ty)))
+            }
+            Problem::MayBeNull if misfit.found != Type::Null => {
+                new(Code::MayBeAbsent, format!("`{part}` may be absent, but {expected} needs it"))
+                    .label(format!("`{}` is {}", misfit.path, found(&misfit.found)))
+                    .help("Give it a default with `??`, or make it optional in the expected type.")
+            }
+            _ if misfit.path.is_empty() => {
+                self.with_advice(unexpected().label(format!("this is {}", found(&value.ty))), value, at, misfit)
+            }
+            _ => {
+                let (found, wanted) = (found(&misfit.found), types::shown(&misfit.wanted));
+                unexpected().label(format!("`{}` is {found}, not {wanted}", misfit.path))
+            }
+        };
         wanted.explained(problem)
     }
 

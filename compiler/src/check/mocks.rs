@@ -4,7 +4,6 @@ use flow_grammar::ast::{self, Ident};
 use flow_ir::{Action, Expr, Field, Graph, Mock, Name, Port, RecordItem, Sort, Target, Type, Value};
 
 use super::coerce::{Wanted, Why};
-use super::kinds::mcp_header;
 use super::test_block::Part;
 use super::{Checker, Header, Lowered, Outline, checked, header, standard_header, summary};
 use crate::LangItem;
@@ -24,13 +23,8 @@ pub(super) struct Found {
 }
 
 fn inputs_of(header: &Header, argument: Option<&Type>) -> Type {
-    Type::record(
-        header
-            .signature
-            .params
-            .iter()
-            .map(|param| Field::new(param.name.clone(), param.ty.instantiate_param(argument))),
-    )
+    let field = |param: &flow_ir::Param| Field::new(param.name.clone(), param.ty.instantiate_param(argument));
+    Type::record(header.signature.params.iter().map(field))
 }
 
 impl Found {
@@ -131,14 +125,8 @@ impl<'a> Checker<'a> {
             }
             _ => (Type::record([]), None),
         };
-        Some((
-            Found {
-                ports: outline.ports.clone(),
-                port_field,
-                ..Found::new(Target::Node(names), inputs, outline.result.instantiate(None))
-            },
-            rest,
-        ))
+        let found = Found::new(Target::Node(names), inputs, outline.result.instantiate(None));
+        Some((Found { ports: outline.ports.clone(), port_field, ..found }, rest))
     }
 
     fn item_target(&self, known: &Known) -> Option<Found> {
@@ -146,15 +134,11 @@ impl<'a> Checker<'a> {
         match known {
             Known::Flow(key) => {
                 let header = header(self.db, self.item_at(key));
-                Some(Found::new(
-                    Target::Item(key.clone()),
-                    inputs_of(header, None),
-                    header.signature.result.instantiate(None),
-                ))
+                let result = header.signature.result.instantiate(None);
+                Some(Found::new(Target::Item(key.clone()), inputs_of(header, None), result))
             }
             Known::McpTool(server, name) => {
-                let locked = self.locked_tools(server).and_then(|tools| tools.iter().find(|tool| *tool.name == **name));
-                let (inputs, result) = match locked.map(|tool| mcp_header(server, tool)) {
+                let (inputs, result) = match self.locked_header(server, name) {
                     Some(header) => (inputs_of(&header, None), header.signature.result.clone()),
                     None => (any_arguments(), Type::record([Field::new("text", Type::String)])),
                 };
@@ -224,13 +208,8 @@ impl<'a> Checker<'a> {
                 RecordItem::Field(field, Expr::Literal(Value::String(case.clone()))),
             ]);
         }
-        Some(Mock {
-            target: found.target,
-            port,
-            value,
-            ty,
-            span: mock.path.first()?.span.to(mock.path.last()?.span).range(),
-        })
+        let span = mock.path.first()?.span.to(mock.path.last()?.span).range();
+        Some(Mock { target: found.target, port, value, ty, span })
     }
 
     /// The value of a field that a record literal leaves out, if it may.

@@ -67,6 +67,10 @@ fn take(arguments: &mut Arguments, name: &str) -> Option<Expr> {
     arguments.iter().position(|(key, _)| **key == *name).map(|position| arguments.remove(position).1)
 }
 
+fn take_entry<'a>(entries: &mut Vec<&'a Entry>, key: &str) -> Option<&'a Entry> {
+    entries.iter().position(|entry| *entry.key.text == *key).map(|position| entries.remove(position))
+}
+
 impl<'a> Checker<'a> {
     pub(super) fn node(&mut self, index: usize, wiring: &Wiring, waits_for: Vec<u32>) -> (Node, Outline) {
         let level = self.frames.len() - 1;
@@ -87,8 +91,7 @@ impl<'a> Checker<'a> {
         self.context = if arrival.doubtful { Condition::NEVER } else { arrival.fired };
         self.site.data = Some(arrival.data);
         let mut doubtful = arrival.doubtful;
-        let guard =
-            options.iter().position(|entry| &*entry.key.text == "when").map(|position| options.remove(position));
+        let guard = take_entry(&mut options, "when");
         let when = guard.map(|entry| {
             if entry.connects {
                 self.report(super::bind::wrong_separator(entry));
@@ -112,14 +115,11 @@ impl<'a> Checker<'a> {
         let handled = wiring.handled[index];
         let works = if handled { self.logic.fresh() } else { Condition::ALWAYS };
         let (succeeds, fails) = (self.logic.and(runs, works), self.logic.and(runs, !works));
+        let edge = |(sources, _): &(Vec<(Source, Span)>, _)| Edge(sources.iter().map(|(it, _)| it.clone()).collect());
         let node = Node {
             name: syntax.name.text.clone(),
             action: work.action,
-            edges: arrival
-                .edges
-                .iter()
-                .map(|(sources, _)| Edge(sources.iter().map(|(source, _)| source.clone()).collect()))
-                .collect(),
+            edges: arrival.edges.iter().map(edge).collect(),
             waits_for,
             handled,
             when,
@@ -129,28 +129,19 @@ impl<'a> Checker<'a> {
             cost_limit_usd: take(&mut options, "costLimitUsd"),
             keeps_file: work.keeps_file,
         };
-        let outline = Outline { result: work.result.clone(), ports: work.ports.names().to_vec(), body: work.body };
+        let Work { result, ports, body, .. } = work;
+        let outline = Outline { result: result.clone(), ports: ports.names().to_vec(), body };
         let (when, edges) = (guard.map(|entry| entry.value.span), arrival.edges);
-        self.frames[level].nodes[index] = Some(NodeFacts {
-            result: work.result,
-            runs,
-            succeeds,
-            fails,
-            doubtful,
-            ports: work.ports,
-            data,
-            when,
-            edges,
-        });
+        let facts = NodeFacts { result, runs, succeeds, fails, doubtful, ports, data, when, edges };
+        self.frames[level].nodes[index] = Some(facts);
         (node, outline)
     }
 
     /// Binds entries to a group of fields in the standard library.
     fn options(&mut self, group: &str, name: &'a Ident, entries: Vec<&'a Entry>, partial: bool) -> Arguments {
         let header = standard_header(self.db, group);
-        let mut arguments = self
-            .bind(Given { header, type_argument: None, name, entries, record: None, partial, on_node: true })
-            .into_arguments();
+        let given = Given { partial, on_node: true, ..Given::new(header, name, entries, None) };
+        let mut arguments = self.bind(given).into_arguments();
         let defaults = header.signature.params.iter().filter(|_| group != "EveryNode");
         arguments.extend(defaults.filter_map(|param| Some((param.name.clone(), param.default.clone()?))));
         arguments
@@ -210,20 +201,10 @@ impl<'a> Checker<'a> {
         let type_argument = self.type_argument(call, header).or(inherited);
         let lang = header.attributes.lang;
         let is_switch = lang == Some(LangItem::Switch);
-        let on = entries
-            .iter()
-            .position(|entry| is_switch && &*entry.key.text == "on")
-            .map(|position| entries.remove(position));
-        let (record, partial) = (Some(&call.fields), on.is_some());
-        let binding = self.bind(Given {
-            header,
-            type_argument: type_argument.as_ref(),
-            name,
-            entries,
-            record,
-            partial,
-            on_node: true,
-        });
+        let on = if is_switch { take_entry(&mut entries, "on") } else { None };
+        let given = Given::new(header, name, entries, Some(&call.fields));
+        let binding =
+            self.bind(Given { type_argument: type_argument.as_ref(), partial: on.is_some(), on_node: true, ..given });
         if is_switch {
             return on.map_or_else(Work::broken, |on| self.switch(on));
         }

@@ -1,10 +1,10 @@
 //! Resource declarations, and the checks that only some kinds need.
 
 use flow_grammar::ast::{self, ExprKind, Ident};
-use flow_ir::{Expr, Key, Name, RecordItem, ResourceExpr, SecretPart, Type, Value};
+use flow_ir::{Expr, Key, Name, ResourceExpr, SecretPart, Type, Value};
 
-use super::bind::{BoundField, BoundFields, Given};
-use super::kinds::mcp_header;
+use super::bind::{BoundField, BoundFields, Given, record_of};
+use super::credentials::find;
 use super::{Checker, Typed, header};
 use crate::LangItem;
 use crate::diagnostic::Code;
@@ -21,14 +21,7 @@ pub(super) fn plain_text(known: &Known) -> Option<&str> {
 
 /// The string literal inside `expr` that has this text, or else `expr` itself.
 pub(super) fn find_text<'e>(expr: &'e ast::Expr, text: &str) -> &'e ast::Expr {
-    let mut pending = vec![expr];
-    while let Some(part) = pending.pop() {
-        if part.plain_text() == Some(text) {
-            return part;
-        }
-        part.kind.for_each_child(&mut |child| pending.push(child));
-    }
-    expr
+    find(expr, &|part| part.plain_text() == Some(text)).unwrap_or(expr)
 }
 
 /// A server's key is often an argument of its tools, and a `toolInstance` may bind a secret there.
@@ -50,16 +43,8 @@ impl<'a> Checker<'a> {
         };
         self.note_kind(&call.path, header);
         let type_argument = self.type_argument(call, header);
-        let record = Some(&call.fields);
-        let mut binding = self.bind(Given {
-            header,
-            type_argument: type_argument.as_ref(),
-            name,
-            entries,
-            record,
-            partial: false,
-            on_node: false,
-        });
+        let given = Given::new(header, name, entries, Some(&call.fields));
+        let mut binding = self.bind(Given { type_argument: type_argument.as_ref(), ..given });
         let kind = header.signature.name.clone();
         match header.attributes.lang {
             Some(LangItem::Mcp) => self.check_server(&key, name, &binding),
@@ -117,17 +102,9 @@ impl<'a> Checker<'a> {
                 .at(entry.value.span, format!("`{}` is a group of tools, and one tool is needed", group.name));
             self.report(problem.help("Connect a flow, or one tool of a server, as in `files.read_file`."));
         }
-        let Some(position) = binding.header.position("with") else { return };
-        let Some(BoundField { expr, entry: Some(entry), .. }) =
-            binding.fields.iter_mut().find(|bound| bound.position == position)
-        else {
-            return;
-        };
+        let Some(BoundField { expr, entry: Some(entry), .. }) = binding.get_mut("with") else { return };
         let locked = match &tool {
-            Known::McpTool(server, name) => {
-                let tool = self.locked_tools(server).and_then(|tools| tools.iter().find(|tool| *tool.name == **name));
-                tool.map(|tool| taking_secrets(mcp_header(server, tool)))
-            }
+            Known::McpTool(server, name) => self.locked_header(server, name).map(taking_secrets),
             _ => None,
         };
         let header =
@@ -135,18 +112,9 @@ impl<'a> Checker<'a> {
         *expr = match (&entry.value.kind, header) {
             (ExprKind::Record(record), Some(header)) => {
                 let entries = self.distinct(record.entries());
-                let given = Given {
-                    header,
-                    type_argument: None,
-                    name,
-                    entries,
-                    record: Some(record),
-                    partial: true,
-                    on_node: false,
-                };
-                let arguments =
-                    self.bind(given).into_arguments().into_iter().chain(self.further_arguments(header, record));
-                Expr::Record(arguments.map(|(name, value)| RecordItem::Field(name, value)).collect())
+                let given = Given { partial: true, ..Given::new(header, name, entries, Some(record)) };
+                let arguments = self.bind(given).into_arguments();
+                record_of(arguments.into_iter().chain(self.further_arguments(header, record)))
             }
             _ => {
                 let value = self.container(&entry.value);

@@ -2,9 +2,9 @@
 
 use croner::Cron;
 use flow_grammar::ast::{ExprKind, Ident};
-use flow_ir::{Expr, Key, RecordItem};
+use flow_ir::{Expr, Key};
 
-use super::bind::{BoundField, BoundFields, Given};
+use super::bind::{BoundField, BoundFields, Given, record_of};
 use super::{Checker, header};
 use crate::diagnostic::suggest::quoted;
 use crate::diagnostic::{Code, Diagnostic};
@@ -143,14 +143,9 @@ impl<'a> Checker<'a> {
         };
         let (header, reported) = (header(self.db, self.item_at(&flow)), self.diagnostics.len());
         let entries = record.map(|record| self.distinct(record.entries())).unwrap_or_default();
-        let given = Given { header, type_argument: None, name, entries, record, partial: false, on_node: false };
-        let arguments = self.bind(given).into_arguments();
-        let position = binding.header.position("input");
-        match binding.fields.iter_mut().find(|bound| Some(bound.position) == position) {
-            Some(bound) => {
-                bound.expr =
-                    Expr::Record(arguments.into_iter().map(|(name, value)| RecordItem::Field(name, value)).collect());
-            }
+        let arguments = self.bind(Given::new(header, name, entries, record)).into_arguments();
+        match binding.get_mut("input") {
+            Some(bound) => bound.expr = record_of(arguments),
             None => self.diagnostics[reported..].iter_mut().for_each(|missing| {
                 missing.help = Some("Give the flow's arguments in `input: { … }`.".to_owned());
             }),

@@ -21,11 +21,10 @@ impl<'a> Checker<'a> {
                     let read = binding.fields.iter().find(|bound| *part == Expr::Param(bound.position as u32));
                     last = last.max(read.and_then(|bound| Some(bound.entry?.key.span)));
                 });
-                let message = format!("these fields of `{}` do not work together", binding.header.signature.name);
-                let message = if last.is_some() {
-                    message
-                } else {
-                    format!("`{}` needs another field", binding.header.signature.name)
+                let kind = &binding.header.signature.name;
+                let message = match last {
+                    Some(_) => format!("these fields of `{kind}` do not work together"),
+                    None => format!("`{kind}` needs another field"),
                 };
                 self.report(Code::InvalidConfig.at(last.unwrap_or(name), message).help(&*rule.message));
             }

@@ -86,23 +86,19 @@ impl<'a> Checker<'a> {
     /// Refuses what has no text: a file, a resource, or a secret inside a list or a record.
     pub(super) fn renderable(&mut self, value: Typed, at: &ast::Expr) -> Typed {
         self.note_use(&value.ty);
-        let (code, message, help) = if types::holds_secret(self.db, &value.ty) {
-            (
-                Code::SecretLeak,
-                "this holds a secret, so it cannot be written as text",
-                "Read only the parts that are not secret.",
-            )
+        let refused = |code: Code, message: &str, help: &str| code.at(at.span, message).help(help);
+        let problem = if types::holds_secret(self.db, &value.ty) {
+            let help = "Read only the parts that are not secret.";
+            refused(Code::SecretLeak, "this holds a secret, so it cannot be written as text", help)
         } else if types::holds(self.db, &value.ty, |part| *part == Type::File) {
-            (
-                Code::TypeMismatch,
-                "a file cannot be written as text",
-                "Use its `.name`, a `readText` node, or a model's `attachments`.",
-            )
+            let help = "Use its `.name`, a `readText` node, or a model's `attachments`.";
+            refused(Code::TypeMismatch, "a file cannot be written as text", help)
         } else if types::holds(self.db, &value.ty, |part| matches!(part, Type::Resource(_))) {
-            (Code::TypeMismatch, "a resource cannot be written as text", "A tool has a `.name` and a `.description`.")
+            let help = "A tool has a `.name` and a `.description`.";
+            refused(Code::TypeMismatch, "a resource cannot be written as text", help)
         } else {
             return value;
         };
-        self.report(code.at(at.span, message).help(help))
+        self.report(problem)
     }
 }

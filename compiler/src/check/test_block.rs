@@ -1,9 +1,9 @@
 //! `test` blocks: their input, and what their expectations read.
 
 use flow_grammar::ast::{self, ExprKind, Ident};
-use flow_ir::{Expectation, Expr, Flow, Probe, RecordItem, Test, Type};
+use flow_ir::{Expectation, Expr, Flow, Probe, Test, Type};
 
-use super::bind::Given;
+use super::bind::{Given, record_of};
 use super::{Checker, Header, Lowered, Outline, Typed, checked, header};
 use crate::diagnostic::Code;
 use crate::logic::Condition;
@@ -59,11 +59,8 @@ impl<'a> Checker<'a> {
             _ if self.may_be_unread(&name.text) => {}
             _ => {
                 let unknown = Code::UnknownName.at(name.span, format!("there is no flow named `{}`", name.text));
-                self.report(unknown.suggest(
-                    &name.text,
-                    &resolve::candidates(self.db, self.file, &[Role::Flow]),
-                    "The flows are",
-                ));
+                let flows = resolve::candidates(self.db, self.file, &[Role::Flow]);
+                self.report(unknown.suggest(&name.text, &flows, "The flows are"));
             }
         }
         None
@@ -93,10 +90,7 @@ impl<'a> Checker<'a> {
         };
         let entries = self.distinct(record.into_iter().flat_map(ast::Record::entries));
         let partial = test.broken || !others.is_empty();
-        let arguments = self
-            .bind(Given { header, type_argument: None, name, entries, record, partial, on_node: false })
-            .into_arguments();
-        Expr::Record(arguments.into_iter().map(|(name, value)| RecordItem::Field(name, value)).collect())
+        record_of(self.bind(Given { partial, ..Given::new(header, name, entries, record) }).into_arguments())
     }
 
     /// In a test, a `file` is given as its path.

@@ -83,7 +83,7 @@ impl Checker<'_> {
         // A provider's limits hold on its own server only.
         let hosted = model.resource().filter(|model| model.fields.field("baseUrl").is_null() == Some(true));
         let hosted = hosted.map(|model| (&model.kind, &standard_header(self.db, &model.kind).attributes));
-        let problem = |code, message: String| code.at(connector, message);
+        let problem = |code: Code, message: String| code.at(connector, message);
         for OfferedTool { name, undocumented, unbound } in &offers[first_new..] {
             if !seen.insert(name) {
                 let help = "Connect it once. To tell the tools of two MCP servers apart, give one a `prefix`.";

@@ -91,14 +91,7 @@ impl Checker<'_> {
             Expr::Node(node) => ValueKey::Node(graph(node.up), node.index),
             Expr::ErrorOf(node) => ValueKey::ErrorOf(graph(node.up), node.index),
             Expr::UsageOf(node) => ValueKey::UsageOf(graph(node.up), node.index),
-            Expr::Data => {
-                return self
-                    .site
-                    .data
-                    .as_ref()
-                    .and_then(|data| data.value_id())
-                    .unwrap_or_else(|| self.value_ids.fresh());
-            }
+            Expr::Data if let Some(id) = self.site.data.as_ref().and_then(|data| data.value_id()) => return id,
             Expr::Constant(key) => ValueKey::Constant(key.clone()),
             Expr::Env(name) => ValueKey::Env(name.clone()),
             Expr::Literal(Value::String(text)) => ValueKey::Text(text.clone()),

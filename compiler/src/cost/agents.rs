@@ -85,10 +85,7 @@ impl Estimator<'_> {
                         _ if param.ty.connector_sort().is_some() => (param.name.clone(), detail.default.clone()),
                         _ => (param.name.clone(), Known::Nothing),
                     };
-                self.flow(
-                    key,
-                    &Known::Record(header.signature.params.iter().zip(&header.details).map(argument).collect()),
-                )
+                self.flow(key, &Known::Record(header.params().map(argument).collect()))
             }
             Known::Resource(resource) => match resource.lang() {
                 Some(LangItem::Toolset) => self.tool(node, &resource.fields.field("tools"), fixed, caller),

@@ -140,7 +140,7 @@ fn estimate<'db>(db: &'db dyn Db, item: ItemId<'db>, attempts: Attempts) -> Opti
         }
         input => input,
     };
-    let params: Vec<Known> = inputs.iter().zip(&header(db, item).details).map(given).collect();
+    let params: Vec<Known> = header(db, item).params().map(given).collect();
     let cost = estimator.graph(&flow.graph, None, &params, Known::Nothing, Some(Vec::new()));
     let plain = |bound: Bound| bound.renamed(|factor| estimator.plainly(factor));
     let Cost { calls, output_tokens, output_usd, unpriced } = cost;
@@ -159,11 +159,8 @@ pub(crate) fn missing_prices<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Vec<Dia
     };
     let mut has_limit = false;
     flow.graph.walk_nodes(&mut |node| has_limit |= node.cost_limit_usd.is_some());
-    let unpriced = has_limit
-        .then(|| estimate(db, item, Attempts::Answered))
-        .flatten()
-        .map(|(_, unpriced)| unpriced)
-        .unwrap_or_default();
+    let estimated = if has_limit { estimate(db, item, Attempts::Answered) } else { None };
+    let (_, unpriced) = estimated.unwrap_or_default();
     let diagnostic = |(path, model): Unpriced| {
         let (last, outer) = path.split_last()?;
         let find = |body: &'db ast::Body, name: &Name| body.nodes.iter().find(|node| node.name.text == *name);
@@ -327,12 +324,8 @@ impl Estimator<'_> {
             }
         };
         let continues = resumes && self.attempts == Attempts::Answered;
-        if let Some(retry) = node
-            .retry
-            .as_ref()
-            .map(|retry| self.known(retry, scope))
-            .filter(|retry| !continues && retry.is_null() != Some(true))
-        {
+        let retry = node.retry.as_ref().map(|retry| self.known(retry, scope));
+        if let Some(retry) = retry.filter(|retry| !continues && is_set(retry)) {
             cost = cost.times(&self.count_if_set(&retry.field("attempts"), name, "retry"));
         }
         if let Some((path, model)) = path().filter(|_| node.cost_limit_usd.is_some()).zip(cost.unpriced.clone()) {
@@ -365,12 +358,7 @@ fn is_set(value: &Known) -> bool {
 }
 
 fn with_defaults(header: &Header, given: impl Iterator<Item = (Name, Known)>) -> Known {
-    let defaults = header
-        .signature
-        .params
-        .iter()
-        .zip(&header.details)
-        .map(|(param, detail)| (param.name.clone(), detail.default.clone()));
+    let defaults = header.params().map(|(param, detail)| (param.name.clone(), detail.default.clone()));
     Known::Record(defaults.chain(given).collect())
 }
 

@@ -60,6 +60,7 @@ impl Compiler {
 }
 
 /// Finds lines through the index, where miette's own source would scan the file for each label.
+#[derive(Debug)]
 struct Excerpt<'a> {
     name: String,
     text: &'a str,
@@ -96,6 +97,7 @@ impl SourceCode for Excerpt<'_> {
     }
 }
 
+#[derive(Debug)]
 struct Report<'a> {
     diagnostic: &'a Diagnostic,
     source: Excerpt<'a>,
@@ -106,12 +108,6 @@ struct Report<'a> {
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.diagnostic.message)
-    }
-}
-
-impl fmt::Debug for Report<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.diagnostic.fmt(f)
     }
 }
 

@@ -141,7 +141,7 @@ impl Compiler {
         let is_inferred =
             !header.has_result && item_ast(self, id).is_some_and(|i| matches!(i.kind, ItemKind::Fn { .. }));
         let result = if is_inferred { &crate::check::summary(self, id).ty } else { &header.signature.result };
-        (header.signature.params.iter().zip(&header.details).map(param).collect(), result.clone())
+        (header.params().map(param).collect(), result.clone())
     }
 
     fn header_text(&self, key: &str) -> Option<String> {

@@ -17,7 +17,7 @@ use flow_grammar::ast::PlacedItem;
 use flow_grammar::{Node, Span};
 
 use crate::db::{Db, File, ItemId};
-use crate::resolve::items;
+use crate::resolve::{all_items, items};
 pub use completion::{Completion, Completions};
 pub use facts::Kind;
 pub use hover::{Hint, Hover};
@@ -29,10 +29,6 @@ pub use signature::SignatureHelp;
 pub struct FileSpan {
     pub path: Arc<str>,
     pub span: Span,
-}
-
-fn all_items<'db>(db: &'db dyn Db, file: File) -> impl Iterator<Item = (ItemId<'db>, &'db PlacedItem)> {
-    items(db, file).iter().map(move |(name, placed)| (ItemId::new(db, file, name.clone()), placed))
 }
 
 /// The last item that starts at or before `offset`.

@@ -87,6 +87,10 @@ pub(crate) fn items(db: &dyn Db, file: File) -> IndexMap<Name, PlacedItem, FxBui
     items
 }
 
+pub(crate) fn all_items<'db>(db: &'db dyn Db, file: File) -> impl Iterator<Item = (ItemId<'db>, &'db PlacedItem)> {
+    items(db, file).iter().map(move |(name, placed)| (ItemId::new(db, file, name.clone()), placed))
+}
+
 /// Stays equal while the item's own text does, which stops an edit from reaching other items.
 #[salsa::tracked(returns(as_deref))]
 pub(crate) fn item_ast<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Option<Arc<Item>> {

@@ -27,13 +27,8 @@ pub(super) fn draw(subgraph: &Subgraph, figures: &[DrawnFigure], layout: &Layout
         let (source, target) = (layout.boxes[link.from], layout.boxes[link.to]);
         let (from, to) = (&figures[link.from], &figures[link.to]);
         let shapes = if source.top < target.top {
-            downward(
-                &link.label,
-                Position { x: start, top: source.top + from.height, ..source },
-                route,
-                end,
-                target.top,
-            )
+            let start = Position { x: start, top: source.top + from.height, ..source };
+            downward(&link.label, start, route, end, target.top)
         } else {
             let side = |position: Position, figure: &DrawnFigure| {
                 (position.x - figure.extent.left, position.top + figure.height / 2.0)

@@ -176,15 +176,10 @@ impl Workspace {
                 Kind::Test => &[("Run test", "flow.test")],
                 _ => &[],
             };
-            lenses.extend(commands.iter().map(|(title, command)| CodeLens {
-                range: self.text(&path).range(name_span),
-                command: Some(Command::new(
-                    title.to_string(),
-                    command.to_string(),
-                    Some(vec![json!(uri), json!(name)]),
-                )),
-                data: None,
-            }));
+            for (title, command) in commands {
+                let command = Command::new(title.to_string(), command.to_string(), Some(vec![json!(uri), json!(name)]));
+                lenses.push(CodeLens { range: self.text(&path).range(name_span), command: Some(command), data: None });
+            }
         }
         lenses
     }

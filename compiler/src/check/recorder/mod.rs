@@ -22,7 +22,7 @@ use super::{Checker, checked, header};
 use crate::db::{Db, ItemId};
 use crate::ide::facts::{Definition, Facts, Kind, Offer, Symbol, item_symbol};
 use crate::resolve::{self, Binding, Role, imports};
-use crate::stdlib;
+
 pub(crate) use fields::key_symbols;
 
 #[derive(Default)]
@@ -165,9 +165,7 @@ impl<'a> Checker<'a> {
     fn note_header(&mut self, written: &'a ast::Header) {
         for entry in &written.params {
             match entry {
-                ParamEntry::Group(name) if stdlib::owns(self.file.path(self.db)) => {
-                    self.note_top_level(name, &[Role::Fields]);
-                }
+                ParamEntry::Group(name) if self.is_standard() => self.note_top_level(name, &[Role::Fields]),
                 ParamEntry::Group(_) => {}
                 ParamEntry::Param(param) => {
                     let ty = self.read_type(&param.ty);
