@@ -90,13 +90,9 @@ impl Commands {
         self.open.len()
     }
 
-    fn since(&self, id: u64) -> Vec<Arc<Command>> {
-        let unanswered = self.open.range(id..).filter(|(_, open)| open.outcome.is_none());
-        unanswered.map(|(_, open)| open.command.clone()).collect()
-    }
-
     pub fn changes(&mut self) -> Changes {
-        let started = self.since(self.reported);
+        let unanswered = self.open.range(self.reported..).filter(|(_, open)| open.outcome.is_none());
+        let started = unanswered.map(|(_, open)| open.command.clone()).collect();
         self.reported = self.next_id;
         Changes { started, cancelled: std::mem::take(&mut self.cancelled) }
     }

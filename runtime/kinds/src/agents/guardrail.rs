@@ -10,7 +10,7 @@ use regex::Regex;
 use crate::args::{self, GuardrailDestructive as Destructive};
 
 /// What is being called, whichever way the call was reached.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Subject {
     /// What its caller knows it as.
     pub name: String,
@@ -29,16 +29,7 @@ pub(super) struct Subject {
 
 impl Subject {
     fn new(key: &Key, name: &str) -> Subject {
-        let (names, keys) = (vec![name.to_owned()], vec![key.clone()]);
-        Subject {
-            name: name.to_owned(),
-            names,
-            keys,
-            mcp_tool: None,
-            destructive: false,
-            marked: false,
-            is_helper: false,
-        }
+        Subject { name: name.to_owned(), names: vec![name.to_owned()], keys: vec![key.clone()], ..Subject::default() }
     }
 
     pub fn flow(key: &Key, signature: &Signature) -> Subject {

@@ -2,7 +2,7 @@
 
 use flow_ir::{Program, Record, Type, Value, with_stack};
 use flow_reply::{Problem, Problems, Reader, same_word};
-use jsonschema::error::ValidationErrorKind;
+use jsonschema::error::{ValidationError, ValidationErrorKind};
 use serde_json::Value as Json;
 
 use super::mcp::McpTool;
@@ -37,18 +37,26 @@ pub(super) fn read(program: &Program, tool: &McpTool, given: &Json, bound: &Reco
     let Some(validator) = tool.validator.get_or_init(|| jsonschema::validator_for(schema).ok()) else {
         return Ok(arguments);
     };
-    let mut problems = Vec::new();
-    for error in validator.iter_errors(&json) {
-        let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
-        let is_bound = matches!(error.kind(), ValidationErrorKind::Required { property }
-            if path.is_empty() && property.as_str().is_some_and(|name| bound.contains_key(name)));
-        if !is_bound {
-            problems.push(Problem { path, message: error.masked_with("the value").to_string() });
-        }
-    }
+    let is_bound = |error: &ValidationError| {
+        matches!(error.kind(), ValidationErrorKind::Required { property }
+            if path_of(error).is_empty() && property.as_str().is_some_and(|name| bound.contains_key(name)))
+    };
+    schema_problems(validator.iter_errors(&json).filter(|error| !is_bound(error)))?;
+    Ok(arguments)
+}
+
+/// Fails if a validator found any errors.
+pub(crate) fn schema_problems<'a>(errors: impl Iterator<Item = ValidationError<'a>>) -> Result<(), Problems> {
+    let mut problems = Vec::from_iter(
+        errors.map(|error| Problem { path: path_of(&error), message: error.masked_with("the value").to_string() }),
+    );
     // The validator's order is not one that a replay can count on.
     problems.sort_by(|a, b| (&a.path, &a.message).cmp(&(&b.path, &b.message)));
-    if problems.is_empty() { Ok(arguments) } else { Err(Problems(problems)) }
+    if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
+}
+
+fn path_of(error: &ValidationError) -> String {
+    error.instance_path().as_str().trim_start_matches('/').replace('/', ".")
 }
 
 /// The value in the form that its schemas ask for, where it says the same in another, as `"3"` does for 3. What does not

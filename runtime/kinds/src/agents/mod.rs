@@ -22,6 +22,7 @@ use flow_protocol::FlowError;
 
 use self::guardrail::Subject;
 pub use self::mcp::address as mcp_server;
+pub(crate) use self::mcp_arguments::schema_problems;
 pub(crate) use self::policy::Policy;
 use self::progress::json_value;
 pub(crate) use self::task::{BrowserTools, Task};

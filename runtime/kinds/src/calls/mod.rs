@@ -63,12 +63,6 @@ fn function(given: args::FunctionCallsFunctions<'_>) -> Res<Function<'_>> {
 impl Function<'_> {
     fn check(&self, arguments: &Json) -> Result<(), String> {
         let errors = self.validator.iter().flat_map(|validator| validator.iter_errors(arguments));
-        let mut problems = Vec::from_iter(errors.map(|error| {
-            let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
-            flow_reply::Problem { path, message: error.masked_with("the value").to_string() }
-        }));
-        // The validator's order is not one that a replay can count on.
-        problems.sort_by(|a, b| (&a.path, &a.message).cmp(&(&b.path, &b.message)));
-        if problems.is_empty() { Ok(()) } else { Err(flow_reply::Problems(problems).to_string()) }
+        agents::schema_problems(errors).map_err(|problems| problems.to_string())
     }
 }

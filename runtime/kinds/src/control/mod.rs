@@ -9,7 +9,7 @@ use flow_machine::{Cx, Res};
 use flow_protocol::{FlowError, McpCall, McpServer};
 
 pub(crate) use self::http::http;
-pub(crate) use self::text::{Text, encoding_of, read_text, text_of, write_text};
+pub(crate) use self::text::{encoding_of, read_text, text_file, write_text};
 use crate::{args, results};
 
 pub(crate) async fn fail(_: &Cx, args: args::Fail<'_>) -> Res<()> {

@@ -5,14 +5,18 @@ mod mentions;
 mod parts;
 
 use flow_machine::{Cx, Res};
+use flow_protocol::ReadDocument;
 
 pub(crate) use self::inquire::inquire;
 pub(crate) use self::mentions::{Folded, find_mentions};
 pub(crate) use self::parts::split_in_parts;
-use crate::control::{Text, text_of};
+use crate::control::text_file;
 use crate::{args, results};
 
 pub(crate) async fn document_text(cx: &Cx, args: args::DocumentText<'_>) -> Res<results::DocumentText> {
-    let Text { name, text } = text_of(cx, args.file, args.text, args.encoding).await?;
-    Ok(results::DocumentText { text: text.into(), name: name.into() })
+    let (name, text) = match args.file {
+        Some(file) => (file.name.as_str(), cx.call(ReadDocument(text_file(file, args.encoding))).await?.into()),
+        None => ("text", args.text.unwrap_or_default().into()),
+    };
+    Ok(results::DocumentText { text, name: name.into() })
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use flow_ir::{Resource, Type, Value};
 use flow_machine::{Cx, Res, short_hash, validate};
-use flow_protocol::{Entry, Partition, Read, Select, StoreCall, StoreOperation, StoreReply, Write};
+use flow_protocol::{Entry, Partition, Read, StoreCall, StoreOperation, StoreReply, Write};
 use serde_json::json;
 
-use crate::stores::read_store;
+use crate::stores::{entry, read_store, with_ids};
 use crate::{args, results};
 
 /// It is a part of each key, so entries of another format are never found.
@@ -19,8 +19,7 @@ pub(crate) async fn mapping_key(_: &Cx, args: args::MappingKey<'_>) -> Res<resul
 
 /// An entry that does not fit counts as none, and is replaced.
 pub(crate) async fn read_mapping(cx: &Cx, args: args::ReadMapping<'_>, ty: Option<&Type>) -> Res<results::ReadMapping> {
-    let select = Select { ids: Some(vec![args.key.to_owned()]), ..Select::default() };
-    let read = StoreOperation::Read(Read { select, ..Read::default() });
+    let read = StoreOperation::Read(Read { select: with_ids([args.key]), ..Read::default() });
     let found = call(cx, args.store, args.collection, read).await?.found.pop();
     let value = found.map(|found| Value::from_json(&found.entry.data["value"]));
     let value = value.and_then(|value| validate(cx.program(), &value, ty?, None).ok());
@@ -28,13 +27,8 @@ pub(crate) async fn read_mapping(cx: &Cx, args: args::ReadMapping<'_>, ty: Optio
 }
 
 pub(crate) async fn write_mapping(cx: &Cx, args: args::WriteMapping<'_>) -> Res<()> {
-    let entry = Entry {
-        id: args.key.to_owned(),
-        text: args.text.to_owned(),
-        data: json!({ "format": FORMAT, "value": args.value.to_json() }),
-        time_ms: cx.clock().unix_ms,
-        ..Entry::default()
-    };
+    let data = json!({ "format": FORMAT, "value": args.value.to_json() });
+    let entry = Entry { data, ..entry(cx, args.key, args.text) };
     let write = StoreOperation::Write(Write { put: vec![entry], ..Write::default() });
     call(cx, args.store, args.collection, write).await.map(drop)
 }

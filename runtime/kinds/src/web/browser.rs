@@ -27,6 +27,7 @@ pub(super) struct Browser {
     state: RefCell<State>,
 }
 
+#[derive(Default)]
 struct State {
     /// The calls that it has answered.
     calls: u32,
@@ -45,17 +46,7 @@ struct State {
 
 impl Browser {
     pub(super) fn new(cx: &Cx, args: args::WebAgent) -> Browser {
-        let state = State {
-            calls: 0,
-            restarts_in_a_row: 0,
-            url: String::new(),
-            last_web_url: None,
-            screenshots: Vec::new(),
-            screenshot: None,
-            steps: Vec::new(),
-            view: View::new(args.max_page_chars as usize),
-            script: Script::default(),
-        };
+        let state = State { view: View::new(args.max_page_chars as usize), ..State::default() };
         Browser {
             session: format!("{}-{}", cx.id_prefix(), short_hash(cx.key(), 8)),
             allowed_hosts: args.allowed_hosts.map(List::to_strings),

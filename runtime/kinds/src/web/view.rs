@@ -7,6 +7,7 @@ use crate::models::beginning;
 /// A page up to this many bytes is always shown whole, which is easier to read than its changes.
 const SMALL_PAGE: usize = 2000;
 
+#[derive(Default)]
 pub(super) struct View {
     max_chars: usize,
     last: Vec<String>,

@@ -27,18 +27,16 @@ impl Cx {
         if self.scope.depth > MAX_NESTING {
             return Err(FlowError::validation(format!("flows call one another more than {MAX_NESTING} deep")));
         }
-        match self.mocked(|| Target::Item(key.clone()), arguments) {
-            Some(result) => result,
-            None => {
-                let flow = self.flow(key)?;
-                let inside = type_argument.or(flow.needs_type.then_some(&Type::Json));
-                let output = run_graph(self, &Frame::new(&flow.graph, arguments, inside)).await?;
-                // A caller that gave no type gets no field of that type.
-                match type_argument.is_none() && flow.needs_type {
-                    true => convert(self.program(), &output, &flow.signature.result, None),
-                    false => Ok(output),
-                }
-            }
+        if let Some(result) = self.mocked(|| Target::Item(key.clone()), arguments) {
+            return result;
+        }
+        let flow = self.flow(key)?;
+        let inside = type_argument.or(flow.needs_type.then_some(&Type::Json));
+        let output = run_graph(self, &Frame::new(&flow.graph, arguments, inside)).await?;
+        // A caller that gave no type gets no field of that type.
+        match type_argument.is_none() && flow.needs_type {
+            true => convert(self.program(), &output, &flow.signature.result, None),
+            false => Ok(output),
         }
     }
 }
