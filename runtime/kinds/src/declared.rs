@@ -1,17 +1,21 @@
 //! The declarations of `compiler/std` as Rust types: the macros that `build.rs` writes calls of, and what they need.
+//! The families import all of it, and with it the names that nearly every kind uses.
 //!
 //! Arguments borrow from the node's input, which the machine has already bound to the kind's signature. A stored run
 //! keeps its old IR, so a field that was added since may be absent. Such a field must have a type that can say so: it
 //! then reads as `None`, `false`, an empty list or map, or the first case of a union of literals.
 
 use std::marker::PhantomData;
-use std::sync::{Arc, LazyLock};
+pub(crate) use std::sync::Arc;
+use std::sync::LazyLock;
 
-use flow_eval::{Res, damaged, unexpected};
-use flow_ir::{FileRef, Name, Record, Resource, Secret, Type, Value};
-use flow_machine::Cx;
-use futures::future::LocalBoxFuture;
-use serde_json::Value as Json;
+pub(crate) use flow_eval::{Res, damaged, unexpected, validate};
+pub(crate) use flow_ir::{FileRef, Key, Name, Record, Resource, Secret, Type, Value};
+pub(crate) use flow_machine::{Cx, try_join_all};
+pub(crate) use flow_protocol::{ErrorType, FlowError};
+pub(crate) use futures::future::LocalBoxFuture;
+pub(crate) use indexmap::{IndexMap, IndexSet};
+pub(crate) use serde_json::{Value as Json, json};
 
 pub(crate) trait FromValue<'a>: Sized {
     fn from_value(value: &'a Value) -> Option<Self>;

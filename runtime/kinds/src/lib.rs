@@ -49,13 +49,11 @@ mod claims;
 
 mod verdicts;
 
-use flow_eval::{Res, convert};
-use flow_ir::{Key, Name, Record, Type, Value};
-use flow_machine::{Cx, Kinds, NodeCall};
-use futures::future::LocalBoxFuture;
+use flow_eval::convert;
+use flow_machine::{Kinds, NodeCall};
 
 pub use self::agents::mcp_server;
-use self::declared::{List, Map, OrMock, ToValue, args, dispatch, field, results};
+use self::declared::*;
 
 /// The kinds of the standard library, for [`flow_machine::Start`].
 pub const STANDARD: &dyn Kinds = &Standard;

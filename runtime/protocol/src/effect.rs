@@ -3,11 +3,7 @@
 use flow_ir::{FileRef, LockedTool};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Answer, BrowserCall, BrowserReply, Call, DocumentCall, DocumentReply, EmbedCall, EmbedReply, FlowError, HttpCall,
-    HttpReply, McpCall, McpReply, McpServer, MediaCall, MediaReply, ModelCall, ModelReply, SplitCall, SplitReply,
-    StoreCall, StoreReply, Table, TableCall, TextFile,
-};
+use crate::*;
 
 /// One sort of [`Call`]. Callers use these types, and only hosts see `Call` and [`Answer`].
 pub trait Effect {

@@ -21,27 +21,20 @@ mod store;
 use flow_ir::{FileRef, LockedTool};
 use serde::{Deserialize, Serialize};
 
-pub use browser::{BrowserAction, BrowserCall, BrowserReply, BrowserStep};
-pub use charge::{Charge, Price};
-pub use effect::{Effect, ListTools, ReadDocument, ReadText, WriteText};
-pub use error::{ErrorType, FlowError};
-pub use estimate::{AUDIO_BYTES_A_SECOND, MEDIA_TOKENS, estimate_tokens};
-pub use http::{HttpBody, HttpCall, HttpReply};
-pub use markers::Markers;
-pub use mcp::{McpCall, McpReply, McpServer};
-pub use media::{
-    Audio, Drawing, Job, MediaCall, MediaOutput, MediaReply, MediaTask, Segment, Speech, Transcript, Transcription,
-};
-pub use model::{
-    Api, EmbedCall, EmbedReply, FinishReason, Message, Model, ModelCall, ModelReply, Payload, Retry, Role, Sampling,
-    ToolCall, ToolSpec, Usage,
-};
-pub use networks::{PRIVATE_NETWORKS, is_private};
-pub use quote::quoted;
-pub use split::{Chunk, DocumentCall, DocumentReply, SplitCall, SplitReply, Table, TableCall, TextFile};
-pub use store::{
-    Decay, Entry, Found, Partition, Read, Search, Select, Store, StoreCall, StoreOperation, StoreReply, Write,
-};
+pub use browser::*;
+pub use charge::*;
+pub use effect::*;
+pub use error::*;
+pub use estimate::*;
+pub use http::*;
+pub use markers::*;
+pub use mcp::*;
+pub use media::*;
+pub use model::*;
+pub use networks::*;
+pub use quote::*;
+pub use split::*;
+pub use store::*;
 
 /// Something to do in the outside world.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

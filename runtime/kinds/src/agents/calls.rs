@@ -1,18 +1,14 @@
 //! The tool calls of one round. Whatever goes wrong with one becomes its result, for the model to read.
 
-use std::sync::Arc;
-
 use flow_eval::MAX_CALLS_IN_ROUND;
-use flow_ir::{FileRef, Value};
-use flow_machine::{Cx, EventKind, Res, ToolUse, try_join_all};
-use flow_protocol::{ErrorType, FinishReason, FlowError, Message, Role, ToolCall};
+use flow_machine::{EventKind, ToolUse};
+use flow_protocol::{FinishReason, Message, Role, ToolCall};
 use flow_reply::{Reader, parse_arguments_in};
-use serde_json::Value as Json;
 
 use super::tool::{Caller, Output, Tool};
 use super::{BrowserTools, Policy, json_value};
+use crate::declared::*;
 use crate::models::{beginning_for, coverage, user};
-use crate::results;
 
 pub(super) struct Round<'a> {
     pub cx: &'a Cx,

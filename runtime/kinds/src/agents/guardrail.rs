@@ -1,13 +1,10 @@
 //! One guardrail, and the calls that it judges.
 
-use std::sync::Arc;
-
-use flow_ir::{Key, LockedTool, Name, Resource, Signature};
-use flow_machine::Res;
-use flow_protocol::FlowError;
+use flow_ir::{LockedTool, Signature};
 use regex::Regex;
 
-use crate::args::{self, GuardrailDestructive as Destructive};
+use crate::args::GuardrailDestructive as Destructive;
+use crate::declared::*;
 
 /// What is being called, whichever way the call was reached.
 #[derive(Clone, Default)]

@@ -1,12 +1,8 @@
 //! What an agent's model is told, beside the user's own words.
 
-use std::sync::Arc;
-
-use flow_ir::FileRef;
-use flow_machine::Res;
-
 use super::Policy;
-use crate::args::{self, AgentFieldsMode as Mode, AgentFieldsRole as Role};
+use crate::args::{AgentFieldsMode as Mode, AgentFieldsRole as Role};
+use crate::declared::*;
 
 pub(super) const ANSWER_NOW: &str = "You can call no more tools. Give your final answer now, from what you know.";
 pub(super) const MUST_DELEGATE: &str =
@@ -32,7 +28,7 @@ pub(super) fn system_prompt(fields: &args::AgentFields, policy: &Policy) -> Res<
         Mode::Subagents => parts.push(MUST_DELEGATE.to_owned()),
         Mode::Single => {}
     }
-    let rules: indexmap::IndexSet<&str> = policy.guardrails().flat_map(|guardrail| guardrail.injected()).collect();
+    let rules: IndexSet<&str> = policy.guardrails().flat_map(|guardrail| guardrail.injected()).collect();
     if !rules.is_empty() {
         parts.push(rules.iter().fold("Follow these rules:".to_owned(), |text, rule| format!("{text}\n- {rule}")));
     }
@@ -47,7 +43,7 @@ pub(super) fn question<'a>(
 ) -> String {
     let context = context.filter(|context| !context.is_empty());
     let mut text = context.map(|context| format!("<context>\n{context}\n</context>\n\n")).unwrap_or_default() + prompt;
-    let names: indexmap::IndexSet<&str> = files.map(|file| file.name.as_str()).collect();
+    let names: IndexSet<&str> = files.map(|file| file.name.as_str()).collect();
     if !names.is_empty() {
         text += &format!("\n\nFiles in this conversation: {:?}", Vec::from_iter(names));
     }

@@ -3,12 +3,11 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use flow_ir::{Key, LockedTool, Record, Resource, Secret, Value};
-use flow_machine::{Cx, Res};
-use flow_protocol::{ErrorType, FlowError, ListTools, McpCall, McpReply, McpServer};
+use flow_ir::LockedTool;
+use flow_protocol::{ListTools, McpCall, McpReply, McpServer};
 use rustc_hash::FxHashMap;
 
-use crate::{List, Map, args};
+use crate::declared::*;
 
 /// What each resource's server has listed, so that a run asks once.
 #[derive(Default)]

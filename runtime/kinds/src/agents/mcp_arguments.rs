@@ -1,11 +1,11 @@
 //! An MCP tool's arguments, held to its JSON Schema.
 
-use flow_ir::{Program, Record, Type, Value, with_stack};
+use flow_ir::{Program, with_stack};
 use flow_reply::{Problem, Problems, Reader, same_word};
 use jsonschema::error::{ValidationError, ValidationErrorKind};
-use serde_json::Value as Json;
 
 use super::mcp::McpTool;
+use crate::declared::*;
 
 /// How many references and unions are followed from one place in a schema, which may refer to itself.
 const MAX_CASES: usize = 256;

@@ -15,10 +15,7 @@ mod tool;
 mod tool_run;
 mod toolbox;
 
-use flow_eval::unexpected;
-use flow_ir::{Key, Name, Record, Target, Type, Value};
-use flow_machine::{Cx, Res, validate};
-use flow_protocol::FlowError;
+use flow_ir::Target;
 
 use self::guardrail::Subject;
 pub use self::mcp::address as mcp_server;
@@ -27,7 +24,7 @@ pub(crate) use self::policy::Policy;
 use self::progress::json_value;
 pub(crate) use self::task::{BrowserTools, Task};
 pub(crate) use self::tool_run::tool_run;
-use crate::{OrMock, args, results};
+use crate::declared::*;
 
 pub(crate) async fn agent(cx: &Cx, args: args::Agent<'_>, ty: Option<&Type>) -> Res<results::Agent> {
     run_agent(cx, args, ty, false).await

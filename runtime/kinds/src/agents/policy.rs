@@ -5,21 +5,17 @@ use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use flow_ir::{Record, Resource, Value};
-use flow_machine::{Cx, EventKind, Res};
-use flow_protocol::{ErrorType, FlowError};
+use flow_machine::EventKind;
 use futures::future::{Either, select};
-use serde_json::{Value as Json, json};
 
 use super::guardrail::{Guardrail, Subject};
 use super::json_value;
 use super::toolbox::{is_toolset, reachable};
-use crate::args::{self, GuardrailDestructive as Destructive, GuardrailOnReject as OnReject};
+use crate::args::{GuardrailDestructive as Destructive, GuardrailOnReject as OnReject};
+use crate::declared::*;
 use crate::models::{Inherited, Pii};
-use crate::results;
 
 /// How long a call waits for a person where no guardrail says: as long as an `approval` node does.
 const DEFAULT_WAIT_MS: u64 = 7 * 24 * 60 * 60 * 1000;

@@ -1,14 +1,12 @@
 //! What an agent has done so far: its result in the end, or its error's details.
 
-use flow_ir::Value;
 use flow_machine::MAX_VALUE_DEPTH;
 use flow_protocol::{Message, Role, ToolCall};
-use serde_json::Value as Json;
 
 use super::Policy;
 use super::calls::CallResult;
+use crate::declared::*;
 use crate::models::{Pii, message_value};
-use crate::{ToValue, results};
 
 /// Leaves room for the lists and records of a result around it.
 const MAX_JSON_DEPTH: usize = MAX_VALUE_DEPTH - 10;

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use flow_protocol::{Message, Role, ToolCall, ToolSpec};
 use regex::Regex;
-use serde_json::Value as Json;
 
+use crate::declared::*;
 use crate::models::user;
 
 /// Where a model that went on would make up a tool's result.

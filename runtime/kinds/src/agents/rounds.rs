@@ -27,10 +27,8 @@
 //!   replays by those keys, so they and the order of the commands must not change.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
-use flow_ir::Value;
-use flow_machine::{Cx, EventKind, Res};
+use flow_machine::EventKind;
 use flow_protocol::{Message, Role};
 use flow_reply::Reader;
 
@@ -39,8 +37,8 @@ use super::progress::Progress;
 use super::tool::{Caller, Tool};
 use super::{Policy, Task, instructions, react, toolbox};
 use crate::args::{AgentFieldsMode as Mode, AgentFieldsToolMode as ToolMode};
+use crate::declared::*;
 use crate::models::{Conversation, Reply, Settings, is_image, read_messages, usage, user};
-use crate::results;
 use crate::retrieval::{self, Memories, Recollection, Turn};
 
 #[derive(Clone, Copy, PartialEq)]

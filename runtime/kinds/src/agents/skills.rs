@@ -1,10 +1,8 @@
 //! The tool by which an agent reads the files of its skills. They are in the program, so no disk is within its reach.
 
-use flow_ir::{Expr, Param, Record, Type, Value};
-use flow_machine::Res;
-use flow_protocol::FlowError;
+use flow_ir::{Expr, Param};
 
-use crate::{Map, args, field};
+use crate::declared::*;
 
 pub(super) const TOOL: &str = "readSkillFile";
 

@@ -2,19 +2,14 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use flow_ir::{FileRef, Param, Record, Resource, Type};
-use flow_machine::{Cx, Res};
-use flow_protocol::FlowError;
-use futures::future::LocalBoxFuture;
-use serde_json::Value as Json;
+use flow_ir::Param;
 
 use super::Policy;
 use super::progress::Progress;
 use super::rounds::Agent;
+use crate::declared::*;
 use crate::retrieval::Memories;
-use crate::{args, results};
 
 pub(crate) struct Task<'a> {
     /// Of an `agent` node or a `subagent`, as are `fields`.

@@ -1,21 +1,18 @@
 //! One tool: what a model is told of it, how its arguments are read, and how it is called.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
-use flow_ir::{FileRef, Key, Param, Program, Record, Resource, Target, Type, Value};
-use flow_machine::{Cx, Res, validate};
-use flow_protocol::{FlowError, ToolSpec};
+use flow_ir::{Param, Program, Target};
+use flow_protocol::ToolSpec;
 use flow_reply::{Problems, Reader};
-use serde_json::Value as Json;
 
 use super::guardrail::Subject;
 use super::mcp::{self, McpTool};
 use super::skills::{self, SkillFiles};
 use super::{BrowserTools, Task, mcp_arguments, policy};
+use crate::declared::*;
 use crate::models::Reply;
 use crate::retrieval::MemoryTool;
-use crate::{List, args, field};
 
 const DELEGATE: &str = "delegate";
 

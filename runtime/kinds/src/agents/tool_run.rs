@@ -1,16 +1,12 @@
 //! `tool.run`: one call of a tool that a flow holds as a value.
 
 use flow_eval::IMPLICIT_REPAIRS;
-use flow_ir::{Type, Value};
-use flow_machine::{Cx, Res};
-use flow_protocol::FlowError;
 use flow_reply::Reader;
-use serde_json::{Value as Json, json};
 
 use super::tool::Caller;
 use super::{json_value, toolbox};
+use crate::declared::*;
 use crate::models::{Conversation, Settings, usage, user};
-use crate::{args, results};
 
 pub(crate) async fn tool_run(cx: &Cx, args: args::ToolRun<'_>) -> Res<results::ToolRun> {
     let args::ToolRun { this: resource, ai: model, arguments, prompt } = args;

@@ -1,18 +1,12 @@
 //! From the resources on a connector to the tools that they stand for.
 
-use std::sync::Arc;
-
-use flow_eval::damaged;
-use flow_ir::Resource;
-use flow_machine::{Cx, Res, try_join_all};
-use flow_protocol::FlowError;
 use rustc_hash::FxHashSet;
 
 use super::skills::SkillFiles;
 use super::tool::Tool;
 use super::{Task, mcp};
-use crate::args::{self, AgentFieldsMode as Mode};
-use crate::field;
+use crate::args::AgentFieldsMode as Mode;
+use crate::declared::*;
 use crate::retrieval::{Memories, MemoryTool};
 
 const ABOUT_DELEGATE: &str = "Hands one part of the task to a helper, and gives the helper's answer. \

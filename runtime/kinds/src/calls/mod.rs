@@ -1,15 +1,10 @@
 //! `functionCalls`: the calls in a provider's reply or in text, held to the functions that exist.
 
-use std::sync::Arc;
-
-use flow_ir::Value;
-use flow_machine::{Cx, Res};
-use flow_protocol::FlowError;
 use flow_reply::{FoundCall, calls_in_reply, calls_in_text};
 use jsonschema::Validator;
-use serde_json::Value as Json;
 
-use crate::{agents, args, results};
+use crate::agents;
+use crate::declared::*;
 
 struct Function<'a> {
     name: &'a str,

@@ -1,10 +1,9 @@
 //! The kind of `claims.flow`: reading a reply that names personal data in tags.
 
-use flow_machine::{Cx, Res};
 use flow_pii::Claim;
 
+use crate::declared::*;
 use crate::pii::items_or_problems;
-use crate::{args, results};
 
 pub(crate) async fn read_pii_claims(_: &Cx, args: args::ReadPiiClaims<'_>) -> Res<results::ReadPiiClaims> {
     let (claims, problems) =

@@ -1,14 +1,9 @@
 //! `http`.
 
-use std::sync::Arc;
+use flow_eval::parse_json;
+use flow_protocol::{HttpBody, HttpCall, HttpReply};
 
-use flow_eval::{parse_json, validate};
-use flow_ir::{FileRef, Type, Value};
-use flow_machine::{Cx, Res};
-use flow_protocol::{FlowError, HttpBody, HttpCall, HttpReply};
-use serde_json::json;
-
-use crate::{ToValue, args};
+use crate::declared::*;
 
 /// The most characters of a reply that an error's `details` keep.
 const BODY_EXCERPT: usize = 10_000;

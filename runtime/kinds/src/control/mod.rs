@@ -3,14 +3,11 @@
 mod http;
 mod text;
 
-use flow_eval::damaged;
-use flow_ir::Type;
-use flow_machine::{Cx, Res};
-use flow_protocol::{FlowError, McpCall, McpServer};
+use flow_protocol::{McpCall, McpServer};
 
 pub(crate) use self::http::http;
 pub(crate) use self::text::{encoding_of, read_text, text_file, write_text};
-use crate::{args, results};
+use crate::declared::*;
 
 pub(crate) async fn fail(_: &Cx, args: args::Fail<'_>) -> Res<()> {
     let error_type = serde_json::from_value(args.error_type.as_str().into());

@@ -1,13 +1,9 @@
 //! Files as text.
 
-use std::sync::Arc;
-
-use flow_ir::FileRef;
-use flow_machine::{Cx, Res};
 use flow_protocol::{ReadText, TextFile, WriteText};
 
-use crate::args::{self, TextEncoding};
-use crate::results;
+use crate::args::TextEncoding;
+use crate::declared::*;
 
 pub(crate) async fn read_text(cx: &Cx, args: args::ReadText<'_>) -> Res<results::ReadText> {
     Ok(results::ReadText { text: cx.call(ReadText(text_file(args.file, args.encoding))).await?.into() })

@@ -1,10 +1,9 @@
 //! `inquire`: a typed question whose type is completed during the run.
 
-use flow_ir::{Field, Program, Type};
-use flow_machine::{Cx, Res};
-use flow_protocol::FlowError;
+use flow_ir::{Field, Program};
 
-use crate::{agents, args, models, results};
+use crate::declared::*;
+use crate::{agents, models};
 
 /// The type that stands for one of the `choices`.
 const CHOICE: &str = "std#Choice";

@@ -1,9 +1,6 @@
 //! Where a text holds a value.
 
-use flow_machine::{Cx, Res};
-use indexmap::IndexSet;
-
-use crate::{args, results};
+use crate::declared::*;
 
 /// A text in lower case, with plain quotes and dashes, and one space for each run of white space.
 #[derive(Default)]

@@ -4,14 +4,13 @@ mod inquire;
 mod mentions;
 mod parts;
 
-use flow_machine::{Cx, Res};
 use flow_protocol::ReadDocument;
 
 pub(crate) use self::inquire::inquire;
 pub(crate) use self::mentions::{Folded, find_mentions};
 pub(crate) use self::parts::split_in_parts;
 use crate::control::text_file;
-use crate::{args, results};
+use crate::declared::*;
 
 pub(crate) async fn document_text(cx: &Cx, args: args::DocumentText<'_>) -> Res<results::DocumentText> {
     let (name, text) = match args.file {

@@ -1,8 +1,6 @@
 //! Cuts a text into parts that overlap, and that each know where they begin.
 
-use flow_machine::{Cx, Res};
-
-use crate::{args, results};
+use crate::declared::*;
 
 /// The most characters that a part repeats. Whatever is no longer than its overlap is whole in at least one part.
 const OVERLAP: usize = 400;

@@ -2,13 +2,11 @@
 
 use std::cmp::Reverse;
 
-use flow_machine::{Cx, Res};
-use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::args::ExtractedEntity;
+use crate::declared::*;
 use crate::documents::Folded;
-use crate::{args, results};
 
 /// A mention inside another of its type is a repeat from an overlap, or a piece that a cut left.
 pub(crate) async fn merge_mentions(_: &Cx, args: args::MergeMentions<'_>) -> Res<results::MergeMentions> {

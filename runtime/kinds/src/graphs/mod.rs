@@ -1,17 +1,13 @@
 //! `knowledgeGraph`: an entry for each entity, and one with a link for each relationship.
 
-use std::sync::Arc;
-
-use flow_ir::{Field, Resource, Type};
-use flow_machine::{Cx, Res, try_join_all};
-use flow_protocol::{Entry, ErrorType, FlowError, Found, Select, Write};
-use indexmap::{IndexMap, IndexSet};
+use flow_ir::Field;
+use flow_protocol::{Entry, Found, Select, Write};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value as Json, json};
+use serde_json::Map;
 
 use crate::args::KnowledgeGraphNeighborsDirection as Direction;
+use crate::declared::*;
 use crate::stores::{Memory, Query, as_text, ask, entry, map_value, one_field, stored_id, that_are, with_ids, words};
-use crate::{args, results};
 
 const ENTITY: &str = "entity";
 const RELATIONSHIP: &str = "relationship";

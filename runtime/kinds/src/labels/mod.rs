@@ -1,10 +1,6 @@
 //! The kind of `labels.flow`.
 
-use flow_ir::Type;
-use flow_machine::{Cx, Res};
-use flow_protocol::FlowError;
-
-use crate::results;
+use crate::declared::*;
 
 pub(crate) async fn labels_of_type(cx: &Cx, ty: Option<&Type>) -> Res<results::LabelsOfType> {
     let (mut labels, mut pending) = (Vec::new(), vec![ty.unwrap_or(&Type::Json)]);

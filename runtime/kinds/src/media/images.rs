@@ -1,15 +1,13 @@
 //! `imageGeneration`. Submitting a job, each wait and each poll are commands, so a resumed run asks after the same job.
 
-use std::sync::Arc;
-
 use flow_ir::format_duration;
-use flow_machine::{Cx, Res, Reservation};
-use flow_protocol::{Drawing, ErrorType, FlowError, Job, MediaOutput, MediaReply, MediaTask, Model};
+use flow_machine::Reservation;
+use flow_protocol::{Drawing, Job, MediaOutput, MediaReply, MediaTask, Model};
 
 use super::{call, misfit, outgoing, required};
 use crate::args::ImageGeneration;
+use crate::declared::*;
 use crate::models::{describe_model, read_model, usage};
-use crate::results;
 
 /// Each poll is journalled, so there is a floor to the time between two.
 const LEAST_INTERVAL_MS: u64 = 10;

@@ -3,13 +3,11 @@
 mod images;
 mod speech;
 
-use std::sync::Arc;
-
-use flow_machine::{Cx, Res};
-use flow_protocol::{FlowError, MediaCall, MediaReply, MediaTask, Model};
+use flow_protocol::{MediaCall, MediaReply, MediaTask, Model};
 
 pub(crate) use self::images::image_generation;
 pub(crate) use self::speech::{speech_to_text, text_to_speech};
+use crate::declared::*;
 use crate::models::hide;
 
 async fn call(cx: &Cx, model: &Model, task: MediaTask) -> Res<MediaReply> {

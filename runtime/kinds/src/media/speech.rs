@@ -1,14 +1,10 @@
 //! `speechToText` and `textToSpeech`.
 
-use std::sync::Arc;
-
-use flow_ir::{FileRef, Value};
-use flow_machine::{Cx, Res};
 use flow_protocol::{Audio, MediaOutput, MediaTask, Segment, Speech, Transcription};
 
 use super::{call, misfit, outgoing, required};
+use crate::declared::*;
 use crate::models::{describe_model, read_model, usage};
-use crate::{args, results};
 
 pub(crate) async fn speech_to_text(cx: &Cx, args: args::SpeechToText<'_>) -> Res<results::SpeechToText> {
     let model = read_model(args.ai)?;

@@ -1,18 +1,14 @@
 //! What has been said to a model so far. All that reaches a model passes through here, and so through `pii`.
 
-use std::sync::Arc;
-
-use flow_ir::{FileRef, Resource, Value};
-use flow_machine::{Cx, EventKind, Res};
-use flow_protocol::{FinishReason, FlowError, Message, Model, ModelCall, ReadDocument, ReadText, ToolSpec};
+use flow_machine::EventKind;
+use flow_protocol::{FinishReason, Message, Model, ModelCall, ReadDocument, ReadText, ToolSpec};
 use flow_reply::{Problems, Reader};
-use serde_json::{Value as Json, json};
 
 use super::messages::image_url;
 use super::privacy::Privacy;
 use super::resource::read_sampling;
 use super::{Inherited, Pii, describe_model, read_model, user};
-use crate::{List, args, results};
+use crate::declared::*;
 
 const ABOUT_MARKERS: &str = "A marker in square brackets that ends in a number stands for private data. \
     Wherever that data is needed, copy the marker exactly.";

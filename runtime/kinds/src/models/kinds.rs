@@ -1,16 +1,11 @@
 //! The kinds that call a model once: `llm`, `embeddings` and `model.info`.
 
-use std::sync::Arc;
-
-use flow_ir::{Type, Value};
-use flow_machine::{Cx, Res};
-use flow_protocol::{Api, EmbedCall, EmbedReply, ErrorType, FlowError, Model};
-use serde_json::json;
+use flow_protocol::{Api, EmbedCall, EmbedReply, Model};
 
 use super::privacy::Privacy;
 use super::resource::saturated;
 use super::{Conversation, Settings, describe_model, read_messages, read_model, usage};
-use crate::{List, args, results};
+use crate::declared::*;
 
 pub(crate) async fn llm(cx: &Cx, args: args::Llm<'_>, ty: Option<&Type>) -> Res<results::Llm> {
     ask(cx, args, ty, false).await

@@ -1,12 +1,9 @@
 //! Messages as flows hold them, and as calls carry them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flow_ir::Value;
-use flow_machine::Res;
-use flow_protocol::{FlowError, Message, Role, ToolCall};
-use serde_json::json;
+use flow_protocol::{Message, Role, ToolCall};
 
-use crate::{List, args, results};
+use crate::declared::*;
 
 const NO_RESULT: &str = "This call was interrupted, and has no result.";
 

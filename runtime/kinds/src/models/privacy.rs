@@ -1,14 +1,11 @@
 //! The field `pii`: what becomes of personal data on its way to a model, and on its way back.
 
-use std::sync::Arc;
-
-use flow_ir::Value;
-use flow_machine::{Cx, parse_json};
+use flow_machine::parse_json;
 use flow_pii::{Coverage, Masker, Redactor, restore};
 use flow_protocol::{Markers, Message};
 
 use super::Inherited;
-use crate::args;
+use crate::declared::*;
 
 /// No piece of personal data is longer, but for a key, whose beginning is recognized by itself.
 const LONGEST_PII_BYTES: usize = 320;

@@ -1,10 +1,8 @@
 //! A model resource as calls carry it, and as results describe it.
 
-use flow_ir::{Resource, Value};
-use flow_machine::{Cx, Res};
-use flow_protocol::{Api, FlowError, Model, Price, Retry, Sampling};
+use flow_protocol::{Api, Model, Price, Retry, Sampling};
 
-use crate::{List, args, results};
+use crate::declared::*;
 
 /// The most models that one call may try: a model, its fallbacks and theirs.
 const MAX_CANDIDATES: usize = 100;

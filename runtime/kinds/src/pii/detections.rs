@@ -1,10 +1,8 @@
 //! Detections as a flow has them, in characters, and as the detector has them, in bytes.
 
-use flow_machine::Res;
 use flow_pii::Finding;
-use flow_protocol::FlowError;
 
-use crate::{List, args, results};
+use crate::declared::*;
 
 const STRIDE: usize = 64;
 

@@ -1,14 +1,11 @@
 //! The exact parts of `detectPii`: cutting the text, and finding the positions.
 
-use flow_machine::{Cx, Res};
 use flow_pii::{Claim, Finder, Kind, Options};
-use flow_protocol::FlowError;
-use indexmap::IndexSet;
 
 use super::{detections, folding, warnings};
 use crate::args::PiiCriteriaMode as Mode;
+use crate::declared::*;
 use crate::models::coverage;
-use crate::{args, results};
 
 pub(crate) async fn pii_chunks(cx: &Cx, args: args::PiiChunks<'_>) -> Res<results::PiiChunks> {
     let chunks: Vec<_> = flow_pii::chunks(args.text, args.chunk_size as usize).collect();

@@ -4,15 +4,13 @@ mod detections;
 mod find;
 mod redact;
 
-use std::sync::Arc;
-
-use flow_machine::Cx;
 use flow_pii::Folding;
 
 pub(crate) use self::detections::read_detections;
 pub(crate) use self::find::{locate_pii, pii_chunks};
 pub(crate) use self::redact::rewrite_pii;
 use crate::args::PiiSpelling;
+use crate::declared::*;
 
 /// `unset` stands for an option that was left out: `false` gives what was asked for, and `true` what is not ruled out.
 fn folding(spelling: PiiSpelling, unset: bool) -> Folding {

@@ -1,14 +1,10 @@
 //! The exact part of `redactPii`: the new text, its file's name, the audit and the summary.
 
-use std::sync::Arc;
-
-use flow_machine::{Cx, Res};
 use flow_pii::{Action, Folding, position_of};
-use indexmap::IndexMap;
 
 use super::{folding, read_detections};
 use crate::args::PiiAction;
-use crate::{args, results};
+use crate::declared::*;
 
 /// Files that are read as their text alone.
 const CONVERTED: [&str; 6] = ["html", "htm", "xhtml", "pdf", "xlsx", "xlsm"];

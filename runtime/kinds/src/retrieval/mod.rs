@@ -4,13 +4,10 @@ mod search;
 mod tools;
 mod turn;
 
-use std::sync::Arc;
-
-use flow_ir::Resource;
-
 pub(crate) use self::search::retrieve;
 pub(crate) use self::tools::MemoryTool;
 pub(crate) use self::turn::{Recollection, Turn, memory_append, memory_recall, recall, record};
+use crate::declared::*;
 
 /// An agent's memories, and its limits on what a search of them gives.
 #[derive(Clone, Default)]

@@ -1,14 +1,11 @@
 //! Searching memories of any kind: for `retrieve`, and for an agent's prompt and search tool.
 
-use std::sync::Arc;
-
-use flow_ir::{Resource, Value};
-use flow_machine::{Cx, Res, try_join_all};
-use flow_protocol::{FlowError, Select};
-use indexmap::IndexMap;
+use flow_protocol::Select;
 
 use super::Memories;
 use crate::args::RetrieveRanking as Ranking;
+use crate::declared::*;
+use crate::graphs;
 use crate::models::{beginning, usage};
 use crate::semantic::{Collection, Hit, episodic};
 use crate::sessions::{buffer, session};
@@ -16,7 +13,6 @@ use crate::stores::ask::tagged;
 use crate::stores::words::{self, Words};
 use crate::stores::{Query, unknown};
 use crate::values::{blackboard, working};
-use crate::{args, graphs, results};
 
 /// `recency` orders this many of each memory's best matches.
 const MATCHES_FOR_RECENCY: u32 = 100;

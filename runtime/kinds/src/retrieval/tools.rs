@@ -1,14 +1,10 @@
 //! The tools that an agent gets with its `knowledge` and its blackboards. No argument can name a collection or a scope.
 
-use std::sync::Arc;
-
-use flow_ir::{Expr, Param, Record, Resource, Type, Value};
-use flow_machine::{Cx, Res};
-use serde_json::{Value as Json, json};
+use flow_ir::{Expr, Param};
 
 use super::{Memories, search};
+use crate::declared::*;
 use crate::values::blackboard;
-use crate::{ToValue, args, field};
 
 /// The tools' parameters.
 const QUERY: &str = "query";

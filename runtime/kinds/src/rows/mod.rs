@@ -2,12 +2,8 @@
 
 mod cells;
 
-use flow_machine::{Cx, Res};
-use flow_protocol::FlowError;
-use indexmap::IndexMap;
-
 use self::cells::Reading;
-use crate::{args, results};
+use crate::declared::*;
 
 /// The last words of the names that are taken for numeric columns.
 const NUMERIC_NAMES: &str = "amount balance cost price qty quantity subtotal total";

@@ -1,13 +1,10 @@
 //! The entries of a semantic or an episodic memory, with the model that embeds them.
 
-use std::sync::Arc;
+use flow_protocol::{Entry, Found, Model, Search, Select, StoreOperation, Write};
 
-use flow_ir::Resource;
-use flow_machine::{Cx, Res};
-use flow_protocol::{Entry, ErrorType, Found, Model, Search, Select, StoreOperation, Write};
-
+use crate::declared::*;
+use crate::models;
 use crate::stores::{Memory, Query, ask, words};
-use crate::{args, models};
 
 /// Hosted models refuse a text of more than about 8,000 tokens.
 const MAX_EMBEDDED_CHARS: usize = 6000;

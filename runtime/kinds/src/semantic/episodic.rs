@@ -1,17 +1,13 @@
 //! `episodicMemory`: past tasks, and how each went.
 
-use std::sync::Arc;
-
-use flow_ir::Resource;
-use flow_machine::{Cx, Res};
-use flow_protocol::{Entry, FlowError, Found, Select};
+use flow_protocol::{Entry, Found, Select};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value as Json, json};
+use serde_json::Map;
 
 use super::Collection;
+use crate::declared::*;
 use crate::models::usage;
 use crate::stores::{Query, entry, map_value, with_fields, written};
-use crate::{args, results};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Episode {

@@ -2,22 +2,20 @@
 //! write replaces them all, so a document is never half of one version and half of another.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-use flow_ir::{FileRef, Origin};
-use flow_machine::{Cx, EventKind, Res, short_hash};
-use flow_protocol::{Api, Chunk, Entry, ErrorType, FlowError, Model, Select, SplitCall, Write};
-use indexmap::IndexMap;
+use flow_ir::Origin;
+use flow_machine::{EventKind, short_hash};
+use flow_protocol::{Api, Chunk, Entry, Model, Select, SplitCall, Write};
 use serde::Deserialize;
-use serde_json::{Map, Value as Json, json};
+use serde_json::Map;
 
 use super::collection::{Collection, Embedded};
 use super::sources::{self, Document};
 use crate::control::encoding_of;
+use crate::declared::*;
 use crate::models::usage;
 use crate::results::SemanticMemoryIngestFailed as Problem;
 use crate::stores::{Memory, entry, one_field, with_fields, with_ids};
-use crate::{args, results};
 
 /// Raise it when documents are read or split in a new way, so that they are ingested again.
 const SPLITTING_VERSION: u32 = 2;

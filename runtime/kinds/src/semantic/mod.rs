@@ -5,18 +5,14 @@ pub(crate) mod episodic;
 mod ingest;
 mod sources;
 
-use flow_ir::Resource;
-use flow_machine::{Cx, Res};
 use flow_protocol::{Entry, Found, Select};
 
 pub(crate) use self::collection::Collection;
-pub(crate) use self::episodic::{
-    episodic_memory_recent, episodic_memory_record, episodic_memory_search, episodic_memory_similar,
-};
+pub(crate) use self::episodic::*;
 pub(crate) use self::ingest::semantic_memory_ingest;
+use crate::declared::*;
 use crate::models::usage;
 use crate::stores::{Query, entry, map_value, with_fields, written};
-use crate::{args, results};
 
 pub(crate) async fn semantic_memory_store(
     cx: &Cx,

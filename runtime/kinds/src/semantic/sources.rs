@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flow_ir::{FileRef, Origin};
+use flow_ir::Origin;
+
+use crate::declared::*;
 
 /// What is stored of a document.
 pub(super) struct Document {

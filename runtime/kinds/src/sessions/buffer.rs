@@ -1,16 +1,14 @@
 //! `contextBuffer`: items held within limits. A store makes room, and a read checks again, as stores may run at once.
 
-use flow_ir::Resource;
-use flow_machine::{Cx, Res};
 use flow_protocol::{Entry, Found, Select, Write};
-use serde_json::{Map, Value as Json, json};
+use serde_json::Map;
 
 use super::tokens;
 use crate::args::ContextBufferStrategy as Strategy;
+use crate::declared::*;
 use crate::stores::ask::{self, or_warn};
 use crate::stores::words::Words;
 use crate::stores::{Memory, as_text, entry, owner, with_ids, written};
-use crate::{args, results};
 
 /// The id of the entry that marks a buffer that has lost something. Its text is the summary, if there is one.
 const SUMMARY: &str = "summary";

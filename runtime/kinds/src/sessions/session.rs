@@ -1,18 +1,14 @@
 //! `session`: a conversation in whole turns. A turn is one entry, so no window and no other run can split it.
 
-use std::sync::Arc;
-
-use flow_ir::{Resource, Type, Value, is_flow_key};
-use flow_machine::{Cx, Res, try_join_all};
-use flow_protocol::{Api, Entry, FlowError, Found, Message, Role, Select};
+use flow_ir::is_flow_key;
+use flow_protocol::{Api, Entry, Found, Message, Role, Select};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
 
 use super::upkeep;
+use crate::declared::*;
 use crate::models::{message_value, read_messages, user};
 use crate::stores::ask::tagged;
 use crate::stores::{Memory, entry, one_field, owner, that_are, validated, with_ids, written};
-use crate::{args, results};
 
 const TURN: &str = "turn";
 /// The ids of the two entries that are not turns.
@@ -81,7 +77,7 @@ pub(crate) fn open<'a>(cx: &Cx, resource: &'a Resource) -> Res<(Memory<'a>, args
 
 pub(crate) async fn recall(cx: &Cx, resource: &Resource) -> Res<Recalled> {
     let (memory, session) = open(cx, resource)?;
-    let keys = indexmap::IndexSet::<&str>::from_iter([session.key].into_iter().chain(session.context_keys));
+    let keys = IndexSet::<&str>::from_iter([session.key].into_iter().chain(session.context_keys));
     let each = keys.iter().enumerate().map(async |(index, key)| {
         let mut memory = memory.clone();
         memory.partition.scope = (*key).to_owned();

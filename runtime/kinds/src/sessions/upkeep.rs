@@ -1,13 +1,9 @@
 //! After a turn is stored: folding old turns into the summary, and updating the facts.
 
-use flow_eval::validate;
-use flow_ir::{Resource, Type, Value};
-use flow_machine::{Cx, Res};
 use flow_protocol::{Entry, Read, Write};
-use serde_json::{Value as Json, json};
 
 use super::session::{FACTS, SUMMARY, facts_entry, paragraphs, turns_after};
-use crate::args;
+use crate::declared::*;
 use crate::stores::ask::{self, or_warn, tagged};
 use crate::stores::{Memory, entry};
 

@@ -1,10 +1,9 @@
 //! The model calls that keep a memory in order. The `pii` and the limits of any agent around them hold.
 
 use flow_eval::IMPLICIT_REPAIRS;
-use flow_ir::{Resource, Type, Value};
-use flow_machine::{Cx, Res};
-use flow_protocol::{ErrorType, FinishReason, FlowError};
+use flow_protocol::FinishReason;
 
+use crate::declared::*;
 use crate::models::{Conversation, Settings, user};
 
 fn begin(cx: &Cx, model: &Resource, instructions: &str, prompt: String) -> Res<Conversation> {

@@ -1,17 +1,13 @@
 //! Where a memory is kept, and the calls that reach it.
 
-use std::sync::Arc;
-
-use flow_ir::Resource;
-use flow_machine::{Cx, Res};
 use flow_protocol::{
-    Decay, Entry, ErrorType, FlowError, Found, Partition, Read, Select, Store, StoreCall, StoreOperation, StoreReply,
-    Write,
+    Decay, Entry, Found, Partition, Read, Select, Store, StoreCall, StoreOperation, StoreReply, Write,
 };
-use serde_json::{Map, Value as Json};
+use serde_json::Map;
 
 use super::reuse::WriteLog;
 use super::{one_field, read_store};
+use crate::declared::*;
 
 /// How often a change is tried while others keep changing the same entry.
 const MAX_CHANGE_ATTEMPTS: usize = 100;

@@ -6,18 +6,13 @@ mod reuse;
 mod scripts;
 pub(crate) mod words;
 
-use std::sync::Arc;
-
-use flow_eval::{damaged, validate};
-use flow_ir::{Resource, Type, Value};
-use flow_machine::{Cx, Res};
-use flow_protocol::{FlowError, Store};
-use serde_json::{Map, Value as Json};
+use flow_protocol::Store;
+use serde_json::Map;
 
 pub(crate) use self::memory::{Memory, Query, entry, owner, that_are, with_fields, with_ids};
 pub(crate) use self::reuse::stored_id;
+use crate::declared::*;
 use crate::models::usage;
-use crate::{args, results};
 
 /// With none, it is the embedded file.
 pub(crate) fn read_store(store: Option<&Arc<Resource>>) -> Res<Store> {

@@ -16,11 +16,11 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use flow_machine::{Cx, short_hash};
+use flow_machine::short_hash;
 use flow_protocol::{Partition, Store, StoreCall, StoreOperation, StoreReply, Write};
-use serde_json::json;
+
+use crate::declared::*;
 
 #[derive(Default)]
 pub(super) struct WriteLog(RefCell<State>);

@@ -1,11 +1,10 @@
 //! Finding entries by the words that they share with a query, for memories that have no embeddings.
 
 use flow_ir::Edition;
-use flow_machine::{Cx, Res};
 use flow_protocol::{Found, Read, Select};
-use indexmap::IndexSet;
 
 use super::{Memory, Query, scripts};
+use crate::declared::*;
 
 const MAX_WORDS: usize = 64;
 /// Only this many entries are ranked: those that have the most of the words, and of equals the latest.

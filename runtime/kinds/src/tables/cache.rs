@@ -1,14 +1,10 @@
 //! The mappings that `mapColumns` keeps in a store.
 
-use std::sync::Arc;
-
-use flow_ir::{Resource, Type, Value};
-use flow_machine::{Cx, Res, short_hash, validate};
+use flow_machine::short_hash;
 use flow_protocol::{Entry, Partition, Read, StoreCall, StoreOperation, StoreReply, Write};
-use serde_json::json;
 
+use crate::declared::*;
 use crate::stores::{entry, read_store, with_ids};
-use crate::{args, results};
 
 /// It is a part of each key, so entries of another format are never found.
 const FORMAT: u32 = 1;

@@ -2,15 +2,12 @@
 
 mod cache;
 
-use std::sync::Arc;
-
-use flow_ir::{Field, FileRef, Name, Type};
-use flow_machine::{Cx, Res};
-use flow_protocol::{FlowError, TableCall};
+use flow_ir::Field;
+use flow_protocol::TableCall;
 
 pub(crate) use self::cache::{mapping_key, read_mapping, write_mapping};
 use crate::control::encoding_of;
-use crate::{args, results};
+use crate::declared::*;
 
 pub(crate) async fn read_table(cx: &Cx, args: args::ReadTable<'_>) -> Res<results::ReadTable> {
     let call = TableCall {

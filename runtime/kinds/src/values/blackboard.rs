@@ -1,12 +1,10 @@
 //! `blackboard`: shared values. A write stores two entries: the value, and a line of the log that `changes` reads.
 
-use flow_ir::{Resource, Type, Value, is_flow_key};
-use flow_machine::{Cx, Res};
+use flow_ir::is_flow_key;
 use flow_protocol::{Entry, Found, Read, Select};
-use serde_json::{Value as Json, json};
 
+use crate::declared::*;
 use crate::stores::{Memory, as_text, entry, one_field, owner, stored_id, that_are, validated, with_fields};
-use crate::{args, results};
 
 /// The most values that an agent is shown at once: the latest.
 const SHOWN: u32 = 100;

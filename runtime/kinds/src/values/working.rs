@@ -1,16 +1,12 @@
 //! `workingMemory`: values that live in the machine. A replay makes the same changes in the same order.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
-use flow_ir::{Key, Resource, Type, Value};
-use flow_machine::{Cx, Res};
-use flow_protocol::{Entry, ErrorType, FlowError, Found};
-use indexmap::IndexMap;
+use flow_protocol::{Entry, Found};
 use rustc_hash::FxHashMap;
 
+use crate::declared::*;
 use crate::stores::{as_text, validated};
-use crate::{args, results};
 
 /// Of one run, by the key of their resource.
 #[derive(Default)]

@@ -3,14 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use flow_machine::{Cx, Res};
 use flow_pii::Verdict;
-use flow_protocol::FlowError;
-use indexmap::IndexSet;
 
 use crate::args::PiiDetection;
+use crate::declared::*;
 use crate::pii::{items_or_problems, read_detections, warnings};
-use crate::{args, results};
 
 pub(crate) async fn pii_cases(_: &Cx, args: args::PiiCases<'_>) -> Res<results::PiiCases> {
     let text = args.text;

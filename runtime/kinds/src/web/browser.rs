@@ -1,18 +1,15 @@
 //! One node's browser as the machine knows it: the calls to it, and all that it has done so far.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
-use flow_ir::{FileRef, Param, Record, Value};
-use flow_machine::{Cx, Res, short_hash};
-use flow_protocol::{BrowserAction, BrowserCall, BrowserReply, BrowserStep, FlowError};
-use futures::future::LocalBoxFuture;
-use serde_json::json;
+use flow_ir::Param;
+use flow_machine::short_hash;
+use flow_protocol::{BrowserAction, BrowserCall, BrowserReply, BrowserStep};
 
 use super::script::Script;
 use super::view::View;
 use crate::agents::{BrowserTools, Policy};
-use crate::{List, args, field, results};
+use crate::declared::*;
 
 /// A browser that is lost at every step would spend the model's tokens on nothing.
 const MOST_RESTARTS_IN_A_ROW: u32 = 3;

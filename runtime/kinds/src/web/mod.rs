@@ -7,13 +7,11 @@ mod view;
 
 use std::pin::pin;
 
-use flow_ir::Value;
-use flow_machine::{Cx, Res};
 use futures::future::{Either, select};
 
 use self::browser::Browser;
 use crate::agents::Task;
-use crate::{List, args, results};
+use crate::declared::*;
 
 const GAVE_UP: &str = "TASK FAILED:";
 const INSTRUCTIONS: &str = "You do the user's task in a web browser. A page is shown as a tree of elements. \

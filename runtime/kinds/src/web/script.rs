@@ -1,7 +1,8 @@
 //! The Playwright script that repeats a run. Every value in it is a literal, so text from a page or a model stays text.
 
 use flow_protocol::{BrowserAction, PRIVATE_NETWORKS};
-use serde_json::{Value as Json, json};
+
+use crate::declared::*;
 
 const IMPORTS: &str = "\
 // Repeats a run of Flow's webAgent. Save it as run.mjs, then: npm install playwright && node run.mjs

@@ -1,6 +1,8 @@
 //! A browser's actions as a model is told of them. They are fixed here, so no version of the server can add one.
 
-use flow_ir::{Expr, Param, Type};
+use flow_ir::{Expr, Param};
+
+use crate::declared::*;
 
 pub(super) fn actions() -> Vec<(&'static str, &'static str, Vec<Param>)> {
     let param = |name: &str, ty, doc: &str| Param { name: name.into(), ty, default: None, doc: Some(doc.into()) };
