@@ -48,7 +48,7 @@ pub fn read_reply(api: Api, body: Json) -> Result<WireReply, FlowError> {
 }
 
 /// A reply as the wire gave it: its tools still have their wire names.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct WireReply {
     pub text: String,
     pub reasoning: String,
@@ -74,20 +74,13 @@ impl WireReply {
     pub(crate) fn new(body: &Json, prompt_tokens: u64, completion_tokens: u64) -> WireReply {
         let (cache_read_tokens, cache_write_tokens) = usage::cached_tokens(&body["usage"]);
         WireReply {
-            text: String::new(),
-            reasoning: String::new(),
-            calls: Vec::new(),
-            finish: FinishReason::Stop,
             usage: Usage { prompt_tokens, completion_tokens },
             cache_read_tokens,
             cache_write_tokens,
             reported_usd: usage::reported_cost(&body["usage"]),
             is_from_ollama: window::is_from_ollama(body),
             model_id: body["model"].as_str().filter(|id| !id.is_empty()).map(str::to_owned),
-            payload: None,
-            paused: false,
-            fault: None,
-            warnings: Vec::new(),
+            ..WireReply::default()
         }
     }
 
