@@ -41,12 +41,25 @@ pub trait Attached {
 /// Reaches a run while it is followed.
 pub type Controller = Rc<dyn Fn(Control)>;
 
-/// As the methods of [`crate::Handle`].
 pub enum Control {
+    /// A request that has a verdict already keeps it.
     Decide(String, Decision),
+    /// Undoes [`crate::Options::stay`]. A run with no journal has nowhere to wait, and stops.
     Leave,
-    /// A remote run goes on, and is no longer followed.
+    /// Records what has finished, cancels the rest, and leaves the run to be resumed. A remote run goes on, and is no
+    /// longer followed.
     Stop,
+}
+
+/// As [`Attached::follow`], for a run that goes on by `step`.
+pub async fn follow_steps(mut step: impl AsyncFnMut() -> Res<Option<Ending>>, after_step: &dyn Fn()) -> Res<Ending> {
+    loop {
+        let ending = step().await.transpose();
+        after_step();
+        if let Some(ending) = ending {
+            return ending;
+        }
+    }
 }
 
 impl From<Run> for Followed {
@@ -66,22 +79,10 @@ impl Attached for Run {
 
     fn controller(&self) -> Controller {
         let handle = self.handle();
-        Rc::new(move |control| match control {
-            Control::Decide(request, decision) => handle.decide(request, decision),
-            Control::Leave => handle.leave(),
-            Control::Stop => handle.stop(),
-        })
+        Rc::new(move |control| handle.control(control))
     }
 
     fn follow<'a>(&'a mut self, after_step: &'a dyn Fn()) -> LocalBoxFuture<'a, Res<Ending>> {
-        Box::pin(async move {
-            loop {
-                let ending = self.step().await.transpose();
-                after_step();
-                if let Some(ending) = ending {
-                    return ending;
-                }
-            }
-        })
+        Box::pin(follow_steps(async move || self.step().await, after_step))
     }
 }

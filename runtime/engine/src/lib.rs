@@ -21,21 +21,21 @@ mod watch;
 mod world;
 
 use flow_os::locked;
+use watch::Handle;
 
-pub use attach::{Action, Attached, Control, Controller, Followed};
+pub use attach::{Action, Attached, Control, Controller, Followed, follow_steps};
 pub use buffers::RunBuffers;
 pub use embedded::Embedded;
 pub use engine::Engine;
 pub use flow_driver::{Approval, Verdict};
 pub use history::{History, Step, StepState};
-pub use journal::JOURNAL_VERSION;
 pub use journal::approvals::choose_request;
 pub use journal::runs::{Status, Summary, cancelled as cancelled_run, exists as existing_run, unknown as unknown_run};
 pub use new_run::{NewRun, Reuse, leaves, require_secrets, run_id, variables};
 pub use replay::end_trace;
 pub use run::{Ending, Run};
 pub use service::{Counts, Filter, Loaded, Notice, OnEnd, Position, RunState, Service, Warn};
-pub use watch::{Events, Handle, Options, Update, track_running};
+pub use watch::{Events, Options, Update, track_running};
 pub use world::World;
 
 pub fn unix_ms() -> i64 {

@@ -20,7 +20,7 @@ use crate::journal::lease::Lease;
 use crate::journal::{Blob, Journal, WriteOn, runs};
 use crate::tasks::{Inbox, Message, Tasks};
 use crate::watch::Events;
-use crate::{Approval, Handle, Options, Position, Status, Update, unix_ms};
+use crate::{Approval, Control, Handle, Options, Position, Status, Update, Verdict, follow_steps, unix_ms};
 
 /// The most outcomes in one step, which bounds its memory.
 const STEP_OUTCOMES: usize = 1024;
@@ -37,7 +37,7 @@ pub enum Ending {
     Cancelled(FlowError),
     /// Nothing can go on until a person decides one of these. A run that a server keeps lists none.
     Waiting(Vec<Approval>),
-    /// By [`Handle::stop`].
+    /// By [`Control::Stop`].
     Stopped,
 }
 
@@ -95,7 +95,7 @@ impl Run {
         &self.id
     }
 
-    pub fn handle(&self) -> Handle {
+    pub(crate) fn handle(&self) -> Handle {
         Handle(self.io.tasks.inbox.clone())
     }
 
@@ -141,11 +141,7 @@ impl Run {
 
     /// An error is the journal's, and the run can be resumed once that is mended.
     pub async fn finish(mut self) -> Res<Ending> {
-        loop {
-            if let Some(ending) = self.step().await? {
-                return Ok(ending);
-            }
-        }
+        follow_steps(async || self.step().await, &|| {}).await
     }
 
     /// Waits for outcomes, commits them and starts what follows. After an ending or an error, drop the run.
@@ -171,7 +167,7 @@ impl Run {
         }
         let receipt = self.write().await?;
         for event in self.events.take() {
-            self.io.tell(Update::Event(event));
+            self.io.options.tell(Update::Event(event));
         }
         self.io.trace.export(self.driver.machine());
         if receipt.cancelled {
@@ -229,12 +225,15 @@ impl Run {
         match message {
             Message::Done(command, outcome) => self.complete(&command, outcome)?,
             Message::Turn(command, _core) => self.complete(&command, Outcome::Elapsed)?,
-            Message::Progress(command, progress) => self.io.tell(Update::Progress(command, progress)),
+            Message::Progress(command, progress) => self.io.options.tell(Update::Progress(command, progress)),
             Message::Verdict(request, verdict) => self.io.commit.verdicts.push((request, verdict)),
             Message::Nudge => self.io.commit.nudged = true,
             Message::Drain(deadline) => self.drain_by = Some(deadline),
-            Message::Leave if self.io.log.is_some() => self.io.options.stay = false,
-            Message::Leave | Message::Stop => self.stopping = true,
+            Message::Control(Control::Decide(request, decision)) => {
+                self.io.commit.verdicts.push((request, Verdict::Decided(decision)))
+            }
+            Message::Control(Control::Leave) if self.io.log.is_some() => self.io.options.stay = false,
+            Message::Control(Control::Leave | Control::Stop) => self.stopping = true,
         }
         Ok(())
     }
@@ -293,15 +292,7 @@ impl Run {
             self.io.tasks.expire(command, approval.question.id.clone(), approval.question.deadline_unix_ms);
         }
         if !leaving {
-            self.io.tell(Update::Asking(approval));
-        }
-    }
-}
-
-impl Io {
-    fn tell(&self, update: Update) {
-        if let Some(watcher) = &self.options.watcher {
-            watcher(update);
+            self.io.options.tell(Update::Asking(approval));
         }
     }
 }
@@ -340,6 +331,6 @@ impl Adapter for Io {
         let Some(request) = request else { return };
         self.commit.asked.retain(|approval| approval.question.id != request);
         self.commit.withdrawn.extend(is_cancelled.then(|| request.clone()));
-        self.tell(Update::Answered(request));
+        self.options.tell(Update::Answered(request));
     }
 }

@@ -14,7 +14,7 @@ use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
 use crate::cores::{self, Core};
-use crate::{Verdict, World, unix_ms};
+use crate::{Control, Verdict, World, unix_ms};
 
 /// A long wait looks at the wall clock this often, since tokio's stands still while the computer sleeps.
 const CLOCK_CHECK_MS: u64 = 5000;
@@ -30,9 +30,8 @@ pub(crate) enum Message {
     Verdict(String, Verdict),
     /// The journal has news for the run.
     Nudge,
-    Leave,
+    Control(Control),
     Drain(i64),
-    Stop,
 }
 
 /// Dropping it cancels all that is under way.

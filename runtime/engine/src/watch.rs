@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use flow_driver::Replay;
 use flow_effects::Progress;
-use flow_machine::{Command, Decision, Event, EventKind, Observer, Start};
+use flow_machine::{Command, Event, EventKind, Observer, Start};
 use flow_telemetry::Trace;
 
 use crate::tasks::{Inbox, Message};
-use crate::{Approval, Position, Verdict};
+use crate::{Approval, Control, Position};
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -22,6 +22,14 @@ pub struct Options {
     pub stay: bool,
     /// Nothing else needs the run's thread, so with no call under way it waits for the disk there.
     pub alone: bool,
+}
+
+impl Options {
+    pub fn tell(&self, update: Update) {
+        if let Some(watcher) = &self.watcher {
+            watcher(update);
+        }
+    }
 }
 
 /// Nothing is told before the outcomes that led to it are on disk.
@@ -37,27 +45,16 @@ pub enum Update {
 
 /// Reaches a run from any thread. It does nothing once the run has ended.
 #[derive(Clone)]
-pub struct Handle(pub(crate) Inbox);
+pub(crate) struct Handle(pub Inbox);
 
 impl Handle {
-    /// A request that has a verdict already keeps it.
-    pub fn decide(&self, request: String, decision: Decision) {
-        drop(self.0.send(Message::Verdict(request, Verdict::Decided(decision))));
-    }
-
-    /// Undoes [`Options::stay`]. A run with no journal has nowhere to wait, and stops.
-    pub fn leave(&self) {
-        drop(self.0.send(Message::Leave));
+    pub fn control(&self, control: Control) {
+        drop(self.0.send(Message::Control(control)));
     }
 
     /// Stops the run as soon as it has nothing to do before this time but wait.
     pub fn drain(&self, deadline_unix_ms: i64) {
         drop(self.0.send(Message::Drain(deadline_unix_ms)));
-    }
-
-    /// Records what has finished, cancels the rest, and leaves the run to be resumed.
-    pub fn stop(&self) {
-        drop(self.0.send(Message::Stop));
     }
 }
 

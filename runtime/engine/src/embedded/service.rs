@@ -19,8 +19,8 @@ use super::sweep::Later;
 use super::{Embedded, NoSlot, POLL, blocking, events};
 use crate::journal::{Stored, approvals, queries, runs};
 use crate::{
-    Action, Approval, Counts, Filter, Followed, Handle, History, Loaded, NewRun, Notice, OnEnd, Options, Position,
-    RunState, Service, Status, Summary, Warn, locked, run_id, unix_ms,
+    Action, Approval, Control, Counts, Filter, Followed, Handle, History, Loaded, NewRun, Notice, OnEnd, Options,
+    Position, RunState, Service, Status, Summary, Warn, locked, run_id, unix_ms,
 };
 
 /// How long a run that is told to stop may take to record what it has.
@@ -218,7 +218,7 @@ impl Service for Embedded {
         let deadline = *self.0.drain_by.get_or_init(|| unix_ms().saturating_add(grace_ms));
         self.0.draining.cancel();
         self.tell_all(|run| run.drain(deadline), grace).await;
-        self.tell_all(Handle::stop, LAST_COMMIT).await;
+        self.tell_all(|run| run.control(Control::Stop), LAST_COMMIT).await;
         self.0.effects.shutdown().await;
     }
 }

@@ -32,7 +32,7 @@ use self::writer::Writer;
 use crate::locked;
 
 /// Changes only when an older Flow could no longer use the journal.
-pub const JOURNAL_VERSION: i32 = 1;
+const JOURNAL_VERSION: i32 = 1;
 /// `Flow` in ASCII.
 const APPLICATION_ID: i32 = 0x466c_6f77;
 const FILE_NAME: &str = "journal.db";

@@ -64,7 +64,7 @@ impl Service for Cluster {
                 Action::Decide { run, request, decision } => {
                     // It watches first, so that it misses no event that follows from the decision.
                     let mut watch = self.watch(&run, options, false).await?;
-                    let approval = watch.decide(request.as_deref(), decision).await?;
+                    let approval = watch.follower.decide(request.as_deref(), decision).await?;
                     (watch, Some(approval))
                 }
             };

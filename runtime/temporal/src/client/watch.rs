@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::mem::take;
 use std::rc::Rc;
 
-use flow_engine::{Approval, Attached, Control, Controller, Ending, Options, Status, Update};
+use flow_engine::{Approval, Attached, Control, Controller, Ending, Options, Status, Update, follow_steps};
 use flow_machine::{Decision, Res};
 use flow_protocol::{ErrorType, FlowError};
 use futures::future::LocalBoxFuture;
@@ -16,7 +16,7 @@ use super::follower::{Follower, Observed};
 
 /// It stays on its thread. Dropping it does nothing to the run.
 pub(super) struct Watch {
-    follower: Follower,
+    pub follower: Follower,
     options: Options,
     /// The requests that the watcher knows to wait.
     asking: HashSet<String>,
@@ -54,24 +54,11 @@ impl Attached for Watch {
     }
 
     fn follow<'a>(&'a mut self, after_step: &'a dyn Fn()) -> LocalBoxFuture<'a, Res<Ending>> {
-        Box::pin(async move {
-            loop {
-                let ending = self.step().await.transpose();
-                after_step();
-                if let Some(ending) = ending {
-                    return ending;
-                }
-            }
-        })
+        Box::pin(follow_steps(async move || self.step().await, after_step))
     }
 }
 
 impl Watch {
-    /// As [`flow_engine::Engine::decide`].
-    pub async fn decide(&mut self, request: Option<&str>, decision: Decision) -> Res<Approval> {
-        self.follower.decide(request, decision).await
-    }
-
     /// Waits for news, and tells the watcher. The files in an output are fetched.
     async fn step(&mut self) -> Res<Option<Ending>> {
         if !take(&mut self.busy) {
@@ -90,8 +77,8 @@ impl Watch {
         for observed in take(&mut self.follower.observed) {
             match observed {
                 Observed::Event(_, event) if !self.options.events && !event.is_warning() => {}
-                Observed::Event(_, event) => self.tell(Update::Event(event)),
-                Observed::Progress(command, progress, _) => self.tell(Update::Progress(command, progress)),
+                Observed::Event(_, event) => self.options.tell(Update::Event(event)),
+                Observed::Progress(command, progress, _) => self.options.tell(Update::Progress(command, progress)),
             }
         }
         if let Some(end) = &self.follower.reader.end {
@@ -109,7 +96,7 @@ impl Watch {
 
     /// Someone else may have been quicker.
     async fn decide_if_open(&mut self, request: &str, decision: Decision) -> Res<()> {
-        match self.decide(Some(request), decision).await {
+        match self.follower.decide(Some(request), decision).await {
             Err(error) if error.error_type == ErrorType::ConfigurationError => Err(error),
             _ => Ok(()),
         }
@@ -131,17 +118,11 @@ impl Watch {
         }
     }
 
-    fn tell(&self, update: Update) {
-        if let Some(watcher) = &self.options.watcher {
-            watcher(update);
-        }
-    }
-
     fn tell_requests(&mut self, waiting: Vec<Approval>) {
         let known = std::mem::replace(&mut self.asking, waiting.iter().map(|it| it.question.id.clone()).collect());
-        known.difference(&self.asking).for_each(|request| self.tell(Update::Answered(request.clone())));
+        known.difference(&self.asking).for_each(|request| self.options.tell(Update::Answered(request.clone())));
         let new = waiting.into_iter().filter(|approval| !known.contains(&approval.question.id));
-        new.for_each(|approval| self.tell(Update::Asking(approval)));
+        new.for_each(|approval| self.options.tell(Update::Asking(approval)));
     }
 
     /// Of the events so far, only the starts of the nodes that have not ended.
@@ -152,6 +133,6 @@ impl Watch {
             Observed::Progress(..) => None,
         });
         flow_engine::track_running(&mut running, events.collect());
-        running.into_values().for_each(|event| self.tell(Update::Resumed(event)));
+        running.into_values().for_each(|event| self.options.tell(Update::Resumed(event)));
     }
 }
