@@ -31,7 +31,7 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Done {
-    let program = sources::load_program(&args.file)?;
+    let program = sources::load_program(&args.file, |_| {})?;
     let key = sources::choose_flow(&program, args.flow.as_deref())?;
     let flow = program.flows.get(&key).ok_or_else(|| Stop::Usage(format!("this IR has no definition of {key}")))?;
     let diagram = Diagram::of(&program, flow);

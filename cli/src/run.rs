@@ -94,10 +94,9 @@ fn new_run(
     })
 }
 
-/// As [`sources::load_program`], with its project. `reading` is told of each file that it depends on,
-/// just before it is read.
+/// As [`sources::load_program`], with its project.
 pub fn load(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
-    let mut program = sources::load_program_noting(path, reading)?;
+    let mut program = sources::load_program(path, reading)?;
     if let Some(created) = flow_project::identify(&mut program, path).map_err(Stop::Usage)? {
         note(format!(
             "Created {}. Commit it and deploy it with the flows: their memories and schedules go by its name.",

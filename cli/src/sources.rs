@@ -77,11 +77,8 @@ pub fn compile<T>(
 }
 
 /// From a `.flow` file, whose diagnostics are printed, or from compiled IR.
-pub fn load_program(path: &Path) -> Result<Program, Stop> {
-    load_program_noting(path, |_| {})
-}
-
-pub fn load_program_noting(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
+/// `reading` is told of each file that it depends on, just before it is read.
+pub fn load_program(path: &Path, reading: impl Fn(&Path) + Send + Sync + 'static) -> Result<Program, Stop> {
     reading(path);
     let may_be_ir = path.extension().is_none_or(|end| end != "flow") && !path.is_dir();
     let text = may_be_ir.then(|| read(path)).transpose();

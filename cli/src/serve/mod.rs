@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use flow_effects::Effects;
-use flow_server::{Access, Listener, Server, Settings};
+use flow_server::{Access, Listener, Server};
 use tokio::sync::oneshot;
 
 use self::files::Files;
@@ -88,10 +88,10 @@ pub fn run(args: Args) -> Done {
         let mut signals = Signals::listen()?;
         // Before any run is resumed, in case the port is taken.
         let listener = (!args.stdio).then(|| args.listener()).transpose()?;
-        let settings = Settings { home: home::path(), grace: args.drain };
         let names = catalog.names();
         let (purpose, effects) = (Purpose::Server { max_runs: args.max_runs }, Effects::from_env(home::path()));
-        let server = Server::open(args.backend.open(purpose, effects).await?, catalog, settings).await?;
+        let server =
+            Server::open(args.backend.open(purpose, effects).await?, catalog, home::path(), args.drain).await?;
         if args.watch {
             files.watch(server.clone());
         }

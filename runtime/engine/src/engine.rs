@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flow_driver::{Downstream, PaidCall, paid_calls};
-use flow_ir::{Key, Name, Program, Record, Value};
+use flow_ir::{Key, Name, Program, Record};
 use flow_machine::{Clock, Decision, MACHINE_VERSION, Res, Start};
 use flow_protocol::{ErrorType, FlowError};
 use flow_telemetry::Origin;
@@ -16,7 +16,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use crate::journal::lease::Lease;
 use crate::journal::runs::{self, Input, MOST_CRASHES, NewRow};
 use crate::journal::{Blob, Fault, Journal, Stored, approvals, entries, programs};
-use crate::new_run::{NewRun, leaves, require_secrets, run_id, variables};
+use crate::new_run::{NewRun, files_in, require_secrets, run_id, variables};
 use crate::replay::{end_trace, replay_in_turns, with_log};
 use crate::run::Log;
 use crate::tasks::{Inbox, Message, Tasks};
@@ -305,7 +305,7 @@ impl Engine {
             let row = journal.read(|db| runs::find(db, id))?;
             let start = journal.read(|db| runs::start_of(db, &row))?;
             let is_first_log = start.clock.unix_ms == row.created_unix_ms;
-            self.require_secrets(&start.program, &start.flow, &start.input).map(drop)?;
+            self.require_secrets(&start.program, &start.flow, &start.input)?;
             let (mut replay, events, trace) = Events::trace(id, start, options.events);
             let mut running = BTreeMap::new();
             let replayed = replay_in_turns(&journal, &row, &mut replay, |machine, entry| {
@@ -329,10 +329,6 @@ impl Engine {
 }
 
 fn new_row(id: &str, source: String, start: &Start) -> NewRow {
-    let files = leaves(&start.input).into_iter().filter_map(|value| match value {
-        Value::File(file) => Some((**file).clone()),
-        _ => None,
-    });
     NewRow {
         id: id.to_owned(),
         flow: start.flow.clone(),
@@ -341,6 +337,6 @@ fn new_row(id: &str, source: String, start: &Start) -> NewRow {
         input: Blob::of(&Input { arguments: start.input.clone(), env: start.env.clone() }),
         id_prefix: start.id_prefix.clone(),
         created_unix_ms: start.clock.unix_ms,
-        files: files.collect(),
+        files: files_in(start.input.values()).into_iter().cloned().collect(),
     }
 }

@@ -31,7 +31,7 @@ pub use flow_driver::{Approval, Verdict};
 pub use history::{History, Step, StepState};
 pub use journal::approvals::choose_request;
 pub use journal::runs::{Status, Summary, cancelled as cancelled_run, exists as existing_run, unknown as unknown_run};
-pub use new_run::{NewRun, Reuse, leaves, require_secrets, run_id, variables};
+pub use new_run::{NewRun, Reuse, files_in, require_secrets, run_id, variables};
 pub use replay::end_trace;
 pub use run::{Ending, Run};
 pub use service::{Counts, Filter, Loaded, Notice, OnEnd, Position, RunState, Service, Warn};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use flow_ir::{Key, Name, Program, Record, SecretPart, Value, Variables};
+use flow_ir::{FileRef, Key, Name, Program, Record, SecretPart, Value, Variables};
 use flow_machine::Res;
 use flow_protocol::FlowError;
 
@@ -39,7 +39,7 @@ impl NewRun {
 /// The environment variables that the run may read, by its program or its arguments.
 pub fn variables(program: &Program, flow: &Key, arguments: &Record) -> Variables {
     let mut variables = program.variables(flow);
-    for value in leaves(arguments) {
+    for value in leaves(arguments.values()) {
         let Value::Secret(secret) = value else { continue };
         variables.secrets.extend(secret.0.iter().filter_map(|part| match part {
             SecretPart::Variable(name) => Some(name.clone()),
@@ -59,9 +59,18 @@ pub fn require_secrets(names: &BTreeSet<Name>, is_set: impl Fn(&str) -> bool) ->
     Err(FlowError::configuration(problem))
 }
 
-/// Every value in the arguments that holds no other.
-pub fn leaves(arguments: &Record) -> Vec<&Value> {
-    let (mut pending, mut leaves): (Vec<&Value>, _) = (arguments.values().collect(), Vec::new());
+/// Every file in these values, the last first.
+pub fn files_in<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<&'a FileRef> {
+    let files = leaves(values).into_iter().filter_map(|leaf| match leaf {
+        Value::File(file) => Some(&**file),
+        _ => None,
+    });
+    files.collect()
+}
+
+/// Every value in these that holds no other.
+fn leaves<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<&'a Value> {
+    let (mut pending, mut leaves) = (Vec::from_iter(values), Vec::new());
     while let Some(value) = pending.pop() {
         match value {
             Value::List(items) => pending.extend(items.iter()),

@@ -23,7 +23,7 @@ use flow_os::blocking;
 pub use catalog::Catalog;
 pub use http::{Access, Listener};
 pub use schedules::{Scheduler, Timetable};
-pub use server::{Server, Settings};
+pub use server::Server;
 
 /// Writes a line to stderr, if there is one. Users' text in it cannot steer a terminal or forge another line.
 pub fn note(text: impl Display) {

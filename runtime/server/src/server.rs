@@ -17,15 +17,10 @@ use crate::input::RawArguments;
 use crate::metrics::Metrics;
 use crate::{note, schedules};
 
-pub struct Settings {
-    pub home: PathBuf,
-    /// How long runs may go on once the server is told to stop.
-    pub grace: Duration,
-}
-
 pub struct Server {
     pub(crate) service: Arc<dyn Service>,
-    pub(crate) settings: Settings,
+    /// How long runs may go on once the server is told to stop.
+    grace: Duration,
     pub(crate) metrics: Arc<Metrics>,
     catalog: watch::Sender<Arc<Catalog>>,
     files: watch::Sender<Arc<[Loaded]>>,
@@ -53,19 +48,24 @@ impl Server {
     pub fn open(
         service: Arc<dyn Service>,
         catalog: Catalog,
-        settings: Settings,
+        home: PathBuf,
+        grace: Duration,
     ) -> LocalBoxFuture<'static, Res<Arc<Server>>> {
         Box::pin(async move {
             let (files, catalog) = (watch::Sender::new(catalog.files.clone()), watch::Sender::new(Arc::new(catalog)));
             let (metrics, draining, drained) =
                 (Arc::new(Metrics::new()), CancellationToken::new(), CancellationToken::new());
-            let server = Arc::new(Server { service, settings, metrics, catalog, files, draining, drained });
+            let server = Arc::new(Server { service, grace, metrics, catalog, files, draining, drained });
             let (metrics, catalog) = (server.metrics.clone(), server.catalog.subscribe());
             let on_end = move |run: &Summary| metrics.ended(catalog.borrow().name_of(&run.flow), run);
             server.service.open(Arc::new(on_end)).await?;
             if !server.service.set_schedules(&server.catalog().files, |text| note(text)).await? {
-                let (service, home) = (server.service.clone(), server.settings.home.clone());
-                tokio::spawn(schedules::run(service, server.files.subscribe(), home, server.draining.clone()));
+                tokio::spawn(schedules::run(
+                    server.service.clone(),
+                    server.files.subscribe(),
+                    home,
+                    server.draining.clone(),
+                ));
             }
             Ok(server)
         })
@@ -81,7 +81,7 @@ impl Server {
 
     pub(crate) async fn drain(&self) {
         self.draining.cancel();
-        self.service.drain(self.settings.grace).await;
+        self.service.drain(self.grace).await;
         self.drained.cancel();
     }
 

@@ -3,7 +3,7 @@
 use std::io;
 
 use flow_effects::FileStore;
-use flow_ir::{FileRef, Value};
+use flow_ir::FileRef;
 use flow_machine::Res;
 use flow_os::blocking;
 use object_store::ObjectStoreExt;
@@ -69,15 +69,6 @@ impl<R: tokio::io::AsyncRead + Unpin> io::Read for Blocking<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.block_on(tokio::io::AsyncReadExt::read(&mut self.1, buffer))
     }
-}
-
-pub fn files_in(value: &Value) -> Vec<FileRef> {
-    let holder = [("value".into(), value.clone())].into();
-    let files = flow_engine::leaves(&holder).into_iter().filter_map(|leaf| match leaf {
-        Value::File(file) => Some((**file).clone()),
-        _ => None,
-    });
-    files.collect()
 }
 
 fn path_of(id: &str) -> Path {

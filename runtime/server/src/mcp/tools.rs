@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use flow_engine::{Notice, RunState, Status, leaves};
-use flow_ir::{Record, Type, Value};
+use flow_engine::{Notice, RunState, Status, files_in};
+use flow_ir::{Type, Value};
 use flow_machine::{EventKind, Res};
 use flow_protocol::FlowError;
 use futures::StreamExt;
@@ -111,11 +111,7 @@ fn result(served: &Served, run: &RunState) -> CallToolResult {
     if let Value::String(text) = output {
         result.content = vec![ContentBlock::text(&**text)];
     }
-    let whole = Record::from_iter([(WRAPPER.into(), output.clone())]);
-    result.content.extend(leaves(&whole).into_iter().rev().filter_map(|leaf| match leaf {
-        Value::File(file) => Some(resources::link_to_file(file)),
-        _ => None,
-    }));
+    result.content.extend(files_in([output]).into_iter().rev().map(resources::link_to_file));
     result
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use flow_engine::{Filter, Status, Summary};
+use flow_engine::{Filter, Service, Status, Summary};
 use flow_machine::Res;
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::IntoRequest;
@@ -43,16 +43,12 @@ fn overview_of(info: &WorkflowExecutionInfo) -> Overview {
 }
 
 impl Cluster {
-    pub(super) async fn summary_of(&self, id: &str) -> Res<Summary> {
-        self.summarise(self.link().describe(id, "").await?.workflow_execution_info.unwrap_or_default()).await
-    }
-
     /// The task queue's runs, newest first.
     pub(super) async fn list_runs(&self, filter: Filter, keep: fn(&Overview) -> bool) -> Res<Vec<Summary>> {
         let link = self.link();
         let sort_key = |run: &Summary| Reverse((run.created_unix_ms, run.id.clone()));
         let after = match &filter.before {
-            Some(id) => Some(sort_key(&self.summary_of(id).await?)),
+            Some(id) => Some(sort_key(&self.summary(id).await?)),
             None => None,
         };
         let is_open = |status: &Status| matches!(status, Status::Running | Status::Waiting);
@@ -98,7 +94,7 @@ impl Cluster {
         }
     }
 
-    async fn summarise(&self, info: WorkflowExecutionInfo) -> Res<Summary> {
+    pub(super) async fn summarise(&self, info: WorkflowExecutionInfo) -> Res<Summary> {
         let (overview, execution) = (overview_of(&info), info.execution.clone().unwrap_or_default());
         let status = match info.status() {
             WorkflowExecutionStatus::Completed => Status::Succeeded,

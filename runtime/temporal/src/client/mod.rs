@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use flow_driver::{Downstream, Reusable};
 use flow_effects::FileStore;
-use flow_engine::{NewRun, Status};
+use flow_engine::{NewRun, Service, Status, files_in};
 use flow_ir::{Program, Record, Value};
 use flow_machine::{MACHINE_VERSION, Past, Res};
 use flow_protocol::{ErrorType, FlowError};
@@ -26,7 +26,7 @@ use tokio_util::task::LocalPoolHandle;
 use self::reader::RunReader;
 use crate::Settings;
 use crate::admission::admit_flow;
-use crate::files::{Files, files_in};
+use crate::files::Files;
 use crate::settings::Link;
 use crate::store::Store;
 use crate::wire::{self, Head, Input, Overview};
@@ -78,8 +78,8 @@ impl Cluster {
 
     /// Makes local copies of the files in a value.
     async fn fetch_files(&self, value: &Value) -> Res<()> {
-        for file in files_in(value) {
-            self.files().fetch(&file).await?;
+        for file in files_in([value]) {
+            self.files().fetch(file).await?;
         }
         Ok(())
     }
@@ -134,7 +134,7 @@ impl Cluster {
 
     async fn cancel_run(&self, id: &str) -> Res<()> {
         loop {
-            let run = self.summary_of(id).await?;
+            let run = self.summary(id).await?;
             if run.status == Status::Interrupted {
                 return Err(FlowError::new(
                     ErrorType::Conflict,
@@ -160,8 +160,8 @@ impl Cluster {
     /// Checks that the flow can run here, and shares the files in its arguments.
     async fn input(&self, head: Head, program: &Program, arguments: &Record, reusable: &[Reusable]) -> Res<Input> {
         admit_flow(program, &head.overview.flow)?;
-        for file in files_in(&Value::Record(arguments.clone().into())) {
-            self.files().share(&file).await?;
+        for file in files_in(arguments.values()) {
+            self.files().share(file).await?;
         }
         let program = wire::json_payload(program.to_json().into_bytes());
         Ok(Input {

@@ -77,7 +77,7 @@ impl Service for Cluster {
     }
 
     async fn summary(&self, id: &str) -> Res<Summary> {
-        self.summary_of(id).await
+        self.summarise(self.link().describe(id, "").await?.workflow_execution_info.unwrap_or_default()).await
     }
 
     async fn state(&self, id: &str) -> Res<RunState> {

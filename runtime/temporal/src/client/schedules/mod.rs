@@ -9,7 +9,6 @@ mod requests;
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::PoisonError;
 
 use flow_engine::{Loaded, Warn};
 use flow_ir::{Record, key_name};
@@ -68,7 +67,7 @@ impl Cluster {
             }
         }
         let served = {
-            let mut served = self.0.served.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut served = flow_os::locked(&self.0.served);
             served.extend(files.iter().map(|file| (self.prefix(file), project(file).to_owned())));
             served.clone()
         };
