@@ -60,12 +60,8 @@ impl Server {
             let on_end = move |run: &Summary| metrics.ended(catalog.borrow().name_of(&run.flow), run);
             server.service.open(Arc::new(on_end)).await?;
             if !server.service.set_schedules(&server.catalog().files, |text| note(text)).await? {
-                tokio::spawn(schedules::run(
-                    server.service.clone(),
-                    server.files.subscribe(),
-                    home,
-                    server.draining.clone(),
-                ));
+                let (service, files) = (server.service.clone(), server.files.subscribe());
+                tokio::spawn(schedules::run(service, files, home, server.draining.clone()));
             }
             Ok(server)
         })

@@ -8,7 +8,7 @@ use flow_providers::{merge_extra, reported_cost, trusted_cost};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value as Json, json};
 
-use super::endpoint::{self, Endpoint};
+use super::endpoint::Endpoint;
 use super::failure::{self, Failure, TRANSIENT};
 use super::meter::{Charges, Meter};
 use super::{attempts, local, ollama};
@@ -162,7 +162,7 @@ async fn exchange(
     body: &Json,
 ) -> Result<Json, Failure> {
     if cx.shared.models.quirks.is_ollama(model) != Some(true) {
-        let reply = endpoint::read_json(cx, &mut endpoint.post(cx, body).await?).await?;
+        let reply = endpoint.post_for_json(cx, body).await?;
         let may_be_cut = count_of(&reply["usage"]["prompt_tokens"]) >= SMALLEST_WINDOW
             && texts.iter().any(|text| text.len() as u64 >= SMALLEST_WINDOW);
         if !may_be_cut || !ollama::serves(cx, endpoint, model).await {

@@ -85,6 +85,10 @@ impl Endpoint {
         self.post_encoded(cx, encode(body)?).await
     }
 
+    pub async fn post_for_json(&self, cx: &CallCx<'_>, body: &Json) -> Result<Json, Failure> {
+        Ok(read_json(cx, &mut self.post(cx, body).await?).await?)
+    }
+
     pub async fn post_encoded(&self, cx: &CallCx<'_>, json: Bytes) -> Result<Download, Failure> {
         send(cx, Method::POST, self.url.clone(), self.headers.clone(), Some(json)).await
     }

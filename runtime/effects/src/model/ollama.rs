@@ -83,8 +83,7 @@ async fn keeps_first_turn(
     body["_debug_render_only"] = json!(true);
     // A version that lacks that field runs the prompt.
     body["max_tokens"] = json!(1);
-    let mut download = endpoint.post(cx, &body).await.ok()?;
-    let reply = endpoint::read_json(cx, &mut download).await.ok()?;
+    let reply = endpoint.post_for_json(cx, &body).await.ok()?;
     Some(reply["_debug_info"]["rendered_template"].as_str()?.contains(MARKER))
 }
 
@@ -113,7 +112,7 @@ pub(super) async fn embed_whole(cx: &CallCx<'_>, endpoint: &Endpoint, body: &Jso
     let own = Endpoint { provider: endpoint.provider, url, headers: endpoint.headers.clone() };
     let mut body = body.clone();
     body["truncate"] = json!(body["truncate"] == true);
-    let reply = endpoint::read_json(cx, &mut own.post(cx, &body).await?).await?;
+    let reply = own.post_for_json(cx, &body).await?;
     let data: Json = items_of(&reply["embeddings"]).iter().map(|vector| json!({ "embedding": vector })).collect();
     Ok(json!({ "data": data, "usage": { "prompt_tokens": reply["prompt_eval_count"] } }))
 }

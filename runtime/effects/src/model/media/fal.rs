@@ -6,7 +6,7 @@ use flow_providers::merge_extra;
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
-use super::super::endpoint::{self, Endpoint};
+use super::super::endpoint::Endpoint;
 use super::super::failure::{self, TRANSIENT};
 use super::{Generated, Meter, charge_for_images, exchange, images};
 use crate::{CallCx, net};
@@ -21,10 +21,7 @@ pub(super) async fn submit(cx: &CallCx<'_>, model: &Model, drawing: &Drawing) ->
     set(&mut body, "style", drawing.style.as_ref());
     set(&mut body, "output_format", drawing.format.as_ref());
     merge_extra(&mut body, model)?;
-    let body = &body;
-    let reply =
-        exchange(cx, model, || async move { Ok(endpoint::read_json(cx, &mut endpoint.post(cx, body).await?).await?) })
-            .await?;
+    let reply = exchange(cx, model, || endpoint.post_for_json(cx, &body)).await?;
     let text = |name: &str| reply[name].as_str().map(str::to_owned);
     let url = |name: &str| text(name).filter(|url| net::parse_url(url).is_ok());
     let job = || {

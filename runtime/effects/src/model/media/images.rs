@@ -7,7 +7,7 @@ use flow_providers::merge_extra;
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
-use super::super::endpoint::{self, Endpoint};
+use super::super::endpoint::Endpoint;
 use super::super::failure::{self, Failure, TRANSIENT};
 use super::{Generated, Meter, charge_for_images, exchange, formats, keep, not_media, tokens_of};
 use crate::CallCx;
@@ -33,7 +33,7 @@ pub(super) async fn draw(
     merge_extra(&mut body, model)?;
     let body = &body;
     let reply = exchange(cx, model, || async move {
-        let reply = endpoint::read_json(cx, &mut endpoint.post(cx, body).await?).await?;
+        let reply = endpoint.post_for_json(cx, body).await?;
         if items_of(&reply["data"]).is_empty() {
             return Err(failure::malformed_reply(&reply.to_string()).into());
         }
