@@ -38,6 +38,7 @@ pub trait Adapter {
     fn close(&mut self, command: u64, request: Option<String>, is_cancelled: bool);
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is taken apart at once, and a box would cost an allocation")]
 pub enum Route {
     /// [`Driver::committed`] hands it out.
     Start,

@@ -95,7 +95,7 @@ impl<'a, T: FromValue<'a>> Map<'a, T> {
         self.0.is_empty()
     }
 
-    pub fn to_json(self) -> serde_json::Map<String, Json> {
+    pub fn to_json(&self) -> serde_json::Map<String, Json> {
         self.0.iter().map(|(key, value)| (key.to_string(), value.to_json())).collect()
     }
 }
@@ -140,8 +140,7 @@ macro_rules! to_value {
     ($($(<$item:ident>)? for $ty:ty { $pattern:pat => $value:expr })*) => {$(
         impl$(<$item: ToValue>)? ToValue for $ty {
             fn to_value(self) -> Value {
-                let $pattern = self;
-                $value
+                match self { $pattern => $value }
             }
         }
     )*};
