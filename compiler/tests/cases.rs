@@ -58,6 +58,24 @@ fn the_standard_library_checks() {
 }
 
 #[test]
+fn the_compiler_has_every_file_of_the_standard_library() {
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/std")).unwrap() {
+        let path = format!("<std>/{}", entry.unwrap().file_name().to_string_lossy());
+        let is_listed = STANDARD_LIBRARY.iter().any(|(listed, _)| *listed == path);
+        assert!(is_listed || !path.ends_with(".flow"), "list {path} in `stdlib.rs`");
+    }
+}
+
+#[test]
+fn a_cost_rule_needs_the_model_that_it_counts() {
+    let (path, text) = STANDARD_LIBRARY[0];
+    let mut compiler = compiler("");
+    let kind = "/// Judges.\n@cost(\"reply\")\nkind judgeText(judge: model) -> { verdict: string }";
+    compiler.set_contents(path, Ok(format!("{text}\n{kind}\n").into()));
+    assert!(rendered(&compiler, path).contains("this kind has no field `ai`"));
+}
+
+#[test]
 fn a_kind_that_can_reach_a_model_must_declare_its_cost() {
     for (path, text) in STANDARD_LIBRARY {
         let is_cost = |line: &&str| line.starts_with("@cost(");

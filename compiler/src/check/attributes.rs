@@ -110,6 +110,10 @@ impl<'a> Checker<'a> {
             let problem = Code::InvalidConfig.at(self.syntax.name.span, "this kind has no `@cost`");
             self.report(problem.help("Name one of the rules in `cost/rules.rs`, or write `@cost(\"none\")`."));
         }
+        if kind.attributes.cost.as_ref().is_some_and(CostRule::needs_ai) && kind.position("ai").is_none() {
+            let problem = Code::InvalidConfig.at(self.syntax.name.span, "this kind has no field `ai`");
+            self.report(problem.help("Its `@cost` counts the calls to the model in that field."));
+        }
     }
 
     pub(super) fn misplaced(&mut self, attribute: &Attribute) {

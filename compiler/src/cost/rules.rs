@@ -75,6 +75,12 @@ impl CostRule {
         })
     }
 
+    /// Whether it would count a kind with no field `ai` as free.
+    pub fn needs_ai(&self) -> bool {
+        use CostRule::*;
+        matches!(self, Reply | Request | Steps(_) | Images(_) | Embeddings | Agent | Inquiry)
+    }
+
     /// Whether a retry of the node goes on from its last finished call.
     pub(super) fn resumes(&self) -> bool {
         matches!(self, CostRule::Agent | CostRule::RunAgent | CostRule::Steps(_))
