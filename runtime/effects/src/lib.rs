@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use flow_os::{blocking, locked};
 use flow_protocol::{Answer, Call, Effect, FlowError, ModelCall};
+use futures::future::BoxFuture;
 
 pub use context::{Context, Progress};
 pub use files::FileStore;
@@ -82,7 +83,13 @@ impl Effects {
     }
 
     /// Makes a call. Dropping the future cancels it.
-    pub async fn perform(&self, call: &Call, context: &Context) -> Result<Answer, FlowError> {
+    // The box keeps the code of every call in this crate. An `async fn` is compiled again in each crate that awaits it.
+    #[inline(never)]
+    pub fn perform<'a>(&'a self, call: &'a Call, context: &'a Context) -> BoxFuture<'a, Result<Answer, FlowError>> {
+        Box::pin(self.dispatch(call, context))
+    }
+
+    async fn dispatch(&self, call: &Call, context: &Context) -> Result<Answer, FlowError> {
         let cx = &self.cx(context);
         // Each is boxed so that a call in flight holds its own state only, and not room for the largest.
         let answer = match call {
@@ -117,8 +124,11 @@ impl Effects {
     }
 
     /// Stops the MCP servers and the browsers, and whatever they started.
-    pub async fn shutdown(&self) {
-        tokio::join!(self.0.servers.stop(), self.0.browsers.stop());
+    #[inline(never)]
+    pub fn shutdown(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            tokio::join!(self.0.servers.stop(), self.0.browsers.stop());
+        })
     }
 
     fn cx<'a>(&'a self, context: &'a Context) -> CallCx<'a> {
