@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-pub(crate) use flow_protocol::quoted;
+pub(crate) use flow_os::root_cause;
+use flow_protocol::quoted;
 use flow_protocol::{ErrorType, FlowError};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, redirect};
@@ -199,10 +200,6 @@ pub(crate) fn retry_after(headers: &HeaderMap) -> Option<u64> {
     };
     let millis = number("retry-after-ms").or_else(|| Some(number("retry-after").or_else(until_date)? * 1000.0));
     millis.map(|millis| millis.ceil() as u64)
-}
-
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
 pub(crate) fn duration_text(millis: u64) -> String {

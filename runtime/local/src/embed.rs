@@ -7,7 +7,6 @@ use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use flow_protocol::{EmbedCall, EmbedReply, FlowError, Usage};
 use rayon::prelude::*;
-use serde::Deserialize;
 use serde_json::Value as Json;
 use tokenizers::Tokenizer;
 
@@ -36,7 +35,7 @@ struct Embedder {
 
 pub fn embed(call: &EmbedCall, watch: &Watch) -> Result<EmbedReply, FlowError> {
     let name = &call.model.name;
-    let model = Embedder::named(name, watch)?;
+    let model = MODELS.get_or_load(name, watch, Embedder::load)?;
     let started = Instant::now();
     let size = model.config.hidden_size;
     if call.dimensions.is_some_and(|wanted| wanted as usize != size) {
@@ -89,7 +88,7 @@ pub struct TokenCounter(Arc<Embedder>);
 
 impl TokenCounter {
     pub fn load(name: &str, watch: &Watch) -> Result<TokenCounter, FlowError> {
-        Embedder::named(name, watch).map(TokenCounter)
+        MODELS.get_or_load(name, watch, Embedder::load).map(TokenCounter)
     }
 
     /// With the marks that the model puts around a text. What it cannot tokenize counts as a token for each byte.
@@ -104,13 +103,8 @@ impl TokenCounter {
 }
 
 impl Embedder {
-    fn named(name: &str, watch: &Watch) -> Result<Arc<Embedder>, FlowError> {
-        MODELS.get_or_load(name, watch, || Embedder::load(&Files::open(name, watch)?))
-    }
-
     fn load(files: &Files) -> Result<Embedder, FlowError> {
-        let config = files.config("embeddings", &["bert"])?;
-        let config = Config::deserialize(config).map_err(|error| files.damaged("config.json", error))?;
+        let config: Config = files.config("embeddings", &["bert"])?;
         if config.num_attention_heads == 0 {
             return Err(files.damaged("config.json", "it has no attention heads"));
         }

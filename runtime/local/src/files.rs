@@ -39,7 +39,7 @@ impl<'a> Files<'a> {
     }
 
     /// `config.json`, whose `model_type` must be one of `architectures`. It is checked before any large download.
-    pub fn config(&self, purpose: &str, architectures: &[&str]) -> Result<Json, FlowError> {
+    pub fn config<T: DeserializeOwned>(&self, purpose: &str, architectures: &[&str]) -> Result<T, FlowError> {
         let name = self.name;
         let config: Json = self.json("config.json")?.ok_or_else(|| {
             FlowError::configuration(match &self.hub {
@@ -61,7 +61,7 @@ impl<'a> Files<'a> {
         if !config["quantization_config"].is_null() {
             return Err(self.unsupported("its weights are quantized"));
         }
-        Ok(config)
+        T::deserialize(config).map_err(|error| self.damaged("config.json", error))
     }
 
     pub fn text(&self, file: &str) -> Result<Option<String>, FlowError> {

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use flow_os::root_cause;
 use flow_protocol::{ErrorType, FlowError};
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::redirect::Policy;
@@ -23,12 +24,6 @@ pub struct Hub {
     pub offline: bool,
     /// The longest silence from the server.
     pub timeout: Duration,
-}
-
-/// What the server says of one file.
-struct Listing {
-    etag: String,
-    size: u64,
 }
 
 /// One file of one model, on its way into the cache.
@@ -108,11 +103,10 @@ impl Fetch<'_> {
             return Err(FlowError::configuration(message));
         };
 
-        let listing = Listing { etag: etag.to_owned(), size };
         let blob = folder.join("blobs").join(etag);
-        let _lock = self.lock(&listing, &blob)?;
+        let _lock = self.lock(etag, size, &blob)?;
         if !blob.exists() {
-            self.download(commit, &listing, &blob)?;
+            self.download(commit, etag, size, &blob)?;
         }
         let path = folder.join("snapshots").join(commit).join(file);
         if !path.exists() {
@@ -136,19 +130,16 @@ impl Fetch<'_> {
 
     fn request(&self, method: Method, revision: &str, redirects: Policy) -> Result<RequestBuilder, FlowError> {
         let Fetch { hub, model, file, .. } = self;
-        #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds with a C compiler alone")]
-        let provider = rustls::crypto::ring::default_provider();
-        // Fails only if a provider is installed already.
-        let _ = provider.install_default();
+        flow_os::crypto_provider();
         let client = Client::builder().redirect(redirects).timeout(hub.timeout).no_gzip().user_agent("flow").build();
         let url = format!("{}/{model}/resolve/{revision}/{file}", hub.endpoint.trim_end_matches('/'));
-        let request = client.map_err(|error| self.network(&error))?.request(method, url);
+        let request = client.map_err(|error| self.failed(&root_cause(&error)))?.request(method, url);
         Ok(hub.token.iter().fold(request, RequestBuilder::bearer_auth))
     }
 
     fn send(&self, request: RequestBuilder) -> Result<Response, FlowError> {
         self.watch.check()?;
-        let response = request.send().map_err(|error| self.network(&error.without_url()))?;
+        let response = request.send().map_err(|error| self.failed(&root_cause(&error.without_url())))?;
         match response.status().as_u16() {
             status @ (401 | 403) => Err(FlowError::configuration(format!(
                 "Hugging Face refused the model `{}` (status {status}). Check its name. If it is gated or private, \
@@ -161,8 +152,8 @@ impl Fetch<'_> {
     }
 
     /// Waits for any other process that is downloading this file, and reports its progress meanwhile.
-    fn lock(&self, listing: &Listing, blob: &Path) -> Result<File, FlowError> {
-        let path = self.hub.cache.join(".locks").join(folder_name(self.model)).join(format!("{}.lock", listing.etag));
+    fn lock(&self, etag: &str, size: u64, blob: &Path) -> Result<File, FlowError> {
+        let path = self.hub.cache.join(".locks").join(folder_name(self.model)).join(format!("{etag}.lock"));
         let lock = append_to(&path).map_err(|error| self.disk(error))?;
         let mut reported = None;
         loop {
@@ -171,23 +162,23 @@ impl Fetch<'_> {
                 Err(TryLockError::Error(error)) => return Err(self.disk(error)),
                 Err(TryLockError::WouldBlock) => self.watch.pause()?,
             }
-            self.progress(fs::metadata(partial(blob)).map_or(0, |file| file.len()), listing, &mut reported);
+            self.progress(fs::metadata(partial(blob)).map_or(0, |file| file.len()), size, &mut reported);
         }
         if reported.is_some() && blob.exists() {
-            self.report(listing.size, listing);
+            self.report(size, size);
         }
         Ok(lock)
     }
 
     /// Continues a partial file, which takes the blob's name only once it is whole and checked.
-    fn download(&self, commit: &str, listing: &Listing, blob: &Path) -> Result<(), FlowError> {
+    fn download(&self, commit: &str, etag: &str, size: u64, blob: &Path) -> Result<(), FlowError> {
         let disk = |error| self.disk(error);
         let partial = partial(blob);
         let mut output = append_to(&partial).map_err(disk)?;
         let mut done = output.metadata().map_err(disk)?.len();
         let mut reported = None;
-        self.progress(done, listing, &mut reported);
-        if done < listing.size {
+        self.progress(done, size, &mut reported);
+        if done < size {
             let mut request = self.request(Method::GET, commit, Policy::default())?;
             if done > 0 {
                 request = request.header("range", format!("bytes={done}-"));
@@ -202,41 +193,36 @@ impl Fetch<'_> {
                 status => return Err(self.failed(&format!("status {}", status.as_u16()))),
             }
             let mut buffer = vec![0; 1 << 18];
-            while done < listing.size {
+            while done < size {
                 self.watch.check()?;
-                let count = response.read(&mut buffer).map_err(|error| self.network(&error))?;
+                let count = response.read(&mut buffer).map_err(|error| self.failed(&root_cause(&error)))?;
                 if count == 0 {
                     return Err(self.failed("the connection closed early"));
                 }
                 output.write_all(&buffer[..count]).map_err(disk)?;
                 done += count as u64;
-                self.progress(done, listing, &mut reported);
+                self.progress(done, size, &mut reported);
             }
         }
         // A large file's tag is its SHA-256.
-        if done != listing.size || (listing.etag.len() == 64 && sha256(&partial).map_err(disk)? != listing.etag) {
+        if done != size || (etag.len() == 64 && sha256(&partial).map_err(disk)? != etag) {
             fs::remove_file(&partial).map_err(disk)?;
             return Err(self.failed("it does not match its checksum, and was discarded"));
         }
         output.sync_all().and_then(|()| fs::rename(&partial, blob)).map_err(disk)?;
-        self.report(done, listing);
+        self.report(done, size);
         Ok(())
     }
 
-    fn progress(&self, done: u64, listing: &Listing, reported: &mut Option<Instant>) {
-        if done < listing.size && reported.is_none_or(|last| last.elapsed() >= REPORT_INTERVAL) {
+    fn progress(&self, done: u64, size: u64, reported: &mut Option<Instant>) {
+        if done < size && reported.is_none_or(|last| last.elapsed() >= REPORT_INTERVAL) {
             *reported = Some(Instant::now());
-            self.report(done, listing);
+            self.report(done, size);
         }
     }
 
-    fn report(&self, done: u64, listing: &Listing) {
-        (self.watch.on_download)(Download {
-            model: self.model.into(),
-            file: self.file.into(),
-            done,
-            total: listing.size,
-        });
+    fn report(&self, done: u64, total: u64) {
+        (self.watch.on_download)(Download { model: self.model.into(), file: self.file.into(), done, total });
     }
 
     /// By a rename, so that no reader sees half of it.
@@ -246,11 +232,6 @@ impl Fetch<'_> {
             .and_then(|()| fs::write(&draft, text))
             .and_then(|()| fs::rename(&draft, path))
             .map_err(|error| self.disk(error))
-    }
-
-    fn network(&self, error: &dyn std::error::Error) -> FlowError {
-        let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        self.failed(&cause.to_string())
     }
 
     fn failed(&self, cause: &str) -> FlowError {

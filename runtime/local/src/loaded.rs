@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use flow_protocol::FlowError;
 
 use crate::Watch;
+use crate::files::Files;
 
 /// Each model has its own lock, so that one's download holds up no other.
 type Slot<T> = Arc<Mutex<Option<Arc<T>>>>;
@@ -21,13 +22,13 @@ impl<T> Loaded<T> {
         &self,
         name: &str,
         watch: &Watch,
-        load: impl FnOnce() -> Result<T, FlowError>,
+        load: fn(&Files) -> Result<T, FlowError>,
     ) -> Result<Arc<T>, FlowError> {
         let slot = watch.lock(&self.0)?.entry(name.to_owned()).or_default().clone();
         let mut slot = watch.lock(&slot)?;
         match &*slot {
             Some(model) => Ok(model.clone()),
-            None => Ok(slot.insert(Arc::new(load()?)).clone()),
+            None => Ok(slot.insert(Arc::new(load(&Files::open(name, watch)?)?)).clone()),
         }
     }
 }

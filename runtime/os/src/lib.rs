@@ -22,6 +22,11 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// The innermost error's message, such as "connection refused", which the errors of network libraries wrap.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
 /// A busy handler for SQLite, which waits for another process's lock. SQLite's own handler polls so seldom that a
 /// busy writer can starve it.
 pub fn poll_while_busy<const LIMIT_MS: i32>(attempts: i32) -> bool {

@@ -38,7 +38,8 @@ pub struct Rewritten {
 pub fn rewrite(text: &str, findings: &[(Finding, Action)], folding: Folding) -> Rewritten {
     let mut order: Vec<_> = (0..findings.len()).filter(|index| findings[*index].1 != Action::Keep).collect();
     order.sort_by_key(|index| (findings[*index].0.span.start, Reverse(findings[*index].0.span.end)));
-    let mut pseudonyms = Pseudonyms::new(text, folding);
+    let taken = PSEUDONYM.find_iter(text).map(|found| found.as_str()).collect();
+    let mut pseudonyms = Pseudonyms { taken, folding, ..Pseudonyms::default() };
     let mut rewritten = Rewritten { text: String::new(), replacements: vec![None; findings.len()] };
     let mut done = 0;
     for (place, &index) in order.iter().enumerate() {
@@ -71,6 +72,7 @@ fn masked(value: &str, visible: usize) -> String {
 }
 
 /// Values are numbered as they appear, so a pseudonym says nothing of its value.
+#[derive(Default)]
 struct Pseudonyms<'a> {
     /// Those that the text holds already, and that stand for something else.
     taken: HashSet<&'a str>,
@@ -81,11 +83,6 @@ struct Pseudonyms<'a> {
 }
 
 impl<'a> Pseudonyms<'a> {
-    fn new(text: &'a str, folding: Folding) -> Self {
-        let taken = PSEUDONYM.find_iter(text).map(|found| found.as_str()).collect();
-        Pseudonyms { taken, as_written: HashMap::new(), by_identity: HashMap::new(), counts: HashMap::new(), folding }
-    }
-
     fn of(&mut self, name: &str, value: &'a str) -> String {
         let next = || {
             let label = in_capitals(name);

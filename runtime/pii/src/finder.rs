@@ -176,12 +176,8 @@ impl Finder {
             if let Some(position) = self.built_in.get(&found.kind).filter(|_| confidence >= self.options.threshold) {
                 // Whether these count depends on what is around them.
                 let is_number = matches!(found.kind, Kind::Phone | Kind::Card | Kind::Ssn);
-                add(
-                    *position,
-                    in_ascii.original(found.span),
-                    confidence,
-                    is_number || found.evidence < Evidence::Sure,
-                )?;
+                let may_recur_unseen = is_number || found.evidence < Evidence::Sure;
+                add(*position, in_ascii.original(found.span), confidence, may_recur_unseen)?;
             }
         }
         for (position, regex) in &self.patterns {

@@ -51,9 +51,6 @@ fn read(text: &str, start: usize) -> Option<Detection> {
     let span = start..text.len() - rest.len();
     let is_mostly_digits = values.iter().filter(|value| **value < 10).count() * 2 > *length;
     let evidence = Evidence::Sure.provided(remainder == 1 && is_issued);
-    (stands_alone(text, &span) && (remainder == 1 || is_mostly_digits)).then_some(Detection {
-        kind: Kind::Iban,
-        span,
-        evidence,
-    })
+    let is_iban = stands_alone(text, &span) && (remainder == 1 || is_mostly_digits);
+    is_iban.then_some(Detection { kind: Kind::Iban, span, evidence })
 }

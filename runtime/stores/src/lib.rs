@@ -120,7 +120,3 @@ async fn within<T>(limit: Duration, work: impl Future<Output = Res<T>>) -> Res<T
 fn transient(message: impl Into<String>) -> FlowError {
     FlowError::new(ErrorType::UpstreamToolError, message)
 }
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}

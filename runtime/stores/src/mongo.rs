@@ -59,13 +59,8 @@ impl Mongo {
             let free = doc! { "_id": key, "until": { "$lte": DateTime::now() } };
             let taken =
                 doc! { "$set": { "until": DateTime::now().saturating_add_duration(LEASE) }, "$inc": { "seq": count } };
-            match self
-                .partitions
-                .find_one_and_update(free, taken)
-                .upsert(true)
-                .return_document(ReturnDocument::After)
-                .await
-            {
+            let taking = self.partitions.find_one_and_update(free, taken).upsert(true);
+            match taking.return_document(ReturnDocument::After).await {
                 Err(held) if code(&held) == Some(DUPLICATE_KEY) => tokio::time::sleep(Duration::from_millis(10)).await,
                 taken => return Ok(taken?.map_or(0, |partition| number(&partition, "seq"))),
             }

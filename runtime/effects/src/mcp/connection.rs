@@ -178,7 +178,7 @@ fn start_failure(error: &ClientInitializeError) -> String {
 fn transport_failure(error: &(dyn std::error::Error + 'static)) -> String {
     use rmcp::transport::streamable_http_client::StreamableHttpError;
     match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
-        Some(StreamableHttpError::Client(error)) => net::root_cause(error),
+        Some(StreamableHttpError::Client(error)) => flow_os::root_cause(error),
         _ => error.to_string(),
     }
 }

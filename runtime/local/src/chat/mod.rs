@@ -48,7 +48,7 @@ pub fn chat(call: &ModelCall, watch: &Watch) -> Result<ModelReply, FlowError> {
     let name = &call.model.name;
     let sampling = call.sampling.or(&call.model.sampling);
     refuse_unsupported(call, &sampling)?;
-    let model = MODELS.get_or_load(name, watch, || ChatModel::load(&Files::open(name, watch)?))?;
+    let model = MODELS.get_or_load(name, watch, ChatModel::load)?;
     let (tokens, room) = model.read_prompt(call)?;
     let tools = if call.tools_withdrawn { &[] } else { &*call.tools };
     let matcher = grammar::matcher(&model, call, tools)?;

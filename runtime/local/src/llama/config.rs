@@ -46,8 +46,7 @@ struct Rope {
 
 impl Config {
     pub fn load(files: &Files) -> Result<Config, FlowError> {
-        let json = files.config("chat", &["llama", "mistral", "qwen2"])?;
-        let config = Config::deserialize(json).map_err(|error| files.damaged("config.json", error))?;
+        let config: Config = files.config("chat", &["llama", "mistral", "qwen2"])?;
         if let Some(other) = config.hidden_act.as_ref().filter(|activation| *activation != "silu") {
             return Err(files.unsupported(format!("its activation is {other:?}")));
         }

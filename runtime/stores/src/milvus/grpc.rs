@@ -1,12 +1,13 @@
 //! Calls to Milvus: each is one message out and one back, on the HTTP/2 client that Flow has already.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use flow_os::root_cause;
 use flow_protocol::FlowError;
 use prost::Message;
 use url::Url;
 
 use super::messages::{Reply, Status};
-use crate::{CONNECT_LIMIT, Res, root_cause, transient};
+use crate::{CONNECT_LIMIT, Res, transient};
 
 pub(super) struct Grpc {
     client: reqwest::Client,

@@ -7,7 +7,7 @@ mod tls;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use flow_protocol::{FlowError, Partition};
+use flow_protocol::Partition;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, Row as Answer};
 
@@ -88,15 +88,12 @@ impl Backend for Postgres {
                 (None, None) => return Ok(None),
                 (None, Some(claim)) => claim,
             };
-            make_space(self.pool.get().await?.client(), &key, claim).await.map_err(|failure| match error(failure) {
-                error if error.message.contains("extension") => FlowError {
-                    message: format!(
-                        "{} Vectors need pgvector: install it, and run CREATE EXTENSION vector.",
-                        error.message
-                    ),
-                    ..error
-                },
-                error => error,
+            make_space(self.pool.get().await?.client(), &key, claim).await.map_err(|failure| {
+                let mut error = error(failure);
+                if error.message.contains("extension") {
+                    error.message += " Vectors need pgvector: install it, and run CREATE EXTENSION vector.";
+                }
+                error
             })?;
         }
     }

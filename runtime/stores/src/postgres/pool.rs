@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use flow_os::{locked, root_cause};
 use flow_protocol::FlowError;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_postgres::config::Host;
@@ -10,7 +11,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
 
 use super::tls;
-use crate::{CONNECT_LIMIT, Res, locked, root_cause, transient, within};
+use crate::{CONNECT_LIMIT, Res, transient, within};
 
 const CONNECTIONS: usize = 8;
 
