@@ -10,6 +10,7 @@ pub(crate) use std::sync::Arc;
 use std::sync::LazyLock;
 
 pub(crate) use flow_eval::{Res, damaged, unexpected, validate};
+use flow_ir::{Expr, Param};
 pub(crate) use flow_ir::{FileRef, Key, Name, Record, Resource, Secret, Type, Value};
 pub(crate) use flow_machine::{Cx, try_join_all};
 pub(crate) use flow_protocol::{ErrorType, FlowError};
@@ -29,6 +30,15 @@ pub(crate) trait ToValue {
 pub(crate) fn field<'a, T: FromValue<'a>>(record: &'a Record, name: &str) -> Res<T> {
     let value = record.get(name).unwrap_or(&Value::Null);
     T::from_value(value).ok_or_else(|| unexpected(value, &format!("`{name}`")))
+}
+
+/// A parameter of a built-in tool.
+pub(crate) fn param(name: &str, ty: Type, doc: &str) -> Param {
+    Param { name: name.into(), ty, default: None, doc: Some(doc.into()) }
+}
+
+pub(crate) fn optional_param(name: &str, ty: Type, doc: &str) -> Param {
+    Param { default: Some(Expr::NULL), ..param(name, ty.optional(), doc) }
 }
 
 /// A list whose items are read as they are visited.

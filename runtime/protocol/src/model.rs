@@ -232,6 +232,28 @@ impl Model {
     }
 }
 
+impl ModelReply {
+    /// The standard library looks for these among a result's `warnings`.
+    pub const FLAWS: [&str; 2] = ["The reply was cut off by the token limit.", "The model refused to answer."];
+
+    /// Why it is not a whole answer.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let [cut_off, refused] = ModelReply::FLAWS;
+        match self.finish_reason {
+            FinishReason::Length => Some(cut_off),
+            FinishReason::Refusal | FinishReason::ContentFilter => Some(refused),
+            _ => None,
+        }
+    }
+
+    /// Its text, without the reasoning that some models put first.
+    pub fn text(&self) -> &str {
+        let text = &self.message.content;
+        let after = text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
+        after.map_or(text, |(_, answer)| answer.trim_start())
+    }
+}
+
 impl Usage {
     pub fn plus(self, other: Usage) -> Usage {
         Usage {

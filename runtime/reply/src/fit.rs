@@ -13,15 +13,18 @@ use crate::{Problem, Problems, Reader};
 /// Unions inside unions are tried case by case. This bounds the objects and lists visited.
 const MAX_STEPS: usize = 250_000;
 
-pub(crate) fn fit(reader: &Reader, json: &Json, ty: &Type) -> Result<Value, Problems> {
-    let mut fitter = Fitter { reader, path: String::new(), problems: Vec::new(), liberties: 0, steps: 0 };
-    let value = fitter.fit(json, ty);
-    if fitter.steps > MAX_STEPS {
-        Err(Problems::whole("the value is too large or too deeply nested to check"))
-    } else if fitter.problems.is_empty() {
-        Ok(value)
-    } else {
-        Err(Problems(fitter.problems))
+impl Reader<'_> {
+    /// Reads JSON that is already parsed, such as a tool's arguments.
+    pub fn fit(&self, json: &Json, ty: &Type) -> Result<Value, Problems> {
+        let mut fitter = Fitter { reader: self, path: String::new(), problems: Vec::new(), liberties: 0, steps: 0 };
+        let value = fitter.fit(json, ty);
+        if fitter.steps > MAX_STEPS {
+            Err(Problems::whole("the value is too large or too deeply nested to check"))
+        } else if fitter.problems.is_empty() {
+            Ok(value)
+        } else {
+            Err(Problems(fitter.problems))
+        }
     }
 }
 
@@ -64,15 +67,12 @@ impl Fitter<'_> {
             }
             (Type::Record(fields), Json::Object(object)) => self.fit_record(object, fields),
             (Type::List(_) | Type::Map(_) | Type::Record(_), Json::String(text)) => {
-                match parse_in(self.reader.program.edition, text)
-                    .ok()
-                    .filter(|inner| inner.is_array() || inner.is_object())
-                {
-                    Some(inner) => {
+                match parse_in(self.reader.program.edition, text) {
+                    Ok(inner @ (Json::Array(_) | Json::Object(_))) => {
                         self.liberties += 1;
                         self.fit(&inner, ty)
                     }
-                    None => self.mismatch(json, ty),
+                    _ => self.mismatch(json, ty),
                 }
             }
             (Type::File, _) => self.fit_file(json),

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use crate::Problems;
 use crate::extract::{Candidate, split};
-use crate::fit::{fit, key_for};
+use crate::fit::key_for;
 use crate::lenient::parse_in;
 
 /// The keys under which a model wraps a lone string, number or constant.
@@ -20,15 +20,10 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Reads JSON that is already parsed, such as a tool's arguments.
-    pub fn fit(&self, json: &Json, ty: &Type) -> Result<Value, Problems> {
-        fit(self, json, ty)
-    }
-
     /// Reads a whole reply. The caller must not pass one that the token limit cut off: `12` may have been `125`.
     pub fn read(&self, reply: &str, ty: &Type) -> Result<Value, Problems> {
         if let Ok(json) = parse_in(self.program.edition, reply) {
-            return self.fit_answer(&json, ty).or_else(|problems| self.fit_text(reply, &json, ty).ok_or(problems));
+            return self.fit_whole(reply, &json, ty);
         }
         let (answer, candidates) = split(self.program.edition, reply.trim_start_matches('\u{feff}'));
         let answer = unfenced(answer);
@@ -36,9 +31,7 @@ impl Reader<'_> {
             return Err(Problems::whole("the reply has no answer"));
         }
         match parse_in(self.program.edition, answer) {
-            Ok(json) => {
-                return self.fit_answer(&json, ty).or_else(|problems| self.fit_text(answer, &json, ty).ok_or(problems));
-            }
+            Ok(json) => return self.fit_whole(answer, &json, ty),
             Err(error) if error.is_about_backslashes() => return Err(Problems::whole(error.to_string())),
             Err(_) => {}
         }
@@ -50,9 +43,14 @@ impl Reader<'_> {
         }
     }
 
-    /// Where a string is wanted, a reply such as `1.50` is that text.
-    fn fit_text(&self, text: &str, json: &Json, ty: &Type) -> Option<Value> {
-        (json.is_number() || json.is_boolean()).then(|| self.fit(&Json::from(text.trim()), ty).ok())?
+    /// `json` is all of `text`. Where a string is wanted, a reply such as `1.50` is that text.
+    fn fit_whole(&self, text: &str, json: &Json, ty: &Type) -> Result<Value, Problems> {
+        match self.fit_answer(json, ty) {
+            Err(problems) if json.is_number() || json.is_boolean() => {
+                self.fit(&text.trim().into(), ty).or(Err(problems))
+            }
+            fitted => fitted,
+        }
     }
 
     /// As `fit`, but the answer may be wrapped in an object with one key.

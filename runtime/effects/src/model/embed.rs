@@ -25,6 +25,16 @@ const SMALLEST_WINDOW: u64 = 120;
 /// Vectors, and the tokens that they took.
 type Embedded = (Vec<Vec<f32>>, u64);
 
+/// What the requests of one call to one hosted model share.
+#[derive(Clone, Copy)]
+struct Embedder<'a> {
+    cx: &'a CallCx<'a>,
+    meter: Meter<'a>,
+    endpoint: &'a Endpoint,
+    model: &'a Model,
+    dimensions: Option<u32>,
+}
+
 pub(crate) async fn embed(cx: &CallCx<'_>, call: &EmbedCall) -> Result<EmbedReply, FlowError> {
     let started = Instant::now();
     if let Some(position) = call.texts.iter().position(String::is_empty) {
@@ -56,9 +66,10 @@ async fn embed_all(cx: &CallCx<'_>, meter: Meter<'_>, model: &Model, call: &Embe
         Api::Chat | Api::Responses => {}
     }
     let endpoint = &Endpoint::new(cx, model, "embeddings")?;
+    let embedder = Embedder { cx, meter, endpoint, model, dimensions: call.dimensions };
     let mut requests = Vec::new();
     for texts in batches(&call.texts) {
-        requests.push(embed_in_parts(cx, meter, endpoint, model, texts, call.dimensions));
+        requests.push(embed_in_parts(embedder, texts));
     }
     let batches: Vec<Embedded> = futures::stream::iter(requests).buffered(BATCHES_AT_ONCE).try_collect().await?;
     let tokens = batches.iter().map(|(_, tokens)| *tokens).fold(0, u64::saturating_add);
@@ -93,20 +104,14 @@ fn batches(mut texts: &[String]) -> Vec<&[String]> {
 
 /// Servers word their limits in many ways, so any refusal of several texts halves the batch. A text that is refused
 /// by itself ends the call.
-async fn embed_in_parts(
-    cx: &CallCx<'_>,
-    meter: Meter<'_>,
-    endpoint: &Endpoint,
-    model: &Model,
-    texts: &[String],
-    dimensions: Option<u32>,
-) -> Result<Embedded, FlowError> {
+async fn embed_in_parts(embedder: Embedder<'_>, texts: &[String]) -> Result<Embedded, FlowError> {
+    let Embedder { cx, model, .. } = embedder;
     let quirks = &cx.shared.models.quirks;
     let known = quirks.batch_size(model).unwrap_or(BATCH_TEXTS);
     let (mut size, mut vectors, mut tokens) = (known, Vec::new(), 0u64);
     while vectors.len() < texts.len() {
         let part = &texts[vectors.len()..texts.len().min(vectors.len() + size)];
-        let attempt = move || embed_batch(cx, meter, endpoint, model, part, dimensions);
+        let attempt = move || embed_batch(embedder, part);
         match attempts::with_retries(cx, model, attempt).await {
             Ok((more, used)) => {
                 vectors.extend(more);
@@ -126,19 +131,13 @@ fn may_be_about_size(error: &FlowError) -> bool {
     error.error_type == ErrorType::ValidationError || error.message.contains("batch size")
 }
 
-async fn embed_batch(
-    cx: &CallCx<'_>,
-    meter: Meter<'_>,
-    endpoint: &Endpoint,
-    model: &Model,
-    texts: &[String],
-    dimensions: Option<u32>,
-) -> Result<Embedded, Failure> {
+async fn embed_batch(embedder: Embedder<'_>, texts: &[String]) -> Result<Embedded, Failure> {
+    let Embedder { meter, endpoint, model, dimensions, .. } = embedder;
     let mut body = json!({ "model": model.name, "input": texts });
     set(&mut body, "dimensions", dimensions);
     merge_extra(&mut body, model)?;
     let limit = model.request_timeout_ms;
-    let exchange = Box::pin(exchange(cx, endpoint, model, texts, &body));
+    let exchange = Box::pin(exchange(embedder, texts, &body));
     let reply =
         tokio::time::timeout(Duration::from_millis(limit), exchange).await.map_err(|_| failure::timed_out(limit))??;
     let vectors =
@@ -154,13 +153,8 @@ async fn embed_batch(
 }
 
 /// Once a text may have been cut, the server is asked whether it is Ollama, which can be told not to cut.
-async fn exchange(
-    cx: &CallCx<'_>,
-    endpoint: &Endpoint,
-    model: &Model,
-    texts: &[String],
-    body: &Json,
-) -> Result<Json, Failure> {
+async fn exchange(embedder: Embedder<'_>, texts: &[String], body: &Json) -> Result<Json, Failure> {
+    let Embedder { cx, endpoint, model, .. } = embedder;
     if cx.shared.models.quirks.is_ollama(model) != Some(true) {
         let reply = endpoint.post_for_json(cx, body).await?;
         let may_be_cut = count_of(&reply["usage"]["prompt_tokens"]) >= SMALLEST_WINDOW

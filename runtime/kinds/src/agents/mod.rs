@@ -27,17 +27,7 @@ pub(crate) use self::tool_run::tool_run;
 use crate::declared::*;
 
 pub(crate) async fn agent(cx: &Cx, args: args::Agent<'_>, ty: Option<&Type>) -> Res<results::Agent> {
-    run_agent(cx, args, ty, false).await
-}
-
-/// `agent`, with a choice of [`crate::models::Settings::complete`].
-pub(crate) async fn run_agent(
-    cx: &Cx,
-    args: args::Agent<'_>,
-    ty: Option<&Type>,
-    complete: bool,
-) -> Res<results::Agent> {
-    Task { ty, complete, ..Task::new(cx.node_name(), args.agent_fields, args.ai, args.prompt) }.run(cx).await
+    Task { ty, ..Task::new(cx.node_name(), args.agent_fields, args.ai, args.prompt) }.run(cx).await
 }
 
 pub(crate) async fn agent_run(cx: &Cx, args: args::AgentRun<'_>, ty: Option<&Type>) -> Res<OrMock<results::AgentRun>> {

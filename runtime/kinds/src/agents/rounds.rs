@@ -29,7 +29,7 @@
 use std::cell::RefCell;
 
 use flow_machine::EventKind;
-use flow_protocol::{Message, Role};
+use flow_protocol::{Message, ModelReply, Role};
 use flow_reply::Reader;
 
 use super::calls::Round;
@@ -38,8 +38,8 @@ use super::tool::{Caller, Tool};
 use super::{Policy, Task, instructions, react, toolbox};
 use crate::args::{AgentFieldsMode as Mode, AgentFieldsToolMode as ToolMode};
 use crate::declared::*;
-use crate::models::{Conversation, Reply, Settings, is_image, read_messages, usage, user};
-use crate::retrieval::{self, Memories, Recollection, Turn};
+use crate::models::{Conversation, Settings, is_image, read_messages, usage, user};
+use crate::retrieval::{self, Recollection, Turn};
 
 #[derive(Clone, Copy, PartialEq)]
 enum StopReason {
@@ -80,7 +80,6 @@ pub(super) struct Agent<'a> {
     task: &'a Task<'a>,
     policy: &'a Policy,
     progress: &'a RefCell<Progress>,
-    memories: Memories,
     tools: Vec<Tool<'a>>,
     conversation: Conversation,
     in_text: bool,
@@ -96,19 +95,19 @@ impl<'a> Agent<'a> {
         policy: &'a Policy,
         progress: &'a RefCell<Progress>,
     ) -> Res<Agent<'a>> {
-        let (fields, memories) = (&task.fields, task.memories());
+        let fields = &task.fields;
         let vision = fields.vision.filter(|_| fields.attachments.into_iter().flatten().any(|file| is_image(file)));
         let settings =
             Settings { sampling: fields.sampling, pii: fields.pii, stream: fields.stream, complete: task.complete };
         let mut conversation = Conversation::new(cx, vision.unwrap_or(task.model), settings)?;
         conversation.files.extend_from_slice(task.files);
-        let tools = toolbox::for_agent(cx, task, &memories).await?;
+        let tools = toolbox::for_agent(cx, task).await?;
         let specs: Arc<[_]> = tools.iter().map(|tool| tool.spec(cx.program())).collect();
         let schema = task.ty.map(|ty| flow_reply::schema(ty, cx.program()));
         let history = read_messages(fields.history.unwrap_or_default(), "history")?;
         let continued = history.iter().rfind(|message| message.role == Role::User).filter(|_| task.prompt.is_empty());
         let question = continued.map_or(task.prompt, |message| message.content.as_str());
-        let mut recalled = Box::pin(retrieval::recall(cx, &memories, &policy.pii.keep(question))).await?;
+        let mut recalled = Box::pin(retrieval::recall(cx, fields, &policy.pii.keep(question))).await?;
         let mut system = instructions::system_prompt(fields, policy)?;
         system.append(&mut recalled.system);
         let in_text = fields.tool_mode == ToolMode::Text;
@@ -122,7 +121,7 @@ impl<'a> Agent<'a> {
         conversation.instruct(system.iter().map(String::as_str));
         let must_delegate = fields.mode == Mode::Subagents;
         let mut agent =
-            Agent { cx, task, policy, progress, memories, tools, conversation, in_text, turn_index: 0, must_delegate };
+            Agent { cx, task, policy, progress, tools, conversation, in_text, turn_index: 0, must_delegate };
         agent.open(history, recalled).await?;
         Ok(agent)
     }
@@ -201,7 +200,7 @@ impl<'a> Agent<'a> {
     }
 
     /// Asks the model. In text mode, the calls and the answer are read out of its reply.
-    async fn ask(&mut self, cx: &Cx) -> Res<(Reply, Intent)> {
+    async fn ask(&mut self, cx: &Cx) -> Res<(ModelReply, Intent)> {
         let mut reply = self.conversation.ask(cx).await?;
         let stop_patterns = self.task.fields.stop_patterns.iter();
         let stops = stop_patterns.filter(|pattern| !pattern.is_empty()).any(|pattern| reply.text().contains(pattern));
@@ -229,7 +228,7 @@ impl<'a> Agent<'a> {
     }
 
     /// Gives the reply that ends the agent, if this round's does.
-    async fn round(&mut self) -> Res<Option<(Reply, StopReason)>> {
+    async fn round(&mut self) -> Res<Option<(ModelReply, StopReason)>> {
         let (fields, iteration) = (&self.task.fields, self.progress.borrow().rounds() + 1);
         let cx = &self.cx.child("round", iteration);
         self.policy.round.set(iteration);
@@ -285,7 +284,7 @@ impl<'a> Agent<'a> {
     }
 
     /// The one call past a limit, which must answer.
-    async fn final_answer(&mut self, limit: StopReason) -> Res<Reply> {
+    async fn final_answer(&mut self, limit: StopReason) -> Res<ModelReply> {
         let (rounds, calls) = (self.progress.borrow().rounds(), self.progress.borrow().calls());
         self.cx.emit(|| EventKind::LimitReached { limit: limit.name(), iterations: rounds, tool_calls: calls });
         self.conversation.withdraw_tools();
@@ -304,10 +303,11 @@ impl<'a> Agent<'a> {
         if let Some(asked) = messages.first_mut().filter(|_| !prompt.is_empty()) {
             asked.content = self.policy.pii.keep(prompt);
         }
-        retrieval::record(self.cx, &self.memories, &Turn { messages, answer, success, name, model: Some(model) }).await
+        retrieval::record(self.cx, &self.task.fields, &Turn { messages, answer, success, name, model: Some(model) })
+            .await
     }
 
-    fn has_succeeded(&self, reply: &Reply, reason: StopReason) -> bool {
+    fn has_succeeded(&self, reply: &ModelReply, reason: StopReason) -> bool {
         let (is_whole, is_lenient) = (reply.flaw().is_none(), self.cx.program().edition.is_first());
         match (reason, self.task.browser) {
             (StopReason::Answered, Some(browser)) if !browser.has_opened_a_page() && !is_lenient => {
@@ -321,7 +321,7 @@ impl<'a> Agent<'a> {
         }
     }
 
-    async fn finish(mut self, mut reply: Reply, reason: StopReason) -> Res<results::Agent> {
+    async fn finish(mut self, mut reply: ModelReply, reason: StopReason) -> Res<results::Agent> {
         let (cx, fields) = (self.cx, &self.task.fields);
         let mut value = None;
         if let Some(ty) = self.task.ty {

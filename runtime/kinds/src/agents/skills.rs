@@ -1,6 +1,6 @@
 //! The tool by which an agent reads the files of its skills. They are in the program, so no disk is within its reach.
 
-use flow_ir::{Expr, Param};
+use flow_ir::Param;
 
 use crate::declared::*;
 
@@ -29,12 +29,10 @@ impl<'a> SkillFiles<'a> {
     }
 
     pub fn params() -> Vec<Param> {
-        let param = |name: &str, ty, doc: &str| Param { name: name.into(), ty, default: None, doc: Some(doc.into()) };
-        let skip = param("skip", Type::Int(None).optional(), "Characters to skip, to read on where a result was cut.");
         vec![
             param("skill", Type::String, "The skill's name."),
             param("path", Type::String, "The file's path in the skill."),
-            Param { default: Some(Expr::NULL), ..skip },
+            optional_param("skip", Type::Int(None), "Characters to skip, to read on where a result was cut."),
         ]
     }
 

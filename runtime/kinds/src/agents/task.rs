@@ -9,7 +9,6 @@ use super::Policy;
 use super::progress::Progress;
 use super::rounds::Agent;
 use crate::declared::*;
-use crate::retrieval::Memories;
 
 pub(crate) struct Task<'a> {
     /// Of an `agent` node or a `subagent`, as are `fields`.
@@ -18,6 +17,7 @@ pub(crate) struct Task<'a> {
     pub model: &'a Arc<Resource>,
     pub prompt: &'a str,
     pub ty: Option<&'a Type>,
+    /// See [`crate::models::Settings::complete`].
     pub complete: bool,
     /// Those of the calling agent's conversation.
     pub files: &'a [Arc<FileRef>],
@@ -58,17 +58,6 @@ impl<'a> Task<'a> {
             ))
         })?;
         Ok(Task::new(&agent.name, agent_fields, model, prompt))
-    }
-
-    pub(super) fn memories(&self) -> Memories {
-        Memories {
-            memory: self.fields.memory.iter().cloned().collect(),
-            knowledge: self.fields.knowledge.iter().cloned().collect(),
-            auto_retrieve: self.fields.auto_retrieve,
-            top_k: self.fields.retrieve_top_k as u32,
-            min_similarity: self.fields.min_similarity,
-            max_chars: self.fields.max_knowledge_chars as usize,
-        }
     }
 
     /// Runs the agent under its own policy, added to that of the agents around it.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use flow_ir::{Param, Program, Target};
-use flow_protocol::ToolSpec;
+use flow_protocol::{ModelReply, ToolSpec};
 use flow_reply::{Problems, Reader};
 
 use super::guardrail::Subject;
@@ -11,7 +11,6 @@ use super::mcp::{self, McpTool};
 use super::skills::{self, SkillFiles};
 use super::{BrowserTools, Task, mcp_arguments, policy};
 use crate::declared::*;
-use crate::models::Reply;
 use crate::retrieval::MemoryTool;
 
 const DELEGATE: &str = "delegate";
@@ -32,7 +31,7 @@ enum Action<'a> {
     /// A copy of the agent that has this task.
     Delegate(&'a Task<'a>),
     Mcp(Arc<Resource>, Rc<McpTool>),
-    Memory(MemoryTool),
+    Memory(MemoryTool<'a>),
     SkillFiles(SkillFiles<'a>),
     Browser(&'a dyn BrowserTools),
 }
@@ -76,7 +75,7 @@ impl<'a> Tool<'a> {
         Ok(Tool::new(Subject::mcp(server, &tool.described)?, Some(&tool.described.description), action, Vec::new()))
     }
 
-    pub fn memory(name: &str, tool: MemoryTool) -> Self {
+    pub fn memory(name: &str, tool: MemoryTool<'a>) -> Self {
         let (subject, description, params) = (Subject::built_in(tool.kind(), name), tool.description(), tool.params());
         Tool::new(subject, Some(&description), Action::Memory(tool), params)
     }
@@ -210,8 +209,7 @@ impl<'a> Tool<'a> {
 }
 
 fn prompt_params() -> Vec<Param> {
-    let doc = Some("The task, with all that is needed to do it.".into());
-    vec![Param { name: "prompt".into(), ty: Type::String, default: None, doc }]
+    vec![param("prompt", Type::String, "The task, with all that is needed to do it.")]
 }
 
 async fn run_subagent(cx: &Cx, task: Task<'_>, caller: Caller<'_>) -> Res<Output> {
@@ -251,7 +249,8 @@ impl Output {
 
     /// Its caller is told if the response is not a whole answer.
     fn of_agent<'a>(cx: &Cx, response: &Value, mut warnings: impl Iterator<Item = &'a str>) -> Output {
-        let flaw = warnings.find(|warning| Reply::FLAWS.contains(warning)).filter(|_| !cx.program().edition.is_first());
+        let flaw =
+            warnings.find(|warning| ModelReply::FLAWS.contains(warning)).filter(|_| !cx.program().edition.is_first());
         let text = flaw.map(|flaw| format!("{}\n\n[{flaw}]", response.as_str().unwrap_or_default()));
         Output { text, ..Output::of(response) }
     }

@@ -7,7 +7,7 @@ use super::tool::Tool;
 use super::{Task, mcp};
 use crate::args::AgentFieldsMode as Mode;
 use crate::declared::*;
-use crate::retrieval::{Memories, MemoryTool};
+use crate::retrieval::MemoryTool;
 
 const ABOUT_DELEGATE: &str = "Hands one part of the task to a helper, and gives the helper's answer. \
     The helper sees only the prompt that you give it. Several can work at once.";
@@ -111,9 +111,9 @@ async fn expand<'a>(cx: &Cx, mut resource: &'a Arc<Resource>, position: usize) -
 }
 
 /// The tools of an agent, by its `mode`.
-pub(super) async fn for_agent<'a>(cx: &Cx, task: &'a Task<'a>, memories: &Memories) -> Res<Vec<Tool<'a>>> {
+pub(super) async fn for_agent<'a>(cx: &Cx, task: &'a Task<'a>) -> Res<Vec<Tool<'a>>> {
     let mut own = tools(cx, task.fields.tools).await?;
-    for (name, tool) in MemoryTool::of_agent(memories) {
+    for (name, tool) in MemoryTool::of_agent(&task.fields) {
         add(&mut own, Tool::memory(&name, tool))?;
     }
     if let Some(files) = SkillFiles::of_agent(&task.fields)? {

@@ -2,8 +2,9 @@
 
 use flow_ir::{Field, Program};
 
+use crate::agents::Task;
 use crate::declared::*;
-use crate::{agents, models};
+use crate::models;
 
 /// The type that stands for one of the `choices`.
 const CHOICE: &str = "std#Choice";
@@ -19,8 +20,8 @@ pub(crate) async fn inquire(cx: &Cx, args: args::Inquire<'_>, ty: Option<&Type>)
         fields.max_iterations = fields.max_iterations.min(spare - fields.repairs);
     }
     let value = if is_assisted {
-        let agent = args::Agent { ai, prompt, agent_fields: fields };
-        Box::pin(agents::run_agent(cx, agent, ty.as_ref(), complete)).await.map(|result| result.value)
+        let agent = Task { ty: ty.as_ref(), complete, ..Task::new(cx.node_name(), fields, ai, prompt) };
+        Box::pin(agent.run(cx)).await.map(|result| result.value)
     } else {
         let args::AgentFields { system_prompt, history, attachments, sampling, stream, pii, repairs, .. } = fields;
         let llm =

@@ -1,7 +1,7 @@
 //! What has been said to a model so far. All that reaches a model passes through here, and so through `pii`.
 
 use flow_machine::EventKind;
-use flow_protocol::{FinishReason, Message, Model, ModelCall, ReadDocument, ReadText, ToolSpec};
+use flow_protocol::{FinishReason, Message, Model, ModelCall, ModelReply, ReadDocument, ReadText, ToolSpec};
 use flow_reply::{Problems, Reader};
 
 use super::messages::image_url;
@@ -34,16 +34,6 @@ pub(crate) struct Conversation {
     pub warnings: Vec<String>,
     /// Of all its calls together.
     pub response_time_ms: u64,
-}
-
-pub(crate) struct Reply {
-    /// With personal data restored or removed.
-    pub message: Message,
-    pub finish_reason: FinishReason,
-    pub reasoning: Option<String>,
-    pub response_time_ms: u64,
-    answered_by: usize,
-    model_id: Option<String>,
 }
 
 impl Conversation {
@@ -141,7 +131,8 @@ impl Conversation {
     }
 
     /// Calls the model, and adds its message just as it came. The node's `retry` repeats this call alone.
-    pub async fn ask(&mut self, cx: &Cx) -> Res<Reply> {
+    /// The reply that it gives has personal data restored or removed.
+    pub async fn ask(&mut self, cx: &Cx) -> Res<ModelReply> {
         let call = || ModelCall { markers: self.privacy.markers(), ..self.call.clone() };
         let reply = cx.retrying(|| cx.call(call())).await?;
         self.response_time_ms = self.response_time_ms.saturating_add(reply.response_time_ms);
@@ -152,14 +143,9 @@ impl Conversation {
                 self.warnings.push(warning);
             }
         }
-        Ok(Reply {
-            message: self.privacy.reveal(reply.message),
-            finish_reason: reply.finish_reason,
-            reasoning: reply.reasoning.map(|text| self.privacy.show(&text)),
-            response_time_ms: reply.response_time_ms,
-            answered_by: reply.answered_by,
-            model_id: reply.model_id,
-        })
+        let message = self.privacy.reveal(reply.message);
+        let reasoning = reply.reasoning.map(|text| self.privacy.show(&text));
+        Ok(ModelReply { message, reasoning, warnings: Vec::new(), ..reply })
     }
 
     /// Puts `message` in place of the model's last.
@@ -182,7 +168,7 @@ impl Conversation {
     pub async fn read<T>(
         &mut self,
         cx: &Cx,
-        reply: &mut Reply,
+        reply: &mut ModelReply,
         repairs: u64,
         read: impl Fn(&Reader, &str) -> Result<T, Problems>,
     ) -> Res<T> {
@@ -218,36 +204,14 @@ impl Conversation {
         }
     }
 
-    pub fn model_info(&self, reply: &Reply) -> results::ModelInfo {
+    pub fn model_info(&self, reply: &ModelReply) -> results::ModelInfo {
         describe_model(&self.call.model, reply.answered_by, reply.model_id.as_deref(), "chat")
     }
 
     /// The `warnings` of a result that ends in `reply`. One about the reply is an event too, since few flows read them.
-    pub fn warnings(&self, cx: &Cx, reply: &Reply) -> Vec<String> {
+    pub fn warnings(&self, cx: &Cx, reply: &ModelReply) -> Vec<String> {
         let ending = reply.flaw().inspect(|flaw| cx.warn_host(flaw));
         self.warnings.iter().cloned().chain(self.privacy.warning()).chain(ending.map(str::to_owned)).collect()
-    }
-}
-
-impl Reply {
-    /// The standard library looks for these among a result's `warnings`.
-    pub const FLAWS: [&str; 2] = ["The reply was cut off by the token limit.", "The model refused to answer."];
-
-    /// Why it is not a whole answer.
-    pub fn flaw(&self) -> Option<&'static str> {
-        let [cut_off, refused] = Reply::FLAWS;
-        match self.finish_reason {
-            FinishReason::Length => Some(cut_off),
-            FinishReason::Refusal | FinishReason::ContentFilter => Some(refused),
-            _ => None,
-        }
-    }
-
-    /// Its text, without the reasoning that some models put first.
-    pub fn text(&self) -> &str {
-        let text = &self.message.content;
-        let after = text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
-        after.map_or(text, |(_, answer)| answer.trim_start())
     }
 }
 

@@ -9,7 +9,7 @@ mod resource;
 use std::any::Any;
 use std::rc::Rc;
 
-pub(crate) use conversation::{Conversation, Reply, Settings, is_image};
+pub(crate) use conversation::{Conversation, Settings, is_image};
 pub(crate) use kinds::{ask, embed, embeddings, llm, model_info};
 pub(crate) use messages::{message_value, read_messages, user};
 pub(crate) use privacy::{Pii, beginning, beginning_for, coverage, hide};

@@ -2,7 +2,6 @@
 
 use flow_protocol::Select;
 
-use super::Memories;
 use crate::args::RetrieveRanking as Ranking;
 use crate::declared::*;
 use crate::graphs;
@@ -102,17 +101,17 @@ fn weights(given: Option<&Value>, memories: &[&Arc<Resource>]) -> Res<Vec<f64>> 
 /// The best passages within an agent's `retrieveTopK`, `minSimilarity` and `maxKnowledgeChars`.
 pub(super) async fn for_agent<'a>(
     cx: &Cx,
-    agent: &Memories,
+    agent: &args::AgentFields<'_>,
     memories: Vec<&'a Arc<Resource>>,
     text: &str,
 ) -> Res<Vec<Hit<'a>>> {
-    let query = Query { text, limit: agent.top_k, decay: None };
+    let query = Query { text, limit: agent.retrieve_top_k as u32, decay: None };
     let each = memories.into_iter().enumerate();
     let each = each.map(async |(index, memory)| search(&cx.child("memory", index), memory, query, true).await);
     let mut passages = Vec::from_iter(try_join_all(each).await?.into_iter().flatten());
     passages.retain(|passage| agent.min_similarity.is_none_or(|least| passage.found.similarity >= least));
-    keep_best(&mut passages, agent.top_k);
-    let mut room = agent.max_chars;
+    keep_best(&mut passages, query.limit);
+    let mut room = agent.max_knowledge_chars as usize;
     passages.retain_mut(|passage| {
         let text = &mut passage.found.entry.text;
         let length = text.chars().count();

@@ -1,8 +1,8 @@
 //! The tools that an agent gets with its `knowledge` and its blackboards. No argument can name a collection or a scope.
 
-use flow_ir::{Expr, Param};
+use flow_ir::Param;
 
-use super::{Memories, search};
+use super::{distinct, search};
 use crate::declared::*;
 use crate::values::blackboard;
 
@@ -12,20 +12,19 @@ const SECTION: &str = "section";
 const KEY: &str = "key";
 const VALUE: &str = "value";
 
-pub(crate) enum MemoryTool {
-    Search(Memories),
-    Read(Arc<Resource>),
-    Write(Arc<Resource>),
+pub(crate) enum MemoryTool<'a> {
+    Search(&'a args::AgentFields<'a>),
+    Read(&'a Arc<Resource>),
+    Write(&'a Arc<Resource>),
 }
 
-impl MemoryTool {
+impl<'a> MemoryTool<'a> {
     /// Each with its name. Where an agent has several blackboards, the names of their tools end in theirs.
-    pub fn of_agent(agent: &Memories) -> Vec<(String, MemoryTool)> {
-        let search = agent.knowledge.first().map(|_| MemoryTool::Search(agent.clone()));
-        let boards = Vec::from_iter(agent.distinct().filter(|memory| &*memory.kind == args::Blackboard::KIND));
-        let on_boards =
-            boards.iter().flat_map(|&board| [MemoryTool::Read(board.clone()), MemoryTool::Write(board.clone())]);
-        let named = |tool: MemoryTool| match &tool {
+    pub fn of_agent(agent: &'a args::AgentFields<'a>) -> Vec<(String, Self)> {
+        let search = (!agent.knowledge.is_empty()).then_some(MemoryTool::Search(agent));
+        let boards = Vec::from_iter(distinct(agent).filter(|memory| &*memory.kind == args::Blackboard::KIND));
+        let on_boards = boards.iter().flat_map(|&board| [MemoryTool::Read(board), MemoryTool::Write(board)]);
+        let named = |tool: Self| match &tool {
             MemoryTool::Read(board) | MemoryTool::Write(board) if boards.len() > 1 => {
                 (format!("{}_{}", tool.kind(), board.name), tool)
             }
@@ -48,21 +47,22 @@ impl MemoryTool {
         let (own, memories) = match self {
             MemoryTool::Search(agent) => (
                 "Searches the knowledge base, and gives the best passages with their sources.",
-                Vec::from_iter(&agent.knowledge),
+                Vec::from_iter(agent.knowledge),
             ),
-            MemoryTool::Read(board) => ("Gives the latest values on a blackboard that others share.", vec![board]),
-            MemoryTool::Write(board) => ("Puts a value on a blackboard, for others to read.", vec![board]),
+            MemoryTool::Read(board) => ("Gives the latest values on a blackboard that others share.", vec![*board]),
+            MemoryTool::Write(board) => ("Puts a value on a blackboard, for others to read.", vec![*board]),
         };
         let docs = memories.into_iter().filter_map(|memory| memory.doc.as_deref());
         Vec::from_iter([own].into_iter().chain(docs)).join("\n")
     }
 
     pub fn params(&self) -> Vec<Param> {
-        let param = |name: &str, ty, doc: &str| Param { name: name.into(), ty, default: None, doc: Some(doc.into()) };
-        let optional = |name, doc| Param { default: Some(Expr::NULL), ..param(name, Type::String.optional(), doc) };
         match self {
             MemoryTool::Search(_) => vec![param(QUERY, Type::String, "What to look for.")],
-            MemoryTool::Read(_) => vec![optional(SECTION, "Only this section."), optional(KEY, "Only this key.")],
+            MemoryTool::Read(_) => vec![
+                optional_param(SECTION, Type::String, "Only this section."),
+                optional_param(KEY, Type::String, "Only this key."),
+            ],
             MemoryTool::Write(board) => vec![
                 param(SECTION, Type::String, "A group of values."),
                 param(KEY, Type::String, "The value's name in its section."),
@@ -75,7 +75,7 @@ impl MemoryTool {
     pub async fn call(&self, cx: &Cx, arguments: &Record) -> Res<(Json, Option<String>)> {
         match self {
             MemoryTool::Search(agent) => {
-                let knowledge = Vec::from_iter(&agent.knowledge);
+                let knowledge = Vec::from_iter(agent.knowledge);
                 let passages = search::for_agent(cx, agent, knowledge, field(arguments, QUERY)?).await?;
                 let text =
                     if passages.is_empty() { "Nothing was found.".to_owned() } else { search::render(&passages) };

@@ -3,7 +3,7 @@
 use flow_protocol::{Entry, Found, Message};
 use serde_json::Map;
 
-use super::{Memories, search};
+use super::{distinct, search};
 use crate::declared::*;
 use crate::graphs;
 use crate::models::{beginning, message_value, usage};
@@ -42,9 +42,14 @@ pub(crate) struct Turn<'a> {
 }
 
 pub(crate) async fn memory_recall(cx: &Cx, args: args::MemoryRecall<'_>) -> Res<results::MemoryRecall> {
-    let (memory, top_k) = (vec![args.this.clone()], args.retrieve_top_k as u32);
-    let memories = Memories { memory, top_k, max_chars: usize::MAX, ..Memories::default() };
-    let Recollection { history, mut system, preface, .. } = recall(cx, &memories, args.query).await?;
+    let (this, retrieve_top_k) = ([Value::Resource(args.this.clone())], args.retrieve_top_k);
+    let agent = args::AgentFields {
+        memory: List::new(&this),
+        retrieve_top_k,
+        max_knowledge_chars: u64::MAX,
+        ..Default::default()
+    };
+    let Recollection { history, mut system, preface, .. } = recall(cx, &agent, args.query).await?;
     system.push(preface);
     let (history, context) = (history.iter().map(message_value).collect(), system.concat().trim_end().into());
     Ok(results::MemoryRecall { history, context, usage: usage(cx), cost_usd: cx.spend().cost_usd })
@@ -53,14 +58,15 @@ pub(crate) async fn memory_recall(cx: &Cx, args: args::MemoryRecall<'_>) -> Res<
 pub(crate) async fn memory_append(cx: &Cx, args: args::MemoryAppend<'_>) -> Res<results::MemoryAppend> {
     let (messages, answer) = (session::exchange(args.prompt, args.response), Value::string(args.response));
     let turn = Turn { messages, answer, success: true, name: cx.node_name(), model: args.ai };
-    record(cx, &Memories { memory: vec![args.this.clone()], ..Memories::default() }, &turn).await?;
+    let this = [Value::Resource(args.this.clone())];
+    record(cx, &args::AgentFields { memory: List::new(&this), ..Default::default() }, &turn).await?;
     Ok(results::MemoryAppend { usage: usage(cx), cost_usd: cx.spend().cost_usd })
 }
 
-pub(crate) async fn recall(cx: &Cx, agent: &Memories, question: &str) -> Res<Recollection> {
-    let mut all = Recollection::default();
+pub(crate) async fn recall(cx: &Cx, agent: &args::AgentFields<'_>, question: &str) -> Res<Recollection> {
+    let (mut all, room) = (Recollection::default(), agent.max_knowledge_chars as usize);
     let mut searched = Vec::from_iter(agent.knowledge.iter().filter(|_| agent.auto_retrieve));
-    for (index, resource) in agent.distinct().enumerate() {
+    for (index, resource) in distinct(agent).enumerate() {
         let cx = &cx.child("recall", index);
         let text = match &*resource.kind {
             args::Session::KIND => {
@@ -70,8 +76,8 @@ pub(crate) async fn recall(cx: &Cx, agent: &Memories, question: &str) -> Res<Rec
                 recalled.context
             }
             args::ContextBuffer::KIND => buffer::retrieve(cx, resource, None, None).await?.text,
-            args::WorkingMemory::KIND => lines(working::entries(cx, resource), agent.max_chars),
-            args::Blackboard::KIND => lines(blackboard::latest(cx, resource, None, None).await?, agent.max_chars),
+            args::WorkingMemory::KIND => lines(working::entries(cx, resource), room),
+            args::Blackboard::KIND => lines(blackboard::latest(cx, resource, None, None).await?, room),
             _ if searched.contains(&resource) => continue,
             _ => {
                 searched.push(resource);
@@ -94,8 +100,8 @@ fn lines(newest_first: Vec<Found>, room: usize) -> String {
     beginning(&text, room).to_owned()
 }
 
-pub(crate) async fn record(cx: &Cx, agent: &Memories, turn: &Turn<'_>) -> Res<()> {
-    let each = agent.distinct().enumerate();
+pub(crate) async fn record(cx: &Cx, agent: &args::AgentFields<'_>, turn: &Turn<'_>) -> Res<()> {
+    let each = distinct(agent).enumerate();
     let each = each.map(async |(index, memory)| record_in(&cx.child("record", index), memory, turn).await);
     try_join_all(each).await.map(drop)
 }

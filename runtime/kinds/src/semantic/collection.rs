@@ -19,12 +19,6 @@ pub(crate) struct Collection<'a> {
     dimensions: Option<u64>,
 }
 
-pub(super) struct Embedded {
-    pub vectors: Vec<Vec<f32>>,
-    /// The name of the model that answered, which may be a fallback.
-    pub model: String,
-}
-
 impl<'a> Collection<'a> {
     pub fn open(resource: &'a Resource) -> Res<Self> {
         if &*resource.kind == args::EpisodicMemory::KIND {
@@ -43,11 +37,12 @@ impl<'a> Collection<'a> {
         models::read_model(self.ai.ok_or_else(ask::no_model)?).map(Arc::new)
     }
 
-    pub(super) async fn embed(&self, cx: &Cx, texts: Vec<String>) -> Res<Embedded> {
+    /// Also gives the name of the model that answered, which may be a fallback.
+    pub(super) async fn embed(&self, cx: &Cx, texts: Vec<String>) -> Res<(Vec<Vec<f32>>, String)> {
         let model = self.model()?;
         let reply = cx.retrying(|| models::embed(cx, &model, &texts, self.dimensions)).await?;
         let name = model.candidates().get(reply.answered_by).map_or(&model.name, |model| &model.name).clone();
-        Ok(Embedded { vectors: reply.embeddings, model: name })
+        Ok((reply.embeddings, name))
     }
 
     /// Embeds the text's start. Only the model knows how much it reads, so after a refusal it gets half as much.
@@ -55,7 +50,7 @@ impl<'a> Collection<'a> {
         let mut text = models::beginning(text, MAX_EMBEDDED_CHARS);
         loop {
             let error = match self.embed(cx, vec![text.to_owned()]).await {
-                Ok(Embedded { mut vectors, model }) => return Ok((vectors.pop().unwrap_or_default(), model)),
+                Ok((mut vectors, model)) => return Ok((vectors.pop().unwrap_or_default(), model)),
                 Err(error) => error,
             };
             let half = text.chars().count() / 2;

@@ -9,7 +9,7 @@ use flow_protocol::{Api, Chunk, Entry, Model, Select, SplitCall, Write};
 use serde::Deserialize;
 use serde_json::Map;
 
-use super::collection::{Collection, Embedded};
+use super::collection::Collection;
 use super::sources::{self, Document};
 use crate::control::encoding_of;
 use crate::declared::*;
@@ -200,8 +200,7 @@ impl<'a> Ingestion<'a> {
         let mut embedded_by: Option<String> = None;
         for batch in Vec::from_iter(each).chunks_mut(self.batch_size()) {
             let texts = batch.iter().map(|(.., entry)| entry.text.clone()).collect();
-            let Embedded { vectors, model } =
-                self.collection.embed(&self.cx.child("embed", self.batches), texts).await?;
+            let (vectors, model) = self.collection.embed(&self.cx.child("embed", self.batches), texts).await?;
             self.batches += 1;
             if let Some(earlier) = embedded_by.replace(model.clone()).filter(|earlier| *earlier != model) {
                 let message =

@@ -1,12 +1,10 @@
 //! A browser's actions as a model is told of them. They are fixed here, so no version of the server can add one.
 
-use flow_ir::{Expr, Param};
+use flow_ir::Param;
 
 use crate::declared::*;
 
 pub(super) fn actions() -> Vec<(&'static str, &'static str, Vec<Param>)> {
-    let param = |name: &str, ty, doc: &str| Param { name: name.into(), ty, default: None, doc: Some(doc.into()) };
-    let optional = |name, ty: Type, doc| Param { default: Some(Expr::NULL), ..param(name, ty.optional(), doc) };
     let element = || param("ref", Type::String, "The element's ref, such as e12.");
     vec![
         ("navigate", "Opens a URL.", vec![param("url", Type::String, "It starts with http:// or https://.")]),
@@ -17,7 +15,7 @@ pub(super) fn actions() -> Vec<(&'static str, &'static str, Vec<Param>)> {
             vec![
                 element(),
                 param("text", Type::String, "The new text."),
-                optional("submit", Type::Bool, "Presses Enter afterwards."),
+                optional_param("submit", Type::Bool, "Presses Enter afterwards."),
             ],
         ),
         (
@@ -31,14 +29,14 @@ pub(super) fn actions() -> Vec<(&'static str, &'static str, Vec<Param>)> {
         (
             "read",
             "Shows the page again, or another part of a long one.",
-            vec![optional("part", Type::Int(Some((1, 10_000))), "From 1.")],
+            vec![optional_param("part", Type::Int(Some((1, 10_000))), "From 1.")],
         ),
         (
             "wait",
             "Waits for a text to appear, or for some seconds.",
             vec![
-                optional("text", Type::String, "The text."),
-                optional("seconds", Type::Float(Some((0.1, 30.0))), "The longest wait."),
+                optional_param("text", Type::String, "The text."),
+                optional_param("seconds", Type::Float(Some((0.1, 30.0))), "The longest wait."),
             ],
         ),
         (
@@ -51,7 +49,7 @@ pub(super) fn actions() -> Vec<(&'static str, &'static str, Vec<Param>)> {
             "Answers an alert, a confirmation or a prompt.",
             vec![
                 param("accept", Type::Bool, "OK if true, and Cancel if false."),
-                optional("text", Type::String, "The answer to a prompt."),
+                optional_param("text", Type::String, "The answer to a prompt."),
             ],
         ),
     ]
