@@ -23,6 +23,11 @@ pub(crate) fn functions() -> impl Iterator<Item = (&'static str, &'static str, &
     Function::ALL.iter().map(|function| (function.name(), function.signature(), function.doc())).chain(SPECIAL)
 }
 
+/// The signature and the doc of a built-in function.
+pub(crate) fn function(name: &str) -> Option<(&'static str, &'static str)> {
+    functions().find_map(|(own, signature, doc)| (own == name).then_some((signature, doc)))
+}
+
 fn names() -> [(&'static str, Vec<&'static str>); 4] {
     [
         ("Diagnostics", Code::ALL.iter().map(|code| code.name()).collect()),

@@ -46,12 +46,10 @@ fn bracketed(open: &str, entries: Vec<String>, close: &str, padding: &str) -> St
 
 fn spread_out(ty: &Type) -> String {
     match ty {
-        Type::Record(fields) if !fields.is_empty() => bracketed(
-            "{",
-            fields.iter().map(|field| format!("{}: {}", as_key(&field.name), field.ty)).collect(),
-            "}",
-            " ",
-        ),
+        Type::Record(fields) if !fields.is_empty() => {
+            let entries = fields.iter().map(|field| format!("{}: {}", as_key(&field.name), field.ty));
+            bracketed("{", entries.collect(), "}", " ")
+        }
         Type::Optional(inner) if matches!(**inner, Type::Record(_)) => format!("{}?", spread_out(inner)),
         Type::List(item) => format!("[{}]", spread_out(item)),
         other => other.to_string(),
@@ -84,11 +82,7 @@ impl Compiler {
         let name = &symbol.name;
         let keyword = match (symbol.kind, &symbol.definition) {
             (Kind::Function | Kind::Flow | Kind::Kind, Some(definition)) => return self.header_text(&definition.item),
-            (Kind::Function, None) => {
-                return reference::functions()
-                    .find(|(own, ..)| *own == &**name)
-                    .map(|(_, call, _)| format!("fn {call}"));
-            }
+            (Kind::Function, None) => return reference::function(name).map(|(call, _)| format!("fn {call}")),
             (Kind::Type | Kind::Constant | Kind::Resource, Some(definition))
                 if let Some(text) = self.source(definition) =>
             {

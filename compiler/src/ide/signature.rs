@@ -51,7 +51,7 @@ impl Compiler {
             let doc = signature.doc.as_deref().map(str::to_owned);
             return Some(SignatureHelp { label, doc, params: params.into_iter().zip(docs).collect(), active });
         }
-        let (_, label, doc) = reference::functions().find(|(own, ..)| *own == name)?;
+        let (label, doc) = reference::function(name)?;
         Some(SignatureHelp { label: label.to_owned(), doc: Some(doc.to_owned()), params: split_params(label), active })
     }
 }

@@ -19,15 +19,13 @@ const MAX_PASSES: usize = 4;
 /// The text in Flow's one style, or `None` if it has syntax errors. Its byte order mark stays, and its first line's
 /// end is used for all.
 pub fn format(text: &str) -> Option<String> {
-    let mut current = once(text)?;
-    if current != text {
-        for _ in 1..MAX_PASSES {
-            let next = once(&current)?;
-            if next == current {
-                break;
-            }
-            current = next;
+    let mut current = text.to_owned();
+    for _ in 0..MAX_PASSES {
+        let next = once(&current)?;
+        if next == current {
+            break;
         }
+        current = next;
     }
     Some(current)
 }

@@ -12,7 +12,7 @@ use flow_protocol::{ErrorType, FlowError};
 use crate::note;
 
 pub struct Catalog {
-    pub(crate) files: Arc<[Loaded]>,
+    pub(crate) files: Vec<Loaded>,
     pub(crate) flows: Vec<Served>,
 }
 
@@ -60,7 +60,7 @@ impl Catalog {
         for (flow, _) in flows.iter_mut().zip(shared).filter(|(_, shared)| *shared) {
             flow.name.clone_from(&flow.long_name);
         }
-        Ok(Catalog { files: files.into(), flows })
+        Ok(Catalog { files, flows })
     }
 
     pub fn is_empty(&self) -> bool {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flow_engine::{Loaded, NewRun, RunState, Service, Summary};
+use flow_engine::{NewRun, RunState, Service, Summary};
 use flow_machine::Res;
 use flow_protocol::{ErrorType, FlowError};
 use futures::future::LocalBoxFuture;
@@ -23,9 +23,8 @@ pub struct Server {
     grace: Duration,
     pub(crate) metrics: Arc<Metrics>,
     catalog: watch::Sender<Arc<Catalog>>,
-    files: watch::Sender<Arc<[Loaded]>>,
     /// No new run is taken.
-    pub(crate) draining: CancellationToken,
+    draining: CancellationToken,
     /// No run goes on, so nobody should wait for one.
     pub(crate) drained: CancellationToken,
 }
@@ -52,16 +51,15 @@ impl Server {
         grace: Duration,
     ) -> LocalBoxFuture<'static, Res<Arc<Server>>> {
         Box::pin(async move {
-            let (files, catalog) = (watch::Sender::new(catalog.files.clone()), watch::Sender::new(Arc::new(catalog)));
-            let (metrics, draining, drained) =
-                (Arc::new(Metrics::new()), CancellationToken::new(), CancellationToken::new());
-            let server = Arc::new(Server { service, grace, metrics, catalog, files, draining, drained });
+            let (catalog, metrics) = (watch::Sender::new(Arc::new(catalog)), Arc::new(Metrics::new()));
+            let (draining, drained) = (CancellationToken::new(), CancellationToken::new());
+            let server = Arc::new(Server { service, grace, metrics, catalog, draining, drained });
             let (metrics, catalog) = (server.metrics.clone(), server.catalog.subscribe());
             let on_end = move |run: &Summary| metrics.ended(catalog.borrow().name_of(&run.flow), run);
             server.service.open(Arc::new(on_end)).await?;
             if !server.service.set_schedules(&server.catalog().files, |text| note(text)).await? {
-                let (service, files) = (server.service.clone(), server.files.subscribe());
-                tokio::spawn(schedules::run(service, files, home, server.draining.clone()));
+                let (service, catalog) = (server.service.clone(), server.catalog.subscribe());
+                tokio::spawn(schedules::run(service, catalog, home, server.draining.clone()));
             }
             Ok(server)
         })
@@ -70,7 +68,6 @@ impl Server {
     /// Runs under way keep the program that they started with.
     pub async fn reload(&self, catalog: Catalog) -> Res<()> {
         self.service.set_schedules(&catalog.files, |text| note(text)).await?;
-        self.files.send_replace(catalog.files.clone());
         self.catalog.send_replace(Arc::new(catalog));
         Ok(())
     }
@@ -79,6 +76,10 @@ impl Server {
         self.draining.cancel();
         self.service.drain(self.grace).await;
         self.drained.cancel();
+    }
+
+    pub(crate) fn refuse_if_draining(&self) -> Res<()> {
+        if self.draining.is_cancelled() { Err(FlowError::internal("the server is stopping")) } else { Ok(()) }
     }
 
     pub(crate) fn catalog(&self) -> Arc<Catalog> {

@@ -17,9 +17,7 @@ pub(crate) fn describe(request: &Request, outcome: Option<&Outcome>, capture: Op
     let mut span = match request {
         Request::Call { call, .. } => of_call(call, answer, capture)?,
         Request::Approval(question) => {
-            let mut span = Span::new("approval", SpanKind::Internal);
-            span.set("flow.approval.request", question.id.clone());
-            span
+            Span::new("approval", SpanKind::Internal).with("flow.approval.request", question.id.clone())
         }
         Request::Now | Request::Sleep { .. } | Request::Timer { .. } => return None,
     };
@@ -49,19 +47,14 @@ fn of_call(call: &Call, answer: Option<&Answer>, capture: Option<Capture>) -> Op
             span
         }
         Call::Http(call) => {
-            let mut span = Span::new(&call.method, SpanKind::Client);
-            span.set("http.request.method", call.method.clone());
+            let mut span = Span::new(&call.method, SpanKind::Client).with("http.request.method", call.method.clone());
             set_server(&mut span, &call.url);
             if let Some(Answer::Http(reply)) = answer {
                 span.set("http.response.status_code", i64::from(reply.status));
             }
             span
         }
-        Call::ListTools(_) => {
-            let mut span = Span::new("tools/list", SpanKind::Client);
-            span.set("mcp.method.name", "tools/list");
-            span
-        }
+        Call::ListTools(_) => Span::new("tools/list", SpanKind::Client).with("mcp.method.name", "tools/list"),
         Call::CallTool(call) => {
             let mut span = Span::new(&format!("tools/call {}", call.tool), SpanKind::Client);
             span.set("mcp.method.name", "tools/call");
@@ -112,7 +105,7 @@ fn chat(call: &ModelCall, answer: Option<&Answer>, capture: Option<Capture>) -> 
     if let Some(reply) = reply {
         span.set_some("gen_ai.response.model", reply.model_id.clone());
         span.set("gen_ai.response.finish_reasons", strings(vec![finish_reason(reply.finish_reason).to_owned()]));
-        span.set_usage(Spend { usage: reply.usage, cost_usd: None });
+        span.set_usage(reply.usage);
         let cached = |tokens: fn(&Charge) -> u64| {
             let sum = reply.charges.iter().map(tokens).fold(0, u64::saturating_add);
             (sum > 0).then(|| count(sum))
@@ -136,7 +129,7 @@ fn media(call: &MediaCall, answer: Option<&Answer>) -> Option<Span> {
     let mut span = to_model("generate_content", &call.model, reply.map_or(0, |reply| reply.answered_by));
     span.set("gen_ai.output.type", output);
     if let Some(reply) = reply.filter(|reply| reply.usage.total() > 0) {
-        span.set_usage(Spend { usage: reply.usage, cost_usd: None });
+        span.set_usage(reply.usage);
     }
     Some(span)
 }
@@ -175,10 +168,9 @@ fn to_store(call: &StoreCall) -> Span {
         Store::Milvus { .. } => "milvus",
         Store::Neo4j { .. } => "neo4j",
     };
-    let mut span = Span::new(&format!("{operation} {}", call.partition.kind), SpanKind::Client);
-    span.set("db.system.name", system);
-    span.set("db.operation.name", operation);
-    span
+    Span::new(&format!("{operation} {}", call.partition.kind), SpanKind::Client)
+        .with("db.system.name", system)
+        .with("db.operation.name", operation)
 }
 
 /// The rest of a URL may hold a user's data.

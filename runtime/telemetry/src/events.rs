@@ -16,13 +16,12 @@ pub(crate) fn note(tree: &mut Tree, event: &Event) {
     match kind {
         EventKind::Started { kind, input } => {
             let name = node.rsplit('.').next().unwrap_or_default();
-            let (mut span, role) = match &**kind {
+            let (span, role) = match &**kind {
                 "agent" | "agent.run" => (agent(name, input), Role::Agent),
                 _ => (Span::new(&format!("node {name}"), SpanKind::Internal), Role::Node),
             };
-            span.set("flow.path", node.clone());
-            span.set("flow.node.kind", kind.clone());
-            tree.open(node, unix_ms, OpenSpan::new(span, role, ("flow.input", Value::Record(input.clone()))));
+            let span = span.with("flow.path", node.clone()).with("flow.node.kind", kind.clone());
+            tree.open(node, unix_ms, span, role, ("flow.input", Value::Record(input.clone())));
         }
         EventKind::Completed { result, port, spend, .. } => tree.close(node, unix_ms, |open| {
             open.span.set_some("flow.node.port", port.clone());
@@ -34,14 +33,13 @@ pub(crate) fn note(tree: &mut Tree, event: &Event) {
             set_spend(open, *spend);
         }),
         EventKind::Cancelled => tree.close(node, unix_ms, |open| open.span.cancel()),
-        EventKind::ToolCallStarted(call) => {
-            let (mut span, role) = tool(call);
-            span.set("flow.path", scope.clone());
-            tree.open(
-                scope,
-                unix_ms,
-                OpenSpan::new(span, role, ("gen_ai.tool.call.arguments", call.arguments.clone())),
-            );
+        EventKind::ToolCallStarted(ToolUse { name, id, arguments, .. }) => {
+            let span = Span::of("execute_tool", "gen_ai.tool.name", name, SpanKind::Internal)
+                .with("gen_ai.tool.type", "function")
+                .with("gen_ai.tool.call.id", cut(id, MAX_ID_BYTES).to_owned())
+                .with("flow.path", scope.clone());
+            let content = ("gen_ai.tool.call.arguments", arguments.clone());
+            tree.open(scope, unix_ms, span, Role::Tool(name.clone()), content);
         }
         EventKind::ToolCallCompleted { result, error, .. } => tree.close(scope, unix_ms, |open| match error {
             Some(message) => open.span.fail_as("tool_error", message, capture),
@@ -78,16 +76,9 @@ fn agent(node: &str, input: &Record) -> Span {
     span
 }
 
-fn tool(ToolUse { name, id, .. }: &ToolUse) -> (Span, Role) {
-    let mut span = Span::of("execute_tool", "gen_ai.tool.name", name, SpanKind::Internal);
-    span.set("gen_ai.tool.type", "function");
-    span.set("gen_ai.tool.call.id", cut(id, MAX_ID_BYTES).to_owned());
-    (span, Role::Tool(name.clone()))
-}
-
 fn set_spend(open: &mut OpenSpan, spend: Spend) {
     open.span.set_cost(spend);
     if open.role == Role::Agent {
-        open.span.set_usage(spend);
+        open.span.set_usage(spend.usage);
     }
 }

@@ -128,9 +128,9 @@ fn is_wanted() -> bool {
 }
 
 fn resource() -> Resource {
-    let name = Resource::builder().build().get(&Key::new("service.name"));
-    if name.is_some_and(|name| !name.as_str().starts_with("unknown_service")) {
-        return Resource::builder().build();
+    let given = Resource::builder().build();
+    if given.get(&Key::new("service.name")).is_some_and(|name| !name.as_str().starts_with("unknown_service")) {
+        return given;
     }
     Resource::builder().with_attribute(KeyValue::new("service.name", "flow")).build()
 }

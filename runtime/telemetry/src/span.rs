@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use flow_machine::Spend;
-use flow_protocol::FlowError;
+use flow_protocol::{FlowError, Usage};
 use opentelemetry::trace::{Event, SpanKind, Status};
 use opentelemetry::{KeyValue, Value};
 use serde_json::json;
@@ -44,10 +44,14 @@ impl Span {
 
     /// A GenAI span, which is named by its operation and by the attribute `key`.
     pub fn of(operation: &'static str, key: &'static str, subject: &str, kind: SpanKind) -> Span {
-        let mut span = Span::new(&format!("{operation} {subject}"), kind);
-        span.set("gen_ai.operation.name", operation);
-        span.set(key, cut(subject, MAX_NAME_BYTES).to_owned());
-        span
+        Span::new(&format!("{operation} {subject}"), kind)
+            .with("gen_ai.operation.name", operation)
+            .with(key, cut(subject, MAX_NAME_BYTES).to_owned())
+    }
+
+    pub fn with(mut self, key: &'static str, value: impl Into<Value>) -> Span {
+        self.set(key, value);
+        self
     }
 
     pub fn set(&mut self, key: &'static str, value: impl Into<Value>) {
@@ -58,9 +62,9 @@ impl Span {
         self.attributes.extend(value.map(|value| KeyValue::new(key, value)));
     }
 
-    pub fn set_usage(&mut self, spend: Spend) {
-        self.set("gen_ai.usage.input_tokens", count(spend.usage.prompt_tokens));
-        self.set("gen_ai.usage.output_tokens", count(spend.usage.completion_tokens));
+    pub fn set_usage(&mut self, usage: Usage) {
+        self.set("gen_ai.usage.input_tokens", count(usage.prompt_tokens));
+        self.set("gen_ai.usage.output_tokens", count(usage.completion_tokens));
     }
 
     pub fn set_cost(&mut self, spend: Spend) {

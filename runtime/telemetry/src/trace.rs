@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 use crate::events;
 use crate::exporter::Exporter;
 use crate::span::{Span, time};
-use crate::tree::{OpenSpan, Role, Tree};
+use crate::tree::{Role, Tree};
 
 /// Where a run keeps its parent, among the variables that are stored with it.
 const PARENT_VARIABLE: &str = "TRACEPARENT";
@@ -79,7 +79,7 @@ impl Trace {
         }
         let mut tree = Tree::new(exporter.capture);
         let input = ("flow.input", Value::Record(start.input.clone().into()));
-        tree.open(&"".into(), start.clock.unix_ms, OpenSpan::new(span, Role::Node, input));
+        tree.open(&"".into(), start.clock.unix_ms, span, Role::Node, input);
         let state = Rc::new(RefCell::new(State {
             exporter,
             run: run.into(),

@@ -48,10 +48,6 @@ pub(crate) enum Role {
 }
 
 impl OpenSpan {
-    pub fn new(span: Span, role: Role, content: (&'static str, Value)) -> OpenSpan {
-        OpenSpan { span, role, content: vec![content], commands: BTreeMap::new(), has_children: false }
-    }
-
     fn number_for_children(&self) -> u64 {
         self.span.number + if matches!(self.role, Role::Subagent(_)) { AGENT_INSIDE } else { 0 }
     }
@@ -75,10 +71,11 @@ impl Tree {
         Some(open)
     }
 
-    pub fn open(&mut self, path: &Arc<str>, unix_ms: i64, mut open: OpenSpan) {
-        open.span.parent = self.around(path).map(|parent| parent.number_for_children());
-        (open.span.number, open.span.start_unix_ms) = (self.opened * NUMBERS, unix_ms);
+    pub fn open(&mut self, path: &Arc<str>, unix_ms: i64, span: Span, role: Role, content: (&'static str, Value)) {
+        let parent = self.around(path).map(|parent| parent.number_for_children());
+        let span = Span { parent, number: self.opened * NUMBERS, start_unix_ms: unix_ms, ..span };
         self.opened += 1;
+        let open = OpenSpan { span, role, content: vec![content], commands: BTreeMap::new(), has_children: false };
         self.open.insert(path.clone(), open);
     }
 

@@ -113,22 +113,19 @@ impl Host<'_> {
         source: &mut dyn Responder,
         store: impl FnOnce(&StoreCall) -> Res<Answer>,
     ) -> Result<Res<Answer>, Failure> {
-        let model = match call {
-            Call::Model(call) => &call.model,
-            Call::Embed(call) => &call.model,
-            Call::Media(call) => &call.model,
-            Call::Browser(_) => return source.answer(command, call, trace),
-            Call::Document(_) => return Ok(self.world.perform(call, "")),
-            Call::ReadText(_) | Call::WriteText(_) => return Ok(self.world.perform(call, "")),
+        if let Some(model) = call.model() {
+            return model::answer(&trace.script, call, model, |call| source.answer(command, call, trace));
+        }
+        match call {
+            Call::Document(_) | Call::ReadText(_) | Call::WriteText(_) => Ok(self.world.perform(call, "")),
             // A local model's tokenizer would have to be downloaded.
             Call::Split(call) => {
                 let call = SplitCall { counted_by: None, ..*call.clone() };
-                return Ok(self.world.perform(&Call::Split(call.into()), ""));
+                Ok(self.world.perform(&Call::Split(call.into()), ""))
             }
-            Call::Store(call) => return Ok(store(call)),
-            Call::Http(_) | Call::ListTools(_) | Call::CallTool(_) => return source.answer(command, call, trace),
-        };
-        model::answer(&trace.script, call, model, |call| source.answer(command, call, trace))
+            Call::Store(call) => Ok(store(call)),
+            _ => source.answer(command, call, trace),
+        }
     }
 
     /// A file is given as a path from the test's folder, and a secret may be given as plain text.

@@ -1,30 +1,28 @@
 //! A test's mocks, as answers waiting for their calls, and the calls that its expectations ask about.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
+use std::collections::VecDeque;
 
 use flow_ir::{Port, Probe, Target, Test, Value};
 
 pub struct Script {
-    answers: Vec<Answers>,
+    /// Each target's answers in order. The last one repeats.
+    answers: Vec<(Target, RefCell<Answers>)>,
     /// Only for the targets of `callsOf`.
     calls: Vec<(Target, RefCell<Vec<Value>>)>,
 }
 
-struct Answers {
-    target: Target,
-    given: Vec<(Port, Value)>,
-    used: Cell<usize>,
-}
+type Answers = VecDeque<(Port, Value)>;
 
 impl Script {
     /// `values` has one for each of the test's mocks.
     pub fn new(test: &Test, values: Vec<Value>) -> Script {
-        let mut answers: Vec<Answers> = Vec::new();
+        let mut answers: Vec<(Target, RefCell<Answers>)> = Vec::new();
         for (mock, value) in test.mocks.iter().zip(values) {
             let answer = (mock.port.clone(), value);
-            match answers.iter_mut().find(|answers| answers.target == mock.target) {
-                Some(answers) => answers.given.push(answer),
-                None => answers.push(Answers { target: mock.target.clone(), given: vec![answer], used: Cell::new(0) }),
+            match answers.iter_mut().find(|(target, _)| *target == mock.target) {
+                Some((_, given)) => given.get_mut().push_back(answer),
+                None => answers.push((mock.target.clone(), RefCell::new([answer].into()))),
             }
         }
         let calls = test.probes.iter().filter_map(|probe| match probe {
@@ -39,19 +37,13 @@ impl Script {
         if let Some((_, calls)) = self.calls.iter().find(|(watched, _)| watched == target) {
             calls.borrow_mut().push(by_name(&input()));
         }
-        self.answers.iter().find(|answers| answers.target == *target)?.next()
+        let mut given = self.answers.iter().find(|(mocked, _)| mocked == target)?.1.borrow_mut();
+        if given.len() > 1 { given.pop_front() } else { given.front().cloned() }
     }
 
     pub fn calls_of(&self, target: &Target) -> Value {
         let calls = self.calls.iter().find(|(watched, _)| watched == target);
         Value::list(calls.map(|(_, calls)| calls.borrow().clone()).unwrap_or_default())
-    }
-}
-
-impl Answers {
-    /// The last one repeats.
-    fn next(&self) -> Option<(Port, Value)> {
-        self.given.get(self.used.replace(self.used.get() + 1)).or(self.given.last()).cloned()
     }
 }
 

@@ -55,22 +55,16 @@ impl Runner {
         let started = Instant::now();
         let host = Host { world: &self.world, file, program: &Arc::new(file.suite.program.clone()), test };
         let mut recorded = 0;
-        let taken = match mode {
-            Mode::Replay => Ok(None),
-            Mode::Record { allows_writes } => take(&host, allows_writes).map(Some),
-        };
-        let finished = match taken {
-            Ok(take) => {
-                if let Some(take) = take {
-                    recorded = take.calls.len();
-                    recording.replace(&test.name, take);
-                }
-                // After recording too, so that the verdict is the one that an offline run will give.
-                replay(&host, recording.of(&test.name))
+        let mut finish = || {
+            if let Mode::Record { allows_writes } = mode {
+                let take = take(&host, allows_writes)?;
+                recorded = take.calls.len();
+                recording.replace(&test.name, take);
             }
-            Err(failure) => Err(failure),
+            // After recording too, so that the verdict is the one that an offline run will give.
+            replay(&host, recording.of(&test.name))
         };
-        let failures = match finished {
+        let failures = match finish() {
             Ok(Finished { failures, reached }) => {
                 self.coverage.add(file, reached);
                 failures

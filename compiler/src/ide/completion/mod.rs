@@ -41,14 +41,8 @@ pub struct Completion {
 
 impl Completion {
     fn plain(text: &str, kind: Kind) -> Completion {
-        Completion {
-            label: text.trim_matches('"').into(),
-            kind,
-            detail: None,
-            doc: None,
-            text: text.into(),
-            snippet: None,
-        }
+        let label = text.trim_matches('"').into();
+        Completion { label, kind, detail: None, doc: None, text: text.into(), snippet: None }
     }
 
     /// For a cursor that is inside the quotes already.

@@ -30,8 +30,9 @@ impl Compiler {
                 let (params, result) = self.header_parts(&definition.item);
                 Some(format!("({}) -> {}", params.join(", "), shortened(&result, MAX_DETAIL_CHARS)))
             }
-            (Kind::Function, None) => reference::functions()
-                .find_map(|(name, call, _)| (*name == *symbol.name).then(|| call[name.len()..].into())),
+            (Kind::Function, None) => {
+                reference::function(&symbol.name).map(|(call, _)| call[symbol.name.len()..].into())
+            }
             _ => symbol.ty.as_ref().map(|ty| shortened(ty, MAX_DETAIL_CHARS)),
         };
         let doc = symbol.doc.as_deref().map(str::to_owned);

@@ -83,10 +83,8 @@ impl EventEncoder {
             Notice::Event(position, event) => {
                 let restarted = self.last.replace(position).is_some_and(|last| last.log != position.log);
                 let warning = restarted.then(|| message(&self.about("run.restarted")));
-                warning
-                    .into_iter()
-                    .chain([message(&shapes::event(&self.id, &event)).id(position.to_string())])
-                    .collect()
+                let own = message(&shapes::event(&self.id, &event)).id(position.to_string());
+                warning.into_iter().chain([own]).collect()
             }
             Notice::Progress { node, scope, progress, reset } => {
                 shapes::progress(&self.id, &node, &scope, &progress, reset).iter().map(message).collect()

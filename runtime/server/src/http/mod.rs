@@ -17,7 +17,7 @@ use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any_service, get, post};
 use axum::{Json, Router};
-use flow_protocol::ErrorType;
+use flow_protocol::{ErrorType, FlowError};
 use futures::future::LocalBoxFuture;
 use serde_json::json;
 
@@ -103,16 +103,15 @@ async fn finish(State(server): Shared, request: Request, next: Next) -> Response
 async fn health(State(server): Shared) -> Answer {
     Problem::unless_draining(&server)?;
     // Anyone may ask, so it looks up one run however many there are, and the reason goes to the log.
-    if let Err(error) = server.service.summary("health").await
-        && error.error_type != ErrorType::NotFound
-    {
+    let unavailable = |error: FlowError, verb: &str| {
         crate::note(format!("the health check failed: {error}"));
-        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server cannot read its runs"));
+        Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("the server cannot {verb} its runs"))
+    };
+    match server.service.summary("health").await {
+        Err(error) if error.error_type != ErrorType::NotFound => return Err(unavailable(error, "read")),
+        _ => {}
     }
-    if let Err(error) = server.service.require_room().await {
-        crate::note(format!("the health check failed: {error}"));
-        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server cannot record its runs"));
-    }
+    server.service.require_room().await.map_err(|error| unavailable(error, "record"))?;
     Ok(Json(json!({ "status": "ok" })).into_response())
 }
 

@@ -30,13 +30,8 @@ impl Problem {
     }
 
     pub fn unless_draining(server: &Server) -> Result<(), Problem> {
-        let error =
-            FlowError { retry_after_ms: Some(DRAINING_RETRY_MS), ..FlowError::internal("the server is stopping") };
-        if server.draining.is_cancelled() {
-            Err(Problem(StatusCode::SERVICE_UNAVAILABLE, error.into()))
-        } else {
-            Ok(())
-        }
+        let later = |error| FlowError { retry_after_ms: Some(DRAINING_RETRY_MS), ..error };
+        server.refuse_if_draining().map_err(|error| Problem(StatusCode::SERVICE_UNAVAILABLE, later(error).into()))
     }
 }
 

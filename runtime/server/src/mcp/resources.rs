@@ -37,13 +37,11 @@ pub(super) fn link_to_file(file: &FileRef) -> ContentBlock {
 }
 
 pub(super) async fn read(server: &Server, uri: &str) -> Result<ReadResourceResult, ErrorData> {
-    match contents(server, uri).await {
-        Ok(contents) => Ok(ReadResourceResult::new(vec![contents])),
-        Err(error) if error.error_type == ErrorType::NotFound => {
-            Err(ErrorData::resource_not_found(error.message, None))
-        }
-        Err(error) => Err(ErrorData::internal_error(error.message, None)),
-    }
+    let contents = contents(server, uri).await.map_err(|error| match error.error_type {
+        ErrorType::NotFound => ErrorData::resource_not_found(error.message, None),
+        _ => ErrorData::internal_error(error.message, None),
+    })?;
+    Ok(ReadResourceResult::new(vec![contents]))
 }
 
 async fn contents(server: &Server, uri: &str) -> Res<ResourceContents> {

@@ -37,12 +37,8 @@ pub(super) fn describe(served: &Served) -> Tool {
         own if is_wrapped(served) => json!({ "type": "object", "properties": { WRAPPER: own }, "required": [WRAPPER] }),
         own => own,
     };
-    let doc = served
-        .flow
-        .signature
-        .doc
-        .as_ref()
-        .map_or_else(|| format!("Runs the flow `{}`.", served.name), |doc| doc.to_string());
+    let plain = || format!("Runs the flow `{}`.", served.name);
+    let doc = served.flow.signature.doc.as_deref().map_or_else(plain, str::to_owned);
     Tool::new(served.name.clone(), doc, object(standalone(served, Side::Input)))
         .with_raw_output_schema(object(writer.with_definitions(output)))
 }
@@ -68,9 +64,7 @@ async fn run(
     given: RawArguments,
     context: &RequestContext<RoleServer>,
 ) -> Res<RunState> {
-    if server.draining.is_cancelled() {
-        return Err(FlowError::internal("the server is stopping"));
-    }
+    server.refuse_if_draining()?;
     let traceparent = context.meta.get("traceparent").and_then(Json::as_str).map(str::to_owned);
     let id = server.start(served, given, StartOptions { traceparent, ..StartOptions::default() }).await?.id;
     let waiting = async {

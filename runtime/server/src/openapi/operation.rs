@@ -52,7 +52,15 @@ impl Operation {
         }
         parameter["schema"] = schema;
         self.json["parameters"].as_array_mut().into_iter().for_each(|list| list.push(parameter.take()));
-        if place == "path" { self.refuses(&[404]) } else { self }
+        self
+    }
+
+    pub fn path(self, name: &str, schema: Json, description: &str) -> Operation {
+        self.parameter("path", name, schema, description).refuses(&[404])
+    }
+
+    pub fn query(self, name: &str, schema: Json, description: &str) -> Operation {
+        self.parameter("query", name, schema, description)
     }
 
     pub fn waits(self, default: bool) -> Operation {
@@ -60,7 +68,7 @@ impl Operation {
         let schema = json!({ "type": "string", "pattern": pattern, "default": default.to_string() });
         let description =
             "Whether to answer only when the run has ended or waits for a person, or for how long, such as `30s`.";
-        self.parameter("query", "wait", schema, description)
+        self.query("wait", schema, description)
     }
 
     pub fn body(mut self, media_type: &str, schema: Json, required: bool) -> Operation {

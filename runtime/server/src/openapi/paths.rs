@@ -18,12 +18,7 @@ fn get(path: &str, id: &str, summary: &str) -> Operation {
 }
 
 fn on_run(method: &'static str, rest: &str, id: &str, summary: &str) -> Operation {
-    Operation::new(method, &format!("/runs/{{run}}{rest}"), id, summary).parameter(
-        "path",
-        "run",
-        text(),
-        "The run's id.",
-    )
+    Operation::new(method, &format!("/runs/{{run}}{rest}"), id, summary).path("run", text(), "The run's id.")
 }
 
 fn gives_graph(operation: Operation) -> Operation {
@@ -32,11 +27,11 @@ fn gives_graph(operation: Operation) -> Operation {
 
 fn limited(operation: Operation, default: usize) -> Operation {
     let schema = json!({ "type": "integer", "minimum": 1, "maximum": MAX_LISTED, "default": default });
-    operation.parameter("query", "limit", schema, "The most to list.")
+    operation.query("limit", schema, "The most to list.")
 }
 
 fn flows(name: &Json) -> [Operation; 3] {
-    let named = |operation: Operation| operation.parameter("path", "flow", name.clone(), "The flow's name.");
+    let named = |operation: Operation| operation.path("flow", name.clone(), "The flow's name.");
     [
         get("/flows", "listFlows", "List the flows").gives_json("The flows.", object([("flows", list_of("Flow"))])),
         named(get("/flows/{flow}", "getFlow", "Describe a flow")).gives_json("The flow.", schema_ref("Flow")),
@@ -50,34 +45,24 @@ fn runs(flow_name: Json) -> [Operation; 7] {
     let position = json!({ "type": "string", "pattern": r"^[0-9]{1,18}-[0-9]{1,18}(\.[0-9]{1,18})?$" });
     [
         limited(get("/runs", "listRuns", "List runs, newest first"), DEFAULT_RUNS)
-            .parameter("query", "status", statuses, "Only runs with one of these.")
-            .parameter("query", "flow", flow_name, "Only runs of this flow.")
-            .parameter("query", "before", text(), "The `next` of the page before.")
+            .query("status", statuses, "Only runs with one of these.")
+            .query("flow", flow_name, "Only runs of this flow.")
+            .query("before", text(), "The `next` of the page before.")
             .gives_json("A page of runs.", object([("runs", list_of("Summary")), ("next", or_null(text()))]))
             .refuses(&[404]),
         on_run("get", "", "getRun", "Read a run").waits(false).gives_json("The run.", schema_ref("Run")),
         on_run("get", "/steps", "getSteps", "Read the tree of all that a run did")
-            .parameter(
-                "query",
-                "values",
-                json!({ "type": "boolean", "default": true }),
-                "Whether with inputs and results.",
-            )
+            .query("values", json!({ "type": "boolean", "default": true }), "Whether with inputs and results.")
             .gives_json("The steps.", object(tree)),
         on_run("get", "/steps/{index}", "getStep", "Read one step, with its input and result")
-            .parameter("path", "index", json!({ "type": "integer", "minimum": 1 }), "The step's `index`.")
+            .path("index", json!({ "type": "integer", "minimum": 1 }), "The step's `index`.")
             .gives_json("The step, without those inside it.", schema_ref("Step")),
         gives_graph(on_run("get", "/graph", "getRunGraph", "Draw the flow as the run started it")),
         on_run("get", "/events", "getEvents", "Follow a run's events")
             .described(Some(
                 "All so far, and then each as it happens. The `data` of each is a JSON object with a `type`.",
             ))
-            .parameter(
-                "query",
-                "after",
-                position,
-                "The id of the last event seen. The header Last-Event-ID wins over it.",
-            )
+            .query("after", position, "The id of the last event seen. The header Last-Event-ID wins over it.")
             .gives(200, "Server-sent events, until the run ends.", Some(("text/event-stream", json!({}))))
             .gives(204, "The run has ended, and there are no more.", None),
         limited(get("/approvals", "listApprovals", "List the approvals that wait"), DEFAULT_APPROVALS)
@@ -88,7 +73,7 @@ fn runs(flow_name: Json) -> [Operation; 7] {
 fn actions() -> [Operation; 4] {
     let decide = |verb: &str, summary: &str| {
         on_run("post", &format!("/approvals/{{request}}/{verb}"), verb, summary)
-            .parameter("path", "request", text(), "The approval's id.")
+            .path("request", text(), "The approval's id.")
             .body("application/json", schema_ref("Decision"), false)
             .gives_run("Run", true)
             .refuses(&[409])
@@ -113,8 +98,8 @@ fn files() -> [Operation; 2] {
             .gives(201, "The stored file.", Some(("application/json", schema_ref("File"))))
             .leads_to(201, &["downloadFile"], &[("id", "/id"), ("name", "/name")]),
         get("/files/{id}/{name}", "downloadFile", "Download a file")
-            .parameter("path", "id", text(), "The file's id.")
-            .parameter("path", "name", text(), "The file's name.")
+            .path("id", text(), "The file's id.")
+            .path("name", text(), "The file's name.")
             .gives(200, "The bytes, as an attachment.", Some(("*/*", bytes))),
     ]
 }

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::checkpoint::Checkpoint;
 pub use self::timetable::Timetable;
-use crate::note;
+use crate::{Catalog, note};
 
 /// A long wait looks at the wall clock this often, since tokio's stands still while the computer sleeps.
 const CLOCK_CHECK_MS: i64 = 5000;
@@ -47,24 +47,24 @@ struct Entry {
 
 pub(crate) async fn run(
     service: Arc<dyn Service>,
-    mut files: watch::Receiver<Arc<[Loaded]>>,
+    mut catalog: watch::Receiver<Arc<Catalog>>,
     home: PathBuf,
     stop: CancellationToken,
 ) {
     let mut scheduler = Scheduler::new(service, home);
-    files.mark_changed();
+    catalog.mark_changed();
     let mut wake = None;
     loop {
         let left_ms = wake.map_or(CLOCK_CHECK_MS, |wake: i64| (wake * 1000 - unix_ms()).clamp(0, CLOCK_CHECK_MS));
         let changed = tokio::select! {
             biased;
             () = stop.cancelled() => return,
-            Ok(()) = files.changed() => true,
+            Ok(()) = catalog.changed() => true,
             () = tokio::time::sleep(Duration::from_millis(left_ms.unsigned_abs())) => false,
         };
         if changed {
-            let loaded = files.borrow_and_update().clone();
-            scheduler.load(&loaded, unix_ms() / 1000).await;
+            let loaded = catalog.borrow_and_update().clone();
+            scheduler.load(&loaded.files, unix_ms() / 1000).await;
         }
         wake = scheduler.advance(unix_ms() / 1000).await;
     }

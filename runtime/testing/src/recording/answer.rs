@@ -19,7 +19,7 @@ const PASSING_HEADERS: [&str; 8] =
     ["date", "age", "expires", "connection", "keep-alive", "server-timing", "cf-ray", "x-runtime"];
 const PASSING_HEADER_WORDS: [&str; 5] = ["request-id", "requestid", "trace", "ratelimit", "response-time"];
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Saved {
     Reply {
@@ -64,7 +64,7 @@ pub enum Saved {
     Error(FlowError),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct SavedToolCall {
     name: String,
     arguments: Json,
@@ -117,7 +117,7 @@ impl Saved {
     }
 
     /// `None` if it cannot be an answer to this call, which takes an edit of the file.
-    pub fn answer(&self, call: &Call) -> Option<Res<Answer>> {
+    pub fn answer(self, call: &Call) -> Option<Res<Answer>> {
         Some(Ok(match (self, call) {
             (
                 Saved::Reply {
@@ -133,46 +133,34 @@ impl Saved {
                 },
                 Call::Model(call),
             ) => {
-                let calls = tool_calls.iter().map(|call| (call.name.clone(), call.arguments.clone()));
+                let calls = tool_calls.into_iter().map(|call| (call.name, call.arguments));
                 let (content, tool_calls) = (text.whole(), model::tool_calls(call, calls));
                 Answer::Model(Box::new(ModelReply {
                     message: Message { role: Role::Assistant, content, tool_calls, ..Message::default() },
-                    reasoning: reasoning.as_ref().map(Text::whole),
-                    finish_reason: *finish_reason,
-                    usage: *usage,
-                    answered_by: *fallback,
-                    model_id: model_id.clone(),
+                    reasoning: reasoning.map(Text::whole),
+                    finish_reason,
+                    usage,
+                    answered_by: fallback,
+                    model_id,
                     response_time_ms: 0,
-                    charges: charges.clone(),
-                    warnings: warnings.clone(),
+                    charges,
+                    warnings,
                 }))
             }
             (Saved::Embeddings { vectors, usage, fallback, charges }, Call::Embed(_)) => {
                 let embeddings = vectors.iter().map(|line| serde_json::from_str(line).ok()).collect::<Option<_>>()?;
-                Answer::Embed(EmbedReply {
-                    embeddings,
-                    usage: *usage,
-                    answered_by: *fallback,
-                    response_time_ms: 0,
-                    charges: charges.clone(),
-                })
+                Answer::Embed(EmbedReply { embeddings, usage, answered_by: fallback, response_time_ms: 0, charges })
             }
-            (Saved::Response { status, headers, text, unreadable, file }, Call::Http(call))
-                if file.is_some() || !call.keeps_file =>
-            {
-                Answer::Http(HttpReply {
-                    status: *status,
-                    headers: headers.clone().into_iter().collect(),
-                    text: text.whole(),
-                    unreadable: unreadable.clone(),
-                    file: file.clone().filter(|_| call.keeps_file),
-                })
+            (Saved::Response { status, headers, text, unreadable, file }, Call::Http(call)) => {
+                let file = if call.keeps_file { Some(file?) } else { None };
+                let headers = headers.into_iter().collect();
+                Answer::Http(HttpReply { status, headers, text: text.whole(), unreadable, file })
             }
-            (Saved::Tools(tools), Call::ListTools(_)) => Answer::Tools(tools.clone()),
-            (Saved::Result(reply), Call::CallTool(_)) => Answer::Tool(reply.clone()),
-            (Saved::Media(reply), Call::Media(_)) => Answer::Media(reply.clone()),
-            (Saved::Browser(reply), Call::Browser(_)) => Answer::Browser(reply.clone()),
-            (Saved::Error(error), _) => return Some(Err(error.clone())),
+            (Saved::Tools(tools), Call::ListTools(_)) => Answer::Tools(tools),
+            (Saved::Result(reply), Call::CallTool(_)) => Answer::Tool(reply),
+            (Saved::Media(reply), Call::Media(_)) => Answer::Media(reply),
+            (Saved::Browser(reply), Call::Browser(_)) => Answer::Browser(reply),
+            (Saved::Error(error), _) => return Some(Err(error)),
             _ => return None,
         }))
     }

@@ -82,24 +82,19 @@ impl Recording {
     pub fn save(&mut self, file: &TestFile) -> Result<(), RecordingError> {
         self.tests
             .retain(|name, take| !take.calls.is_empty() && file.suite.tests.iter().any(|test| test.name == *name));
-        let written = if !self.tests.is_empty() {
-            let text = serde_json::to_string_pretty(&Stored { flow_recording: VERSION, tests: &self.tests });
-            let text = text.map_err(|error| RecordingError::Io(self.path.clone(), error.into()))? + "\n";
-            // A value can be nested too deeply to be read back, and must not cost the other tests their recordings.
-            parse(&self.path, &text).map_err(|_| {
-                RecordingError::Io(
-                    self.path.clone(),
-                    io::Error::other("a call's JSON is nested too deeply to be saved"),
-                )
-            })?;
-            let draft = self.path.with_added_extension("tmp");
-            fs::write(&draft, text).and_then(|()| fs::rename(&draft, &self.path))
-        } else if self.path.exists() {
-            fs::remove_file(&self.path)
-        } else {
-            Ok(())
-        };
-        written.map_err(|error| RecordingError::Io(self.path.clone(), error))
+        self.write().map_err(|error| RecordingError::Io(self.path.clone(), error))
+    }
+
+    fn write(&self) -> io::Result<()> {
+        if self.tests.is_empty() {
+            return if self.path.exists() { fs::remove_file(&self.path) } else { Ok(()) };
+        }
+        let text = serde_json::to_string_pretty(&Stored { flow_recording: VERSION, tests: &self.tests })? + "\n";
+        // A value can be nested too deeply to be read back, and must not cost the other tests their recordings.
+        parse(&self.path, &text).map_err(|_| io::Error::other("a call's JSON is nested too deeply to be saved"))?;
+        let draft = self.path.with_added_extension("tmp");
+        fs::write(&draft, text)?;
+        fs::rename(&draft, &self.path)
     }
 
     pub(crate) fn of(&self, test: &str) -> &TestRecording {

@@ -28,14 +28,8 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(world: &'a World, program: &'a Program, allows_writes: bool) -> Recorder<'a> {
-        Recorder {
-            world,
-            program,
-            allows_writes,
-            requests: Requests::default(),
-            tokens: Tokens::default(),
-            calls: IndexMap::new(),
-        }
+        let (requests, tokens, calls) = Default::default();
+        Recorder { world, program, allows_writes, requests, tokens, calls }
     }
 
     pub fn into_calls(self) -> Result<IndexMap<String, Exchange>, Failure> {

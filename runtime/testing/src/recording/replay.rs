@@ -39,6 +39,6 @@ impl Responder for Replay<'_> {
         }
         let misfit = || Failure::new(format!("The recorded answer does not fit the call of `{place}`.")).help(again);
         let has_files = |answer: &Res<Answer>| answer.iter().all(|it| files::restore(self.store, it, &exchange.files));
-        exchange.answer.answer(call).filter(has_files).ok_or_else(misfit)
+        exchange.answer.clone().answer(call).filter(has_files).ok_or_else(misfit)
     }
 }

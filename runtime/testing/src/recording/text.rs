@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected text: a string, a list of lines, or { \"json\": … }")]
 pub enum Text {
     Line(String),
@@ -23,9 +23,9 @@ impl Text {
         }
     }
 
-    pub fn whole(&self) -> String {
+    pub fn whole(self) -> String {
         match self {
-            Text::Line(line) => line.clone(),
+            Text::Line(line) => line,
             Text::Lines(lines) => lines.join("\n"),
             Text::Json { json } => json.to_string(),
         }
