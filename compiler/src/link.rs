@@ -1,7 +1,5 @@
 //! Collects a file's flows and schedules, and only what they use, into one program.
 
-use std::sync::Arc;
-
 use flow_ir::{Action, Expr, Graph, Key, Program, Schedule, Signature, Suite, Target, Test, Type, Value};
 
 use crate::check::{Lowered, checked, standard_header};
@@ -46,18 +44,11 @@ pub(crate) fn link(db: &dyn Db, file: File, everything: bool) -> Suite {
 fn schedule(value: &Expr) -> Option<Schedule> {
     let Expr::Resource(resource) = value else { return None };
     let field = |name: &str| resource.arguments.iter().find(|(own, _)| **own == *name).map(|(_, expr)| expr);
-    match (LangItem::of(&resource.kind)?, field("cron")?, field("timezone")?, field("run")?) {
-        (
-            LangItem::Schedule,
-            Expr::Literal(Value::String(cron)),
-            Expr::Literal(Value::String(zone)),
-            Expr::Flow(flow),
-        ) => {
-            let (key, input) = (resource.key.clone(), field("input").cloned().unwrap_or(Expr::Record(Vec::new())));
-            Some(Schedule { key, cron: cron.clone(), timezone: zone.clone(), flow: flow.clone(), input })
-        }
-        _ => None,
-    }
+    let text =
+        |name: &str| if let Expr::Literal(Value::String(text)) = field(name)? { Some(text.clone()) } else { None };
+    let (LangItem::Schedule, Expr::Flow(flow)) = (LangItem::of(&resource.kind)?, field("run")?) else { return None };
+    let (key, input) = (resource.key.clone(), field("input").cloned().unwrap_or(Expr::Record(Vec::new())));
+    Some(Schedule { key, cron: text("cron")?, timezone: text("timezone")?, flow: flow.clone(), input })
 }
 
 impl Linker<'_> {
@@ -107,10 +98,7 @@ impl Linker<'_> {
     fn graph(&mut self, graph: &Graph) {
         graph.walk_exprs(&mut |part| self.expr(part));
         graph.walk_nodes(&mut |node| match &node.action {
-            Action::Builtin { kind, type_argument, .. } => {
-                self.kind(kind);
-                type_argument.iter().for_each(|ty| self.ty(ty));
-            }
+            Action::Builtin { kind, type_argument, .. } => self.kind(kind, type_argument),
             Action::Flow { flow, type_argument, .. } => {
                 self.pending.push(flow.clone());
                 type_argument.iter().for_each(|ty| self.ty(ty));
@@ -125,8 +113,7 @@ impl Linker<'_> {
             Expr::Convert(_, ty) | Expr::Cast(_, ty) => self.ty(ty),
             Expr::Url(_) => self.program.passes_urls = true,
             Expr::Resource(resource) => {
-                self.kind(&resource.kind);
-                resource.type_argument.iter().for_each(|ty| self.ty(ty));
+                self.kind(&resource.kind, &resource.type_argument);
                 if LangItem::of(&resource.kind) == Some(LangItem::Mcp)
                     && let Ok(Some(tools)) = lock::tools(self.db, &resource.key)
                 {
@@ -137,9 +124,10 @@ impl Linker<'_> {
         }
     }
 
-    fn kind(&mut self, name: &flow_ir::Name) {
+    fn kind(&mut self, name: &flow_ir::Name, type_argument: &Option<Type>) {
+        type_argument.iter().for_each(|ty| self.ty(ty));
         if !self.program.kinds.contains_key(name) {
-            let signature: &Arc<Signature> = &standard_header(self.db, name).signature;
+            let signature = &standard_header(self.db, name).signature;
             self.program.kinds.insert(name.clone(), signature.clone());
             self.signature(signature);
         }

@@ -81,7 +81,7 @@ pub struct Flow {
 }
 
 /// What a flow or a built-in kind takes and gives.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Signature {
     pub name: Name,
@@ -105,8 +105,7 @@ pub struct Signature {
 impl Signature {
     /// One with no doc and no attributes.
     pub fn new(name: Name, params: Vec<Param>, result: Type) -> Signature {
-        let (doc, rules, destructive, port_field, project) = Default::default();
-        Signature { name, doc, params, result, rules, destructive, port_field, project }
+        Signature { name, params, result, ..Signature::default() }
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Key, Name, key_name};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Type {
     Null,
@@ -39,6 +39,7 @@ pub enum Type {
     /// Has no values: the items of `[]`, the result of `fail`.
     Never,
     /// Admits every value unchanged. The checker also gives it to whatever already has an error.
+    #[default]
     Any,
 }
 
@@ -176,7 +177,12 @@ impl Type {
 
     /// Whether it is or holds `T`.
     pub fn is_generic(&self) -> bool {
-        *self == Type::Param || crate::with_stack(|| self.parts().any(Type::is_generic))
+        self.any(|part| *part == Type::Param)
+    }
+
+    /// Whether `test` holds for it or for a type inside it. Names are not followed.
+    pub fn any(&self, test: fn(&Type) -> bool) -> bool {
+        test(self) || crate::with_stack(|| self.parts().any(|part| part.any(test)))
     }
 
     /// The types directly inside this one. A named type has none.

@@ -115,9 +115,7 @@ impl<'a> Checker<'a> {
         self.note_given(&given);
         let header = given.header;
         let params = &header.signature.params;
-        let type_of = |param: &Param| {
-            if header.generic { param.ty.instantiate_param(given.type_argument) } else { param.ty.clone() }
-        };
+        let type_of = |param: &Param| header.type_of(param, given.type_argument);
         let mut binding = BoundFields { header, fields: Vec::with_capacity(given.entries.len()) };
         let mut meant: Vec<&str> = Vec::new();
         for entry in &given.entries {

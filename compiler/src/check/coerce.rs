@@ -142,14 +142,13 @@ impl<'a> Checker<'a> {
         }
         let required = wanted.ty.required();
         self.note_conversion(&value.ty, required);
-        let fit = types::fit(self.db, &value.ty, required).or_else(|misfit| match self.known(&value.expr) {
-            Known::Value(Value::Int(number)) => {
-                types::fit(self.db, &Type::IntLiteral(number), required).or(Err(misfit))
-            }
-            Known::Value(Value::Bool(truth)) => {
-                types::fit(self.db, &Type::BoolLiteral(truth), required).or(Err(misfit))
-            }
-            _ => Err(misfit),
+        let fit = types::fit(self.db, &value.ty, required).or_else(|misfit| {
+            let literal = match self.known(&value.expr) {
+                Known::Value(Value::Int(number)) => Type::IntLiteral(number),
+                Known::Value(Value::Bool(truth)) => Type::BoolLiteral(truth),
+                _ => return Err(misfit),
+            };
+            types::fit(self.db, &literal, required).or(Err(misfit))
         });
         let fit = match (fit, required) {
             (Ok(fit), _) => fit,

@@ -7,7 +7,6 @@ use flow_ir::{BinaryOp, Expr, Name, Type, Value};
 use super::coerce::{Wanted, Why};
 use super::expr::boolean;
 use super::operators::lower;
-use super::value_ids::Fact;
 use super::{Checker, Typed};
 use crate::diagnostic::Code;
 use crate::known::Known;
@@ -19,15 +18,9 @@ impl<'a> Checker<'a> {
         let left = self.infer(first);
         // In a test, a literal may name a file by its path.
         let right = self.infer_beside(second, &left.ty, self.test.is_some());
-        let (left, right, equal) = match (&first.kind, &second.kind) {
-            (_, ExprKind::Null) => {
-                let equal = self.when_null(&left, first);
-                (left.expr, right.expr, equal)
-            }
-            (ExprKind::Null, _) => {
-                let equal = self.when_null(&right, second);
-                (left.expr, right.expr, equal)
-            }
+        let (equal, left, right) = match (&first.kind, &second.kind) {
+            (_, ExprKind::Null) => (self.when_null(&left, first), left.expr, right.expr),
+            (ExprKind::Null, _) => (self.when_null(&right, second), left.expr, right.expr),
             _ => {
                 let (left, right) = (self.without_secret(left, first), self.without_secret(right, second));
                 match first.plain_text() {
@@ -36,7 +29,7 @@ impl<'a> Checker<'a> {
                 }
                 let equal = self.when_equal(&left, &right);
                 let types = [&left.ty, &right.ty];
-                (self.compared(left.expr, &left.ty, types), self.compared(right.expr, &right.ty, types), equal)
+                (equal, self.compared(left.expr, &left.ty, types), self.compared(right.expr, &right.ty, types))
             }
         };
         boolean(lower(operator, left, right), if operator == Operator::Equal { equal } else { !equal })
@@ -107,10 +100,7 @@ impl<'a> Checker<'a> {
             Expr::Literal(Value::String(text)) => self.when_among(value, std::slice::from_ref(text)),
             _ => None,
         };
-        let same = same.unwrap_or_else(|| {
-            let value_id = self.comparison_id(BinaryOp::Equal, &value.expr, &other.expr);
-            self.fact(value_id, Fact::True)
-        });
+        let same = same.unwrap_or_else(|| self.comparison(BinaryOp::Equal, &value.expr, &other.expr));
         // Equal values are both `null`, or neither is.
         let (a, b) = (self.not_null(value), self.not_null(other));
         let (both, neither) = (self.logic.and(a, b), self.logic.and(!a, !b));
@@ -190,8 +180,7 @@ impl<'a> Checker<'a> {
         // All four are one question, so that `x > 1` and `x <= 1` exclude each other.
         let swaps = matches!(operator, Operator::Greater | Operator::LessOrEqual);
         let (low, high) = if swaps { (&right.expr, &left.expr) } else { (&left.expr, &right.expr) };
-        let value_id = self.comparison_id(BinaryOp::Less, low, high);
-        let less = self.fact(value_id, Fact::True);
+        let less = self.comparison(BinaryOp::Less, low, high);
         let is_strict = matches!(operator, Operator::Less | Operator::Greater);
         boolean(lower(operator, left.expr, right.expr), if is_strict { less } else { !less })
     }

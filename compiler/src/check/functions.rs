@@ -8,6 +8,7 @@ use super::coerce::{Wanted, Why};
 use super::{Checker, Typed, header, summary};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
+use crate::reference;
 use crate::resolve::{self, Binding, Role};
 
 /// The functions that read something other than values: each name, with its call and what it gives.
@@ -49,10 +50,8 @@ impl<'a> Checker<'a> {
         if let Some(Binding::Item(Role::Flow | Role::Kind, _)) = binding {
             return unknown.help(format!("Run it as a node: `node result: {} {{ … }}`.", name.text));
         }
-        let built_in = Function::ALL.iter().map(|function| function.name()).chain(SPECIAL.map(|(name, ..)| name));
-        let choices = resolve::candidates(self.db, self.file, &[Role::Function])
-            .into_iter()
-            .chain(built_in.map(|name| name as &str));
+        let built_in = reference::functions().map(|(name, ..)| name as &str);
+        let choices = resolve::candidates(self.db, self.file, &[Role::Function]).into_iter().chain(built_in);
         let help = match &*name.text {
             "length" | "size" | "count" => return unknown.help("Write `len`."),
             "contains" | "includes" => return unknown.help("Write `part in whole`."),

@@ -27,6 +27,7 @@ pub(super) enum Member {
 }
 
 /// One scope of names, and what is known of its members so far.
+#[derive(Default)]
 pub(super) struct Frame<'a> {
     pub body: Option<&'a ast::Body>,
     /// The node whose body this is.
@@ -46,28 +47,14 @@ pub(super) struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     pub fn of_params(params: &[Param], value_id: ValueId) -> Frame<'a> {
-        Frame {
-            body: None,
-            owner: "",
-            value_id,
-            names: params.iter().enumerate().map(|(index, param)| (param.name.clone(), Member::Param(index))).collect(),
-            params: params.iter().map(|param| param.ty.clone()).collect(),
-            item: Type::Never,
-            nodes: Vec::new(),
-            current: None,
-            cyclic_lets: Vec::new(),
-            instances: Vec::new(),
-            values: Vec::new(),
-        }
+        let names =
+            params.iter().enumerate().map(|(index, param)| (param.name.clone(), Member::Param(index))).collect();
+        Frame { value_id, names, params: params.iter().map(|param| param.ty.clone()).collect(), ..Frame::default() }
     }
 
     pub fn of_item(owner: &'a str, name: &Ident, item: Type, value_id: ValueId) -> Frame<'a> {
-        Frame {
-            owner,
-            item,
-            names: [(name.text.clone(), Member::Item)].into_iter().collect(),
-            ..Frame::of_params(&[], value_id)
-        }
+        let names = IndexMap::from_iter([(name.text.clone(), Member::Item)]);
+        Frame { owner, value_id, names, item, ..Frame::default() }
     }
 
     pub fn param_names(&self) -> impl Iterator<Item = Name> {

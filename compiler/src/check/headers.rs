@@ -19,7 +19,7 @@ use crate::{stdlib, types};
 /// The groups of fields that a user writes directly, each after the keyword that it is known by.
 pub(crate) const GROUPS: [(&str, &str); 3] = [("node", "EveryNode"), ("for", "ForOptions"), ("loop", "LoopOptions")];
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Header {
     pub key: Key,
     pub signature: Arc<Signature>,
@@ -60,22 +60,16 @@ impl Header {
         self.signature.params.iter().zip(&self.details)
     }
 
+    /// The type of one of its parameters, where `argument` is given for its `<T>`.
+    pub fn type_of(&self, param: &Param, argument: Option<&Type>) -> Type {
+        if self.generic { param.ty.instantiate_param(argument) } else { param.ty.clone() }
+    }
+
     /// One with no attributes, for parameters that are not declared in Flow.
     pub fn plain(key: Key, name: Name, params: Vec<Param>, result: Type) -> Header {
         let details = params.iter().map(|_| ParamDetail::plain(key.clone())).collect();
-        let signature = Signature::new(name, params, result);
-        let (signature, diagnostics) = (Arc::new(signature), Vec::new());
-        Header {
-            key,
-            signature,
-            details,
-            generic: false,
-            broken: false,
-            has_result: true,
-            attributes: Attributes::default(),
-            diagnostics,
-            unchecked: None,
-        }
+        let signature = Arc::new(Signature::new(name, params, result));
+        Header { key, signature, details, has_result: true, ..Header::default() }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flow_grammar::ast::{self, Ident, ItemKind};
-use flow_ir::{Expr, LockedTool, Name, Param, Sort, Type};
+use flow_ir::{Expr, LockedTool, Param, Sort, Type};
 
 use super::{Checker, Header, Typed, header, standard_header};
 use crate::LangItem;
@@ -216,7 +216,6 @@ impl<'a> Checker<'a> {
         if self.locked_tools(server).is_some() && self.locked_tool(server, name, Code::UnknownField).is_none() {
             return Some(Typed::error());
         }
-        let tool: Name = name.text.clone();
-        Some(Typed { expr: Expr::McpTool(Box::new(of.expr.clone()), tool), ..of.clone() })
+        Some(Typed { expr: Expr::McpTool(Box::new(of.expr.clone()), name.text.clone()), ..of.clone() })
     }
 }

@@ -47,9 +47,7 @@ impl<'a> Checker<'a> {
             graph.lets.iter().find(|value| matches!(value, Expr::Resource(r) if r.name == first.text)).cloned()
         };
         let known = match (local(&flow.graph), resolve::lookup(self.db, self.file, &first.text)) {
-            (Some(resource), _) => known::evaluate(self.db, &resource, &|leaf| {
-                if let Expr::Constant(_) = leaf { self.known(leaf) } else { Known::Nothing }
-            }),
+            (Some(resource), _) => known::evaluate(self.db, &resource, &|leaf| self.known_constant(leaf)),
             (_, Some(Binding::Item(Role::Flow, key))) => Known::Flow(key),
             (_, Some(Binding::Item(Role::Resource | Role::Constant, key))) => {
                 summary(self.db, self.item_at(&key)).known.clone()
@@ -86,6 +84,11 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// An expression of the tested flow may read its `let` values, which are not in the test's scope.
+    fn known_constant(&self, expr: &Expr) -> Known {
+        if let Expr::Constant(_) = expr { self.known(expr) } else { Known::Nothing }
+    }
+
     fn node_target<'p>(
         &self,
         graph: &Graph,
@@ -117,10 +120,8 @@ impl<'a> Checker<'a> {
                 (inputs_of(header(self.db, self.item_at(flow)), type_argument.as_ref()), None)
             }
             Action::McpCall { server, tool, .. } => {
-                let server = if let Expr::Constant(_) = server { self.known(server) } else { Known::Nothing };
-                let found = server
-                    .resource()
-                    .and_then(|server| self.item_target(&Known::McpTool(server.clone(), tool.clone())));
+                let server = self.known_constant(server).resource().cloned();
+                let found = server.and_then(|server| self.item_target(&Known::McpTool(server, tool.clone())));
                 (found.map_or(Type::Map(Type::Json.into()), |found| found.inputs), None)
             }
             _ => (Type::record([]), None),

@@ -49,7 +49,6 @@ use crate::diagnostic::Diagnostic;
 use crate::known::{self, Known};
 use crate::logic::{Condition, Logic};
 use crate::resolve::item_ast;
-use crate::types;
 use crate::types::written::TypeReader;
 use data::Data;
 pub(crate) use functions::SPECIAL;
@@ -85,16 +84,10 @@ pub(crate) enum Lowered {
 }
 
 /// What other items may know of a constant, a resource or a function's result.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Summary {
     pub ty: Type,
     pub known: Known,
-}
-
-impl Default for Summary {
-    fn default() -> Summary {
-        Summary { ty: Type::Any, known: Known::Nothing }
-    }
 }
 
 /// What the IR does not say of a node. Outlines are in the order of the graph's nodes.
@@ -246,7 +239,7 @@ impl<'a> Checker<'a> {
         self.note_type(written);
         let param = self.syntax.header().and_then(|header| header.type_param.as_ref()).map(|param| &*param.text);
         let ty = TypeReader { db: self.db, file: self.file, param, diagnostics: &mut self.diagnostics }.read(written);
-        if !self.is_standard() && types::has_error(&ty) {
+        if !self.is_standard() && ty.any(|part| *part == Type::Any) {
             self.note_unchecked(written.span);
         }
         ty

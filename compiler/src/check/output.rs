@@ -3,6 +3,7 @@
 use super::coerce::Wanted;
 use super::{Checker, Site};
 use crate::diagnostic::Code;
+use crate::diagnostic::suggest::nearest;
 use crate::resolve::mentions::is_inside;
 use crate::types;
 use flow_grammar::Span;
@@ -45,20 +46,16 @@ impl<'a> Checker<'a> {
                 _ => {
                     let unknown =
                         Code::UnknownField.at(key.span, format!("`{}` has no meaning in this body", key.text));
-                    is_misspelt |= crate::diagnostic::suggest::nearest(&key.text, ["output"]).is_some()
-                        || matches!(&*key.text, "return" | "result");
+                    is_misspelt |= matches!(&*key.text, "return" | "result");
                     let help = "A body holds `node`, `let` and `resource` declarations, edges and an `output`.";
                     self.report(unknown.help(help).or_nearest(&key.text, ["output"], str::to_owned));
                 }
             }
         }
-        let is_explained = is_misspelt
-            || body.broken
-            || body.entries.iter().any(|e| crate::diagnostic::suggest::nearest(&e.key.text, ["output"]).is_some());
+        is_misspelt |= body.entries.iter().any(|entry| nearest(&entry.key.text, ["output"]).is_some());
         let (expr, ty) = lowered.unwrap_or_else(|| match output {
-            Output::None => (Expr::NULL, Type::Null),
-            Output::Typed(Wanted { ty: Type::Null | Type::Any, .. }) => (Expr::NULL, Type::Null),
-            _ if is_explained => {
+            Output::None | Output::Typed(Wanted { ty: Type::Null | Type::Any, .. }) => (Expr::NULL, Type::Null),
+            _ if is_misspelt || body.broken => {
                 self.note_unchecked(owner.span);
                 (Expr::NULL, Type::Any)
             }

@@ -15,7 +15,7 @@ use super::{Checker, Typed};
 use crate::logic::Condition;
 use crate::types;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct ValueId(u32);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -40,7 +40,7 @@ enum ValueKey {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Fact {
+enum Fact {
     /// An optional has a value.
     Present,
     /// A JSON value is not `null`.
@@ -117,12 +117,14 @@ impl Checker<'_> {
         self.value_ids.of(key)
     }
 
-    pub(super) fn comparison_id(&mut self, operator: BinaryOp, left: &Expr, right: &Expr) -> ValueId {
+    /// When a comparison holds.
+    pub(super) fn comparison(&mut self, operator: BinaryOp, left: &Expr, right: &Expr) -> Condition {
         let key = ValueKey::Binary(operator, self.value_id(left), self.value_id(right));
-        self.value_ids.of(key)
+        let value_id = self.value_ids.of(key);
+        self.fact(value_id, Fact::True)
     }
 
-    pub(super) fn fact(&mut self, value_id: ValueId, fact: Fact) -> Condition {
+    fn fact(&mut self, value_id: ValueId, fact: Fact) -> Condition {
         *self.value_ids.facts.entry((value_id, fact)).or_insert_with(|| self.logic.fresh())
     }
 

@@ -2,27 +2,19 @@
 
 use flow_ir::Value;
 
-use super::models::{Payers, most, or_else};
+use super::models::{most, or_else};
 use super::{Bound, Cost, Estimator};
 use crate::known::Known;
 
 impl Estimator<'_> {
-    pub(super) fn images(&self, node: &str, model: &Known, count: f64) -> Cost {
-        self.candidates(node, model, Payers::Each, &|model| self.drawing(node, model, count))
-    }
-
-    pub(super) fn uncapped_request(&self, node: &str, model: &Known) -> Cost {
-        self.candidates(node, model, Payers::One, &|model| self.uncapped(node, model))
-    }
-
     /// One request, for which nothing can set a most of tokens.
-    fn uncapped(&self, node: &str, model: &Known) -> Cost {
+    pub(super) fn uncapped(&self, node: &str, model: &Known) -> Cost {
         let unknown = Bound::none(format!("the output of `{node}` has no cap"));
         Cost { output_tokens: unknown.clone(), output_usd: unknown, ..self.request(model) }
     }
 
     /// A job is paid for by the image, and `extra` can ask for more of them.
-    fn drawing(&self, node: &str, model: &Known, images: f64) -> Cost {
+    pub(super) fn drawing(&self, node: &str, model: &Known, images: f64) -> Cost {
         let price =
             model.resource().filter(|model| self.kind_of(model).attributes.priced_per_image).and_then(|model| {
                 let asked =

@@ -49,7 +49,10 @@ pub struct Cost {
 
 impl Cost {
     fn unbounded(reason: String) -> Cost {
-        let bound = Bound::none(reason);
+        Cost::uniform(Bound::none(reason))
+    }
+
+    fn uniform(bound: Bound) -> Cost {
         Cost { calls: bound.clone(), output_tokens: bound.clone(), output_usd: bound, unpriced: None }
     }
 
@@ -71,10 +74,7 @@ impl Cost {
     }
 
     fn times(&self, count: &Bound) -> Cost {
-        self.each(
-            &Cost { calls: count.clone(), output_tokens: count.clone(), output_usd: count.clone(), unpriced: None },
-            Bound::times,
-        )
+        self.each(&Cost::uniform(count.clone()), Bound::times)
     }
 }
 
@@ -119,7 +119,11 @@ struct CostScope<'s> {
     path: Option<Vec<Name>>,
 }
 
-impl CostScope<'_> {
+impl<'s> CostScope<'s> {
+    fn of_flow(graph: &'s Graph, params: &'s [Known], path: Option<Vec<Name>>) -> CostScope<'s> {
+        CostScope { outer: None, params, graph, lets: Vec::new(), item: Known::Nothing, path }
+    }
+
     fn up(&self, levels: u32) -> Option<&CostScope<'_>> {
         (0..levels).try_fold(self, |scope, _| scope.outer)
     }
@@ -141,7 +145,7 @@ fn estimate<'db>(db: &'db dyn Db, item: ItemId<'db>, attempts: Attempts) -> Opti
         input => input,
     };
     let params: Vec<Known> = header(db, item).params().map(given).collect();
-    let cost = estimator.graph(&flow.graph, None, &params, Known::Nothing, Some(Vec::new()));
+    let cost = estimator.graph(CostScope::of_flow(&flow.graph, &params, Some(Vec::new())));
     let plain = |bound: Bound| bound.renamed(|factor| estimator.plainly(factor));
     let Cost { calls, output_tokens, output_usd, unpriced } = cost;
     let cost =
@@ -256,15 +260,8 @@ impl Estimator<'_> {
         self.nodes_left.replace(self.nodes_left.get().saturating_sub(1)) > 0
     }
 
-    fn graph(
-        &self,
-        graph: &Graph,
-        outer: Option<&CostScope>,
-        params: &[Known],
-        item: Known,
-        path: Option<Vec<Name>>,
-    ) -> Cost {
-        let mut scope = CostScope { outer, params, graph, lets: Vec::new(), item, path };
+    fn graph(&self, mut scope: CostScope) -> Cost {
+        let graph = scope.graph;
         for value in &graph.lets {
             scope.lets.push(self.known(value, &scope).bounded());
         }
@@ -300,7 +297,9 @@ impl Estimator<'_> {
         }
         let name = &node.name;
         let path = || scope.path.as_ref().map(|path| [path.as_slice(), std::slice::from_ref(name)].concat());
-        let body = |body: &Graph, item: Known| self.graph(body, Some(scope), scope.params, item, path());
+        let body = |body: &Graph, item: Known| {
+            self.graph(CostScope { outer: Some(scope), item, ..CostScope::of_flow(body, scope.params, path()) })
+        };
         let mut resumes = false;
         let mut cost = match &node.action {
             Action::Builtin { kind, type_argument, arguments } => {
@@ -349,7 +348,7 @@ impl Estimator<'_> {
             return Cost::default();
         };
         let params: Vec<Known> = flow.signature.params.iter().map(|param| fields.field(&param.name)).collect();
-        self.graph(&flow.graph, None, &params, Known::Nothing, None)
+        self.graph(CostScope::of_flow(&flow.graph, &params, None))
     }
 }
 

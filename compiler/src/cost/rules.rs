@@ -1,14 +1,17 @@
 //! The rules that a declaration names in `@cost`, and the most model calls that each allows.
 
 use flow_ir::{Name, Type};
+use serde::Deserialize;
+use serde_json::json;
 
-use super::models::most;
+use super::models::{Payers, most};
 use super::{Bound, Cost, Estimator, count};
 use crate::check::Header;
 use crate::known::Known;
 
 /// The model that a rule calls is the one in the field `ai`. A [`Name`] is the field after the rule's name.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) enum CostRule {
     None,
     /// One reply of at most `maxTokens`, and with a `<T>` one for each of its `repairs`.
@@ -28,7 +31,7 @@ pub(crate) enum CostRule {
     /// As an agent if it has tools or memories, and else as a typed reply.
     Inquiry,
     /// Searches each memory in the field, which is `self` unless one is named.
-    Search(Name),
+    Search(Option<Name>),
     /// Embeds any number of passages for the memory in `self`.
     Ingest,
     /// Writes once to the memory in `self`.
@@ -51,28 +54,7 @@ pub(crate) enum CostRule {
 
 impl CostRule {
     pub fn named(name: &str, field: Option<Name>) -> Option<CostRule> {
-        Some(match name {
-            "none" => CostRule::None,
-            "reply" => CostRule::Reply,
-            "request" => CostRule::Request,
-            "steps" => CostRule::Steps(field?),
-            "images" => CostRule::Images(field?),
-            "embeddings" => CostRule::Embeddings,
-            "agent" => CostRule::Agent,
-            "runAgent" => CostRule::RunAgent,
-            "runTool" => CostRule::RunTool,
-            "inquiry" => CostRule::Inquiry,
-            "search" => CostRule::Search(field.unwrap_or_else(|| "self".into())),
-            "ingest" => CostRule::Ingest,
-            "write" => CostRule::Write,
-            "embeds" => CostRule::Embeds,
-            "extracts" => CostRule::Extracts,
-            "conversation" => CostRule::Conversation,
-            "summarizes" => CostRule::Summarizes,
-            "questions" => CostRule::Questions(field?),
-            "questionsPerDocument" => CostRule::QuestionsPerDocument(field?),
-            _ => return None,
-        })
+        serde_json::from_value(json!({ name: field })).ok()
     }
 
     /// Whether it would count a kind with no field `ai` as free.
@@ -104,13 +86,14 @@ impl Estimator<'_> {
         match kind.attributes.cost.as_ref().unwrap_or(&CostRule::None) {
             CostRule::None => Cost::default(),
             CostRule::Reply => self.repaired_reply(node, fields, &repairs(fields)),
-            CostRule::Request => self.uncapped_request(node, &model),
+            CostRule::Request => self.candidates(node, &model, Payers::One, &|model| self.uncapped(node, model)),
             CostRule::Steps(field) => {
                 let steps = fields.field(field).number().unwrap_or_else(|| highest(kind, field));
                 self.call(node, &model, &[]).times(&Bound::of(steps + 1.0))
             }
             CostRule::Images(field) => {
-                self.images(node, &model, most(&fields.field(field)).unwrap_or_else(|| highest(kind, field)))
+                let images = most(&fields.field(field)).unwrap_or_else(|| highest(kind, field));
+                self.candidates(node, &model, Payers::Each, &|model| self.drawing(node, model, images))
             }
             CostRule::Embeddings => self.embeddings(node, fields),
             CostRule::Agent => self.agent(node, fields, &model, &[], repairs(fields)),
@@ -120,7 +103,7 @@ impl Estimator<'_> {
             },
             CostRule::RunTool => self.run_tool(node, &receiver, &model, &fields.field("prompt")),
             CostRule::Inquiry => self.inquiry(node, fields),
-            CostRule::Search(field) => self.searches(node, &fields.field(field)),
+            CostRule::Search(field) => self.searches(node, &fields.field(field.as_deref().unwrap_or("self"))),
             CostRule::Ingest => {
                 let calls = Bound::none(format!("`{node}` embeds as many passages as its documents have"));
                 Cost { calls, ..self.searches(node, &receiver) }

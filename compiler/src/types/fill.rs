@@ -19,11 +19,6 @@ fn is_scalar(ty: &Type) -> bool {
     !matches!(ty, Type::Optional(_) | Type::Union(_) | Type::List(_) | Type::Map(_) | Type::Record(_))
 }
 
-/// Two values of such a type may have different fields. The cases of a named union are meant to differ.
-fn has_union(ty: &Type) -> bool {
-    matches!(ty, Type::Union(_)) || flow_ir::with_stack(|| ty.parts().any(has_union))
-}
-
 struct Filler<'db> {
     db: &'db dyn Db,
     steps_left: usize,
@@ -33,7 +28,9 @@ impl Filler<'_> {
     fn fill(&mut self, ty: &Type, all: &[&Type], depth: usize) -> Option<Type> {
         let db = self.db;
         let own = shape(db, ty);
-        let are_alike = || all.iter().all(|it| it.required() == ty.required()) && !has_union(ty);
+        // Two values of such a type may have different fields. The cases of a named union are meant to differ.
+        let has_union = || ty.any(|part| matches!(part, Type::Union(_)));
+        let are_alike = || all.iter().all(|it| it.required() == ty.required()) && !has_union();
         if is_scalar(own) || depth > MAX_DEPTH || are_alike() {
             return None;
         }

@@ -23,11 +23,7 @@ pub(crate) fn join(db: &dyn Db, types: impl IntoIterator<Item = Type>) -> Type {
             case => add(db, &mut cases, case),
         }
     }
-    let joined = match cases.len() {
-        0 => Type::Never,
-        1 => cases.remove(0),
-        _ => Type::Union(cases.into()),
-    };
+    let joined = Type::union(&cases);
     if nullable { joined.optional() } else { joined }
 }
 

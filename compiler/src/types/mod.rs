@@ -67,11 +67,6 @@ pub(crate) fn holds(db: &dyn Db, ty: &Type, test: fn(&Type) -> bool) -> bool {
     false
 }
 
-/// Whether the error type is in it, short of any name's definition.
-pub(crate) fn has_error(ty: &Type) -> bool {
-    *ty == Type::Any || flow_ir::with_stack(|| ty.parts().any(has_error))
-}
-
 pub(crate) fn holds_secret(db: &dyn Db, ty: &Type) -> bool {
     holds(db, ty, |part| matches!(part, Type::Secret | Type::SecretJson))
 }

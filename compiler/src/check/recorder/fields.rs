@@ -193,11 +193,8 @@ impl<'a> Checker<'a> {
             let written = item_ast(self.db, self.item_at(item)).and_then(ast::Item::header);
             let declared = written.and_then(|written| written.own_params().find(|own| own.name.text == key.text));
             let definition = declared.map(|own| Definition { item: item.clone(), span: own.name.span });
-            let ty = if header.generic { param.ty.instantiate_param(type_argument) } else { param.ty.clone() };
-            self.note(
-                name_span(key),
-                Symbol { definition, ..Symbol::new(&key.text, Kind::Field) }.typed(ty).doc(&param.doc),
-            );
+            let symbol = Symbol { definition, ..Symbol::new(&key.text, Kind::Field) };
+            self.note(name_span(key), symbol.typed(header.type_of(param, type_argument)).doc(&param.doc));
         }
     }
 
