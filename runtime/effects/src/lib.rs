@@ -16,16 +16,13 @@ mod split;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use flow_os::{blocking, locked};
+use flow_os::{SIZE_LIMIT, blocking, locked, too_large};
 use flow_protocol::{Answer, Call, Effect, FlowError, ModelCall};
 use futures::future::BoxFuture;
 
 pub use context::{Context, Progress};
 pub use files::FileStore;
 pub use model::WireRequest;
-
-/// The most bytes that one call takes into memory: a reply, a message from an MCP server, or a file.
-const SIZE_LIMIT: usize = 64 << 20;
 
 /// The outside world, shared by all runs in a process. Making one does no I/O, and a clone is the same one.
 #[derive(Clone)]
@@ -134,8 +131,4 @@ impl Effects {
     fn cx<'a>(&'a self, context: &'a Context) -> CallCx<'a> {
         CallCx { shared: &self.0, secrets: self.0.vault.for_call(), context }
     }
-}
-
-fn too_large(what: &str) -> FlowError {
-    FlowError::validation(format!("{what} is larger than the limit of {} MiB.", SIZE_LIMIT >> 20))
 }

@@ -5,15 +5,14 @@ use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-pub(crate) use flow_os::root_cause;
-use flow_protocol::quoted;
+use flow_os::{SIZE_LIMIT, root_cause, too_large};
+pub(crate) use flow_protocol::quoted;
 use flow_protocol::{ErrorType, FlowError};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, redirect};
 use url::Url;
 
 use crate::files::io_error;
-use crate::{SIZE_LIMIT, too_large};
 
 pub(crate) const REDIRECT_LIMIT: usize = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);

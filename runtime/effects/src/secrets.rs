@@ -96,12 +96,6 @@ impl Secrets<'_> {
         self.with_patterns(|patterns| scrub(text, patterns, false));
     }
 
-    /// The other side's text, fit for a message.
-    pub fn quote(&self, mut text: String) -> String {
-        self.scrub(&mut text);
-        crate::net::quoted(&text)
-    }
-
     /// Scrubs a piece of a stream, and returns the ending that must wait for the next piece.
     pub fn scrub_piece(&self, text: &mut String) -> String {
         self.with_patterns(|patterns| scrub(text, patterns, true))
@@ -121,6 +115,12 @@ impl Secrets<'_> {
             self.scrub_json(details);
         }
         error
+    }
+}
+
+impl flow_mcp::Scrub for Secrets<'_> {
+    fn scrub(&self, text: &mut String) {
+        Secrets::scrub(self, text);
     }
 }
 

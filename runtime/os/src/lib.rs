@@ -8,6 +8,13 @@ use std::time::Duration;
 use flow_protocol::FlowError;
 use rustls::crypto::CryptoProvider;
 
+/// The most bytes that one call takes into memory: a reply, a message from an MCP server, or a file.
+pub const SIZE_LIMIT: usize = 64 << 20;
+
+pub fn too_large(what: &str) -> FlowError {
+    FlowError::validation(format!("{what} is larger than the limit of {} MiB.", SIZE_LIMIT >> 20))
+}
+
 /// Runs disk or CPU work on a thread that may block, so that it keeps no other task waiting.
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, FlowError> + Send + 'static,

@@ -2,9 +2,11 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use flow_ir::Secret;
+use flow_mcp::Server;
 use flow_protocol::{FlowError, McpReply, McpServer};
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
@@ -13,8 +15,7 @@ use tokio_util::sync::DropGuard;
 use super::hosts::Hosts;
 use super::proxy::Proxy;
 use crate::files::io_error;
-use crate::mcp::DedicatedServer;
-use crate::{CallCx, blocking, locked, net};
+use crate::{CallCx, blocking, locked, mcp, net};
 
 const SERVER_SETTING: &str = "FLOW_PLAYWRIGHT_MCP";
 const SERVERS: [&str; 2] = ["playwright-mcp", "./node_modules/.bin/playwright-mcp"];
@@ -45,7 +46,7 @@ const CLOSE_LIMIT: Duration = Duration::from_secs(5);
 
 /// Dropping it closes it.
 pub(super) struct Browser {
-    server: DedicatedServer,
+    server: Arc<dyn Server>,
     pub next_step: u32,
     _open: DropGuard,
     _proxy: Option<Proxy>,
@@ -61,7 +62,7 @@ impl Browser {
         let mut flags = flags(hosts);
         flags.extend(proxy.as_ref().map(|proxy| format!("--proxy-server=socks5://{}", proxy.address)));
         let (folder, server) = blocking(move || prepare(&flags)).await?;
-        let server = DedicatedServer::start(cx, &server).await?;
+        let server = mcp::Address::new(cx, &server)?.connect(cx).await?;
         let browsers = &cx.shared.browsers;
         let ending = locked(&browsers.stopping).child_token();
         let browser =
@@ -87,7 +88,7 @@ impl Browser {
     }
 
     pub async fn call(&self, cx: &CallCx<'_>, tool: &str, arguments: Json) -> Result<McpReply, FlowError> {
-        self.server.call(cx, tool, arguments, CALL_LIMIT).await
+        Ok(mcp::reply(cx, self.server.call(tool, arguments, CALL_LIMIT, &cx.secrets).await?))
     }
 }
 

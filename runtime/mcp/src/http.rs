@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
-use flow_protocol::FlowError;
-use futures::{StreamExt, TryStreamExt};
-use reqwest::StatusCode;
-use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue};
+use bytes::Bytes;
+use flow_os::SIZE_LIMIT;
+use futures::{Stream, StreamExt, TryStreamExt};
+use mime_guess::Mime;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Response, StatusCode};
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_SESSION_ID, JSON_MIME_TYPE};
@@ -17,9 +19,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::SseStream;
 
-use super::{TRANSIENT, repair};
-use crate::SIZE_LIMIT;
-use crate::net::Download;
+use crate::repair;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Failure = StreamableHttpError<reqwest::Error>;
@@ -52,7 +52,7 @@ impl StreamableHttpClient for Client {
         match response.status() {
             StatusCode::ACCEPTED | StatusCode::NO_CONTENT => Ok(Posted::Accepted),
             StatusCode::NOT_FOUND if session.is_some() => Err(Failure::SessionExpired),
-            _ => read(Download::new(response, TRANSIENT)).await,
+            _ => read(response).await,
         }
     }
 
@@ -79,16 +79,15 @@ impl StreamableHttpClient for Client {
     }
 }
 
-async fn read(mut body: Download) -> Result<Posted, Failure> {
-    let status = body.response.status();
-    let session = body.response.headers().get(HEADER_SESSION_ID).and_then(|id| id.to_str().ok()).map(str::to_owned);
-    if status.is_success() && body.media_type().is_some_and(|own| own.essence_str() == EVENT_STREAM_MIME_TYPE) {
-        let pieces = futures::stream::try_unfold(body, |mut body| async move {
-            Ok::<_, io::Error>(body.next().await.map_err(unread)?.map(|piece| (piece, body)))
-        });
-        return Ok(Posted::Sse(repaired(SseStream::from_bytes_stream(pieces).boxed()), session));
+async fn read(response: Response) -> Result<Posted, Failure> {
+    let header = |name: &str| response.headers().get(name)?.to_str().ok();
+    let (status, session) = (response.status(), header(HEADER_SESSION_ID).map(str::to_owned));
+    let media_type = header(CONTENT_TYPE.as_str()).and_then(|named| named.parse::<Mime>().ok());
+    if status.is_success() && media_type.is_some_and(|own| own.essence_str() == EVENT_STREAM_MIME_TYPE) {
+        return Ok(Posted::Sse(repaired(SseStream::from_bytes_stream(pieces(response)).boxed()), session));
     }
-    let text = repair::message(String::from_utf8_lossy(&body.bytes().await.map_err(unread)?).into_owned());
+    let body = pieces(response).try_collect::<Vec<Bytes>>().await?.concat();
+    let text = repair::message(String::from_utf8_lossy(&body).into_owned());
     // These statuses say more than the error in their body does.
     let is_refusal = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS);
     match serde_json::from_str::<ServerJsonRpcMessage>(&text) {
@@ -107,10 +106,14 @@ fn repaired(events: BoxedSseResponse) -> BoxedSseResponse {
     events.map_ok(repair).boxed()
 }
 
-/// The error's own message has the URL, which may be a secret.
-fn unread(error: FlowError) -> io::Error {
-    io::Error::other(match error.error_type {
-        TRANSIENT => "its answer broke off".to_owned(),
-        _ => format!("its answer is over the limit of {} MiB", SIZE_LIMIT >> 20),
+/// A body, up to the limit. An error leaves out reqwest's message, since that has the URL, which may be a secret.
+fn pieces(response: Response) -> impl Stream<Item = io::Result<Bytes>> + Send + 'static {
+    futures::stream::try_unfold((response, 0), |(mut response, before): (Response, usize)| async move {
+        let piece = response.chunk().await.map_err(|_| io::Error::other("its answer broke off"))?;
+        let received = before + piece.as_ref().map_or(0, Bytes::len);
+        if received > SIZE_LIMIT {
+            return Err(io::Error::other(format!("its answer is over the limit of {} MiB", SIZE_LIMIT >> 20)));
+        }
+        Ok(piece.map(|piece| (piece, (response, received))))
     })
 }

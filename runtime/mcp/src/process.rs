@@ -4,15 +4,15 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use flow_protocol::FlowError;
+use flow_os::locked;
+use flow_protocol::{FlowError, quoted};
 use rmcp::transport::child_process::process_wrap::tokio::{self as wrap, ChildWrapper, CommandWrap};
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::locked;
-use crate::secrets::Secrets;
+use crate::Scrub;
 
 /// What any program needs to find its files and trust the machine's certificates. None of them is a credential.
 const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL TZ TMPDIR \
@@ -22,7 +22,7 @@ const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL TZ TMPDIR
 const STDERR_BYTES: usize = 64 * 1024;
 const STDERR_LINES: usize = 20;
 /// How long a server has to exit after its stdin closes, and again after SIGTERM.
-pub(super) const GRACE: Duration = Duration::from_millis(500);
+pub const GRACE: Duration = Duration::from_millis(500);
 
 pub(super) struct Process {
     child: Box<dyn ChildWrapper>,
@@ -73,7 +73,7 @@ impl Process {
     }
 
     /// Ends a server that has failed, and tells how it exited and what it last wrote.
-    pub async fn exit_report(&mut self, secrets: &Secrets<'_>) -> String {
+    pub async fn exit_report(&mut self, secrets: &dyn Scrub) -> String {
         let status = timeout(GRACE, self.child.wait()).await.ok().and_then(Result::ok);
         self.kill();
         if !self.stderr_reader.is_finished() {
@@ -81,7 +81,7 @@ impl Process {
         }
         let mut stderr = String::from_utf8_lossy(&locked(&self.stderr)).into_owned();
         secrets.scrub(&mut stderr);
-        let lines = stderr.lines().rev().map(crate::net::quoted).filter(|line| !line.is_empty()).take(STDERR_LINES);
+        let lines = stderr.lines().rev().map(quoted).filter(|line| !line.is_empty()).take(STDERR_LINES);
         let tail = lines.fold(String::new(), |later, line| format!("\n  {line}{later}"));
         let exit = status.map(|status| format!(" It ended with {status}.")).unwrap_or_default();
         if tail.is_empty() { exit } else { format!("{exit} Its stderr:{tail}") }

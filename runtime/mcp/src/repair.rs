@@ -4,14 +4,13 @@ use std::io;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
+use flow_os::SIZE_LIMIT;
 use regex::{Captures, Regex};
 use rmcp::model::ErrorCode;
 use serde_json::{Value as Json, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::ChildStdout;
 use tokio_util::io::StreamReader;
-
-use crate::SIZE_LIMIT;
 
 /// A pair of surrogates, a lone one, or an escaped backslash, which starts no escape.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
