@@ -2,7 +2,7 @@
 
 use console::style;
 use flow_effects::FileStore;
-use flow_engine::{History, Step, StepState, report};
+use flow_engine::{History, RunState, Step, StepState, report};
 use flow_ir::{Value, key_name};
 use serde_json::{Value as Json, json};
 
@@ -50,15 +50,15 @@ pub fn run(args: Args) -> Done {
 }
 
 fn to_json(history: &History, files: &FileStore, flags: &str) -> Json {
-    let mut json = runs::to_json(&history.summary);
+    let mut json = runs::to_json(&history.run.summary);
     json["totalTokens"] = json!(history.spend.usage.total());
     json["costUsd"] = json!(history.spend.cost_usd);
-    json["input"] = files.json_with_paths(&Value::Record(history.arguments.clone().into()));
+    json["input"] = files.json_with_paths(&Value::Record(history.run.arguments.clone().into()));
     json["output"] =
-        json!(history.result.as_ref().and_then(|result| Some(files.json_with_paths(result.as_ref().ok()?))));
-    json["error"] = json!(history.result.as_ref().and_then(|result| Some(result.as_ref().err()?.to_json())));
+        json!(history.run.result.as_ref().and_then(|result| Some(files.json_with_paths(result.as_ref().ok()?))));
+    json["error"] = json!(history.run.result.as_ref().and_then(|result| Some(result.as_ref().err()?.to_json())));
     json["requests"] =
-        history.approvals.iter().map(|approval| request_json(&history.summary.id, approval, flags)).collect();
+        history.run.approvals.iter().map(|approval| request_json(&history.run.summary.id, approval, flags)).collect();
     json["steps"] = report::steps(history, 0, &|index| step_json(&history.steps[index]));
     json
 }
@@ -77,7 +77,7 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn write(&mut self, files: &FileStore, flags: &str) {
-        let History { summary: run, arguments, result, spend, approvals, steps, .. } = self.history;
+        let History { run: RunState { summary: run, arguments, result, approvals }, spend, steps, .. } = self.history;
         let took = run.updated_unix_ms.saturating_sub(run.created_unix_ms).try_into().ok();
         let measures = words::measures(took.filter(|_| run.status.has_ended()), *spend);
         self.line(format!("{} {}  {}  {measures}", style("run").bold(), style(&run.id).bold(), run.status.name()));

@@ -15,7 +15,7 @@ mod turns;
 pub use approval::{Approval, Verdict};
 pub use driver::{Adapter, Completion, Driver, Route, Source};
 pub use fingerprint::{Fingerprint, of as fingerprint};
-pub use paid::{PaidCall, began, paid_calls};
+pub use paid::{PaidCall, began, paid_calls, spend_of};
 pub use replay::{Entries, Entry, Replay};
 pub use reuse::{Downstream, Reusable, blamed, outdated_fingerprints};
 pub use turns::{Arrivals, Turns, turn_clock};

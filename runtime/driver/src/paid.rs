@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use flow_machine::{Outcome, Request, Spend, Start};
+use flow_machine::{Command, Outcome, Request, Spend, Start};
+use flow_protocol::Model;
 use serde::{Deserialize, Serialize};
 
 use crate::{Entries, Fingerprint, Replay};
@@ -29,19 +30,24 @@ pub fn paid_calls(start: Start, log: Entries) -> Vec<PaidCall> {
         let (first_unix_ms, given_unix_ms) = started.remove(&command.id).unwrap_or(now);
         let (fingerprint, ended_unix_ms) = (entry.fingerprint, entry.ended_unix_ms());
         let started_unix_ms = began(first_unix_ms, given_unix_ms, ended_unix_ms);
-        let Request::Call { call, .. } = &command.request else { return };
-        let Some(model) = call.model() else { return };
-        let spend = match &entry.outcome {
-            Outcome::Answer(answer) => Spend::of(model, answer),
-            Outcome::Failed(error) => Spend::of_charges(model, &error.charges),
-            _ => return,
-        };
+        let Some((model, spend)) = spend_of(command, &entry.outcome) else { return };
         if spend != Spend::default() {
             let (scope, model) = (command.scope.to_string(), model.name.clone());
             calls.push(PaidCall { fingerprint, scope, model, started_unix_ms, ended_unix_ms, spend });
         }
     });
     calls
+}
+
+/// The model that a command calls, and what its outcome cost.
+pub fn spend_of<'a>(command: &'a Command, outcome: &Outcome) -> Option<(&'a Model, Spend)> {
+    let Request::Call { call, .. } = &command.request else { return None };
+    let model: &Model = call.model()?;
+    match outcome {
+        Outcome::Answer(answer) => Some((model, Spend::of(model, answer))),
+        Outcome::Failed(error) => Some((model, Spend::of_charges(model, &error.charges))),
+        _ => None,
+    }
 }
 
 /// When a call began: when its log gave it, unless its outcome is older than that and so from an earlier log.

@@ -17,18 +17,22 @@
 use std::sync::Arc;
 
 use flow_machine::{Clock, Command, Machine, Outcome, Start};
+use serde::{Deserialize, Serialize};
 
 use crate::{Fingerprint, fingerprint};
 
-/// One outcome in a run's log.
-#[derive(Clone)]
-pub struct Entry<O = Outcome> {
+/// One outcome in a run's log. Temporal's histories hold its serde form, with the Unix time alone as the clock.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry<O = Outcome, C = Clock> {
     pub command: u64,
     pub key: String,
     pub node: Arc<str>,
     pub fingerprint: Option<Fingerprint>,
-    pub clock: Clock,
+    #[serde(rename = "unixMs")]
+    pub clock: C,
     /// When it came in an earlier log of this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_unix_ms: Option<i64>,
     pub outcome: O,
 }
@@ -42,7 +46,16 @@ pub struct Replay {
     pub(crate) length: usize,
 }
 
-impl<O> Entry<O> {
+impl<O, C> Entry<O, C> {
+    /// With its clock and its outcome in other forms.
+    pub fn map<P, D>(self, clock: impl FnOnce(C) -> D, outcome: impl FnOnce(O) -> P) -> Entry<P, D> {
+        let Entry { command, key, node, fingerprint, first_unix_ms, .. } = self;
+        let (clock, outcome) = (clock(self.clock), outcome(self.outcome));
+        Entry { command, key, node, fingerprint, clock, first_unix_ms, outcome }
+    }
+}
+
+impl Entry {
     /// When the outcome first came, in this log or an earlier one.
     pub fn ended_unix_ms(&self) -> i64 {
         self.first_unix_ms.unwrap_or(self.clock.unix_ms)

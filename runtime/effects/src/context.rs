@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use flow_protocol::FlowError;
+use serde::{Deserialize, Serialize};
 
-/// News from a call that has not answered yet. None of it is journalled.
-#[derive(Clone, Debug, PartialEq)]
+/// News from a call that has not answered yet. None of it is journalled, but Temporal's histories hold its serde form.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Progress {
     /// The next piece of a streamed reply.
+    #[serde(rename = "text")]
     Token(String),
     /// Attempt number `attempt` failed, and the next starts after the wait. Its tokens are void.
     Retry { attempt: u32, wait_ms: u64, error: FlowError },

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use flow_machine::{Decision, Res};
 use futures::future::LocalBoxFuture;
 
+use crate::tasks::Message;
 use crate::{Ending, NewRun, Run};
 
 /// What [`crate::Service::attach`] does to a run before it is followed.
@@ -34,8 +35,21 @@ pub trait Attached {
 
     fn controller(&self) -> Controller;
 
+    /// Waits for one batch of updates, and tells the watcher.
+    fn next_step(&mut self) -> LocalBoxFuture<'_, Res<Option<Ending>>>;
+
     /// Ends when the run ends, waits for a person or is stopped. `after_step` is called after each batch of updates.
-    fn follow<'a>(&'a mut self, after_step: &'a dyn Fn()) -> LocalBoxFuture<'a, Res<Ending>>;
+    fn follow<'a>(&'a mut self, after_step: &'a dyn Fn()) -> LocalBoxFuture<'a, Res<Ending>> {
+        Box::pin(async move {
+            loop {
+                let ending = self.next_step().await.transpose();
+                after_step();
+                if let Some(ending) = ending {
+                    return ending;
+                }
+            }
+        })
+    }
 }
 
 /// Reaches a run while it is followed.
@@ -49,17 +63,6 @@ pub enum Control {
     /// Records what has finished, cancels the rest, and leaves the run to be resumed. A remote run goes on, and is no
     /// longer followed.
     Stop,
-}
-
-/// As [`Attached::follow`], for a run that goes on by `step`.
-pub async fn follow_steps(mut step: impl AsyncFnMut() -> Res<Option<Ending>>, after_step: &dyn Fn()) -> Res<Ending> {
-    loop {
-        let ending = step().await.transpose();
-        after_step();
-        if let Some(ending) = ending {
-            return ending;
-        }
-    }
 }
 
 impl From<Run> for Followed {
@@ -78,11 +81,11 @@ impl Attached for Run {
     }
 
     fn controller(&self) -> Controller {
-        let handle = self.handle();
-        Rc::new(move |control| handle.control(control))
+        let inbox = self.inbox();
+        Rc::new(move |control| drop(inbox.send(Message::Control(control))))
     }
 
-    fn follow<'a>(&'a mut self, after_step: &'a dyn Fn()) -> LocalBoxFuture<'a, Res<Ending>> {
-        Box::pin(follow_steps(async move || self.step().await, after_step))
+    fn next_step(&mut self) -> LocalBoxFuture<'_, Res<Option<Ending>>> {
+        Box::pin(self.step())
     }
 }

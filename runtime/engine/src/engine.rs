@@ -5,21 +5,20 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flow_driver::{Downstream, PaidCall, paid_calls};
+use flow_driver::{Downstream, Entries, PaidCall, paid_calls};
 use flow_ir::{Key, Name, Program, Record};
 use flow_machine::{Clock, Decision, MACHINE_VERSION, Res, Start};
-use flow_protocol::{ErrorType, FlowError};
+use flow_os::blocking;
+use flow_protocol::FlowError;
 use flow_telemetry::Origin;
-use rusqlite::Connection;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::journal::lease::Lease;
 use crate::journal::runs::{self, Input, MOST_CRASHES, NewRow};
-use crate::journal::{Blob, Fault, Journal, Stored, approvals, entries, programs};
+use crate::journal::{Blob, Fault, Journal, approvals, entries, programs};
 use crate::new_run::{NewRun, files_in, require_secrets, run_id, variables};
 use crate::replay::{end_trace, replay_in_turns, with_log};
 use crate::run::Log;
-use crate::tasks::{Inbox, Message, Tasks};
+use crate::tasks::{Inbox, Tasks};
 use crate::watch::{Events, track_running};
 use crate::{Approval, Ending, Followed, Options, Run, Status, Summary, Update, World, unix_ms};
 
@@ -58,8 +57,6 @@ pub(crate) enum Adopted {
     /// Too many servers in a row have died with it at work.
     SetAside,
 }
-
-type Mailbox = (Tasks, UnboundedReceiver<Message>);
 
 impl Engine {
     /// Opens the journal in the folder `home`, or makes one.
@@ -106,33 +103,26 @@ impl Engine {
             ..Start::new(flow_kinds::STANDARD, program, flow, arguments)
         };
         flow_telemetry::set_parent(&mut start.env, traceparent.as_deref());
-        let mailbox = self.mailbox(&options);
+        let tasks = Tasks::new(self.world.clone(), &options);
         let Some(journal) = self.journal.clone() else {
             return match reuse {
                 Some(reuse) => Err(runs::unknown(&reuse.run)),
-                None => Ok(Run::new(id.clone(), Events::trace(&id, start, options.events), None, options, mailbox)),
+                None => Ok(Run::new(id.clone(), Events::trace(&id, start, options.events), None, options, tasks)),
             };
         };
 
-        let (row, inbox, has_reusable) = (new_row(&id, source, &start), mailbox.0.inbox.clone(), reuse.is_some());
+        let (row, inbox, has_reusable) = (new_row(&id, source, &start), tasks.inbox.clone(), reuse.is_some());
         let lease = journal.write(move |db, owner| {
             let old = reuse.map(|reuse| runs::find(db, &reuse.run)).transpose()?;
             let lease = runs::create(db, owner, &row, inbox)?;
             if let Some(old) = old {
-                let except = match (old.status == Status::Failed).then(|| runs::result_of(db, &old)).transpose()? {
-                    Some(Some(Err(error))) => entries::blamed(db, old.num, &error)?,
-                    _ => Vec::new(),
-                };
-                entries::copy_for_reuse(db, old.num, lease.run, &except)?;
-                downstream
-                    .map(|again| entries::exclude_from_reuse(db, lease.run, |node| again.holds(node)))
-                    .transpose()?;
+                entries::reuse(db, &old, lease.run, downstream.as_ref())?;
             }
             Ok(lease)
         });
         let lease = lease.await?;
         let log = Log { run: lease.run, lease: Some(lease), journal, has_reusable };
-        Ok(Run::new(id.clone(), Events::trace(&id, start, options.events), Some(log), options, mailbox))
+        Ok(Run::new(id.clone(), Events::trace(&id, start, options.events), Some(log), options, tasks))
     }
 
     /// Takes over a run that was interrupted, waits or failed.
@@ -140,20 +130,19 @@ impl Engine {
         self.check_secrets(id)?;
         let paid = match self.summary(id)? {
             run if run.status == Status::Failed && (run.tokens, run.cost_usd) != (Some(0), Some(0.0)) => {
-                self.replaying(id, move |db| with_log(db, &run, paid_calls)).await?
+                self.replaying(id, |_, start, log| paid_calls(start, log)).await?
             }
             _ => Vec::new(),
         };
-        let mailbox = self.mailbox(&options);
-        match self.claim(id, &mailbox, Purpose::Resume(paid)).await? {
-            Claim::Taken(lease) => self.restore(id, lease, options, mailbox).await,
+        let tasks = Tasks::new(self.world.clone(), &options);
+        match self.claim(id, &tasks, Purpose::Resume(paid)).await? {
+            Claim::Taken(lease) => self.restore(id, lease, options, tasks).await,
             Claim::Held | Claim::SetAside => {
-                Err(FlowError::new(ErrorType::Conflict, format!("another process is working on run {id}")))
+                Err(FlowError::conflict(format!("another process is working on run {id}")))
             }
-            Claim::Kept(_) => {
-                let message = format!("run {id} waits for a person, and its server goes on with it after the decision");
-                Err(FlowError::new(ErrorType::Conflict, message))
-            }
+            Claim::Kept(_) => Err(FlowError::conflict(format!(
+                "run {id} waits for a person, and its server goes on with it after the decision"
+            ))),
             Claim::Ended(run) => Err(run.not_resumable()),
         }
     }
@@ -161,15 +150,15 @@ impl Engine {
     /// Takes over a run for a server. `in_memory` is the run as it was when it began to wait here.
     pub(crate) async fn adopt(&self, id: &str, options: Options, in_memory: Option<Run>) -> Res<Adopted> {
         if let Some(run) = in_memory
-            && let Some((num, inbox)) = run.address()
-            && let Some(lease) = self.claim_back(id, num, inbox).await?
+            && let Some(num) = run.number()
+            && let Some(lease) = self.claim_back(id, num, run.inbox()).await?
         {
             return Ok(Adopted::Run(Box::new(run.reactivate(lease, options))));
         }
         self.check_secrets(id)?;
-        let mailbox = self.mailbox(&options);
-        Ok(match self.claim(id, &mailbox, Purpose::Adopt).await? {
-            Claim::Taken(lease) => Adopted::Run(Box::new(self.restore(id, lease, options, mailbox).await?)),
+        let tasks = Tasks::new(self.world.clone(), &options);
+        Ok(match self.claim(id, &tasks, Purpose::Adopt).await? {
+            Claim::Taken(lease) => Adopted::Run(Box::new(self.restore(id, lease, options, tasks).await?)),
             Claim::SetAside => Adopted::SetAside,
             Claim::Held | Claim::Kept(_) | Claim::Ended(_) => Adopted::Nothing,
         })
@@ -177,12 +166,10 @@ impl Engine {
 
     /// Takes over a run as soon as nobody else works on it, unless it has ended by then.
     pub async fn follow(&self, id: &str, options: Options) -> Res<Followed> {
-        let mailbox = self.mailbox(&options);
+        let tasks = Tasks::new(self.world.clone(), &options);
         loop {
-            match self.claim(id, &mailbox, Purpose::Follow).await? {
-                Claim::Taken(lease) => {
-                    return Ok(self.restore(id, lease, options, mailbox).await?.into());
-                }
+            match self.claim(id, &tasks, Purpose::Follow).await? {
+                Claim::Taken(lease) => return Ok(self.restore(id, lease, options, tasks).await?.into()),
                 Claim::Ended(run) => {
                     let result = self.journal_of(id)?.read(|db| runs::result_of(db, &run))?;
                     let result = result.ok_or_else(|| run.not_resumable())?;
@@ -212,10 +199,7 @@ impl Engine {
         let was_at_work = journal.write(move |db, owner| runs::cancel(db, owner, &owned_id)).await?;
         if !was_at_work && flow_telemetry::is_on() {
             // The run is cancelled whether or not its trace can be ended.
-            let run = id.to_owned();
-            let end =
-                move |db: &Connection| with_log(db, &runs::find(db, &run)?, |start, log| end_trace(&run, start, log));
-            drop(self.replaying(id, end).await);
+            drop(self.replaying(id, |run, start, log| end_trace(&run.id, start, log)).await);
         }
         Ok(())
     }
@@ -237,19 +221,10 @@ impl Engine {
         require_secrets(&variables.secrets, |name| self.world.has_secret(name)).map(|()| variables.env)
     }
 
-    fn mailbox(&self, options: &Options) -> Mailbox {
-        let (inbox, messages) = unbounded_channel();
-        (Tasks::new(self.world.clone(), inbox, options.watcher.is_some()), messages)
-    }
-
-    /// Reads on a thread that may block.
-    async fn replaying<T: Send + 'static>(
-        &self,
-        id: &str,
-        work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
-    ) -> Res<T> {
-        let journal = self.journal_of(id)?.clone();
-        flow_os::blocking(move || journal.read(work)).await
+    /// Gives `work` the run's log, on a thread that may block.
+    async fn replaying<T: Send + 'static>(&self, id: &str, work: fn(&Summary, Start, Entries) -> T) -> Res<T> {
+        let (engine, id) = (self.clone(), id.to_owned());
+        blocking(move || engine.read_run(&id, |db, run| with_log(db, &run, |start, log| work(&run, start, log)))).await
     }
 
     /// `None` unless the run with the number `num` has waited for this process all along.
@@ -262,8 +237,8 @@ impl Engine {
         claim.await
     }
 
-    async fn claim(&self, id: &str, mailbox: &Mailbox, purpose: Purpose) -> Res<Claim> {
-        let (journal, id, inbox) = (self.journal_of(id)?, id.to_owned(), mailbox.0.inbox.clone());
+    async fn claim(&self, id: &str, tasks: &Tasks, purpose: Purpose) -> Res<Claim> {
+        let (journal, id, inbox) = (self.journal_of(id)?, id.to_owned(), tasks.inbox.clone());
         let claim = journal.write(move |db, owner| {
             let run = runs::find(db, &id)?;
             let mut crashes = 0;
@@ -299,11 +274,10 @@ impl Engine {
         claim.await
     }
 
-    async fn restore(&self, id: &str, lease: Lease, options: Options, mailbox: Mailbox) -> Res<Run> {
+    async fn restore(&self, id: &str, lease: Lease, options: Options, tasks: Tasks) -> Res<Run> {
         let (journal, run) = (self.journal_of(id)?.clone(), lease.run);
         loop {
-            let row = journal.read(|db| runs::find(db, id))?;
-            let start = journal.read(|db| runs::start_of(db, &row))?;
+            let (start, row) = self.read_run(id, |db, row| Ok((runs::start_of(db, &row)?, row)))?;
             let is_first_log = start.clock.unix_ms == row.created_unix_ms;
             self.require_secrets(&start.program, &start.flow, &start.input)?;
             let (mut replay, events, trace) = Events::trace(id, start, options.events);
@@ -323,7 +297,7 @@ impl Engine {
             }
             let has_reusable = journal.read(|db| entries::has_reusable(db, run))?;
             let log = Log { run, lease: Some(lease), journal, has_reusable };
-            return Ok(Run::new(id.to_owned(), (replay, events, trace), Some(log), options, mailbox));
+            return Ok(Run::new(id.to_owned(), (replay, events, trace), Some(log), options, tasks));
         }
     }
 }

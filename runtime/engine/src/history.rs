@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use flow_driver::{Entries, PaidCall, began};
-use flow_ir::{Record, Value};
-use flow_machine::{Command, Event, EventKind, Machine, Outcome, Past, Request, Res, Spend, Start};
+use flow_driver::{Entries, PaidCall, began, spend_of};
+use flow_ir::Value;
+use flow_machine::{Command, Event, EventKind, Machine, Outcome, Past, Request, Spend, Start};
 use flow_protocol::{Answer, Call, Role};
 use rusqlite::Connection;
 use serde_json::{Value as Json, json};
@@ -13,15 +13,11 @@ use serde_json::{Value as Json, json};
 use crate::journal::{Stored, approvals, earlier, runs};
 use crate::replay::with_log;
 use crate::watch::Events;
-use crate::{Approval, RunState, Summary};
+use crate::{RunState, Summary};
 
 pub struct History {
-    pub summary: Summary,
-    pub arguments: Record,
-    /// Once it has ended.
-    pub result: Option<Res<Value>>,
+    pub run: RunState,
     pub spend: Spend,
-    pub approvals: Vec<Approval>,
     /// The first is the run itself. Each comes after its parent.
     pub steps: Vec<Step>,
     /// False if this version of Flow cannot replay the whole log, so that steps are missing.
@@ -73,7 +69,7 @@ struct Tree {
 
 impl History {
     /// `earlier` are the calls of earlier logs that this one does not hold.
-    pub fn replay(state: RunState, start: Start, log: Entries, earlier: Vec<PaidCall>) -> History {
+    pub fn replay(run: RunState, start: Start, log: Entries, earlier: Vec<PaidCall>) -> History {
         let (steps, by_path, past) = (vec![Step::default()], [("".into(), 0)].into(), start.past.clone());
         let mut tree = Tree { steps, by_path, by_command: HashMap::new(), past };
         let (mut replay, events) = Events::watch(start);
@@ -84,8 +80,7 @@ impl History {
         tree.catch_up(&mut replay.machine, &events);
         let spend = earlier.iter().fold(replay.machine.spend(), |spend, call| spend + call.spend);
         earlier.into_iter().for_each(|call| tree.earlier_call(call));
-        let RunState { summary, arguments, result, approvals } = state;
-        History { summary, arguments, result, spend, approvals, steps: tree.steps, complete }
+        History { run, spend, steps: tree.steps, complete }
     }
 }
 
@@ -233,27 +228,20 @@ impl Tree {
         let step = &mut self.steps[index];
         step.started_unix_ms = began(step.started_unix_ms, given_unix_ms, unix_ms);
         step.state = Some(StepState::Succeeded);
-        let mut spend = Spend::default();
-        match (&command.request, outcome) {
-            (Request::Call { call, .. }, Outcome::Answer(answer)) => {
-                spend = call.model().map(|model| Spend::of(model, answer)).unwrap_or_default();
-                if let Answer::Model(reply) = answer {
-                    step.result = Value::from_json(&json!({
-                        "response": reply.message.content,
-                        "toolCalls": reply.message.tool_calls,
-                        "reasoning": reply.reasoning,
-                        "finishReason": reply.finish_reason,
-                    }));
-                }
+        match outcome {
+            Outcome::Answer(Answer::Model(reply)) => {
+                step.result = Value::from_json(&json!({
+                    "response": reply.message.content,
+                    "toolCalls": reply.message.tool_calls,
+                    "reasoning": reply.reasoning,
+                    "finishReason": reply.finish_reason,
+                }));
             }
-            (Request::Call { call, .. }, Outcome::Failed(error)) => {
-                spend = call.model().map(|model| Spend::of_charges(model, &error.charges)).unwrap_or_default();
-                (step.state, step.error) = (Some(StepState::Failed), error.to_json());
-            }
+            Outcome::Failed(error) => (step.state, step.error) = (Some(StepState::Failed), error.to_json()),
             _ => {}
         }
         self.ended(index, unix_ms);
-        self.charge(index, spend);
+        self.charge(index, spend_of(command, outcome).map(|(_, spend)| spend).unwrap_or_default());
     }
 }
 

@@ -21,9 +21,8 @@ mod watch;
 mod world;
 
 use flow_os::locked;
-use watch::Handle;
 
-pub use attach::{Action, Attached, Control, Controller, Followed, follow_steps};
+pub use attach::{Action, Attached, Control, Controller, Followed};
 pub use buffers::RunBuffers;
 pub use embedded::Embedded;
 pub use engine::Engine;

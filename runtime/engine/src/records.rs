@@ -3,11 +3,12 @@
 use std::time::UNIX_EPOCH;
 
 use flow_effects::FileStore;
-use flow_ir::{FileRef, Key, Record};
+use flow_ir::FileRef;
 use flow_machine::Res;
+use rusqlite::Connection;
 
-use crate::journal::{prune, runs};
-use crate::{Engine, History, Summary, history};
+use crate::journal::{Stored, prune, runs};
+use crate::{Engine, Summary};
 
 impl Engine {
     /// The newest runs that `keep` accepts.
@@ -21,15 +22,9 @@ impl Engine {
         Ok(journal.read(|db| runs::find(db, id))?.observed(journal.home()))
     }
 
-    pub(crate) fn flow_and_arguments(&self, id: &str) -> Res<(Key, Record)> {
-        let start = self.journal_of(id)?.read(|db| runs::start_of(db, &runs::find(db, id)?))?;
-        Ok((start.flow, start.input))
-    }
-
-    /// All that the run has done, worked out by replaying its log. It calls nothing.
-    pub(crate) fn history(&self, id: &str) -> Res<History> {
-        let journal = self.journal_of(id)?;
-        journal.read(|db| history::read(db, runs::find(db, id)?.observed(journal.home())))
+    /// Gives `work` the run's row as it is stored.
+    pub(crate) fn read_run<T>(&self, id: &str, work: impl FnOnce(&Connection, Summary) -> Stored<T>) -> Res<T> {
+        self.journal_of(id)?.read(|db| work(db, runs::find(db, id)?))
     }
 
     /// Deletes these runs with the files that only they hold, and gives the ids of those that it deleted. A run that

@@ -11,7 +11,6 @@ use flow_ir::Value;
 use flow_machine::{Clock, Command, Machine, Outcome, Request, Res};
 use flow_protocol::FlowError;
 use flow_telemetry::{Origin, Trace};
-use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::cores::Computing;
 use crate::journal::commit::{Commit, Leave, Receipt};
@@ -20,7 +19,7 @@ use crate::journal::lease::Lease;
 use crate::journal::{Blob, Journal, WriteOn, runs};
 use crate::tasks::{Inbox, Message, Tasks};
 use crate::watch::Events;
-use crate::{Approval, Control, Handle, Options, Position, Status, Update, Verdict, follow_steps, unix_ms};
+use crate::{Approval, Attached, Control, Options, Position, Status, Update, Verdict, unix_ms};
 
 /// The most outcomes in one step, which bounds its memory.
 const STEP_OUTCOMES: usize = 1024;
@@ -47,7 +46,6 @@ pub struct Run {
     driver: Driver,
     io: Io,
     events: Rc<Events>,
-    messages: UnboundedReceiver<Message>,
     /// When this process took over, and the running time until then.
     since: (Instant, u64),
     /// The next step has work without any message.
@@ -83,20 +81,20 @@ impl Run {
         (replay, events, trace): (Replay, Rc<Events>, Trace),
         log: Option<Log>,
         options: Options,
-        (tasks, messages): (Tasks, UnboundedReceiver<Message>),
+        tasks: Tasks,
     ) -> Run {
         let since = (Instant::now(), replay.machine.clock().running_ms);
         let (driver, io) = (Driver::new(replay), Io { log, commit: Commit::default(), tasks, options, trace });
         let (busy, stopping, kept) = (true, false, false);
-        Run { id, driver, io, events, messages, since, busy, stopping, drain_by: None, computing: None, kept }
+        Run { id, driver, io, events, since, busy, stopping, drain_by: None, computing: None, kept }
     }
 
     pub fn id(&self) -> &str {
         &self.id
     }
 
-    pub(crate) fn handle(&self) -> Handle {
-        Handle(self.io.tasks.inbox.clone())
+    pub(crate) fn inbox(&self) -> Inbox {
+        self.io.tasks.inbox.clone()
     }
 
     /// Of the last event that it has told or replayed.
@@ -119,9 +117,9 @@ impl Run {
         self.computing.is_none() && self.is_idle_until(unix_ms().saturating_add(time.as_millis() as i64))
     }
 
-    /// Its number in the journal, and its inbox.
-    pub(crate) fn address(&self) -> Option<(i64, Inbox)> {
-        Some((self.io.log.as_ref()?.run, self.io.tasks.inbox.clone()))
+    /// Its number in the journal.
+    pub(crate) fn number(&self) -> Option<i64> {
+        Some(self.io.log.as_ref()?.run)
     }
 
     /// For a kept run that has ended with [`Ending::Waiting`]. It can then be given to [`Run::reactivate`].
@@ -141,7 +139,7 @@ impl Run {
 
     /// An error is the journal's, and the run can be resumed once that is mended.
     pub async fn finish(mut self) -> Res<Ending> {
-        follow_steps(async || self.step().await, &|| {}).await
+        self.follow(&|| {}).await
     }
 
     /// Waits for outcomes, commits them and starts what follows. After an ending or an error, drop the run.
@@ -150,7 +148,7 @@ impl Run {
         let began = Instant::now();
         first.into_iter().try_for_each(|message| self.receive(message))?;
         for _ in (0..STEP_OUTCOMES).take_while(|_| began.elapsed() < STEP_TIME) {
-            let Ok(message) = self.messages.try_recv() else { break };
+            let Ok(message) = self.io.tasks.messages.try_recv() else { break };
             self.receive(message)?;
         }
         self.driver.route_new(&mut self.io)?;
@@ -206,14 +204,16 @@ impl Run {
 
     async fn next_message(&mut self) -> Option<Message> {
         match self.drain_by.is_some() && self.computing.is_some() {
-            true => tokio::time::timeout(DRAINED_WORK, self.messages.recv()).await.ok().flatten(),
-            false => self.messages.recv().await,
+            true => tokio::time::timeout(DRAINED_WORK, self.io.tasks.messages.recv()).await.ok().flatten(),
+            false => self.io.tasks.messages.recv().await,
         }
     }
 
     /// Apart from pure work.
     fn is_idle_until(&self, unix_ms: i64) -> bool {
-        !self.busy && (self.messages.is_empty() || self.computing.is_some()) && self.io.tasks.is_idle_until(unix_ms)
+        !self.busy
+            && (self.io.tasks.messages.is_empty() || self.computing.is_some())
+            && self.io.tasks.is_idle_until(unix_ms)
     }
 
     fn clock(&self) -> Clock {

@@ -9,16 +9,17 @@ use flow_effects::{Context, Progress};
 use flow_machine::{Command, Outcome, Request, Work};
 use flow_protocol::FlowError;
 use futures::FutureExt;
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
 use crate::cores::{self, Core};
-use crate::{Control, Verdict, World, unix_ms};
+use crate::{Control, Options, Verdict, World, unix_ms};
 
 /// A long wait looks at the wall clock this often, since tokio's stands still while the computer sleeps.
 const CLOCK_CHECK_MS: u64 = 5000;
 
+/// Reaches a run from any thread. A message to a run that has ended is lost.
 pub(crate) type Inbox = UnboundedSender<Message>;
 
 pub(crate) enum Message {
@@ -31,6 +32,7 @@ pub(crate) enum Message {
     /// The journal has news for the run.
     Nudge,
     Control(Control),
+    /// Stops the run as soon as it has nothing to do before this time but wait.
     Drain(i64),
 }
 
@@ -38,14 +40,16 @@ pub(crate) enum Message {
 pub(crate) struct Tasks {
     world: Arc<dyn World>,
     pub inbox: Inbox,
+    pub messages: UnboundedReceiver<Message>,
     /// Each with the earliest time at which it gives the run something to do.
     running: HashMap<u64, (AbortHandle, i64)>,
     reports_progress: bool,
 }
 
 impl Tasks {
-    pub fn new(world: Arc<dyn World>, inbox: Inbox, reports_progress: bool) -> Tasks {
-        Tasks { world, inbox, running: HashMap::new(), reports_progress }
+    pub fn new(world: Arc<dyn World>, options: &Options) -> Tasks {
+        let (inbox, messages) = unbounded_channel();
+        Tasks { world, inbox, messages, running: HashMap::new(), reports_progress: options.watcher.is_some() }
     }
 
     /// Starts any command but an approval.

@@ -1,4 +1,4 @@
-//! What the host of a run sees of it, and how it can step in.
+//! What the host of a run sees of it.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -10,8 +10,7 @@ use flow_effects::Progress;
 use flow_machine::{Command, Event, EventKind, Observer, Start};
 use flow_telemetry::Trace;
 
-use crate::tasks::{Inbox, Message};
-use crate::{Approval, Control, Position};
+use crate::{Approval, Position};
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -41,21 +40,6 @@ pub enum Update {
     Asking(Approval),
     /// The request with this id waits no more.
     Answered(String),
-}
-
-/// Reaches a run from any thread. It does nothing once the run has ended.
-#[derive(Clone)]
-pub(crate) struct Handle(pub Inbox);
-
-impl Handle {
-    pub fn control(&self, control: Control) {
-        drop(self.0.send(Message::Control(control)));
-    }
-
-    /// Stops the run as soon as it has nothing to do before this time but wait.
-    pub fn drain(&self, deadline_unix_ms: i64) {
-        drop(self.0.send(Message::Drain(deadline_unix_ms)));
-    }
 }
 
 /// Holds a machine's events until they may be told.

@@ -66,6 +66,10 @@ impl FlowError {
         FlowError::new(ErrorType::ValidationError, message)
     }
 
+    pub fn conflict(message: impl Into<String>) -> FlowError {
+        FlowError::new(ErrorType::Conflict, message)
+    }
+
     pub fn internal(message: impl Into<String>) -> FlowError {
         FlowError::new(ErrorType::Internal, message)
     }

@@ -9,15 +9,8 @@ use serde::{Deserialize, Serialize};
 pub struct ProgressLog {
     /// Of the activity. A later one ran on another worker, and starts over.
     pub attempt: u32,
-    items: Vec<Item>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum Item {
-    Text(String),
-    Retry { attempt: u32, wait_ms: u64, error: FlowError },
-    Fallback { model: String, error: FlowError },
+    /// Tokens in a row are joined.
+    items: Vec<Progress>,
 }
 
 /// How much of one call's progress a client has told.
@@ -36,13 +29,9 @@ impl ProgressLog {
 
     pub fn add(&mut self, progress: Progress) {
         match (progress, self.items.last_mut()) {
-            (Progress::Token(token), Some(Item::Text(text))) => text.push_str(&token),
-            (Progress::Token(token), _) => self.items.push(Item::Text(token)),
-            (Progress::Retry { attempt, wait_ms, error }, _) => {
-                self.items.push(Item::Retry { attempt, wait_ms, error })
-            }
-            (Progress::Fallback { model, error }, _) => self.items.push(Item::Fallback { model, error }),
-            _ => {}
+            (Progress::Token(token), Some(Progress::Token(text))) => text.push_str(&token),
+            (Progress::Download { .. }, _) => {}
+            (progress, _) => self.items.push(progress),
         }
     }
 }
@@ -61,14 +50,13 @@ impl ProgressCursor {
         for (index, item) in progress_log.items.iter().enumerate().skip(self.items) {
             let from = if index == self.items { self.bytes } else { 0 };
             (self.items, self.bytes) = (index + 1, 0);
-            let progress = match item.clone() {
-                Item::Text(text) => {
+            let progress = match item {
+                Progress::Token(text) => {
                     (self.items, self.bytes) = (index, text.len().max(from));
                     let Some(rest) = text.get(from..).filter(|rest| !rest.is_empty()) else { continue };
                     Progress::Token(rest.to_owned())
                 }
-                Item::Retry { attempt, wait_ms, error } => Progress::Retry { attempt, wait_ms, error },
-                Item::Fallback { model, error } => Progress::Fallback { model, error },
+                other => other.clone(),
             };
             untold.push((progress, from == 0));
         }

@@ -2,6 +2,7 @@
 //! a new version in the names below.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::convert::identity;
 use std::sync::Arc;
 
 use flow_driver::{Entry, Fingerprint, PaidCall, turn_clock};
@@ -43,7 +44,7 @@ pub struct Input {
     pub log: Vec<Payload>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Head {
     /// The version of the machine that the log is for.
@@ -98,19 +99,7 @@ pub struct Setup {
 }
 
 /// An [`Entry`] without its running time, which follows from its time.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct StoredEntry<O = Outcome> {
-    pub command: u64,
-    pub key: String,
-    pub node: Arc<str>,
-    pub fingerprint: Option<Fingerprint>,
-    pub unix_ms: i64,
-    /// When it came in an earlier log of this run.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub first_unix_ms: Option<i64>,
-    pub outcome: O,
-}
+pub type StoredEntry<O = Outcome> = Entry<O, i64>;
 
 /// What one turn of the workflow added to the log. It rides on the turn's first activity, or else in the memo.
 #[derive(Default, Serialize, Deserialize)]
@@ -222,23 +211,9 @@ impl Setup {
             ..Start::new(flow_kinds::STANDARD, program, flow, arguments)
         }
     }
-}
 
-impl<O> StoredEntry<O> {
-    pub fn new(entry: Entry<O>) -> StoredEntry<O> {
-        let Entry { command, key, node, fingerprint, clock, first_unix_ms, outcome } = entry;
-        StoredEntry { command, key, node, fingerprint, unix_ms: clock.unix_ms, first_unix_ms, outcome }
-    }
-
-    pub fn with<P>(&self, outcome: P) -> StoredEntry<P> {
-        let StoredEntry { command, fingerprint, unix_ms, first_unix_ms, .. } = *self;
-        let (key, node) = (self.key.clone(), self.node.clone());
-        StoredEntry { command, key, node, fingerprint, unix_ms, first_unix_ms, outcome }
-    }
-
-    pub fn into_entry(self, setup: &Setup) -> Entry<O> {
-        let StoredEntry { command, key, node, fingerprint, unix_ms, first_unix_ms, outcome } = self;
-        Entry { command, key, node, fingerprint, clock: turn_clock(setup.unix_ms, unix_ms), first_unix_ms, outcome }
+    pub fn entry(&self, stored: StoredEntry) -> Entry {
+        stored.map(|unix_ms| turn_clock(self.unix_ms, unix_ms), identity)
     }
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use flow_driver::Replay;
-use flow_machine::{Event, Observer, Res, Start};
+use flow_machine::{Event, Res, Start};
 use rusqlite::Connection;
 use tokio::sync::mpsc::Sender;
 use tokio::sync::mpsc::error::TrySendError;
@@ -45,8 +45,6 @@ struct Relay {
     waited: Duration,
 }
 
-struct Relaying(RefCell<Relay>);
-
 impl Backfill {
     /// Blocks.
     pub fn send(self, db: &Connection, run: &Summary) -> Stored<Sent> {
@@ -54,17 +52,12 @@ impl Backfill {
         let position = Position { log: start.clock.unix_ms, index: 0 };
         let sent = Sent { last: self.after, is_running: false, is_whole: true };
         let relay = Relay { backfill: self, sent, position, began: Instant::now(), waited: Duration::ZERO };
-        let relay = Rc::new(Relaying(RefCell::new(relay)));
-        let mut replay = Replay::new(Start { observer: Some(relay.clone()), ..start });
+        let relay = Rc::new(RefCell::new(relay));
+        let observed = relay.clone();
+        let observer = Rc::new(move |event: Event| observed.borrow_mut().pass_on(event));
+        let mut replay = Replay::new(Start { observer: Some(observer), ..start });
         entries::read(db, run.num, Direction::Forwards(0), |log| replay.apply_all(log, |_, _, _| {}))?;
-        let sent = relay.0.borrow().sent;
-        Ok(sent)
-    }
-}
-
-impl Observer for Relaying {
-    fn event(&self, event: Event) {
-        self.0.borrow_mut().pass_on(event);
+        Ok(relay.borrow().sent)
     }
 }
 

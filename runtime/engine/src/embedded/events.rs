@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{self, Sender};
 use super::backfill::{Backfill, Sent};
 use super::feed::Joined;
 use super::{POLL, Shared};
-use crate::journal::{queries, runs};
+use crate::journal::queries;
 use crate::{Notice, Position, Status};
 
 const NOTICES_AHEAD: usize = 256;
@@ -53,9 +53,8 @@ impl Listener {
     /// Until the run leaves this process, or this listener falls behind.
     async fn listen(&mut self, Joined { position, texts, mut notices }: Joined) -> Res<()> {
         if position.index > 0 && position.is_after(self.last) {
-            let (id, backfill) = (self.id.clone(), self.backfill(Some(position)));
-            let work = self.shared.in_turn(&self.shared.backfills, move |db| backfill.send(db, &runs::find(db, &id)?));
-            let sent = work.await?;
+            let (shared, backfill) = (&self.shared, self.backfill(Some(position)));
+            let sent = shared.read_run(&shared.backfills, &self.id, move |db, run| backfill.send(db, &run)).await?;
             if !self.has_caught_up(sent).await {
                 return Ok(());
             }
@@ -71,10 +70,9 @@ impl Listener {
 
     /// For a run that is not at work here.
     async fn look(&mut self) -> Res<()> {
-        let (id, known) = (self.id.clone(), self.stamp);
+        let known = self.stamp;
         let backfill = Backfill { was_waiting: self.status == Some(Status::Waiting), ..self.backfill(None) };
-        let looked = self.shared.in_turn(&self.shared.backfills, move |db| {
-            let run = runs::find(db, &id)?;
+        let looked = self.shared.read_run(&self.shared.backfills, &self.id, move |db, run| {
             let stamp = Some(queries::log_stamp(db, run.num)?);
             let sent = (stamp != known).then(|| backfill.send(db, &run)).transpose()?;
             Ok((run, stamp, sent))

@@ -8,7 +8,8 @@ use flow_machine::Command;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Handle, Notice, Position, Update, locked};
+use crate::tasks::Inbox;
+use crate::{Notice, Position, Update, locked};
 
 /// A listener that is further behind is dropped, and catches up from the journal.
 const BACKLOG: usize = 4096;
@@ -24,8 +25,8 @@ pub(super) struct Feed {
 
 #[derive(Default)]
 struct State {
-    /// While the run is at work: its handle, and the position of its last event.
-    run: Option<(Handle, Position)>,
+    /// While the run is at work: its inbox, and the position of its last event.
+    run: Option<(Inbox, Position)>,
     listeners: Vec<Sender<Notice>>,
     /// What each streaming call has written. Its command is dropped once it has an outcome.
     texts: BTreeMap<u64, (Weak<Command>, String)>,
@@ -43,8 +44,8 @@ fn progress_of(command: &Command, progress: Progress, reset: bool) -> Notice {
 }
 
 impl Feed {
-    pub fn open(&self, handle: Handle, position: Position) {
-        locked(&self.state).run = Some((handle, position));
+    pub fn open(&self, inbox: Inbox, position: Position) {
+        locked(&self.state).run = Some((inbox, position));
         self.opened.cancel();
     }
 
@@ -54,8 +55,8 @@ impl Feed {
         self.closed.cancel();
     }
 
-    pub fn handle(&self) -> Option<Handle> {
-        locked(&self.state).run.as_ref().map(|(handle, _)| handle.clone())
+    pub fn inbox(&self) -> Option<Inbox> {
+        locked(&self.state).run.as_ref().map(|(inbox, _)| inbox.clone())
     }
 
     pub fn join(&self) -> Option<Joined> {

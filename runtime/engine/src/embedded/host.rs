@@ -12,6 +12,7 @@ use super::recovery::Probation;
 use super::{Shared, waiting};
 use crate::engine::Adopted;
 use crate::journal::runs::MOST_CRASHES;
+use crate::tasks::Message;
 use crate::{Ending, NewRun, Notice, Options, Run, Status, locked};
 
 pub(super) enum Opening {
@@ -62,8 +63,8 @@ impl Slot {
             Opening::Adopt => draining.run_until_cancelled(self.adopt(options, in_memory)).await.transpose()?.flatten(),
         };
         if let Some((run, _)) = &run {
-            self.feed.open(run.handle(), run.position());
-            self.shared.drain_by.get().inspect(|deadline| run.handle().drain(**deadline));
+            self.feed.open(run.inbox(), run.position());
+            self.shared.drain_by.get().inspect(|deadline| drop(run.inbox().send(Message::Drain(**deadline))));
         }
         Ok(run.map(|(run, probation)| (run.kept_while_waiting(), probation)))
     }

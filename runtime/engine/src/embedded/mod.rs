@@ -141,24 +141,30 @@ impl Shared {
 
     fn refusal(&self, id: &str, reason: NoSlot) -> FlowError {
         let message = match reason {
-            NoSlot::Taken(_) => return FlowError::new(ErrorType::Conflict, format!("run {id} is at work already")),
+            NoSlot::Taken(_) => return FlowError::conflict(format!("run {id} is at work already")),
             NoSlot::Full => format!("the server is at its limit of {} runs at once", self.max_runs),
             NoSlot::Draining => "the server is stopping".to_owned(),
         };
-        FlowError { retry_after_ms: Some(RETRY_AFTER_MS), ..FlowError::new(ErrorType::Conflict, message) }
+        FlowError { retry_after_ms: Some(RETRY_AFTER_MS), ..FlowError::conflict(message) }
     }
 
-    async fn reading<T: Send + 'static>(&self, work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static) -> Res<T> {
-        self.in_turn(&self.reads, work).await
-    }
-
-    async fn in_turn<T: Send + 'static>(
+    async fn read<T: Send + 'static>(
         &self,
         turns: &Arc<Semaphore>,
-        work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
+        work: impl FnOnce(&Connection, &Path) -> Stored<T> + Send + 'static,
     ) -> Res<T> {
         let journal = self.journal()?.clone();
-        self.with_engine(turns, move |_| journal.read(work)).await
+        self.with_engine(turns, move |_| journal.read(|db| work(db, journal.home()))).await
+    }
+
+    async fn read_run<T: Send + 'static>(
+        &self,
+        turns: &Arc<Semaphore>,
+        id: &str,
+        work: impl FnOnce(&Connection, Summary) -> Stored<T> + Send + 'static,
+    ) -> Res<T> {
+        let id = id.to_owned();
+        self.with_engine(turns, move |engine| engine.read_run(&id, work)).await
     }
 
     /// On a server, `work` takes one of `turns` and a thread that may block.

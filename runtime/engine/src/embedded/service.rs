@@ -18,9 +18,10 @@ use super::host::Opening;
 use super::sweep::Later;
 use super::{Embedded, NoSlot, POLL, blocking, events};
 use crate::journal::{Stored, approvals, queries, runs};
+use crate::tasks::Message;
 use crate::{
-    Action, Approval, Control, Counts, Filter, Followed, Handle, History, Loaded, NewRun, Notice, OnEnd, Options,
-    Position, RunState, Service, Status, Summary, Warn, locked, run_id, unix_ms,
+    Action, Approval, Control, Counts, Filter, Followed, History, Loaded, NewRun, Notice, OnEnd, Options, Position,
+    RunState, Service, Status, Summary, Warn, history, locked, run_id, unix_ms,
 };
 
 /// How long a run that is told to stop may take to record what it has.
@@ -87,31 +88,28 @@ impl Service for Embedded {
     }
 
     async fn program(&self, id: &str) -> Res<Arc<Program>> {
-        let id = id.to_owned();
-        self.0.reading(move |db| Ok(runs::start_of(db, &runs::find(db, &id)?)?.program)).await
+        self.0.read_run(&self.0.reads, id, |db, run| Ok(runs::start_of(db, &run)?.program)).await
     }
 
     async fn flow_and_arguments(&self, id: &str) -> Res<(Key, Record)> {
-        let id = id.to_owned();
-        self.0.with_engine(&self.0.reads, move |engine| engine.flow_and_arguments(&id)).await
+        self.0.read_run(&self.0.reads, id, |db, run| runs::start_of(db, &run).map(|it| (it.flow, it.input))).await
     }
 
     async fn history(&self, id: &str) -> Res<History> {
-        let id = id.to_owned();
-        self.0.with_engine(&self.0.replays, move |engine| engine.history(&id)).await
+        let home = self.0.home.clone();
+        self.0.read_run(&self.0.replays, id, move |db, run| history::read(db, run.observed(&home))).await
     }
 
     async fn list(&self, filter: Filter) -> Res<Vec<Summary>> {
         if self.0.engine.journal().is_none() {
             return Ok(Vec::new());
         }
-        let (home, indexed) = (self.0.home.clone(), self.0.is_server);
-        self.0.in_turn(&self.0.replays, move |db| queries::page(db, &home, &filter, indexed)).await
+        let indexed = self.0.is_server;
+        self.0.read(&self.0.replays, move |db, home| queries::page(db, home, &filter, indexed)).await
     }
 
     async fn counts(&self) -> Res<Counts> {
-        let home = self.0.home.clone();
-        self.0.reading(move |db| queries::counts(db, &home)).await
+        self.0.read(&self.0.reads, queries::counts).await
     }
 
     async fn settled(&self, id: &str) -> Res<()> {
@@ -142,8 +140,7 @@ impl Service for Embedded {
     }
 
     async fn approvals(&self, limit: usize) -> Res<Vec<(Summary, Approval)>> {
-        let home = self.0.home.clone();
-        self.0.reading(move |db| queries::waiting_approvals(db, &home, limit)).await
+        self.0.read(&self.0.reads, move |db, home| queries::waiting_approvals(db, home, limit)).await
     }
 
     async fn decide(&self, id: &str, request: Option<String>, decision: Decision) -> Res<Approval> {
@@ -160,7 +157,7 @@ impl Service for Embedded {
     }
 
     async fn cancel(&self, id: &str) -> Res<()> {
-        let feed = self.0.feed(id).filter(|feed| feed.handle().is_some());
+        let feed = self.0.feed(id).filter(|feed| feed.inbox().is_some());
         self.0.engine.cancel(id).await?;
         drop(self.0.waiting.take(id));
         if feed.is_none() {
@@ -217,8 +214,8 @@ impl Service for Embedded {
         let grace_ms = i64::try_from(grace.as_millis()).unwrap_or(i64::MAX);
         let deadline = *self.0.drain_by.get_or_init(|| unix_ms().saturating_add(grace_ms));
         self.0.draining.cancel();
-        self.tell_all(|run| run.drain(deadline), grace).await;
-        self.tell_all(|run| run.control(Control::Stop), LAST_COMMIT).await;
+        self.tell_all(|| Message::Drain(deadline), grace).await;
+        self.tell_all(|| Message::Control(Control::Stop), LAST_COMMIT).await;
         self.0.effects.shutdown().await;
     }
 }
@@ -229,9 +226,9 @@ impl Embedded {
         id: &str,
         requests: impl FnOnce(&Connection, i64) -> Stored<Vec<Approval>> + Send + 'static,
     ) -> Res<RunState> {
-        let (id, home) = (id.to_owned(), self.0.home.clone());
-        let state = self.0.reading(move |db| {
-            let summary = runs::find(db, &id)?.observed(&home);
+        let id = id.to_owned();
+        let state = self.0.read(&self.0.reads, move |db, home| {
+            let summary = runs::find(db, &id)?.observed(home);
             let (arguments, result) = (runs::arguments_of(db, &summary)?, runs::result_of(db, &summary)?);
             Ok(RunState { arguments, result, approvals: requests(db, summary.num)?, summary })
         });
@@ -239,9 +236,9 @@ impl Embedded {
     }
 
     /// Then waits for the runs to leave, but not for longer than `patience`.
-    async fn tell_all(&self, tell: impl Fn(&Handle), patience: Duration) {
+    async fn tell_all(&self, message: impl Fn() -> Message, patience: Duration) {
         let feeds: Vec<_> = locked(&self.0.at_work).values().cloned().collect();
-        feeds.iter().filter_map(|feed| feed.handle()).for_each(|run| tell(&run));
+        feeds.iter().filter_map(|feed| feed.inbox()).for_each(|inbox| drop(inbox.send(message())));
         let all_closed = async {
             for feed in &feeds {
                 feed.closed.cancelled().await;

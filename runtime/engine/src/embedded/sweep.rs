@@ -20,10 +20,9 @@ pub(super) struct Later(pub Instant, pub Option<Duration>);
 impl Shared {
     pub(super) async fn sweep(self: Arc<Self>) {
         while self.drain_by.get().is_none() {
-            let (home, here) =
-                (self.home.clone(), self.engine.journal().and_then(|it| it.owner_id()).unwrap_or_default());
+            let here = self.engine.journal().and_then(|it| it.owner_id()).unwrap_or_default();
             // A journal that cannot be read fails the health check and every request, so it needs no report here.
-            let due = self.reading(move |db| queries::due(db, &home, &here)).await.unwrap_or_default();
+            let due = self.read(&self.reads, move |db, home| queries::due(db, home, &here)).await.unwrap_or_default();
             let now = Instant::now();
             let mut later = locked(&self.later).clone();
             due.into_iter().for_each(|id| _ = later.entry(id).or_insert(Later(now, None)));

@@ -7,7 +7,7 @@ use rusqlite::{Connection, Params};
 
 use super::lease::Owner;
 use super::runs::{self, Status, Summary};
-use super::{Fault, Stored, blobs};
+use super::{Fault, Stored, blobs, execute};
 use crate::unix_ms;
 
 fn select(db: &Connection, condition: &str, params: impl Params) -> Stored<Vec<Approval>> {
@@ -43,7 +43,7 @@ pub(super) fn take_unread(db: &Connection, run: i64) -> Stored<Vec<Approval>> {
     let unread = "rowid IN (SELECT approvals.rowid FROM unread CROSS JOIN approvals USING (run, id)
                   WHERE unread.run = ? AND verdict IS NOT NULL)";
     let approvals = select(db, unread, [run])?;
-    db.prepare_cached("DELETE FROM unread WHERE run = ?")?.execute([run])?;
+    execute(db, "DELETE FROM unread WHERE run = ?", [run])?;
     Ok(approvals)
 }
 
@@ -54,14 +54,8 @@ pub(super) fn one(db: &Connection, run: i64, id: &str) -> Stored<Option<Approval
 /// Records the request unless it is known, and gives it as it stands.
 pub(super) fn ask(db: &Connection, run: i64, approval: &Approval) -> Stored<Option<Approval>> {
     let Question { id, message, details, deadline_unix_ms } = &approval.question;
-    db.prepare_cached("INSERT OR IGNORE INTO approvals VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)")?.execute((
-        run,
-        id,
-        &approval.node,
-        message,
-        blobs::encode(details),
-        deadline_unix_ms,
-    ))?;
+    let row = (run, id, &approval.node, message, blobs::encode(details), deadline_unix_ms);
+    execute(db, "INSERT OR IGNORE INTO approvals VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)", row)?;
     settle(db, run, id, None)
 }
 
@@ -76,19 +70,16 @@ pub(super) fn settle(db: &Connection, run: i64, id: &str, verdict: Option<&Verdi
 }
 
 pub(super) fn withdraw(db: &Connection, run: i64, id: &str) -> Stored<()> {
-    db.prepare_cached("DELETE FROM approvals WHERE run = ? AND id = ? AND verdict IS NULL")?.execute((run, id))?;
-    Ok(())
+    execute(db, "DELETE FROM approvals WHERE run = ? AND id = ? AND verdict IS NULL", (run, id))
 }
 
 pub(super) fn withdraw_all(db: &Connection, run: i64) -> Stored<()> {
-    db.prepare_cached("DELETE FROM approvals WHERE run = ? AND verdict IS NULL")?.execute([run])?;
-    Ok(())
+    execute(db, "DELETE FROM approvals WHERE run = ? AND verdict IS NULL", [run])
 }
 
 /// So that a failed run that is resumed can ask again.
 pub(super) fn forget_expired(db: &Connection, run: i64) -> Stored<()> {
-    db.execute("DELETE FROM approvals WHERE run = ? AND verdict = ?", (run, blobs::encode(&Verdict::Expired)))?;
-    Ok(())
+    execute(db, "DELETE FROM approvals WHERE run = ? AND verdict = ?", (run, blobs::encode(&Verdict::Expired)))
 }
 
 /// Decides `request`, or else the only one that waits. Its verdict is `Expired` if the decision came too late.
@@ -129,7 +120,7 @@ pub fn choose_request<'a>(run: &Summary, approvals: &'a [Approval], request: Opt
         (None, [only]) => only,
         (None, []) => approvals.last().ok_or_else(|| match run.status.has_ended() {
             true => run.not_resumable(),
-            false => FlowError::new(ErrorType::Conflict, format!("run {id} is not waiting for a decision")),
+            false => FlowError::conflict(format!("run {id} is not waiting for a decision")),
         })?,
         (None, _) => {
             let message = format!("{} requests of run {id} wait, so name one: {}", waiting.len(), listed());
@@ -140,10 +131,7 @@ pub fn choose_request<'a>(run: &Summary, approvals: &'a [Approval], request: Opt
     if let Some(Verdict::Decided(Decision { approved, by, .. })) = &chosen.verdict {
         let how = if *approved { "approved" } else { "rejected" };
         let by = by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
-        return Err(FlowError::new(
-            ErrorType::Conflict,
-            format!("request {request} of run {id} was already {how}{by}"),
-        ));
+        return Err(FlowError::conflict(format!("request {request} of run {id} was already {how}{by}")));
     }
     Ok(chosen)
 }

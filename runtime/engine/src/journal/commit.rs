@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension};
 use super::entries::NewEntry;
 use super::lease::Owner;
 use super::runs::{self, Status};
-use super::{Blob, Fault, Stored, approvals, earlier};
+use super::{Blob, Fault, Stored, approvals, earlier, execute};
 use crate::unix_ms;
 
 #[derive(Default)]
@@ -73,7 +73,7 @@ impl Commit {
             approvals.extend(approvals::settle(db, run, id, Some(verdict))?);
         }
         if nudged {
-            db.prepare_cached("UPDATE runs SET nudged = 0 WHERE num = ?")?.execute([run])?;
+            execute(db, "UPDATE runs SET nudged = 0 WHERE num = ?", [run])?;
             approvals.extend(approvals::take_unread(db, run)?);
         }
 
@@ -98,7 +98,7 @@ impl Leave {
             approvals::withdraw_all(db, run)?;
         }
         if self.status == Status::Succeeded {
-            db.prepare_cached("DELETE FROM seeds WHERE run = ?")?.execute([run])?;
+            execute(db, "DELETE FROM seeds WHERE run = ?", [run])?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use flow_driver::{Fingerprint, PaidCall};
 use flow_machine::Spend;
 use rusqlite::Connection;
 
-use super::{Stored, blobs};
+use super::{Stored, blobs, execute};
 
 /// Each is forgotten once the new log takes it over, which that never does with the `blamed`.
 pub(super) fn keep(db: &Connection, run: i64, calls: &[PaidCall], blamed: &[Fingerprint]) -> Stored<()> {
@@ -17,8 +17,7 @@ pub(super) fn keep(db: &Connection, run: i64, calls: &[PaidCall], blamed: &[Fing
 }
 
 pub(super) fn forget(db: &Connection, run: i64, fingerprint: Option<Fingerprint>) -> Stored<()> {
-    db.prepare_cached("DELETE FROM earlier_calls WHERE run = ? AND fingerprint = ?")?.execute((run, fingerprint))?;
-    Ok(())
+    execute(db, "DELETE FROM earlier_calls WHERE run = ? AND fingerprint = ?", (run, fingerprint))
 }
 
 /// Oldest first.

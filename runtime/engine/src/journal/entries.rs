@@ -1,12 +1,12 @@
 //! A run's log of outcomes, and the outcomes of earlier logs that it may reuse, which are in the table `seeds`.
 
-use flow_driver::{Completion, Entries, Entry, Fingerprint, PaidCall, Reusable, outdated_fingerprints};
+use flow_driver::{Completion, Downstream, Entries, Entry, Fingerprint, PaidCall, Reusable, outdated_fingerprints};
 use flow_machine::{Clock, MACHINE_VERSION, Outcome, Start};
 use flow_protocol::{Answer, FlowError};
 use rusqlite::{Connection, Row};
 
-use super::runs::{self, Summary};
-use super::{Blob, Fault, Stored, approvals, blobs, earlier};
+use super::runs::{self, Status, Summary};
+use super::{Blob, Fault, Stored, approvals, blobs, earlier, execute};
 use crate::unix_ms;
 
 /// An outcome with more bytes is stored by reference. A row that holds this many still fits its page.
@@ -40,18 +40,8 @@ impl NewEntry {
         let (outcome, blob) = self.columns(db)?;
         let Entry { command, key, node, fingerprint, clock: Clock { unix_ms, running_ms }, .. } = &self.entry;
         let (command, running_ms) = (command.cast_signed(), running_ms.cast_signed());
-        db.prepare_cached("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute((
-            run,
-            self.seq,
-            command,
-            key,
-            &**node,
-            fingerprint,
-            unix_ms,
-            running_ms,
-            outcome,
-            blob,
-        ))?;
+        let row = (run, self.seq, command, key, &**node, fingerprint, unix_ms, running_ms, outcome, blob);
+        execute(db, "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
         if self.entry.first_unix_ms.is_some() {
             earlier::forget(db, run, *fingerprint)?;
         }
@@ -60,17 +50,10 @@ impl NewEntry {
 
     pub(super) fn keep_for_reuse(&self, db: &Connection, run: i64) -> Stored<()> {
         let (outcome, blob) = self.columns(db)?;
-        db.prepare_cached("INSERT OR REPLACE INTO seeds VALUES (?, ?, ?, ?, ?, ?)")?.execute((
-            run,
-            self.entry.fingerprint,
-            self.seq,
-            &*self.entry.node,
-            outcome,
-            blob,
-        ))?;
-        let mut insert = db.prepare_cached("INSERT OR IGNORE INTO first_times VALUES (?, ?, ?)")?;
-        insert.execute((run, self.entry.fingerprint, self.entry.clock.unix_ms))?;
-        Ok(())
+        let Entry { node, fingerprint, clock, .. } = &self.entry;
+        let row = (run, fingerprint, self.seq, &**node, outcome, blob);
+        execute(db, "INSERT OR REPLACE INTO seeds VALUES (?, ?, ?, ?, ?, ?)", row)?;
+        execute(db, "INSERT OR IGNORE INTO first_times VALUES (?, ?, ?)", (run, fingerprint, clock.unix_ms))
     }
 }
 
@@ -121,7 +104,7 @@ pub(crate) fn read<T>(db: &Connection, run: i64, direction: Direction, work: imp
     fault.map_or(Ok(result), Err)
 }
 
-pub(crate) fn blamed(db: &Connection, run: i64, error: &FlowError) -> Stored<Vec<Fingerprint>> {
+fn blamed(db: &Connection, run: i64, error: &FlowError) -> Stored<Vec<Fingerprint>> {
     read(db, run, Direction::Backwards, |log| flow_driver::blamed(error, log))
 }
 
@@ -153,14 +136,26 @@ fn renew_fingerprints(db: &Connection, run: i64, except: &[Fingerprint]) -> Stor
     let start = Start { takes_turns: false, ..runs::start_of(db, &runs::with_number(db, run)?)? };
     let outdated = read(db, run, Direction::Forwards(0), |log| outdated_fingerprints(start, log))?;
     for (seq, _, new) in outdated.into_iter().filter(|(_, old, _)| !except.contains(old)) {
-        let update = "UPDATE entries SET fingerprint = ? WHERE run = ? AND seq = ?";
-        db.prepare_cached(update)?.execute((new, run, seq as i64))?;
+        execute(db, "UPDATE entries SET fingerprint = ? WHERE run = ? AND seq = ?", (new, run, seq as i64))?;
     }
     Ok(())
 }
 
+/// Lets the new run `to` reuse the outcomes of `old`, but for those that made it fail and those of the nodes in `again`.
+pub(crate) fn reuse(db: &Connection, old: &Summary, to: i64, again: Option<&Downstream>) -> Stored<()> {
+    let except = match (old.status == Status::Failed).then(|| runs::result_of(db, old)).transpose()? {
+        Some(Some(Err(error))) => blamed(db, old.num, &error)?,
+        _ => Vec::new(),
+    };
+    copy_for_reuse(db, old.num, to, &except)?;
+    let Some(again) = again else { return Ok(()) };
+    let mut query = db.prepare("SELECT fingerprint, node FROM seeds WHERE run = ?")?;
+    let all: Vec<(Fingerprint, String)> = query.query_map([to], |row| row.try_into())?.collect::<Result<_, _>>()?;
+    all.iter().filter(|(_, node)| again.holds(node)).try_for_each(|(it, _)| forget_reusable(db, to, it))
+}
+
 /// Lets the run `to` reuse every outcome of the run `from`, but those in `except`.
-pub(crate) fn copy_for_reuse(db: &Connection, from: i64, to: i64, except: &[Fingerprint]) -> Stored<()> {
+fn copy_for_reuse(db: &Connection, from: i64, to: i64, except: &[Fingerprint]) -> Stored<()> {
     renew_fingerprints(db, from, except)?;
     if from != to {
         let copy = "INSERT INTO seeds SELECT ?2, fingerprint, seq, node, outcome, blob FROM seeds WHERE run = ?1";
@@ -172,23 +167,11 @@ pub(crate) fn copy_for_reuse(db: &Connection, from: i64, to: i64, except: &[Fing
          SELECT ?2, fingerprint, seq, node, outcome, blob FROM entries WHERE run = ?1 AND fingerprint IS NOT NULL",
         (from, to),
     )?;
-    for fingerprint in except {
-        db.prepare_cached("DELETE FROM seeds WHERE run = ? AND fingerprint = ?")?.execute((to, fingerprint))?;
-    }
-    Ok(())
+    except.iter().try_for_each(|fingerprint| forget_reusable(db, to, fingerprint))
 }
 
-/// Removes the reusable outcomes of the nodes that must run again.
-pub(crate) fn exclude_from_reuse(db: &Connection, run: i64, runs_again: impl Fn(&str) -> bool) -> Stored<()> {
-    let mut unwanted: Vec<Fingerprint> = Vec::new();
-    let mut query = db.prepare("SELECT fingerprint, node FROM seeds WHERE run = ?")?;
-    for row in query.query_map([run], |row| <(Fingerprint, String)>::try_from(row))? {
-        unwanted.extend(Some(row?).filter(|(_, node)| runs_again(node)).map(|(fingerprint, _)| fingerprint));
-    }
-    for fingerprint in unwanted {
-        db.prepare_cached("DELETE FROM seeds WHERE run = ? AND fingerprint = ?")?.execute((run, fingerprint))?;
-    }
-    Ok(())
+fn forget_reusable(db: &Connection, run: i64, fingerprint: &Fingerprint) -> Stored<()> {
+    execute(db, "DELETE FROM seeds WHERE run = ? AND fingerprint = ?", (run, fingerprint))
 }
 
 /// Starts the run's log anew. It may reuse the outcomes of the old one.
@@ -200,13 +183,12 @@ pub(crate) fn restart(db: &Connection, run: i64, except: &[Fingerprint]) -> Stor
         [run],
     )?;
     for fingerprint in except {
-        db.prepare_cached("DELETE FROM first_times WHERE run = ? AND fingerprint = ?")?.execute((run, fingerprint))?;
+        execute(db, "DELETE FROM first_times WHERE run = ? AND fingerprint = ?", (run, fingerprint))?;
     }
     db.execute("DELETE FROM entries WHERE run = ?", [run])?;
     let update = "UPDATE runs SET machine = ?, log_started = max(?, log_started + 1), result = NULL, takes_turns = 1,
                   breaks = coalesce(breaks, '[]') WHERE num = ?";
-    db.execute(update, (MACHINE_VERSION, unix_ms(), run))?;
-    Ok(())
+    execute(db, update, (MACHINE_VERSION, unix_ms(), run))
 }
 
 /// As [`restart`], for a run that failed: what went wrong is to be tried again. `paid` are the calls of its log.
@@ -216,6 +198,5 @@ pub(crate) fn retry(db: &Connection, run: &Summary, error: &FlowError, paid: &[P
     earlier::keep(db, run.num, paid, &blamed)?;
     restart(db, run.num, &blamed)?;
     let update = "UPDATE runs SET breaks = json_insert(breaks, '$[#]', json_array(updated, log_started)) WHERE num = ?";
-    db.execute(update, [run.num])?;
-    Ok(())
+    execute(db, update, [run.num])
 }

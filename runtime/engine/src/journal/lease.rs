@@ -21,8 +21,8 @@ use std::sync::{Arc, Mutex};
 
 use rusqlite::Connection;
 
-use super::Stored;
-use super::writer::Queue;
+use super::writer::{Queue, job};
+use super::{Stored, execute};
 use crate::locked;
 use crate::tasks::{Inbox, Message};
 
@@ -83,18 +83,15 @@ impl Owner {
     }
 
     pub fn take(self: &Arc<Self>, db: &Connection, run: i64, inbox: Inbox) -> Stored<Lease> {
-        db.prepare_cached("UPDATE runs SET owner = ?, status = 'running', updated = ? WHERE num = ?")?.execute((
-            &self.id,
-            crate::unix_ms(),
-            run,
-        ))?;
+        let update = "UPDATE runs SET owner = ?, status = 'running', updated = ? WHERE num = ?";
+        execute(db, update, (&self.id, crate::unix_ms(), run))?;
         locked(&self.runs).insert(run, inbox.clone());
         Ok(Lease { run, owner: self.clone(), inbox, released: false })
     }
 
     /// Tells the run's owner, in this process or another, that there is news to read.
     pub fn nudge(&self, db: &Connection, run: i64) -> Stored<()> {
-        db.prepare_cached("UPDATE runs SET nudged = 1, updated = ? WHERE num = ?")?.execute((crate::unix_ms(), run))?;
+        execute(db, "UPDATE runs SET nudged = 1, updated = ? WHERE num = ?", (crate::unix_ms(), run))?;
         self.wake(run);
         Ok(())
     }
@@ -129,7 +126,7 @@ impl Drop for Lease {
         }
         runs.remove(&run);
         if !self.released {
-            drop(self.owner.queue.submit(move |db, owner| {
+            let (release, _) = job(move |db, owner| {
                 if !locked(&owner.runs).contains_key(&run) {
                     // A name that has no lock, so that the run is free and still known to be a server's.
                     let left = owner.id.starts_with(SERVER).then(|| format!("{}{LEFT}", owner.id));
@@ -137,7 +134,8 @@ impl Drop for Lease {
                     db.execute(update, (left, run, &owner.id))?;
                 }
                 Ok(())
-            }));
+            });
+            self.owner.queue.push(release);
         }
     }
 }

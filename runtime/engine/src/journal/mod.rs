@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex};
 
 use flow_machine::Res;
 use flow_os::{poll_while_busy, private};
-use rusqlite::Connection;
+use rusqlite::{Connection, Params};
 
 pub(crate) use self::blobs::Blob;
 pub(crate) use self::fault::{Fault, Stored};
@@ -106,13 +106,14 @@ impl Journal {
         thread: WriteOn,
         work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
     ) -> Res<T> {
-        let done = match &mut *locked(&self.writer) {
-            Some(writer) => writer.submit(thread, work),
+        let (job, done) = writer::job(work);
+        match &mut *locked(&self.writer) {
+            Some(writer) => writer.submit(thread, job),
             none => {
                 let writer = self.connection().and_then(|db| Writer::start(db, &self.home, self.is_server));
-                none.insert(writer.map_err(|fault| self.explain(fault))?).submit(thread, work)
+                none.insert(writer.map_err(|fault| self.explain(fault))?).submit(thread, job)
             }
-        };
+        }
         done.await.unwrap_or(Err(Fault::Stopped)).map_err(|fault| self.explain(fault))
     }
 
@@ -125,6 +126,11 @@ impl Journal {
         self.was_full.fetch_or(fault.is_full(), Ordering::Relaxed);
         fault.explain(&self.home.join(FILE_NAME))
     }
+}
+
+/// Runs a statement that gives no rows, and keeps it prepared.
+fn execute(db: &Connection, statement: &str, params: impl Params) -> Stored<()> {
+    Ok(db.prepare_cached(statement)?.execute(params).map(drop)?)
 }
 
 fn connect(home: &Path) -> Stored<Connection> {

@@ -13,7 +13,7 @@ use flow_protocol::ErrorType;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::runs::{self, Summary};
-use super::{FILE_NAME, Fault, Journal, PATIENCE_MS, Stored, connect, space};
+use super::{FILE_NAME, Fault, Journal, PATIENCE_MS, Stored, connect, execute, space};
 
 /// The most runs in one step, so that other processes are not kept waiting.
 const RUNS_A_STEP: usize = 64;
@@ -205,8 +205,8 @@ fn delete(db: &Connection, home: &Path, seen: &Summary) -> Stored<Option<Vec<Fil
         Ok(FileRef { id: row.get(0)?, name: row.get(1)?, media_type: String::new(), size: 0, origin: None })
     };
     let files = unshared.query_map([run], file)?.collect::<Result<_, _>>()?;
-    db.prepare_cached("DELETE FROM files WHERE run = ?")?.execute([run])?;
-    db.prepare_cached("DELETE FROM runs WHERE num = ?")?.execute([run])?;
+    execute(db, "DELETE FROM files WHERE run = ?", [run])?;
+    execute(db, "DELETE FROM runs WHERE num = ?", [run])?;
     Ok(Some(files))
 }
 

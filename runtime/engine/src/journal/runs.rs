@@ -11,15 +11,16 @@ use rusqlite::{Connection, OptionalExtension, Row};
 use serde::{Deserialize, Serialize};
 
 use super::lease::{LEFT, Lease, Owner, SERVER, is_alive};
-use super::{Blob, Fault, Stored, approvals, blobs, programs};
+use super::{Blob, Fault, Stored, approvals, blobs, execute, programs};
 use crate::tasks::Inbox;
 use crate::unix_ms;
 
 /// How many times in a row servers resume a run after a crash.
 pub(crate) const MOST_CRASHES: u32 = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Status {
+    #[default]
     Running,
     /// For a person. No process works on it.
     Waiting,
@@ -55,7 +56,7 @@ impl Status {
 }
 
 /// A run's row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub id: String,
     pub flow: Key,
@@ -97,16 +98,12 @@ pub(super) const SELECT: &str = "SELECT id, flow, source, status, created, updat
     owner, nudged, crashes FROM runs";
 
 pub(super) fn summary(row: &Row) -> rusqlite::Result<Summary> {
-    let status = Status::named(&row.get::<_, String>(3)?);
+    let unknown_status = || rusqlite::Error::InvalidColumnType(3, "status".to_owned(), rusqlite::types::Type::Text);
     Ok(Summary {
         id: row.get(0)?,
         flow: row.get(1)?,
         source: row.get(2)?,
-        status: status.ok_or(rusqlite::Error::InvalidColumnType(
-            3,
-            "status".to_owned(),
-            rusqlite::types::Type::Text,
-        ))?,
+        status: Status::named(&row.get::<_, String>(3)?).ok_or_else(unknown_status)?,
         created_unix_ms: row.get(4)?,
         updated_unix_ms: row.get(5)?,
         tokens: row.get(6)?,
@@ -122,23 +119,7 @@ pub(super) fn summary(row: &Row) -> rusqlite::Result<Summary> {
 impl Summary {
     /// Of a run that is not in a journal.
     pub fn new(id: String, flow: Key, source: String, status: Status, created_unix_ms: i64) -> Summary {
-        let (tokens, cost_usd, num, machine, owner) = (None, None, 0, MACHINE_VERSION, None);
-        let (updated_unix_ms, nudged) = (created_unix_ms, false);
-        Summary {
-            id,
-            flow,
-            source,
-            status,
-            created_unix_ms,
-            updated_unix_ms,
-            tokens,
-            cost_usd,
-            num,
-            machine,
-            nudged,
-            crashes: 0,
-            owner,
-        }
+        Summary { id, flow, source, status, created_unix_ms, updated_unix_ms: created_unix_ms, ..Summary::default() }
     }
 
     /// A row says `running` until someone changes it, so whether its owner lives is looked up.
@@ -182,8 +163,7 @@ impl Summary {
     }
 
     pub fn has_ended_already(&self) -> FlowError {
-        let message = format!("run {} has ended already: its status is `{}`", self.id, self.status.name());
-        FlowError::new(ErrorType::Conflict, message)
+        FlowError::conflict(format!("run {} has ended already: its status is `{}`", self.id, self.status.name()))
     }
 
     pub fn not_resumable(&self) -> FlowError {
@@ -197,11 +177,11 @@ pub fn unknown(id: &str) -> FlowError {
 }
 
 pub fn exists(id: &str) -> FlowError {
-    FlowError::new(ErrorType::Conflict, format!("a run with the id {id} exists already; see `flow show {id}`"))
+    FlowError::conflict(format!("a run with the id {id} exists already; see `flow show {id}`"))
 }
 
 pub fn cancelled(id: &str) -> FlowError {
-    FlowError::new(ErrorType::Conflict, format!("run {id} was cancelled"))
+    FlowError::conflict(format!("run {id} was cancelled"))
 }
 
 pub(crate) fn find(db: &Connection, id: &str) -> Stored<Summary> {
@@ -241,31 +221,26 @@ pub(crate) fn create(db: &Connection, owner: &Arc<Owner>, new: &NewRow, inbox: I
 }
 
 pub(crate) fn set_crashes(db: &Connection, run: i64, crashes: u32) -> Stored<()> {
-    db.prepare_cached("UPDATE runs SET crashes = ? WHERE num = ?")?.execute((crashes, run))?;
-    Ok(())
+    execute(db, "UPDATE runs SET crashes = ? WHERE num = ?", (crashes, run))
 }
 
 pub(crate) fn clear_crashes(db: &Connection, owner: &Owner, run: i64) -> Stored<()> {
-    db.prepare_cached("UPDATE runs SET crashes = 0 WHERE num = ? AND owner = ?")?.execute((run, &owner.id))?;
-    Ok(())
+    execute(db, "UPDATE runs SET crashes = 0 WHERE num = ? AND owner = ?", (run, &owner.id))
 }
 
 /// Leaves the run interrupted, and no server's.
 pub(crate) fn set_aside(db: &Connection, run: i64) -> Stored<()> {
-    db.execute("UPDATE runs SET owner = NULL, nudged = 0 WHERE num = ?", [run])?;
-    Ok(())
+    execute(db, "UPDATE runs SET owner = NULL, nudged = 0 WHERE num = ?", [run])
 }
 
 /// If its log does not replay so, it begins anew from its results.
 pub(crate) fn take_turns(db: &Connection, run: i64) -> Stored<()> {
-    db.prepare_cached("UPDATE runs SET takes_turns = 1 WHERE num = ? AND NOT takes_turns")?.execute([run])?;
-    Ok(())
+    execute(db, "UPDATE runs SET takes_turns = 1 WHERE num = ? AND NOT takes_turns", [run])
 }
 
 pub(super) fn hold_files(db: &Connection, run: i64, files: &[FileRef]) -> Stored<()> {
     for file in files {
-        let mut insert = db.prepare_cached("INSERT OR IGNORE INTO files VALUES (?, ?, ?)")?;
-        insert.execute((&file.id, file.base_name(), run))?;
+        execute(db, "INSERT OR IGNORE INTO files VALUES (?, ?, ?)", (&file.id, file.base_name(), run))?;
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use super::lease::Owner;
-use super::{Fault, Stored};
+use super::{Fault, Stored, execute};
 use crate::locked;
 
 /// How often the owner of runs looks for decisions and cancellations from other processes.
@@ -35,7 +35,7 @@ pub(crate) enum WriteOn {
 /// `None` stops the thread.
 pub(super) struct Queue(Sender<Option<Box<dyn Job>>>);
 
-trait Job: Send {
+pub(super) trait Job: Send {
     /// After an error, what it wrote must be undone.
     fn run(&mut self, db: &Connection, owner: &Arc<Owner>) -> Stored<()>;
     fn answer(self: Box<Self>, group: &Stored<()>);
@@ -61,7 +61,8 @@ impl<F: FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send, T: Send> Job for T
     }
 }
 
-fn job<T: Send + 'static>(
+/// The work is done whether or not anyone waits for its result.
+pub(super) fn job<T: Send + 'static>(
     work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
 ) -> (Box<dyn Job>, oneshot::Receiver<Stored<T>>) {
     let (reply, done) = oneshot::channel();
@@ -69,14 +70,8 @@ fn job<T: Send + 'static>(
 }
 
 impl Queue {
-    /// The work is done whether or not anyone waits for it.
-    pub fn submit<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
-    ) -> oneshot::Receiver<Stored<T>> {
-        let (job, done) = job(work);
+    pub fn push(&self, job: Box<dyn Job>) {
         drop(self.0.send(Some(job)));
-        done
     }
 }
 
@@ -92,18 +87,10 @@ impl Writer {
         Ok(Writer { owner, db, queue: Queue(sender), thread: Some(thread) })
     }
 
-    pub fn submit<T: Send + 'static>(
-        &self,
-        thread: WriteOn,
-        work: impl FnOnce(&Connection, &Arc<Owner>) -> Stored<T> + Send + 'static,
-    ) -> oneshot::Receiver<Stored<T>> {
+    pub fn submit(&self, thread: WriteOn, job: Box<dyn Job>) {
         match thread {
-            WriteOn::WriterThread => self.queue.submit(work),
-            WriteOn::ThisThread => {
-                let (job, done) = job(work);
-                finish(&locked(&self.db), &self.owner, vec![job]);
-                done
-            }
+            WriteOn::WriterThread => self.queue.push(job),
+            WriteOn::ThisThread => finish(&locked(&self.db), &self.owner, vec![job]),
         }
     }
 }
@@ -145,29 +132,25 @@ fn finish(db: &Connection, owner: &Arc<Owner>, mut group: Vec<Box<dyn Job>>) {
 }
 
 fn commit(db: &Connection, owner: &Arc<Owner>, group: &mut [Box<dyn Job>]) -> Stored<()> {
-    execute(db, "BEGIN IMMEDIATE")?;
+    execute(db, "BEGIN IMMEDIATE", [])?;
     let result = match group {
         [only] => only.run(db, owner),
         _ => group.iter_mut().try_for_each(|job| run_apart(db, owner, &mut **job)),
     };
-    let result = result.and_then(|()| execute(db, "COMMIT"));
+    let result = result.and_then(|()| execute(db, "COMMIT", []));
     if !db.is_autocommit() {
-        execute(db, "ROLLBACK")?;
+        execute(db, "ROLLBACK", [])?;
     }
     result
 }
 
 /// A job's fault is its own. The group fails only if SQLite has given up the transaction, as it may on a full disk.
 fn run_apart(db: &Connection, owner: &Arc<Owner>, job: &mut dyn Job) -> Stored<()> {
-    execute(db, "SAVEPOINT job")?;
+    execute(db, "SAVEPOINT job", [])?;
     match job.run(db, owner) {
         Ok(()) => {}
         Err(fault) if db.is_autocommit() => return Err(fault),
-        Err(_) => execute(db, "ROLLBACK TO job")?,
+        Err(_) => execute(db, "ROLLBACK TO job", [])?,
     }
-    execute(db, "RELEASE job")
-}
-
-fn execute(db: &Connection, statement: &str) -> Stored<()> {
-    Ok(db.prepare_cached(statement)?.execute([]).map(drop)?)
+    execute(db, "RELEASE job", [])
 }

@@ -9,7 +9,7 @@ use flow_driver::Replay;
 use flow_effects::Progress;
 use flow_engine::{Approval, Events, History, Position, RunState, Status, Step, Verdict, unix_ms};
 use flow_machine::{Clock, Command, Decision, Event, EventKind, MACHINE_VERSION, Outcome, Request, Res};
-use flow_protocol::{Call, ErrorType, FlowError};
+use flow_protocol::{Call, FlowError};
 use tokio::time::{Instant, sleep_until};
 
 use super::Cluster;
@@ -122,9 +122,7 @@ impl Follower {
     pub fn into_history(self) -> History {
         let state = self.state();
         let Some(start) = self.reader.start() else {
-            let RunState { summary, arguments, result, approvals } = state;
-            let (spend, steps) = (Default::default(), vec![Step::default()]);
-            return History { summary, arguments, result, spend, approvals, steps, complete: true };
+            return History { run: state, spend: Default::default(), steps: vec![Step::default()], complete: true };
         };
         drop((self.observed, self.replay));
         History::replay(state, start, &mut self.reader.entries.into_iter(), self.reader.head.failed_calls)
@@ -162,7 +160,7 @@ impl Follower {
             return Err(wire::newer_run(&self.reader.id));
         }
         let message = "this version of Flow cannot replay the run; `flow resume` moves it to this version";
-        if self.diverged { Err(FlowError::new(ErrorType::Conflict, message)) } else { Ok(()) }
+        if self.diverged { Err(FlowError::conflict(message)) } else { Ok(()) }
     }
 
     fn choose(&self, request: Option<&str>) -> Res<Approval> {

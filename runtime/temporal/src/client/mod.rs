@@ -17,8 +17,8 @@ use flow_driver::{Downstream, Reusable};
 use flow_effects::FileStore;
 use flow_engine::{NewRun, Service, Status, files_in};
 use flow_ir::{Program, Record, Value};
-use flow_machine::{MACHINE_VERSION, Past, Res};
-use flow_protocol::{ErrorType, FlowError};
+use flow_machine::{MACHINE_VERSION, Res};
+use flow_protocol::FlowError;
 use futures::future::LocalBoxFuture;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowIdReusePolicy;
 use tokio_util::task::LocalPoolHandle;
@@ -128,7 +128,7 @@ impl Cluster {
         let input = self.input(head, &program, &arguments, &reader.into_reusable()).await?;
         match self.launch(&queue, id, input, WorkflowIdReusePolicy::AllowDuplicateFailedOnly).await? {
             true => Ok(true),
-            false => Err(FlowError::new(ErrorType::Conflict, format!("another process has just resumed run {id}"))),
+            false => Err(FlowError::conflict(format!("another process has just resumed run {id}"))),
         }
     }
 
@@ -136,10 +136,7 @@ impl Cluster {
         loop {
             let run = self.summary(id).await?;
             if run.status == Status::Interrupted {
-                return Err(FlowError::new(
-                    ErrorType::Conflict,
-                    format!("run {id} was terminated on Temporal already"),
-                ));
+                return Err(FlowError::conflict(format!("run {id} was terminated on Temporal already")));
             }
             if run.status.has_ended() {
                 return Err(run.has_ended_already());
@@ -180,15 +177,5 @@ impl Cluster {
 }
 
 fn new_head(overview: Overview) -> Head {
-    Head {
-        machine: MACHINE_VERSION,
-        takes_turns: true,
-        overview,
-        traceparent: None,
-        earlier: None,
-        past: Past::default(),
-        failed_calls: Vec::new(),
-        setup: None,
-        worker_queue: None,
-    }
+    Head { machine: MACHINE_VERSION, takes_turns: true, overview, ..Head::default() }
 }

@@ -1,6 +1,7 @@
 //! A run's log, read out of its history as that grows.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::convert::identity;
 use std::sync::Arc;
 
 use flow_driver::{Entry, Fingerprint, PaidCall, Reusable, outdated_fingerprints, paid_calls};
@@ -142,7 +143,7 @@ impl RunReader {
             let reused = || Some(self.reusable[*self.reusable_positions.get(&entry.fingerprint?)?].outcome.clone());
             let outcome = entry.outcome.take().or(result).or_else(reused);
             let outcome = outcome.ok_or_else(|| wire::damaged("an outcome is missing"))?;
-            self.entries.push(to_entry(entry.with(outcome), self.setup.as_ref())?);
+            self.entries.push(to_entry(entry.map(identity, |_| outcome), self.setup.as_ref())?);
         }
         Ok(())
     }
@@ -232,5 +233,5 @@ impl RunReader {
 }
 
 fn to_entry(entry: StoredEntry, setup: Option<&Setup>) -> Res<Entry> {
-    Ok(entry.into_entry(setup.ok_or_else(|| wire::damaged("its log has no start"))?))
+    Ok(setup.ok_or_else(|| wire::damaged("its log has no start"))?.entry(entry))
 }

@@ -12,7 +12,7 @@ use flow_engine::{
 use flow_ir::{FileRef, Program};
 use flow_machine::{Decision, Res};
 use flow_os::blocking;
-use flow_protocol::{ErrorType, FlowError};
+use flow_protocol::FlowError;
 use futures::future::{BoxFuture, LocalBoxFuture};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -97,7 +97,7 @@ impl Service for Cluster {
             let mut follower = Follower::open(self, id).await?;
             let mut warning = if follower.reader.end.is_none() { follower.check().await? } else { None };
             let history = follower.into_history();
-            if let Some(Ok(output)) = &history.result {
+            if let Some(Ok(output)) = &history.run.result {
                 warning = self.fetch_files(output).await.err().map(|error| error.to_string()).or(warning);
             }
             Ok((history, warning))
@@ -166,7 +166,7 @@ impl Service for Cluster {
     }
 
     async fn resume(&self, id: &str) -> Res<()> {
-        let going_on = || FlowError::new(ErrorType::Conflict, format!("run {id} is going on already"));
+        let going_on = || FlowError::conflict(format!("run {id} is going on already"));
         self.revive(id).await?.then_some(()).ok_or_else(going_on)
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::mem::take;
 use std::rc::Rc;
 
-use flow_engine::{Approval, Attached, Control, Controller, Ending, Options, Status, Update, follow_steps};
+use flow_engine::{Approval, Attached, Control, Controller, Ending, Options, Status, Update};
 use flow_machine::{Decision, Res};
 use flow_protocol::{ErrorType, FlowError};
 use futures::future::LocalBoxFuture;
@@ -53,8 +53,8 @@ impl Attached for Watch {
         Rc::new(move |control| drop(inbox.send(control)))
     }
 
-    fn follow<'a>(&'a mut self, after_step: &'a dyn Fn()) -> LocalBoxFuture<'a, Res<Ending>> {
-        Box::pin(follow_steps(async move || self.step().await, after_step))
+    fn next_step(&mut self) -> LocalBoxFuture<'_, Res<Option<Ending>>> {
+        Box::pin(self.step())
     }
 }
 
@@ -111,10 +111,9 @@ impl Watch {
                 Ok(Ending::Finished(result.clone()))
             }
             End::Cancelled => Ok(Ending::Cancelled(flow_engine::cancelled_run(self.id()))),
-            End::Terminated(reason) => Err(FlowError::new(
-                ErrorType::Conflict,
-                format!("run {} was terminated on Temporal: {reason}", self.id()),
-            )),
+            End::Terminated(reason) => {
+                Err(FlowError::conflict(format!("run {} was terminated on Temporal: {reason}", self.id())))
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use flow_protocol::FlowError;
 use flow_telemetry::{Origin, Trace};
 
 use super::log::Log;
-use crate::wire::{self, Input, Setup, Signal, StoredEntry};
+use crate::wire::{self, Input, Setup, Signal};
 
 pub struct Host {
     pub setup: Setup,
@@ -27,7 +27,7 @@ impl Host {
         let trace = Trace::watch(run, &mut start);
         let mut replay = Replay::new(start);
         let log = Log::read(take(&mut input.log), is_new.then(|| setup.clone()), |entry| {
-            let answered = replay.apply(entry.into_entry(&setup), |machine, _, entry| {
+            let answered = replay.apply(setup.entry(entry), |machine, _, entry| {
                 trace.outcome(machine, entry.command, entry.clock, &entry.outcome, Origin::Replayed);
             });
             let diverged = || FlowError::internal("this worker's Flow cannot replay the run's log; try `flow resume`");
@@ -50,7 +50,7 @@ impl Host {
         });
         let arrivals = Arrivals { decisions: decisions.collect(), outcomes };
         let cancelled = self.turns.take(unix_ms, arrivals, &mut |machine, it| {
-            self.log.push(StoredEntry::new(it.entry(it.outcome.clone())), it.source != Source::Local);
+            self.log.push(&it);
             let origin = match it.source {
                 _ if replaying => Origin::Replayed,
                 Source::Reused { .. } => Origin::Reused,

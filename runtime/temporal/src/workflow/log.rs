@@ -1,5 +1,8 @@
 //! The run's log of outcomes, as the workflow keeps it for its next execution and notes it for clients.
 
+use std::convert::identity;
+
+use flow_driver::{Completion, Source};
 use flow_machine::Res;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
@@ -37,9 +40,11 @@ impl Log {
         Ok(Log { sealed, recent, length, carried: length, notes: Notes { setup, from: length, entries: Vec::new() } })
     }
 
-    pub fn push(&mut self, entry: StoredEntry, is_in_history: bool) {
-        self.notes.entries.push(entry.with((!is_in_history).then(|| entry.outcome.clone())));
-        self.recent.push(entry);
+    pub fn push(&mut self, completion: &Completion) {
+        let entry = completion.entry(completion.outcome).map(|clock| clock.unix_ms, identity);
+        let is_in_history = completion.source != Source::Local;
+        self.notes.entries.push(entry.clone().map(identity, |outcome| (!is_in_history).then(|| outcome.clone())));
+        self.recent.push(entry.map(identity, Clone::clone));
         self.length += 1;
     }
 
