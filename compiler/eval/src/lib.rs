@@ -130,6 +130,7 @@ impl Evaluator {
     }
 
     /// The steps of all expressions so far.
+    #[inline]
     pub fn spent(&self) -> u64 {
         self.spent.get().saturating_add(self.steps.get())
     }
@@ -139,6 +140,7 @@ impl Evaluator {
         self.context(Params::Listed(params)).evaluate(expr)
     }
 
+    #[inline]
     fn context<'a>(&'a self, params: Params<'a>) -> EvalContext<'a> {
         let null = &Value::Null;
         EvalContext {
@@ -165,6 +167,7 @@ impl Evaluator {
 }
 
 impl<'a> EvalContext<'a> {
+    #[inline]
     pub fn of(caller: &'a dyn Caller, frame: &'a dyn Frame) -> EvalContext<'a> {
         let context = caller.evaluator().context(Params::Named(frame.params()));
         EvalContext { type_argument: frame.type_argument(), frame: Some(frame), caller: Some(caller), ..context }
@@ -203,6 +206,17 @@ impl<'a> EvalContext<'a> {
 
     fn value(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
         self.evaluator.spend(1)?;
+        // These are common, and cannot recurse or fail.
+        match (expr, self.params) {
+            (Expr::Literal(value), _) => return Ok(value.clone()),
+            (Expr::Param(index), Params::Named(params))
+                if self.constants.is_none()
+                    && let Some((_, value)) = params.get_index(*index as usize) =>
+            {
+                return Ok(value.clone());
+            }
+            _ => {}
+        }
         let recursion = &self.evaluator.recursion;
         let depth = recursion.get();
         if depth > MAX_RECURSION {

@@ -78,14 +78,19 @@ impl Size {
 
 /// Whatever takes longer for a larger value spends steps to match, or the limit on them would bound no time.
 impl Evaluator {
+    #[inline]
     pub(super) fn spend(&self, steps: usize) -> Res<()> {
         let before = self.steps.replace(self.steps.get().saturating_add(steps as u64));
+        let is_within = self.steps.get() <= self.max_steps && before / SLICE_STEPS == self.steps.get() / SLICE_STEPS;
+        if is_within { Ok(()) } else { self.end_slice() }
+    }
+
+    #[cold]
+    fn end_slice(&self) -> Res<()> {
         if self.steps.get() > self.max_steps {
             return Err(FlowError::validation(format!("an expression takes more than {MAX_STEPS} steps")));
         }
-        if before / SLICE_STEPS != self.steps.get() / SLICE_STEPS
-            && self.go_on.borrow().as_ref().is_some_and(|ask| !ask())
-        {
+        if self.go_on.borrow().as_ref().is_some_and(|ask| !ask()) {
             return Err(FlowError::internal("an expression was given up"));
         }
         Ok(())

@@ -37,6 +37,16 @@ impl Spellings {
         character.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(hex[1], "\\u{unit:04x}"));
         Spellings { exact, hex }
     }
+
+    /// The length of each that `text` starts with, or would if it went on.
+    fn at_start_of(&self, text: &[u8]) -> impl Iterator<Item = usize> {
+        let exact = self.exact.iter().map(|spelling| (spelling.as_bytes(), false));
+        exact.chain(self.hex.iter().map(|hex| (hex.as_bytes(), true))).filter_map(move |(spelling, any_case)| {
+            let is_same =
+                |(found, wanted): (&u8, &u8)| found == wanted || any_case && found.eq_ignore_ascii_case(wanted);
+            text.iter().zip(spelling).all(is_same).then_some(spelling.len())
+        })
+    }
 }
 
 impl Pattern {
@@ -51,10 +61,11 @@ impl Pattern {
 
     fn at_start_of(&self, text: &[u8]) -> Match {
         // Nearly all text differs from the value before any other spelling could begin.
-        let may_open_spelling = |byte: u8| matches!(byte, b'%' | b'\\' | b'+');
         let turn =
             text.iter().zip(self.value.bytes()).find(|&(&found, wanted)| found != wanted || may_open_spelling(found));
-        if turn.is_some_and(|(&found, _)| !may_open_spelling(found)) {
+        if turn.is_some_and(|(&found, _)| !may_open_spelling(found))
+            || self.characters.first().is_some_and(|first| first.at_start_of(text).next().is_none())
+        {
             return Match::None;
         }
         // `%` and `\` stand for themselves and also open escapes, so several readings can be open at once.
@@ -62,16 +73,11 @@ impl Pattern {
         let mut partial = false;
         for spellings in &self.characters {
             for &end in &ends {
-                let exact = spellings.exact.iter().map(|spelling| (spelling.as_bytes(), false));
-                for (spelling, any_case) in exact.chain(spellings.hex.iter().map(|hex| (hex.as_bytes(), true))) {
-                    let shared = spelling.len().min(text.len() - end);
-                    let (found, wanted) = (&text[end..end + shared], &spelling[..shared]);
-                    if found == wanted || any_case && found.eq_ignore_ascii_case(wanted) {
-                        if shared < spelling.len() {
-                            partial = true;
-                        } else if !next.contains(&(end + shared)) {
-                            next.push(end + shared);
-                        }
+                for length in spellings.at_start_of(&text[end..]) {
+                    if end + length > text.len() {
+                        partial = true;
+                    } else if !next.contains(&(end + length)) {
+                        next.push(end + length);
                     }
                 }
             }
@@ -89,12 +95,25 @@ impl Pattern {
     }
 }
 
+fn may_open_spelling(byte: u8) -> bool {
+    matches!(byte, b'%' | b'\\' | b'+')
+}
+
 /// Replaces each value in `text` by its name. With `more_to_come`, an ending that may be the start of a value is
 /// taken off and returned.
 pub(crate) fn scrub(text: &mut String, patterns: &[&Pattern], more_to_come: bool) -> String {
     let mut clean = String::new();
     let (mut copied, mut position) = (0, 0);
+    let mut may_open = [false; 256];
+    for byte in patterns.iter().filter_map(|pattern| pattern.value.bytes().next()) {
+        may_open[usize::from(byte)] = true;
+    }
     while position < text.len() && !patterns.is_empty() {
+        let byte = text.as_bytes()[position];
+        if !may_open[usize::from(byte)] && !may_open_spelling(byte) {
+            position += 1;
+            continue;
+        }
         let (mut longest, mut partial) = (None, false);
         for pattern in patterns {
             match pattern.at_start_of(&text.as_bytes()[position..]) {

@@ -28,7 +28,7 @@ pub(crate) trait ToValue {
 }
 
 pub(crate) fn field<'a, T: FromValue<'a>>(record: &'a Record, name: &str) -> Res<T> {
-    let value = record.get(name).unwrap_or(&Value::Null);
+    let value = find(record, name);
     T::from_value(value).ok_or_else(|| unexpected(value, &format!("`{name}`")))
 }
 
@@ -39,6 +39,11 @@ pub(crate) fn param(name: &str, ty: Type, doc: &str) -> Param {
 
 pub(crate) fn optional_param(name: &str, ty: Type, doc: &str) -> Param {
     Param { default: Some(Expr::NULL), ..param(name, ty.optional(), doc) }
+}
+
+/// A declared record has few fields, and comparing their names is quicker than hashing one.
+fn find<'a>(record: &'a Record, name: &str) -> &'a Value {
+    record.iter().find(|(key, _)| &***key == name).map_or(&Value::Null, |(_, value)| value)
 }
 
 /// A list whose items are read as they are visited.
@@ -225,15 +230,22 @@ macro_rules! result {
 
         impl ToValue for $name {
             fn to_value(self) -> Value {
-                record(vec![$(($key, self.$field.to_value()),)*])
+                static BLANK: LazyLock<Record> = LazyLock::new(|| blank(&[$($key,)*]));
+                filled(&BLANK, &mut [$(self.$field.to_value(),)*])
             }
         }
     };
 }
 
-/// Not generic, so that it is compiled once for all results.
-fn record(fields: Vec<(&str, Value)>) -> Value {
-    Value::record(fields)
+fn blank(keys: &[&str]) -> Record {
+    keys.iter().map(|&key| (key.into(), Value::Null)).collect()
+}
+
+/// A copy of `blank` shares its keys, and hashes none of them again.
+fn filled(blank: &Record, values: &mut [Value]) -> Value {
+    let mut record = blank.clone();
+    record.values_mut().zip(values).for_each(|(field, value)| std::mem::swap(field, value));
+    Value::Record(Arc::new(record))
 }
 
 /// The result of a kind that asks for a test's mock itself.

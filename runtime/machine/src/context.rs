@@ -53,7 +53,8 @@ impl Cx {
     }
 
     pub(crate) fn for_node(&self, name: &flow_ir::Name) -> Cx {
-        Cx { scope: Rc::new(self.scope.node(name)), attempts: Rc::default(), ..self.clone() }
+        let (run, inherited, warnings) = (self.run.clone(), self.inherited.clone(), self.warnings.clone());
+        Cx { run, scope: Rc::new(self.scope.node(name)), attempts: Rc::default(), inherited, warnings }
     }
 
     /// A place of its own for a round or a tool call. `name` and `index` together are unique under one parent.
@@ -66,12 +67,12 @@ impl Cx {
     }
 
     pub fn path(&self) -> &Arc<str> {
-        &self.scope.path
+        self.scope.path()
     }
 
     /// The path of the innermost node.
     pub fn node(&self) -> &Arc<str> {
-        &self.scope.node
+        self.scope.node_path()
     }
 
     pub fn node_name(&self) -> &str {
@@ -307,6 +308,7 @@ impl Cx {
         Some(self.mocked_port(target, input)?.map(|(_, value)| value))
     }
 
+    #[inline]
     pub(crate) fn mocked_port(&self, target: impl FnOnce() -> Target, input: &Record) -> Option<Res<(Port, Value)>> {
         Some(match self.run.mocks.as_ref()?.answer(self.path(), &target(), input)? {
             (Port::Error, error) => Err(read_error(&error)),

@@ -91,7 +91,7 @@ impl Scope {
             if let Some(limits) = &scope.limits
                 && let Some(reason) = limits.overrun(scope.spend.get(), wants_more)
             {
-                let error = FlowError::new(ErrorType::BudgetExceeded, format!("`{}` {reason}", scope.node));
+                let error = FlowError::new(ErrorType::BudgetExceeded, format!("`{}` {reason}", scope.node_path()));
                 limits.tripped.set(Some(Box::new(error.clone())));
                 result = Err(error);
             }
@@ -114,7 +114,8 @@ impl Cx {
         {
             return Err(FlowError::configuration(format!(
                 "`{}` has a `costLimitUsd`, so the model `{}` needs a `price`",
-                scope.node, unpriced.name
+                scope.node_path(),
+                unpriced.name
             )));
         }
         self.check_budgets()

@@ -4,7 +4,7 @@
 //! attempts in it, such as `notes[3].note~2`. A command's key is its scope's key and a count, so it does not depend on
 //! the order in which branches finish. Spending adds up from a scope to all that enclose it.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -73,11 +73,10 @@ pub(crate) struct Scope {
     parent: Option<Rc<Scope>>,
     /// Set where a node begins.
     name: Option<Name>,
-    pub path: Arc<str>,
+    /// That of a node is written when it is first asked for, which for most is never.
+    path: OnceCell<Arc<str>>,
     /// The path with the attempts in it. `None` while every one is the first.
     key: Option<Arc<str>>,
-    /// The path of the innermost node.
-    pub node: Arc<str>,
     /// How many nodes enclose this place.
     pub depth: u32,
     /// Shared by all scopes with the same key.
@@ -93,12 +92,12 @@ impl Scope {
 
     /// A place that stands alone.
     pub fn at(path: Arc<str>) -> Scope {
-        Scope { path, ..Scope::root() }
+        Scope { path: path.into(), ..Scope::root() }
     }
 
     pub fn node(self: &Rc<Self>, name: &Name) -> Scope {
-        let scope = self.extend(if self.path.is_empty() { "" } else { "." }, name);
-        Scope { name: Some(name.clone()), node: scope.path.clone(), depth: self.depth + 1, ..scope }
+        let key = self.key.as_deref().map(|key| joined(key, self.separator(), name));
+        Scope { name: Some(name.clone()), depth: self.depth + 1, ..self.inner(key) }
     }
 
     pub fn iteration(self: &Rc<Self>, index: usize) -> Scope {
@@ -112,31 +111,38 @@ impl Scope {
 
     pub fn attempt(self: &Rc<Self>, attempt: u32) -> Scope {
         let key = Some(format!("{}~{attempt}", self.key()).into());
-        Scope { key, commands: Some(Cell::new(0)), ..self.inner() }
+        Scope { path: self.path().clone().into(), ..self.inner(key) }
     }
 
     pub fn limited(self: &Rc<Self>, limits: Limits) -> Scope {
-        Scope { limits: Some(Box::new(limits)), ..self.inner() }
+        let (path, limits) = (self.path().clone().into(), Some(Box::new(limits)));
+        Scope { path, limits, commands: None, ..self.inner(self.key.clone()) }
     }
 
     fn extend(self: &Rc<Self>, separator: &str, step: &str) -> Scope {
-        let extend = |text: &str| Arc::from([text, separator, step].concat());
-        let (path, key) = (extend(&self.path), self.key.as_deref().map(extend));
-        Scope { path, key, commands: Some(Cell::new(0)), ..self.inner() }
+        let key = self.key.as_deref().map(|key| joined(key, separator, step));
+        Scope { path: joined(self.path(), separator, step).into(), ..self.inner(key) }
     }
 
-    fn inner(self: &Rc<Self>) -> Scope {
-        Scope {
-            parent: Some(self.clone()),
-            name: None,
-            path: self.path.clone(),
-            key: self.key.clone(),
-            node: self.node.clone(),
-            depth: self.depth,
-            commands: None,
-            spend: Cell::default(),
-            limits: None,
-        }
+    fn inner(self: &Rc<Self>, key: Option<Arc<str>>) -> Scope {
+        Scope { parent: Some(self.clone()), key, depth: self.depth, ..Scope::root() }
+    }
+
+    /// What stands between this path and the name of a node inside.
+    fn separator(&self) -> &'static str {
+        if self.path().is_empty() { "" } else { "." }
+    }
+
+    pub fn path(&self) -> &Arc<str> {
+        self.path.get_or_init(|| match (&self.parent, &self.name) {
+            (Some(parent), Some(name)) => flow_ir::with_stack(|| joined(parent.path(), parent.separator(), name)),
+            _ => Arc::default(),
+        })
+    }
+
+    /// The path of the innermost node. Outside all nodes it is that of the root.
+    pub fn node_path(&self) -> &Arc<str> {
+        self.ancestors().find(|scope| scope.name.is_some() || scope.parent.is_none()).unwrap_or(self).path()
     }
 
     /// This scope and then each around it.
@@ -152,7 +158,7 @@ impl Scope {
     }
 
     pub fn key(&self) -> &str {
-        self.key.as_deref().unwrap_or(&self.path)
+        self.key.as_deref().unwrap_or_else(|| self.path())
     }
 
     /// The key for one more command from here.
@@ -162,12 +168,16 @@ impl Scope {
     }
 
     pub fn call_id(&self, prefix: &str) -> String {
-        format!("{prefix}-{}", short_hash(&self.path, 8))
+        format!("{prefix}-{}", short_hash(self.path(), 8))
     }
 
     pub fn count(&self, activity: Activity, change: i64) {
         self.ancestors().filter_map(|scope| scope.limits.as_ref()).for_each(|limits| limits.count(activity, change));
     }
+}
+
+fn joined(text: &str, separator: &str, step: &str) -> Arc<str> {
+    [text, separator, step].concat().into()
 }
 
 /// The first `bytes`, at most 8, of the text's SHA-256, in hex.

@@ -8,10 +8,13 @@ use std::task::{Context, Poll, Wake, Waker};
 
 /// Futures that are polled only when woken. Dropping the set cancels them.
 pub(crate) struct Tasks<F> {
-    slots: Vec<(Option<Pin<Box<F>>>, Waker)>,
+    slots: Vec<Slot<F>>,
     free: Vec<usize>,
     queue: Arc<Mutex<Queue>>,
 }
+
+/// Its box is used again by the next future.
+type Slot<F> = (Pin<Box<Option<F>>>, Waker);
 
 #[derive(Default)]
 struct Queue {
@@ -55,10 +58,10 @@ impl<F: Future> Tasks<F> {
     pub fn push(&mut self, future: F) {
         let slot = self.free.pop().unwrap_or_else(|| {
             let slot = self.slots.len();
-            self.slots.push((None, Arc::new(SlotWaker { slot, queue: self.queue.clone() }).into()));
+            self.slots.push((Box::pin(None), Arc::new(SlotWaker { slot, queue: self.queue.clone() }).into()));
             slot
         });
-        self.slots[slot].0 = Some(Box::pin(future));
+        self.slots[slot].0.set(Some(future));
         lock(&self.queue).woken.push_back(slot);
     }
 
@@ -81,10 +84,10 @@ impl<F: Future> Tasks<F> {
                 slot
             };
             let (task, waker) = &mut self.slots[slot];
-            if let Some(future) = task
-                && let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(waker))
+            if let Some(future) = task.as_mut().as_pin_mut()
+                && let Poll::Ready(output) = future.poll(&mut Context::from_waker(waker))
             {
-                *task = None;
+                task.set(None);
                 self.free.push(slot);
                 return Poll::Ready(Some(output));
             }

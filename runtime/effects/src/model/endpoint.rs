@@ -1,6 +1,9 @@
 //! Where a hosted model is, and one request to it.
 
+use std::sync::Mutex;
+
 use bytes::Bytes;
+use flow_os::locked;
 use flow_protocol::{Api, FlowError, Model};
 use flow_providers::Provider;
 use reqwest::Method;
@@ -22,16 +25,17 @@ pub(super) struct Endpoint {
     pub headers: HeaderMap,
 }
 
-impl Endpoint {
-    pub fn new(cx: &CallCx, model: &Model, path: &str) -> Result<Endpoint, FlowError> {
-        let is_anthropic = model.api == Api::Messages;
-        let default = match model.api {
-            Api::Messages => "https://api.anthropic.com",
-            Api::Fal => "https://queue.fal.run",
-            Api::ElevenLabs => "https://api.elevenlabs.io",
-            _ => "https://api.openai.com/v1",
-        };
-        let base = model.base_url.as_deref().unwrap_or(default);
+/// The URL that was last worked out, and what from. The next request nearly always goes there too.
+#[derive(Default)]
+pub(super) struct LastUrl(Mutex<Option<(Api, String, String, Url)>>);
+
+impl LastUrl {
+    fn resolve(&self, api: Api, base: &str, path: &str) -> Result<Url, FlowError> {
+        if let Some((last_api, last_base, last_path, url)) = &*locked(&self.0)
+            && (*last_api, last_base.as_str(), last_path.as_str()) == (api, base, path)
+        {
+            return Ok(url.clone());
+        }
         let mut url = net::parse_url(base)
             .map_err(|problem| FlowError::configuration(format!("Its `baseUrl`, {base:?}, {problem}.")))?;
         // Providers' pages often show the whole endpoint, and people paste that.
@@ -44,9 +48,25 @@ impl Endpoint {
         ];
         let root = pasted.iter().find_map(|end| root.strip_suffix(&format!("/{end}"))).unwrap_or(root);
         // Anthropic's and ElevenLabs' own clients leave the version out of the base, and OpenAI's put it in.
-        let lacks_version = matches!(model.api, Api::Messages | Api::ElevenLabs) && !root.ends_with("/v1");
+        let lacks_version = matches!(api, Api::Messages | Api::ElevenLabs) && !root.ends_with("/v1");
         let version = if lacks_version { "/v1" } else { "" };
         url.set_path(&format!("{root}{version}/{path}"));
+        *locked(&self.0) = Some((api, base.to_owned(), path.to_owned(), url.clone()));
+        Ok(url)
+    }
+}
+
+impl Endpoint {
+    pub fn new(cx: &CallCx, model: &Model, path: &str) -> Result<Endpoint, FlowError> {
+        let is_anthropic = model.api == Api::Messages;
+        let default = match model.api {
+            Api::Messages => "https://api.anthropic.com",
+            Api::Fal => "https://queue.fal.run",
+            Api::ElevenLabs => "https://api.elevenlabs.io",
+            _ => "https://api.openai.com/v1",
+        };
+        let base = model.base_url.as_deref().unwrap_or(default);
+        let url = cx.shared.models.last_url.resolve(model.api, base, path)?;
         let provider = Provider::at(url.host_str().unwrap_or_default());
         if (provider != Provider::Other || base == default) && model.api_key.is_none() && model.headers.is_empty() {
             return Err(FlowError::configuration(format!(

@@ -30,6 +30,7 @@ use crate::CallCx;
 pub(crate) struct Models {
     limits: limits::Limits,
     quirks: quirks::Quirks,
+    last_url: endpoint::LastUrl,
 }
 
 pub(crate) async fn chat(cx: &CallCx<'_>, call: &ModelCall) -> Result<ModelReply, FlowError> {

@@ -72,20 +72,16 @@ impl<'a> Site<'a> {
         Site { cx, frame, data: &Value::Null, next_state: &Value::Null }
     }
 
+    #[inline]
     pub fn place(&self) -> EvalContext<'a> {
         EvalContext { data: self.data, next_state: self.next_state, ..EvalContext::of(self.cx, self.frame) }
     }
 
-    /// An error's path begins with `name`.
-    pub async fn field(&self, name: &str, expr: &Expr) -> Res<Value> {
-        match self.field_at_once(name, expr) {
-            Some(result) => result,
-            None => Box::pin(self.field_later(name, expr)).await,
-        }
-    }
-
     pub async fn truth(&self, name: &str, expr: &Expr) -> Res<bool> {
-        truth(self.field(name, expr).await?)
+        match self.truth_at_once(name, expr) {
+            Some(result) => result,
+            None => truth(Box::pin(self.field_later(name, expr)).await?),
+        }
     }
 
     /// `None` if it has to wait.
@@ -93,7 +89,9 @@ impl<'a> Site<'a> {
         Some(self.field_at_once(name, expr)?.and_then(truth))
     }
 
-    fn field_at_once(&self, name: &str, expr: &Expr) -> Option<Res<Value>> {
+    /// An error's path begins with `name`. `None` if it has to wait, which [`Site::field_later`] does.
+    #[inline]
+    pub fn field_at_once(&self, name: &str, expr: &Expr) -> Option<Res<Value>> {
         let run = &self.cx.run;
         if !run.pace.takes_turns {
             return Some(self.place().field(name, expr));
@@ -114,7 +112,7 @@ impl<'a> Site<'a> {
         self.cx.run.computations.long.borrow().contains(&std::ptr::from_ref(expr))
     }
 
-    async fn field_later(&self, name: &str, expr: &Expr) -> Res<Value> {
+    pub async fn field_later(&self, name: &str, expr: &Expr) -> Res<Value> {
         let (run, _working) = (&self.cx.run, self.cx.working());
         let _in_line = loop {
             if self.is_long(expr) {

@@ -138,7 +138,11 @@ async fn run_graph(cx: &Cx, frame: &Frame<'_>) -> Res<Value> {
     if !frame.graph.nodes.is_empty() {
         settle_nodes(cx, frame).await?;
     }
-    Site::of(cx, frame).field("output", &frame.graph.output).await
+    let (site, output) = (Site::of(cx, frame), &frame.graph.output);
+    if let Some(result) = site.field_at_once("output", output) {
+        return result;
+    }
+    Box::pin(site.field_later("output", output)).await
 }
 
 // Boxed, because a node may hold a graph in turn.

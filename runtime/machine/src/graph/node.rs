@@ -30,36 +30,40 @@ pub(super) async fn run(cx: &Cx, frame: &Frame<'_>, node: &Node, data: &Value) -
     cx.wait_for_turn().await;
     let site = Site { data, ..Site::of(cx, frame) };
     let type_argument = type_argument(&node.action, frame);
-    let input = inputs(&site, &node.action, type_argument.as_ref()).await.map(Arc::new);
-    cx.emit(|| EventKind::Started { kind: kind_name(&node.action), input: input.clone().unwrap_or_default() });
+    let input = inputs(&site, &node.action, type_argument.as_ref()).await;
+    cx.emit(|| {
+        let input = input.as_ref().map(|(input, _)| input.clone()).unwrap_or_default();
+        EventKind::Started { kind: kind_name(&node.action), input }
+    });
     let mut running = Running { cx, settled: false };
     let started_ms = cx.run.event_unix_ms.get();
 
-    let result = async {
-        let call = BoundNode { frame, node, data, input: &*input?, type_argument: type_argument.as_ref() };
-        cx.attempts.retry.set(retry(&site.place(), node.retry.as_ref())?);
-        let limits = limits(&site.place(), node)?;
-        match limits {
-            Some(limits) => Box::pin(cx.limited(limits, async |cx| call.attempts(cx).await)).await,
-            None => call.attempts(cx).await,
+    let mut result = match input {
+        Ok((input, signature)) => {
+            let call = BoundNode { frame, node, data, input: &input, signature, type_argument: type_argument.as_ref() };
+            match [&node.retry, &node.timeout, &node.token_budget, &node.cost_limit_usd] {
+                [None, None, None, None] => call.attempts(cx).await,
+                _ => Box::pin(call.with_options(&site)).await,
+            }
         }
+        Err(error) => Err(error),
     };
-    let result = result.await.map_err(|mut error| {
+    if let Err(mut error) = result {
         if error.details.is_none() {
             error.details = cx.attempts.work_so_far.take().map(|describe| Box::new(describe()));
         }
-        locate(cx, error)
-    });
+        result = Err(locate(cx, error));
+    }
 
     running.settled = true;
     let spend = cx.spend();
-    let elapsed_ms = cx.run.past.elapsed_ms(started_ms, cx.run.event_unix_ms.get());
+    let elapsed_ms = || cx.run.past.elapsed_ms(started_ms, cx.run.event_unix_ms.get());
     cx.emit(|| match &result {
         Ok(Success { result, port }) => {
             let port = port.as_ref().map(|(name, _)| name.clone());
-            EventKind::Completed { result: result.clone(), port, spend, elapsed_ms }
+            EventKind::Completed { result: result.clone(), port, spend, elapsed_ms: elapsed_ms() }
         }
-        Err(error) => EventKind::Failed { error: error.clone(), spend, elapsed_ms },
+        Err(error) => EventKind::Failed { error: error.clone(), spend, elapsed_ms: elapsed_ms() },
     });
     (result, spend)
 }
@@ -70,21 +74,33 @@ struct BoundNode<'a> {
     node: &'a Node,
     data: &'a Value,
     input: &'a Record,
+    signature: Option<&'a Signature>,
     type_argument: Option<&'a Type>,
 }
 
 impl BoundNode<'_> {
+    async fn with_options(&self, site: &Site<'_>) -> Res<Success> {
+        let cx = site.cx;
+        cx.attempts.retry.set(retry(&site.place(), self.node.retry.as_ref())?);
+        let limits = limits(&site.place(), self.node)?;
+        match limits {
+            Some(limits) => Box::pin(cx.limited(limits, async |cx| self.attempts(cx).await)).await,
+            None => self.attempts(cx).await,
+        }
+    }
+
     async fn attempts(&self, cx: &Cx) -> Res<Success> {
-        let mut attempt_cx = cx.clone();
+        let mut repeated: Option<Cx> = None;
         loop {
+            let attempt_cx = repeated.as_ref().unwrap_or(cx);
             let result = match attempt_cx.mocked_port(|| Target::Node(cx.scope.names()), self.input) {
                 Some(Ok((Port::Case(case), result))) => return Ok(self.leave_by(case, result)),
                 Some(mocked) => mocked.map(|(_, result)| result),
-                None => self.act(&attempt_cx).await,
+                None => self.act(attempt_cx).await,
             };
             match result {
-                Ok(result) => return self.succeed(cx, result),
-                Err(error) => attempt_cx = cx.attempt(cx.back_off(error).await?),
+                Ok(result) => return self.succeed(result),
+                Err(error) => repeated = Some(cx.attempt(Box::pin(cx.back_off(error)).await?)),
             }
         }
     }
@@ -113,8 +129,9 @@ impl BoundNode<'_> {
         }
     }
 
-    fn succeed(&self, cx: &Cx, result: Value) -> Res<Success> {
-        let case = match (&self.node.action, signature(cx, &self.node.action)?, &result) {
+    #[inline]
+    fn succeed(&self, result: Value) -> Res<Success> {
+        let case = match (&self.node.action, self.signature, &result) {
             (Action::Switch { .. }, _, _) => self.input.get("on"),
             (_, Some(Signature { port_field: Some(field), .. }), Value::Record(fields)) => fields.get(field),
             _ => return Ok(Success { result, port: None }),
@@ -161,26 +178,37 @@ fn type_argument(action: &Action, frame: &Frame) -> Option<Type> {
     }
 }
 
-async fn inputs(site: &Site<'_>, action: &Action, type_argument: Option<&Type>) -> Res<Record> {
-    let fields: Vec<(Name, &Expr)> = match action {
+/// The node's inputs, and the signature that they are bound to.
+async fn inputs<'a>(
+    site: &Site<'a>,
+    action: &Action,
+    type_argument: Option<&Type>,
+) -> Res<(Arc<Record>, Option<&'a Signature>)> {
+    let (arguments, own): (_, Vec<(Name, &Expr)>) = match action {
         Action::Builtin { arguments, .. } | Action::Flow { arguments, .. } | Action::McpCall { arguments, .. } => {
-            arguments.iter().map(|(name, expr)| (name.clone(), expr)).collect()
+            (&arguments[..], Vec::new())
         }
-        Action::Switch { on } => vec![("on".into(), on)],
-        Action::For { list, concurrency, .. } => vec![("items".into(), list), ("concurrency".into(), concurrency)],
+        Action::Switch { on } => (&[][..], vec![("on".into(), on)]),
+        Action::For { list, concurrency, .. } => {
+            (&[][..], vec![("items".into(), list), ("concurrency".into(), concurrency)])
+        }
         Action::Loop { initial, max, on_max, .. } => {
-            vec![("initial".into(), initial), ("max".into(), max), ("onMax".into(), on_max)]
+            (&[][..], vec![("initial".into(), initial), ("max".into(), max), ("onMax".into(), on_max)])
         }
     };
-    let (cx, mut given) = (site.cx, Record::with_capacity(fields.len()));
-    for (name, expr) in fields {
-        let value = site.field(&name, expr).await?;
+    let (cx, mut given) = (site.cx, Record::with_capacity(arguments.len() + own.len()));
+    for (name, expr) in arguments.iter().map(|(name, expr)| (name.clone(), expr)).chain(own) {
+        let value = match site.field_at_once(&name, expr) {
+            Some(result) => result?,
+            None => Box::pin(site.field_later(&name, expr)).await?,
+        };
         given.insert(name, value);
     }
-    match signature(cx, action)? {
-        Some(signature) => cx.run.evaluator.bind(signature, given, type_argument),
-        None => Ok(given),
+    let signature = signature(cx, action)?;
+    if let Some(signature) = signature {
+        given = cx.run.evaluator.bind(signature, given, type_argument)?;
     }
+    Ok((Arc::new(given), signature))
 }
 
 /// Reads an option that may be left out or be `null`.
