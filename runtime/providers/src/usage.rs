@@ -24,18 +24,12 @@ pub fn trusted_cost(cost: Option<f64>, provider: Provider) -> Option<f64> {
 
 /// The tokens that were read from a cache, and written to it.
 pub(crate) fn cached_tokens(usage: &Json) -> (u64, u64) {
-    let count = |pointers: &[&str]| pointers.iter().filter_map(|at| usage.pointer(at)).map(count_of).max().unwrap_or(0);
-    let read = count(&[
-        "/cache_read_input_tokens",
-        "/prompt_tokens_details/cached_tokens",
-        "/input_tokens_details/cached_tokens",
-        "/prompt_cache_hit_tokens",
-    ]);
-    let written = count(&[
-        "/cache_creation_input_tokens",
-        "/prompt_tokens_details/cache_write_tokens",
-        "/input_tokens_details/cache_write_tokens",
-    ]);
+    let details = [&usage["prompt_tokens_details"], &usage["input_tokens_details"]];
+    let in_details = |field: &str| details.iter().map(|details| count_of(&details[field])).fold(0, u64::max);
+    let at_top = |field: &str| count_of(&usage[field]);
+    let read =
+        in_details("cached_tokens").max(at_top("cache_read_input_tokens")).max(at_top("prompt_cache_hit_tokens"));
+    let written = in_details("cache_write_tokens").max(at_top("cache_creation_input_tokens"));
     (read, written)
 }
 
