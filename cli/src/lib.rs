@@ -12,44 +12,9 @@ mod fmt;
 mod graph;
 mod init;
 mod lsp;
+#[cfg_attr(not(feature = "runtime"), path = "light.rs")]
+mod running;
 mod sources;
-
-#[cfg(feature = "runtime")]
-mod backend;
-#[cfg(feature = "runtime")]
-mod cancel;
-#[cfg(feature = "runtime")]
-mod decide;
-#[cfg(feature = "runtime")]
-mod foreground;
-#[cfg(feature = "runtime")]
-mod home;
-#[cfg(feature = "runtime")]
-mod input;
-#[cfg(feature = "runtime")]
-mod lock;
-#[cfg(feature = "runtime")]
-mod memory;
-#[cfg(feature = "runtime")]
-mod prune;
-#[cfg(feature = "runtime")]
-mod resume;
-#[cfg(feature = "runtime")]
-mod run;
-#[cfg(feature = "runtime")]
-mod runs;
-#[cfg(feature = "runtime")]
-mod runtime;
-#[cfg(feature = "runtime")]
-mod serve;
-#[cfg(feature = "runtime")]
-mod show;
-#[cfg(feature = "runtime")]
-mod test;
-#[cfg(feature = "runtime")]
-mod words;
-#[cfg(feature = "runtime")]
-mod worker;
 
 use std::process::ExitCode;
 
@@ -79,7 +44,7 @@ enum Command {
     Graph(graph::Args),
     Compile(compile::Args),
     #[command(flatten)]
-    Runtime(RuntimeCommand),
+    Runtime(running::Command),
     Lsp(lsp::Args),
     Completions(completions::Args),
 }
@@ -100,67 +65,4 @@ pub fn main() -> ExitCode {
     #[cfg(feature = "runtime")]
     flow_telemetry::shutdown();
     code
-}
-
-#[cfg(feature = "runtime")]
-#[derive(Subcommand)]
-enum RuntimeCommand {
-    Lock(lock::Args),
-    Run(run::Args),
-    Test(test::Args),
-    Runs(runs::Args),
-    Show(show::Args),
-    Resume(resume::Args),
-    /// Approve what a run waits for, and continue the run
-    Approve(decide::Args),
-    /// Reject what a run waits for, and continue the run
-    Reject(decide::Args),
-    Cancel(cancel::Args),
-    Prune(prune::Args),
-    Serve(serve::Args),
-    Worker(worker::Args),
-    Memory(memory::Args),
-}
-
-#[cfg(feature = "runtime")]
-impl RuntimeCommand {
-    fn run(self) -> exit::Done {
-        match self {
-            Self::Lock(args) => lock::run(args),
-            Self::Run(args) => run::run(args),
-            Self::Test(args) => test::run(args),
-            Self::Runs(args) => runs::run(args),
-            Self::Show(args) => show::run(args),
-            Self::Resume(args) => resume::run(args),
-            Self::Approve(args) => decide::run(args, true),
-            Self::Reject(args) => decide::run(args, false),
-            Self::Cancel(args) => cancel::run(args),
-            Self::Prune(args) => prune::run(args),
-            Self::Serve(args) => serve::run(args),
-            Self::Worker(args) => worker::run(args),
-            Self::Memory(args) => memory::run(args),
-        }
-    }
-}
-
-#[cfg(not(feature = "runtime"))]
-#[derive(Subcommand)]
-enum RuntimeCommand {
-    /// Not in this light build, nor are its aliases. To get them, build Flow without --no-default-features
-    #[command(disable_help_flag = true, visible_aliases = [
-        "test", "lock", "runs", "show", "resume", "approve", "reject", "cancel", "prune", "serve", "worker", "memory",
-    ])]
-    Run {
-        #[arg(hide = true, trailing_var_arg = true, allow_hyphen_values = true)]
-        ignored: Vec<std::ffi::OsString>,
-    },
-}
-
-#[cfg(not(feature = "runtime"))]
-impl RuntimeCommand {
-    fn run(self) -> exit::Done {
-        Err(exit::Stop::Usage(
-            "this light build of Flow lacks that command; build it without `--no-default-features`".into(),
-        ))
-    }
 }

@@ -11,7 +11,7 @@ use flow_machine::{Event, EventKind, ToolUse};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 use crate::exit::note;
-use crate::words::{self, excerpt};
+use crate::running::words::{self, excerpt};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// The most running nodes on the screen.

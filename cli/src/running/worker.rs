@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use crate::exit::Done;
-use crate::{backend, words};
+use crate::running::{backend, words};
 
 /// Run flows for a Temporal cluster
 ///

@@ -12,7 +12,7 @@ use flow_engine::{Embedded, Engine, Service};
 pub use self::args::Args;
 pub use self::temporal::work;
 use crate::exit::{Stop, note, quoted};
-use crate::{home, runtime};
+use crate::running::{home, runtime};
 
 const DEFAULT_MAX_RUNS: u32 = 1000;
 

@@ -3,9 +3,9 @@
 use flow_engine::Action;
 use flow_machine::Decision;
 
-use crate::backend::{self, Purpose};
 use crate::exit::Done;
-use crate::foreground::{Foreground, Reporting, user_name};
+use crate::running::backend::{self, Purpose};
+use crate::running::foreground::{Foreground, Reporting, user_name};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,10 +6,10 @@ use flow_engine::{History, RunState, Step, StepState, report};
 use flow_ir::{Value, key_name};
 use serde_json::{Value as Json, json};
 
-use crate::backend::{self, Purpose};
 use crate::exit::{Done, note, print, print_json, printable};
-use crate::foreground::{describe_request, request_json};
-use crate::{home, runs, words};
+use crate::running::backend::{self, Purpose};
+use crate::running::foreground::{describe_request, request_json};
+use crate::running::{home, runs, words};
 
 /// Unless `--full` is given, the most characters of a value, and the most iterations or rounds of a node.
 const VALUE_CHARACTERS: usize = 160;

@@ -5,9 +5,9 @@ use flow_engine::{Filter, Status, Summary, report};
 use flow_ir::key_name;
 use serde_json::Value as Json;
 
-use crate::backend::{self, Purpose};
 use crate::exit::{Done, note, print, print_json};
-use crate::words;
+use crate::running::backend::{self, Purpose};
+use crate::running::words;
 
 /// List the runs in the journal or on a cluster, newest first
 #[derive(clap::Args)]

@@ -11,10 +11,10 @@ use flow_server::{Access, Listener, Server};
 use tokio::sync::oneshot;
 
 use self::files::Files;
-use crate::backend::{self, Purpose};
 use crate::exit::{Done, Stop, note, print};
-use crate::foreground::Signals;
-use crate::{home, runtime, words};
+use crate::running::backend::{self, Purpose};
+use crate::running::foreground::Signals;
+use crate::running::{home, runtime, words};
 
 const TOKEN_VARIABLE: &str = "FLOW_TOKEN";
 

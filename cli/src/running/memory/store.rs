@@ -9,7 +9,7 @@ use flow_protocol::{FlowError, Found, Partition, Read, Store, StoreCall, StoreOp
 use percent_encoding::percent_decode_str;
 
 use crate::exit::Stop;
-use crate::home;
+use crate::running::home;
 
 #[derive(clap::Args)]
 pub struct Location {

@@ -10,7 +10,8 @@ use flow_engine::Loaded;
 use flow_server::{Catalog, Server};
 
 use crate::exit::{Stop, note, printable};
-use crate::{run, sources};
+use crate::running::run;
+use crate::sources;
 
 /// Polling works on every file system and with every editor, which notifications do not.
 const POLL: Duration = Duration::from_millis(300);
@@ -97,7 +98,7 @@ impl Files {
                 }
             }
         };
-        if let Err(error) = thread::Builder::new().stack_size(crate::runtime::STACK_BYTES).spawn(watch) {
+        if let Err(error) = thread::Builder::new().stack_size(crate::running::runtime::STACK_BYTES).spawn(watch) {
             note(format!("warning: the files are not watched: {error}"));
         }
     }

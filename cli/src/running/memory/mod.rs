@@ -8,8 +8,8 @@ use serde_json::{Map, Value as Json, json};
 
 use self::store::{Location, OpenStore};
 use crate::exit::{Done, Stop, note, print, print_json, printable};
-use crate::runtime::block_on;
-use crate::words::{self, excerpt};
+use crate::running::runtime::block_on;
+use crate::running::words::{self, excerpt};
 
 /// Of each exported line.
 const EXPORT_FORMAT: u32 = 1;

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::backend::{self, Purpose};
 use crate::exit::{Done, print_json};
+use crate::running::backend::{self, Purpose};
 
 /// End a run for good
 ///

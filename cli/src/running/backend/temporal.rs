@@ -11,8 +11,8 @@ use flow_temporal::{Cluster, Settings, Worker};
 
 use super::Args;
 use crate::exit::{Done, Stop, note};
-use crate::foreground::Signals;
-use crate::{home, runtime, words};
+use crate::running::foreground::Signals;
+use crate::running::{home, runtime, words};
 
 pub async fn service(args: &Args) -> Result<Arc<dyn Service>, Stop> {
     Ok(Arc::new(connect(args).await?))

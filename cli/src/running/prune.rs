@@ -8,10 +8,10 @@ use flow_engine::{Engine, RunBuffers, Status, Summary, unix_ms};
 use flow_protocol::{ErrorType, FlowError};
 
 use crate::exit::{Done, counted, note, print, printable};
-use crate::home;
-use crate::runs::status_parser;
-use crate::runtime::block_on;
-use crate::words::parse_duration;
+use crate::running::home;
+use crate::running::runs::status_parser;
+use crate::running::runtime::block_on;
+use crate::running::words::parse_duration;
 
 /// A file that is younger may be that of a run which is about to start, or which keeps no journal.
 const STRAY_FILE_MS: i64 = 24 * 3600 * 1000;

@@ -2,9 +2,9 @@
 
 use flow_engine::Action;
 
-use crate::backend::{self, Purpose};
 use crate::exit::Done;
-use crate::foreground::{Foreground, Reporting};
+use crate::running::backend::{self, Purpose};
+use crate::running::foreground::{Foreground, Reporting};
 
 /// Continue a run that was interrupted, is waiting or failed
 ///

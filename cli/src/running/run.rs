@@ -7,10 +7,10 @@ use flow_effects::Effects;
 use flow_engine::{Action, NewRun, Reuse};
 use flow_ir::{Key, Program, Record, key_name};
 
-use crate::backend::{self, Purpose};
 use crate::exit::{Done, Stop, note};
-use crate::foreground::{Foreground, Reporting};
-use crate::input::Input;
+use crate::running::backend::{self, Purpose};
+use crate::running::foreground::{Foreground, Reporting};
+use crate::running::input::Input;
 use crate::sources;
 
 const EXAMPLES: &str = r#"Examples:

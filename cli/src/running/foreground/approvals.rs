@@ -11,7 +11,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::progress::Progress;
 use crate::exit::{note, printable};
-use crate::words;
+use crate::running::words;
 
 /// `None` at the end of input.
 type Line = Option<String>;

@@ -12,7 +12,8 @@ use flow_machine::Evaluator;
 use flow_protocol::{ListTools, McpServer};
 
 use crate::exit::{self, Done, Stop};
-use crate::{diagnostics, home, sources};
+use crate::running::home;
+use crate::{diagnostics, sources};
 
 /// Start each MCP server once and save its tools' schemas in flow.lock, beside the file that declares it
 #[derive(clap::Args)]
@@ -44,7 +45,7 @@ pub fn run(args: Args) -> Done {
     if servers.is_empty() {
         exit::note("These files declare no MCP server.");
     }
-    for (key, tools) in crate::runtime::block_on(list_tools(servers))? {
+    for (key, tools) in crate::running::runtime::block_on(list_tools(servers))? {
         let (path, name) = Lock::place_of(&key);
         locks.entry(path).or_default().1.insert(name.to_owned(), tools);
     }
