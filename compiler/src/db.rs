@@ -120,7 +120,7 @@ impl<'db> ItemId<'db> {
 }
 
 pub(crate) fn key_in(path: &str, name: &str) -> Key {
-    format!("{}#{name}", if stdlib::owns(path) { stdlib::MODULE } else { path }).into()
+    [if stdlib::owns(path) { stdlib::MODULE } else { path }, "#", name].concat().into()
 }
 
 /// The path of `relative`, as seen from the file at `from`.

@@ -68,7 +68,7 @@ impl Known {
     pub fn field(&self, name: &str) -> Known {
         match self {
             Known::Record(fields) => fields.iter().rfind(|(key, _)| **key == *name).map_or(NULL, |(_, v)| v.clone()),
-            Known::Input(path) => Known::Input(format!("{path}.{name}").into()),
+            Known::Input(path) => Known::Input([&**path, ".", name].concat().into()),
             Known::Value(Value::Null) => NULL,
             Known::OneOf(choices) => Known::OneOf(choices.iter().map(|choice| choice.field(name)).collect()),
             _ => Known::Nothing,

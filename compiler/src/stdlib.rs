@@ -21,7 +21,9 @@ macro_rules! sources {
 pub const STANDARD_LIBRARY: &[(&str, &str)] = sources!(
     "control",
     "models",
+    "tasks",
     "agents",
+    "tools",
     "stores",
     "sessions",
     "values",
@@ -65,7 +67,7 @@ static INDEX: LazyLock<IndexMap<&str, Declared, FxBuildHasher>> = LazyLock::new(
     let mut index = IndexMap::default();
     for (path, text) in STANDARD_LIBRARY {
         let mut next = Declared::default();
-        for line in text.lines() {
+        for line in text.lines().filter(|line| !line.starts_with([' ', '/'])) {
             if let Some(attribute) = line.strip_prefix('@') {
                 match attribute.trim_end_matches("\")").split_once("(\"") {
                     Some(("lang", mark)) => next.lang = LangItem::marked(mark),
@@ -120,7 +122,7 @@ pub(crate) fn internal_names() -> impl Iterator<Item = (&'static str, &'static s
 }
 
 pub(crate) fn key(name: &str) -> Key {
-    format!("{MODULE}#{name}").into()
+    [MODULE, "#", name].concat().into()
 }
 
 pub(crate) fn named(name: &str) -> Type {

@@ -33,6 +33,12 @@ pub(crate) fn is_junk(rule: Rule) -> bool {
 
 /// The errors of the tree together with those that the AST builder `found`, and the text that was not read as code.
 pub(crate) fn collect(tree: &Tree, mut found: Vec<SyntaxError>) -> (Vec<SyntaxError>, Vec<Span>) {
+    // Most files have none, and one flat pass shows that.
+    let is_mistake =
+        |rule| matches!(rule, Rule::unclosed | Rule::unclosed_string) || is_junk(rule) || missing(rule).is_some();
+    if found.is_empty() && !tree.root().descendants().map(Node::rule).any(is_mistake) {
+        return (found, Vec::new());
+    }
     let text = tree.text();
     let mut unread = Vec::new();
     let (mut unclosed, mut junk) = (Vec::new(), Vec::new());
