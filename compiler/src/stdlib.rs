@@ -21,7 +21,6 @@ macro_rules! sources {
 pub const STANDARD_LIBRARY: &[(&str, &str)] = sources!(
     "control",
     "models",
-    "tasks",
     "agents",
     "tools",
     "stores",
