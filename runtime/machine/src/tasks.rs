@@ -10,11 +10,13 @@ use std::task::{Context, Poll, Wake, Waker};
 pub(crate) struct Tasks<F> {
     slots: Vec<Slot<F>>,
     free: Vec<usize>,
+    /// The empty box of a finished future, so that a chain of steps allocates once.
+    spare: Option<Task<F>>,
     queue: Arc<Mutex<Queue>>,
 }
 
-/// Its box is used again by the next future.
-type Slot<F> = (Pin<Box<Option<F>>>, Waker);
+type Task<F> = Pin<Box<Option<F>>>;
+type Slot<F> = (Option<Task<F>>, Waker);
 
 #[derive(Default)]
 struct Queue {
@@ -48,7 +50,7 @@ impl Wake for SlotWaker {
 
 impl<F: Future> Tasks<F> {
     pub fn new() -> Self {
-        Tasks { slots: Vec::new(), free: Vec::new(), queue: Arc::default() }
+        Tasks { slots: Vec::new(), free: Vec::new(), spare: None, queue: Arc::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -58,10 +60,10 @@ impl<F: Future> Tasks<F> {
     pub fn push(&mut self, future: F) {
         let slot = self.free.pop().unwrap_or_else(|| {
             let slot = self.slots.len();
-            self.slots.push((Box::pin(None), Arc::new(SlotWaker { slot, queue: self.queue.clone() }).into()));
+            self.slots.push((None, Arc::new(SlotWaker { slot, queue: self.queue.clone() }).into()));
             slot
         });
-        self.slots[slot].0.set(Some(future));
+        self.slots[slot].0.insert(self.spare.take().unwrap_or_else(|| Box::pin(None))).set(Some(future));
         lock(&self.queue).woken.push_back(slot);
     }
 
@@ -83,11 +85,13 @@ impl<F: Future> Tasks<F> {
                 };
                 slot
             };
-            let (task, waker) = &mut self.slots[slot];
-            if let Some(future) = task.as_mut().as_pin_mut()
+            let (held, waker) = &mut self.slots[slot];
+            if let Some(task) = held
+                && let Some(future) = task.as_mut().as_pin_mut()
                 && let Poll::Ready(output) = future.poll(&mut Context::from_waker(waker))
             {
                 task.set(None);
+                self.spare = held.take();
                 self.free.push(slot);
                 return Poll::Ready(Some(output));
             }

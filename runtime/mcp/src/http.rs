@@ -86,8 +86,9 @@ async fn read(response: Response) -> Result<Posted, Failure> {
     if status.is_success() && media_type.is_some_and(|own| own.essence_str() == EVENT_STREAM_MIME_TYPE) {
         return Ok(Posted::Sse(repaired(SseStream::from_bytes_stream(pieces(response)).boxed()), session));
     }
-    let body = pieces(response).try_collect::<Vec<Bytes>>().await?.concat();
-    let text = repair::message(String::from_utf8_lossy(&body).into_owned());
+    let body = pieces(response).map_ok(Vec::from).try_concat();
+    let text = String::from_utf8_lossy(&body.await?).into_owned();
+    let text = repair::message(text);
     // These statuses say more than the error in their body does.
     let is_refusal = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS);
     match serde_json::from_str::<ServerJsonRpcMessage>(&text) {

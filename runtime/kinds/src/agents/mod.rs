@@ -1,4 +1,4 @@
-//! Agents and their tools: the kinds of `agents.flow`. The loop is explained in [`rounds`].
+//! Agents and their tools: the kinds of `agents.flow` and `tools.flow`. The loop is explained in [`rounds`].
 
 mod calls;
 mod guardrail;
