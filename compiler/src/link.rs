@@ -110,7 +110,7 @@ impl Linker<'_> {
     fn expr(&mut self, expr: &Expr) {
         match expr {
             Expr::Constant(key) | Expr::Apply(key, _) | Expr::Flow(key) => self.pending.push(key.clone()),
-            Expr::Convert(_, ty) | Expr::Cast(_, ty) => self.ty(ty),
+            Expr::Convert(_, ty) | Expr::Cast(_, ty) | Expr::Is(_, ty) => self.ty(ty),
             Expr::Url(_) => self.program.passes_urls = true,
             Expr::Resource(resource) => {
                 self.kind(&resource.kind, &resource.type_argument);

@@ -257,6 +257,8 @@ pub enum ExprKind {
     Index(Box<Expr>, Box<Expr>),
     Call(Ident, Vec<Expr>),
     Cast(Box<Expr>, Box<Type>),
+    /// `value is T`. `is not` is a `Not` around it.
+    Is(Box<Expr>, Box<Type>),
     Not(Box<Expr>),
     Negate(Box<Expr>),
     Binary(Operator, Box<Expr>, Box<Expr>),
@@ -400,7 +402,8 @@ impl ExprKind {
                 [Some(item), Some(list), filter.as_ref()].into_iter().flatten().for_each(|e| visit(e));
             }
             ExprKind::Record(record) => record.values().for_each(visit),
-            ExprKind::Field(e, _) | ExprKind::Cast(e, _) | ExprKind::Not(e) | ExprKind::Negate(e) => visit(e),
+            ExprKind::Field(e, _) | ExprKind::Cast(e, _) | ExprKind::Is(e, _) => visit(e),
+            ExprKind::Not(e) | ExprKind::Negate(e) => visit(e),
             ExprKind::Index(a, b) | ExprKind::Binary(_, a, b) => [a, b].into_iter().for_each(|e| visit(e)),
             ExprKind::Call(_, arguments) => arguments.iter().for_each(visit),
             ExprKind::If { condition, then, otherwise } => {

@@ -44,5 +44,6 @@ pub(crate) fn is_from_outside(mut expr: &Expr) -> bool {
             | Expr::Call(..)
             | Expr::Convert(..)
             | Expr::Cast(..)
+            | Expr::Is(..)
     )
 }

@@ -70,6 +70,8 @@ pub enum Expr {
     Convert(Box<Expr>, Type),
     /// `value as T`: validates like any value from outside.
     Cast(Box<Expr>, Type),
+    /// `value is T`: whether [`Expr::Cast`] would take the value.
+    Is(Box<Expr>, Type),
     /// A string as a URL: the values that templates elsewhere wrote into it are percent-encoded now.
     Url(Box<Expr>),
 
@@ -178,7 +180,7 @@ impl Expr {
             Expr::Field(e, _) | Expr::Unary(_, e) | Expr::Convert(e, _) | Expr::Cast(e, _) | Expr::McpTool(e, _) => {
                 visit(e);
             }
-            Expr::Url(e) => visit(e),
+            Expr::Url(e) | Expr::Is(e, _) => visit(e),
             Expr::Index(a, b) | Expr::Binary(_, a, b) => [a, b].into_iter().for_each(|e| visit(e)),
             Expr::If { condition, then, otherwise } => [condition, then, otherwise].into_iter().for_each(|e| visit(e)),
             Expr::Call(_, arguments) | Expr::Apply(_, arguments) => arguments.iter().for_each(visit),

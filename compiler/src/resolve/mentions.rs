@@ -142,7 +142,7 @@ impl<'a> Mentions<'a> {
                 self.expr(list);
                 self.binding([variable].into_iter(), |this| filter.iter().chain([item]).for_each(|e| this.expr(e)));
             }
-            ExprKind::Cast(value, ty) => {
+            ExprKind::Cast(value, ty) | ExprKind::Is(value, ty) => {
                 self.expr(value);
                 self.ty(ty);
             }

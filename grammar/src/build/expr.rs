@@ -26,6 +26,10 @@ fn infix(node: Node) -> Option<Operator> {
     Operator::SYMBOLS.iter().find(|(_, symbol)| is_operator && *symbol == node.text()).map(|(operator, _)| *operator)
 }
 
+fn is_postfix(node: &Node) -> bool {
+    infix(*node).is_none() && node.rule() != Rule::type_test
+}
+
 pub(super) fn error(span: Span) -> Expr {
     Expr { kind: ExprKind::Error, span, height: 1 }
 }
@@ -65,7 +69,13 @@ impl<'t> Builder<'t> {
         let built = self.nested(whole, |this| {
             let mut left = this.operand(run, whole);
             let mut compared = false;
-            while let Some(operator) = run.peek().copied().and_then(infix).filter(|op| precedence(*op) >= loosest) {
+            loop {
+                if let Some(test) = run.next_if(|node| node.rule() == Rule::type_test && COMPARISON >= loosest) {
+                    left = this.type_test(left, test, run, std::mem::replace(&mut compared, true));
+                    continue;
+                }
+                let next = run.peek().copied().and_then(infix);
+                let Some(operator) = next.filter(|op| precedence(*op) >= loosest) else { break };
                 let at = run.next().map_or(whole, |node| this.span(node));
                 // `??` groups to the right, so that each default is checked where all before it are absent.
                 let tighter = precedence(operator) + u8::from(operator != Operator::Coalesce);
@@ -88,6 +98,28 @@ impl<'t> Builder<'t> {
         })
     }
 
+    /// `value is T`, which binds like a comparison.
+    fn type_test(
+        &mut self,
+        value: Expr,
+        test: Node<'t>,
+        run: &mut Peekable<impl Iterator<Item = Node<'t>>>,
+        follows_comparison: bool,
+    ) -> Expr {
+        let span = value.span.to(self.span(test));
+        let ty = self.type_in(test);
+        if let Some(stray) = std::iter::from_fn(|| run.next_if(is_postfix)).last() {
+            self.report(self.span(stray), "this cannot follow the type of an `is`", "Write `x is T and x.field`.");
+            return error(span);
+        }
+        if follows_comparison {
+            self.report(self.span(test), "comparisons cannot be chained", "Write `a == b and b is T`.");
+            return error(span);
+        }
+        let is = self.make(ExprKind::Is(Box::new(value), Box::new(ty)), span);
+        if test.child(Rule::negated).is_some() { self.make(ExprKind::Not(Box::new(is)), span) } else { is }
+    }
+
     fn operand(&mut self, run: &mut Peekable<impl Iterator<Item = Node<'t>>>, whole: Span) -> Expr {
         let Some(first) = run.next() else { return error(whole) };
         let start = self.span(first);
@@ -106,7 +138,7 @@ impl<'t> Builder<'t> {
             return self.make(kind, span);
         }
         let mut built = self.primary(first);
-        while let Some(node) = run.next_if(|node| infix(*node).is_none()) {
+        while let Some(node) = run.next_if(is_postfix) {
             let kind = match node.rule() {
                 Rule::field => ExprKind::Field(Box::new(built), self.ident_in(node)),
                 Rule::index => ExprKind::Index(Box::new(built), Box::new(self.expr_in(node))),

@@ -78,7 +78,7 @@ impl<'a> Inspector<'a> {
                 self.refer_to(Item::Function(key))?;
                 require(self.program.functions[key].arity as usize == arguments.len(), "a wrong number of arguments")
             }
-            Expr::Convert(_, ty) | Expr::Cast(_, ty) => self.ty(ty),
+            Expr::Convert(_, ty) | Expr::Cast(_, ty) | Expr::Is(_, ty) => self.ty(ty),
             Expr::Resource(resource) => self.call(Item::Kind(&resource.kind), &resource.type_argument),
             _ => Ok(()),
         }
