@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use flow_ir::{Field, Program, Record, Resource, Secret, Sort, Type, Value, format_duration, parse_duration};
+use flow_ir::{Field, Program, Record, Resource, Secret, Sort, Time, Type, Value, format_duration, parse_duration};
 use flow_protocol::FlowError;
 
 use crate::mismatch::{Mismatch, Step, describe};
@@ -112,6 +112,7 @@ impl<'a> Fitter<'a> {
             | (Type::Bool, Value::Bool(_))
             | (Type::String, Value::String(_))
             | (Type::Duration, Value::Duration(_))
+            | (Type::Time, Value::Time(_))
             | (Type::File, Value::File(_))
             | (Type::Secret | Type::SecretJson, Value::Secret(_)) => Ok(None),
             (Type::Resource(wanted), Value::Resource(resource)) => fits_if(self.sort_of(resource).fits(*wanted)),
@@ -139,6 +140,10 @@ impl<'a> Fitter<'a> {
             },
             (Type::Duration, Value::String(text)) if self.from_outside => match parse_duration(text) {
                 Some(millis) => self.changed(Value::Duration(millis)),
+                None => fits_if(false),
+            },
+            (Type::Time, Value::String(text)) if self.from_outside => match Time::parse(text) {
+                Some(time) => self.changed(Value::Time(time)),
                 None => fits_if(false),
             },
             // Reading counts as no change, so that where a file or a string would do, a path that exists is the file.
@@ -179,6 +184,7 @@ impl<'a> Fitter<'a> {
                 describe(value)
             ))),
             Value::Duration(millis) => self.changed(Value::string(format_duration(*millis))),
+            Value::Time(time) => self.changed(Value::string(time.to_string())),
             Value::List(items) => self.list(items, ty, depth),
             Value::Record(entries) => self.map(entries, ty, depth),
             Value::Unreadable(_) | Value::File(_) | Value::Secret(_) | Value::Resource(_) => {

@@ -97,6 +97,7 @@ impl Evaluator {
 fn hash(value: &Value, state: &RandomState) -> u64 {
     match value {
         Value::Int(number) | Value::Duration(number) => state.hash_one(number),
+        Value::Time(time) => state.hash_one(time),
         Value::Float(number) => state.hash_one(super::whole(*number).unwrap_or(number.to_bits() as i64)),
         Value::BigInt(digits) => hash(&Value::Float(digits.parse().unwrap_or_default()), state),
         Value::Bool(truth) => u64::from(*truth),

@@ -50,6 +50,7 @@ impl Text {
                 self.tail.push_str(&(*number as i64).to_string());
             }
             Value::Duration(millis) => self.tail.push_str(&format_duration(*millis)),
+            Value::Time(time) => self.tail.push_str(&time.to_string()),
             Value::Resource(resource) => self.tail.push_str(&resource.name),
             other => return self.push_str(&other.to_json().to_string()),
         }

@@ -10,6 +10,7 @@ mod graph;
 mod program;
 mod soundness;
 mod suite;
+mod time;
 mod types;
 mod value;
 
@@ -22,6 +23,7 @@ pub use program::{
     Edition, Flow, LockedTool, Param, Program, ProjectUse, PureFunction, Rule, Schedule, Signature, Variables,
 };
 pub use suite::{Expectation, Mock, Probe, Suite, Target, Test};
+pub use time::Time;
 pub use types::{Field, Sort, Type};
 pub use value::{FileRef, Origin, Record, Resource, Secret, SecretPart, Value};
 

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::{Key, Name, Type, format_duration};
+use crate::{Key, Name, Time, Type, format_duration};
 
 /// Records, maps and JSON objects alike. Keys keep their order.
 pub type Record = IndexMap<Name, Value>;
@@ -27,6 +27,7 @@ pub enum Value {
     Unreadable(Arc<str>),
     /// In milliseconds.
     Duration(i64),
+    Time(Time),
     List(Arc<Vec<Value>>),
     Record(Arc<Record>),
     File(Arc<FileRef>),
@@ -193,6 +194,7 @@ impl Value {
             Value::String(text) => json!(text),
             Value::Unreadable(reason) => json!(format!("[{reason}]")),
             Value::Duration(millis) => json!(format_duration(*millis)),
+            Value::Time(time) => json!(time.to_string()),
             Value::List(items) => items.iter().map(|item| item.to_json_with(special)).collect(),
             Value::Record(fields) => {
                 Json::Object(fields.iter().map(|(key, item)| (key.to_string(), item.to_json_with(special))).collect())

@@ -125,6 +125,7 @@ pub(crate) enum Class {
     Float,
     String,
     Duration,
+    Time,
     List(Type),
     Map(Type),
     Other,
@@ -136,7 +137,7 @@ impl Class {
     }
 
     pub fn is_ordered(&self) -> bool {
-        matches!(self, Class::Int | Class::Float | Class::String | Class::Duration | Class::Vague(_))
+        matches!(self, Class::Int | Class::Float | Class::String | Class::Duration | Class::Time | Class::Vague(_))
     }
 }
 
@@ -148,6 +149,7 @@ pub(crate) fn class(db: &dyn Db, ty: &Type) -> Class {
         Type::Float(_) => Class::Float,
         Type::String | Type::StringLiteral(_) => Class::String,
         Type::Duration => Class::Duration,
+        Type::Time => Class::Time,
         Type::List(item) => Class::List((**item).clone()),
         Type::Map(item) => Class::Map((**item).clone()),
         _ => Class::Other,
