@@ -1,0 +1,1 @@
+//! HTML, Markdown, XML and feeds, for the functions of expressions.
