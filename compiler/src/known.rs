@@ -225,6 +225,7 @@ impl PartialEvaluator<'_> {
                 Known::List(_) if let Some(items) = self.fold(expr) => items,
                 list => at_most(list.length()),
             },
+            Expr::Entries(inner) => entries(&of(inner)),
             Expr::Convert(inner, ty) => self.converted(&of(inner), ty),
             Expr::Cast(inner, ty) => {
                 computed(&|| Some(Expr::Cast(of(inner).literal()?, ty.clone()))).unwrap_or_default()
@@ -350,6 +351,22 @@ fn record(items: &[RecordItem], of: &dyn Fn(&Expr) -> Known) -> Option<Known> {
         }
     }
     Some(Known::Record(all.into()))
+}
+
+fn entries(of: &Known) -> Known {
+    let [key_name, value_name] = Expr::ENTRY_FIELDS.map(Name::from);
+    let entry = |key: Value, value: &Known| {
+        Known::Record([(key_name.clone(), Known::Value(key)), (value_name.clone(), value.clone())].into())
+    };
+    match of {
+        Known::List(items) => Known::List((0..).zip(&**items).map(|(at, item)| entry(Value::Int(at), item)).collect()),
+        Known::Record(fields) => {
+            // After a spread a name may come twice: the first gives its place, and the last its value.
+            let distinct: indexmap::IndexMap<&Name, &Known> = fields.iter().map(|(key, item)| (key, item)).collect();
+            Known::List(distinct.into_iter().map(|(key, item)| entry(Value::String(key.clone()), item)).collect())
+        }
+        other => at_most(other.length()),
+    }
 }
 
 fn call(function: Function, arguments: &[Known]) -> Known {

@@ -77,10 +77,12 @@ fn duplicates(items: &[PlacedItem]) -> Vec<Diagnostic> {
     let mut first: FxHashMap<(bool, &str), Span> = FxHashMap::default();
     let mut found = Vec::new();
     for PlacedItem { offset, item } in items {
-        let names: &[Ident] =
-            if let ItemKind::Use(names) = &item.kind { names } else { std::slice::from_ref(&item.name) };
+        let names: Vec<&Ident> = match &item.kind {
+            ItemKind::Use(imports) => imports.iter().map(|import| import.local()).collect(),
+            _ => vec![&item.name],
+        };
         let is_test = matches!(item.kind, ItemKind::Test(_));
-        for name in names.iter().filter(|name| !name.is_missing()) {
+        for name in names.into_iter().filter(|name| !name.is_missing()) {
             let span = name.span.shifted(*offset);
             let earlier = *first.entry((is_test, &name.text)).or_insert(span);
             if earlier != span {

@@ -47,15 +47,37 @@ pub struct Placeholder {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum ItemKind {
-    Use(Vec<Ident>),
+    Use(Vec<Import>),
     Type(Type),
     Const { ty: Option<Type>, value: Expr },
-    Fn { header: Header, body: Expr },
+    Fn { header: Header, body: FnBody },
     Resource(Call),
     Flow { header: Header, body: Body },
     Kind(Header),
     Fields(Header),
     Test(Test),
+}
+
+/// `name` or `name as alias`, in a `use`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Import {
+    pub name: Ident,
+    pub alias: Option<Ident>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum FnBody {
+    Expr(Expr),
+    /// `let` values and an `output`. Any other statement has a syntax error.
+    Block(Body),
+}
+
+/// The names after a `for`: `item`, or `key, item`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Binder {
+    /// A position in a list, or a key of a map or a record.
+    pub key: Option<Ident>,
+    pub item: Ident,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -112,7 +134,7 @@ pub struct Node {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Action {
     Call(Call),
-    For { item: Ident, list: Expr, body: Body },
+    For { binder: Binder, list: Expr, body: Body },
     Loop { state: Ident, ty: Option<Type>, initial: Expr, body: Body },
 }
 
@@ -248,7 +270,7 @@ pub enum ExprKind {
     List(Vec<ListItem>),
     Comprehension {
         item: Box<Expr>,
-        variable: Ident,
+        binder: Box<Binder>,
         list: Box<Expr>,
         filter: Option<Box<Expr>>,
     },
@@ -281,7 +303,7 @@ pub enum Part {
     Text(String),
     Value(Expr),
     If { condition: Expr, then: Vec<Part>, otherwise: Vec<Part> },
-    For { variable: Ident, list: Expr, body: Vec<Part> },
+    For { binder: Binder, list: Expr, body: Vec<Part> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -333,7 +355,32 @@ impl Ident {
     }
 }
 
+impl Import {
+    /// The name that the importing file uses.
+    pub fn local(&self) -> &Ident {
+        self.alias.as_ref().unwrap_or(&self.name)
+    }
+
+    pub fn span(&self) -> Span {
+        self.name.span.to(self.local().span)
+    }
+}
+
+impl Binder {
+    pub fn names(&self) -> impl Iterator<Item = &Ident> + Clone {
+        self.key.iter().chain([&self.item])
+    }
+}
+
 impl Item {
+    /// The statements of a flow, or of a function that has some.
+    pub fn body(&self) -> Option<&Body> {
+        match &self.kind {
+            ItemKind::Flow { body, .. } | ItemKind::Fn { body: FnBody::Block(body), .. } => Some(body),
+            _ => None,
+        }
+    }
+
     pub fn header(&self) -> Option<&Header> {
         match &self.kind {
             ItemKind::Fn { header, .. }

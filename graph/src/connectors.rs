@@ -67,7 +67,7 @@ impl<'p> ResourceSearch<'_, 'p> {
                 }
             }
             // What only chooses among resources is none of them.
-            Expr::Comprehension { list, .. } | Expr::Index(list, _) => self.visit(list, level),
+            Expr::Comprehension { list, .. } | Expr::Entries(list) | Expr::Index(list, _) => self.visit(list, level),
             Expr::If { then, otherwise, .. } => [then, otherwise].into_iter().for_each(|arm| self.visit(arm, level)),
             _ => expr.for_each_child(&mut |child| self.visit(child, level)),
         });

@@ -44,6 +44,7 @@ impl ErrorPath {
             | Expr::Convert(..)
             | Expr::Cast(..)
             | Expr::Let { .. }
+            | Expr::Block { .. }
             | Expr::Constant(_)
             | Expr::Apply(..) => error,
             _ => self.end(error),

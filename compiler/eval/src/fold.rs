@@ -36,6 +36,7 @@ pub(crate) fn is_from_outside(mut expr: &Expr) -> bool {
             | Expr::List(_)
             | Expr::Record(_)
             | Expr::Comprehension { .. }
+            | Expr::Entries(_)
             | Expr::Local(_)
             | Expr::Index(..)
             | Expr::Unary(..)

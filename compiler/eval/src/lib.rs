@@ -240,6 +240,10 @@ impl<'a> EvalContext<'a> {
             Expr::List(items) => self.list(items, locals),
             Expr::Record(items) => self.record(items, locals),
             Expr::Comprehension { list, filter, item } => self.comprehension(list, filter.as_deref(), item, locals),
+            Expr::Entries(of) => evaluator.entries(&self.value(of, locals)?),
+            Expr::Block { lets, output } => {
+                EvalContext { frame: Some(&surroundings::Block::new(lets)), ..*self }.value(output, locals)
+            }
 
             Expr::Param(index) => self.param(*index as usize),
             Expr::Local(index) => locals.get(*index as usize).cloned().ok_or_else(|| damaged("an unknown variable")),

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
-use flow_ir::Value;
+use flow_ir::{Expr, Name, Value};
 use rustc_hash::FxHashMap;
 
 use super::operators::{compare, field};
@@ -54,6 +54,19 @@ impl Evaluator {
         check_bytes(length.saturating_add(1).saturating_mul(ITEM_BYTES))?;
         self.spend(length)?;
         Ok(Value::list((start..end).map(Value::Int)))
+    }
+
+    /// See [`Expr::Entries`]. Only a `for` reads this list, and it is no larger than `of` but for a record for each item.
+    pub(super) fn entries(&self, of: &Value) -> Res<Value> {
+        let [key_name, value_name] = Expr::ENTRY_FIELDS.map(Name::from);
+        let entry = |key, value: &Value| Value::record([(key_name.clone(), key), (value_name.clone(), value.clone())]);
+        if let Value::Record(fields) = of {
+            self.spend(fields.len())?;
+            return Ok(Value::list(fields.iter().map(|(key, value)| entry(Value::String(key.clone()), value))));
+        }
+        let items = items(of)?;
+        self.spend(items.len())?;
+        Ok(Value::list((0..).zip(items).map(|(position, item)| entry(Value::Int(position), item))))
     }
 
     pub(super) fn sort_by(&self, items: &[Value], path: Option<&str>) -> Res<Value> {

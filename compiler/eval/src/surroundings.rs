@@ -32,6 +32,45 @@ pub trait Frame {
     fn read(&self, node: usize, reading: Reading) -> Option<Value>;
 }
 
+/// One call of a function that has `let` values. Its parameters are the call's, and it has no nodes and no item.
+pub(crate) struct Block<'a> {
+    lets: &'a [Expr],
+    values: Vec<OnceCell<Value>>,
+    no_params: Record,
+}
+
+impl Block<'_> {
+    pub fn new(lets: &[Expr]) -> Block<'_> {
+        Block { lets, values: vec![OnceCell::new(); lets.len()], no_params: Record::new() }
+    }
+}
+
+impl Frame for Block<'_> {
+    fn parent(&self) -> Option<&dyn Frame> {
+        None
+    }
+
+    fn params(&self) -> &Record {
+        &self.no_params
+    }
+
+    fn type_argument(&self) -> Option<&Type> {
+        None
+    }
+
+    fn item(&self) -> &Value {
+        &Value::Null
+    }
+
+    fn let_at(&self, index: usize) -> Option<(&OnceCell<Value>, &Expr)> {
+        self.values.get(index).zip(self.lets.get(index))
+    }
+
+    fn read(&self, _: usize, _: Reading) -> Option<Value> {
+        None
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Reading {
     Result,

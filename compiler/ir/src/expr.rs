@@ -19,6 +19,13 @@ pub enum Expr {
         filter: Option<Box<Expr>>,
         item: Box<Expr>,
     },
+    /// A `{ key, value }` for each entry of a map or a record, or for each item of a list with its position as the key.
+    Entries(Box<Expr>),
+    /// The body of a function that has `let` values, which are as [`crate::Graph::lets`] in a graph with no nodes.
+    Block {
+        lets: Vec<Expr>,
+        output: Box<Expr>,
+    },
 
     /// A parameter of the enclosing flow, function or rule, or a probe of a test, by position.
     Param(u32),
@@ -167,6 +174,8 @@ pub enum BinaryOp {
 
 impl Expr {
     pub const NULL: Expr = Expr::Literal(Value::Null);
+    /// The fields of each item of [`Expr::Entries`].
+    pub const ENTRY_FIELDS: [&str; 2] = ["key", "value"];
 
     /// Calls `visit` with each expression directly inside this one.
     pub fn for_each_child<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
@@ -180,7 +189,8 @@ impl Expr {
             Expr::Field(e, _) | Expr::Unary(_, e) | Expr::Convert(e, _) | Expr::Cast(e, _) | Expr::McpTool(e, _) => {
                 visit(e);
             }
-            Expr::Url(e) | Expr::Is(e, _) => visit(e),
+            Expr::Block { lets, output } => lets.iter().chain([&**output]).for_each(visit),
+            Expr::Url(e) | Expr::Entries(e) | Expr::Is(e, _) => visit(e),
             Expr::Index(a, b) | Expr::Binary(_, a, b) => [a, b].into_iter().for_each(|e| visit(e)),
             Expr::If { condition, then, otherwise } => [condition, then, otherwise].into_iter().for_each(|e| visit(e)),
             Expr::Call(_, arguments) | Expr::Apply(_, arguments) => arguments.iter().for_each(visit),

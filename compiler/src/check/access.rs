@@ -1,12 +1,14 @@
 //! Reading a part of a value: `.field`, `[index]` and `as`.
 
 use flow_grammar::ast::{self, Ident};
-use flow_ir::{Expr, Field, Sort, Type};
+use flow_ir::{Expr, Field, Name, Sort, Type};
+use rustc_hash::FxHashSet;
 
 use super::coerce::{Wanted, Why};
 use super::mismatch::CAST_HELP;
 use super::{Checker, Typed};
 use crate::db::Db;
+use crate::diagnostic::suggest::listed;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
 use crate::types::{self, Class};
@@ -51,6 +53,15 @@ pub(super) fn fields_of(db: &dyn Db, ty: &Type) -> Vec<Field> {
         }
         [] => Vec::new(),
     }
+}
+
+/// Whether two fields hold the same sort of value: both numbers, both records, and so on.
+fn are_alike(db: &dyn Db, a: &Type, b: &Type) -> bool {
+    let (a, b) = (types::widen(db, a), types::widen(db, b));
+    let class = |ty: &Type| types::class(db, ty);
+    class(&a) == Class::String && class(&b) == Class::String
+        || matches!((class(&a), class(&b)), (Class::List(_), Class::List(_)) | (Class::Int, Class::Int))
+        || types::overlap(db, &a, &b)
 }
 
 impl<'a> Checker<'a> {
@@ -114,6 +125,9 @@ impl<'a> Checker<'a> {
             (Class::Other, Some(text)) => {
                 return self.field(of, &Ident { text: text.into(), span: index.span, quoted: true });
             }
+            (Class::Other, None) if types::cases(self.db, &of.ty).iter().all(|it| matches!(it, Type::Record(_))) => {
+                return self.index_record(of, written, index);
+            }
             // What is always `null` has no items, and a path through it is absent.
             (Class::Vague(Type::Never), _) => {
                 self.infer(index);
@@ -121,11 +135,52 @@ impl<'a> Checker<'a> {
             }
             _ => {
                 self.infer(index);
-                return self.refuse(written, &of, "only a list or a map takes an index");
+                return self.refuse(written, &of, "only a list, a map or a record takes an index");
             }
         };
         let index = self.assuming(of.present, |this| this.expect(index, Wanted::new(&key, Why::Plain)));
         let read = self.declared(Expr::Index(Box::new(of.expr), Box::new(index)), &item.optional(), of.present);
+        Typed { origin: of.origin, ..read }
+    }
+
+    /// `prices[plan]`, which is sure if every key that `plan` can be is a field.
+    fn index_record(&mut self, of: Typed, written: &ast::Expr, index: &'a ast::Expr) -> Typed {
+        self.note_use(&of.ty);
+        let (key, choices) = self.assuming(of.present, |this| {
+            let key = this.infer(index);
+            let choices = types::choices(this.db, &key.ty);
+            (this.coerce(key, index, Wanted::new(&Type::String, Why::Plain)), choices)
+        });
+        if key == Expr::NULL {
+            return Typed::error();
+        }
+        let named: Option<FxHashSet<&Name>> = choices.as_ref().map(|choices| choices.iter().collect());
+        let (mut reached, mut is_sure) = (Vec::new(), true);
+        for case in types::cases(self.db, &of.ty) {
+            let Type::Record(fields) = case else { continue };
+            let before = reached.len();
+            reached.extend(fields.iter().filter(|it| named.as_ref().is_none_or(|named| named.contains(&it.name))));
+            is_sure &= named.as_ref().is_some_and(|named| reached.len() - before == named.len());
+        }
+        let item = types::join(self.db, reached.iter().map(|field| field.ty.clone()));
+        if let Some(choices) = choices.as_ref().filter(|_| reached.is_empty()) {
+            let record = types::shown(&types::widen(self.db, &of.ty));
+            let message = format!("{record} has no field {}", listed(choices, "or"));
+            return self.report(Code::UnknownField.at(index.span, message));
+        }
+        if let Some(other) = reached.iter().find(|field| !are_alike(self.db, &reached[0].ty, &field.ty)) {
+            let shown =
+                |field: &Field| format!("`{}` is {}", field.name, types::shown(&types::widen(self.db, &field.ty)));
+            let message = format!(
+                "a record takes an index if its fields share a type, but {} and {}",
+                shown(reached[0]),
+                shown(other)
+            );
+            let problem = Code::TypeMismatch.at(written.span, message);
+            return self.report(problem.help("Read a field by its name, or give the key a type that names only some."));
+        }
+        let item = if is_sure { item } else { item.optional() };
+        let read = self.declared(Expr::Index(Box::new(of.expr), Box::new(key)), &item, of.present);
         Typed { origin: of.origin, ..read }
     }
 

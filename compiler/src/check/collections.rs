@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flow_grammar::ast::{self, Entry, ExprKind, Ident};
+use flow_grammar::ast::{self, Entry, ExprKind};
 use flow_ir::{Expr, Field, ListItem, Name, RecordItem, Type};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
@@ -64,18 +64,10 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn with_local<T>(&mut self, name: &'a Ident, ty: Type, check: impl FnOnce(&mut Self) -> T) -> T {
-        self.note_variable(name, &ty);
-        self.site.locals.push((name, ty, self.value_ids.fresh()));
-        let checked = check(self);
-        self.site.locals.pop();
-        checked
-    }
-
     pub(super) fn comprehension(&mut self, expr: &'a ast::Expr, wanted: Option<Wanted>) -> Typed {
-        let ExprKind::Comprehension { item, variable, list, filter } = &expr.kind else { return Typed::error() };
-        let (list, each) = self.items_of(list, "`for` goes through a list");
-        self.with_local(variable, each, |this| {
+        let ExprKind::Comprehension { item, binder, list, filter } = &expr.kind else { return Typed::error() };
+        let (list, variables) = self.walked(binder, list);
+        self.with_local(variables, |this| {
             let (filter, kept) = filter.as_ref().map(|filter| this.condition(filter)).unzip();
             let (item, ty) = this.assuming(kept.unwrap_or(Condition::ALWAYS), |this| match wanted {
                 Some(wanted) => (this.expect(item, wanted), wanted.ty.clone()),

@@ -97,7 +97,7 @@ impl Checker<'_> {
             return;
         }
         let mut search = CredentialSearch { checker: self, steps_left: MAX_STEPS, params: Vec::new() };
-        let context = CallContext { level: self.frames.len().saturating_sub(1), call: None };
+        let context = CallContext { level: self.frames.len().saturating_sub(1), call: None, lets: None };
         let (found, params) = (search.value(expr, &[], credential, context), search.params);
         self.credentials.extend(params);
         let (message, variable, written) = match found {
@@ -164,6 +164,8 @@ struct CallContext<'s> {
     level: usize,
     /// Inside a function: the arguments, and the scope that they are in.
     call: Option<(&'s [Expr], &'s CallContext<'s>)>,
+    /// Inside a function's block: its `let` values.
+    lets: Option<&'s [Expr]>,
 }
 
 /// Follows a value back to where its text comes from.
@@ -218,14 +220,19 @@ impl CredentialSearch<'_, '_> {
                     self.value(value, &[], credential, context)
                 }
             }),
+            Expr::Block { lets, output } => {
+                self.value(output, path, credential, CallContext { lets: Some(lets.as_slice()), ..context })
+            }
+            Expr::Let { index, .. } if let Some(lets) = context.lets => any(&[lets.get(*index as usize)?]),
             Expr::Let { up, index } => {
                 let level = context.level.checked_sub(*up as usize)?;
                 let value = &checker.frames.get(level)?.values.get(*index as usize)?.expr;
-                self.value(value, path, credential, CallContext { level, call: None })
+                self.value(value, path, credential, CallContext { level, call: None, lets: None })
             }
             Expr::Constant(key) if let Lowered::Value(value) = lowered(key) => any(&[value]),
             Expr::Apply(key, arguments) if let Lowered::Function(function) = lowered(key) => {
-                let inside = CallContext { level: context.level, call: Some((arguments.as_slice(), &context)) };
+                let inside =
+                    CallContext { level: context.level, call: Some((arguments.as_slice(), &context)), lets: None };
                 self.value(&function.body, path, credential, inside)
             }
             Expr::Param(index) => match context.call {

@@ -10,6 +10,7 @@ use super::lets::{Instance, LetEntry};
 use super::node::NodeFacts;
 use super::output::Output;
 use super::value_ids::ValueId;
+use super::variables::Variable;
 use super::{Checker, Outline};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
@@ -20,8 +21,7 @@ use crate::resolve::{self, Binding, Role};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Member {
     Param(usize),
-    /// The item of a `for`, or the state of a `loop`.
-    Item,
+    Variable(usize),
     Node(usize),
     Let(usize),
 }
@@ -36,7 +36,8 @@ pub(super) struct Frame<'a> {
     pub value_id: ValueId,
     pub names: IndexMap<Name, Member, FxBuildHasher>,
     pub params: Vec<Type>,
-    pub item: Type,
+    /// Those of a `for`, or the state of a `loop`.
+    pub variables: Vec<Variable<'a>>,
     pub nodes: Vec<Option<NodeFacts>>,
     /// The node being checked.
     pub current: Option<usize>,
@@ -52,9 +53,9 @@ impl<'a> Frame<'a> {
         Frame { value_id, names, params: params.iter().map(|param| param.ty.clone()).collect(), ..Frame::default() }
     }
 
-    pub fn of_item(owner: &'a str, name: &Ident, item: Type, value_id: ValueId) -> Frame<'a> {
-        let names = IndexMap::from_iter([(name.text.clone(), Member::Item)]);
-        Frame { owner, value_id, names, item, ..Frame::default() }
+    pub fn of_item(owner: &'a str, variables: Vec<Variable<'a>>, value_id: ValueId) -> Frame<'a> {
+        let names = variables.iter().enumerate().map(|(index, it)| (it.name.text.clone(), Member::Variable(index)));
+        Frame { owner, value_id, names: names.collect(), variables, ..Frame::default() }
     }
 
     pub fn param_names(&self) -> impl Iterator<Item = Name> {
@@ -152,7 +153,7 @@ impl<'a> Checker<'a> {
                 same if same == member => continue,
                 Member::Node(index) => body.nodes[index].name.span,
                 Member::Let(index) => body.lets[index].name.span,
-                Member::Param(_) | Member::Item => {
+                Member::Param(_) | Member::Variable(_) => {
                     let mut params =
                         self.syntax.header().into_iter().flat_map(ast::Header::own_params).filter(|_| level == 0);
                     params.find(|param| param.name.text == name.text).map_or(owner.span, |param| param.name.span)

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use flow_grammar::ast::{self, ItemKind};
-use flow_ir::{Expr, Flow, PureFunction, Type};
+use flow_grammar::ast::{self, FnBody, ItemKind};
+use flow_ir::{Expr, Flow, Graph, PureFunction, Type};
 
 use super::coerce::{Wanted, Why};
 use super::graph::Frame;
@@ -74,16 +74,24 @@ impl<'a> Checker<'a> {
         checked.lowered = Lowered::Value(Arc::new(expr));
     }
 
-    fn function(&mut self, body: &'a ast::Expr, checked: &mut Checked) {
+    fn function(&mut self, body: &'a FnBody, checked: &mut Checked) {
         let header = header(self.db, self.id);
         let frame = Frame::of_params(&header.signature.params, self.value_ids.fresh());
-        self.frames.push(frame);
-        let (body, ty) = match header.has_result {
-            true => {
-                let ty = &header.signature.result;
-                (self.expect(body, Wanted::new(ty, Why::Result(&header.key))), ty.clone())
+        let wanted = header.has_result.then(|| Wanted::new(&header.signature.result, Why::Result(&header.key)));
+        let (body, ty) = match body {
+            FnBody::Expr(value) => {
+                self.frames.push(frame);
+                match wanted {
+                    Some(wanted) => (self.expect(value, wanted), wanted.ty.clone()),
+                    None => self.annotated(None, value),
+                }
             }
-            false => self.annotated(None, body),
+            FnBody::Block(body) => {
+                let lowered =
+                    self.graph(frame, body, &self.syntax.name, wanted.map_or(Output::Returned, Output::Typed));
+                let Graph { lets, output, .. } = lowered.graph;
+                (if lets.is_empty() { output } else { Expr::Block { lets, output: Box::new(output) } }, lowered.output)
+            }
         };
         checked.summary.ty = ty;
         checked.lowered =

@@ -37,6 +37,7 @@ mod template;
 mod test_block;
 pub(crate) mod tools;
 mod value_ids;
+mod variables;
 mod wiring;
 
 use std::sync::Arc;
@@ -56,7 +57,7 @@ use graph::Frame;
 pub(crate) use headers::{GROUPS, Header, ParamDetail, header, standard_header};
 pub(crate) use kinds::sort_of;
 pub(crate) use recorder::{key_symbols, record};
-use value_ids::{ValueId, ValueIds};
+use value_ids::ValueIds;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Checked {
@@ -142,7 +143,7 @@ impl Typed {
 #[derive(Default)]
 struct Site<'a> {
     /// The variables of comprehensions and of templates' loops, outermost first.
-    locals: Vec<(&'a ast::Ident, Type, ValueId)>,
+    locals: Vec<variables::Local<'a>>,
     /// Set in the fields of a node.
     data: Option<Data>,
     /// In a loop's `until`, the level of the loop's body.

@@ -18,24 +18,22 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn is_local(&self, name: &str) -> bool {
-        self.site.locals.iter().any(|(local, ..)| *local.text == *name)
+        self.local(name).is_some()
     }
 
     pub(super) fn name(&mut self, name: &str, span: Span) -> Typed {
-        if let Some(index) = self.site.locals.iter().rposition(|(local, ..)| *local.text == *name) {
-            let ty = self.site.locals[index].1.clone();
-            return self.declared(Expr::Local(index as u32), &ty, Condition::ALWAYS);
+        if let Some((index, variable)) = self.local(name) {
+            return self.read_variable(variable.clone(), Expr::Local(index as u32));
         }
         match self.member(name) {
             Some((level, Member::Param(index))) => {
                 let ty = self.frames[level].params[index].clone();
                 return self.declared(Expr::Param(index as u32), &ty, Condition::ALWAYS);
             }
-            Some((level, Member::Item)) => {
+            Some((level, Member::Variable(index))) => {
                 let is_next = self.site.until == Some(level);
-                let ty = self.frames[level].item.clone();
                 let expr = if is_next { Expr::NextState } else { Expr::Item { up: self.up_to(level) } };
-                return self.declared(expr, &ty, Condition::ALWAYS);
+                return self.read_variable(self.frames[level].variables[index].clone(), expr);
             }
             Some((level, Member::Node(index))) => return self.read_node(level, index, span),
             Some((level, Member::Let(index))) => return self.use_let(level, index, span),
@@ -59,7 +57,7 @@ impl<'a> Checker<'a> {
 
     fn unknown_name(&self, name: &str, span: Span, binding: Option<Binding>) -> Diagnostic {
         let unknown = Code::UnknownName.at(span, format!("there is nothing named `{name}` here"));
-        let locals = self.site.locals.iter().map(|(local, ..)| &*local.text);
+        let locals = self.local_names();
         let members = self.frames.iter().rev().flat_map(|frame| frame.names.keys().map(|name| &**name));
         let items = resolve::candidates(self.db, self.file, &[Role::Constant, Role::Resource, Role::Flow]);
         let data = self.site.data.is_some().then_some("data");

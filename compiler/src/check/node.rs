@@ -11,6 +11,7 @@ use super::edges::{Ports, Switch};
 use super::graph::Frame;
 use super::kinds::Callee;
 use super::output::Output;
+use super::variables::Variable;
 use super::wiring::Wiring;
 use super::{Checker, Header, Outline, standard_header};
 use crate::LangItem;
@@ -151,11 +152,11 @@ impl<'a> Checker<'a> {
         let name = &syntax.name;
         match &syntax.action {
             ast::Action::Call(call) => self.call_kind(name, index, call, fields),
-            ast::Action::For { item, list, body } => {
-                let (list, each) = self.items_of(list, "`for` goes through a list");
+            ast::Action::For { binder, list, body } => {
+                let (list, variables) = self.walked(binder, list);
                 let concurrency = take(&mut self.options("ForOptions", name, fields, body.broken), "concurrency")
                     .unwrap_or(Expr::NULL);
-                let frame = Frame::of_item(&name.text, item, each, self.value_ids.fresh());
+                let frame = Frame::of_item(&name.text, variables, self.value_ids.fresh());
                 let lowered = self.graph(frame, body, name, Output::Inferred);
                 let action = Action::For { list, concurrency, body: lowered.graph };
                 Work { body: lowered.outline, ..Work::new(action, Type::list(lowered.output)) }
@@ -168,7 +169,8 @@ impl<'a> Checker<'a> {
                 };
                 let mut options = self.options("LoopOptions", name, fields, body.broken);
                 let mut option = |name| take(&mut options, name).unwrap_or(Expr::NULL);
-                let frame = Frame::of_item(&name.text, state, ty.clone(), self.value_ids.fresh());
+                let frame =
+                    Frame::of_item(&name.text, vec![Variable::whole(state, ty.clone())], self.value_ids.fresh());
                 let lowered = self.graph(frame, body, name, Output::State(Wanted::new(&ty, why)));
                 let on_max = body.entries.iter().find(|entry| &*entry.key.text == "onMax");
                 if let Some(entry) = on_max.filter(|_| lowered.until.is_none() && !body.broken) {

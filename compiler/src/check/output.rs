@@ -16,6 +16,8 @@ pub(super) enum Output<'w> {
     /// A flow with no result type.
     None,
     Typed(Wanted<'w>),
+    /// A function with no result type.
+    Returned,
     /// A `for`'s body.
     Inferred,
     /// A `loop`'s body, which also has `until`.
@@ -36,6 +38,7 @@ impl<'a> Checker<'a> {
                     lowered = Some((self.expect(value, wanted), wanted.ty.clone()))
                 }
                 ("output", Output::Inferred) => lowered = Some(self.inferred_output(value)),
+                ("output", Output::Returned) => lowered = Some(self.annotated(None, value)),
                 ("output", Output::None) => lowered = Some(self.unwanted_output(entry, body)),
                 ("until", Output::State(_)) => {
                     self.site = Site { until: Some(self.frames.len() - 1), ..Site::default() };
@@ -47,7 +50,13 @@ impl<'a> Checker<'a> {
                     let unknown =
                         Code::UnknownField.at(key.span, format!("`{}` has no meaning in this body", key.text));
                     is_misspelt |= matches!(&*key.text, "return" | "result");
-                    let help = "A body holds `node`, `let` and `resource` declarations, edges and an `output`.";
+                    let help = match self.syntax.kind {
+                        ast::ItemKind::Fn { .. } => {
+                            "A `fn` holds `let` values and an `output`. For a record, write `= { … }`."
+                        }
+                        _ => "A body holds `node`, `let` and `resource` declarations, edges and an `output`.",
+                    };
+                    is_misspelt |= matches!(self.syntax.kind, ast::ItemKind::Fn { .. });
                     self.report(unknown.help(help).or_nearest(&key.text, ["output"], str::to_owned));
                 }
             }
@@ -60,6 +69,10 @@ impl<'a> Checker<'a> {
                 (Expr::NULL, Type::Any)
             }
             Output::Inferred => (Expr::NULL, Type::Null),
+            Output::Returned => {
+                let problem = Code::MissingField.at(owner.span, format!("`{}` needs an `output`", owner.text));
+                (self.report(problem.help("Add `output:` and the function's result.")).expr, Type::Any)
+            }
             Output::Typed(wanted) | Output::State(wanted) => {
                 let problem = Code::MissingField.at(owner.span, format!("`{}` needs an `output`", owner.text));
                 let help = format!("Add `output: {}`.", self.placeholder(wanted.ty));

@@ -21,8 +21,8 @@ impl Checker<'_> {
             for part in parts {
                 match part {
                     Part::If { then, otherwise, .. } => pending.extend([then.as_slice(), otherwise.as_slice()]),
-                    Part::For { variable, body, .. } => {
-                        variables.insert(&*variable.text);
+                    Part::For { binder, body, .. } => {
+                        variables.extend(binder.names().map(|name| &*name.text));
                         pending.push(body);
                     }
                     Part::Text(_) | Part::Value(_) => {}

@@ -75,10 +75,10 @@ impl<'a> Checker<'a> {
                     otherwise: self.assuming(!truth, |this| this.parts(otherwise, progress)),
                 }
             }
-            Part::For { variable, list, body } => {
-                let (list, item) = self.items_of(list, "`for` goes through a list");
+            Part::For { binder, list, body } => {
+                let (list, variables) = self.walked(binder, list);
                 progress.at_start = false;
-                TemplatePart::For { list, body: self.with_local(variable, item, |this| this.parts(body, progress)) }
+                TemplatePart::For { list, body: self.with_local(variables, |this| this.parts(body, progress)) }
             }
         }
     }

@@ -84,7 +84,7 @@ impl Checker<'_> {
         let graph = |up: u32| self.frames[self.level_of(up)].value_id;
         let key = match expr {
             Expr::Param(index) => ValueKey::Param(*index),
-            Expr::Local(index) => return self.site.locals[*index as usize].2,
+            Expr::Local(index) => return self.site.locals[*index as usize].value_id,
             Expr::Item { up } => return graph(*up),
             Expr::NextState => ValueKey::NextState(graph(0)),
             Expr::Let { up, index } => return self.frames[self.level_of(*up)].values[*index as usize].value_id,

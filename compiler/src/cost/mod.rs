@@ -183,6 +183,12 @@ pub(crate) fn missing_prices<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Vec<Dia
     unpriced.into_iter().filter_map(diagnostic).collect()
 }
 
+/// Whether an item that a `for` takes from `list` is a known list itself.
+fn is_list(list: &Expr, item: &Known) -> bool {
+    let [_, value] = Expr::ENTRY_FIELDS;
+    if matches!(list, Expr::Entries(_)) { item.field(value).items().is_some() } else { item.items().is_some() }
+}
+
 impl Estimator<'_> {
     fn known(&self, expr: &Expr, scope: &CostScope) -> Known {
         known::evaluate(self.db, expr, &|leaf| match leaf {
@@ -312,7 +318,7 @@ impl Estimator<'_> {
             }
             Action::McpCall { .. } | Action::Switch { .. } => Cost::default(),
             Action::For { list, body: graph, .. } => match self.known(list, scope) {
-                Known::List(items) if items.iter().any(|item| item.items().is_some()) => {
+                Known::List(items) if items.iter().any(|item| is_list(list, item)) => {
                     items.iter().fold(Cost::default(), |sum, item| sum.plus(&body(graph, item.clone())))
                 }
                 list => body(graph, Known::Nothing)

@@ -54,6 +54,8 @@ pub(crate) struct Symbol {
     pub definition: Option<Definition>,
     pub ty: Option<Type>,
     pub doc: Option<Name>,
+    /// `name` is what a `use` calls the item in this file.
+    pub is_alias: bool,
 }
 
 /// What could be written at the cursor.
@@ -107,7 +109,7 @@ impl Offer {
 
 impl Symbol {
     pub fn new(name: &str, kind: Kind) -> Symbol {
-        Symbol { name: name.into(), kind, definition: None, ty: None, doc: None }
+        Symbol { name: name.into(), kind, definition: None, ty: None, doc: None, is_alias: false }
     }
 
     pub fn declared(item: &Key, span: Span, name: &str, kind: Kind) -> Symbol {
@@ -121,6 +123,18 @@ impl Symbol {
 
     pub fn doc(self, doc: &Option<Name>) -> Symbol {
         Symbol { doc: doc.clone(), ..self }
+    }
+
+    /// A top-level item, under the name that a file has for it.
+    pub fn called(self, name: &str) -> Symbol {
+        Symbol { is_alias: *self.name != *name, name: name.into(), ..self }
+    }
+
+    /// Whether both are one name for one declaration.
+    pub fn is_same(&self, other: &Symbol) -> bool {
+        self.identity() == other.identity()
+            && self.is_alias == other.is_alias
+            && (!self.is_alias || self.name == other.name)
     }
 
     /// The declaration that this is a use of.

@@ -54,7 +54,7 @@ impl Compiler {
         let text = parsed.tree.text();
         let mut uses = parsed.items.iter().filter(|placed| matches!(placed.item.kind, ItemKind::Use(_)));
         let end_of_names = |PlacedItem { offset, item }: &PlacedItem| match &item.kind {
-            ItemKind::Use(names) if beside(path, &item.name.text) == source => Some(names.last()?.span.end + offset),
+            ItemKind::Use(names) if beside(path, &item.name.text) == source => Some(names.last()?.span().end + offset),
             _ => None,
         };
         let written = relative(path, source);

@@ -85,11 +85,13 @@ impl Compiler {
         let Some((_, symbol)) = self.symbol_at(path, offset) else { return Vec::new() };
         let Some(definition) = symbol.identity() else { return Vec::new() };
         let declaration = definition.place(self);
+        // An alias belongs to one file.
+        let files = if symbol.is_alias { [path.into()].into() } else { files };
         // An operation is named `agent.run` and written `run`.
         let word = symbol.name.rsplit('.').next().unwrap_or_default();
         let mut found = Vec::new();
         for file in files.iter().filter(|file| self.contents(file).as_ref().is_ok_and(|text| text.contains(word))) {
-            for (span, _) in self.symbols_in(file).filter(|(_, other)| other.identity() == Some(definition)) {
+            for (span, _) in self.symbols_in(file).filter(|(_, other)| other.is_same(symbol)) {
                 let place = FileSpan { path: file.clone(), span };
                 found.push(Reference { is_declaration: declaration.as_ref() == Some(&place), place });
             }

@@ -64,7 +64,7 @@ fn of_item(ast::PlacedItem { offset, item }: &ast::PlacedItem) -> Option<Heading
     let kind = if let ItemKind::Test(_) = item.kind { Kind::Test } else { Role::of(item)?.into() };
     let mut own = heading(&item.name, kind, item.span, *offset);
     match &item.kind {
-        ItemKind::Flow { body, .. } => own.children = in_body(body, *offset),
+        _ if let Some(body) = item.body() => own.children = in_body(body, *offset),
         ItemKind::Resource(call) => own.detail = kind_of(call),
         ItemKind::Test(test) => own.detail = Some(test.flow.text.to_string()),
         ItemKind::Type(ty) if let TypeKind::Record(fields) = &ty.kind => {

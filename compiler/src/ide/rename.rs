@@ -34,10 +34,13 @@ impl Compiler {
             return Err(format!("`{new}` is not a name. Use letters, digits and `_`, and no reserved word."));
         }
         let reached = self.reached_from(path, files);
-        self.refuse_if_guarded(symbol, &reached)?;
+        if !symbol.is_alias {
+            self.refuse_if_guarded(symbol, &reached)?;
+        }
         self.refuse_if_carried(symbol, &reached)?;
         let uses: Vec<FileSpan> = self.references(path, offset, files).into_iter().map(|found| found.place).collect();
-        let mut places = [uses.clone(), self.places_in_lock(symbol, definition)].concat();
+        let locked = if symbol.is_alias { Vec::new() } else { self.places_in_lock(symbol, definition) };
+        let mut places = [uses.clone(), locked].concat();
         places.sort();
 
         let renamed = self.with_renamed(&places, new);

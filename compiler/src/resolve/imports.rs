@@ -69,19 +69,20 @@ pub(crate) fn check(db: &dyn Db, file: File, item: &Item) -> Vec<Diagnostic> {
     };
     let offered = declared(db, source);
     let mut found = Vec::new();
-    for (position, name) in names.iter().enumerate() {
+    for (position, import) in names.iter().enumerate() {
+        let (name, local) = (&import.name, import.local());
         if !offered.contains_key(&name.text) && !unread_words(db, source).contains(&*name.text) {
             let mut choices: Vec<&str> = offered.keys().map(|name| &**name).collect();
             choices.sort_unstable();
             let message = format!("`{}` does not declare `{}`", item.name.text, name.text);
             found.push(Code::UnknownImport.at(name.span, message).suggest(&name.text, &choices, "It has"));
-        } else if !mentions::in_file(db, file).contains(&name.text) && !unread_words(db, file).contains(&*name.text) {
+        } else if !mentions::in_file(db, file).contains(&local.text) && !unread_words(db, file).contains(&*local.text) {
             let removed = match (names[..position].last(), names.get(position + 1)) {
-                (_, Some(next)) => name.span.to(flow_grammar::Span::at(next.span.start)),
-                (Some(previous), None) => flow_grammar::Span::at(previous.span.end).to(name.span),
+                (_, Some(next)) => name.span.to(flow_grammar::Span::at(next.name.span.start)),
+                (Some(previous), None) => flow_grammar::Span::at(previous.span().end).to(local.span),
                 (None, None) => item.span,
             };
-            let unused = Code::Unused.at(name.span, format!("`{}` is imported but never used", name.text));
+            let unused = Code::Unused.at(local.span, format!("`{}` is imported but never used", local.text));
             found.push(unused.help("Remove it.").safe_fix("Remove the import", vec![(removed, String::new())]));
         }
     }

@@ -2,7 +2,8 @@
 
 use flow_grammar::Span;
 use flow_grammar::ast::{
-    Action, Body, Call, Entry, Expr, ExprKind, Header, Ident, Item, ItemKind, LetValue, Node, Part, Type, TypeKind,
+    Action, Body, Call, Entry, Expr, ExprKind, FnBody, Header, Ident, Item, ItemKind, LetValue, Node, Part, Type,
+    TypeKind,
 };
 use flow_ir::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -76,9 +77,9 @@ impl<'a> Mentions<'a> {
             match &item.kind {
                 ItemKind::Type(ty) => this.ty(ty),
                 ItemKind::Const { ty, value } => this.typed(ty, value),
-                ItemKind::Fn { body, .. } => this.expr(body),
+                ItemKind::Fn { body: FnBody::Expr(value), .. } => this.expr(value),
                 ItemKind::Resource(call) => this.call(call),
-                ItemKind::Flow { body, .. } => this.body(body, None),
+                ItemKind::Flow { body, .. } | ItemKind::Fn { body: FnBody::Block(body), .. } => this.body(body, &[]),
                 ItemKind::Test(test) => {
                     let mocked = test.mocks.iter().filter_map(|mock| mock.path.first());
                     mocked.chain([&test.flow]).for_each(|name| this.note(&name.text, name.span, Usage::Value));
@@ -90,9 +91,9 @@ impl<'a> Mentions<'a> {
         });
     }
 
-    fn body(&mut self, body: &'a Body, variable: Option<&'a Ident>) {
+    fn body(&mut self, body: &'a Body, variables: &[&'a Ident]) {
         let names = body.nodes.iter().map(|node| &node.name).chain(body.lets.iter().map(|value| &value.name));
-        self.binding(names.chain(variable), |this| {
+        self.binding(names.chain(variables.iter().copied()), |this| {
             body.nodes.iter().for_each(|node| this.node(node));
             body.lets.iter().for_each(|value| this.let_value(&value.value));
             body.entries.iter().filter(|entry| is_inside(entry)).for_each(|entry| this.expr(&entry.value));
@@ -103,13 +104,13 @@ impl<'a> Mentions<'a> {
     pub fn node(&mut self, node: &'a Node) {
         match &node.action {
             Action::Call(call) => self.call(call),
-            Action::For { item, list, body } => {
+            Action::For { binder, list, body } => {
                 self.expr(list);
-                self.body(body, Some(item));
+                self.body(body, &Vec::from_iter(binder.names()));
             }
             Action::Loop { state, ty, initial, body } => {
                 self.typed(ty, initial);
-                self.body(body, Some(state));
+                self.body(body, &[state]);
             }
         }
     }
@@ -138,9 +139,9 @@ impl<'a> Mentions<'a> {
         match &expr.kind {
             ExprKind::Name(name) => self.note(name, expr.span, Usage::Value),
             ExprKind::String(parts) => self.template(parts),
-            ExprKind::Comprehension { item, variable, list, filter } => {
+            ExprKind::Comprehension { item, binder, list, filter } => {
                 self.expr(list);
-                self.binding([variable].into_iter(), |this| filter.iter().chain([item]).for_each(|e| this.expr(e)));
+                self.binding(binder.names(), |this| filter.iter().chain([item]).for_each(|e| this.expr(e)));
             }
             ExprKind::Cast(value, ty) | ExprKind::Is(value, ty) => {
                 self.expr(value);
@@ -168,9 +169,9 @@ impl<'a> Mentions<'a> {
                     self.expr(condition);
                     [then, otherwise].into_iter().for_each(|branch| self.template(branch));
                 }
-                Part::For { variable, list, body } => {
+                Part::For { binder, list, body } => {
                     self.expr(list);
-                    self.binding([variable].into_iter(), |this| this.template(body));
+                    self.binding(binder.names(), |this| this.template(body));
                 }
             }
         }

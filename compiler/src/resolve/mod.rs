@@ -119,9 +119,9 @@ pub(crate) fn scope(db: &dyn Db, file: File) -> FileScope {
     for placed in &parse(db, file).items {
         if let ItemKind::Use(names) = &placed.item.kind {
             let source = imports::source(db, file, &placed.item).ok().map(|source| declared(db, source));
-            for name in names {
-                let binding = source.and_then(|source| source.get(&name.text)).cloned();
-                scope.entry(name.text.clone()).or_insert(binding.unwrap_or(Binding::Broken));
+            for import in names {
+                let binding = source.and_then(|source| source.get(&import.name.text)).cloned();
+                scope.entry(import.local().text.clone()).or_insert(binding.unwrap_or(Binding::Broken));
             }
         }
     }

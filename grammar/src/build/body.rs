@@ -1,13 +1,37 @@
 //! Builds bodies: nodes, `let` values, resources and edges.
 
 use super::{Builder, is_broken, parts};
-use crate::ast::{self, Action, Body, Call, Edge, Endpoint, Let, LetValue, Record};
+use crate::ast::{self, Action, Binder, Body, Call, Edge, Endpoint, FnBody, Let, LetValue, Record};
 use crate::{Node, Rule};
 
 impl<'t> Builder<'t> {
     pub(super) fn body_in(&mut self, parent: Node<'t>) -> Body {
         let built = parent.child(Rule::body).and_then(|node| self.nested(self.span(node), |this| this.body(node)));
         built.unwrap_or_else(|| Body { span: self.end_of(parent), broken: true, ..Body::default() })
+    }
+
+    pub(super) fn function_body(&mut self, function: Node<'t>) -> FnBody {
+        let Some(block) = function.child(Rule::body) else { return FnBody::Expr(self.expr_in(function)) };
+        let impure = parts(block).find_map(|statement| match statement.rule() {
+            Rule::node => Some((statement, "a node")),
+            Rule::resource => Some((statement, "a resource")),
+            Rule::edge => Some((statement, "an edge")),
+            _ => None,
+        });
+        if let Some((statement, what)) = impure {
+            let help = "It holds `let` values and an `output`. To run nodes, write `flow` in place of `fn`.";
+            self.report(self.span(statement), format!("a `fn` cannot hold {what}"), help);
+        }
+        FnBody::Block(self.body_in(function))
+    }
+
+    /// The one or two names that a `for` declares.
+    pub(super) fn binder(&mut self, clause: Node<'t>) -> Binder {
+        let first = self.declared(clause);
+        let mut names = clause.children().filter(|child| matches!(child.rule(), Rule::word | Rule::missing_name));
+        let Some(second) = names.nth(1) else { return Binder { key: None, item: first } };
+        let item = self.ident(second);
+        Binder { key: Some(first), item: self.unreserved(item) }
     }
 
     fn body(&mut self, node: Node<'t>) -> Body {
@@ -37,7 +61,7 @@ impl<'t> Builder<'t> {
 
     fn action(&mut self, node: Node<'t>) -> Action {
         if let Some(each) = node.child(Rule::for_action) {
-            Action::For { item: self.declared(each), list: self.expr_in(each), body: self.body_in(each) }
+            Action::For { binder: self.binder(each), list: self.expr_in(each), body: self.body_in(each) }
         } else if let Some(again) = node.child(Rule::loop_action) {
             let (state, ty) = (self.declared(again), self.annotation(again));
             Action::Loop { state, ty, initial: self.expr_in(again), body: self.body_in(again) }

@@ -21,7 +21,15 @@ fn precedence(operator: Operator) -> u8 {
     }
 }
 
+/// `a not in b` is built as `not (a in b)`.
+fn is_not_in(node: Node) -> bool {
+    node.rule() == Rule::infix && node.text().starts_with("not")
+}
+
 fn infix(node: Node) -> Option<Operator> {
+    if is_not_in(node) {
+        return Some(Operator::In);
+    }
     let is_operator = matches!(node.rule(), Rule::infix | Rule::minus);
     Operator::SYMBOLS.iter().find(|(_, symbol)| is_operator && *symbol == node.text()).map(|(operator, _)| *operator)
 }
@@ -76,7 +84,7 @@ impl<'t> Builder<'t> {
                 }
                 let next = run.peek().copied().and_then(infix);
                 let Some(operator) = next.filter(|op| precedence(*op) >= loosest) else { break };
-                let at = run.next().map_or(whole, |node| this.span(node));
+                let (at, is_negated) = run.next().map_or((whole, false), |node| (this.span(node), is_not_in(node)));
                 // `??` groups to the right, so that each default is checked where all before it are absent.
                 let tighter = precedence(operator) + u8::from(operator != Operator::Coalesce);
                 let right = this.climb(run, tighter, whole);
@@ -86,7 +94,8 @@ impl<'t> Builder<'t> {
                     this.report(at, "comparisons cannot be chained", "Write `a < b and b < c`.");
                     error(span)
                 } else {
-                    this.make(ExprKind::Binary(operator, Box::new(left), Box::new(right)), span)
+                    let built = this.make(ExprKind::Binary(operator, Box::new(left), Box::new(right)), span);
+                    if is_negated { this.make(ExprKind::Not(Box::new(built)), span) } else { built }
                 };
                 compared = compares;
             }
@@ -223,10 +232,10 @@ impl<'t> Builder<'t> {
             return ExprKind::Error;
         };
         let end = self.end_of(clause);
-        let variable = self.declared(clause);
+        let binder = Box::new(self.binder(clause));
         let mut values = parts(clause).filter(is_value).map(|value| Box::new(self.expr(value)));
         let list = values.next().unwrap_or_else(|| Box::new(error(end)));
-        ExprKind::Comprehension { item: Box::new(item), variable, list, filter: values.next() }
+        ExprKind::Comprehension { item: Box::new(item), binder, list, filter: values.next() }
     }
 
     pub(super) fn record(&mut self, node: Node<'t>) -> Record {

@@ -1,19 +1,16 @@
 //! Builds items, their headers, and tests.
 
 use super::{Builder, ItemPrefix, is_broken, parts};
-use crate::ast::{Header, Ident, Item, ItemKind, Mock, Param, ParamEntry, Test};
+use crate::ast::{Header, Ident, Import, Item, ItemKind, Mock, Param, ParamEntry, Test};
 use crate::{Node, Rule};
 
 impl<'t> Builder<'t> {
     pub(super) fn item(&mut self, node: Node<'t>, prefix: ItemPrefix<'t>) -> Option<Item> {
         let kind = match node.rule() {
-            Rule::use_item => {
-                let names = node.child(Rule::imports).into_iter().flat_map(parts);
-                ItemKind::Use(names.filter(|name| name.rule() == Rule::word).map(|name| self.ident(name)).collect())
-            }
+            Rule::use_item => ItemKind::Use(self.imports(node)),
             Rule::type_item => ItemKind::Type(self.type_in(node)),
             Rule::const_item => ItemKind::Const { ty: self.annotation(node), value: self.expr_in(node) },
-            Rule::fn_item => ItemKind::Fn { header: self.header(node), body: self.expr_in(node) },
+            Rule::fn_item => ItemKind::Fn { header: self.header(node), body: self.function_body(node) },
             Rule::resource => ItemKind::Resource(self.call_in(node)),
             Rule::flow_item => ItemKind::Flow { header: self.header(node), body: self.body_in(node) },
             Rule::kind_item => ItemKind::Kind(self.header(node)),
@@ -30,6 +27,18 @@ impl<'t> Builder<'t> {
         let mut placeholders = std::mem::take(&mut self.placeholders);
         placeholders.sort_by_key(|found| found.string);
         Some(Item { name, doc: prefix.doc(), attributes, kind, span: self.span(node), placeholders })
+    }
+
+    fn imports(&mut self, item: Node<'t>) -> Vec<Import> {
+        let mut imports: Vec<Import> = Vec::new();
+        for part in item.child(Rule::imports).into_iter().flat_map(parts) {
+            match (part.rule(), imports.last_mut()) {
+                (Rule::word, _) => imports.push(Import { name: self.ident(part), alias: None }),
+                (Rule::alias, Some(last)) => last.alias = Some(self.declared(part)).filter(|name| !name.is_missing()),
+                _ => {}
+            }
+        }
+        imports
     }
 
     fn header(&mut self, item: Node<'t>) -> Header {

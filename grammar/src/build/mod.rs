@@ -133,6 +133,10 @@ impl<'t> Builder<'t> {
     /// The name that `parent` declares.
     fn declared(&mut self, parent: Node) -> Ident {
         let name = self.ident_in(parent);
+        self.unreserved(name)
+    }
+
+    fn unreserved(&mut self, name: Ident) -> Ident {
         if !name.quoted && is_reserved(&name.text) {
             self.report(name.span, format!("`{}` is a reserved word", name.text), "Choose another name.");
         }

@@ -197,10 +197,10 @@ impl<'t> Builder<'t> {
     }
 
     fn for_block(&mut self, tag: Node<'t>, pieces: &mut Pieces<'t>) -> Part {
-        let (variable, list) = (self.declared(directive(tag)), self.expr_in(directive(tag)));
+        let (binder, list) = (self.binder(directive(tag)), self.expr_in(directive(tag)));
         let (body, end) = self.block(pieces);
         self.require_end(tag, end, "endfor");
-        Part::For { variable, list, body }
+        Part::For { binder, list, body }
     }
 
     fn require_end(&mut self, opener: Node<'t>, end: Option<Node<'t>>, wanted: &str) {

@@ -39,7 +39,7 @@ pub(super) fn brackets(node: Node<'_>) -> Vec<Doc<'_>> {
 
 /// Whether `next` is a part of the entry that `previous` is in.
 fn continues(previous: &Piece, next: &Piece) -> bool {
-    previous.rule() == Some(Rule::attribute) || next.rule() == Some(Rule::comprehension)
+    previous.rule() == Some(Rule::attribute) || matches!(next.rule(), Some(Rule::comprehension | Rule::alias))
 }
 
 /// A connector named like an operator would be read as more of the line above.

@@ -7,7 +7,7 @@ use crate::{Node, Rule};
 
 /// Loosest first.
 const OPERATORS: [&[&str]; 6] =
-    [&["or"], &["and"], &["==", "!=", "<", "<=", ">", ">=", "in"], &["??"], &["+", "-"], &["*", "/", "%"]];
+    [&["or"], &["and"], &["==", "!=", "<", "<=", ">", ">=", "in", "not in"], &["??"], &["+", "-"], &["*", "/", "%"]];
 
 /// Lines after the first are `indented`, unless the phrase has begun a line of its own.
 pub(super) fn phrase(node: Node<'_>, indented: bool) -> Vec<Doc<'_>> {
@@ -109,7 +109,7 @@ fn wrap_points(node: Node, all: &[Piece]) -> &'static [&'static str] {
 fn touch(previous: &Piece, next: &Piece) -> bool {
     use Rule::*;
     [".", "@", "...", "<", "("].iter().any(|token| previous.is(token))
-        || [":", ".", "<", ">", ")"].iter().any(|token| next.is(token))
+        || [":", ",", ".", "<", ">", ")"].iter().any(|token| next.is(token))
         || matches!((previous.rule(), previous.text), (Some(dots), _) | (Some(prefix), "-"))
         || matches!(next.rule(), Some(field | index | arguments | optional | range | dots | header | params))
 }

@@ -32,7 +32,7 @@ fn records_in(item: &ast::Item) -> Vec<Vec<Ident>> {
     match &item.kind {
         ItemKind::Type(ty) | ItemKind::Const { ty: Some(ty), .. } => pending.push(ty),
         ItemKind::Resource(call) => pending.extend(&call.type_argument),
-        ItemKind::Flow { body, .. } => bodies.push(body),
+        _ if let Some(body) = item.body() => bodies.push(body),
         _ => {}
     }
     while let Some(body) = bodies.pop() {

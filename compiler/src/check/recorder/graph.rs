@@ -22,11 +22,7 @@ impl<'a> Checker<'a> {
             return;
         }
         let level = self.frames.len() - 1;
-        if let Some(variable) = self.member_symbol(level, "", Member::Item)
-            && let Some(span) = variable.definition.as_ref().map(|definition| definition.span)
-        {
-            self.note(span, variable);
-        }
+        self.frames[level].variables.iter().for_each(|variable| self.note_variable(variable.name, &variable.ty));
         for (index, value) in body.lets.iter().enumerate() {
             let checked = self.let_value(level, index);
             let ty = self.type_here(&checked);

@@ -32,7 +32,9 @@ impl<'a> Checker<'a> {
         let Some(name) = path.last().filter(|_| self.recorder.is_some()) else { return };
         // The header of an MCP tool has its server's key.
         if item_ast(self.db, self.item_at(&header.key)).is_some_and(|item| item.header().is_some()) {
-            item_symbol(self.db, &header.key).into_iter().for_each(|symbol| self.note(name_span(name), symbol));
+            let symbol = item_symbol(self.db, &header.key);
+            let symbol = symbol.map(|symbol| if path.len() == 1 { symbol.called(&name.text) } else { symbol });
+            symbol.into_iter().for_each(|symbol| self.note(name_span(name), symbol));
         }
     }
 

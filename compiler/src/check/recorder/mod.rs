@@ -115,7 +115,7 @@ impl<'a> Checker<'a> {
     /// The top-level item of this name, if it has one of `roles`.
     fn top_level(&self, name: &str, roles: &[Role]) -> Option<Symbol> {
         match resolve::lookup(self.db, self.file, name)? {
-            Binding::Item(role, key) if roles.contains(&role) => item_symbol(self.db, &key),
+            Binding::Item(role, key) if roles.contains(&role) => Some(item_symbol(self.db, &key)?.called(name)),
             _ => None,
         }
     }
@@ -138,11 +138,14 @@ impl<'a> Checker<'a> {
         match &item.kind {
             ItemKind::Use(names) => {
                 let source = imports::source(self.db, self.file, item).ok();
-                for name in names {
+                for import in names {
                     if let Some(Binding::Item(_, key)) =
-                        source.and_then(|s| resolve::declared(self.db, s).get(&name.text))
+                        source.and_then(|s| resolve::declared(self.db, s).get(&import.name.text))
                     {
-                        item_symbol(self.db, key).into_iter().for_each(|symbol| self.note(name.span, symbol));
+                        for name in [&import.name, import.local()] {
+                            let symbol = item_symbol(self.db, key).map(|symbol| symbol.called(&name.text));
+                            symbol.into_iter().for_each(|symbol| self.note(name.span, symbol));
+                        }
                     }
                 }
             }
@@ -155,7 +158,8 @@ impl<'a> Checker<'a> {
         }
         for (_, name, span) in &checked(self.db, self.id).tools.named {
             if span.range().len() == name.len() + 2 {
-                let tool = self.top_level(name, &[Role::Flow, Role::Resource]);
+                // A tool keeps the name that it is declared with.
+                let tool = self.top_level(name, &[Role::Flow, Role::Resource]).filter(|tool| !tool.is_alias);
                 let span = Span { start: span.start + 1, end: span.end - 1 };
                 self.note(span, tool.unwrap_or_else(|| Symbol::new(name, Kind::GuardedTool)));
             }

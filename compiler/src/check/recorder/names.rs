@@ -1,7 +1,7 @@
 //! Records the names in expressions and types, and lists those in scope.
 
 use flow_grammar::Span;
-use flow_grammar::ast::{self, Action, Ident, LetValue, TypeKind};
+use flow_grammar::ast::{self, Ident, LetValue, TypeKind};
 use flow_ir::Type;
 
 use super::name_span;
@@ -36,7 +36,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The variable of a comprehension or of a template's loop.
+    /// The variable of a `for` or a `loop`.
     pub(in crate::check) fn note_variable(&self, name: &Ident, ty: &Type) {
         if self.recorder.is_some() {
             self.note(name.span, self.own(name, Kind::Variable, &None).typed(ty.clone()));
@@ -75,8 +75,8 @@ impl<'a> Checker<'a> {
 
     /// Looks where [`Checker::name`] does, in the same order.
     fn value_symbol(&self, name: &str) -> Option<Symbol> {
-        if let Some((local, ty, _)) = self.site.locals.iter().rfind(|(local, ..)| *local.text == *name) {
-            return Some(self.own(local, Kind::Variable, &None).typed(ty.clone()));
+        if let Some((_, local)) = self.local(name) {
+            return Some(self.own(local.name, Kind::Variable, &None).typed(local.ty.clone()));
         }
         if let Some((level, member)) = self.member(name) {
             return self.member_symbol(level, name, member);
@@ -107,14 +107,9 @@ impl<'a> Checker<'a> {
                 let param = self.syntax.header()?.own_params().find(|param| *param.name.text == *name)?;
                 self.own(&param.name, Kind::Parameter, &param.doc).typed(frame.params[index].clone())
             }
-            Member::Item => {
-                let outer = level.checked_sub(1)?;
-                let (Action::For { item: name, .. } | Action::Loop { state: name, .. }) =
-                    &self.node_syntax(outer, self.frames[outer].current?).action
-                else {
-                    return None;
-                };
-                self.own(name, Kind::Variable, &None).typed(frame.item.clone())
+            Member::Variable(index) => {
+                let variable = &frame.variables[index];
+                self.own(variable.name, Kind::Variable, &None).typed(variable.ty.clone())
             }
             Member::Node(index) => {
                 let node = self.node_syntax(level, index);
@@ -130,12 +125,12 @@ impl<'a> Checker<'a> {
 
     /// Innermost first. A node or a `let` cannot read itself.
     pub(super) fn values_in_scope(&self) -> Vec<Symbol> {
-        let locals = self.site.locals.iter().rev().map(|(local, ..)| &*local.text);
+        let locals = self.local_names().rev();
         let members = self.frames.iter().rev().flat_map(|frame| {
             let others = frame.names.iter().filter(|(_, member)| match **member {
                 Member::Node(index) => frame.current != Some(index),
                 Member::Let(index) => frame.body.is_none_or(|body| !self.is_at_cursor(body.lets[index].span)),
-                Member::Param(_) | Member::Item => true,
+                Member::Param(_) | Member::Variable(_) => true,
             });
             others.map(|(name, _)| &**name)
         });

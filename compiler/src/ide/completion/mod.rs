@@ -137,7 +137,7 @@ impl Compiler {
         let Some(item) = draft.parse.items.first().map(|placed| &placed.item) else { return Vec::new() };
         let ItemKind::Use(listed) = &item.kind else { return Vec::new() };
         let source = self.file(&beside(file.path(self), &item.name.text));
-        let others = items(self, source).keys().filter(|name| listed.iter().all(|own| own.text != **name));
+        let others = items(self, source).keys().filter(|name| listed.iter().all(|own| own.name.text != **name));
         let symbols = others.filter_map(|name| item_symbol(self, &ItemId::new(self, source, name.clone()).key(self)));
         symbols.filter(|symbol| !symbol.name.is_empty()).map(|symbol| self.named(&symbol)).collect()
     }
