@@ -16,23 +16,26 @@ impl Evaluator {
     }
 
     /// Gives a value for every parameter, in their order, once the signature's rules hold.
-    pub fn bind(&self, signature: &Signature, mut given: Record, type_argument: Option<&Type>) -> Res<Record> {
+    pub fn bind(&self, signature: &Signature, given: Record, type_argument: Option<&Type>) -> Res<Record> {
         let params = &signature.params;
         let bound = if given.keys().eq(params.iter().map(|param| &param.name)) {
             given
         } else {
             let context = EvalContext { type_argument, ..self.context(Params::Listed(&[])) };
-            let mut bound = Record::with_capacity(params.len());
+            let mut bound = self.shapes.begin(signature, params.len());
             for param in params {
-                let value = match (given.swap_remove(&param.name), &param.default) {
-                    (Some(value), _) => value,
+                let value = match (given.get(&param.name), &param.default) {
+                    (Some(value), _) => value.clone(),
                     (None, Some(default)) => context.evaluate(default)?,
                     (None, None) => return Err(damaged(&format!("a call without `{}`", param.name))),
                 };
-                bound.insert(param.name.clone(), value);
+                bound.set(&param.name, value);
             }
             // An operation's resource is no parameter of its kind.
-            bound.extend(given.swap_remove_entry("self"));
+            if let Some(resource) = given.get("self") {
+                bound.set_str("self", resource.clone());
+            }
+            self.shapes.end(signature, &bound);
             bound
         };
         for rule in &signature.rules {
@@ -73,7 +76,7 @@ impl Evaluator {
 }
 
 impl EvalContext<'_> {
-    pub(super) fn resource(&self, resource: &ResourceExpr, locals: &mut Locals) -> Res<Value> {
+    pub(super) fn resource(&self, resource: &ResourceExpr, locals: &Locals) -> Res<Value> {
         let ResourceExpr { kind, key, name, doc, type_argument, arguments } = resource;
         let given = arguments
             .iter()

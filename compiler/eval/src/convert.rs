@@ -8,7 +8,7 @@ use flow_protocol::FlowError;
 
 use crate::mismatch::{Mismatch, Step, describe};
 use crate::size::too_deep;
-use crate::{MAX_STEPS, MAX_VALUE_DEPTH, Res, whole};
+use crate::{MAX_STEPS, MAX_VALUE_DEPTH, Res, Shapes, whole};
 
 /// What the names in types and values stand for.
 pub trait Definitions {
@@ -35,12 +35,12 @@ pub type Reader<'a> = dyn Fn(&Type, &Value) -> Result<Value, String> + 'a;
 
 /// Checks a value from outside and converts it. Without a `reader`, no JSON is a file and any string is a secret.
 pub fn validate(program: &Program, value: &Value, ty: &Type, reader: Option<&Reader>) -> Result<Value, Mismatch> {
-    Fitter { reader, ..Fitter::new(program, None, true, MAX_STEPS) }.run(value, ty)
+    Fitter { reader, ..Fitter::new(program, None, true, MAX_STEPS, &Shapes::default()) }.run(value, ty)
 }
 
 /// A conversion that can fail only on a range or a limit.
 pub fn convert(program: &Program, value: &Value, ty: &Type, argument: Option<&Type>) -> Res<Value> {
-    Fitter::new(program, argument, false, MAX_STEPS).run(value, ty).map_err(unconvertible)
+    Fitter::new(program, argument, false, MAX_STEPS, &Shapes::default()).run(value, ty).map_err(unconvertible)
 }
 
 pub(crate) fn unconvertible(mismatch: Mismatch) -> FlowError {
@@ -56,6 +56,7 @@ pub(crate) struct Fitter<'a> {
     reader: Option<&'a Reader<'a>>,
     from_outside: bool,
     max_steps: u64,
+    shapes: &'a Shapes,
     steps: Cell<u64>,
     /// What fitting has changed so far. The case of a union that changes least wins.
     changes: Cell<u64>,
@@ -76,9 +77,10 @@ impl<'a> Fitter<'a> {
         argument: Option<&'a Type>,
         from_outside: bool,
         max_steps: u64,
+        shapes: &'a Shapes,
     ) -> Self {
         let (steps, changes) = Default::default();
-        Fitter { definitions, argument, reader: None, from_outside, max_steps, steps, changes }
+        Fitter { definitions, argument, reader: None, from_outside, max_steps, shapes, steps, changes }
     }
 
     pub fn run(&self, value: &Value, ty: &Type) -> Result<Value, Mismatch> {
@@ -216,7 +218,11 @@ impl<'a> Fitter<'a> {
     fn record(&self, given: &Record, fields: &[Field], depth: usize) -> Fitted {
         let mut copy: Option<Record> = None;
         let (mut kept, mut found) = (0, 0);
-        let first = |count| given.iter().take(count).map(|(key, item)| (key.clone(), item.clone())).collect::<Record>();
+        let first = |count| {
+            let mut copy = self.shapes.begin(fields, fields.len());
+            given.iter().take(count).for_each(|(key, item)| copy.set(key, item.clone()));
+            copy
+        };
         for field in fields.iter().filter(|field| self.argument.is_some() || *field.ty.required() != Type::Param) {
             let in_place = given.get_index(kept).filter(|(key, _)| **key == field.name).map(|(_, item)| item);
             let item = in_place.or_else(|| given.get(&field.name));
@@ -230,7 +236,7 @@ impl<'a> Fitter<'a> {
             let fitted = fitted.map_err(|error| error.under(Step::Key(field.name.clone())))?;
             if fitted.is_some() || in_place.is_none() || copy.is_some() {
                 let item = fitted.or_else(|| item.cloned()).unwrap_or_default();
-                copy.get_or_insert_with(|| first(kept)).insert(field.name.clone(), item);
+                copy.get_or_insert_with(|| first(kept)).set(&field.name, item);
             }
             kept += 1;
             found += usize::from(item.is_some());
@@ -239,7 +245,7 @@ impl<'a> Fitter<'a> {
             self.note((given.len() - found) as u64 * DROPPED_FIELD);
             copy.get_or_insert_with(|| first(kept));
         }
-        Ok(copy.map(|fields| Value::Record(Arc::new(fields))))
+        Ok(copy.inspect(|copy| self.shapes.end(fields, copy)).map(|fields| Value::Record(Arc::new(fields))))
     }
 
     fn union(&self, value: &Value, union: &Type, cases: &[Type], depth: usize) -> Fitted {

@@ -1,7 +1,7 @@
 //! Evaluating an expression before any run, for the compiler.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use flow_ir::{Edition, Expr, Program, Value};
 
@@ -17,8 +17,9 @@ pub trait Constants: Definitions {
 
 /// The value that a run would give. `None` if that depends on the run, is a failure, or is too much work for a check.
 pub fn fold(expr: &Expr, constants: &dyn Constants) -> Option<Value> {
-    let program = Arc::new(Program { edition: Edition::LATEST, ..Program::default() });
-    let evaluator = Evaluator { max_steps: MAX_FOLDED_STEPS, ..Evaluator::new(program, BTreeMap::new()) };
+    static EMPTY: LazyLock<Arc<Program>> =
+        LazyLock::new(|| Arc::new(Program { edition: Edition::LATEST, ..Program::default() }));
+    let evaluator = Evaluator { max_steps: MAX_FOLDED_STEPS, ..Evaluator::new(EMPTY.clone(), BTreeMap::new()) };
     let value =
         EvalContext { constants: Some(constants), ..evaluator.context(Params::Listed(&[])) }.evaluate(expr).ok()?;
     (evaluator.sizes.of(&value).bytes() <= MAX_FOLDED_BYTES).then_some(value)

@@ -8,13 +8,18 @@ mod functions;
 mod holes;
 mod json;
 mod lists;
+mod locals;
 mod mismatch;
 mod operators;
+mod peek;
+mod shapes;
 mod size;
+mod sort;
 mod surroundings;
 mod template;
 mod text;
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -29,8 +34,10 @@ use self::convert::{Fitter, unconvertible};
 pub use self::fold::{Constants, fold};
 pub use self::functions::arity;
 pub use self::json::{check_json_size, parse_json};
+use self::locals::Locals;
 pub use self::mismatch::{Mismatch, Step, describe, write_path};
 pub use self::operators::{int, whole};
+pub use self::shapes::Shapes;
 pub use self::size::{
     ITEM_BYTES, MAX_FOLDED_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH, SLICE_STEPS, Size, Sizes,
 };
@@ -54,6 +61,8 @@ pub struct Evaluator {
     constants: RefCell<FxHashMap<Key, Value>>,
     regexes: RefCell<FxHashMap<Arc<str>, regex::Regex>>,
     pub sizes: Sizes,
+    pub shapes: Shapes,
+    positions: peek::Positions,
     holes: RefCell<holes::Holes>,
     steps: Cell<u64>,
     /// The steps of all earlier expressions.
@@ -87,8 +96,15 @@ pub enum Params<'a> {
     Listed(&'a [Value]),
 }
 
-/// The variables of the comprehensions and template loops around an expression, outermost first.
-type Locals = Vec<Value>;
+impl<'a> Params<'a> {
+    #[inline]
+    fn get(self, index: u32) -> Option<&'a Value> {
+        match self {
+            Params::Named(params) => params.values().nth(index as usize),
+            Params::Listed(params) => params.get(index as usize),
+        }
+    }
+}
 
 impl Evaluator {
     pub fn new(program: Arc<Program>, env: BTreeMap<Name, String>) -> Evaluator {
@@ -99,6 +115,8 @@ impl Evaluator {
             constants,
             regexes,
             sizes,
+            shapes: Shapes::default(),
+            positions: peek::Positions::default(),
             holes,
             steps,
             spent,
@@ -185,11 +203,11 @@ impl<'a> EvalContext<'a> {
     fn evaluate_as(&self, name: Option<&str>, expr: &Expr) -> Res<Value> {
         let Evaluator { recursion, steps, error_path, .. } = self.evaluator;
         if recursion.get() > 0 {
-            return self.value(expr, &mut Locals::new());
+            return self.value(expr, Locals::NONE);
         }
         self.evaluator.spent.set(self.evaluator.spent());
         steps.set(0);
-        self.value(expr, &mut Locals::new()).map_err(|error| match name {
+        self.value(expr, Locals::NONE).map_err(|error| match name {
             Some(name) => error_path.end(error_path.under(Step::Key(name.into()), error)),
             None => error_path.end(error),
         })
@@ -200,23 +218,35 @@ impl<'a> EvalContext<'a> {
     }
 
     /// Evaluates one part of a record or a list.
-    fn part(&self, step: impl FnOnce() -> Step, expr: &Expr, locals: &mut Locals) -> Res<Value> {
+    fn part(&self, step: impl FnOnce() -> Step, expr: &Expr, locals: &Locals) -> Res<Value> {
         self.value(expr, locals).map_err(|error| self.evaluator.error_path.under(step(), error))
     }
 
-    fn value(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
-        self.evaluator.spend(1)?;
-        // These are common, and cannot recurse or fail.
-        match (expr, self.params) {
-            (Expr::Literal(value), _) => return Ok(value.clone()),
-            (Expr::Param(index), Params::Named(params))
-                if self.constants.is_none()
-                    && let Some((_, value)) = params.get_index(*index as usize) =>
-            {
-                return Ok(value.clone());
-            }
-            _ => {}
+    fn value(&self, expr: &Expr, locals: &Locals) -> Res<Value> {
+        match self.peek(expr, locals) {
+            Some(value) => Ok(value.clone()),
+            None => self.compute(expr, locals),
         }
+    }
+
+    /// As [`Self::value`], for one that is only read.
+    fn operand<'v>(&'v self, expr: &'v Expr, locals: &'v Locals<'v>) -> Res<Cow<'v, Value>> {
+        match self.peek(expr, locals) {
+            Some(value) => Ok(Cow::Borrowed(value)),
+            None => self.compute(expr, locals).map(Cow::Owned),
+        }
+    }
+
+    #[inline(always)]
+    fn holds(&self, condition: &Expr, locals: &Locals) -> Res<bool> {
+        match self.peek(condition, locals) {
+            Some(value) => truth(value),
+            None => truth(&self.compute(condition, locals)?),
+        }
+    }
+
+    fn compute(&self, expr: &Expr, locals: &Locals) -> Res<Value> {
+        self.evaluator.spend(1)?;
         let recursion = &self.evaluator.recursion;
         let depth = recursion.get();
         if depth > MAX_RECURSION {
@@ -228,7 +258,7 @@ impl<'a> EvalContext<'a> {
         value.map_err(|error| self.evaluator.error_path.leave(expr, error))
     }
 
-    fn step(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
+    fn step(&self, expr: &Expr, locals: &Locals) -> Res<Value> {
         let evaluator = self.evaluator;
         if let Some(constants) = self.constants.filter(|_| fold::is_from_outside(expr)) {
             let value = constants.value(expr).ok_or_else(|| damaged("a value that only a run can give"))?;
@@ -245,11 +275,11 @@ impl<'a> EvalContext<'a> {
                 EvalContext { frame: Some(&surroundings::Block::new(lets)), ..*self }.value(output, locals)
             }
 
-            Expr::Param(index) => self.param(*index as usize),
-            Expr::Local(index) => locals.get(*index as usize).cloned().ok_or_else(|| damaged("an unknown variable")),
-            Expr::Item { up } => Ok(self.frame(*up)?.item().clone()),
+            Expr::Param(index) => self.params.get(*index).cloned().ok_or_else(|| damaged("an unknown parameter")),
+            Expr::Local(index) => locals.get(*index).cloned().ok_or_else(|| damaged("an unknown variable")),
+            Expr::Item { up } => Ok(self.known_frame(*up)?.item().clone()),
             Expr::NextState => Ok(self.next_state.clone()),
-            Expr::Let { up, index } => self.let_value(self.frame(*up)?, *index as usize),
+            Expr::Let { up, index } => self.let_value(self.known_frame(*up)?, *index as usize),
             Expr::Constant(key) => evaluator.constant(key),
             Expr::Node(node) => self.read(*node, Reading::Result),
             Expr::ErrorOf(node) => self.read(*node, Reading::Error),
@@ -260,24 +290,30 @@ impl<'a> EvalContext<'a> {
             }
             Expr::Env(name) => Ok(evaluator.env.get(name).map(|text| Value::string(&**text)).unwrap_or_default()),
 
-            Expr::Field(base, name) => operators::field(&self.value(base, locals)?, name),
-            Expr::Index(base, index) => evaluator.index(&self.value(base, locals)?, &self.value(index, locals)?),
+            Expr::Field(base, name) => operators::field(&*self.operand(base, locals)?, name),
+            Expr::Index(base, index) => evaluator.index(&*self.operand(base, locals)?, &*self.operand(index, locals)?),
             Expr::Unary(op, operand) => operators::unary(*op, &self.value(operand, locals)?),
-            Expr::Binary(op, left, right) => match (op, self.value(left, locals)?) {
-                (BinaryOp::And, Value::Bool(true))
-                | (BinaryOp::Or, Value::Bool(false))
-                | (BinaryOp::Coalesce, Value::Null) => self.value(right, locals),
-                (BinaryOp::And | BinaryOp::Or, left) => truth(&left).map(Value::Bool),
-                (BinaryOp::Coalesce, left) => Ok(left),
-                (op, left) => evaluator.binary(*op, &left, &self.value(right, locals)?),
+            Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => match self.holds(left, locals)? {
+                left if left == (*op == BinaryOp::Or) => Ok(Value::Bool(left)),
+                _ => self.value(right, locals),
             },
+            Expr::Binary(BinaryOp::Coalesce, left, right) => match self.value(left, locals)? {
+                Value::Null => self.value(right, locals),
+                left => Ok(left),
+            },
+            Expr::Binary(op, left, right) => {
+                evaluator.binary(*op, &*self.operand(left, locals)?, &*self.operand(right, locals)?)
+            }
             Expr::If { condition, then, otherwise } => {
-                let branch = if truth(&self.value(condition, locals)?)? { then } else { otherwise };
+                let branch = if self.holds(condition, locals)? { then } else { otherwise };
                 self.value(branch, locals)
             }
             Expr::Call(Function::ParseJson, arguments) => {
                 let parsed = evaluator.call(Function::ParseJson, &self.values(arguments, locals)?)?;
                 self.fit(&parsed, &Type::Json, true)
+            }
+            Expr::Call(function, arguments) if let [only] = &arguments[..] => {
+                evaluator.call(*function, std::slice::from_ref(&*self.operand(only, locals)?))
             }
             Expr::Call(function, arguments) => evaluator.call(*function, &self.values(arguments, locals)?),
             Expr::Apply(key, arguments) => {
@@ -300,26 +336,24 @@ impl<'a> EvalContext<'a> {
         }
     }
 
-    fn values(&self, exprs: &[Expr], locals: &mut Locals) -> Res<Vec<Value>> {
-        exprs.iter().map(|expr| self.value(expr, locals)).collect()
+    fn values(&self, exprs: &[Expr], locals: &Locals) -> Res<Vec<Value>> {
+        let mut values = Vec::with_capacity(exprs.len());
+        for expr in exprs {
+            values.push(self.value(expr, locals)?);
+        }
+        Ok(values)
     }
 
-    fn param(&self, index: usize) -> Res<Value> {
-        let value = match self.params {
-            Params::Named(params) => params.get_index(index).map(|(_, value)| value),
-            Params::Listed(params) => params.get(index),
-        };
-        value.cloned().ok_or_else(|| damaged("an unknown parameter"))
+    fn frame(&self, up: u32) -> Option<&'a dyn Frame> {
+        (0..up).try_fold(self.frame?, |frame, _| frame.parent())
     }
 
-    fn frame(&self, up: u32) -> Res<&'a dyn Frame> {
-        std::iter::successors(self.frame, |frame| (*frame).parent())
-            .nth(up as usize)
-            .ok_or_else(|| damaged("an unknown graph"))
+    fn known_frame(&self, up: u32) -> Res<&'a dyn Frame> {
+        self.frame(up).ok_or_else(|| damaged("an unknown graph"))
     }
 
     fn read(&self, node: NodeRef, reading: Reading) -> Res<Value> {
-        let value = self.frame(node.up)?.read(node.index as usize, reading);
+        let value = self.known_frame(node.up)?.read(node.index as usize, reading);
         value.ok_or_else(|| damaged("a read of a node that has not settled"))
     }
 
@@ -330,7 +364,7 @@ impl<'a> EvalContext<'a> {
             Some(constants) => constants,
             None => evaluator.program(),
         };
-        let fitter = Fitter::new(definitions, self.type_argument, from_outside, evaluator.max_steps);
+        let fitter = Fitter::new(definitions, self.type_argument, from_outside, evaluator.max_steps, &evaluator.shapes);
         let error = if from_outside { FlowError::from } else { unconvertible };
         let fitted = fitter.run(value, ty).map_err(|mismatch| evaluator.error_path.begin(mismatch, error))?;
         evaluator.spend_on_parts(&fitted).map(|()| fitted)
@@ -345,7 +379,7 @@ impl<'a> EvalContext<'a> {
         Ok(slot.get_or_init(|| value).clone())
     }
 
-    fn list(&self, items: &[ListItem], locals: &mut Locals) -> Res<Value> {
+    fn list(&self, items: &[ListItem], locals: &Locals) -> Res<Value> {
         let mut list = self.evaluator.new_list();
         for item in items {
             match item {
@@ -356,48 +390,44 @@ impl<'a> EvalContext<'a> {
         Ok(list.finish())
     }
 
-    fn record(&self, items: &[RecordItem], locals: &mut Locals) -> Res<Value> {
-        let mut record = Record::with_capacity(items.len());
+    fn record(&self, items: &[RecordItem], locals: &Locals) -> Res<Value> {
+        let mut record = self.evaluator.shapes.begin(items, items.len());
         for item in items {
             match item {
-                RecordItem::Field(name, expr) => {
-                    drop(record.insert(name.clone(), self.part(|| Step::Key(name.clone()), expr, locals)?))
-                }
-                RecordItem::Spread(expr) => match self.value(expr, locals)? {
+                RecordItem::Field(name, expr) => record.set(name, self.part(|| Step::Key(name.clone()), expr, locals)?),
+                RecordItem::Spread(expr) => match &*self.operand(expr, locals)? {
                     Value::Record(fields) => {
                         self.evaluator.spend(fields.len())?;
-                        record.extend(fields.iter().map(|(name, value)| (name.clone(), value.clone())));
+                        fields.iter().for_each(|(name, value)| record.set(name, value.clone()));
                     }
-                    other => return Err(unexpected(&other, "a record")),
+                    other => return Err(unexpected(other, "a record")),
                 },
             }
         }
+        self.evaluator.shapes.end(items, &record);
         self.evaluator.sizes.check(Value::Record(Arc::new(record)))
     }
 
-    fn comprehension(&self, list: &Expr, filter: Option<&Expr>, item: &Expr, locals: &mut Locals) -> Res<Value> {
+    fn comprehension(&self, list: &Expr, filter: Option<&Expr>, item: &Expr, locals: &Locals) -> Res<Value> {
         let mut result = self.evaluator.new_list();
-        self.for_each(list, locals, |locals| {
-            if filter.map_or(Ok(true), |filter| truth(&self.value(filter, locals)?))? {
-                result.push(self.part(|| result.next_step(), item, locals)?)?;
-            }
-            Ok(())
+        self.for_each(list, locals, |locals| match filter {
+            Some(filter) if !self.holds(filter, locals)? => Ok(()),
+            _ => result.push(self.part(|| result.next_step(), item, locals)?),
         })?;
         Ok(result.finish())
     }
 
     /// Runs `body` with one more local, which is each item of `list` in turn.
-    fn for_each(&self, list: &Expr, locals: &mut Locals, mut body: impl FnMut(&mut Locals) -> Res<()>) -> Res<()> {
+    fn for_each(&self, list: &Expr, locals: &Locals, mut body: impl FnMut(&Locals) -> Res<()>) -> Res<()> {
         for item in lists::items(&self.value(list, locals).map_err(|error| self.evaluator.error_path.end(error))?)? {
             self.evaluator.spend(1)?;
-            locals.push(item.clone());
-            body(locals)?;
-            locals.pop();
+            body(&locals.with(item))?;
         }
         Ok(())
     }
 }
 
+#[inline]
 fn truth(value: &Value) -> Res<bool> {
     match value {
         Value::Bool(truth) => Ok(*truth),

@@ -7,7 +7,7 @@ use std::ops::Range;
 use flow_ir::{Expr, Name, Value};
 use rustc_hash::FxHashMap;
 
-use super::operators::{compare, field};
+use super::operators::compare;
 use super::size::check_bytes;
 use super::{Evaluator, ITEM_BYTES, Size, unexpected};
 use crate::Res;
@@ -67,16 +67,6 @@ impl Evaluator {
         let items = items(of)?;
         self.spend(items.len())?;
         Ok(Value::list((0..).zip(items).map(|(position, item)| entry(Value::Int(position), item))))
-    }
-
-    pub(super) fn sort_by(&self, items: &[Value], path: Option<&str>) -> Res<Value> {
-        let steps = || path.into_iter().flat_map(|path| path.split('.'));
-        let keyed = items.iter().map(|item| Ok((steps().try_fold(item.clone(), |key, step| field(&key, step))?, item)));
-        let mut keyed: Vec<(Value, &Value)> = keyed.collect::<Res<_>>()?;
-        // Once each key compares with the first, all compare with each other.
-        keyed.iter().try_for_each(|(key, _)| self.spend_on(key).and_then(|()| compare(&keyed[0].0, key).map(drop)))?;
-        keyed.sort_by(|(left, _), (right, _)| compare(left, right).unwrap_or(Ordering::Equal));
-        Ok(Value::list(keyed.into_iter().map(|(_, item)| item.clone())))
     }
 
     pub(super) fn index_of(&self, items: &[Value], wanted: &Value) -> Res<Value> {

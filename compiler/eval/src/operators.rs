@@ -1,5 +1,6 @@
 //! Operators, fields and indexes.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use flow_ir::{BinaryOp, Record, Resource, UnaryOp, Value};
@@ -19,6 +20,18 @@ pub(super) fn field(base: &Value, name: &str) -> Res<Value> {
         (Value::Resource(resource), "name") => Value::String(resource.name.clone()),
         (Value::Resource(resource), "description") => Value::String(description(resource)),
         _ => return Err(unexpected(base, &format!("a value with the field `{name}`"))),
+    })
+}
+
+/// The field at the end of a path, borrowed if only records lead to it.
+pub(super) fn field_at<'v>(base: &'v Value, path: &[&str]) -> Res<Cow<'v, Value>> {
+    path.iter().try_fold(Cow::Borrowed(base), |base, name| match base {
+        Cow::Borrowed(Value::Record(fields))
+            if let Some(found) = fields.get(name).filter(|found| !matches!(found, Value::Unreadable(_))) =>
+        {
+            Ok(Cow::Borrowed(found))
+        }
+        base => field(&base, name).map(Cow::Owned),
     })
 }
 
@@ -163,7 +176,7 @@ pub(super) fn compare(left: &Value, right: &Value) -> Res<Ordering> {
 
 pub(super) fn arithmetic(op: BinaryOp, left: &Value, right: &Value) -> Res<Value> {
     use BinaryOp::{Add, Divide, Multiply, Remainder, Subtract};
-    if matches!(op, Divide | Remainder) && (right.as_float() == Some(0.0) || *right == Value::Duration(0)) {
+    if matches!(op, Divide | Remainder) && matches!(right, Value::Int(0) | Value::Float(0.0) | Value::Duration(0)) {
         return Err(FlowError::validation("division by zero"));
     }
     match (op, left, right) {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::sync::{Arc, Weak};
 
-use flow_ir::Value;
+use flow_ir::{Record, Value};
 use flow_protocol::FlowError;
 use rustc_hash::FxHashMap;
 
@@ -26,7 +26,7 @@ pub const MAX_FOLDED_BYTES: usize = 64 * 1024;
 pub const SLICE_STEPS: u64 = 1 << 20;
 
 /// How many bytes of text cost one step.
-const BYTES_A_STEP: usize = 64;
+pub(crate) const BYTES_A_STEP: usize = 64;
 /// Smaller values are measured again sooner than they are looked up.
 const REMEMBERED_FROM_BYTES: usize = 64 * ITEM_BYTES;
 
@@ -83,6 +83,17 @@ impl Evaluator {
         let before = self.steps.replace(self.steps.get().saturating_add(steps as u64));
         let is_within = self.steps.get() <= self.max_steps && before / SLICE_STEPS == self.steps.get() / SLICE_STEPS;
         if is_within { Ok(()) } else { self.end_slice() }
+    }
+
+    /// Spends the steps only if that ends no slice and passes no limit.
+    #[inline]
+    pub(super) fn spend_within_slice(&self, steps: u64) -> bool {
+        let (before, after) = (self.steps.get(), self.steps.get().saturating_add(steps));
+        let is_within = after <= self.max_steps && before / SLICE_STEPS == after / SLICE_STEPS;
+        if is_within {
+            self.steps.set(after);
+        }
+        is_within
     }
 
     #[cold]
@@ -142,26 +153,35 @@ impl Sizes {
         self.of(&value).check().map(|()| value)
     }
 
+    #[inline]
     pub fn of(&self, value: &Value) -> Size {
         match value {
             Value::String(text) | Value::Unreadable(text) | Value::BigInt(text) => {
                 Size { bytes: ITEM_BYTES + text.len(), parts: 1, depth: 0 }
             }
-            Value::List(items) => {
-                self.remembered(items, || items.iter().fold(Size::EMPTY, |size, item| size.with(self.of(item))))
-            }
-            Value::Record(fields) => self.remembered(fields, || {
-                fields.iter().fold(Size::EMPTY, |size, (key, item)| {
-                    Size { bytes: size.bytes.saturating_add(key.len()), ..size }.with(self.of(item))
-                })
-            }),
+            Value::List(items) => self.of_list(items),
+            Value::Record(fields) => self.of_record(fields),
             _ => Size { bytes: ITEM_BYTES, parts: 1, depth: 0 },
         }
     }
 
+    fn of_list(&self, items: &Arc<Vec<Value>>) -> Size {
+        self.remembered(items, || items.iter().fold(Size::EMPTY, |size, item| size.with(self.of(item))))
+    }
+
+    fn of_record(&self, fields: &Arc<Record>) -> Size {
+        self.remembered(fields, || {
+            fields.iter().fold(Size::EMPTY, |size, (key, item)| {
+                Size { bytes: size.bytes.saturating_add(key.len()), ..size }.with(self.of(item))
+            })
+        })
+    }
+
     fn remembered<T: Any>(&self, part: &Arc<T>, measure: impl FnOnce() -> Size) -> Size {
         let address = Arc::as_ptr(part).cast();
-        if let Some((_, size)) = self.known.borrow().get(&address) {
+        if Arc::weak_count(part) > 0
+            && let Some((_, size)) = self.known.borrow().get(&address)
+        {
             return *size;
         }
         let size = measure();

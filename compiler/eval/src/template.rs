@@ -1,5 +1,6 @@
 //! Rendering templates. A value is written once, and never read again as a template.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use flow_ir::{Expr, Secret, SecretPart, TemplatePart, Value, format_duration};
@@ -8,10 +9,13 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::holes::Hole;
 use super::size::check_bytes;
-use super::{EvalContext, Evaluator, Locals, truth};
+use super::{EvalContext, Evaluator, Locals};
 use crate::Res;
 
 const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// Most templates give less, and so never have to grow.
+const SHORT_TEXT_BYTES: usize = 128;
 
 /// Text that is being built, and may come to hold secrets.
 #[derive(Default)]
@@ -142,27 +146,27 @@ impl Evaluator {
 }
 
 impl EvalContext<'_> {
-    pub(super) fn template(&self, parts: &[TemplatePart], locals: &mut Locals) -> Res<Value> {
-        let mut text = Text::default();
+    pub(super) fn template(&self, parts: &[TemplatePart], locals: &Locals) -> Res<Value> {
+        let mut text = Text { tail: String::with_capacity(SHORT_TEXT_BYTES), ..Text::default() };
         self.write_parts(parts, true, locals, &mut text)?;
         self.evaluator.spend_on_text(text.tail.len())?;
         Ok(self.evaluator.finish(text))
     }
 
-    fn shown(&self, expr: &Expr, locals: &mut Locals) -> Res<Value> {
-        let value = self.value(expr, locals)?;
+    fn shown<'v>(&'v self, expr: &'v Expr, locals: &'v Locals<'v>) -> Res<Cow<'v, Value>> {
+        let value = self.operand(expr, locals)?;
         self.evaluator.spend_on_parts(&value).map(|()| value)
     }
 
     /// `at_start` says that the template has nothing before these parts.
-    fn write_parts(&self, parts: &[TemplatePart], at_start: bool, locals: &mut Locals, text: &mut Text) -> Res<()> {
+    fn write_parts(&self, parts: &[TemplatePart], at_start: bool, locals: &Locals, text: &mut Text) -> Res<()> {
         parts.iter().enumerate().try_for_each(|(index, part)| match (part, at_start && index == 0) {
             (TemplatePart::Text(literal), _) => text.push_str(literal),
-            (TemplatePart::Value(expr), true) => self.evaluator.write_with_holes(&self.shown(expr, locals)?, text),
-            (TemplatePart::Value(expr), false) => self.evaluator.write_as_hole(&self.shown(expr, locals)?, text),
-            (TemplatePart::Encoded(expr), _) => text.push_encoded(&self.shown(expr, locals)?),
+            (TemplatePart::Value(expr), true) => self.evaluator.write_with_holes(&*self.shown(expr, locals)?, text),
+            (TemplatePart::Value(expr), false) => self.evaluator.write_as_hole(&*self.shown(expr, locals)?, text),
+            (TemplatePart::Encoded(expr), _) => text.push_encoded(&*self.shown(expr, locals)?),
             (TemplatePart::If { condition, then, otherwise }, at_start) => {
-                let branch = if truth(&self.value(condition, locals)?)? { then } else { otherwise };
+                let branch = if self.holds(condition, locals)? { then } else { otherwise };
                 flow_ir::with_stack(|| self.write_parts(branch, at_start, locals, text))
             }
             (TemplatePart::For { list, body }, _) => self

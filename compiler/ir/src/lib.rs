@@ -8,6 +8,7 @@ mod format;
 mod functions;
 mod graph;
 mod program;
+mod record;
 mod soundness;
 mod suite;
 mod time;
@@ -22,10 +23,11 @@ pub use graph::{Action, Arguments, Edge, Graph, Node, Port, Source};
 pub use program::{
     Edition, Flow, LockedTool, Param, Program, ProjectUse, PureFunction, Rule, Schedule, Signature, Variables,
 };
+pub use record::{Record, same_text};
 pub use suite::{Expectation, Mock, Probe, Suite, Target, Test};
 pub use time::Time;
 pub use types::{Field, Sort, Type};
-pub use value::{FileRef, Origin, Record, Resource, Secret, SecretPart, Value};
+pub use value::{FileRef, Origin, Resource, Secret, SecretPart, Value};
 
 /// A short, shared string: a name or a field's key.
 pub type Name = std::sync::Arc<str>;

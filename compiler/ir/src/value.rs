@@ -2,14 +2,10 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::{Key, Name, Time, Type, format_duration};
-
-/// Records, maps and JSON objects alike. Keys keep their order.
-pub type Record = IndexMap<Name, Value>;
+use crate::{Key, Name, Record, Time, Type, format_duration};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -141,6 +137,7 @@ impl Value {
         Value::Record(Arc::new(fields.into_iter().map(|(key, value)| (key.into(), value)).collect()))
     }
 
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null)
     }
@@ -161,6 +158,11 @@ impl Value {
     }
 
     pub fn from_json(json: &Json) -> Value {
+        Value::from_json_like(json, None)
+    }
+
+    /// Its records share the keys of those in `model`, as the rows of a table share those of the row before.
+    fn from_json_like(json: &Json, model: Option<&Value>) -> Value {
         match json {
             Json::Null => Value::Null,
             Json::Bool(truth) => Value::Bool(*truth),
@@ -170,8 +172,22 @@ impl Value {
                 None => number.as_f64().map(Value::Float).unwrap_or_default(),
             },
             Json::String(text) => Value::string(text.as_str()),
-            Json::Array(items) => Value::list(items.iter().map(Value::from_json)),
-            Json::Object(fields) => Value::record(fields.iter().map(|(key, item)| (&**key, Value::from_json(item)))),
+            Json::Array(items) => {
+                let first = if let Some(Value::List(model)) = model { model.first() } else { None };
+                let mut list = Vec::with_capacity(items.len());
+                items.iter().for_each(|item| list.push(Value::from_json_like(item, list.last().or(first))));
+                Value::List(Arc::new(list))
+            }
+            Json::Object(fields) => {
+                let model = if let Some(Value::Record(model)) = model { Some(&**model) } else { None };
+                let alike = model.filter(|model| model.len() == fields.len());
+                let mut record = alike.map_or_else(|| Record::with_capacity(fields.len()), Record::like);
+                for (key, item) in fields {
+                    let beside = model.and_then(|model| model.values().nth(record.len()));
+                    record.set_str(key, Value::from_json_like(item, beside));
+                }
+                Value::Record(Arc::new(record))
+            }
         }
     }
 

@@ -28,7 +28,7 @@ pub(crate) trait ToValue {
 }
 
 pub(crate) fn field<'a, T: FromValue<'a>>(record: &'a Record, name: &str) -> Res<T> {
-    let value = find(record, name);
+    let value = record.get(name).unwrap_or(&Value::Null);
     T::from_value(value).ok_or_else(|| unexpected(value, &format!("`{name}`")))
 }
 
@@ -39,11 +39,6 @@ pub(crate) fn param(name: &str, ty: Type, doc: &str) -> Param {
 
 pub(crate) fn optional_param(name: &str, ty: Type, doc: &str) -> Param {
     Param { default: Some(Expr::NULL), ..param(name, ty.optional(), doc) }
-}
-
-/// A declared record has few fields, and comparing their names is quicker than hashing one.
-fn find<'a>(record: &'a Record, name: &str) -> &'a Value {
-    record.iter().find(|(key, _)| &***key == name).map_or(&Value::Null, |(_, value)| value)
 }
 
 /// A list whose items are read as they are visited.
@@ -241,7 +236,7 @@ fn blank(keys: &[&str]) -> Record {
     keys.iter().map(|&key| (key.into(), Value::Null)).collect()
 }
 
-/// A copy of `blank` shares its keys, and hashes none of them again.
+/// A copy of `blank` shares its keys.
 fn filled(blank: &Record, values: &mut [Value]) -> Value {
     let mut record = blank.clone();
     record.values_mut().zip(values).for_each(|(field, value)| std::mem::swap(field, value));

@@ -196,14 +196,16 @@ async fn inputs<'a>(
             (&[][..], vec![("initial".into(), initial), ("max".into(), max), ("onMax".into(), on_max)])
         }
     };
-    let (cx, mut given) = (site.cx, Record::with_capacity(arguments.len() + own.len()));
+    let (cx, shapes) = (site.cx, &site.cx.run.evaluator.shapes);
+    let mut given = shapes.begin(action, arguments.len() + own.len());
     for (name, expr) in arguments.iter().map(|(name, expr)| (name.clone(), expr)).chain(own) {
         let value = match site.field_at_once(&name, expr) {
             Some(result) => result?,
             None => Box::pin(site.field_later(&name, expr)).await?,
         };
-        given.insert(name, value);
+        given.set(&name, value);
     }
+    shapes.end(action, &given);
     let signature = signature(cx, action)?;
     if let Some(signature) = signature {
         given = cx.run.evaluator.bind(signature, given, type_argument)?;
