@@ -33,7 +33,7 @@ fn every_prefix_of_every_example() {
 fn seeded_edits_of_real_files() {
     let pieces: Vec<&str> = "{ } ( ) [ ] \" \"\"\" {{ }} {% %} -> <- | . , : ? ?? ... @ \\ < > = \n \r é 👋 \u{feff} /// r\" node let \
         resource flow type test mock expect use fn const if then else for in as loop data output error default null 1e999 \
-        -9223372036854775809 5x switch fail errorOf( callsOf( secret( llm<"
+        -9223372036854775809 5x switch fail not is i,x errorOf( callsOf( secret( llm<"
         .split(' ')
         .collect();
     let files = files_in("compiler/tests", "flow");

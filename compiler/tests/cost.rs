@@ -35,6 +35,9 @@ fn only_the_dearest_branch_counts() {
 fn an_input_s_length_gives_a_formula() {
     let each = "node e: for d in docs { node l: loop s = 0 { max: 5, node a: ask {}, output: s } }, node b: ask {}";
     assert_eq!(worst(each), ["1 + 5 * len(docs)", "100 + 500 * len(docs)", "0.001 + 0.005 * len(docs)"]);
+    assert_eq!(worst("node e: for i, d in docs { node a: ask {} }")[0], "len(docs)");
+    assert_eq!(worst("node e: for key, d in { ...{ a: n, b: 1 }, a: 2 } { node a: ask {} }")[0], "2");
+    assert_eq!(worst("node e: for i, row in [[n], [1, 2]] { node f: for x in row { node a: ask {} } }")[0], "3");
     assert_eq!(worst("node e: for d in slice(docs, 0, 3) { node a: ask {} }")[0], "3");
     assert_eq!(
         worst("node e: for i in range(n) { node f: for d in [x for x in docs if x != \"\"] { node a: ask {} } }")[0],

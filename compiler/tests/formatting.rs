@@ -32,6 +32,10 @@ const kept = r"""
 const blank = """
      
   """
+fn ranked(prices: { a: int, b: int }, plan: "a" | "b") -> [string] {
+  let rows = ["{{ at }}{{ key }}" for at, key in keys(prices) if key not in ["c"]]
+  output: rows + ["{% for key, cents in prices %}{{ key }}{{ cents - prices[plan] }}{% endfor %}"]
+}
 type Shape = { kind: "dot" } | { kind: "box", side: float(0..) }
 "#;
 
@@ -52,6 +56,11 @@ fn spaces_and_separators() {
         "\n\n@destructive flow f (a:int=1)\n->int\n{\n\n\tnode n : llm <T>{ai<-m}\n\n\n a|b.error->n,output:not(a)\n\n}\n\n",
         "@destructive\nflow f(a: int = 1) -> int {\n  node n: llm<T> { ai <- m }\n\n  a | b.error -> n\n  output: not (a)\n}\n",
     );
+    assert_formats("use{a  as  b,c}from\"./x.flow\"", "use { a as b, c } from \"./x.flow\"\n");
+    assert_formats("use{a as b\nc}from\"./x.flow\"", "use {\n  a as b\n  c\n} from \"./x.flow\"\n");
+    assert_formats("const a=[i for i ,x in b if x  not \t in c]", "const a = [i for i, x in b if x not in c]\n");
+    assert_formats("const a = b\nnot in c", "const a = b\n  not in c\n");
+    assert_formats("fn f(a:int)->int\n{let b=a\noutput:b}", "fn f(a: int) -> int {\n  let b = a\n  output: b\n}\n");
     assert_formats("type A =\n  B | C", "type A = B | C\n");
     assert_formats(" \n", "");
 }

@@ -46,6 +46,33 @@ fn a_node_in_edges_templates_and_tests() {
 }
 
 #[test]
+fn an_alias_and_its_original_are_renamed_apart() {
+    assert_renames(
+        r#"use { first as OLD, first as other } from "./lib.flow"
+        flow f() { node a: OLD {}, node b: other {} }
+        test "t": OLD { mock at: {} }
+        //- second.flow
+        use { first as old } from "./lib.flow"
+        flow g() { node a: old {} }
+        //- lib.flow
+        flow first() { node at: now {} }"#,
+    );
+    assert_renames(
+        r#"use { OLD as money } from "./lib.flow"
+        const a = money(1)
+        //- lib.flow
+        fn OLD(cents: int) = cents"#,
+    );
+}
+
+#[test]
+fn each_name_of_a_for_and_a_let_in_a_function() {
+    assert_renames("flow f() { node a: for OLD, x in [1] { output: [OLD + y for at, y in [x]] } }");
+    assert_renames(r#"const a = "{% for key, OLD in { a: 1 } %}{{ key }}{{ OLD }}{% endfor %}""#);
+    assert_renames("const old = 1\nfn f(n: int) { let OLD = n, output: OLD + 1 }");
+}
+
+#[test]
 fn a_flow_in_use_lists_kinds_tools_and_guardrails() {
     assert_renames(
         r#"use { OLD } from "./lib.flow"

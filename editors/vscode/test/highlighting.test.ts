@@ -47,6 +47,8 @@ const CASES: [string, Record<string, string>][] = [
     "node a: llm { ai <- fast, timeout: 30s }",
     { node: "storage", llm: "entity.name.function", "<-": "keyword.control.wire", "30s": "constant.numeric" },
   ],
+  ['use { a as b } from "./x.flow"', { as: "keyword.operator", b: "variable" }],
+  ["fn f() { let a = x not in c, output: a }", { let: "storage", not: "keyword", output: "keyword" }],
   ["node a: for x in xs {}", { for: "keyword.control", in: "keyword.control" }],
   [
     "{ type: a.flow, if: node }",

@@ -45,6 +45,39 @@ fn operators() {
 }
 
 #[test]
+fn two_names_not_in_and_the_index_of_a_record() {
+    check(&[
+        ("[[i, x] for i, x in [5, 6, 7] if i != zero + 1]", json!([[0, 5], [2, 7]])),
+        ("[[key, value] for key, value in { b: zero, a: null }]", json!([["b", 0], ["a", null]])),
+        ("[key + value for key, value in toMap([{ key: \"k\", value: text }])]", json!(["kHéllo, wörld"])),
+        ("[[i * j for j, y in x] for i, x in [[zero], [zero, zero]]]", json!([[0], [0, 1]])),
+        ("\"{% for i, x in [zero, 9] %}{{ i + 1 }}:{{ x }} {% endfor %}\"", json!("1:0 2:9 ")),
+        ("[zero not in [1], \"llo\" not in text, not zero not in [0]]", json!([true, false, true])),
+        ("{ a: 1, b: 2 }[if zero == 0 then \"b\" else \"a\"] + 1", json!(3)),
+        ("[{ a: 1 }[text], { a: 1 }[slice(\"ab\", zero, 1)]]", json!([null, 1])),
+    ]);
+    let source = "flow main(m: map<int>) -> [string] {
+        node each: for key, n in m { let label = \"{{ key }}={{ n }}\", node inner: for i, c in [label] { output: c + key }, output: inner[0] ?? \"\" }
+        output: each
+    }";
+    assert_eq!(
+        Sim::new(source).input(json!({ "m": { "b": 1, "a": 2 } })).run_alone().output(),
+        json!(["b=1b", "a=2a"])
+    );
+}
+
+#[test]
+fn a_function_s_let_is_computed_where_it_is_used_and_once() {
+    let doubling: String = (1..=60).map(|n| format!("let v{n} = max(v{0}, v{0})\n", n - 1)).collect();
+    let source = format!(
+        "fn share(n: int) {{ let half = part / 2, let part = 8 / n, output: if n == 0 then 0.5 else half + 0.5 }}
+         fn long(v0: int) -> float {{ {doubling} let own = share(v60), output: own + sum([v1 for x in [1]]) }}
+         flow main(zero: int = 0) -> [float] {{ output: [share(zero), share(zero + 2), long(zero + 1)] }}"
+    );
+    assert_eq!(Sim::new(&source).run_alone().output(), json!([0.5, 2.5, 5.5]));
+}
+
+#[test]
 fn every_function() {
     let cases = [
         ("[len(text), len([1]), len(toMap([{ key: \"a\", value: 1 }]))]", json!([12, 1, 1])),

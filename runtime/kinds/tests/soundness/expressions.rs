@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flow_ir::{Sort, Type, Value, format_duration};
+use flow_ir::{Field, Sort, Type, Value, format_duration};
 use rand::Rng;
 use rand::rngs::StdRng;
 
@@ -71,6 +71,15 @@ impl Writer {
         written
     }
 
+    /// A list, a map or a record of items, and the type of its keys.
+    pub fn walkable(&mut self, item: &Type, depth: u32) -> (String, Type) {
+        let record = Type::record(["a", "b"].map(|name| Field::new(name, item.clone())));
+        let names = union(Type::StringLiteral("a".into()), Type::StringLiteral("b".into()));
+        let map = Type::Map(Arc::new(item.clone()));
+        let (whole, key) = self.pick(&[(Type::list(item.clone()), Type::INT), (map, Type::String), (record, names)]);
+        (self.expression(&whole, depth), key)
+    }
+
     /// Puts an expression of the next type in place of each `$`.
     fn fill(&mut self, pattern: &str, types: &[&Type], depth: u32) -> String {
         let mut holes = types.iter().cycle();
@@ -122,6 +131,7 @@ impl Writer {
         }
         let (cast, cast_default) = (format!("([$, $][0] as {ty})"), format!("($ as {ty} ?? $)"));
         let parsed = format!("(parseJson(toJson($)) as {ty})");
+        let tag = union(Type::StringLiteral("x".into()), Type::StringLiteral("y".into()));
         let rival = if matches!(ty, Type::Resource(_)) { &Type::Resource(Sort::Model) } else { &other };
         self.one(
             &[
@@ -136,6 +146,8 @@ impl Writer {
                     &[ty, &Type::Bool, &record_of("a", ty.clone()), &other],
                 ),
                 ("([$, $][1] ?? $)", &[ty]),
+                ("{ x: $, y: $ }[$]", &[ty, ty, &tag]),
+                ("({ x: $, y: $ }[$] ?? $)", &[ty, ty, &Type::String, ty]),
                 (&cast, &[ty, rival]),
                 (&cast, &[rival, ty]),
                 (&cast_default, &[&optional, ty]),
@@ -146,7 +158,8 @@ impl Writer {
     }
 
     fn operation(&mut self, ty: &Type, depth: u32) -> String {
-        let (int, float, text, truth, time) = (&Type::INT, &Type::FLOAT, &Type::String, &Type::Bool, &Type::Duration);
+        let (int, float, text, truth) = (&Type::INT, &Type::FLOAT, &Type::String, &Type::Bool);
+        let (duration, time) = (&Type::Duration, &Type::Time);
         let (small, other) = (&Type::Int(Some((1, 5))), &data_type(&mut self.random, 1));
         let list = |item: &Type| Type::list(item.clone());
         match shape(ty) {
@@ -195,6 +208,9 @@ impl Writer {
                     ("\"<{{ $ }}>\"", &[other]),
                     ("\"{% if $ %}{{ $ }}{% endif %}\"", &[truth, float]),
                     ("\"{% for each in $ %}{{ each }},{% endfor %}\"", &[&list(other)]),
+                    ("\"{% for at, each in $ %}{{ at + 1 }}{{ each }}{% endfor %}\"", &[&list(other)]),
+                    ("\"{% for at, each in $ %}{{ upper(at) }}{% endfor %}\"", &[&Type::Map(Arc::new(other.clone()))]),
+                    ("formatTime($, \"%F %R\", \"Europe/Paris\")", &[time]),
                 ],
                 depth,
             ),
@@ -211,7 +227,10 @@ impl Writer {
                     ("($ < $)", &[float]),
                     ("($ >= $)", &[int]),
                     ("($ <= $)", &[text]),
-                    ("($ > $)", &[time]),
+                    ("($ > $)", &[duration]),
+                    ("($ < $)", &[time]),
+                    ("($ not in $)", &[other, &list(other)]),
+                    (&format!("($ is {other})"), &[&Type::Json]),
                     ("($ in $)", &[other, &list(other)]),
                     ("($ in $)", &[text, &Type::Map(Arc::new(other.clone()))]),
                     ("($ and $)", &[truth]),
@@ -221,9 +240,26 @@ impl Writer {
                 ],
                 depth,
             ),
-            Type::Duration => {
-                self.one(&[("($ + $)", &[time]), ("($ * $)", &[time, small]), ("max($, $)", &[time])], depth)
-            }
+            Type::Duration => self.one(
+                &[
+                    ("($ + $)", &[duration]),
+                    ("($ * $)", &[duration, small]),
+                    ("max($, $)", &[duration]),
+                    ("($ - $)", &[time]),
+                ],
+                depth,
+            ),
+            Type::Time => self.one(
+                &[
+                    ("($ + $)", &[time, duration]),
+                    ("($ - $)", &[time, duration]),
+                    ("min($, $)", &[time]),
+                    ("startOf($, \"week\")", &[time]),
+                    ("addTime($, $, \"month\", \"Europe/Paris\")", &[time, small]),
+                    ("(parseTime($) ?? $)", &[text, time]),
+                ],
+                depth,
+            ),
             Type::Json if self.chance(20) => {
                 self.one(&[("parseJson(toJson($))", &[ty]), ("pick($, [\"a\"])", &[ty])], depth)
             }
@@ -239,6 +275,14 @@ impl Writer {
                     ],
                     depth,
                 )
+            }
+            Type::List(item) if self.chance(15) => {
+                let [key, name] = ["key", "x"].map(|name| format!("{name}{}", self.names.len()));
+                let (source, key_type) = self.walkable(other, depth);
+                let pattern = format!("[$ for {key}, {name} in {source} if $]");
+                self.with_name(&key, &key_type, |this| {
+                    this.with_name(&name, other, |this| this.fill(&pattern, &[item, truth], depth))
+                })
             }
             Type::List(item) if self.chance(25) => {
                 let (name, source) = (format!("x{}", self.names.len()), self.expression(&list(other), depth));
@@ -333,6 +377,7 @@ impl Writer {
             Type::Resource(_) => "quiet".to_owned(),
             _ => match value_of(&mut self.random, ty) {
                 Value::Duration(millis) => format_duration(millis),
+                Value::Time(time) => format!("(\"{time}\" as time)"),
                 scalar => scalar.to_json().to_string(),
             },
         }

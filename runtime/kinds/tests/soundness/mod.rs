@@ -3,6 +3,8 @@
 //! `FLOW_TEST_FIRST_SEED` others.
 
 mod expressions;
+mod guards;
+mod narrowing;
 mod programs;
 mod values;
 
@@ -18,16 +20,33 @@ use flow_protocol::{Answer, Call, ErrorType, FlowError, McpReply};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
+use narrowing::Attempt;
 use programs::{Generated, IMPORTS, MAIN, generate};
 use values::{LIBRARY, has_type, value_of};
 
 const RUNS_A_PROGRAM: u64 = 2;
+
+/// Texts that some of the accepted programs must have.
+#[rustfmt::skip]
+const FEATURES: [&str; 21] = [
+    "const ", "[]", ": null", "...", " | ", " as ", "echoed {", "echoed<", ": loop ", ": for ", "fn ", ": for place, ",
+    " for key", "{% for at, ", " not in ", " }[", "{ let second", ": alike", " is ", " as time", "Time(",
+];
 
 #[derive(Default)]
 struct Findings {
     /// For each sort of fault, how often it was met, and the shortest report of it.
     faults: BTreeMap<String, (usize, String)>,
     counts: BTreeMap<&'static str, usize>,
+    forms: BTreeMap<&'static str, Tally>,
+}
+
+/// What became of the attempts at one form of narrowing.
+#[derive(Debug, Default)]
+struct Tally {
+    sound: u64,
+    sound_accepted: u64,
+    unsound_refused: u64,
 }
 
 impl Findings {
@@ -36,6 +55,15 @@ impl Findings {
         *count += 1;
         if report.len() < shortest.len() {
             *shortest = report;
+        }
+    }
+
+    fn tally(&mut self, attempt: &Attempt, is_accepted: bool) {
+        for form in &attempt.forms {
+            let tally = self.forms.entry(*form).or_default();
+            tally.sound += u64::from(attempt.is_sound);
+            tally.sound_accepted += u64::from(attempt.is_sound && is_accepted);
+            tally.unsound_refused += u64::from(!attempt.is_sound && !is_accepted);
         }
     }
 
@@ -89,13 +117,20 @@ fn check_run(generated: &Generated, program: &Arc<Program>, seed: u64, findings:
             {
                 findings.fault("a loop's state keeps a range", report(error.message.clone()));
             }
+            // A range is the one thing that a run may find wrong with a value whose type fits.
+            (Some('s' | 'w'), EventKind::Failed { error, .. }) if !error.message.contains("outside") => {
+                findings.fault("a narrowed value fails", report(format!("`{}`: {}", event.node, error.message)));
+            }
             (_, EventKind::Failed { error, .. }) => errors.push(error.clone()),
             (Some('l'), EventKind::Skipped) => findings.fault("a node never runs", report(event.node.to_string())),
-            (Some(letter @ ('t' | 'l')), EventKind::Started { kind, input }) if let Some(value) = input.get("x") => {
+            (Some(letter @ ('t' | 'l' | 's')), EventKind::Started { kind, input })
+                if let Some(value) = input.get("x") =>
+            {
                 let flow = program.flows.values().find(|flow| flow.signature.name == *kind).unwrap();
                 let (ty, shown) = (&flow.signature.params[0].ty, value.to_json().to_string());
                 let report = || report(format!("`{}` takes {ty}, and got {shown}", event.node));
                 findings.count("values", 1);
+                findings.count("narrowed values", usize::from(letter == 's' && shown != "[]"));
                 if !has_type(value, ty) {
                     let (wanted, found) = (format!("{:?}", values::shape(ty)), format!("{value:?}"));
                     let [wanted, found] = [&wanted, &found].map(|text| text.split('(').next().unwrap());
@@ -157,7 +192,6 @@ fn what_the_checker_accepts_keeps_to_its_types() {
     let mut compiler =
         Compiler::new(|path: &str| if path == "library.flow" { Ok(LIBRARY.into()) } else { Err(String::new()) });
     let mut findings = Findings::default();
-    let features = ["const ", "[]", ": null", "...", " | ", " as ", "echoed {", "echoed<", ": loop ", ": for ", "fn "];
     let mut accepted = 0;
     for seed in (first_seed..).take(wanted as usize * 2) {
         match generate(&mut compiler, seed) {
@@ -167,8 +201,9 @@ fn what_the_checker_accepts_keeps_to_its_types() {
                     .for_each(|run| check_run(&generated, &program, seed * RUNS_A_PROGRAM + run, &mut findings));
                 check_constants(&generated, &program, &mut compiler, &mut findings);
                 let statements = &generated.source[IMPORTS.len()..];
-                features.into_iter().for_each(|feature| findings.count(feature, statements.contains(feature).into()));
+                FEATURES.into_iter().for_each(|feature| findings.count(feature, statements.contains(feature).into()));
                 findings.count("refused lines", generated.refused);
+                generated.attempts.iter().for_each(|(attempt, is_accepted)| findings.tally(attempt, *is_accepted));
                 accepted += 1;
             }
             Ok(None) => {}
@@ -178,7 +213,7 @@ fn what_the_checker_accepts_keeps_to_its_types() {
             break;
         }
     }
-    println!("{accepted} programs: {:?}", findings.counts);
+    println!("{accepted} programs: {:?}\n{:?}", findings.counts, findings.forms);
     let reports =
         findings.faults.iter().map(|(sort, (count, report))| format!("== {sort}, {count} times\n{report}\n\n"));
     assert!(findings.faults.is_empty(), "\n{}", reports.collect::<String>());
@@ -186,7 +221,12 @@ fn what_the_checker_accepts_keeps_to_its_types() {
     // The property says little unless the programs are varied, and the checker had something to refuse and to fold.
     assert_eq!(accepted, wanted);
     let least = |what, percent| findings.counts.get(what).is_some_and(|count| *count as u64 * 100 >= wanted * percent);
-    assert!(features.into_iter().all(|feature| least(feature, 1)));
+    assert!(FEATURES.into_iter().all(|feature| least(feature, 1)) && least("narrowed values", 40));
+    for form in guards::FORMS.iter().chain(&narrowing::PLACES).chain(&narrowing::LITERALS) {
+        let tally = &findings.forms[form];
+        let is_accepted = tally.sound_accepted * 100 >= wanted && tally.sound_accepted * 10 >= tally.sound * 8;
+        assert!(is_accepted && tally.unsound_refused * 500 >= wanted, "{form}: {tally:?}");
+    }
     assert!(
         least("values", 300) && least("folded constants", 40) && least("refused lines", 20) && least("failures", 5)
     );

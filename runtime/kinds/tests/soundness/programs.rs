@@ -6,14 +6,15 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::expressions::Writer;
+use super::narrowing::Attempt;
 use super::values::{any_type, data_type, record_of, union};
 
 pub const MAIN: &str = "main.flow";
-pub const IMPORTS: &str = "use { Small, Tree, Shape, chat, quiet, holds, same, listed, boxed, unboxed, either, echoed } from \"./library.flow\"";
+pub const IMPORTS: &str = "use { Small, Tree, Shape, chat, quiet, holds, same, listed, boxed, unboxed, either, echoed, same as alike } from \"./library.flow\"";
 
 /// Names begin with a letter that says what they are for:
 /// `c` a constant, `t` a node that takes a value of its flow's parameter's type, `l` a law, which must run and hold,
-/// and `k` a loop that counts.
+/// `k` a loop that counts, `s` a `t` that relies on narrowing and cannot fail, and `w` a node that works for an `s`.
 struct Line {
     name: String,
     text: String,
@@ -28,15 +29,19 @@ pub struct Generated {
     pub program: Program,
     pub params: Vec<(String, Type)>,
     pub refused: usize,
+    /// Each with whether the checker accepted it.
+    pub attempts: Vec<(Attempt, bool)>,
 }
 
-struct Draft {
-    writer: Writer,
+pub struct Draft {
+    pub writer: Writer,
+    pub params: Vec<(String, Type)>,
+    pub attempts: Vec<Attempt>,
     lines: Vec<Line>,
 }
 
 impl Draft {
-    fn add(&mut self, letter: char, is_item: bool, text: impl FnOnce(&str) -> String) -> String {
+    pub fn add(&mut self, letter: char, is_item: bool, text: impl FnOnce(&str) -> String) -> String {
         let name = format!("{letter}{}", self.lines.len());
         self.lines.push(Line { text: text(&name), name: name.clone(), is_item });
         name
@@ -60,7 +65,14 @@ impl Draft {
         let (param, result) = (data_type(&mut self.writer.random, 1), data_type(&mut self.writer.random, 0));
         let body = self.writer.with_name("given", &param, |writer| writer.expression(&result, 1));
         let arrow = if self.writer.chance(50) { format!(" -> {result}") } else { String::new() };
-        let name = self.add('f', true, |name| format!("fn {name}(given: {param}){arrow} = {body}"));
+        let body = match self.writer.chance(50) {
+            true => format!("= {body}"),
+            false => {
+                let output = self.writer.with_name("first", &result, |writer| writer.expression(&result, 1));
+                format!("{{ let second = {output}, let first = {body}, output: second }}")
+            }
+        };
+        let name = self.add('f', true, |name| format!("fn {name}(given: {param}){arrow} {body}"));
         self.writer.functions.push((name, param, result));
     }
 
@@ -76,7 +88,14 @@ impl Draft {
 
     fn body(&mut self) {
         let (item, result) = (data_type(&mut self.writer.random, 1), data_type(&mut self.writer.random, 1));
-        match self.writer.random.random_range(0..5) {
+        match self.writer.random.random_range(0..6) {
+            5 => {
+                let (whole, key) = self.writer.walkable(&item, 1);
+                let output = self.writer.with_name("place", &key, |writer| {
+                    writer.with_name("item", &item, |writer| writer.expression(&result, 1))
+                });
+                self.node('n', &format!("for place, item in ({whole}) {{ output: {output} }}"), Type::list(result));
+            }
             0 | 1 => {
                 let list = self.writer.expression(&Type::list(item.clone()), 1);
                 let output = self.writer.with_name("item", &item, |writer| writer.expression(&result, 1));
@@ -106,6 +125,7 @@ impl Draft {
             if self.writer.chance(50) { (format!("<{ty}>"), ty) } else { (String::new(), Type::Json) };
         let (flow, result) = self.writer.pick(&[
             ("same", argument.clone()),
+            ("alike", argument.clone()),
             ("echoed", argument.clone()),
             ("unboxed", argument.clone()),
             ("listed", Type::list(argument.clone())),
@@ -180,11 +200,11 @@ impl Draft {
     }
 
     /// Each line of the text, with its statement if it is one.
-    fn written(&self, params: &[(String, Type)]) -> Vec<(Option<&Line>, String)> {
+    fn written(&self) -> Vec<(Option<&Line>, String)> {
         let lines = |is_item| self.lines.iter().filter(move |line| line.is_item == is_item);
-        let params: Vec<String> = params.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
+        let params: Vec<String> = self.params.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
         // Each of these may fail without ending the run.
-        let handled = lines(false).filter(|line| line.name.starts_with(['t', 'l']));
+        let handled = lines(false).filter(|line| line.name.starts_with(['t', 'l', 's']));
         let errors: Vec<String> = handled.map(|line| format!("errorOf({}) == null", line.name)).collect();
         let mut all = vec![(None, IMPORTS.to_owned())];
         all.extend(lines(true).map(|line| (Some(line), line.text.clone())));
@@ -208,7 +228,7 @@ impl Draft {
 /// `Err` has a program that the checker failed on, and `Ok(None)` means that nothing worth running was left.
 pub fn generate(compiler: &mut Compiler, seed: u64) -> Result<Option<Generated>, String> {
     let writer = Writer { random: StdRng::seed_from_u64(seed), names: Vec::new(), functions: Vec::new() };
-    let mut draft = Draft { writer, lines: Vec::new() };
+    let mut draft = Draft { writer, params: Vec::new(), attempts: Vec::new(), lines: Vec::new() };
     (0..draft.writer.random.random_range(0..3)).for_each(|_| draft.value(true));
     if draft.writer.chance(20) {
         draft.function();
@@ -216,6 +236,12 @@ pub fn generate(compiler: &mut Compiler, seed: u64) -> Result<Option<Generated>,
     let mut params = vec![("flag".to_owned(), Type::Bool), ("attached".to_owned(), Type::File)];
     params.extend(["p", "q"].map(|name| (name.to_owned(), data_type(&mut draft.writer.random, 1))));
     draft.writer.names.extend_from_slice(&params);
+    draft.params = params;
+    // These come first, so that no other failure ends the run before them.
+    draft.narrowing();
+    if draft.writer.chance(20) {
+        draft.literal_types();
+    }
     for _ in 0..2 {
         match draft.writer.random.random_range(0..20) {
             0..=7 => draft.value(false),
@@ -230,8 +256,8 @@ pub fn generate(compiler: &mut Compiler, seed: u64) -> Result<Option<Generated>,
     (0..3).for_each(|_| draft.take());
 
     let drafted = draft.lines.len();
-    while draft.texts_of(&['t', 'l']).next().is_some() {
-        let lines = draft.written(&params);
+    while draft.texts_of(&['t', 'l', 's']).next().is_some() {
+        let lines = draft.written();
         let source = lines.iter().map(|(_, text)| &**text).collect::<Vec<_>>().join("\n");
         compiler.set_contents(MAIN, Ok(source.as_str().into()));
         let mut refused = Vec::new();
@@ -244,7 +270,11 @@ pub fn generate(compiler: &mut Compiler, seed: u64) -> Result<Option<Generated>,
         if refused.is_empty() {
             let constants = draft.texts_of(&['c', 'f']).collect::<Vec<_>>().join("\n");
             let (program, refused) = (compiler.partial_program(MAIN), drafted - draft.lines.len());
-            return Ok(Some(Generated { source, constants, program, params, refused }));
+            let Draft { params, attempts, lines, .. } = draft;
+            let is_kept = |attempt: &Attempt| lines.iter().any(|line| line.name == attempt.node);
+            let kept: Vec<bool> = attempts.iter().map(is_kept).collect();
+            let attempts = attempts.into_iter().zip(kept).collect();
+            return Ok(Some(Generated { source, constants, program, params, refused, attempts }));
         }
         draft.drop_lines(refused);
     }

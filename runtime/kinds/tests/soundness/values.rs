@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use flow_ir::{Field, Program, Secret, Sort, Type, Value};
+use flow_ir::{Field, Program, Secret, Sort, Time, Type, Value};
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -49,7 +49,7 @@ pub fn data_type(random: &mut StdRng, depth: u32) -> Type {
         6 | 7 => Type::String,
         8 => Type::Bool,
         9 => Type::Json,
-        10 => Type::Duration,
+        10 => one_of(random, &[Type::Duration, Type::Time]),
         11 => one_of(random, &[Type::Int(Some((1, 5))), Type::Float(Some((0.0, 5.0))), Type::Named("#Small".into())]),
         12 => union(Type::StringLiteral("x".into()), Type::StringLiteral("y".into())),
         13 => one_of(random, &[Type::BoolLiteral(true), Type::BoolLiteral(false), Type::IntLiteral(3), Type::Null]),
@@ -100,6 +100,9 @@ pub fn value_of(random: &mut StdRng, ty: &Type) -> Value {
         Type::String => Value::string(one_of(random, &TEXTS)),
         Type::StringLiteral(text) => Value::String(text.clone()),
         Type::Duration => Value::Duration(one_of(random, &[0, 1500, 60_000])),
+        Type::Time => {
+            Value::Time(Time::from_millis(one_of(random, &[0, 1_711_846_800_000, 1_711_846_800_500])).unwrap())
+        }
         Type::Secret => Value::Secret(Secret::variable("KEY")),
         Type::File => {
             let file = json!({ "id": "0", "name": "a.txt", "mediaType": "text/plain", "size": 1 });
@@ -132,6 +135,7 @@ pub fn has_type(value: &Value, ty: &Type) -> bool {
         | (Type::String | Type::Secret | Type::Json, Value::String(_))
         | (Type::Json, Value::Int(_) | Value::Float(_))
         | (Type::Duration, Value::Duration(_))
+        | (Type::Time, Value::Time(_))
         | (Type::Secret, Value::Secret(_))
         | (Type::File, Value::File(_)) => true,
         (Type::Optional(inner), _) => has_type(value, inner),
