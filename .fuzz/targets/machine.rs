@@ -76,6 +76,7 @@ fn sample(program: &Program, ty: &Type, choice: usize, depth: usize) -> Value {
         Type::Float(range) => Value::Float(range.map_or(0.5, |(low, high)| 0.5f64.max(low).min(high))),
         Type::String | Type::Json => Value::string(if is_empty { "" } else { "é a" }),
         Type::Duration => Value::Duration(1000),
+        Type::Time => Value::Time(flow_ir::Time::UNIX_EPOCH),
         Type::File => Value::File(file().into()),
         Type::Secret => Value::Secret(Secret::variable("KEY")),
         Type::StringLiteral(text) => Value::String(text.clone()),

@@ -23,6 +23,8 @@ pub enum LangItem {
     AgentRun,
     /// The mock of a guardrail gives its result.
     Approval,
+    /// Its mock may leave `time` to follow from its other fields.
+    Now,
     /// The flows over documents ask their questions with it, so its defaults bound their cost.
     Inquire,
     /// Its tools are in `flow.lock`.

@@ -35,4 +35,5 @@ mod stored;
 mod support;
 mod terminal;
 mod testing;
+mod times;
 mod traces;

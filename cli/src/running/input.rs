@@ -15,7 +15,7 @@ use crate::exit::Stop;
 pub struct Input {
     /// The flow's arguments as one JSON object: the text itself, @FILE, or - for stdin
     ///
-    /// A `file` is given as a path, a `[file]` also as a folder, a `duration` as text such as "30s", and a `secret` as {"env": "NAME"}.
+    /// A `file` is given as a path, a `[file]` also as a folder, a `duration` as text such as "30s", a `time` as text such as "2026-03-01T09:30:00Z", and a `secret` as {"env": "NAME"}.
     #[arg(long, value_name = "JSON|@FILE|-")]
     input: Option<String>,
 

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use flow_ir::{BinaryOp, Function, Property, Record, Value};
+use flow_ir::{BinaryOp, Function, Property, Record, Time, Value};
 use rustc_hash::FxHashMap;
 
 use super::lists::{extreme, items, slice_range};
@@ -33,7 +33,7 @@ macro_rules! parameters {
     )*};
 }
 
-parameters!('v: &'v Value = Ok, &'v str = text, i64 = integer, f64 = number, &'v [Value] = items, &'v Record = entries,);
+parameters!('v: &'v Value = Ok, &'v str = text, i64 = integer, f64 = number, Time = crate::calendar::time, &'v [Value] = items, &'v Record = entries,);
 
 /// It may be left out, or be `null`.
 impl<'v, T: Parameter<'v>> Parameter<'v> for Option<T> {

@@ -1,6 +1,7 @@
 //! Evaluates expressions and fits values to types. The machine does so in a run, and the compiler for constants.
 
 mod bind;
+mod calendar;
 mod convert;
 mod error_path;
 mod fold;
@@ -10,6 +11,7 @@ mod json;
 mod lists;
 mod locals;
 mod mismatch;
+mod number_text;
 mod operators;
 mod peek;
 mod shapes;
@@ -29,6 +31,7 @@ use flow_protocol::FlowError;
 use rustc_hash::FxHashMap;
 
 pub use self::bind::pass_type_argument;
+pub use self::calendar::{CALENDAR_UNITS, FormatUse, check_time_format};
 pub use self::convert::{Definitions, Reader, convert, validate};
 use self::convert::{Fitter, unconvertible};
 pub use self::fold::{Constants, fold};
@@ -36,6 +39,7 @@ pub use self::functions::arity;
 pub use self::json::{check_json_size, parse_json};
 use self::locals::Locals;
 pub use self::mismatch::{Mismatch, Step, describe, write_path};
+pub use self::number_text::MAX_DECIMALS;
 pub use self::operators::{int, whole};
 pub use self::shapes::Shapes;
 pub use self::size::{
@@ -58,6 +62,8 @@ const MAX_RECURSION: u32 = 200_000;
 pub struct Evaluator {
     program: Arc<Program>,
     env: BTreeMap<Name, String>,
+    /// Is absent outside a run.
+    run_id: Option<Name>,
     constants: RefCell<FxHashMap<Key, Value>>,
     regexes: RefCell<FxHashMap<Arc<str>, regex::Regex>>,
     pub sizes: Sizes,
@@ -112,6 +118,7 @@ impl Evaluator {
         Evaluator {
             program,
             env,
+            run_id: None,
             constants,
             regexes,
             sizes,
@@ -125,6 +132,10 @@ impl Evaluator {
             recursion,
             error_path,
         }
+    }
+
+    pub fn in_run(self, id: Name) -> Evaluator {
+        Evaluator { run_id: Some(id), ..self }
     }
 
     /// `go_on` is asked each time that one expression has taken another slice of steps. A no fails the expression.
@@ -288,6 +299,8 @@ impl<'a> EvalContext<'a> {
             Expr::CallId => {
                 Ok(Value::string(self.caller.ok_or_else(|| damaged("`callId()` outside a node"))?.call_id()))
             }
+            Expr::RunId => (evaluator.run_id.clone().map(Value::String))
+                .ok_or_else(|| FlowError::validation("`runId()` has no value before a run starts")),
             Expr::Env(name) => Ok(evaluator.env.get(name).map(|text| Value::string(&**text)).unwrap_or_default()),
 
             Expr::Field(base, name) => operators::field(&*self.operand(base, locals)?, name),

@@ -33,7 +33,11 @@ impl Mismatch {
     }
 
     pub(crate) fn expected(ty: &Type, found: &Value) -> Mismatch {
-        let example = if *ty == Type::Duration { ", as text such as \"30s\"" } else { "" };
+        let example = match ty {
+            Type::Duration => ", as text such as \"30s\"".to_owned(),
+            Type::Time => format!(", as text with an offset such as \"{}\"", flow_ir::Time::EXAMPLE),
+            _ => String::new(),
+        };
         Mismatch::new(format!("expected {ty}{example}, found {}", describe(found)))
     }
 

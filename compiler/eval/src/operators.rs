@@ -160,6 +160,7 @@ impl Evaluator {
 pub(super) fn compare(left: &Value, right: &Value) -> Res<Ordering> {
     match (left, right) {
         (Value::Int(left), Value::Int(right)) | (Value::Duration(left), Value::Duration(right)) => Ok(left.cmp(right)),
+        (Value::Time(left), Value::Time(right)) => Ok(left.cmp(right)),
         (Value::String(left), Value::String(right)) => Ok(left.cmp(right)),
         (Value::Float(left), Value::Float(right)) => Ok(left.partial_cmp(right).unwrap_or(Ordering::Equal)),
         // Exact also past 2^53, where a float cannot hold every int.
@@ -167,10 +168,10 @@ pub(super) fn compare(left: &Value, right: &Value) -> Res<Ordering> {
             Ok(i128::from(*int).cmp(&(*float as i128)).then(0.0.partial_cmp(&float.fract()).unwrap_or(Ordering::Equal)))
         }
         (Value::Float(_), Value::Int(_)) => compare(right, left).map(Ordering::reverse),
-        (Value::Int(_) | Value::Float(_) | Value::Duration(_) | Value::String(_), _) => {
+        (Value::Int(_) | Value::Float(_) | Value::Duration(_) | Value::Time(_) | Value::String(_), _) => {
             Err(unexpected(right, "a value to compare with"))
         }
-        _ => Err(unexpected(left, "a number, a string or a duration")),
+        _ => Err(unexpected(left, "a number, a string, a duration or a time")),
     }
 }
 
@@ -186,6 +187,11 @@ pub(super) fn arithmetic(op: BinaryOp, left: &Value, right: &Value) -> Res<Value
         (Remainder, Value::Int(a), Value::Int(b)) => Ok(Value::Int(a.wrapping_rem(*b))),
         (Add, Value::Duration(a), Value::Duration(b)) => duration(a.checked_add(*b)),
         (Subtract, Value::Duration(a), Value::Duration(b)) => duration(a.checked_sub(*b)),
+        (Add, Value::Time(time), Value::Duration(millis)) | (Add, Value::Duration(millis), Value::Time(time)) => {
+            crate::calendar::shifted(*time, *millis)
+        }
+        (Subtract, Value::Time(time), Value::Duration(millis)) => crate::calendar::shifted(*time, -millis),
+        (Subtract, Value::Time(a), Value::Time(b)) => crate::calendar::elapsed(*a, *b),
         (Divide, Value::Duration(a), Value::Duration(b)) => float(*a as f64 / *b as f64),
         (Multiply, Value::Duration(millis), factor) | (Multiply, factor, Value::Duration(millis)) => {
             duration(whole((*millis as f64 * number(factor)?).round()))

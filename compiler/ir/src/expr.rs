@@ -55,6 +55,8 @@ pub enum Expr {
     Data,
     /// The key of the call of the node being started.
     CallId,
+    /// `runId()`.
+    RunId,
     Env(Name),
 
     /// Also reads a file's `name`, `mediaType` and `size`, and a resource's `name` and `description`.
@@ -207,6 +209,7 @@ impl Expr {
             | Expr::UsageOf(_)
             | Expr::Data
             | Expr::CallId
+            | Expr::RunId
             | Expr::Env(_)
             | Expr::Flow(_) => {}
         }

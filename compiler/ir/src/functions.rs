@@ -100,12 +100,12 @@ macro_rules! with_functions { ($reader:ident) => { $reader! {
         },
     }
     Min "min" "(items: [T]) -> T?" [ReadsDeeply] {
-        doc: "The least number, string or duration. `min(a, b, …)` gives a `T`.",
+        doc: "The least number, string, duration or time. `min(a, b, …)` gives a `T`.",
         check: |call| call.extreme(),
         run: |_, values: ListOrSeveral| extreme(values.0, Ordering::Less),
     }
     Max "max" "(items: [T]) -> T?" [ReadsDeeply] {
-        doc: "The greatest number, string or duration. `max(a, b, …)` gives a `T`.",
+        doc: "The greatest number, string, duration or time. `max(a, b, …)` gives a `T`.",
         check: |call| call.extreme(),
         run: |_, values: ListOrSeveral| extreme(values.0, Ordering::Greater),
     }
@@ -142,8 +142,37 @@ macro_rules! with_functions { ($reader:ident) => { $reader! {
             _ => float(number(value)?.abs()),
         },
     }
+    FormatNumber "formatNumber" "(x: float, decimals: int, thousands: string = \",\", point: string = \".\") -> string" {
+        doc: "Such as `1,234.50`. It rounds as `round` does, to between 0 and 100 decimals.",
+        check: |call| call.generic(&[Type::Int(Some((0, flow_eval::MAX_DECIMALS))), Type::String, Type::String], |call| {
+            call.class.is_number().then_some(Type::String)
+        }),
+        run: |eval, value: &Value, decimals: i64, thousands: Option<&str>, point: Option<&str>| {
+            eval.format_number(value, decimals, thousands.unwrap_or(","), point.unwrap_or("."))
+        },
+    }
+    ParseTime "parseTime" "(text: string, format: string? = null, zone: string = \"UTC\") -> time?" {
+        doc: "By a `strftime` pattern, or else RFC 3339, RFC 2822 or an ISO date. `zone` is for text with no offset. `null` if the text does not fit, or if the zone's clocks skip or repeat that time.",
+        check: |call| call.with_settings(&[Setting::Format(flow_eval::FormatUse::Reading), Setting::Zone]),
+        run: |eval, text: &str, format: Option<&str>, zone: Option<&str>| eval.read_time(text, format, zone),
+    }
+    FormatTime "formatTime" "(t: time, format: string, zone: string = \"UTC\") -> string" {
+        doc: "By a `strftime` pattern, such as `%Y-%m-%d %H:%M`. Names are in English.",
+        check: |call| call.with_settings(&[Setting::Format(flow_eval::FormatUse::Writing), Setting::Zone]),
+        run: |eval, time: Time, format: &str, zone: Option<&str>| eval.write_time(time, format, zone),
+    }
+    StartOf "startOf" "(t: time, unit: string, zone: string = \"UTC\") -> time" {
+        doc: "The first instant of its `\"day\"`, `\"week\"`, `\"month\"` or `\"year\"`. A week starts on Monday.",
+        check: |call| call.with_settings(&[Setting::Unit, Setting::Zone]),
+        run: |eval, time: Time, unit: &str, zone: Option<&str>| eval.start_of(time, unit, zone),
+    }
+    AddTime "addTime" "(t: time, amount: int, unit: string, zone: string = \"UTC\") -> time" {
+        doc: "The same time of day, a number of `\"day\"`, `\"week\"`, `\"month\"` or `\"year\"` later, or earlier if negative. A day that the month lacks becomes its last.",
+        check: |call| call.with_settings(&[Setting::Unit, Setting::Zone]),
+        run: |eval, time: Time, amount: i64, unit: &str, zone: Option<&str>| eval.add_time(time, amount, unit, zone),
+    }
     Sort "sort" "(items: [T]) -> [T]" [NoLonger] {
-        doc: "Numbers, strings or durations, ascending.",
+        doc: "Numbers, strings, durations or times, ascending.",
         check: |call| call.generic(&[], |call| call.item().filter(|_| call.item_class().is_ordered()).map(Type::list)),
         run: |eval, items: &[Value]| eval.sort_by(items, None),
     }

@@ -191,6 +191,7 @@ impl<'a> Checker<'a> {
         self.note_use(&value.ty);
         let ty = self.read_type(target);
         let ty = if has_default { ty.optional() } else { ty };
+        let value = self.time_literal(value, &ty, written);
         let is_stored = |part: &Type| matches!(part, Type::File | Type::Resource(_));
         let forges = types::holds_secret(self.db, &ty)
             || types::holds(self.db, &ty, is_stored) && !types::holds(self.db, &value.ty, is_stored);
@@ -198,7 +199,9 @@ impl<'a> Checker<'a> {
         if forges && !value.is_error() {
             let message = "`as` cannot make a secret, a file or a resource";
             self.report(Code::TypeMismatch.at(target.span, message));
-        } else if classes != (Class::String, Class::Duration) && !types::overlap(self.db, &value.ty, &ty) {
+        } else if !matches!(classes, (Class::String, Class::Duration | Class::Time))
+            && !types::overlap(self.db, &value.ty, &ty)
+        {
             let message = format!("{} is never {}", types::shown(&types::widen(self.db, &value.ty)), types::shown(&ty));
             let help = super::mismatch::conversion_help(&classes.0, &classes.1);
             self.report(

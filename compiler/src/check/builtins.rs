@@ -5,6 +5,7 @@ use flow_ir::{Expr, Function, ListItem, Type};
 
 use super::access::field_type;
 use super::coerce::{Wanted, Why};
+use super::times::Setting;
 use super::{Checker, Typed};
 use crate::db::Db;
 use crate::diagnostic::Code;
@@ -53,6 +54,7 @@ fn plain_type(written: &str) -> Type {
         "float" => Type::FLOAT,
         "bool" => Type::Bool,
         "duration" => Type::Duration,
+        "time" => Type::Time,
         "json" => Type::Json,
         _ if let Some(inner) = written.strip_suffix('?') => plain_type(inner).optional(),
         _ if let Some(item) = written.strip_prefix('[') => Type::list(plain_type(&item[..item.len() - 1])),
@@ -84,6 +86,16 @@ impl Call<'_, '_> {
         if let Expr::Call(_, lowered) = &call.expr {
             let regex = self.checker.known(&lowered[position]);
             self.checker.check_regex(&regex, &self.arguments[position]);
+        }
+        call
+    }
+
+    /// As [`Call::plain`], where `settings` are the function's last parameters.
+    fn with_settings(&mut self, settings: &[Setting]) -> Typed {
+        let call = self.plain();
+        if let Expr::Call(_, lowered) = &call.expr {
+            let given = lowered.iter().zip(self.arguments).skip(flow_eval::arity(self.function).end() - settings.len());
+            given.zip(settings).for_each(|((lowered, at), setting)| self.checker.check_setting(*setting, lowered, at));
         }
         call
     }
@@ -139,7 +151,7 @@ impl Call<'_, '_> {
         let values: Vec<Typed> = self.arguments.iter().map(|argument| checker.operand(argument).0).collect();
         let ty = types::join(checker.db, values.iter().map(|value| value.ty.clone()));
         if !types::class(checker.db, &ty).is_ordered() {
-            let rule = format!("`{}` takes all numbers, all strings or all durations", self.function.name());
+            let rule = format!("`{}` takes all numbers, all strings, all durations or all times", self.function.name());
             return checker.refuse(&self.arguments[0], &Typed::sure(Expr::NULL, ty), &rule);
         }
         Typed::sure(Expr::Call(self.function, values.into_iter().map(|value| value.expr).collect()), ty)
@@ -206,7 +218,7 @@ impl<'a> Checker<'a> {
             self.diagnostics[reported..].iter_mut().for_each(|unknown| unknown.fixes.clear());
         }
         if !types::class(self.db, &key.ty).is_ordered() {
-            self.refuse(at, &key, "`sortBy` sorts by a number, a string or a duration");
+            self.refuse(at, &key, "`sortBy` sorts by a number, a string, a duration or a time");
         } else if !key.is_error() && !self.is_sure(key.present) {
             self.report(
                 Code::MayBeAbsent.at(at.span, format!("`{path}` may be absent, so the list cannot be sorted by it")),

@@ -137,6 +137,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn coerce(&mut self, value: Typed, at: &ast::Expr, wanted: Wanted) -> Expr {
+        let value = self.time_literal(value, wanted.ty, at);
         if value.is_error() || *wanted.ty == Type::Any || self.is_file_path(&value, wanted.ty) {
             return value.expr;
         }

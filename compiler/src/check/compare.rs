@@ -18,6 +18,7 @@ impl<'a> Checker<'a> {
         let left = self.infer(first);
         // In a test, a literal may name a file by its path.
         let right = self.infer_beside(second, &left.ty, self.test.is_some());
+        let (left, right) = self.time_literals(left, right, [first, second]);
         let (equal, left, right) = match (&first.kind, &second.kind) {
             (_, ExprKind::Null) => (self.when_null(&left, first), left.expr, right.expr),
             (ExprKind::Null, _) => (self.when_null(&right, second), left.expr, right.expr),
@@ -172,7 +173,10 @@ impl<'a> Checker<'a> {
         right: &'a ast::Expr,
         span: Span,
     ) -> Typed {
-        let ((left, a), (right, b)) = (self.operand(left), self.operand(right));
+        let at = [left, right];
+        let (left, right) = (self.operand(left).0, self.operand(right).0);
+        let (left, right) = self.time_literals(left, right, at);
+        let (a, b) = (types::class(self.db, &left.ty), types::class(self.db, &right.ty));
         let is_vague = matches!(a, Class::Vague(_)) || matches!(b, Class::Vague(_));
         if !(is_vague || a.is_number() && b.is_number() || a == b && a.is_ordered()) {
             self.report(self.unfit_operands(operator, &left.ty, &right.ty, span));
@@ -182,6 +186,7 @@ impl<'a> Checker<'a> {
         let (low, high) = if swaps { (&right.expr, &left.expr) } else { (&left.expr, &right.expr) };
         let less = self.comparison(BinaryOp::Less, low, high);
         let is_strict = matches!(operator, Operator::Less | Operator::Greater);
-        boolean(lower(operator, left.expr, right.expr), if is_strict { less } else { !less })
+        let (left, right) = self.without_difference(left.expr, right.expr, at);
+        boolean(lower(operator, left, right), if is_strict { less } else { !less })
     }
 }

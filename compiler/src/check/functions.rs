@@ -12,12 +12,13 @@ use crate::reference;
 use crate::resolve::{self, Binding, Role};
 
 /// The functions that read something other than values: each name, with its call and what it gives.
-pub(crate) const SPECIAL: [(&str, &str, &str); 6] = [
+pub(crate) const SPECIAL: [(&str, &str, &str); 7] = [
     ("secret", "secret(\"NAME\") -> secret", "An environment variable that only the process making a call reads."),
     ("env", "env(\"NAME\") -> string?", "An environment variable, read once when the run starts."),
     ("errorOf", "errorOf(node) -> Error?", "The node's error. Reading it handles the node's failure."),
     ("usageOf", "usageOf(node) -> Spend", "The tokens and cost of everything inside the node."),
     ("callId", "callId() -> string", "A key for this call of this node, the same across retries and resumes."),
+    ("runId", "runId() -> string", "The run's id, as `flow show` takes it. In a test it is `\"test\"`."),
     ("callsOf", "callsOf(nodeOrTool) -> [inputs]", "In a test's `expect`: the inputs of each call."),
 ];
 
@@ -68,6 +69,7 @@ impl<'a> Checker<'a> {
         Some(match (&*name.text, arguments) {
             ("errorOf" | "usageOf", [node]) => self.about_node(&name.text, node),
             ("callsOf", [target]) => self.calls_of(name, target),
+            ("runId", []) => Typed::sure(Expr::RunId, Type::String),
             ("callId", []) if self.site.data.is_some() => Typed::sure(Expr::CallId, Type::String),
             ("callId", []) => self.report(Code::UnknownName.at(span, "`callId()` exists only in a node's own fields")),
             ("env" | "secret", [variable]) => {

@@ -21,6 +21,9 @@ pub(super) fn conversion_help(found: &Class, wanted: &Class) -> Option<&'static 
         (Class::Int | Class::Float | Class::String, Class::Duration) => {
             "A duration has a unit and no quotes, as in `30s`."
         }
+        (Class::String, Class::Time) => super::times::PARSE_HELP,
+        (Class::Int, Class::Time) => "For seconds since 1970, write `parseTime(\"{{ seconds }}\", \"%s\")`.",
+        (Class::Time, Class::String) => "Write `formatTime(t, format)`, or `\"{{ t }}\"` for RFC 3339.",
         (Class::List(_), Class::String) => "Use `join`, or a template, which writes a list as JSON.",
         (Class::String, Class::List(_)) => "For a list of one, put `[` and `]` around it.",
         (_, Class::String) => "A template makes a string of it: `\"{{ … }}\"`.",
@@ -140,6 +143,7 @@ impl Checker<'_> {
             Some(Type::Int(_) | Type::Float(_)) => "0".to_owned(),
             Some(Type::Bool) => "false".to_owned(),
             Some(Type::Duration) => "1s".to_owned(),
+            Some(Type::Time) => quoted(flow_ir::Time::EXAMPLE),
             Some(Type::Secret) => "secret(\"NAME\")".to_owned(),
             Some(Type::List(_)) => "[]".to_owned(),
             Some(Type::Map(_) | Type::Record(_)) => "{}".to_owned(),

@@ -202,7 +202,17 @@ impl<'a> Checker<'a> {
                 return None;
             }
         };
-        let mut value = self.expect(&mock.value, Wanted::new(&ty, Why::Plain));
+        let mut value = match &ty {
+            Type::Record(fields) if ty == standard_header(self.db, LangItem::Now.kind()).signature.result => {
+                let loosened = |field: &Field| match field.ty {
+                    Type::Time => Field { ty: Type::Time.optional(), ..field.clone() },
+                    _ => field.clone(),
+                };
+                let given = Type::record(fields.iter().map(loosened));
+                super::times::with_mocked_time(self.expect(&mock.value, Wanted::new(&given, Why::Plain)))
+            }
+            _ => self.expect(&mock.value, Wanted::new(&ty, Why::Plain)),
+        };
         if let (Port::Case(case), Some(field)) = (&port, found.port_field) {
             value = Expr::Record(vec![
                 RecordItem::Spread(value),
@@ -238,6 +248,7 @@ impl<'a> Checker<'a> {
             Type::Bool => Value::Bool(false),
             Type::BoolLiteral(truth) => Value::Bool(*truth),
             Type::Duration => Value::Duration(0),
+            Type::Time => Value::Time(flow_ir::Time::UNIX_EPOCH),
             Type::List(_) => Value::list([]),
             Type::Map(_) => Value::Record(Default::default()),
             Type::Union(cases) => flow_ir::with_stack(|| self.empty(cases.first()?, parts_left))?,

@@ -35,7 +35,8 @@ mod settings;
 mod skill;
 mod template;
 mod test_block;
-pub(crate) mod tools;
+pub(crate) mod times;
+mod tools;
 mod value_ids;
 mod variables;
 mod wiring;
@@ -152,6 +153,8 @@ struct Site<'a> {
     encoding: bool,
     /// Literals that did not fit the value beside them. Trying them again would double the work at each level.
     misfits: rustc_hash::FxHashSet<Span>,
+    /// Each `a - b` of two times.
+    time_differences: rustc_hash::FxHashSet<Span>,
 }
 
 struct Checker<'a> {

@@ -106,6 +106,11 @@ impl<'a> Checker<'a> {
             (Add, Class::String, Class::String) => Type::String,
             (Add, Class::List(a), Class::List(b)) => Type::list(types::join(self.db, [a.clone(), b.clone()])),
             (Add | Subtract, Class::Duration, Class::Duration) => Type::Duration,
+            (Add | Subtract, Class::Time, Class::Duration) | (Add, Class::Duration, Class::Time) => Type::Time,
+            (Subtract, Class::Time, Class::Time) => {
+                self.site.time_differences.insert(span);
+                Type::Duration
+            }
             (Multiply | Divide, Class::Duration, number) | (Multiply, number, Class::Duration)
                 if number.is_number() =>
             {
@@ -127,6 +132,7 @@ impl<'a> Checker<'a> {
         };
         match operator {
             _ if either(&Type::Json) => problem.help(super::mismatch::CAST_HELP),
+            _ if let Some(help) = self.time_operands_help(left, right) => problem.help(help),
             Operator::Add if either(&Type::String) => {
                 problem.help("To put a value in text, use a template: `\"Total: {{ n }}\"`.")
             }

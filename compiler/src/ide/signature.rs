@@ -20,10 +20,11 @@ pub struct SignatureHelp {
 /// The parameters in a built-in function's signature.
 fn split_params(signature: &str) -> Vec<(String, Option<String>)> {
     let inside = signature.split_once('(').and_then(|(_, rest)| rest.rsplit_once(") ->")).unwrap_or_default().0;
-    let mut depth = 0;
+    let (mut depth, mut is_quoted) = (0, false);
     let ends_one = |c: char| {
         depth += i32::from("[{".contains(c)) - i32::from("]}".contains(c));
-        c == ',' && depth == 0
+        is_quoted ^= c == '"';
+        c == ',' && depth == 0 && !is_quoted
     };
     inside.split(ends_one).filter(|param| !param.is_empty()).map(|param| (param.trim().to_owned(), None)).collect()
 }

@@ -158,7 +158,7 @@ impl FitCheck<'_> {
             misfit(found, wanted, Problem::Secret)
         } else if holds(self.db, found, |part| matches!(part, Type::File | Type::Resource(_))) {
             misfit(found, wanted, Problem::Differs)
-        } else if holds(self.db, found, |part| matches!(part, Type::Duration | Type::Param)) {
+        } else if holds(self.db, found, |part| matches!(part, Type::Duration | Type::Time | Type::Param)) {
             Ok(Fit::Convert)
         } else {
             Ok(Fit::Same)

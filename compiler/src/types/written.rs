@@ -26,12 +26,18 @@ const PRIMITIVES: [(&str, Type); 11] = [
     ("false", Type::BoolLiteral(false)),
 ];
 
+/// Unlike the others, it is hidden by a file's own type of this name.
+pub(crate) const TIME: &str = "time";
+
 pub(crate) fn built_in_types() -> impl Iterator<Item = &'static str> {
-    PRIMITIVES.map(|(word, _)| word).into_iter().chain(Sort::ALL.map(Sort::name))
+    PRIMITIVES.map(|(word, _)| word).into_iter().chain([TIME]).chain(Sort::ALL.map(Sort::name))
 }
 
 /// What other languages call our types.
-const FOREIGN: [(&str, &str); 10] = [
+const FOREIGN: [(&str, &str); 13] = [
+    ("date", "time"),
+    ("datetime", "time"),
+    ("timestamp", "time"),
     ("str", "string"),
     ("text", "string"),
     ("number", "float"),
@@ -130,6 +136,7 @@ impl TypeReader<'_> {
                 Type::Named(key).optional()
             }
             Some(Binding::Item(Role::Type, key)) => Type::Named(key),
+            Some(Binding::Item(..)) | None if text == TIME => Type::Time,
             Some(Binding::Item(role, _)) => {
                 self.report(Code::UnknownName.at(name.span, format!("`{text}` is {}, not a type", role.noun())))
             }

@@ -18,7 +18,7 @@ fn snippet(source: &str, label: &str) -> Option<String> {
     editor(source).completions().into_iter().find(|item| item.label == label).unwrap().snippet
 }
 
-/// `written` is inside a node whose `data` has the fields `iso` and `unixMs`.
+/// `written` is inside a node whose `data` has the fields `iso`, `unixMs` and `time`.
 fn after_clock(written: &str) -> String {
     format!(
         "flow f() {{\n  node t: now {{}}\n  t -> w\n  node w: writeText {{\n    text: {written}\n  }}\n}}\nconst c = 1"
@@ -41,9 +41,12 @@ fn paths_after_data_in_whole_and_broken_code() {
         "if data.$0",
         "\"a\" + (data.$0",
     ] {
-        assert_eq!(offered(&after_clock(written)), ["iso", "unixMs"], "in {written}");
+        assert_eq!(offered(&after_clock(written)), ["iso", "unixMs", "time"], "in {written}");
     }
-    assert_eq!(offered("flow f() {\n node t: now {}\n t -> w\n node w: sleep { duration: data.$0"), ["iso", "unixMs"]);
+    assert_eq!(
+        offered("flow f() {\n node t: now {}\n t -> w\n node w: sleep { duration: data.$0"),
+        ["iso", "unixMs", "time"]
+    );
 }
 
 #[test]
@@ -170,7 +173,7 @@ fn inside_tests() {
     assert_eq!(with("f { mock $0 }"), ["ask", "each", "f"]);
     assert_eq!(with("f { mock ask.$0 }"), ["approved", "rejected", "error"]);
     assert_eq!(with("f { mock each.$0 }"), ["t", "error"]);
-    assert_eq!(with("f { mock each.t: { $0 } }"), ["iso: ", "unixMs: "]);
+    assert_eq!(with("f { mock each.t: { $0 } }"), ["iso: ", "unixMs: ", "time: "]);
     assert_eq!(with("f { expect output.$0 }"), ["a"]);
     assert_eq!(with("f { expect $0 }")[..3], ["output", "error", "ask"]);
 }

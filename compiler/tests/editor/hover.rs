@@ -37,7 +37,7 @@ fn values_inside_templates() {
 fn a_node_that_may_not_have_run_names_its_branch() {
     let flow = "flow f(go: bool) -> string {\n node s: switch { on: go }\n node t: now {}\n node u: now {}\n s.true -> t -> u\n";
     let branch = "**May be absent:** `u` runs only when `s` takes `true` (line 5).";
-    assert_shows(&format!("{flow} output: u$0.iso ?? \"\" }}"), &["unixMs: int }?", branch]);
+    assert_shows(&format!("{flow} output: u$0.iso ?? \"\" }}"), &["unixMs: int, time: time }?", branch]);
     assert_shows(&format!("{flow} output: u.is$0o ?? \"\" }}"), &["iso: string?", branch]);
     assert_shows(&flow.replace("node u", "node u$0"), &[branch]);
     assert!(!hover(&format!("{flow} u -> v, node v: fail {{ message: t$0.iso }} }}")).contains("absent"));
@@ -66,7 +66,7 @@ fn hints_for_let_and_data() {
     let hints = editor.compiler.hints(&editor.path, Span::new(0, 1000));
     let shown: Vec<_> =
         hints.iter().map(|h| (editor.at(Span { start: h.offset - 5, end: h.offset }), &*h.text)).collect();
-    assert_eq!(shown, [("let n", ": string"), ("now {", "data: { iso: string, unixMs: int }")]);
+    assert_eq!(shown, [("let n", ": string"), ("now {", "data: { iso: string, unixMs: int, time: time }")]);
     assert_eq!(editor.compiler.hints(&editor.path, Span::new(0, 40)).len(), 1);
 }
 

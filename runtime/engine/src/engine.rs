@@ -99,6 +99,7 @@ impl Engine {
         let mut start = Start {
             env: variables.iter().filter_map(|name| Some((name.clone(), std::env::var(&**name).ok()?))).collect(),
             id_prefix: format!("{:016x}", rand::random::<u64>()),
+            run_id: id.as_str().into(),
             clock: Clock { unix_ms: unix_ms(), running_ms: 0 },
             ..Start::new(flow_kinds::STANDARD, program, flow, arguments)
         };

@@ -243,7 +243,7 @@ fn filled(blank: &Record, values: &mut [Value]) -> Value {
     Value::Record(Arc::new(record))
 }
 
-/// The result of a kind that asks for a test's mock itself.
+/// The result of a kind that asks for a test's mock itself, or that gives an old program its old result.
 pub(crate) enum OrMock<R> {
     Real(R),
     Mock(Value),

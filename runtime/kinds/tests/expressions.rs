@@ -92,6 +92,9 @@ fn every_function() {
         ("sum([1, 2]) + sum(range(0))", json!(3)),
         ("[min([2, 1]), max(2, 3), max(range(0))]", json!([1, 3, null])),
         ("[round(2.5), round(-2.5), floor(-0.5), ceil(0.2), abs(-3)]", json!([3, -3, -1, 1, 3])),
+        ("formatNumber(1234.5, 2)", json!("1,234.50")),
+        ("parseTime(\"2024-02-29\")", json!("2024-02-29T00:00:00Z")),
+        ("formatTime(startOf(addTime(\"2024-01-31T09:00:00Z\", 1, \"month\"), \"week\"), \"%F\")", json!("2024-02-26")),
         ("round(1.256, 2)", json!(1.26)),
         (
             "[sort([3, 1, 2]), reverse([1, 2]), unique([2, 1, 2]), flatten([[1], [2]])]",

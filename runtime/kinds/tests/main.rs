@@ -9,4 +9,5 @@ mod options;
 mod pace;
 mod soundness;
 mod support;
+mod times;
 mod types;

@@ -28,6 +28,8 @@ pub struct Start {
     pub env: BTreeMap<Name, String>,
     /// Begins every call id, to set them apart from those of any other run.
     pub id_prefix: String,
+    /// What `runId()` gives.
+    pub run_id: Name,
     pub clock: Clock,
     pub past: Past,
     /// Pure work is done in turns, and items wait for a slot. Logs that were written without this replay only so.
@@ -46,6 +48,7 @@ impl Start {
             input,
             env,
             id_prefix,
+            run_id: "run".into(),
             clock,
             past: Past::default(),
             takes_turns: true,

@@ -22,6 +22,7 @@ pub(crate) struct Run {
     /// The flow that was run.
     pub flow: flow_ir::Key,
     pub id_prefix: String,
+    pub run_id: flow_ir::Name,
     pub reused_prefixes: RefCell<Vec<String>>,
     pub clock: Cell<Clock>,
     /// The time that events bear. It is behind the clock while a resumed run does again what it did before.
@@ -38,8 +39,9 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(start: Start) -> Run {
-        let Start { kinds, program, flow, input: _, env, id_prefix, clock, past, takes_turns, observer, mocks } = start;
-        let evaluator = Evaluator::new(program.clone(), env.clone());
+        let Start { kinds, program, flow, input: _, env, id_prefix, run_id, clock, past, takes_turns, observer, mocks } =
+            start;
+        let evaluator = Evaluator::new(program.clone(), env.clone()).in_run(run_id.clone());
         Run {
             computations: Computations::new(&evaluator, program, env),
             evaluator,
@@ -48,6 +50,7 @@ impl Run {
             states: RefCell::default(),
             flow,
             id_prefix,
+            run_id,
             reused_prefixes: RefCell::default(),
             clock: Cell::new(clock),
             event_unix_ms: Cell::new(past.started_unix_ms.unwrap_or(clock.unix_ms)),

@@ -164,6 +164,7 @@ impl Fitter<'_> {
             Type::Record(_) | Type::Map(_) => "an object".to_owned(),
             Type::List(_) => "a list".to_owned(),
             Type::Duration => "a duration such as \"30s\"".to_owned(),
+            Type::Time => format!("a date and time with an offset, such as \"{}\"", flow_ir::Time::EXAMPLE),
             Type::Optional(inner) => format!("{} or null", self.wanted(inner)),
             Type::File => {
                 let names: Vec<_> = self.reader.files.iter().map(|file| &file.name).collect();

@@ -1,6 +1,6 @@
 //! Reads one string, number or constant as the type that is wanted.
 
-use flow_ir::{Type, Value, parse_duration};
+use flow_ir::{Time, Type, Value, parse_duration};
 use serde_json::Value as Json;
 
 use crate::lenient::number;
@@ -17,6 +17,7 @@ pub(crate) fn exact(json: &Json, ty: &Type) -> Option<Value> {
         (Type::String, Json::String(text)) => Some(Value::string(text.as_str())),
         (Type::StringLiteral(wanted), Json::String(text)) if **wanted == **text => Some(Value::String(wanted.clone())),
         (Type::Duration, Json::String(text)) => parse_duration(text).map(Value::Duration),
+        (Type::Time, Json::String(text)) => Time::parse(text).map(Value::Time),
         (Type::IntLiteral(wanted), _) => json.as_i64().filter(|number| number == wanted).map(Value::Int),
         (Type::Int(range), _) => json.as_i64().filter(|number| within(*number, *range)).map(Value::Int),
         (Type::Float(range), _) => json.as_f64().filter(|number| within(*number, *range)).map(Value::Float),
@@ -40,6 +41,8 @@ pub(crate) fn respelled(json: &Json, ty: &Type) -> Option<Value> {
         (Type::StringLiteral(wanted), Json::String(text)) if same_word(wanted, text) => Json::from(&**wanted),
         (Type::StringLiteral(_), Json::Number(_) | Json::Bool(_)) => Json::String(json.to_string()),
         (Type::Duration, Json::String(text)) => Json::String(text.replace(' ', "")),
+        // A time with no offset is sent back: its zone would be a guess.
+        (Type::Time, Json::String(text)) => Json::String(text.trim().replace(" UTC", "Z").replace(" GMT", "Z")),
         _ => return None,
     };
     exact(&meant, ty)

@@ -45,6 +45,11 @@ impl<'a> Writer<'a> {
                 "pattern": "^[0-9]+(ms|s|m|h|d)$",
                 "description": "A duration, such as 30s, 5m or 2h.",
             }),
+            Type::Time => json!({
+                "type": "string",
+                "format": "date-time",
+                "description": "A date and time in RFC 3339, as YYYY-MM-DDThh:mm:ss and then Z or an offset such as +01:00.",
+            }),
             Type::File => json!({ "type": "string", "description": "The name of a file in this conversation." }),
             Type::Json | Type::SecretJson | Type::Any | Type::Param => json!({}),
             Type::StringLiteral(text) => json!({ "type": "string", "enum": [text] }),

@@ -107,6 +107,9 @@ impl<'a> Writer<'a> {
                 "x-flow-type": "duration",
             }),
             (Type::Duration, Side::Output) => json!({ "type": "string", "x-flow-type": "duration" }),
+            (Type::Time, _) => {
+                json!({ "type": "string", "format": "date-time", "examples": [flow_ir::Time::EXAMPLE], "x-flow-type": "time" })
+            }
             (Type::File, Side::Input) => file_input(),
             (Type::File, Side::Output) => file_output(),
             (Type::Json | Type::SecretJson | Type::Any | Type::Param, _) => json!({}),
@@ -156,7 +159,7 @@ fn is_plain(served: &Served, expr: &flow_ir::Expr) -> bool {
             Expr::Constant(key) => {
                 served.program.constants.get(key).is_some_and(|it| with_stack(|| is_plain(served, it)))
             }
-            Expr::Env(_) | Expr::Apply(..) | Expr::Literal(Value::Secret(_)) => false,
+            Expr::Env(_) | Expr::RunId | Expr::Apply(..) | Expr::Literal(Value::Secret(_)) => false,
             _ => true,
         }
     });

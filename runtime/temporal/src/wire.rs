@@ -91,6 +91,9 @@ pub struct Overview {
 pub struct Setup {
     #[serde(rename = "seed")]
     pub id_prefix: String,
+    /// Is empty in a run of the first release, which cannot read it.
+    #[serde(default)]
+    pub run_id: String,
     pub env: BTreeMap<Name, String>,
     pub unix_ms: i64,
     pub has_store: bool,
@@ -205,6 +208,7 @@ impl Setup {
         Start {
             env,
             id_prefix,
+            run_id: self.run_id.as_str().into(),
             clock,
             past,
             takes_turns: self.takes_turns,

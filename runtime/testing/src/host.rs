@@ -16,6 +16,9 @@ use crate::trace::{Reached, Trace};
 use crate::world::World;
 use crate::{Failure, TestFile, expect, model};
 
+/// What `runId()` gives in a test.
+pub(crate) const RUN_ID: &str = "test";
+
 /// 2026-01-01T00:00:00Z.
 const START_UNIX_MS: i64 = 1_767_225_600_000;
 
@@ -40,7 +43,7 @@ impl Host<'_> {
     /// Fails if the run could not be brought to its end.
     pub fn run(&self, env: &BTreeMap<Name, String>, source: &mut dyn Responder) -> Result<Finished, Failure> {
         let Host { program, test, .. } = *self;
-        let evaluator = Evaluator::new(program.clone(), env.clone());
+        let evaluator = Evaluator::new(program.clone(), env.clone()).in_run(RUN_ID.into());
         let reader = |ty: &Type, value: &Value| self.read(ty, value);
         let mocks = test.mocks.iter().map(|mock| {
             let value = evaluator.evaluate(&mock.value, &[]);
@@ -57,6 +60,7 @@ impl Host<'_> {
         let machine = Machine::start(Start {
             env: env.clone(),
             id_prefix: "test".into(),
+            run_id: RUN_ID.into(),
             clock: clock(0),
             observer: Some(trace.clone()),
             mocks: Some(trace.clone()),

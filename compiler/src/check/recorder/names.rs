@@ -10,7 +10,7 @@ use crate::check::graph::Member;
 use crate::check::{Checker, Typed};
 use crate::ide::facts::{Kind, Offer, Symbol, built_in_functions};
 use crate::resolve::Role;
-use crate::types::written::{TypeReader, built_in_types};
+use crate::types::written::{TIME, TypeReader, built_in_types};
 
 const VALUES: &[Role] = &[Role::Constant, Role::Resource, Role::Flow];
 
@@ -152,7 +152,11 @@ impl<'a> Checker<'a> {
             match &ty.kind {
                 TypeKind::Named(name) | TypeKind::Ranged { name, .. } => {
                     let text = &*name.text;
-                    let is_built_in = built_in_types().any(|word| word == text);
+                    let is_own = || {
+                        param.is_some_and(|param| param.text == name.text)
+                            || self.top_level(text, &[Role::Type]).is_some()
+                    };
+                    let is_built_in = built_in_types().any(|word| word == text) && !(text == TIME && is_own());
                     match param.filter(|param| param.text == name.text) {
                         _ if is_built_in => self.note(name.span, Symbol::new(text, Kind::Type)),
                         Some(param) => self.note(name.span, self.own(param, Kind::TypeParameter, &None)),

@@ -260,6 +260,7 @@ pub(crate) fn start_of(db: &Connection, run: &Summary) -> Stored<Start> {
     Ok(Start {
         env,
         id_prefix,
+        run_id: run.id.as_str().into(),
         clock,
         past,
         takes_turns,

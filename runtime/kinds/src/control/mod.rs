@@ -28,10 +28,16 @@ pub(crate) async fn sleep(cx: &Cx, args: args::Sleep) -> Res<()> {
     cx.sleep(args.duration).await
 }
 
-pub(crate) async fn now(cx: &Cx) -> Res<results::Now> {
+pub(crate) async fn now(cx: &Cx) -> Res<OrMock<results::Now>> {
     let unix_ms = cx.now().await?;
     let time = jiff::Timestamp::from_millisecond(unix_ms).map_err(|error| FlowError::validation(error.to_string()))?;
-    Ok(results::Now { iso: format!("{time:.3}").into(), unix_ms })
+    let iso = format!("{time:.3}");
+    if cx.program().edition.is_first() {
+        // Its result has no `time`, which would show wherever the whole of it is sent.
+        return Ok(OrMock::Mock(Value::record([("iso", Value::string(iso)), ("unixMs", Value::Int(unix_ms))])));
+    }
+    let time = flow_ir::Time::from_millis(unix_ms).ok_or_else(|| FlowError::validation("the clock is out of range"))?;
+    Ok(OrMock::Real(results::Now { iso: iso.into(), unix_ms, time: Value::Time(time) }))
 }
 
 pub(crate) async fn host_call(cx: &Cx, args: args::HostCall<'_>, ty: Option<&Type>) -> Res<results::HostCall> {

@@ -165,6 +165,7 @@ impl<'a> Site<'a> {
             flow: run.flow.clone(),
             env: run.computations.env.clone(),
             id_prefix: run.id_prefix.clone(),
+            run_id: run.run_id.clone(),
             path: self.cx.path().clone(),
             cache: run.evaluator.cache(),
             params: self.frame.params.clone(),
@@ -186,6 +187,7 @@ pub struct Computation {
     flow: Key,
     env: BTreeMap<Name, String>,
     id_prefix: String,
+    run_id: Name,
     path: Arc<str>,
     cache: Cache,
     params: Record,
@@ -229,7 +231,8 @@ impl Computation {
 
     fn evaluate(&self, go_on: impl Fn() -> bool + 'static) -> Done {
         let start = Start::new(self.kinds, self.program.clone(), self.flow.clone(), Record::new());
-        let root = Cx::root(Run::new(Start { env: self.env.clone(), id_prefix: self.id_prefix.clone(), ..start }));
+        let (env, id_prefix, run_id) = (self.env.clone(), self.id_prefix.clone(), self.run_id.clone());
+        let root = Cx::root(Run::new(Start { env, id_prefix, run_id, ..start }));
         let (cx, evaluator) = (root.at(Scope::at(self.path.clone())), &root.run.evaluator);
         evaluator.learn(&self.cache);
         evaluator.ask_after_each_slice(go_on);

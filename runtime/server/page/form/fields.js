@@ -99,6 +99,7 @@ function editor(schema, value, optional, form) {
   const editors = {
     text: () => scalars.textEditor(value),
     duration: () => scalars.durationEditor(value),
+    time: () => scalars.timeEditor(value),
     number: () => scalars.numberEditor(value),
     json: () => scalars.jsonEditor(value),
     bool: () => (optional ? scalars.choiceEditor(value, [true, false], true) : scalars.boolEditor(value)),

@@ -28,6 +28,17 @@ export function durationEditor(value) {
 }
 
 /**
+ * It is text, since the browser's picker has no offset and would leave the zone to a guess.
+ * @param {Json | undefined} value
+ * @returns {Editor}
+ */
+export function timeEditor(value) {
+  const placeholder = `${new Date().toISOString().slice(0, 16)}:00Z`;
+  const element = h("input", { value: typeof value === "string" && value, placeholder, spellcheck: "false" });
+  return { element, read: () => element.value.trim() || undefined };
+}
+
+/**
  * @param {Json | undefined} value
  * @returns {Editor}
  */

@@ -3,7 +3,7 @@
 import { isFile, isObject, stringify } from "../json.js";
 
 /** @typedef {Record<string, Schema>} Definitions */
-/** @typedef {"choice" | "union" | "file" | "files" | "list" | "map" | "record" | "number" | "text" | "duration" | "bool" | "json"} Sort */
+/** @typedef {"choice" | "union" | "file" | "files" | "list" | "map" | "record" | "number" | "text" | "duration" | "time" | "bool" | "json"} Sort */
 
 /** Far above any chain of aliases. */
 const MAX_REFERENCES = 100;
@@ -59,7 +59,7 @@ export function simplify(written, definitions) {
  */
 export function sortOf(schema, definitions) {
   const special = schema["x-flow-type"];
-  if (special === "file" || special === "duration") return special;
+  if (special === "file" || special === "duration" || special === "time") return special;
   if (schema.enum) return "choice";
   if (schema.anyOf) return "union";
   if (schema.type === "array")
@@ -124,6 +124,7 @@ export function fits(value, written, definitions) {
     number: () => typeof value === "number" || typeof value === "bigint",
     text: () => typeof value === "string",
     duration: () => typeof value === "string",
+    time: () => typeof value === "string",
     bool: () => typeof value === "boolean",
     json: () => true,
   };

@@ -110,6 +110,7 @@ async fn host(context: &Context, input: RawValue) -> Res<Leaving> {
             };
             Setup {
                 id_prefix,
+                run_id: context.workflow_id().to_owned(),
                 env,
                 unix_ms: now(context),
                 has_store: prepared.has_store,

@@ -1,0 +1,90 @@
+//! Reading a time from text. What has no reading, or two, gives none.
+
+use flow_ir::Time;
+use jiff::civil::DateTime;
+use jiff::fmt::rfc2822;
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+
+use super::find_zone;
+use super::format::{Piece, pieces, spelt_out};
+
+/// The names that RFC 2822 defines, and `UTC`. jiff would take any other for UTC.
+const MAIL_ZONES: [&str; 12] = ["UT", "UTC", "GMT", "Z", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
+
+/// `zone` is for text with no offset. The format has been checked.
+pub(crate) fn parse_time(text: &str, format: Option<&str>, zone: &TimeZone) -> Option<Time> {
+    let text = text.trim();
+    match format {
+        Some(format) => by_format(text, format.trim(), zone),
+        None => iso_8601(text, zone).or_else(|| rfc_2822(text)),
+    }
+}
+
+fn in_zone(local: DateTime, zone: &TimeZone) -> Option<Time> {
+    match zone.to_ambiguous_timestamp(local).offset() {
+        AmbiguousOffset::Unambiguous { offset } => Time::at(local, offset),
+        AmbiguousOffset::Gap { .. } | AmbiguousOffset::Fold { .. } => None,
+    }
+}
+
+/// A date alone stands for the start of its day, which exists even where midnight does not.
+fn day_in_zone(day: DateTime, zone: &TimeZone) -> Option<Time> {
+    let start = super::first_instant(day.date(), zone)?;
+    (super::wall_clock(start, zone).ok()?.date() == day.date()).then_some(start)
+}
+
+fn iso_8601(text: &str, zone: &TimeZone) -> Option<Time> {
+    let pieces = Pieces::parse(text).ok()?;
+    let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+    match (pieces.to_numeric_offset(), pieces.time()) {
+        (Some(offset), _) => Time::at(local, offset),
+        // The text names a zone of its own, in brackets.
+        _ if pieces.time_zone_annotation().is_some() => None,
+        (None, Some(_)) => in_zone(local, zone),
+        (None, None) => day_in_zone(local, zone),
+    }
+}
+
+fn rfc_2822(text: &str) -> Option<Time> {
+    let zone = text.split('(').next()?.split_whitespace().next_back()?;
+    if !zone.starts_with(['+', '-']) && !MAIL_ZONES.iter().any(|known| known.eq_ignore_ascii_case(zone)) {
+        return None;
+    }
+    Time::from_micros(rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?.as_microsecond())
+}
+
+fn by_format(text: &str, format: &str, zone: &TimeZone) -> Option<Time> {
+    let has = |any: &str| pieces(format).any(|piece| piece.letter.is_some_and(|letter| any.contains(letter)));
+    // jiff has a directive for each way to write an offset, where Python's `%z` reads them all.
+    let offsets: &[&str] = if has("z") { &["%z", "%:z", "%:::z", "Z"] } else { &[""] };
+    let mut fields = offsets.iter().find_map(|&offset| {
+        let spell = |Piece { text, letter }| match letter {
+            Some('z') => offset,
+            _ => letter.and_then(spelt_out).unwrap_or(text),
+        };
+        let mut fields = BrokenDownTime::parse(String::from_iter(pieces(format).map(spell)), text).ok()?;
+        if offset == "Z" {
+            fields.set_offset(Some(Offset::UTC));
+        }
+        Some(fields)
+    })?;
+    if let Some(seconds) = fields.timestamp().map(|instant| instant.as_second()) {
+        let fraction = i64::from(fields.subsec_nanosecond().unwrap_or(0) / 1000);
+        return Time::from_micros(seconds * 1_000_000 + if seconds < 0 { -fraction } else { fraction });
+    }
+    // To `%Y`, the end of `1/2/26` is not the year 26.
+    if fields.year().is_some_and(|year| year < 1000 && !text.contains(&format!("{year:04}"))) {
+        return None;
+    }
+    if !has("deFDxcjUWV") {
+        fields.set_month(fields.month().or(Some(1))).and_then(|()| fields.set_day(Some(1))).ok()?;
+    }
+    let local = fields.to_datetime().ok()?;
+    if let Some(offset) = fields.offset() {
+        return Time::at(local, offset);
+    }
+    let zone = fields.iana_time_zone().map_or_else(|| Some(zone.clone()), find_zone)?;
+    if fields.hour().is_some() { in_zone(local, &zone) } else { day_in_zone(local, &zone) }
+}
