@@ -47,6 +47,7 @@ fn fits(value: &Value, ty: &Type) -> bool {
     match (PROGRAM.resolve(ty), value) {
         (Type::Json, _) | (Type::Optional(_), Value::Null) => true,
         (Type::Bool, Value::Bool(_)) | (Type::String, Value::String(_)) => true,
+        (Type::Time, Value::Time(_)) => true,
         (Type::Duration, Value::Duration(millis)) => *millis >= 0,
         (Type::StringLiteral(wanted), Value::String(text)) => wanted == text,
         (Type::Int(range), Value::Int(number)) => range.is_none_or(|(low, high)| (low..=high).contains(number)),

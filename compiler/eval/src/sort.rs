@@ -45,6 +45,7 @@ fn common_prefix(keys: &[Cow<Value>]) -> usize {
 fn rank(key: &Value, skipped: usize) -> u64 {
     let number = match key {
         Value::Int(number) | Value::Duration(number) => *number as f64,
+        Value::Time(time) => time.micros() as f64,
         // The sum turns -0 into 0.
         Value::Float(number) => number + 0.0,
         Value::String(text) => {

@@ -31,6 +31,7 @@ pub fn program() -> Program {
         ("Ints", Type::list(Type::INT)),
         ("Person", record([("fullName", Type::String), ("age", Type::Int(Some((0, 150))).optional())])),
         ("Options", record([("on", Type::Bool.optional()), ("wait", Type::Duration.optional())])),
+        ("Meeting", record([("at", Type::Time)])),
         ("Tree", record([("label", Type::String), ("children", Type::list(named("Tree")))])),
         ("Shape", Type::Union(Arc::new([circle, square]))),
         ("Fork", Type::Union(Arc::new([fork("left"), fork("right")]))),

@@ -223,6 +223,20 @@ fn timeouts_sleeps_and_the_clock() {
 }
 
 #[test]
+fn times_and_the_run_id() {
+    let source = r#"
+        flow main(since: time) -> { id: string, next: time, isPast: bool } {
+          node clock: now {}
+          output: { id: runId(), next: addTime(since, 1, "day", "Europe/Paris"), isPast: since < clock.time }
+        }"#;
+    let queue = Queue::new();
+    let (_worker, project) = (queue.worker(), Project::new(source));
+    let output = queue.flow(&project, "run main.flow --id ID --set since=2024-03-30T12:00:00+01:00").output();
+    assert_eq!((&output["next"], &output["isPast"]), (&json!("2024-03-31T10:00:00Z"), &json!(true)));
+    assert_eq!(output["id"], queue.flow(&project, "show ID --json").output()["id"]);
+}
+
+#[test]
 fn a_budget_ends_a_loop() {
     let source = r#"
         flow main() -> string {

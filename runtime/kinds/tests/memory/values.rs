@@ -6,6 +6,20 @@ use serde_json::json;
 use super::home::*;
 
 #[test]
+fn a_stored_time_comes_back_as_a_time() {
+    let body = r#"resource w: workingMemory<{ at: time }> {}
+        resource b: blackboard {}
+        node set: w.set { key: "k", value: { at: "2026-03-01T10:30:00.000001+01:00" } }
+        node get: w.get { key: "k" }
+        node write: b.write { section: "s", key: "k", value: get.value.at }
+        node all: b.section<time> { section: "s" }
+        set -> get
+        write -> all
+        output: [entry.value + 1h for entry in all.entries]"#;
+    assert_eq!(Home::new().run(flow("", body), []).output(), json!(["2026-03-01T10:30:00.000001Z"]));
+}
+
+#[test]
 fn working_memory_sets_updates_and_deletes_within_one_run() {
     let body = r#"resource w: workingMemory<{ n: int?, wait: duration? }> {}
         node before: w.get { key: "k" }
