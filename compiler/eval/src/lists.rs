@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
-use flow_ir::{Expr, Name, Value};
+use flow_ir::{Expr, Value};
 use rustc_hash::FxHashMap;
 
 use super::operators::compare;
@@ -58,8 +58,7 @@ impl Evaluator {
 
     /// See [`Expr::Entries`]. Only a `for` reads this list, and it is no larger than `of` but for a record for each item.
     pub(super) fn entries(&self, of: &Value) -> Res<Value> {
-        let [key_name, value_name] = Expr::ENTRY_FIELDS.map(Name::from);
-        let entry = |key, value: &Value| Value::record([(key_name.clone(), key), (value_name.clone(), value.clone())]);
+        let entry = |key, value: &Value| self.shapes.record(&Expr::ENTRY_FIELDS, [key, value.clone()]);
         if let Value::Record(fields) = of {
             self.spend(fields.len())?;
             return Ok(Value::list(fields.iter().map(|(key, value)| entry(Value::String(key.clone()), value))));

@@ -19,6 +19,14 @@ impl Shapes {
         self.0.borrow().get(&address(place)).map_or_else(|| Record::with_capacity(count), Record::like)
     }
 
+    /// A record with these keys, for a function that builds many.
+    pub(crate) fn record<const N: usize>(&self, keys: &'static [&str; N], values: [Value; N]) -> Value {
+        let mut record = self.begin(keys, N);
+        keys.iter().zip(values).for_each(|(key, value)| record.set_str(key, value));
+        self.end(keys, &record);
+        Value::Record(record.into())
+    }
+
     /// Notes the keys that the record came to have.
     pub fn end<T: ?Sized>(&self, place: &T, record: &Record) {
         let mut models = self.0.borrow_mut();
