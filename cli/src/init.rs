@@ -1,8 +1,10 @@
 //! `flow init`
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
+
+use ignore::gitignore::GitignoreBuilder;
 
 use crate::exit::{self, Done, Stop};
 
@@ -27,7 +29,7 @@ pub fn run(args: Args) -> Done {
     };
     fs::create_dir_all(&args.folder).map_err(failed)?;
     File::create_new(&main).and_then(|mut file| file.write_all(MAIN.as_bytes())).map_err(failed)?;
-    ignore_runs(&args.folder.join(".gitignore")).map_err(failed)?;
+    ignore_private_files(&args.folder.join(".gitignore")).map_err(failed)?;
     // Runs are kept in the working directory, so the commands belong in the project's.
     let enter = match args.folder == Path::new(".") {
         true => String::new(),
@@ -37,12 +39,27 @@ pub fn run(args: Args) -> Done {
     Ok(())
 }
 
-/// The journal holds what users and models said, which does not belong in git.
-fn ignore_runs(path: &Path) -> io::Result<()> {
+/// The journal holds what users and models said, and `.env` holds keys. Neither belongs in git.
+fn ignore_private_files(path: &Path) -> io::Result<()> {
     let mut file = File::options().read(true).append(true).create(true).open(path)?;
-    let rules = io::read_to_string(&file)?;
-    if rules.lines().any(|line| line.trim().trim_matches('/') == ".flow") {
-        return Ok(());
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let mut rules = GitignoreBuilder::new("");
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        // Git passes over a pattern that it cannot read, too.
+        drop(rules.add_line(None, line));
     }
-    writeln!(file, "{}.flow/", if rules.is_empty() || rules.ends_with('\n') { "" } else { "\n" })
+    let rules = rules.build().map_err(io::Error::other)?;
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut added = String::new();
+    for rule in [".flow/", ".env"] {
+        if !rules.matched(rule.trim_end_matches('/'), rule.ends_with('/')).is_ignore() {
+            added.extend([rule, line_end]);
+        }
+    }
+    if !added.is_empty() && !text.is_empty() && !text.ends_with('\n') {
+        added.insert_str(0, line_end);
+    }
+    file.write_all(added.as_bytes())
 }

@@ -22,6 +22,7 @@ use clap::{Parser, Subcommand};
 
 const AFTER_HELP: &str = "\
 Results go to stdout, and all else to stderr. Runs are kept in .flow/, or in FLOW_HOME.
+Variables that are not set are read from .env in the working directory.
 
 Exit status: 0 done; 1 diagnostics, or a failed run or test; 2 wrong usage or unreadable input;
 3 the run is waiting for a person; 130 or 143 stopped by Ctrl-C or SIGTERM.";
@@ -49,8 +50,25 @@ enum Command {
     Completions(completions::Args),
 }
 
+/// It changes the environment, so the process must have no other thread yet.
 pub fn main() -> ExitCode {
-    let done = match Cli::parse().command {
+    let code = parse().and_then(run).map_or_else(exit::Stop::report, |()| ExitCode::SUCCESS);
+    #[cfg(feature = "runtime")]
+    flow_telemetry::shutdown();
+    code
+}
+
+fn parse() -> Result<Command, exit::Stop> {
+    Ok(match Cli::parse().command {
+        // Some flags take their defaults from variables.
+        #[cfg(feature = "runtime")]
+        Command::Runtime(ref command) if command.load_dotenv()? => Cli::parse().command,
+        command => command,
+    })
+}
+
+fn run(command: Command) -> exit::Done {
+    match command {
         Command::Init(args) => init::run(args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
@@ -60,9 +78,5 @@ pub fn main() -> ExitCode {
         Command::Runtime(command) => command.run(),
         Command::Lsp(args) => lsp::run(args),
         Command::Completions(args) => completions::run(args),
-    };
-    let code = done.map_or_else(exit::Stop::report, |()| ExitCode::SUCCESS);
-    #[cfg(feature = "runtime")]
-    flow_telemetry::shutdown();
-    code
+    }
 }

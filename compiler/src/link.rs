@@ -78,7 +78,7 @@ impl Linker<'_> {
 
     fn test(&mut self, test: &Test, offset: usize) -> Test {
         let mut test = test.clone();
-        self.pending.extend([test.flow.clone(), stdlib::key("ModelCall")]);
+        self.pending.extend(test.flow.iter().cloned().chain([stdlib::key("ModelCall")]));
         for mock in &test.mocks {
             self.ty(&mock.ty);
             if let Target::Item(key) = &mock.target
@@ -88,7 +88,7 @@ impl Linker<'_> {
             }
         }
         let values = test.mocks.iter().map(|mock| &mock.value).chain(test.expectations.iter().map(|e| &e.condition));
-        values.chain([&test.input]).for_each(|value| value.walk(&mut |part| self.expr(part)));
+        values.chain([&test.input, &test.env]).for_each(|value| value.walk(&mut |part| self.expr(part)));
         let spans =
             test.mocks.iter_mut().map(|mock| &mut mock.span).chain(test.expectations.iter_mut().map(|e| &mut e.span));
         spans.chain([&mut test.span]).for_each(|span| *span = span.start + offset..span.end + offset);

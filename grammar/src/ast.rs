@@ -178,8 +178,9 @@ pub struct Endpoint {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Test {
-    pub flow: Ident,
-    /// `input`
+    /// `None` for a test of functions and constants.
+    pub flow: Option<Ident>,
+    /// `input` and `env`
     pub entries: Vec<Entry>,
     pub mocks: Vec<Mock>,
     pub expectations: Vec<Expr>,

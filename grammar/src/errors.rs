@@ -132,7 +132,7 @@ fn expected_in(parent: Node, junk: Node) -> &'static str {
         (Rule::file | Rule::body | Rule::test_body, false) => "a line break",
         (_, false) => "a comma or a line break",
         (Rule::body, _) => "`node`, `let`, `resource`, `output:` or an edge such as `a -> b`",
-        (Rule::test_body, _) => "`input:`, `mock` or `expect`",
+        (Rule::test_body, _) => "`input:`, `env:`, `mock` or `expect`",
         (Rule::params, _) => "a parameter such as `name: string`",
         (Rule::record_type, _) => "a field such as `name: string`",
         (Rule::record, _) => "a field such as `name: value`",

@@ -136,7 +136,7 @@ fn init_starts_a_project_that_checks_and_tests_and_overwrites_nothing() {
     assert_has(&project.flow(&["init", "new"]).with_code(0).stderr, "cd new\n  flow check\n");
     project.flow(&["check", "new", "--deny-warnings"]).with_code(0);
     project.flow(&["test", "new"]).with_code(0);
-    assert_eq!(project.read("new/.gitignore"), "target\n.flow/\n");
+    assert_eq!(project.read("new/.gitignore"), "target\n.flow/\n.env\n");
     project.flow(&["init"]).with_code(2);
     assert_eq!(project.read("main.flow"), SOUND);
 }

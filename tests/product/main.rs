@@ -7,6 +7,7 @@ mod checking;
 mod documents;
 mod embedding;
 mod engine;
+mod environment;
 mod examples;
 mod fixtures;
 mod fmt_and_graph;

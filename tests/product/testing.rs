@@ -235,3 +235,58 @@ test "bad": support { mock triage.error: { message: parseJson("\"\\u001b]]>\"") 
     assert_has(&xml, "<testcase name=\"wrong.flow\" classname=\"wrong.flow\">\n      <error ");
     assert!(!ended.stdout.contains('\u{1b}'));
 }
+
+#[test]
+fn a_test_needs_no_flow_and_may_set_variables() {
+    let source = r#"
+const stage = env("STAGE") ?? "dev"
+fn host(name: string) -> string = "{{ name }}.{{ stage }}"
+flow main(name: string = "api") -> string { output: host(name) }
+
+test "unset" { expect host("a") == "a.dev" }
+test "set" {
+  env: { STAGE: "prod", OTHER: null }
+  expect host("a") == "a.prod" and env("OTHER") == null
+}
+test "in a run": main {
+  env: { STAGE: "prod" }
+  input: { name: stage }
+  expect output == "prod.prod"
+}
+"#;
+    passes(&Project::new(source), 3);
+    let report = fails(&Project::new(&source.replace("\"a.dev\"", "\"a.qa\"")));
+    assert_has(&report, " left: \"a.dev\"");
+    assert_has(&report, "2 passed, 1 failed");
+}
+
+#[test]
+fn a_mock_reaches_a_node_of_a_flow_wherever_that_is_called() {
+    let source = r#"
+/// Refunds an order.
+flow refund(order: string) -> string {
+  node gate: approval { message: order }
+  node parts: for part in [1, 2] { node pay: http { url: "https://shop.example.com/{{ part }}" }, output: pay.status }
+  output: "{{ gate.decision }} {{ sum(parts) }}"
+}
+
+flow assist() -> [string] {
+  node answer: agent { ai <- fast, tools <- [refund], prompt: "Refund A" }
+  node direct: refund { order: "B" }
+  answer -> direct
+  output: [answer.response, direct]
+}
+
+test "as a tool and as a node": assist {
+  mock fast: { toolCalls: [{ name: "refund", arguments: { order: "A" } }] }
+  mock fast: { response: "Done." }
+  mock refund.gate.approved: {}
+  mock direct.gate.rejected: {}
+  mock refund.parts.pay: { status: 200 }
+  expect callsOf(fast)[1].messages[-1].content == "approved 400"
+  expect output == ["Done.", "rejected 400"]
+  expect [call.message for call in callsOf(refund.gate)] == ["A", "B"]
+}
+"#;
+    passes(&Project::new(&[source, MODELS].concat()), 1);
+}

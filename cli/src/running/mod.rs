@@ -3,6 +3,7 @@
 mod backend;
 mod cancel;
 mod decide;
+mod dotenv;
 mod foreground;
 mod home;
 mod input;
@@ -21,7 +22,7 @@ mod worker;
 
 use clap::Subcommand;
 
-use crate::exit::Done;
+use crate::exit::{Done, Stop};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -43,6 +44,15 @@ pub enum Command {
 }
 
 impl Command {
+    /// Adds the variables of `.env` to the environment, and says whether there were any. Call it before any thread starts.
+    pub fn load_dotenv(&self) -> Result<bool, Stop> {
+        match self {
+            // A test's verdict is the same on every machine.
+            Self::Test(args) if !args.record => Ok(false),
+            _ => dotenv::load(),
+        }
+    }
+
     pub fn run(self) -> Done {
         match self {
             Self::Lock(args) => lock::run(args),

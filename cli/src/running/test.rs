@@ -23,7 +23,7 @@ pub struct Args {
     exact: bool,
     /// Make each call that has no mock for real, and save its answer in NAME.recording.json. Only calls that read are made
     #[arg(long)]
-    record: bool,
+    pub record: bool,
     /// With --record: also send POST, PUT, PATCH and DELETE, and let a browser click and type. Destructive tools never run
     #[arg(long, requires = "record")]
     allow_writes: bool,

@@ -16,7 +16,10 @@ pub struct Test {
     pub name: String,
     /// The bytes of its name in the file.
     pub span: Range<usize>,
-    pub flow: Key,
+    /// `None` for a test that runs nothing, and so has no input, mocks or probes.
+    pub flow: Option<Key>,
+    /// What `env("…")` reads: a map of strings, in which `null` is a variable that is not set.
+    pub env: Expr,
     /// A record of the parameters that were given. A `file` in it is a path, relative to the file.
     pub input: Expr,
     /// In source order. Several for one target are its successive answers.
@@ -41,6 +44,8 @@ pub struct Mock {
 pub enum Target {
     /// Names from the tested flow down, through bodies and sub-flows.
     Node(Vec<Name>),
+    /// Names from this flow down, wherever it is called, as a node or as a tool.
+    NodeIn(Key, Vec<Name>),
     /// A flow, wherever it is called, or a resource (a model, `subagent` or `toolInstance`), by its key.
     Item(Key),
     /// A tool of the `mcp` resource with this key.

@@ -1,7 +1,7 @@
 //! What a `mock` or a `callsOf` names, and the value of a mock.
 
 use flow_grammar::ast::{self, Ident};
-use flow_ir::{Action, Expr, Field, Graph, Mock, Name, Port, RecordItem, Sort, Target, Type, Value};
+use flow_ir::{Action, Expr, Field, Graph, Key, Mock, Name, Port, RecordItem, Sort, Target, Type, Value};
 
 use super::coerce::{Wanted, Why};
 use super::test_block::Part;
@@ -38,7 +38,7 @@ impl<'a> Checker<'a> {
     pub(super) fn target<'p>(&mut self, path: &'p [Ident]) -> Option<(Found, &'p [Ident])> {
         self.note_target(path);
         let test = self.test.as_ref()?;
-        let (flow, outline) = (test.flow, test.outline);
+        let (flow, outline) = (test.flow?, test.outline);
         let (first, rest) = path.split_first().filter(|_| !path.iter().any(Ident::is_missing))?;
         if let Some(found) = self.node_target(&flow.graph, outline, path, Vec::new()) {
             return Some(found);
@@ -70,6 +70,7 @@ impl<'a> Checker<'a> {
                 }
                 Some((self.item_target(&Known::McpTool(server, tool.text.clone()))?, rest))
             }
+            (Known::Flow(ref key), _) if let Some(found) = self.node_in_flow(key, rest) => Some(found),
             (Known::Nothing, _) => None,
             (known, _) => {
                 let found = self.item_target(&known);
@@ -87,6 +88,20 @@ impl<'a> Checker<'a> {
     /// An expression of the tested flow may read its `let` values, which are not in the test's scope.
     fn known_constant(&self, expr: &Expr) -> Known {
         if let Expr::Constant(_) = expr { self.known(expr) } else { Known::Nothing }
+    }
+
+    /// A node of the flow `key`, wherever that is called.
+    fn node_in_flow<'p>(&self, key: &Key, path: &'p [Ident]) -> Option<(Found, &'p [Ident])> {
+        // `refund.error` is the flow's own failure, also if it has a node of that name.
+        if matches!(path, [port] if !port.quoted && &*port.text == "error") {
+            return None;
+        }
+        let super::Checked { lowered: Lowered::Flow(flow), outline, .. } = checked(self.db, self.item_at(key)) else {
+            return None;
+        };
+        let (found, rest) = self.node_target(&flow.graph, outline, path, Vec::new())?;
+        let names = path[..path.len() - rest.len()].iter().map(|name| name.text.clone()).collect();
+        Some((Found { target: Target::NodeIn(key.clone(), names), ..found }, rest))
     }
 
     fn node_target<'p>(

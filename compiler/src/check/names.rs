@@ -51,6 +51,11 @@ impl<'a> Checker<'a> {
             Some(Binding::Broken) => Typed::error(),
             _ if name == "data" => self.read_data(span),
             _ if self.may_be_unread(name) => Typed::error(),
+            None if matches!(name, "output" | "error")
+                && self.test.as_ref().is_some_and(|test| test.flow.is_none()) =>
+            {
+                self.needs_flow(name, span)
+            }
             binding => self.report(self.unknown_name(name, span, binding)),
         }
     }

@@ -1,17 +1,20 @@
 //! `test` blocks: their input, and what their expectations read.
 
+use flow_grammar::Span;
 use flow_grammar::ast::{self, ExprKind, Ident};
 use flow_ir::{Expectation, Expr, Flow, Probe, Test, Type};
 
 use super::bind::{Given, record_of};
-use super::{Checker, Header, Lowered, Outline, Typed, checked, header};
+use super::coerce::{Wanted, Why};
+use super::{Checked, Checker, Header, Lowered, Outline, Typed, checked, header};
 use crate::diagnostic::Code;
 use crate::logic::Condition;
 use crate::resolve::{self, Binding, Role};
 use crate::{stdlib, types};
 
 pub(super) struct TestScope<'a> {
-    pub flow: &'a Flow,
+    /// `None` in a test of functions and constants.
+    pub flow: Option<&'a Flow>,
     pub outline: &'a [Outline],
     pub part: Part,
     probes: Vec<Probe>,
@@ -27,11 +30,48 @@ pub(super) enum Part {
 
 impl<'a> Checker<'a> {
     pub(super) fn test_block(&mut self, test: &'a ast::Test) -> Option<Box<Test>> {
-        let item = self.tested_flow(&test.flow)?;
-        let (header, tested) = (header(self.db, item), checked(self.db, item));
-        let Lowered::Flow(flow) = &tested.lowered else { return None };
-        self.test = Some(TestScope { flow, outline: &tested.outline, part: Part::Input, probes: Vec::new() });
-        let input = self.test_input(test, header);
+        let mut scope = TestScope { flow: None, outline: &[], part: Part::Input, probes: Vec::new() };
+        let mut tested = None;
+        if let Some(name) = &test.flow {
+            let item = self.tested_flow(name)?;
+            let Checked { lowered: Lowered::Flow(flow), outline, .. } = checked(self.db, item) else { return None };
+            (scope.flow, scope.outline) = (Some(&**flow), &**outline);
+            tested = Some((name, header(self.db, item)));
+        }
+        self.test = Some(scope);
+        let (mut input, mut env, mut partial) = (None, Expr::Record(Vec::new()), test.broken);
+        for entry in self.distinct(test.entries.iter()) {
+            match &*entry.key.text {
+                "input" => input = Some(entry),
+                "env" => {
+                    let variables = Type::Map(Type::String.optional().into());
+                    env = self.expect(&entry.value, Wanted::new(&variables, Why::Plain));
+                }
+                other => {
+                    partial = true;
+                    let unknown = Code::UnknownField.at(entry.key.span, format!("`{other}` has no meaning in a test"));
+                    self.report(
+                        unknown.help(
+                            "A test holds `input: { … }`, `env: { … }`, `mock name: { … }` and `expect condition`.",
+                        ),
+                    );
+                }
+            }
+        }
+        let input = match tested {
+            Some((name, header)) => self.test_input(name, header, input, partial),
+            None => {
+                let mocked = test.mocks.iter().filter_map(|mock| mock.path.first()).map(|name| ("mock", name.span));
+                // Its expectations are about the flow too, and would each repeat the mistake.
+                if let Some((word, span)) =
+                    input.map(|entry| ("input", entry.key.span)).into_iter().chain(mocked).next()
+                {
+                    self.needs_flow(word, span);
+                    return None;
+                }
+                Expr::Record(Vec::new())
+            }
+        };
         self.test.as_mut()?.part = Part::Mock;
         let mocks = test.mocks.iter().filter_map(|mock| self.mock(mock)).collect();
         self.test.as_mut()?.part = Part::Expectation;
@@ -44,7 +84,8 @@ impl<'a> Checker<'a> {
         Some(Box::new(Test {
             name: text.to_string(),
             span: span.range(),
-            flow: header.key.clone(),
+            flow: tested.map(|(_, header)| header.key.clone()),
+            env,
             input,
             mocks,
             probes,
@@ -66,14 +107,19 @@ impl<'a> Checker<'a> {
         None
     }
 
-    fn test_input(&mut self, test: &'a ast::Test, header: &'a Header) -> Expr {
-        let (inputs, others): (Vec<_>, Vec<_>) =
-            self.distinct(test.entries.iter()).into_iter().partition(|entry| &*entry.key.text == "input");
-        for ast::Entry { key, .. } in &others {
-            let unknown = Code::UnknownField.at(key.span, format!("`{}` has no meaning in a test", key.text));
-            self.report(unknown.help("A test holds `input: { … }`, `mock name: { … }` and `expect condition`."));
-        }
-        let (name, record) = match inputs.first().map(|entry| (&entry.key, &entry.value)) {
+    pub(super) fn needs_flow(&mut self, word: &str, span: Span) -> Typed {
+        let problem = Code::UnknownName.at(span, format!("`{word}` needs a flow, and this test names none"));
+        self.report(problem.help("Name the flow to run, as in `test \"…\": main { … }`."))
+    }
+
+    fn test_input(
+        &mut self,
+        flow: &'a Ident,
+        header: &'a Header,
+        input: Option<&'a ast::Entry>,
+        partial: bool,
+    ) -> Expr {
+        let (name, record) = match input.map(|entry| (&entry.key, &entry.value)) {
             Some((key, ast::Expr { kind: ExprKind::Record(record), .. })) => (key, Some(record)),
             Some((_, value)) => {
                 let params = header.signature.params.iter();
@@ -84,12 +130,11 @@ impl<'a> Checker<'a> {
                 let wanted = Type::record(
                     needed.map(|param| flow_ir::Field::new(param.name.clone(), param.ty.instantiate_param(None))),
                 );
-                return self.coerce(given, value, super::coerce::Wanted::new(&wanted, super::coerce::Why::Plain));
+                return self.coerce(given, value, Wanted::new(&wanted, Why::Plain));
             }
-            None => (&test.flow, None),
+            None => (flow, None),
         };
         let entries = self.distinct(record.into_iter().flat_map(ast::Record::entries));
-        let partial = test.broken || !others.is_empty();
         record_of(self.bind(Given { partial, ..Given::new(header, name, entries, record) }).into_arguments())
     }
 
@@ -115,7 +160,7 @@ impl<'a> Checker<'a> {
 
     /// `output`, `error` or a node of the tested flow.
     pub(super) fn probe(&mut self, name: &str) -> Option<Typed> {
-        let TestScope { flow, outline, .. } = *self.expecting()?;
+        let TestScope { flow: Some(flow), outline, .. } = *self.expecting()? else { return None };
         match (name, flow.graph.nodes.iter().position(|node| *node.name == *name)) {
             ("output", _) => self.read_probe(Probe::Output, &flow.signature.result.instantiate(None)),
             ("error", _) => self.read_probe(Probe::Error, &stdlib::named("Error")),
@@ -124,7 +169,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn probe_about(&mut self, function: &str, name: &str) -> Option<Typed> {
-        let name = self.expecting()?.flow.graph.nodes.iter().find(|node| *node.name == *name)?.name.clone();
+        let name = self.expecting()?.flow?.graph.nodes.iter().find(|node| *node.name == *name)?.name.clone();
         match function {
             "errorOf" => self.read_probe(Probe::ErrorOf(name), &stdlib::named("Error")),
             _ => self.read_probe(Probe::UsageOf(name), &stdlib::named("Spend")),
@@ -132,14 +177,17 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn probe_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        let flow = self.expecting().map(|test| test.flow);
+        let flow = self.expecting().and_then(|test| test.flow);
         flow.into_iter()
             .flat_map(|flow| ["output", "error"].into_iter().chain(flow.graph.nodes.iter().map(|node| &*node.name)))
     }
 
     pub(super) fn calls_of(&mut self, function: &Ident, target: &'a ast::Expr) -> Typed {
-        if self.expecting().is_none() {
+        let Some(test) = self.expecting() else {
             return self.report(Code::UnknownName.at(function.span, "`callsOf` exists only in a test's `expect`"));
+        };
+        if test.flow.is_none() {
+            return self.needs_flow("callsOf", function.span);
         }
         let (mut path, mut rest) = (Vec::new(), target);
         while let ExprKind::Field(of, name) = &rest.kind {

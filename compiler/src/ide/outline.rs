@@ -66,7 +66,7 @@ fn of_item(ast::PlacedItem { offset, item }: &ast::PlacedItem) -> Option<Heading
     match &item.kind {
         _ if let Some(body) = item.body() => own.children = in_body(body, *offset),
         ItemKind::Resource(call) => own.detail = kind_of(call),
-        ItemKind::Test(test) => own.detail = Some(test.flow.text.to_string()),
+        ItemKind::Test(test) => own.detail = test.flow.as_ref().map(|flow| flow.text.to_string()),
         ItemKind::Type(ty) if let TypeKind::Record(fields) = &ty.kind => {
             let field = |f: &ast::FieldType| heading(&f.name, Kind::Field, f.name.span.to(f.ty.span), *offset);
             own.children = named(fields.iter().map(field).collect());

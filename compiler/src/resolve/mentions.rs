@@ -82,7 +82,7 @@ impl<'a> Mentions<'a> {
                 ItemKind::Flow { body, .. } | ItemKind::Fn { body: FnBody::Block(body), .. } => this.body(body, &[]),
                 ItemKind::Test(test) => {
                     let mocked = test.mocks.iter().filter_map(|mock| mock.path.first());
-                    mocked.chain([&test.flow]).for_each(|name| this.note(&name.text, name.span, Usage::Value));
+                    mocked.chain(&test.flow).for_each(|name| this.note(&name.text, name.span, Usage::Value));
                     let values = test.entries.iter().map(|e| &e.value).chain(test.mocks.iter().map(|m| &m.value));
                     values.chain(&test.expectations).for_each(|value| this.expr(value));
                 }

@@ -168,7 +168,7 @@ fn inside_tests() {
                 node each: for x in [1] { node t: now {} }\n output: { a: n } }\n";
     let with = |text: &str| offered(&format!("{flow}test \"t\": {text}"));
     assert_eq!(with("$0"), ["f"]);
-    assert_eq!(with("f { $0 }"), ["input", "mock", "expect"]);
+    assert_eq!(with("f { $0 }"), ["input", "env", "mock", "expect"]);
     assert_eq!(with("f { input: { $0 } }"), ["n: "]);
     assert_eq!(with("f { mock $0 }"), ["ask", "each", "f"]);
     assert_eq!(with("f { mock ask.$0 }"), ["approved", "rejected", "error"]);

@@ -69,8 +69,9 @@ impl<'t> Builder<'t> {
     fn test(&mut self, node: Node<'t>) -> Test {
         let body = node.child(Rule::test_body);
         let flow = match node.child(Rule::word) {
-            Some(word) => self.ident(word),
-            None => Ident { text: "".into(), span: self.end_of(node), quoted: false },
+            Some(word) => Some(self.ident(word)),
+            None if node.child(Rule::missing_name).or(node.child(Rule::missing_colon)).is_none() => None,
+            None => Some(Ident { text: "".into(), span: self.end_of(node), quoted: false }),
         };
         let mut test =
             Test { flow, entries: vec![], mocks: vec![], expectations: vec![], broken: body.is_none_or(is_broken) };

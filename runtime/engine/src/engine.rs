@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flow_driver::{Downstream, Entries, PaidCall, paid_calls};
-use flow_ir::{Key, Name, Program, Record};
+use flow_ir::{Name, Variables};
 use flow_machine::{Clock, Decision, MACHINE_VERSION, Res, Start};
 use flow_os::blocking;
 use flow_protocol::FlowError;
@@ -93,11 +93,13 @@ impl Engine {
     pub async fn start(&self, new: NewRun, options: Options) -> Res<Run> {
         let NewRun { program, flow, arguments, id, source, reuse, traceparent } = new;
         let id = run_id(id)?;
-        let variables = self.require_secrets(&program, &flow, &arguments)?;
+        let Variables { env, secrets } = variables(&program, &flow, &arguments);
+        let env = env.into_iter().filter_map(|name| Some((name.clone(), std::env::var(&*name).ok()?))).collect();
+        require_secrets(&program, &flow, &arguments, &env, self.unset(secrets))?;
         let from = reuse.as_ref().and_then(|reuse| reuse.from.as_ref());
         let downstream = from.map(|node| Downstream::of(&program, &flow, node)).transpose()?;
         let mut start = Start {
-            env: variables.iter().filter_map(|name| Some((name.clone(), std::env::var(&**name).ok()?))).collect(),
+            env,
             id_prefix: format!("{:016x}", rand::random::<u64>()),
             run_id: id.as_str().into(),
             clock: Clock { unix_ms: unix_ms(), running_ms: 0 },
@@ -213,13 +215,17 @@ impl Engine {
             run if run.is_owned_elsewhere(journal.home(), journal.owner_id().as_deref()) => Ok(None),
             run => runs::start_of(db, &run).map(Some),
         })?;
-        start.map_or(Ok(()), |start| self.require_secrets(&start.program, &start.flow, &start.input).map(drop))
+        start.map_or(Ok(()), |start| self.require_secrets(&start))
     }
 
-    /// Gives the names that `env("…")` reads.
-    fn require_secrets(&self, program: &Program, flow: &Key, arguments: &Record) -> Res<BTreeSet<Name>> {
-        let variables = variables(program, flow, arguments);
-        require_secrets(&variables.secrets, |name| self.world.has_secret(name)).map(|()| variables.env)
+    /// By the `env` values that the run began with.
+    fn require_secrets(&self, Start { program, flow, input, env, .. }: &Start) -> Res<()> {
+        require_secrets(program, flow, input, env, self.unset(variables(program, flow, input).secrets))
+    }
+
+    fn unset(&self, mut secrets: BTreeSet<Name>) -> BTreeSet<Name> {
+        secrets.retain(|name| !self.world.has_secret(name));
+        secrets
     }
 
     /// Gives `work` the run's log, on a thread that may block.
@@ -280,7 +286,7 @@ impl Engine {
         loop {
             let (start, row) = self.read_run(id, |db, row| Ok((runs::start_of(db, &row)?, row)))?;
             let is_first_log = start.clock.unix_ms == row.created_unix_ms;
-            self.require_secrets(&start.program, &start.flow, &start.input)?;
+            self.require_secrets(&start)?;
             let (mut replay, events, trace) = Events::trace(id, start, options.events);
             let mut running = BTreeMap::new();
             let replayed = replay_in_turns(&journal, &row, &mut replay, |machine, entry| {

@@ -11,6 +11,7 @@ mod engine;
 mod history;
 mod journal;
 mod new_run;
+mod reachable;
 mod records;
 mod replay;
 pub mod report;

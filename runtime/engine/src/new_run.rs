@@ -1,11 +1,13 @@
 //! What a run is started from, and the checks that come before its first call.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use flow_ir::{FileRef, Key, Name, Program, Record, SecretPart, Value, Variables};
 use flow_machine::Res;
 use flow_protocol::FlowError;
+
+use crate::reachable;
 
 const MAX_ID_BYTES: usize = 128;
 
@@ -39,18 +41,36 @@ impl NewRun {
 /// The environment variables that the run may read, by its program or its arguments.
 pub fn variables(program: &Program, flow: &Key, arguments: &Record) -> Variables {
     let mut variables = program.variables(flow);
-    for value in leaves(arguments.values()) {
-        let Value::Secret(secret) = value else { continue };
-        variables.secrets.extend(secret.0.iter().filter_map(|part| match part {
-            SecretPart::Variable(name) => Some(name.clone()),
-            SecretPart::Text(_) => None,
-        }));
-    }
+    variables.secrets.extend(secrets_in(arguments.values()));
     variables
 }
 
-pub fn require_secrets(names: &BTreeSet<Name>, is_set: impl Fn(&str) -> bool) -> Res<()> {
-    let unset: Vec<&str> = names.iter().map(|name| &**name).filter(|name| !is_set(name)).collect();
+/// The names of the secrets in these values.
+pub(crate) fn secrets_in<'a>(values: impl IntoIterator<Item = &'a Value>) -> impl Iterator<Item = Name> {
+    let secrets = leaves(values).into_iter().filter_map(|leaf| match leaf {
+        Value::Secret(secret) => Some(secret),
+        _ => None,
+    });
+    secrets.flat_map(|secret| secret.0.iter()).filter_map(|part| match part {
+        SecretPart::Variable(name) => Some(name.clone()),
+        SecretPart::Text(_) => None,
+    })
+}
+
+/// Fails if the run's `env` values and constants can lead to one of the secrets that are `unset`.
+pub fn require_secrets(
+    program: &Program,
+    flow: &Key,
+    arguments: &Record,
+    env: &BTreeMap<Name, String>,
+    mut unset: BTreeSet<Name>,
+) -> Res<()> {
+    if !unset.is_empty()
+        && let Some(reachable) = reachable::secrets(program, flow, arguments, env)
+    {
+        unset.retain(|name| reachable.contains(name));
+    }
+    let unset: Vec<&str> = unset.iter().map(|name| &**name).collect();
     let problem = match unset[..] {
         [] => return Ok(()),
         [name] => format!("the secret {name} is not set; set the environment variable of that name"),

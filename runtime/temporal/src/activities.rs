@@ -44,7 +44,8 @@ impl Activities {
         _context: ActivityContext,
         input: RawValue,
     ) -> Result<RawValue, ActivityError> {
-        let prepared = self.supply(self.read(input).await?);
+        // Histories also hold errors here, from workers that refused a run themselves.
+        let prepared: Res<Prepared> = Ok(self.supply(self.read(input).await?));
         Ok(RawValue::new(vec![wire::encode(&prepared)]))
     }
 
@@ -80,13 +81,17 @@ impl Activities {
         }
     }
 
-    fn supply(&self, needs: Needs) -> Res<Prepared> {
-        flow_engine::require_secrets(&needs.secrets, |name| self.world.has_secret(name))
-            .map_err(|error| FlowError { message: format!("{} on the workers", error.message), ..error })?;
+    fn supply(&self, needs: Needs) -> Prepared {
+        let unset = needs.secrets.into_iter().filter(|name| !self.world.has_secret(name)).collect();
         let mut env =
             needs.env.into_iter().filter_map(|name| Some((name.clone(), std::env::var(&*name).ok()?))).collect();
         flow_telemetry::set_parent(&mut env, needs.traceparent.as_deref());
-        Ok(Prepared { env, has_store: self.files.store.backend().is_some(), worker_queue: self.worker_queue.clone() })
+        Prepared {
+            env,
+            unset,
+            has_store: self.files.store.backend().is_some(),
+            worker_queue: self.worker_queue.clone(),
+        }
     }
 
     /// A result that cannot be stored is the call's failure and not the attempt's, which would have it made again.

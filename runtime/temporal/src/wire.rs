@@ -127,6 +127,9 @@ pub struct Needs {
 #[serde(rename_all = "camelCase")]
 pub struct Prepared {
     pub env: BTreeMap<Name, String>,
+    /// Those of [`Needs::secrets`] that the worker lacks. Whether the run can reach them depends on `env`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unset: BTreeSet<Name>,
     pub has_store: bool,
     #[serde(rename = "home")]
     pub worker_queue: String,

@@ -43,7 +43,12 @@ impl Host<'_> {
     /// Fails if the run could not be brought to its end.
     pub fn run(&self, env: &BTreeMap<Name, String>, source: &mut dyn Responder) -> Result<Finished, Failure> {
         let Host { program, test, .. } = *self;
+        let env = self.with_own_variables(env)?;
         let evaluator = Evaluator::new(program.clone(), env.clone()).in_run(RUN_ID.into());
+        let Some(flow) = &test.flow else {
+            let failures = expect::judge(&evaluator, test, &Ok(Value::Null), &[]);
+            return Ok(Finished { failures, reached: HashSet::new() });
+        };
         let reader = |ty: &Type, value: &Value| self.read(ty, value);
         let mocks = test.mocks.iter().map(|mock| {
             let value = evaluator.evaluate(&mock.value, &[]);
@@ -52,23 +57,40 @@ impl Host<'_> {
                 .map_err(|error| Failure::new(format!("This mock cannot be used: {error}")).at(&mock.span))
         });
         let trace = Rc::new(Trace::new(Script::new(test, mocks.collect::<Result<_, _>>()?), program.clone()));
-        let params = program.flows.get(&test.flow).map_or(&[][..], |flow| &flow.signature.params);
+        let params = program.flows.get(flow).map_or(&[][..], |flow| &flow.signature.params);
         let input = (evaluator.evaluate(&test.input, &[]))
             .and_then(|input| read_arguments(program, params, &input, Some(&reader)))
             .map_err(|error| Failure::new(format!("The input cannot be used: {error}")))?;
 
         let machine = Machine::start(Start {
-            env: env.clone(),
+            env,
             id_prefix: "test".into(),
             run_id: RUN_ID.into(),
             clock: clock(0),
             observer: Some(trace.clone()),
             mocks: Some(trace.clone()),
-            ..Start::new(flow_kinds::STANDARD, program.clone(), test.flow.clone(), input)
+            ..Start::new(flow_kinds::STANDARD, program.clone(), flow.clone(), input)
         });
         let result = self.drive(machine, &trace, source)?;
         let values: Vec<Value> = test.probes.iter().map(|probe| trace.read(probe, &result)).collect();
         Ok(Finished { failures: expect::judge(&evaluator, test, &result, &values), reached: trace.reached.take() })
+    }
+
+    /// The test's `env` wins over what its recording holds, and over the real variables while it is recorded.
+    fn with_own_variables(&self, env: &BTreeMap<Name, String>) -> Result<BTreeMap<Name, String>, Failure> {
+        let own =
+            Evaluator::new(self.program.clone(), BTreeMap::new()).in_run(RUN_ID.into()).evaluate(&self.test.env, &[]);
+        let own = own.map_err(|error| Failure::new(format!("The test's `env` cannot be used: {error}")))?;
+        let mut env = env.clone();
+        if let Value::Record(variables) = &own {
+            for (name, value) in variables.iter() {
+                match value.as_str() {
+                    Some(text) => env.insert(name.clone(), text.to_owned()),
+                    None => env.remove(name),
+                };
+            }
+        }
+        Ok(env)
     }
 
     /// Calls take no time and end in the order in which they began, so a recording and its replay go the same way.

@@ -34,9 +34,17 @@ impl Script {
 
     /// Notes a call, and gives its mock if it has one.
     pub fn call(&self, target: &Target, input: impl FnOnce() -> Value) -> Option<(Port, Value)> {
+        self.note(target, input);
+        self.next_answer(target)
+    }
+
+    pub fn note(&self, target: &Target, input: impl FnOnce() -> Value) {
         if let Some((_, calls)) = self.calls.iter().find(|(watched, _)| watched == target) {
             calls.borrow_mut().push(by_name(&input()));
         }
+    }
+
+    pub fn next_answer(&self, target: &Target) -> Option<(Port, Value)> {
         let mut given = self.answers.iter().find(|(mocked, _)| mocked == target)?.1.borrow_mut();
         if given.len() > 1 { given.pop_front() } else { given.front().cloned() }
     }

@@ -102,7 +102,7 @@ fn take(host: &Host, allows_writes: bool) -> Result<TestRecording, Failure> {
 
 /// The variables that the flow or the test's input reads.
 fn environment(host: &Host) -> BTreeMap<Name, String> {
-    let mut names = host.program.variables(&host.test.flow).env;
+    let mut names = host.test.flow.as_ref().map(|flow| host.program.variables(flow).env).unwrap_or_default();
     host.test.input.walk(&mut |expr| match expr {
         Expr::Env(name) => drop(names.insert(name.clone())),
         Expr::Constant(key) | Expr::Apply(key, _) | Expr::Flow(key) => names.extend(host.program.variables(key).env),

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use flow_ir::{Key, Port, Probe, Program, Record, Target, Value};
+use flow_ir::{Key, Name, Port, Probe, Program, Record, Target, Value};
 use flow_machine::{Event, EventKind, Mocks, Observer, Res, Spend};
 
 use crate::mocks::Script;
@@ -67,9 +67,14 @@ impl Trace {
 
     fn reach(&self, path: &str, port: Option<Port>) {
         let Some((flow, inside)) = self.flows_around(path).next() else { return };
-        let names: Vec<&str> = inside.split('.').filter_map(|step| step.split('[').next()).collect();
+        let names: Vec<&str> = names_in(inside).collect();
         self.reached.borrow_mut().insert(Reached { flow, node: names.join("."), port });
     }
+}
+
+/// The steps of a path, without the numbers of items and passes.
+fn names_in(path: &str) -> impl Iterator<Item = &str> {
+    path.split('.').filter_map(|step| step.split('[').next())
 }
 
 impl Mocks for Trace {
@@ -79,7 +84,15 @@ impl Mocks for Trace {
         {
             self.flows.borrow_mut().insert(scope.to_owned(), key.clone());
         }
-        self.script.call(target, || Value::Record(Arc::new(input.clone())))
+        // A node also has a name from each flow around it. The longest that has a mock answers.
+        let mut names = Vec::new();
+        if let Target::Node(_) = target {
+            let from = |(flow, inside)| Target::NodeIn(flow, names_in(inside).map(Name::from).collect());
+            names.extend(self.flows_around(scope).map(from));
+        }
+        names.push(target.clone());
+        names.iter().for_each(|name| self.script.note(name, || Value::Record(Arc::new(input.clone()))));
+        names.iter().rev().find_map(|name| self.script.next_answer(name))
     }
 }
 

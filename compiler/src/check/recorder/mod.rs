@@ -151,8 +151,10 @@ impl<'a> Checker<'a> {
             }
             ItemKind::Type(written) => self.note_type(written),
             ItemKind::Test(test) => {
-                self.note_top_level(&test.flow, &[Role::Flow]);
-                self.offer(test.flow.span, || Offer::Names(self.all_top_level(&[Role::Flow])));
+                if let Some(flow) = &test.flow {
+                    self.note_top_level(flow, &[Role::Flow]);
+                    self.offer(flow.span, || Offer::Names(self.all_top_level(&[Role::Flow])));
+                }
             }
             _ => item.header().into_iter().for_each(|written| self.note_header(written)),
         }

@@ -35,7 +35,7 @@ impl<'a> Checker<'a> {
 
     fn tested_body(&self) -> Option<Inside<'a>> {
         let ItemKind::Test(test) = &self.syntax.kind else { return None };
-        self.body_of(&self.key, &test.flow)
+        self.body_of(&self.key, test.flow.as_ref()?)
     }
 
     /// `output`, `error` or a node, in an `expect`.
@@ -43,11 +43,11 @@ impl<'a> Checker<'a> {
         let test = self.test.as_ref().filter(|_| self.probe_names().any(|probe| probe == name))?;
         let special = |doc: &str| Symbol::new(name, Kind::Variable).doc(&Some(doc.into()));
         Some(match name {
-            "output" => special("The flow's result.").typed(test.flow.signature.result.clone()),
+            "output" => special("The flow's result.").typed(test.flow?.signature.result.clone()),
             "error" => special("The error that the flow failed with.").typed(stdlib::named("Error")),
             _ => {
                 let (flow, body) = self.tested_body()?;
-                let position = test.flow.graph.nodes.iter().position(|node| *node.name == *name)?;
+                let position = test.flow?.graph.nodes.iter().position(|node| *node.name == *name)?;
                 let node = body.nodes.iter().find(|node| *node.name.text == *name)?;
                 node_symbol(&flow, node).typed(test.outline.get(position)?.result.clone())
             }
@@ -84,10 +84,14 @@ impl<'a> Checker<'a> {
             let other = others.into_iter().find(|other| other.name.trim_matches('"') == &*name.text);
             let Some(symbol) = node.as_ref().map(|(flow, node)| node_symbol(flow, node)).or(other) else { return };
             self.note(name_span(name), symbol.clone());
-            inside = node.and_then(|(flow, node)| match &node.action {
-                Action::Call(call) if let [kind] = call.path.as_slice() => self.body_of(&flow, kind),
-                action => Some((flow, action.body()?)),
-            });
+            inside = match node {
+                Some((flow, node)) => match &node.action {
+                    Action::Call(call) if let [kind] = call.path.as_slice() => self.body_of(&flow, kind),
+                    action => action.body().map(|body| (flow, body)),
+                },
+                None if position == 0 => self.body_of(&self.key, name),
+                None => None,
+            };
             previous = Some(symbol);
         }
     }

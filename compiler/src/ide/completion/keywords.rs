@@ -27,7 +27,8 @@ pub(super) const REPEATS: Table = &[
     ("loop", "loop ${1:state} = $2 {\n\tuntil: $3\n\tmax: ${4:5}\n\toutput: $0\n}"),
 ];
 
-pub(super) const IN_TESTS: Table = &[("input", "input: { $0 }"), ("mock", "mock $1: { $0 }"), ("expect", "expect $0")];
+pub(super) const IN_TESTS: Table =
+    &[("input", "input: { $0 }"), ("env", "env: { $0 }"), ("mock", "mock $1: { $0 }"), ("expect", "expect $0")];
 
 pub(super) const EXPRESSIONS: Table =
     &[("if", "if $1 then $2 else $0"), ("not", "not $0"), ("true", "true"), ("false", "false"), ("null", "null")];

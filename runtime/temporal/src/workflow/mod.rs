@@ -108,6 +108,8 @@ async fn host(context: &Context, input: RawValue) -> Res<Leaving> {
                 Some(earlier) => (earlier.id_prefix, earlier.env),
                 None => (context.uuid4().replace('-', "")[16..].to_owned(), prepared.env),
             };
+            flow_engine::require_secrets(&program, flow, &arguments, &env, prepared.unset)
+                .map_err(|error| FlowError { message: format!("{} on the workers", error.message), ..error })?;
             Setup {
                 id_prefix,
                 run_id: context.workflow_id().to_owned(),
