@@ -45,6 +45,8 @@ fn a_bad_line_is_named_without_its_value() {
         assert_has(&refusal.stderr, "cannot read .env: line 2");
         assert!(!format!("{refusal:?}").contains("hunter2"), "{refusal:?}");
     }
+    project.write(".env", "#".repeat((1 << 20) + 1));
+    assert_has(&project.run(&[]).with_code(2).stderr, "larger than 1 MiB");
     project.flow(&["check"]).with_code(0);
 }
 
@@ -132,6 +134,16 @@ fn a_branch_that_the_run_decides_needs_its_secret() {
     ] {
         assert_has(&run_with(&with_body(body), &[]).error("CONFIGURATION_ERROR"), "the secret PAID_KEY is not set");
     }
+}
+
+#[test]
+fn a_program_whose_calls_multiply_needs_every_secret_that_it_names() {
+    let level = |n: u32| format!("flow f{n}() {{ node a: f{0} {{}}, node b: f{0} {{}} }}\n", n + 1);
+    let levels: String = (0..40).map(level).collect();
+    let body = "node a: f0 { when: go }\nnode b: check { ai <- choose(stage), go: go }";
+    let project = with_body(body);
+    project.write("main.flow", format!("{}\n{levels}flow f40() {{ node a: now {{}} }}", project.read("main.flow")));
+    assert_has(&run_with(&project, &[]).error("CONFIGURATION_ERROR"), "the secret PAID_KEY is not set");
 }
 
 #[test]

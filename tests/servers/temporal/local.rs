@@ -128,3 +128,20 @@ fn a_browser_stays_on_one_worker_and_moves_once_when_that_stops() {
     others.iter_mut().for_each(|worker| worker.process.signal("TERM"));
     others.into_iter().chain([first]).for_each(|worker| drop(worker.process.wait().with_code(0)));
 }
+
+#[test]
+fn the_workers_variables_decide_which_secrets_are_needed() {
+    let source = r#"
+        flow main() -> string {
+          node get: http { url: "URL/", headers: { key: if env("STAGE") == "prod" then secret("KEY") else "none" } }
+          output: get.text
+        }"#;
+    let server = Server::start(|seen| Reply::text(seen.header("key")));
+    let (queue, project) = (Queue::without_store(), server.project(source));
+    let in_production = queue.worker_with("worker", &[("STAGE", "prod")]);
+    assert_has(&queue.flow(&project, "run main.flow").error("CONFIGURATION_ERROR"), "the secret KEY is not set");
+    in_production.process.kill();
+
+    let _worker = queue.worker();
+    assert_eq!(queue.flow(&project, "run main.flow").output(), "none");
+}
