@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
+use flow_ir::Value;
 use rustc_hash::FxHashMap;
 
 const FIRST_SWEEP_BYTES: usize = 1 << 20;
@@ -32,6 +33,15 @@ fn weight(text: &str, holes: &[Hole]) -> usize {
 impl Holes {
     pub fn of(&self, text: &Arc<str>) -> &[Hole] {
         self.known.get(&address(text)).map_or(&[][..], |(_, holes)| holes.as_slice())
+    }
+
+    /// A result of `urlEncode` is known by having no holes. A URL's template does not encode it again.
+    pub fn note_encoded(&mut self, text: &Arc<str>) {
+        self.note(text, Vec::new());
+    }
+
+    pub fn is_encoded(&self, value: &Value) -> bool {
+        matches!(value, Value::String(text) if self.known.get(&address(text)).is_some_and(|(_, holes)| holes.is_empty()))
     }
 
     /// For strings that come from another evaluator.

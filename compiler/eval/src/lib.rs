@@ -3,16 +3,21 @@
 mod bind;
 mod calendar;
 mod convert;
+mod csv;
+mod encodings;
 mod error_path;
 mod fold;
 mod functions;
+mod groups;
 mod holes;
 mod json;
 mod lists;
 mod locals;
+mod markup;
 mod mismatch;
 mod number_text;
 mod operators;
+mod patterns;
 mod peek;
 mod shapes;
 mod size;
@@ -41,6 +46,7 @@ use self::locals::Locals;
 pub use self::mismatch::{Mismatch, Step, describe, write_path};
 pub use self::number_text::MAX_DECIMALS;
 pub use self::operators::{int, whole};
+pub use self::patterns::{NO_NAMED_GROUP, replacement};
 pub use self::shapes::Shapes;
 pub use self::size::{
     ITEM_BYTES, MAX_FOLDED_BYTES, MAX_STEPS, MAX_VALUE_BYTES, MAX_VALUE_DEPTH, SLICE_STEPS, Size, Sizes,

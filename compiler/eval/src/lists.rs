@@ -96,7 +96,7 @@ impl Evaluator {
 }
 
 /// The same for values that are `==`: an int and its float, or records in another order.
-fn hash(value: &Value, state: &RandomState) -> u64 {
+pub(super) fn hash(value: &Value, state: &RandomState) -> u64 {
     match value {
         Value::Int(number) | Value::Duration(number) => state.hash_one(number),
         Value::Time(time) => state.hash_one(time),

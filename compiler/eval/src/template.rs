@@ -12,7 +12,7 @@ use super::size::check_bytes;
 use super::{EvalContext, Evaluator, Locals};
 use crate::Res;
 
-const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+pub(super) const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// Most templates give less, and so never have to grow.
 const SHORT_TEXT_BYTES: usize = 128;
@@ -112,11 +112,18 @@ impl Evaluator {
         text.push(value)
     }
 
+    fn write_encoded(&self, value: &Value, text: &mut Text) -> Res<()> {
+        if self.holes.borrow().is_encoded(value) { text.push(value) } else { text.push_encoded(value) }
+    }
+
     fn write_as_hole(&self, value: &Value, text: &mut Text) -> Res<()> {
         let start = text.tail.len();
         text.push(value)?;
         let is_plain = |written: &str| written.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        if self.program.passes_urls && text.tail.get(start..).is_some_and(|written| !is_plain(written)) {
+        if self.program.passes_urls
+            && text.tail.get(start..).is_some_and(|written| !is_plain(written))
+            && !self.holes.borrow().is_encoded(value)
+        {
             text.holes.push(start..text.tail.len());
         }
         Ok(())
@@ -164,7 +171,7 @@ impl EvalContext<'_> {
             (TemplatePart::Text(literal), _) => text.push_str(literal),
             (TemplatePart::Value(expr), true) => self.evaluator.write_with_holes(&*self.shown(expr, locals)?, text),
             (TemplatePart::Value(expr), false) => self.evaluator.write_as_hole(&*self.shown(expr, locals)?, text),
-            (TemplatePart::Encoded(expr), _) => text.push_encoded(&*self.shown(expr, locals)?),
+            (TemplatePart::Encoded(expr), _) => self.evaluator.write_encoded(&*self.shown(expr, locals)?, text),
             (TemplatePart::If { condition, then, otherwise }, at_start) => {
                 let branch = if self.holds(condition, locals)? { then } else { otherwise };
                 flow_ir::with_stack(|| self.write_parts(branch, at_start, locals, text))

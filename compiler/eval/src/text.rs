@@ -4,18 +4,11 @@ use std::ops::Range;
 
 use flow_ir::Value;
 use flow_protocol::FlowError;
-use regex::{Regex, RegexBuilder};
 
 use super::size::check_bytes;
 use super::template::Text;
 use super::{Evaluator, ITEM_BYTES, MAX_VALUE_BYTES, unexpected};
 use crate::Res;
-
-const REMEMBERED_REGEXES: usize = 256;
-/// Compiling a regex takes time in step with its size, which shows only in the limit that it fits. The last is the
-/// `regex` crate's default.
-const REGEX_BYTES: [usize; 3] = [32 << 10, 512 << 10, 10 << 20];
-const REGEX_BYTES_A_STEP: usize = 8;
 
 impl Evaluator {
     pub(super) fn join(&self, items: &[Value], separator: &str) -> Res<Value> {
@@ -62,26 +55,22 @@ impl Evaluator {
         Ok(Value::string(text.replace(old, new)))
     }
 
-    pub(super) fn matches(&self, text: &str, pattern: &str) -> Res<Value> {
-        let mut regexes = self.regexes.borrow_mut();
-        if let Some(regex) = regexes.get(pattern) {
-            return Ok(Value::Bool(regex.is_match(text)));
-        }
-        let regex = self.compile(pattern, &REGEX_BYTES)?;
-        let found = regex.is_match(text);
-        if regexes.len() >= REMEMBERED_REGEXES {
-            regexes.clear();
-        }
-        regexes.insert(pattern.into(), regex);
-        Ok(Value::Bool(found))
+    pub(super) fn lines(&self, text: &str) -> Res<Value> {
+        let count = flow_markup::lines(text).count();
+        check_bytes(text.len() + count * ITEM_BYTES)?;
+        self.spend(count).map(|()| Value::list(flow_markup::lines(text).map(Value::string)))
     }
 
-    fn compile(&self, pattern: &str, limits: &[usize]) -> Res<Regex> {
-        self.spend(pattern.len() + limits[0] / REGEX_BYTES_A_STEP)?;
-        match RegexBuilder::new(pattern).size_limit(limits[0]).build() {
-            Err(regex::Error::CompiledTooBig(_)) if limits.len() > 1 => self.compile(pattern, &limits[1..]),
-            compiled => compiled.map_err(|error| FlowError::validation(format!("a bad regex: {error}"))),
+    pub(super) fn pad_start(&self, text: &str, width: i64, fill: &str) -> Res<Value> {
+        if fill.is_empty() {
+            return Err(FlowError::validation("`padStart` cannot fill with an empty string"));
         }
+        let missing = usize::try_from(width).unwrap_or(0).saturating_sub(text.chars().count());
+        let length = fill.chars().count();
+        let (times, last) = (missing / length, slice_text(fill, 0..missing % length));
+        let bytes = times.saturating_mul(fill.len()).saturating_add(last.len() + text.len());
+        check_bytes(bytes)?;
+        self.spend_on_text(bytes).map(|()| Value::string(fill.repeat(times) + last + text))
     }
 }
 

@@ -68,6 +68,29 @@ macro_rules! with_functions { ($reader:ident) => { $reader! {
         check: |call| call.with_regex(1),
         run: |eval, text: &str, regex: &str| eval.matches(text, regex),
     }
+    Capture "capture" "(text: string, regex: string) -> { group: string }?" [KeepsPieces] {
+        doc: "The named groups of the first match, as fields. A group that a match can lack is a `string?`. A computed regex gives a map.",
+        check: |call| call.capture(Type::optional),
+        run: |eval, text: &str, regex: &str| eval.capture(text, regex),
+    }
+    CaptureAll "captureAll" "(text: string, regex: string) -> [{ group: string }]" [KeepsPieces] {
+        doc: "As `capture`, for every match.",
+        check: |call| call.capture(Type::list),
+        run: |eval, text: &str, regex: &str| eval.capture_all(text, regex),
+    }
+    ReplaceMatches "replaceMatches" "(text: string, regex: string, with: string) -> string" [KeepsPieces] {
+        doc: "Replaces every match. In `with`, `$name`, `${name}` and `$1` stand for a group, `$0` for the match, and `$$` for `$`.",
+        check: |call| call.replace_matches(),
+        run: |eval, text: &str, regex: &str, with: &str| eval.replace_matches(text, regex, with),
+    }
+    Lines "lines" "(text: string) -> [string]" [KeepsText] {
+        doc: "Divides at `\\n`, `\\r\\n` and `\\r`. One at the end adds no empty line.",
+        run: |eval, text: &str| eval.lines(text),
+    }
+    PadStart "padStart" "(text: string, width: int, fill: string = \" \") -> string" [KeepsText] {
+        doc: "Repeats `fill` before the text, until it has `width` characters.",
+        run: |eval, text: &str, width: i64, fill: Option<&str>| eval.pad_start(text, width, fill.unwrap_or(" ")),
+    }
     Words "words" "(text: string) -> [string]" {
         doc: "Its runs of letters and digits in lower case, with `camelCase` split too.",
         run: |eval, text: &str| eval.words(text),
@@ -206,6 +229,29 @@ macro_rules! with_functions { ($reader:ident) => { $reader! {
             lists.iter().try_for_each(|list| flat.extend(list)).map(|()| flat.finish())
         },
     }
+    GroupBy "groupBy" "(items: [T], field: string) -> [{ key: K, items: [T] }]" [NoLonger] {
+        doc: "By a constant field name or dotted path, in order of first appearance. Items that lack it have the key `null`.",
+        check: |call| call.generic(&[Type::String], |call| call.groups()),
+        run: |eval, items: &[Value], path: &str| eval.group_by(items, path),
+    }
+    Chunks "chunks" "(items: [T], size: int) -> [[T]]" [NoLonger] {
+        doc: "Lists of `size` items, in order. The last may be shorter.",
+        check: |call| call.generic(&[Type::Int(Some((1, i64::MAX)))], |call| call.item().map(Type::list).map(Type::list)),
+        run: |eval, items: &[Value], size: i64| eval.chunks(items, size),
+    }
+    Zip "zip" "(first: [A], second: [B]) -> [{ first: A, second: B }]" [NoLonger] {
+        doc: "Pairs the items by position, up to the end of the shorter list.",
+        check: |call| call.zip(),
+        run: |eval, first: &[Value], second: &[Value]| eval.zip(first, second),
+    }
+    Any "any" "(conditions: [bool]) -> bool" {
+        doc: "Whether one is true, as in `any([row.late for row in rows])`. Of none, it is `false`.",
+        run: |_, all: &[Value]| Ok(Value::Bool(all.iter().any(|one| matches!(one, Value::Bool(true))))),
+    }
+    All "all" "(conditions: [bool]) -> bool" {
+        doc: "Whether each is true. Of none, it is `true`.",
+        run: |_, all: &[Value]| Ok(Value::Bool(all.iter().all(|one| matches!(one, Value::Bool(true))))),
+    }
     Keys "keys" "(value: map<T>) -> [string]" [NoLonger] {
         doc: "Of a map or a record, in order.",
         check: |call| call.generic(&[], |call| call.entry_types().map(|_| Type::list(Type::String))),
@@ -242,6 +288,52 @@ macro_rules! with_functions { ($reader:ident) => { $reader! {
     ParseJson "parseJson" "(text: string) -> json" {
         doc: "Fails with `VALIDATION_ERROR` if the text is not JSON.",
         run: |eval, text: &str| eval.sizes.check(parse_json(text)?),
+    }
+    ToCsv "toCsv" "(rows: [T]) -> string" [ReadsDeeply] {
+        doc: "Records or maps under a header of their keys, or lists with no header. Text that a spreadsheet would run as a formula gets a `'` before it.",
+        check: |call| call.generic(&[], |call| call.csv()),
+        run: |eval, rows: &[Value]| eval.write_csv(rows),
+    }
+    ToBase64 "toBase64" "(text: string) -> string" [KeepsPieces] {
+        doc: "Of the text's UTF-8, with padding.",
+        run: |eval, text: &str| eval.encode_base64(text),
+    }
+    FromBase64 "fromBase64" "(text: string) -> string" [KeepsPieces] {
+        doc: "Takes the URL-safe alphabet too, and ignores padding and white space. Fails with `VALIDATION_ERROR` unless it holds UTF-8 text.",
+        run: |eval, text: &str| eval.decode_base64(text),
+    }
+    Sha256 "sha256" "(text: string) -> string" {
+        doc: "The hash of the text's UTF-8, as 64 hex digits in lower case.",
+        run: |eval, text: &str| eval.sha256(text),
+    }
+    UrlEncode "urlEncode" "(text: string) -> string" [KeepsText] {
+        doc: "Percent-encodes all but ASCII letters, digits and `-_.~`. The template of an `http` node's `url` does so by itself.",
+        run: |eval, text: &str| eval.url_encode(text),
+    }
+    EscapeHtml "escapeHtml" "(text: string) -> string" [KeepsText] {
+        doc: "Escapes `&`, `<`, `>` and both quotes, for use between tags or in a quoted attribute.",
+        run: |eval, text: &str| eval.escape_html(text),
+    }
+    HtmlToMarkdown "htmlToMarkdown" "(html: string) -> string" {
+        doc: "What a reader sees of a page, with its headings, lists, tables, links and code.",
+        run: |eval, html: &str| eval.convert_markup(html, flow_markup::html_to_markdown),
+    }
+    MarkdownToHtml "markdownToHtml" "(markdown: string) -> string" {
+        doc: "Lets no script through: raw HTML is shown as text, and a link or an image must be relative, `http`, `https`, `mailto` or `tel`.",
+        run: |eval, markdown: &str| eval.convert_markup(markdown, flow_markup::markdown_to_html),
+    }
+    SelectHtml "selectHtml" "(html: string, css: string) -> [HtmlElement]" {
+        doc: "The elements that a CSS selector matches, in the order of the page.",
+        check: |call| call.select_html(),
+        run: |eval, html: &str, css: &str| eval.select_html(html, css),
+    }
+    ParseXml "parseXml" "(text: string) -> XmlElement" {
+        doc: "The root element. Fails with `VALIDATION_ERROR` if the text is not XML, and reads no outside entity.",
+        run: |eval, text: &str| eval.parse_xml(text),
+    }
+    ParseFeed "parseFeed" "(text: string) -> Feed" {
+        doc: "Reads RSS, Atom or JSON Feed. Fails with `VALIDATION_ERROR` if the text is none of them.",
+        run: |eval, text: &str| eval.parse_feed(text),
     }
     ParseInt "parseInt" "(text: string) -> int?" {
         doc: "`null` unless the trimmed text is a whole number.",

@@ -1,7 +1,7 @@
 //! Types the calls of the built-in functions, which [`flow_ir::with_functions`] defines.
 
 use flow_grammar::ast::{self, Ident};
-use flow_ir::{Expr, Function, ListItem, Type};
+use flow_ir::{Expr, Field, Function, ListItem, Type};
 
 use super::access::field_type;
 use super::coerce::{Wanted, Why};
@@ -59,6 +59,7 @@ fn plain_type(written: &str) -> Type {
         _ if let Some(inner) = written.strip_suffix('?') => plain_type(inner).optional(),
         _ if let Some(item) = written.strip_prefix('[') => Type::list(plain_type(&item[..item.len() - 1])),
         _ if let Some(item) = written.strip_prefix("map<") => Type::Map(plain_type(&item[..item.len() - 1]).into()),
+        _ if crate::stdlib::keyword_of(written) == Some("type") => crate::stdlib::named(written),
         _ => unreachable!("a function with `{written}` in its signature needs a `check`"),
     }
 }
@@ -98,6 +99,48 @@ impl Call<'_, '_> {
             given.zip(settings).for_each(|((lowered, at), setting)| self.checker.check_setting(*setting, lowered, at));
         }
         call
+    }
+
+    /// `of_match` makes the result's type from that of one match.
+    fn capture(&mut self, of_match: fn(Type) -> Type) -> Typed {
+        let checker = &mut *self.checker;
+        let lowered: Vec<Expr> =
+            self.arguments.iter().map(|given| checker.expect(given, Wanted::new(&Type::String, Why::Plain))).collect();
+        let regex = checker.known(&lowered[1]);
+        checker.check_regex(&regex, &self.arguments[1]);
+        match checker.match_type(&lowered[1], &self.arguments[1]) {
+            Type::Any => Typed::error(),
+            one => checker.declared(Expr::Call(self.function, lowered), &of_match(one), Condition::ALWAYS),
+        }
+    }
+
+    fn replace_matches(&mut self) -> Typed {
+        let call = self.with_regex(1);
+        if let Expr::Call(_, lowered) = &call.expr {
+            self.checker.check_replacement(&lowered[1], &lowered[2], &self.arguments[2]);
+        }
+        call
+    }
+
+    fn select_html(&mut self) -> Typed {
+        let call = self.plain();
+        if let Expr::Call(_, lowered) = &call.expr {
+            self.checker.check_selector(&lowered[1], &self.arguments[1]);
+        }
+        call
+    }
+
+    fn zip(&mut self) -> Typed {
+        let (mut lowered, mut fields) = (Vec::new(), Vec::new());
+        for (given, name) in self.arguments.iter().zip(["first", "second"]) {
+            let (list, class) = self.checker.operand(given);
+            let (Class::List(item) | Class::Vague(item)) = class else {
+                return self.checker.refuse(given, &list, &format!("the function is `{}`", self.function.signature()));
+            };
+            lowered.push(list.expr);
+            fields.push(Field::new(name, item));
+        }
+        Typed::sure(Expr::Call(self.function, lowered), Type::list(Type::record(fields)))
     }
 
     /// `further` has the types of the arguments after the first. `result` gives `None` to refuse the first.
@@ -180,6 +223,33 @@ impl GenericCall<'_, '_> {
         Some(filled.inspect(|filled| self.convert_first(filled.clone())).unwrap_or(list))
     }
 
+    fn groups(&mut self) -> Option<Type> {
+        let (db, mut item) = (self.checker.db, self.item()?);
+        let Some((path, key)) = self.checker.key_of("groupBy", &item, &self.further[0], &self.arguments[1]) else {
+            return Some(Type::Any);
+        };
+        self.checker.note_use(&key.ty);
+        if types::filled(db, &key.ty, &[&key.ty]).is_some() {
+            item = self.compared_items()?.parts().next()?.clone();
+        }
+        let step = |of: Type, name: &str| match of {
+            Type::Optional(inner) => field_type(db, &inner, name).map(Type::optional),
+            Type::Null => Some(Type::Null),
+            sure => field_type(db, &sure, name),
+        };
+        let key = path.split('.').try_fold(item.clone(), step).unwrap_or(Type::Any);
+        Some(Type::list(Type::record([Field::new("key", key), Field::new("items", Type::list(item))])))
+    }
+
+    fn csv(&mut self) -> Option<Type> {
+        self.first = self.checker.renderable(self.first.clone(), &self.arguments[0]);
+        let row = self.item().filter(|row| row.required() == row)?;
+        let is_row = |case: &&Type| {
+            matches!(case, Type::Record(_) | Type::Map(_) | Type::List(_) | Type::Json | Type::Param | Type::Any)
+        };
+        types::cases(self.checker.db, &row).iter().all(is_row).then_some(Type::String)
+    }
+
     /// The types of the values, if the first argument is a map or a record.
     fn entry_types(&mut self) -> Option<Vec<Type>> {
         self.checker.note_use(&self.first.ty);
@@ -198,15 +268,15 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn check_sort_key(&mut self, item: &Type, key: &Expr, at: &ast::Expr) {
+    /// The constant path that a function is given, and what is at that path in an item.
+    fn key_of(&mut self, function: &str, item: &Type, key: &Expr, at: &ast::Expr) -> Option<(String, Typed)> {
         let known = self.known(key);
         let Some(path) = known.text() else {
             if *key != Expr::NULL {
-                self.report(
-                    Code::TypeMismatch.at(at.span, "`sortBy` takes a constant field name, such as `\"score\"`"),
-                );
+                let message = format!("`{function}` takes a constant field name, such as `\"score\"`");
+                self.report(Code::TypeMismatch.at(at.span, message));
             }
-            return;
+            return None;
         };
         let start = self.declared(Expr::NULL, item, Condition::ALWAYS);
         let reported = self.diagnostics.len();
@@ -217,6 +287,11 @@ impl<'a> Checker<'a> {
             // A fix would put one step in place of the whole path.
             self.diagnostics[reported..].iter_mut().for_each(|unknown| unknown.fixes.clear());
         }
+        Some((path.to_owned(), key))
+    }
+
+    fn check_sort_key(&mut self, item: &Type, key: &Expr, at: &ast::Expr) {
+        let Some((path, key)) = self.key_of("sortBy", item, key, at) else { return };
         if !types::class(self.db, &key.ty).is_ordered() {
             self.refuse(at, &key, "`sortBy` sorts by a number, a string, a duration or a time");
         } else if !key.is_error() && !self.is_sure(key.present) {

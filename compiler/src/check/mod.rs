@@ -27,6 +27,7 @@ mod names;
 mod node;
 mod operators;
 mod output;
+mod patterns;
 mod placeholders;
 mod recorder;
 mod resources;

@@ -9,5 +9,6 @@ mod options;
 mod pace;
 mod soundness;
 mod support;
+mod text;
 mod times;
 mod types;

@@ -125,6 +125,22 @@ fn values_in_a_url_stay_in_their_place() {
 }
 
 #[test]
+fn a_url_does_not_encode_again_what_url_encode_gave() {
+    let source = r#"flow main(part: string) -> int {
+      let encoded = urlEncode(part)
+      let request = { url: "http://localhost/{{ encoded }}" }
+      node direct: http { url: "http://localhost/{{ urlEncode(part) }}" }
+      node passed: http { url: request.url }
+      output: direct.status + passed.status
+    }"#;
+    let run = |part| Sim::new(source).input(json!({ "part": part })).run(|_| http_reply(""));
+    let encoded = run("a b%");
+    let [Call::Http(direct), Call::Http(passed)] = encoded.calls()[..] else { panic!() };
+    assert_eq!([&*direct.url, &*passed.url], ["http://localhost/a%20b%25"; 2]);
+    assert_eq!(run("..").error().error_type, ErrorType::ValidationError);
+}
+
+#[test]
 fn a_generic_flow_called_without_a_type_has_no_value() {
     let source = r#"resource ai: openai { name: "m" }
     flow ask<T>(ai: model) -> { value: T, r: string } {

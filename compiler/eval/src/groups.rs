@@ -1,0 +1,61 @@
+//! The functions that put the items of lists together.
+
+use std::borrow::Cow;
+use std::hash::RandomState;
+
+use flow_ir::Value;
+use flow_protocol::FlowError;
+use rustc_hash::FxHashMap;
+
+use super::lists::hash;
+use super::operators::field_at;
+use super::{Evaluator, Res};
+
+static GROUP: [&str; 2] = ["key", "items"];
+static PAIR: [&str; 2] = ["first", "second"];
+
+impl Evaluator {
+    pub(super) fn group_by(&self, items: &[Value], path: &str) -> Res<Value> {
+        let (path, state) = (Vec::from_iter(path.split('.')), RandomState::new());
+        let mut groups: Vec<(Cow<Value>, Vec<Value>)> = Vec::new();
+        let mut positions: FxHashMap<u64, usize> = FxHashMap::default();
+        for item in items {
+            let key = field_at(item, &path)?;
+            self.spend_on(&key)?;
+            // Another key with the same hash takes the next one.
+            let mut slot = hash(&key, &state);
+            let position = loop {
+                let position = *positions.entry(slot).or_insert(groups.len());
+                match groups.get(position) {
+                    Some((other, _)) if !self.equal(other, &key)? => slot = slot.wrapping_add(1),
+                    _ => break position,
+                }
+            };
+            match groups.get_mut(position) {
+                Some((_, members)) => members.push(item.clone()),
+                None => groups.push((key, vec![item.clone()])),
+            }
+        }
+        let mut list = self.new_list();
+        for (key, members) in groups {
+            list.push(self.shapes.record(&GROUP, [key.into_owned(), Value::List(members.into())]))?;
+        }
+        Ok(list.finish())
+    }
+
+    pub(super) fn chunks(&self, items: &[Value], size: i64) -> Res<Value> {
+        let Ok(size @ 1..) = usize::try_from(size) else {
+            return Err(FlowError::validation(format!("`chunks` needs a size of 1 or more, and was given {size}")));
+        };
+        let mut list = self.new_list();
+        items.chunks(size).try_for_each(|chunk| list.push(Value::list(chunk.iter().cloned()))).map(|()| list.finish())
+    }
+
+    pub(super) fn zip(&self, firsts: &[Value], seconds: &[Value]) -> Res<Value> {
+        let mut list = self.new_list();
+        for (first, second) in firsts.iter().zip(seconds) {
+            list.push(self.shapes.record(&PAIR, [first.clone(), second.clone()]))?;
+        }
+        Ok(list.finish())
+    }
+}
