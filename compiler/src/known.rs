@@ -230,6 +230,7 @@ impl PartialEvaluator<'_> {
             Expr::Cast(inner, ty) => {
                 computed(&|| Some(Expr::Cast(of(inner).literal()?, ty.clone()))).unwrap_or_default()
             }
+            Expr::Is(inner, ty) => computed(&|| Some(Expr::Is(of(inner).literal()?, ty.clone()))).unwrap_or_default(),
             Expr::Field(inner, name) => of(inner).field(name),
             Expr::Index(inner, index) => {
                 computed(&|| Some(Expr::Index(of(inner).literal()?, of(index).literal()?))).unwrap_or_default()

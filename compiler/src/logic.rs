@@ -85,6 +85,7 @@ pub(crate) struct Logic {
     exclusions: FxHashMap<(Condition, Condition), bool>,
     variables: u32,
     steps: usize,
+    other_steps: usize,
 }
 
 impl Logic {
@@ -98,7 +99,13 @@ impl Logic {
             exclusions: FxHashMap::default(),
             variables: 0,
             steps: STARTING_STEPS,
+            other_steps: STARTING_STEPS,
         }
+    }
+
+    /// Goes over to the second of two budgets, or back.
+    pub fn swap_budgets(&mut self) {
+        std::mem::swap(&mut self.steps, &mut self.other_steps);
     }
 
     pub fn fresh(&mut self) -> Condition {

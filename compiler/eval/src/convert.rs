@@ -60,6 +60,8 @@ pub(crate) struct Fitter<'a> {
     steps: Cell<u64>,
     /// What fitting has changed so far. The case of a union that changes least wins.
     changes: Cell<u64>,
+    /// Some part could not be looked at, so a mismatch does not show that the value is of another type.
+    gave_up: Cell<bool>,
 }
 
 /// `None` when the value fits as it is, so that nothing is copied.
@@ -79,12 +81,25 @@ impl<'a> Fitter<'a> {
         max_steps: u64,
         shapes: &'a Shapes,
     ) -> Self {
-        let (steps, changes) = Default::default();
-        Fitter { definitions, argument, reader: None, from_outside, max_steps, shapes, steps, changes }
+        let (steps, changes, gave_up) = Default::default();
+        Fitter { definitions, argument, reader: None, from_outside, max_steps, shapes, steps, changes, gave_up }
     }
 
     pub fn run(&self, value: &Value, ty: &Type) -> Result<Value, Mismatch> {
         Ok(self.fit(value, ty, 0)?.unwrap_or_else(|| value.clone()))
+    }
+
+    /// Whether [`Fitter::run`] would take the value, and the steps that it took to tell.
+    pub fn admits(&self, value: &Value, ty: &Type) -> Result<(bool, u64), Mismatch> {
+        match self.fit(value, ty, 0) {
+            Err(mismatch) if self.gave_up.get() => Err(mismatch),
+            fitted => Ok((fitted.is_ok(), self.steps.get())),
+        }
+    }
+
+    fn give_up(&self, reason: String) -> Fitted {
+        self.gave_up.set(true);
+        Err(Mismatch::limit(reason))
     }
 
     fn changed(&self, value: Value) -> Fitted {
@@ -99,16 +114,16 @@ impl<'a> Fitter<'a> {
     fn fit(&self, value: &Value, written: &Type, depth: usize) -> Fitted {
         self.steps.set(self.steps.get() + 1);
         if self.steps.get() > self.max_steps {
-            return Err(Mismatch::limit(format!("checking a value takes more than {MAX_STEPS} steps")));
+            return self.give_up(format!("checking a value takes more than {MAX_STEPS} steps"));
         }
         if depth >= MAX_VALUE_DEPTH && matches!(value, Value::List(_) | Value::Record(_)) {
-            return Err(Mismatch::limit(too_deep()));
+            return self.give_up(too_deep());
         }
         let ty = self.definitions.resolve(written);
         let fits_if = |holds: bool| if holds { Ok(None) } else { Err(Mismatch::expected(ty, value)) };
         let within = |holds: bool| if holds { Ok(()) } else { Err(Mismatch::out_of_range(ty, value)) };
         match (ty, value) {
-            (_, Value::Unreadable(reason)) => Err(Mismatch::limit(reason.to_string())),
+            (_, Value::Unreadable(reason)) => self.give_up(reason.to_string()),
             (Type::Any, _)
             | (Type::Null | Type::Optional(_), Value::Null)
             | (Type::Bool, Value::Bool(_))
@@ -275,9 +290,26 @@ impl<'a> Fitter<'a> {
             None => Err(match near_misses.iter().position(|mismatch| mismatch.right_sort) {
                 Some(index) => near_misses.swap_remove(index),
                 None if near_misses.len() == 1 => near_misses.swap_remove(0),
-                None => Mismatch::expected(union, value),
+                None => self.unknown_tag(value, cases).unwrap_or_else(|| Mismatch::expected(union, value)),
             }),
         }
+    }
+
+    /// For a run's input: the complaint about a field whose literal tells the cases apart, if it names none of them.
+    fn unknown_tag(&self, value: &Value, cases: &[Type]) -> Option<Mismatch> {
+        let (Value::Record(given), Some(_)) = (value, self.reader) else { return None };
+        let fields_of =
+            |case| if let Type::Record(fields) = self.definitions.resolve(case) { Some(fields) } else { None };
+        let records = cases.iter().map(fields_of).collect::<Option<Vec<_>>>()?;
+        records.first()?.iter().find_map(|Field { name, .. }| {
+            let tags = records.iter().map(|fields| fields.iter().find(|it| it.name == *name && it.ty.is_literal()));
+            let tags = Type::union(&tags.map(|tag| Some(tag?.ty.clone())).collect::<Option<Vec<_>>>()?);
+            let mismatch = match given.get(name) {
+                Some(tag) => self.fit(tag, &tags, 0).err()?,
+                None => Mismatch::missing(&tags),
+            };
+            Some(mismatch.under(Step::Key(name.clone())))
+        })
     }
 
     /// Whether a literal differs. Looking at those first keeps a recursive union from being tried in every case at every depth.
@@ -285,8 +317,7 @@ impl<'a> Fitter<'a> {
         match (self.definitions.resolve(case), value) {
             (Type::StringLiteral(wanted), _) => value.as_str() != Some(wanted),
             (Type::Record(fields), Value::Record(given)) => fields.iter().any(|field| {
-                matches!(field.ty, Type::StringLiteral(_) | Type::IntLiteral(_) | Type::BoolLiteral(_))
-                    && given.get(&field.name).is_none_or(|tag| self.fit(tag, &field.ty, 0).is_err())
+                field.ty.is_literal() && given.get(&field.name).is_none_or(|tag| self.fit(tag, &field.ty, 0).is_err())
             }),
             _ => false,
         }

@@ -347,6 +347,7 @@ impl<'a> EvalContext<'a> {
                 self.fit(&parsed.map_err(|error| evaluator.error_path.end(error))?, ty, true)
             }
             Expr::Cast(value, ty) => self.fit(&self.value(value, locals)?, ty, true),
+            Expr::Is(value, ty) => self.is(&self.value(value, locals)?, ty),
             Expr::Url(value) => evaluator.url(self.value(value, locals)?),
 
             Expr::Resource(resource) => self.resource(resource, locals),
@@ -376,14 +377,23 @@ impl<'a> EvalContext<'a> {
         value.ok_or_else(|| damaged("a read of a node that has not settled"))
     }
 
-    fn fit(&self, value: &Value, ty: &Type, from_outside: bool) -> Res<Value> {
+    fn fitter(&self, ty: &Type, from_outside: bool) -> Res<Fitter<'a>> {
         let evaluator = self.evaluator;
-        let definitions: &dyn Definitions = match self.constants {
+        let definitions: &'a dyn Definitions = match self.constants {
             Some(_) if ty.is_generic() => return Err(damaged("a type that only a run can give")),
             Some(constants) => constants,
             None => evaluator.program(),
         };
-        let fitter = Fitter::new(definitions, self.type_argument, from_outside, evaluator.max_steps, &evaluator.shapes);
+        Ok(Fitter::new(definitions, self.type_argument, from_outside, evaluator.max_steps, &evaluator.shapes))
+    }
+
+    fn is(&self, value: &Value, ty: &Type) -> Res<Value> {
+        let (is, steps) = self.fitter(ty, true)?.admits(value, ty)?;
+        self.evaluator.spend(steps as usize).map(|()| Value::Bool(is))
+    }
+
+    fn fit(&self, value: &Value, ty: &Type, from_outside: bool) -> Res<Value> {
+        let (evaluator, fitter) = (self.evaluator, self.fitter(ty, from_outside)?);
         let error = if from_outside { FlowError::from } else { unconvertible };
         let fitted = fitter.run(value, ty).map_err(|mismatch| evaluator.error_path.begin(mismatch, error))?;
         evaluator.spend_on_parts(&fitted).map(|()| fitted)

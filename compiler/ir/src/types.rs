@@ -176,6 +176,10 @@ impl Type {
         self.instantiate(Some(argument.unwrap_or(&Type::Json)))
     }
 
+    pub fn is_literal(&self) -> bool {
+        matches!(self, Type::StringLiteral(_) | Type::IntLiteral(_) | Type::BoolLiteral(_))
+    }
+
     /// Whether it is or holds `T`.
     pub fn is_generic(&self) -> bool {
         self.any(|part| *part == Type::Param)

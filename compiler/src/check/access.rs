@@ -64,6 +64,17 @@ fn are_alike(db: &dyn Db, a: &Type, b: &Type) -> bool {
         || types::overlap(db, &a, &b)
 }
 
+/// `part`, whose expression reads a value of the type `unviewed`.
+fn viewed(part: Typed, unviewed: Option<Type>) -> Typed {
+    match unviewed.filter(|unviewed| *unviewed != part.ty && part.ty != Type::Never) {
+        Some(unviewed) => {
+            let target = part.ty.clone();
+            Typed { ty: unviewed, ..part }.viewed_as(target)
+        }
+        None => part,
+    }
+}
+
 impl<'a> Checker<'a> {
     pub(super) fn field(&mut self, of: Typed, name: &Ident) -> Typed {
         if of.is_error() || name.is_missing() {
@@ -72,12 +83,43 @@ impl<'a> Checker<'a> {
         if let Some(tool) = self.mcp_tool(&of, name) {
             return tool;
         }
-        match field_type(self.db, &of.ty, &name.text) {
-            Some(ty) => {
-                let read = self.declared(Expr::Field(Box::new(of.expr), name.text.clone()), &ty, of.present);
-                Typed { origin: of.origin, ..read }
+        let db = self.db;
+        let Some(ty) = field_type(db, &of.ty, &name.text).or_else(|| self.unreached_field(&of, name)) else {
+            return self.report(self.no_such_field(&of, name));
+        };
+        if !self.narrowing.wider.is_empty()
+            && let Some(wider) = field_type(db, &self.with_lost_cases(&of.ty), &name.text)
+        {
+            self.narrowing.remember(&ty, &wider);
+        }
+        let (of, unviewed) = self.viewed_part(of, |ty| field_type(db, ty, &name.text));
+        let expr = Expr::Field(Box::new(of.expr), name.text.clone());
+        let read = match types::shape(db, &of.ty) {
+            Type::Map(item) => self.entry(expr, item, of.present),
+            _ => self.declared(expr, &ty, of.present),
+        };
+        self.narrowed(viewed(Typed { origin: of.origin, ..read }, unviewed))
+    }
+
+    /// In code that is never evaluated, such as an unused `let`, a field that some case has can be read.
+    fn unreached_field(&mut self, of: &Typed, name: &Ident) -> Option<Type> {
+        let each = types::cases(self.db, &of.ty).into_iter().filter_map(|case| field_type(self.db, case, &name.text));
+        let each: Vec<Type> = each.collect();
+        (!each.is_empty() && self.is_sure(Condition::NEVER)).then(|| types::join(self.db, each))
+    }
+
+    /// A part of a view is a view of the part, so that reading it casts nothing else. This takes the cast off `of`, and
+    /// gives the type of the part inside it.
+    fn viewed_part(&self, of: Typed, part: impl Fn(&Type) -> Option<Type>) -> (Typed, Option<Type>) {
+        let unviewed = match (&of.view, &of.expr) {
+            (Some(inner), Expr::Cast(_, target)) if types::cases(self.db, target).len() == 1 => {
+                if *types::shape(self.db, inner) == Type::Json { Some(Type::Json) } else { part(inner) }
             }
-            None => self.report(self.no_such_field(&of, name)),
+            _ => None,
+        };
+        match unviewed {
+            Some(unviewed) => (Typed { ty: of.ty.clone(), ..of.split_view().0 }, Some(unviewed.required().clone())),
+            None => (of, None),
         }
     }
 
@@ -101,8 +143,9 @@ impl<'a> Checker<'a> {
             && node.is_some_and(|node| matches!(&node.action, ast::Action::Call(call) if call.type_argument.is_none()));
         match (types::class(self.db, &of.ty), &*name.text) {
             _ if cases.iter().any(|case| matches!(case, Type::Json | Type::SecretJson)) => unknown.help(CAST_HELP),
-            _ if cases.len() > 1 && cases.iter().any(|case| field_type(self.db, case, &name.text).is_some()) => unknown
-                .help("Only some of its cases have that field. Read a field that all have, or pick a case with `as`."),
+            _ if let Some(help) = super::type_tests::partial_field_help(self.db, &of.ty, "x", &name.text) => {
+                unknown.help(help)
+            }
             _ if is_typed_reply && types::field(&fields, "response").or(types::field(&fields, "text")).is_some() => {
                 unknown.help("A node has a `value` when its kind is given a type, as in `llm<Triage>`.")
             }
@@ -139,8 +182,12 @@ impl<'a> Checker<'a> {
             }
         };
         let index = self.assuming(of.present, |this| this.expect(index, Wanted::new(&key, Why::Plain)));
-        let read = self.declared(Expr::Index(Box::new(of.expr), Box::new(index)), &item.optional(), of.present);
-        Typed { origin: of.origin, ..read }
+        let (of, unviewed) = self.viewed_part(of, |ty| match types::class(self.db, ty) {
+            Class::List(item) | Class::Map(item) => Some(item),
+            _ => None,
+        });
+        let read = self.entry(Expr::Index(Box::new(of.expr), Box::new(index)), &item, of.present);
+        viewed(Typed { origin: of.origin, ..read }, unviewed)
     }
 
     /// `prices[plan]`, which is sure if every key that `plan` can be is a field.
@@ -179,15 +226,16 @@ impl<'a> Checker<'a> {
             let problem = Code::TypeMismatch.at(written.span, message);
             return self.report(problem.help("Read a field by its name, or give the key a type that names only some."));
         }
-        let item = if is_sure { item } else { item.optional() };
-        let read = self.declared(Expr::Index(Box::new(of.expr), Box::new(key)), &item, of.present);
+        let expr = Expr::Index(Box::new(of.expr), Box::new(key));
+        let read = if is_sure { self.declared(expr, &item, of.present) } else { self.entry(expr, &item, of.present) };
         Typed { origin: of.origin, ..read }
     }
 
     /// Before a `??`, `as T` lets `null` through to the default.
     pub(super) fn cast(&mut self, written: &'a ast::Expr, target: &ast::Type, has_default: bool) -> Typed {
         let value = self.infer(written);
-        let value = self.without_secret(value, written);
+        let value = self.without_secret(value, written).split_view().0;
+        let value = Typed { ty: self.unnarrowed(&value.ty), ..value };
         self.note_use(&value.ty);
         let ty = self.read_type(target);
         let ty = if has_default { ty.optional() } else { ty };

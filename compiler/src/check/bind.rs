@@ -134,7 +134,7 @@ impl<'a> Checker<'a> {
         for item in spreads {
             let ast::RecordItem::Spread(written) = item else { continue };
             let value = self.container(written);
-            if !matches!(types::shape(self.db, &value.ty), Type::Record(_)) {
+            if !types::has_fixed_fields(self.db, &value.ty) {
                 self.refuse(written, &value, "`...` here takes a record");
                 complete = false;
                 continue;

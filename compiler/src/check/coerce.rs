@@ -2,11 +2,13 @@
 
 use flow_grammar::Span;
 use flow_grammar::ast::{self, ExprKind, Operator};
-use flow_ir::{BinaryOp, Expr, Key, ListItem, Name, Secret, Type, Value};
+use flow_ir::{BinaryOp, Expr, Field, Key, ListItem, Name, Secret, Type, Value};
 
 use super::{Checker, Typed};
+use crate::db::Db;
 use crate::diagnostic::{Code, Diagnostic, Location, RESULT};
 use crate::known::Known;
+use crate::logic::Condition;
 use crate::types::{self, Fit};
 
 #[derive(Clone, Copy)]
@@ -71,6 +73,32 @@ impl<'w> Wanted<'w> {
                 diagnostic.near(span, "the state has this value's type; to choose another, write `loop state: T = …`")
             }
         }
+    }
+}
+
+/// `ty`, with a literal for each whole number and `bool` of the value that is known.
+fn known_type(db: &dyn Db, known: &Known, ty: &Type) -> Type {
+    let part = |known: &Known, ty: &Type| flow_ir::with_stack(|| known_type(db, known, ty));
+    match (known, ty) {
+        (Known::Value(Value::Int(number)), _) if ty.required() == ty => Type::IntLiteral(*number),
+        (Known::Value(Value::Bool(truth)), _) if ty.required() == ty => Type::BoolLiteral(*truth),
+        (Known::Record(_), Type::Record(fields)) => {
+            Type::record(fields.iter().map(|it| Field { ty: part(&known.field(&it.name), &it.ty), ..it.clone() }))
+        }
+        (Known::List(items), Type::List(item)) => Type::list(Type::union(&Vec::from_iter(items.iter().map(|it| {
+            // An item of a union is of the case that has its fields.
+            let has_fields = |case: &&Type| match (it, case) {
+                (Known::Record(given), Type::Record(fields)) => {
+                    given.len() == fields.len()
+                        && fields.iter().all(|own| given.iter().any(|(name, _)| *name == own.name))
+                }
+                _ => false,
+            };
+            let alike: Vec<&Type> = types::cases(db, item).into_iter().filter(has_fields).collect();
+            let is_plain = types::cases(db, item).iter().all(|case| matches!(case, Type::Record(_)));
+            part(it, if let ([only], true) = (alike.as_slice(), is_plain) { only } else { item })
+        })))),
+        _ => ty.clone(),
     }
 }
 
@@ -142,14 +170,16 @@ impl<'a> Checker<'a> {
             return value.expr;
         }
         let required = wanted.ty.required();
+        let value = if *types::shape(self.db, required) == Type::Json { self.with_all_fields(value) } else { value };
         self.note_conversion(&value.ty, required);
         let fit = types::fit(self.db, &value.ty, required).or_else(|misfit| {
-            let literal = match self.known(&value.expr) {
-                Known::Value(Value::Int(number)) => Type::IntLiteral(number),
-                Known::Value(Value::Bool(truth)) => Type::BoolLiteral(truth),
-                _ => return Err(misfit),
-            };
-            types::fit(self.db, &literal, required).or(Err(misfit))
+            types::fit(self.db, &known_type(self.db, &self.known(&value.expr), &value.ty), required).or(Err(misfit))
+        });
+        // Nothing is narrowed in code that is never evaluated, such as an unused `let`.
+        let fit = fit.or_else(|misfit| {
+            let mut cases = types::cases(self.db, &value.ty).into_iter();
+            let fitting = cases.find_map(|case| types::fit(self.db, case, required).ok());
+            fitting.filter(|_| self.is_sure(Condition::NEVER)).ok_or(misfit)
         });
         let fit = match (fit, required) {
             (Ok(fit), _) => fit,

@@ -97,6 +97,9 @@ impl<'a> Checker<'a> {
     pub(super) fn record(&mut self, record: &'a ast::Record, wanted: Option<Wanted>) -> Typed {
         self.record_with(record, &mut |this, entry| match wanted {
             Some(wanted) => (this.expect(&entry.value, wanted), wanted.ty.clone()),
+            None if let ExprKind::Bool(truth) = entry.value.kind => {
+                (this.infer(&entry.value).expr, Type::BoolLiteral(truth))
+            }
             None => this.annotated(None, &entry.value),
         })
     }
@@ -152,7 +155,7 @@ impl<'a> Checker<'a> {
         let record_of = |fields: Fields| Type::record(fields.into_iter().map(|(name, ty)| Field::new(name, ty)));
         let ty = match (vague, map_items.is_empty()) {
             (Some(ty), _) => ty,
-            (_, true) => types::join(self.db, variants.into_iter().map(record_of)),
+            (_, true) => types::join(self.db, [Type::union(&Vec::from_iter(variants.into_iter().map(record_of)))]),
             (_, false) => {
                 let items = map_items.into_iter().chain(variants.into_iter().flat_map(Fields::into_values));
                 Type::Map(Arc::new(types::join(self.db, items)))

@@ -5,6 +5,7 @@ use flow_grammar::ast::{self, ExprKind, ListItem, Operator};
 use flow_ir::{BinaryOp, Expr, Name, Type, Value};
 
 use super::coerce::{Wanted, Why};
+use super::evidence::MAX_CASES;
 use super::expr::boolean;
 use super::operators::lower;
 use super::{Checker, Typed};
@@ -24,6 +25,7 @@ impl<'a> Checker<'a> {
             (ExprKind::Null, _) => (self.when_null(&right, second), left.expr, right.expr),
             _ => {
                 let (left, right) = (self.without_secret(left, first), self.without_secret(right, second));
+                let (left, right) = (self.with_all_fields(left), self.with_all_fields(right));
                 match first.plain_text() {
                     Some(_) => self.comparable(&right, &left, first),
                     None => self.comparable(&left, &right, second),
@@ -36,7 +38,7 @@ impl<'a> Checker<'a> {
         boolean(lower(operator, left, right), if operator == Operator::Equal { equal } else { !equal })
     }
 
-    fn when_null(&mut self, value: &Typed, at: &ast::Expr) -> Condition {
+    pub(super) fn when_null(&mut self, value: &Typed, at: &ast::Expr) -> Condition {
         if types::cases(self.db, &value.ty).contains(&&Type::Param) {
             self.note_use(&value.ty);
         }
@@ -44,6 +46,10 @@ impl<'a> Checker<'a> {
             self.frames[*level].nodes[*index].as_ref().is_some_and(|node| node.result == Type::Null)
         };
         let Some((level, index)) = value.origin.filter(|node| value.ty == Type::Never && has_no_result(node)) else {
+            if matches!(value.expr, Expr::Field(..)) && value.present != Condition::ALWAYS {
+                let value_id = self.value_id(&value.expr);
+                self.narrowing.evidence.add_null_test(&self.value_ids, value_id);
+            }
             return !self.not_null(value);
         };
         let name = &self.node_syntax(level, index).name.text;
@@ -75,6 +81,10 @@ impl<'a> Checker<'a> {
         if types::overlap(self.db, &subject.ty, &other.ty) {
             return;
         }
+        let [subject, other] = [subject, other].map(|side| Typed { ty: self.unnarrowed(&side.ty), ..side.clone() });
+        if types::overlap(self.db, &subject.ty, &other.ty) {
+            return;
+        }
         let choices =
             types::choices(self.db, &subject.ty).filter(|_| types::class(self.db, &other.ty) == Class::String);
         if choices.is_some() && matches!(self.known(&subject.expr), Known::Value(_)) {
@@ -92,16 +102,13 @@ impl<'a> Checker<'a> {
     }
 
     fn when_equal(&mut self, left: &Typed, right: &Typed) -> Condition {
-        let (value, other) = if matches!(left.expr, Expr::Literal(_)) { (right, left) } else { (left, right) };
-        let same = match &other.expr {
-            Expr::Literal(Value::Bool(truth)) if types::class(self.db, &value.ty) == Class::Bool => {
-                let is_true = self.truth(value);
-                Some(if *truth { is_true } else { !is_true })
-            }
-            Expr::Literal(Value::String(text)) => self.when_among(value, std::slice::from_ref(text)),
-            _ => None,
+        let is_first = matches!(left.expr, Expr::Literal(_))
+            || self.scalar(&right.expr).is_none() && self.scalar(&left.expr).is_some();
+        let (value, other) = if is_first { (right, left) } else { (left, right) };
+        let same = match self.scalar(&other.expr) {
+            Some(scalar) => self.when_same(value, scalar),
+            None => self.comparison(BinaryOp::Equal, &value.expr, &other.expr),
         };
-        let same = same.unwrap_or_else(|| self.comparison(BinaryOp::Equal, &value.expr, &other.expr));
         // Equal values are both `null`, or neither is.
         let (a, b) = (self.not_null(value), self.not_null(other));
         let (both, neither) = (self.logic.and(a, b), self.logic.and(!a, !b));
@@ -109,13 +116,113 @@ impl<'a> Checker<'a> {
         self.logic.or(equal, neither)
     }
 
+    /// The string, whole number or `bool` that a literal or a constant stands for.
+    fn scalar(&self, expr: &Expr) -> Option<Value> {
+        let value = match (expr, self.named_constant(expr)) {
+            (Expr::Literal(value), _) => value.clone(),
+            (_, Known::Value(value)) => value,
+            _ => return None,
+        };
+        matches!(value, Value::String(_) | Value::Int(_) | Value::Bool(_)).then_some(value)
+    }
+
+    /// What is known of a constant or a `let`, or of a path from one.
+    fn named_constant(&self, expr: &Expr) -> Known {
+        let mut root = expr;
+        while let Expr::Field(of, _) = root {
+            root = of;
+        }
+        if matches!(root, Expr::Constant(_) | Expr::Let { .. }) { self.known(expr) } else { Known::Nothing }
+    }
+
+    /// When a value that is not `null` equals `scalar`.
+    fn when_same(&mut self, value: &Typed, scalar: Value) -> Condition {
+        let literal = match &scalar {
+            Value::Bool(truth) if types::class(self.db, &value.ty) == Class::Bool => {
+                let is_true = self.truth(value);
+                return if *truth { is_true } else { !is_true };
+            }
+            Value::String(text) if let Some(among) = self.when_among(value, std::slice::from_ref(text)) => {
+                return among;
+            }
+            Value::String(text) => Type::StringLiteral(text.clone()),
+            Value::Int(number) => Type::IntLiteral(*number),
+            other => Type::BoolLiteral(*other == Value::Bool(true)),
+        };
+        let same = self.comparison(BinaryOp::Equal, &value.expr, &Expr::Literal(scalar));
+        if self.has_cases(value) {
+            let value_id = self.value_id(&value.expr);
+            self.note_test(value_id, literal, same);
+        }
+        same
+    }
+
+    /// Whether a comparison with a literal may tell cases of the value apart, or of a record that holds it.
+    fn has_cases(&self, value: &Typed) -> bool {
+        let cases = types::cases(self.db, &value.ty);
+        cases.len() > 1 || cases.iter().any(|case| case.is_literal() || **case == Type::Bool)
+    }
+
+    /// When a value is in a list whose items are all constants.
+    fn when_listed(&mut self, value: &Typed, list: &Expr) -> Option<Condition> {
+        let items: Vec<Value> = match (list, self.named_constant(list)) {
+            _ if !self.has_cases(value) => return None,
+            (Expr::List(items), _) => {
+                let scalar = |item: &flow_ir::ListItem| match item {
+                    flow_ir::ListItem::One(item) if *item == Expr::NULL => Some(Value::Null),
+                    flow_ir::ListItem::One(item) => self.scalar(item),
+                    flow_ir::ListItem::Spread(_) => None,
+                };
+                items.iter().map(scalar).collect::<Option<_>>()?
+            }
+            (_, Known::List(items)) => {
+                let scalar = |item: &Known| match item {
+                    Known::Value(value @ (Value::Null | Value::String(_) | Value::Int(_) | Value::Bool(_))) => {
+                        Some(value.clone())
+                    }
+                    _ => None,
+                };
+                items.iter().map(scalar).collect::<Option<_>>()?
+            }
+            _ => return None,
+        };
+        if items.len() > MAX_CASES {
+            return None;
+        }
+        let (not_null, mut any) = (self.not_null(value), Condition::NEVER);
+        for item in items {
+            let same = if item.is_null() { None } else { Some(self.when_same(value, item)) };
+            let equal = same.map_or(!not_null, |same| self.logic.and(not_null, same));
+            any = self.logic.or(any, equal);
+        }
+        Some(any)
+    }
+
     /// When a union of string literals is one of `texts`, given that it is present.
     fn when_among(&mut self, value: &Typed, texts: &[Name]) -> Option<Condition> {
         let choices = types::choices(self.db, &value.ty)?;
         let value_id = self.value_id(&value.expr);
-        let cases = self.cases(value_id, &choices).iter().zip(&choices);
-        let named: Vec<Condition> = cases.filter(|(_, choice)| texts.contains(choice)).map(|(case, _)| *case).collect();
-        Some(named.into_iter().fold(Condition::NEVER, |any, case| self.logic.or(any, case)))
+        let cases = self.cases(value_id, &choices).into_iter().zip(&choices);
+        let named = cases.filter(|(_, choice)| texts.contains(choice));
+        Some(named.fold(Condition::NEVER, |any, (case, _)| self.logic.or(any, case)))
+    }
+
+    /// `"cents" in action` also tells the cases that have that field from the others.
+    fn when_has_field(&mut self, record: &Typed, key: &Expr) -> Option<Condition> {
+        // What a view reads may have more fields than the view.
+        let cases = types::cases(self.db, &record.ty);
+        cases.iter().all(|case| matches!(case, Type::Record(_))).then_some(())?;
+        let Expr::Literal(Value::String(name)) = key else {
+            let (_, item) = self.entry_types(&record.ty)?;
+            return Some(self.when_has_key(&record.expr, key, &item));
+        };
+        let each = cases.into_iter().filter_map(|case| super::access::field_type(self.db, case, name));
+        let item = types::join(self.db, each);
+        let has_key = self.when_has_key(&record.expr, key, &item);
+        let record_id = self.value_id(&record.expr);
+        let field_id = self.value_ids.field(record_id, name);
+        self.narrowing.evidence.add_null_test(&self.value_ids, field_id);
+        Some(has_key)
     }
 
     pub(super) fn membership(&mut self, part: &'a ast::Expr, whole: &'a ast::Expr) -> Typed {
@@ -136,20 +243,39 @@ impl<'a> Checker<'a> {
                             self.comparable(&value, &Typed::sure(Expr::NULL, Type::StringLiteral(text.clone())), at);
                         }
                         let texts: Vec<Name> = texts.into_iter().map(|(text, _)| text).collect();
-                        let among = self.when_among(&value, &texts).unwrap_or_else(|| self.logic.fresh());
-                        truth = Some(self.logic.and(value.present, among));
+                        truth = match self.when_among(&value, &texts) {
+                            Some(among) => Some(self.logic.and(value.present, among)),
+                            None => self.when_listed(&value, &container.expr).or_else(|| {
+                                let among = self.logic.fresh();
+                                Some(self.logic.and(value.present, among))
+                            }),
+                        };
                     }
-                    None => self.comparable(&Typed::sure(Expr::NULL, item.required().clone()), &value, part),
+                    None => {
+                        self.comparable(&Typed::sure(Expr::NULL, item.required().clone()), &value, part);
+                        truth = self.when_listed(&value, &container.expr);
+                    }
                 }
                 self.search_operands(value, container.expr, item)
             }
-            (Class::Map(_) | Class::String, _) => {
-                (self.coerce(value, part, Wanted::new(&Type::String, Why::Plain)), container.expr)
+            (Class::Map(item), _) => {
+                let key = self.coerce(value, part, Wanted::new(&Type::String, Why::Plain));
+                let map = container.split_view().0.expr;
+                truth = Some(self.when_has_key(&map, &key, &item));
+                (key, map)
             }
+            (Class::Other, _) if self.entry_types(&container.ty).is_some() => {
+                self.note_use(&container.ty);
+                let key = self.coerce(value, part, Wanted::new(&Type::String, Why::Plain));
+                let record = container.split_view().0;
+                truth = self.when_has_field(&record, &key);
+                (key, record.expr)
+            }
+            (Class::String, _) => (self.coerce(value, part, Wanted::new(&Type::String, Why::Plain)), container.expr),
             _ => {
                 return Typed {
                     ty: Type::Bool,
-                    ..self.refuse(whole, &container, "`in` looks in a list, a map or a string")
+                    ..self.refuse(whole, &container, "`in` looks in a list, a map, a record or a string")
                 };
             }
         };

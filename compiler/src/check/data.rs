@@ -34,14 +34,20 @@ impl Data {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn merge(&mut self, payloads: Vec<Data>) -> Data {
-        if let Some(other) = payloads.iter().find(|payload| payload.value_id().is_none()) {
+    /// Each payload comes with the condition that its source fires.
+    pub(super) fn merge(&mut self, payloads: Vec<(Data, Condition)>) -> Data {
+        if let Some((other, _)) = payloads.iter().find(|(payload, _)| payload.value_id().is_none()) {
             return other.clone();
         }
-        let shared = payloads.iter().map(Data::value_id).reduce(|a, b| a.filter(|_| a == b)).flatten();
-        let each = payloads
-            .into_iter()
-            .filter_map(|payload| if let Data::Value { ty, .. } = payload { Some(ty) } else { None });
+        let shared =
+            payloads.iter().map(|(payload, _)| payload.value_id()).reduce(|a, b| a.filter(|_| a == b)).flatten();
+        // One value is narrowed where it is read. Several are narrowed here, since their merger has been tested by none.
+        let type_of = |(payload, fires): (Data, Condition)| match payload {
+            Data::Value { ty, value_id, .. } if shared.is_none() => Some(self.narrowed_type(value_id, &ty, fires)),
+            Data::Value { ty, .. } => Some(ty),
+            _ => None,
+        };
+        let each: Vec<Type> = payloads.into_iter().filter_map(type_of).collect();
         Data::Value {
             ty: types::join(self.db, each),
             value_id: shared.unwrap_or_else(|| self.value_ids.fresh()),

@@ -121,7 +121,7 @@ impl<'a> Checker<'a> {
                 overlaps |= !self.logic.excludes(any, fires);
                 any = self.logic.or(any, fires);
                 sources.push((Source { node: *node as u32, port }, span_of(end)));
-                payloads.push(payload);
+                payloads.push((payload, fires));
             }
             fired = self.logic.and(fired, any);
             edges.push((sources, any));
@@ -140,7 +140,7 @@ impl<'a> Checker<'a> {
         let data = match (wires.len(), payloads.len()) {
             _ if !is_whole => Data::Unknown,
             (0, _) => Data::Ambiguous("no edge leads to its node", Vec::new()),
-            (1, 1) => payloads.remove(0),
+            (1, 1) => payloads.remove(0).0,
             (1, _) if overlaps && !doubtful => Data::Ambiguous("the sources of its edge can fire together", named()),
             (1, _) => self.merge(payloads),
             _ => Data::Ambiguous("several edges lead to its node", named()),
@@ -153,7 +153,7 @@ impl<'a> Checker<'a> {
         wiring.stray.iter().for_each(|(node, end)| drop(self.source(*node, end, wiring)));
         let level = self.frames.len() - 1;
         for (index, ports) in wiring.outgoing.iter().enumerate().filter(|(index, _)| !wiring.doubtful[*index]) {
-            let Some(Ports::Named { names, switch: Some(switch), .. }) =
+            let Some(Ports::Named { names, taken, switch: Some(switch) }) =
                 self.frames[level].nodes[index].as_ref().map(|node| &node.ports)
             else {
                 continue;
@@ -161,8 +161,10 @@ impl<'a> Checker<'a> {
             let named: Vec<&Name> =
                 ports.iter().filter(|port| !is_keyword(port, "error")).map(|port| &port.text).collect();
             let has_default = ports.iter().any(|port| is_keyword(port, "default"));
+            let possible =
+                names.iter().zip(taken).filter(|(_, taken)| *switch == Switch::OnBool || **taken != Condition::NEVER);
             let left: Vec<String> =
-                names.iter().filter(|case| !named.contains(case)).map(|case| port_text(case)).collect();
+                possible.filter(|(case, _)| !named.contains(case)).map(|(case, _)| port_text(case)).collect();
             let has_mistake = named.iter().any(|port| !names.contains(port))
                 || self.diagnostics.last().is_some_and(|d| d.code == Code::UnknownPort);
             if !(has_default || has_mistake || left.is_empty() || *switch == Switch::OnBool && left.len() == 1) {

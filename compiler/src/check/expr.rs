@@ -1,7 +1,7 @@
 //! Infers the type of an expression that nothing is expected of.
 
 use flow_grammar::ast::{self, ExprKind, Number};
-use flow_ir::{Expr, Type, UnaryOp, Value};
+use flow_ir::{Expr, Field, RecordItem, Type, UnaryOp, Value};
 
 use super::coerce::{Wanted, Why};
 use super::{Checker, Typed};
@@ -16,8 +16,18 @@ impl<'a> Checker<'a> {
             expr.kind,
             ExprKind::String(_) | ExprKind::Name(_) | ExprKind::If { .. } | ExprKind::Binary(Add | Coalesce, ..)
         );
+        let is_holder = std::mem::take(&mut self.site.is_holder);
         let value =
             self.encoding(self.site.encoding && passes_on_url, |this| flow_ir::with_stack(|| this.infer_kind(expr)));
+        // A name and a field have been narrowed, since an editor shows their types.
+        let value = match expr.kind {
+            ExprKind::Index(..) | ExprKind::Call(..) | ExprKind::Cast(..) | ExprKind::Binary(Coalesce, ..) => {
+                self.narrowed(value)
+            }
+            _ => value,
+        };
+        let is_built = matches!(expr.kind, ExprKind::Record(_) | ExprKind::If { .. });
+        let value = if is_holder || is_built { value } else { self.with_narrowed_fields(value) };
         if value.is_error() {
             self.note_unchecked(expr.span);
         }
@@ -43,13 +53,23 @@ impl<'a> Checker<'a> {
             ExprKind::Comprehension { .. } => self.comprehension(expr, None),
             ExprKind::Record(record) => self.record(record, None),
             ExprKind::Field(of, name) => {
-                let of = self.infer(of);
-                self.written_field(of, name)
+                self.site.is_holder = true;
+                let holder = self.infer(of);
+                let (ty, reported) = (holder.ty.clone(), self.diagnostics.len());
+                let value = self.written_field(holder, name);
+                if let Some(unknown) = self.diagnostics.get_mut(reported) {
+                    let subject = super::mismatch::path_text(of).unwrap_or_else(|| "x".to_owned());
+                    let help = super::type_tests::partial_field_help(self.db, &ty, &subject, &name.text);
+                    unknown.help = help.or(unknown.help.take());
+                }
+                value
             }
             ExprKind::Index(of, index) => self.index(of, index),
             ExprKind::Call(name, arguments) => self.call(name, arguments, expr.span),
             ExprKind::Cast(value, ty) => self.cast(value, ty, false),
+            ExprKind::Is(value, ty) => self.type_test(value, ty),
             ExprKind::Not(inner) => {
+                self.site.is_negated = matches!(inner.kind, ExprKind::Is(..)) && inner.span.start < expr.span.start + 3;
                 let (inner, truth) = self.condition(inner);
                 boolean(Expr::Unary(UnaryOp::Not, Box::new(inner)), !truth)
             }
@@ -113,10 +133,11 @@ impl<'a> Checker<'a> {
         let (condition, truth) = self.condition(condition);
         let then = self.assuming(truth, |this| this.infer(then));
         let otherwise = self.assuming(!truth, |this| this.infer(otherwise));
+        let ty =
+            types::either(self.db, literal_type(&then.expr, &then.ty), literal_type(&otherwise.expr, &otherwise.ty));
         let (first, second) = (self.logic.or(!truth, then.present), self.logic.or(truth, otherwise.present));
         let expr =
             Expr::If { condition: Box::new(condition), then: Box::new(then.expr), otherwise: Box::new(otherwise.expr) };
-        let ty = types::join(self.db, [then.ty, otherwise.ty]);
         Typed {
             present: self.logic.and(first, second),
             origin: then.origin.or(otherwise.origin),
@@ -169,6 +190,24 @@ impl<'a> Checker<'a> {
         } else {
             problem
         })
+    }
+}
+
+/// The type of `expr`, where each whole number that is written in it is a literal, as a string always is.
+pub(super) fn literal_type(expr: &Expr, ty: &Type) -> Type {
+    match (expr, ty) {
+        (Expr::Literal(Value::Int(number)), Type::Int(None)) => Type::IntLiteral(*number),
+        (Expr::Record(items), Type::Record(fields)) if items.len() == fields.len() => {
+            let field = |(item, field): (&RecordItem, &Field)| match item {
+                RecordItem::Field(name, value) if *name == field.name => {
+                    Some(Field { ty: literal_type(value, &field.ty), ..field.clone() })
+                }
+                _ => None,
+            };
+            let fields = items.iter().zip(fields.iter()).map(field).collect::<Option<Vec<_>>>();
+            fields.map_or_else(|| ty.clone(), Type::record)
+        }
+        _ => ty.clone(),
     }
 }
 

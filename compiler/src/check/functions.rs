@@ -5,7 +5,7 @@ use flow_grammar::ast::{self, Ident};
 use flow_ir::{Expr, Function, Key, Secret, Type, Value};
 
 use super::coerce::{Wanted, Why};
-use super::{Checker, Typed, header, summary};
+use super::{Checker, Typed, header};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
 use crate::reference;
@@ -106,7 +106,7 @@ impl<'a> Checker<'a> {
         }
         let result = match header.has_result {
             true => &signature.result,
-            false => &flow_ir::with_stack(|| summary(self.db, self.item_at(&key))).ty,
+            false => self.type_of_item(&key),
         };
         self.declared(Expr::Apply(key, lowered), result, Condition::ALWAYS)
     }

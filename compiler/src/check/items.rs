@@ -44,6 +44,7 @@ impl<'a> Checker<'a> {
                 self.report(problem.help("Write a `flow`: it is used just like a built-in kind."));
             }
         }
+        checked.summary.wider = Some(self.unnarrowed(&checked.summary.ty)).filter(|wider| *wider != checked.summary.ty);
         self.diagnostics.append(&mut self.remarks);
         Checked {
             diagnostics: self.diagnostics,
@@ -70,7 +71,7 @@ impl<'a> Checker<'a> {
     }
 
     fn constant(&mut self, expr: Expr, ty: Type, checked: &mut Checked) {
-        checked.summary = Summary { ty, known: self.known(&expr).bounded() };
+        checked.summary = Summary { ty, known: self.known(&expr).bounded(), wider: None };
         checked.lowered = Lowered::Value(Arc::new(expr));
     }
 

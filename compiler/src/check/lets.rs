@@ -15,12 +15,37 @@ use crate::types;
 /// How often the `let` values of one flow may be checked again for another user.
 const MAX_RECHECKS: usize = 50_000;
 const MAX_TRIED_INSTANCES: usize = 8;
+/// From this many on, nothing in a `let` is narrowed, so that narrowing does not use up the rest.
+const MAX_NARROWING_RECHECKS: usize = 20_000;
+/// The most reads and unproved conditions that one check of a `let` keeps.
+const MAX_DOUBTS: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Progress {
     rechecks: usize,
     /// The innermost `let` being checked.
     dependence: Option<Dependence>,
+    doubts: Doubts,
+}
+
+impl Progress {
+    pub fn is_checking(&self) -> bool {
+        self.dependence.is_some()
+    }
+
+    pub fn has_rechecked_often(&self) -> bool {
+        self.rechecks >= MAX_NARROWING_RECHECKS
+    }
+}
+
+/// What could give a `let` narrower types for another user.
+#[derive(Clone, Default)]
+struct Doubts {
+    /// The values that it read, each with the version of the evidence on it.
+    reads: Vec<(ValueId, u32)>,
+    unproved: Vec<Condition>,
+    /// Something was narrowed, so what the check found may not hold for other users.
+    has_narrowed: bool,
 }
 
 /// How the check of a `let` has depended on its user's context.
@@ -40,8 +65,11 @@ pub(super) struct Instance {
     mode: (bool, bool),
     context: Condition,
     dependence: Dependence,
+    doubts: Doubts,
     index: u32,
     value: Typed,
+    /// What the value is cast to where it is used, if it is a view.
+    target: Option<Type>,
 }
 
 /// An entry of the graph's `lets`.
@@ -55,12 +83,17 @@ impl<'a> Checker<'a> {
     /// Checks something that is evaluated only when `condition` holds.
     pub(super) fn assuming<T>(&mut self, condition: Condition, check: impl FnOnce(&mut Self) -> T) -> T {
         let (context, local) = (self.context, self.lets.dependence.map(|dependence| dependence.local));
+        let (last_possible, possible) = (self.narrowing.last_possible, self.possible_context());
         self.context = self.logic.and(context, condition);
+        if self.context == Condition::NEVER {
+            let both = self.aside(|this| this.logic.and(possible, condition));
+            self.narrowing.last_possible = if both == Condition::NEVER { possible } else { both };
+        }
         if let Some(dependence) = &mut self.lets.dependence {
             dependence.local = self.logic.and(dependence.local, condition);
         }
         let checked = check(self);
-        self.context = context;
+        (self.context, self.narrowing.last_possible) = (context, last_possible);
         if let Some((dependence, local)) = self.lets.dependence.as_mut().zip(local) {
             dependence.local = local;
         }
@@ -80,6 +113,28 @@ impl<'a> Checker<'a> {
                 true => dependence.assumed = self.logic.and(dependence.assumed, needed),
                 false => dependence.missed = self.logic.or(dependence.missed, needed),
             }
+        }
+    }
+
+    /// Narrowing has asked whether `condition` holds here.
+    pub(super) fn note_narrowing(&mut self, condition: Condition, proved: bool) {
+        let Some(dependence) = self.lets.dependence else { return };
+        if proved {
+            self.lets.doubts.has_narrowed = true;
+            return self.note_dependence(condition, true);
+        }
+        let needed = self.logic.or(!dependence.local, condition);
+        let unproved = &mut self.lets.doubts.unproved;
+        if needed != Condition::NEVER && unproved.len() < MAX_DOUBTS && !unproved.contains(&needed) {
+            unproved.push(needed);
+        }
+    }
+
+    /// Narrowing has looked for evidence on a value.
+    pub(super) fn note_read(&mut self, value: ValueId) {
+        let reads = &mut self.lets.doubts.reads;
+        if reads.len() < MAX_DOUBTS && reads.iter().all(|(known, _)| *known != value) {
+            reads.push((value, 0));
         }
     }
 
@@ -103,14 +158,24 @@ impl<'a> Checker<'a> {
             return Typed::error();
         }
         let mode = (self.site.until == Some(level), self.site.encoding);
-        let (context, logic) = (self.context, &mut self.logic);
+        let (possible, may_narrow) = (self.possible_context(), !self.lets.has_rechecked_often());
+        let (context, logic, evidence) = (self.context, &mut self.logic, &self.narrowing.evidence);
         let instances = &self.frames[level].instances[index];
         let reusable = instances.iter().rev().take(MAX_TRIED_INSTANCES).find(|instance| {
             let Dependence { assumed, missed, .. } = instance.dependence;
             let is_alike = |logic: &mut crate::logic::Logic| {
                 logic.implies(context, assumed) && (missed == Condition::NEVER || !logic.implies(context, missed))
             };
-            instance.mode == mode && (instance.context == context || is_alike(logic))
+            let could_be_narrower = |logic: &mut crate::logic::Logic| {
+                let Doubts { reads, unproved, .. } = &instance.doubts;
+                logic.swap_budgets();
+                let proves_more = instance.context != context && unproved.iter().any(|it| logic.implies(possible, *it));
+                logic.swap_budgets();
+                proves_more || reads.iter().any(|(value, version)| evidence.version(*value) != *version)
+            };
+            instance.mode == mode
+                && (instance.context == context || is_alike(logic))
+                && !(may_narrow && could_be_narrower(logic))
         });
         let instance = match reusable {
             Some(instance) => instance.clone(),
@@ -126,7 +191,16 @@ impl<'a> Checker<'a> {
         };
         self.note_dependence(instance.dependence.assumed, true);
         self.note_dependence(instance.dependence.missed, false);
-        Typed { expr: Expr::Let { up: self.up_to(level), index: instance.index }, ..instance.value }
+        if self.lets.is_checking() {
+            self.lets.doubts.has_narrowed |= instance.doubts.has_narrowed;
+            instance.doubts.reads.iter().for_each(|(value, _)| self.note_read(*value));
+            self.aside(|this| instance.doubts.unproved.iter().for_each(|it| this.note_narrowing(*it, false)));
+        }
+        let value = Typed { expr: Expr::Let { up: self.up_to(level), index: instance.index }, ..instance.value };
+        match instance.target {
+            Some(target) => value.viewed_as(target),
+            None => value,
+        }
     }
 
     fn instantiate(&mut self, level: usize, index: usize, mode: (bool, bool), used_at: Span) -> Instance {
@@ -137,7 +211,10 @@ impl<'a> Checker<'a> {
         let outer = self.lets.dependence.replace(start);
         let reported = self.diagnostics.len();
 
-        let mut value = self.let_value(level, index);
+        let outer_doubts = std::mem::take(&mut self.lets.doubts);
+        let (mut value, target) = self.let_value(level, index).split_view();
+        let mut doubts = std::mem::replace(&mut self.lets.doubts, outer_doubts);
+        doubts.reads.iter_mut().for_each(|(value, version)| *version = self.narrowing.evidence.version(*value));
         let dependence = std::mem::replace(&mut self.lets.dependence, outer).unwrap_or(start);
         if outer.is_none() {
             for absent in self.diagnostics[reported..].iter_mut().filter(|found| found.code == Code::MayBeAbsent) {
@@ -146,16 +223,21 @@ impl<'a> Checker<'a> {
         }
         let frame = &self.frames[level];
         let mut earlier = frame.instances[index].iter().rev().take(MAX_TRIED_INSTANCES);
-        let same =
-            earlier.find(|other| other.value.ty == value.ty && frame.values[other.index as usize].expr == value.expr);
+        let is_narrowed = |other: &Instance| doubts.has_narrowed || other.doubts.has_narrowed;
+        let same = earlier.find(|other| {
+            (other.value.ty == value.ty || is_narrowed(other)) && frame.values[other.index as usize].expr == value.expr
+        });
         let instance = match same {
-            Some(same) => Instance { mode, context: self.context, dependence, ..same.clone() },
+            Some(same) => {
+                let value = if is_narrowed(same) { Typed { expr: Expr::NULL, ..value } } else { same.value.clone() };
+                Instance { mode, context: self.context, dependence, doubts, index: same.index, value, target }
+            }
             None => {
                 let expr = std::mem::replace(&mut value.expr, Expr::NULL);
                 let entry = LetEntry { known: self.known(&expr).bounded(), value_id: self.value_id(&expr), expr };
                 self.frames[level].values.push(entry);
                 let index = self.frames[level].values.len() as u32 - 1;
-                Instance { mode, context: self.context, dependence, index, value }
+                Instance { mode, context: self.context, dependence, doubts, index, value, target }
             }
         };
         self.frames[level].instances[index].push(instance.clone());

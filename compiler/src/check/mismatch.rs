@@ -81,7 +81,14 @@ impl Checker<'_> {
                 unexpected().label(format!("`{}` is {found}, not {wanted}", misfit.path))
             }
         };
-        wanted.explained(problem)
+        let subject = path_text(at).unwrap_or_else(|| "x".to_owned());
+        let fits = |case: &Type| types::fit(self.db, case, wanted.ty).is_ok();
+        wanted.explained(match super::type_tests::narrowing_test(self.db, &value.ty, &subject, fits) {
+            Some(test) if path_text(at).is_some() && problem.fixes.is_empty() => {
+                problem.help(format!("Only some of its cases fit. Test for one first, as in `if {test} then …`."))
+            }
+            _ => problem,
+        })
     }
 
     fn with_advice(&self, problem: Diagnostic, value: &Typed, at: &ast::Expr, misfit: &Misfit) -> Diagnostic {

@@ -13,6 +13,7 @@ mod credentials;
 mod data;
 mod downloads;
 mod edges;
+mod evidence;
 mod expr;
 mod functions;
 mod generics;
@@ -21,9 +22,11 @@ mod headers;
 mod items;
 mod kinds;
 mod lets;
+mod loop_state;
 mod mismatch;
 mod mocks;
 mod names;
+mod narrowing;
 mod node;
 mod operators;
 mod output;
@@ -38,6 +41,7 @@ mod template;
 mod test_block;
 pub(crate) mod times;
 mod tools;
+mod type_tests;
 mod value_ids;
 mod variables;
 mod wiring;
@@ -91,6 +95,8 @@ pub(crate) enum Lowered {
 pub(crate) struct Summary {
     pub ty: Type,
     pub known: Known,
+    /// The type without narrowing, if that differs.
+    pub wider: Option<Type>,
 }
 
 /// What the IR does not say of a node. Outlines are in the order of the graph's nodes.
@@ -124,11 +130,13 @@ struct Typed {
     origin: Option<(usize, usize)>,
     /// When a `bool` is true, if that follows from other conditions.
     truth: Option<Condition>,
+    /// If narrowing has put a cast around the value, the type of what is inside.
+    view: Option<Type>,
 }
 
 impl Typed {
     fn sure(expr: Expr, ty: Type) -> Typed {
-        Typed { expr, ty, present: Condition::ALWAYS, origin: None, truth: None }
+        Typed { expr, ty, present: Condition::ALWAYS, origin: None, truth: None, view: None }
     }
 
     /// Stands for something whose error has been reported. It fits anywhere, so that no other error follows.
@@ -152,6 +160,10 @@ struct Site<'a> {
     until: Option<usize>,
     /// A template here is a URL.
     encoding: bool,
+    /// The next expression is read only for one of its fields.
+    is_holder: bool,
+    /// The next `is` is written `is not`: no `not` has room before it.
+    is_negated: bool,
     /// Literals that did not fit the value beside them. Trying them again would double the work at each level.
     misfits: rustc_hash::FxHashSet<Span>,
     /// Each `a - b` of two times.
@@ -172,6 +184,7 @@ struct Checker<'a> {
     downloads: Option<rustc_hash::FxHashSet<&'a str>>,
     logic: Logic,
     value_ids: ValueIds,
+    narrowing: narrowing::Narrowing,
     /// What holds wherever the current expression is evaluated.
     context: Condition,
     /// The enclosing graphs, outermost first.
@@ -201,6 +214,7 @@ impl<'a> Checker<'a> {
             downloads: None,
             logic: Logic::new(),
             value_ids: ValueIds::default(),
+            narrowing: narrowing::Narrowing::new(),
             context: Condition::ALWAYS,
             frames: Vec::new(),
             site: Site::default(),
@@ -252,6 +266,14 @@ impl<'a> Checker<'a> {
 
     fn item_at(&self, key: &str) -> ItemId<'a> {
         ItemId::from_key(self.db, key)
+    }
+
+    /// Of a constant, a resource or a function's result.
+    fn type_of_item(&mut self, key: &str) -> &'a Type {
+        let (db, item) = (self.db, self.item_at(key));
+        let Summary { ty, wider, .. } = flow_ir::with_stack(|| summary(db, item));
+        wider.iter().for_each(|wider| self.narrowing.remember(ty, wider));
+        ty
     }
 
     fn known(&self, expr: &Expr) -> Known {

@@ -5,7 +5,7 @@ use flow_grammar::ast::{self, ExprKind};
 use flow_ir::{Expr, Function, NodeRef, Sort, Type};
 
 use super::graph::Member;
-use super::{Checker, Typed, summary};
+use super::{Checker, Typed};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::logic::Condition;
 use crate::resolve::{self, Binding, Role};
@@ -44,7 +44,7 @@ impl<'a> Checker<'a> {
         }
         match resolve::lookup(self.db, self.file, name) {
             Some(Binding::Item(Role::Constant | Role::Resource, key)) => {
-                let ty = &flow_ir::with_stack(|| summary(self.db, self.item_at(&key))).ty;
+                let ty = self.type_of_item(&key);
                 self.declared(Expr::Constant(key), ty, Condition::ALWAYS)
             }
             Some(Binding::Item(Role::Flow, key)) => Typed::sure(Expr::Flow(key), Type::Resource(Sort::Tool)),

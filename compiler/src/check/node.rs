@@ -3,6 +3,7 @@
 use flow_grammar::Span;
 use flow_grammar::ast::{self, Entry, Ident};
 use flow_ir::{Action, Arguments, Edge, Expr, Name, Node, Source, Type};
+use indexmap::IndexSet;
 
 use super::bind::Given;
 use super::coerce::{Wanted, Why};
@@ -165,7 +166,10 @@ impl<'a> Checker<'a> {
                 let (initial, ty) = self.annotated(written.as_ref(), first);
                 let (ty, why) = match written {
                     Some(written) => (self.storable(ty, written.span), Why::Written(written.span)),
-                    None => (self.storable(types::loosen(self.db, &ty), first.span), Why::State(first.span)),
+                    None => {
+                        let ty = self.state_type(super::loop_state::Loop { name, state, body }, &ty);
+                        (self.storable(ty, first.span), Why::State(first.span))
+                    }
                 };
                 let mut options = self.options("LoopOptions", name, fields, body.broken);
                 let mut option = |name| take(&mut options, name).unwrap_or(Expr::NULL);
@@ -252,7 +256,7 @@ impl<'a> Checker<'a> {
         let Some(names) = types::choices(self.db, &ty) else { return Ports::Unknown };
         let node = self.value_id(&Expr::Node(self.node_ref(self.frames.len() - 1, index)));
         let value_id = self.value_ids.field(node, field);
-        Ports::Named { taken: self.cases(value_id, &names).to_vec(), names, switch: None }
+        Ports::Named { taken: self.cases(value_id, &names), names, switch: None }
     }
 
     fn switch(&mut self, entry: &'a Entry) -> Work {
@@ -272,9 +276,16 @@ impl<'a> Checker<'a> {
                     switch: Some(Switch::OnBool),
                 }
             }
-            (_, Some(names)) => {
+            (_, Some(mut names)) => {
                 let value_id = self.value_id(&on.expr);
-                Ports::Named { taken: self.cases(value_id, &names).to_vec(), names, switch: Some(Switch::OnChoices) }
+                let mut taken = self.cases(value_id, &names);
+                // A case that narrowing has ruled out keeps its port, which needs no edge.
+                if !self.narrowing.wider.is_empty() {
+                    let wider = types::choices(self.db, &self.unnarrowed(&on.ty)).unwrap_or_default();
+                    names = IndexSet::<Name>::from_iter(names.into_iter().chain(wider)).into_iter().collect();
+                    taken.resize(names.len(), Condition::NEVER);
+                }
+                Ports::Named { taken, names, switch: Some(Switch::OnChoices) }
             }
             (Class::Vague(_), _) if on.is_error() || self.has_error_since(reported) => Ports::Unknown,
             _ => {

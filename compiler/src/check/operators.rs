@@ -70,29 +70,32 @@ impl<'a> Checker<'a> {
     pub(super) fn infer_beside(&mut self, expr: &'a ast::Expr, beside: &Type, adopts: bool) -> Typed {
         self.note_wanted(expr, beside);
         let is_alike = match (&expr.kind, types::shape(self.db, beside)) {
-            (ExprKind::Record(_), Type::Record(_) | Type::Map(_)) => true,
+            (ExprKind::Record(_), Type::Map(_)) => true,
+            (ExprKind::Record(_), _) => types::has_fixed_fields(self.db, beside),
             (ExprKind::List(items), Type::List(item)) => {
-                items.is_empty() || matches!(types::shape(self.db, item), Type::Record(_))
+                items.is_empty() || item.required() == &**item && types::has_fixed_fields(self.db, item)
             }
             _ => false,
         };
         if !is_alike || !adopts && self.recorder.is_none() || self.site.misfits.contains(&expr.span) {
             return self.infer(expr);
         }
-        match self.quietly(expr, |this| this.expect(expr, Wanted::new(beside, Why::Plain))) {
-            (lowered, true) if adopts => Typed::sure(lowered, beside.clone()),
-            _ => {
-                self.site.misfits.insert(expr.span);
-                self.infer(expr)
+        let wider = Some(self.unnarrowed(beside)).filter(|wider| adopts && wider != beside);
+        for ty in [beside].into_iter().chain(&wider) {
+            let (lowered, fits) = self.quietly(expr, |this| this.expect(expr, Wanted::new(ty, Why::Plain)));
+            if fits && adopts {
+                return Typed::sure(lowered, ty.clone());
             }
         }
+        self.site.misfits.insert(expr.span);
+        self.infer(expr)
     }
 
     fn coalesce(&mut self, first: &'a ast::Expr, default: &'a ast::Expr) -> Typed {
         let first = self.before_default(first);
         let has_value = self.not_null(&first);
         let default = self.assuming(!has_value, |this| this.infer_beside(default, &first.ty, true));
-        let ty = types::join(self.db, [first.ty, default.ty]);
+        let ty = types::either(self.db, first.ty, default.ty);
         let present = self.logic.or(has_value, default.present);
         let origin = if default.present == Condition::ALWAYS { None } else { default.origin };
         Typed { present, origin, ..Typed::sure(lower(Operator::Coalesce, first.expr, default.expr), ty) }

@@ -84,6 +84,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn inferred_output(&mut self, value: &'a ast::Expr) -> (Expr, Type) {
         let (expr, ty) = self.annotated(None, value);
+        let ty = super::expr::literal_type(&expr, &ty);
         (expr, self.storable(ty, value.span))
     }
 

@@ -119,7 +119,8 @@ impl<'a> Checker<'a> {
             _ => {
                 let value = self.container(&entry.value);
                 match crate::types::shape(self.db, &value.ty) {
-                    Type::Record(_) | Type::Map(_) => value.expr,
+                    Type::Map(_) => value.expr,
+                    ty if crate::types::has_fixed_fields(self.db, ty) => value.expr,
                     _ => self.refuse(&entry.value, &value, "`with` takes a record of arguments").expr,
                 }
             }

@@ -50,6 +50,7 @@ impl<'a> Checker<'a> {
             Part::Value(written) => {
                 let value = self.encoding(progress.is_url && progress.at_start, |this| this.infer(written));
                 self.demand(&value, written, false);
+                let value = self.with_all_fields(value);
                 let value = match types::cases(self.db, &value.ty).contains(&&Type::Secret) {
                     true => {
                         progress.first_secret.get_or_insert(written.span);

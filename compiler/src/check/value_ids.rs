@@ -11,6 +11,7 @@
 use flow_ir::{BinaryOp, Expr, Function, Key, Name, Type, Value};
 use rustc_hash::FxHashMap;
 
+use super::evidence::Test;
 use super::{Checker, Typed};
 use crate::logic::Condition;
 use crate::types;
@@ -29,6 +30,7 @@ enum ValueKey {
     Constant(Key),
     Env(Name),
     Text(Name),
+    Bool(bool),
     Int(i64),
     Float(u64),
     Field(ValueId, Name),
@@ -45,6 +47,8 @@ enum Fact {
     Present,
     /// A JSON value is not `null`.
     NotJsonNull,
+    /// A map has the key that this index reads, though its value may be `null`.
+    HasKey,
     True,
 }
 
@@ -53,7 +57,9 @@ pub(super) struct ValueIds {
     count: u32,
     by_key: FxHashMap<ValueKey, ValueId>,
     facts: FxHashMap<(ValueId, Fact), Condition>,
-    cases: FxHashMap<(ValueId, Vec<Name>), Vec<Condition>>,
+    /// For each field, the value that holds it and its name.
+    holders: FxHashMap<ValueId, (ValueId, Name)>,
+    texts: FxHashMap<ValueId, Name>,
 }
 
 impl ValueIds {
@@ -63,8 +69,32 @@ impl ValueIds {
     }
 
     fn of(&mut self, key: ValueKey) -> ValueId {
+        if let Some(known) = self.by_key.get(&key) {
+            return *known;
+        }
         let new = self.fresh();
-        *self.by_key.entry(key).or_insert(new)
+        match &key {
+            ValueKey::Field(holder, name) => drop(self.holders.insert(new, (*holder, name.clone()))),
+            ValueKey::Text(text) => drop(self.texts.insert(new, text.clone())),
+            _ => {}
+        }
+        self.by_key.insert(key, new);
+        new
+    }
+
+    /// `m["a"]` is `m.a`.
+    fn index(&mut self, of: ValueId, index: ValueId) -> ValueId {
+        let key = self.texts.get(&index).map_or(ValueKey::Index(of, index), |name| ValueKey::Field(of, name.clone()));
+        self.of(key)
+    }
+
+    pub fn holder(&self, field: ValueId) -> Option<(ValueId, Name)> {
+        self.holders.get(&field).cloned()
+    }
+
+    /// When the value is not `null`, if it has been read as an optional.
+    pub fn filled(&self, value: ValueId) -> Option<Condition> {
+        self.facts.get(&(value, Fact::Present)).copied()
     }
 
     pub fn field(&mut self, of: ValueId, name: &Name) -> ValueId {
@@ -95,10 +125,11 @@ impl Checker<'_> {
             Expr::Constant(key) => ValueKey::Constant(key.clone()),
             Expr::Env(name) => ValueKey::Env(name.clone()),
             Expr::Literal(Value::String(text)) => ValueKey::Text(text.clone()),
+            Expr::Literal(Value::Bool(truth)) => ValueKey::Bool(*truth),
             Expr::Literal(Value::Int(number)) => ValueKey::Int(*number),
             Expr::Literal(Value::Float(number)) => ValueKey::Float(number.to_bits()),
             Expr::Field(of, name) => ValueKey::Field(self.value_id(of), name.clone()),
-            Expr::Index(of, index) => ValueKey::Index(self.value_id(of), self.value_id(index)),
+            Expr::Index(of, index) => return self.index_id(of, index),
             Expr::Binary(operator, left, right) => {
                 ValueKey::Binary(*operator, self.value_id(left), self.value_id(right))
             }
@@ -108,13 +139,38 @@ impl Checker<'_> {
             Expr::Apply(key, arguments) => {
                 ValueKey::Apply(key.clone(), arguments.iter().map(|a| self.value_id(a)).collect())
             }
-            // Named types of two files can read alike, so only a plain one identifies a cast or a conversion.
+            // Named types of two files can read alike, but their keys differ.
+            Expr::Cast(of, ty) if !is_plain(ty) => ValueKey::Cast(self.value_id(of), format!("{ty:?}")),
             Expr::Cast(of, ty) | Expr::Convert(of, ty) if is_plain(ty) => {
                 ValueKey::Cast(self.value_id(of), ty.to_string())
             }
             _ => return self.value_ids.fresh(),
         };
         self.value_ids.of(key)
+    }
+
+    fn index_id(&mut self, of: &Expr, index: &Expr) -> ValueId {
+        let (of, index) = (self.value_id(of), self.value_id(index));
+        self.value_ids.index(of, index)
+    }
+
+    /// When a map or a record whose values are of the type `item` has the key.
+    pub(super) fn when_has_key(&mut self, map: &Expr, key: &Expr, item: &Type) -> Condition {
+        let may_be_null = types::takes_null(self.db, item) || types::admits_null(self.db, item);
+        let value_id = self.index_id(map, key);
+        self.fact(value_id, if may_be_null { Fact::HasKey } else { Fact::Present })
+    }
+
+    /// An entry of a map or a record, which is there if its key is. JSON is there even if it is `null`.
+    pub(super) fn entry(&mut self, expr: Expr, item: &Type, reached: Condition) -> Typed {
+        let mut read = self.declared(expr, &item.clone().optional(), reached);
+        if item.required() == item && *item != Type::Any && types::admits_null(self.db, item) {
+            let value_id = self.value_id(&read.expr);
+            let has_key = self.fact(value_id, Fact::HasKey);
+            let has_key = self.logic.and(reached, has_key);
+            read.present = self.logic.or(read.present, has_key);
+        }
+        read
     }
 
     /// When a comparison holds.
@@ -129,8 +185,13 @@ impl Checker<'_> {
     }
 
     /// For each of `choices`, the condition that the value is that one.
-    pub(super) fn cases(&mut self, value_id: ValueId, choices: &[Name]) -> &[Condition] {
-        self.value_ids.cases.entry((value_id, choices.to_vec())).or_insert_with(|| self.logic.choice(choices.len()))
+    pub(super) fn cases(&mut self, value_id: ValueId, choices: &[Name]) -> Vec<Condition> {
+        self.narrowing.evidence.choices(&self.value_ids, &mut self.logic, value_id, choices)
+    }
+
+    /// Notes that a value that is not `null` equals the one value of `literal` just when `passed` holds.
+    pub(super) fn note_test(&mut self, value_id: ValueId, literal: Type, passed: Condition) {
+        self.narrowing.evidence.add(&self.value_ids, value_id, Test { ty: literal, passed, written: None });
     }
 
     /// A value of a declared type, which is there when `reached` holds unless that type is optional.
@@ -161,7 +222,11 @@ impl Checker<'_> {
     pub(super) fn truth(&mut self, value: &Typed) -> Condition {
         value.truth.unwrap_or_else(|| {
             let value_id = self.value_id(&value.expr);
-            self.fact(value_id, Fact::True)
+            let truth = self.fact(value_id, Fact::True);
+            if self.value_ids.holder(value_id).is_some() {
+                self.note_test(value_id, Type::BoolLiteral(true), truth);
+            }
+            truth
         })
     }
 }

@@ -66,7 +66,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The types of the keys and of the values of a map or a record. A record's keys are literals.
-    fn entry_types(&self, ty: &Type) -> Option<(Type, Type)> {
+    pub(super) fn entry_types(&self, ty: &Type) -> Option<(Type, Type)> {
         let (mut keys, mut values) = (Vec::new(), Vec::new());
         for case in types::cases(self.db, ty) {
             match case {

@@ -32,7 +32,7 @@ pub(crate) enum Problem {
 }
 
 pub(crate) fn fit(db: &dyn Db, found: &Type, wanted: &Type) -> Result<Fit, Box<Misfit>> {
-    FitCheck { db, assumed: FxHashMap::default() }.fit(found, wanted)
+    FitCheck { db, assumed: FxHashMap::default(), splits: 0 }.fit(found, wanted)
 }
 
 type Outcome = Result<Fit, Box<Misfit>>;
@@ -42,7 +42,12 @@ struct FitCheck<'db> {
     /// Pairs with a name in them, by address where they have none. One still being compared is assumed to fit, which
     /// ends the recursion of recursive types.
     assumed: FxHashMap<(Side, Side), Option<Outcome>>,
+    /// How many records have been split by a tag on the way here.
+    splits: usize,
 }
+
+/// Each split multiplies the work.
+const MAX_SPLITS: usize = 2;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Side {
@@ -114,7 +119,7 @@ impl FitCheck<'_> {
             (Type::StringLiteral(_), Type::String) | (Type::BoolLiteral(_), Type::Bool) => Some(Fit::Same),
             (Type::String | Type::StringLiteral(_), Type::Secret) => Some(Fit::Convert),
             (Type::Int(range), Type::Int(limits)) => within(*range, *limits),
-            (Type::IntLiteral(n), Type::Int(limits)) => within(Some((*n, *n)), *limits),
+            (Type::IntLiteral(n), Type::Int(limits)) => within(Some((*n, *n)), *limits).or(Some(Fit::Convert)),
             (Type::Float(range), Type::Float(limits)) => within(*range, *limits),
             (Type::Int(_) | Type::IntLiteral(_), Type::Float(_)) => Some(Fit::Convert),
             (Type::Resource(sort), Type::Resource(wanted)) => sort.fits(*wanted).then_some(Fit::Same),
@@ -133,9 +138,48 @@ impl FitCheck<'_> {
         if options.contains(&found) {
             return Ok(Fit::Same);
         }
-        let best = options.into_iter().filter_map(|option| self.fit(found, option).ok()).min();
+        let best = options.iter().filter_map(|option| self.fit(found, option).ok()).min();
+        let best = best.or_else(|| self.by_tags(found, &options, wanted));
         let problem = if super::holds_secret(self.db, found) { Problem::Secret } else { Problem::Differs };
         best.map_or_else(|| misfit(found, wanted, problem), Ok)
+    }
+
+    /// A value whose tag may be several literals fits if it would with each of them. A `bool` is `true | false`.
+    fn by_tags(&self, found: &Type, options: &[&Type], wanted: &Type) -> Option<Fit> {
+        let db = self.db;
+        let literals = |ty: &Type| match cases(db, ty).as_slice() {
+            _ if ty.required() != ty => None,
+            [Type::Bool] => Some(vec![Type::BoolLiteral(true), Type::BoolLiteral(false)]),
+            all => {
+                (all.len() > 1 && all.iter().all(|it| it.is_literal())).then(|| all.iter().copied().cloned().collect())
+            }
+        };
+        let variants: Vec<Type> = match found {
+            Type::Record(fields) if self.splits < MAX_SPLITS => {
+                let is_tag = |name: &str| {
+                    let mut tags = options.iter().filter_map(|option| match option {
+                        Type::Record(fields) => field(fields, name).map(|it| &it.ty),
+                        _ => None,
+                    });
+                    tags.next().is_some_and(|first| tags.any(|other| other != first))
+                };
+                let mut tags = fields.iter().enumerate().filter(|(_, own)| is_tag(&own.name));
+                let (position, tags) = tags.find_map(|(position, own)| Some((position, literals(&own.ty)?)))?;
+                let with = |tag: Type| {
+                    let mut fields = fields.to_vec();
+                    fields[position].ty = tag;
+                    Type::record(fields)
+                };
+                tags.into_iter().map(with).collect()
+            }
+            Type::Bool => literals(found)?,
+            _ => return None,
+        };
+        // The variants do not outlive this call, so their addresses must not be among the assumed pairs.
+        let fit = |variant: &Type| {
+            FitCheck { db, assumed: FxHashMap::default(), splits: self.splits + 1 }.fit(variant, wanted)
+        };
+        variants.iter().try_fold(Fit::Same, |so_far, variant| Some(so_far.max(fit(variant).ok()?)))
     }
 
     fn records(&mut self, found: &[Field], wanted: &[Field]) -> Outcome {

@@ -5,6 +5,7 @@
 mod fill;
 mod fit;
 mod join;
+mod test;
 pub(crate) mod written;
 
 use flow_ir::{Field, Key, Name, Type};
@@ -13,7 +14,8 @@ use rustc_hash::FxHashSet;
 use crate::db::{Db, ItemId};
 pub(crate) use fill::filled;
 pub(crate) use fit::{Fit, Misfit, Problem, fit};
-pub(crate) use join::{join, loosen, widen};
+pub(crate) use join::{either, join, loosen, widen};
+pub(crate) use test::{Passes, meet, passes};
 
 /// The most parts in an inferred type. `let` values that each hold the last one twice would double it each time.
 pub(crate) const MAX_PARTS: usize = 10_000;
@@ -41,6 +43,33 @@ pub(crate) fn cases<'a>(db: &'a dyn Db, ty: &'a Type) -> Vec<&'a Type> {
         }
     }
     found
+}
+
+/// As [`cases`], but a case that has a name keeps it.
+pub(crate) fn members<'a>(db: &'a dyn Db, ty: &'a Type) -> Vec<&'a Type> {
+    let mut found = Vec::new();
+    let mut seen = FxHashSet::default();
+    let mut pending = vec![ty];
+    while let Some(ty) = pending.pop() {
+        match (ty, shape(db, ty)) {
+            (Type::Named(key), _) if !seen.insert(key) => {}
+            (_, Type::Optional(inner)) => pending.push(inner),
+            (_, Type::Union(inner)) => pending.extend(inner.iter().rev()),
+            (_, Type::Null | Type::Never) => {}
+            _ => found.push(ty),
+        }
+    }
+    found
+}
+
+/// Whether it is a record, or a union of records that all have the same fields.
+pub(crate) fn has_fixed_fields(db: &dyn Db, ty: &Type) -> bool {
+    let all = cases(db, ty);
+    let [Type::Record(first), others @ ..] = all.as_slice() else { return false };
+    others.iter().all(|case| match case {
+        Type::Record(fields) => fields.len() == first.len() && fields.iter().all(|it| field(first, &it.name).is_some()),
+        _ => false,
+    })
 }
 
 /// The strings of a type that is a union of string literals.
@@ -89,6 +118,7 @@ pub(crate) fn overlap(db: &dyn Db, a: &Type, b: &Type) -> bool {
         let parts = |a: &Type, b: &Type| depth == 0 || within(db, a, b, depth - 1);
         let pair = |a: &Type, b: &Type| match (a, b) {
             (Type::StringLiteral(a), Type::StringLiteral(b)) => a == b,
+            (Type::BoolLiteral(_), Type::BoolLiteral(_)) => true,
             (Type::List(a), Type::List(b)) | (Type::Map(a), Type::Map(b)) => parts(a, b),
             (Type::Record(_) | Type::Map(_), Type::Record(_) | Type::Map(_)) => true,
             _ if admits_null(db, a) || admits_null(db, b) => true,

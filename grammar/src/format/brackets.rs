@@ -46,6 +46,7 @@ fn continues(previous: &Piece, next: &Piece) -> bool {
 fn needs_comma(next: &Piece) -> bool {
     let (word, rest) = next.text.split_at(next.text.find(|c| !is_word_char(c)).unwrap_or(0));
     matches!(word, "and" | "or" | "in" | "as") && !rest.trim_start().starts_with(':')
+        || word == "is" && rest.trim_start().starts_with("is")
 }
 
 fn joined<'t>(entries: &[Piece<'t>], separator: fn() -> Doc<'t>) -> Vec<Doc<'t>> {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use flow_ir::{Field, Record, Type, Value, with_stack};
+use flow_ir::{Field, Program, Record, Type, Value, with_stack};
 use serde_json::{Map, Value as Json};
 
 use crate::lenient::parse_in;
@@ -12,6 +12,9 @@ use crate::{Problem, Problems, Reader};
 
 /// Unions inside unions are tried case by case. This bounds the objects and lists visited.
 const MAX_STEPS: usize = 250_000;
+
+/// A union with this many cases is not searched for a tag.
+const MAX_TAGGED: usize = 1000;
 
 impl Reader<'_> {
     /// Reads JSON that is already parsed, such as a tool's arguments.
@@ -46,7 +49,62 @@ struct Fitter<'a> {
     steps: usize,
 }
 
-impl Fitter<'_> {
+/// A case of a tagged union, with its fields and its tag.
+type Tagged<'t> = (&'t Type, &'t [Field], &'t Field);
+
+impl<'a> Fitter<'a> {
+    /// The cases of a union of records, if one field has only literals in each, and not the same in all.
+    fn tagged<'t>(&self, union: &'t Type) -> Option<Vec<Tagged<'t>>>
+    where
+        'a: 't,
+    {
+        let program: &'t Program = self.reader.program;
+        let flat = |ty: &'t Type| {
+            let (mut pending, mut cases) = (vec![ty], Vec::new());
+            while let Some(ty) = pending.pop().filter(|_| cases.len() < MAX_TAGGED) {
+                match program.resolve(ty) {
+                    Type::Union(inner) => pending.extend(inner.iter().rev()),
+                    case => cases.push(case),
+                }
+            }
+            Some(cases).filter(|cases| cases.len() < MAX_TAGGED)
+        };
+        let record = |case: &'t Type| if let Type::Record(fields) = case { Some((case, &**fields)) } else { None };
+        let records: Vec<(&Type, &[Field])> =
+            flat(union).filter(|_| !program.edition.is_first())?.into_iter().map(record).collect::<Option<_>>()?;
+        records.first()?.1.iter().find_map(|first| {
+            let with_tag = |&(case, fields): &(&'t Type, &'t [Field])| {
+                let tag = fields.iter().find(|field| field.name == first.name)?;
+                flat(&tag.ty)?.iter().all(|ty| ty.is_literal()).then_some((case, fields, tag))
+            };
+            let cases: Vec<Tagged> = records.iter().map(with_tag).collect::<Option<_>>()?;
+            cases.iter().any(|(.., tag)| tag.ty != first.ty).then_some(cases)
+        })
+    }
+
+    /// The tag alone picks the case, so that a repair never asks for the fields of another one.
+    fn fit_tagged(&mut self, json: &Json, object: &Map<String, Json>, whole: &Type, cases: &[Tagged]) -> Value {
+        let Some(&(_, fields, tag)) = cases.first() else { return self.mismatch(json, whole) };
+        let tags = Type::union(&Vec::from_iter(cases.iter().map(|(.., tag)| tag.ty.clone())));
+        let before = (self.problems.len(), self.liberties);
+        let given = self.at_key(&tag.name, |f| match key_for(object, tag, fields) {
+            Some(given) => f.fit(given, &tags),
+            None => f.problem(format!("missing; expected {}", f.wanted(&tags))),
+        });
+        if self.problems.len() > before.0 {
+            return Value::Null;
+        }
+        let given = given.to_json();
+        let mut is_named = |(.., tag): &&Tagged| {
+            self.liberties = 0;
+            self.fit(&given, &tag.ty);
+            self.problems.split_off(before.0).is_empty() && self.liberties == 0
+        };
+        let named: Vec<&Type> = cases.iter().filter(|case| is_named(case)).map(|(case, ..)| *case).collect();
+        self.liberties = before.1;
+        self.fit_cases(json, whole, named)
+    }
+
     fn fit(&mut self, json: &Json, ty: &Type) -> Value {
         self.steps += usize::from(json.is_object() || json.is_array());
         if self.steps > MAX_STEPS {
@@ -58,6 +116,9 @@ impl Fitter<'_> {
             (Type::Optional(_), Json::Null) => Value::Null,
             (Type::Optional(inner), Json::String(_)) => self.fit_cases(json, ty, [&**inner, &Type::Null]),
             (Type::Optional(inner), _) => self.fit(json, inner),
+            (Type::Union(_), Json::Object(object)) if let Some(cases) = self.tagged(ty) => {
+                self.fit_tagged(json, object, ty, &cases)
+            }
             (Type::Union(cases), _) => self.fit_cases(json, ty, cases.iter()),
             (Type::List(item), Json::Array(items)) => Value::list(
                 items.iter().enumerate().map(|(index, json)| self.at(format_args!("[{index}]"), |f| f.fit(json, item))),

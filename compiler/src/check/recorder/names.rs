@@ -18,6 +18,7 @@ impl<'a> Checker<'a> {
     /// Checks a name that stands in the source.
     pub(in crate::check) fn written_name(&mut self, name: &str, span: Span) -> Typed {
         let value = self.name(name, span);
+        let value = self.narrowed(value);
         if self.recorder.is_some() {
             let ty = self.type_here(&value);
             self.offer(span, || Offer::Values(self.values_in_scope()));
