@@ -5,6 +5,7 @@ mod cost;
 mod db;
 mod diagnostic;
 mod guardrails;
+mod habits;
 pub mod ide;
 mod known;
 mod lang_items;

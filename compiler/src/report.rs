@@ -11,7 +11,7 @@ use crate::db::{Db, File, ItemId};
 use crate::diagnostic::{Code, Diagnostic, Location, RESULT};
 use crate::resolve::recursion::recursion;
 use crate::resolve::{Role, all_items, imports, items, line_index, parse};
-use crate::{cost, guardrails};
+use crate::{cost, guardrails, habits};
 
 /// In source order.
 ///
@@ -52,6 +52,7 @@ fn reported(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     found.extend(
         duplicates(&parsed.items).into_iter().chain(guardrails::check(db, file)).map(|diagnostic| (0, diagnostic)),
     );
+    found.extend(habits::comments(db, file).into_iter().map(|diagnostic| (0, diagnostic)));
     if found.is_empty() {
         return Vec::new();
     }
@@ -70,6 +71,7 @@ fn reported(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     });
     let edits = found.iter_mut().flat_map(|diagnostic| &mut diagnostic.fixes).flat_map(|fix| &mut fix.edits);
     edits.for_each(|edit| fit_to_lines(text, lines, edit));
+    habits::explain(db, file, &mut found);
     found
 }
 

@@ -27,6 +27,9 @@ fn the_examples_are_mended_by_their_fixes() {
         (Code::ExposedCredential, "Change", "apiKey: secret(\"OPENAI_API_KEY\") }"),
         (Code::UnfilledPlaceholder, "Change", "\"Hello {{ name }}\""),
         (Code::UnfilledPlaceholder, "Escape", "\"Hello $\\{name}\""),
+        (Code::TemplateComment, "Remove", "\"Hello {{ name }}\""),
+        (Code::TemplateComment, "Escape", "\"\\{# Keep"),
+        (Code::UnhandledCase, "Add", "Unhandled: fail {"),
         (Code::Unused, "Remove", "{\n  output"),
     ] {
         let text = fixed(code.example(), title);

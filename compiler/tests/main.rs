@@ -7,6 +7,7 @@ mod cost;
 mod editor;
 mod fixes;
 mod formatting;
+mod habits;
 mod incremental;
 mod loading;
 mod lowering;

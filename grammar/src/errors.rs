@@ -54,7 +54,7 @@ pub(crate) fn collect(tree: &Tree, mut found: Vec<SyntaxError>) -> (Vec<SyntaxEr
                 Rule::missing_comma if text[..node.span().start as usize].trim_end_matches(BLANKS).ends_with('\n') => {}
                 rule if is_junk(rule) => {
                     unread.push(node.span());
-                    junk.push(unexpected(text, parent, node));
+                    junk.push(expected(text, node.span().start, expected_in(parent, node)));
                 }
                 rule => found.extend(missing(rule).map(|what| expected(text, node.span().start, what))),
             }
@@ -109,18 +109,6 @@ fn missing(rule: Rule) -> Option<&'static str> {
     })
 }
 
-fn unexpected(text: &str, parent: Node, junk: Node) -> SyntaxError {
-    let after_name = junk.text().trim_start_matches(|c| is_word_char(c) || c == '.').trim_start();
-    if parent.rule() == Rule::body && after_name.starts_with("=>") {
-        return expected(text, junk.span().end - after_name.len() as u32, "`->`");
-    }
-    let error = expected(text, junk.span().start, expected_in(parent, junk));
-    match error.message.split_once("line break, found ").filter(|_| error.help.is_some()) {
-        Some((_, habit)) => SyntaxError { message: format!("{habit} has no meaning here"), ..error },
-        None => error,
-    }
-}
-
 fn expected_in(parent: Node, junk: Node) -> &'static str {
     let before = &parent.text()[..(junk.span().start - parent.span().start) as usize];
     let starts_entry = before.trim_start_matches('\u{feff}').trim_end_matches(BLANKS).chars().next_back();
@@ -148,11 +136,9 @@ fn expected(text: &str, offset: u32, what: &str) -> SyntaxError {
         let end = text[..offset as usize].trim_end().len();
         return SyntaxError::new(Span::at(end as u32), format!("expected {what} at the end of this line"));
     }
-    let habit = HABITS.iter().find(|(written, _)| rest.starts_with(written));
     let word = rest.char_indices().take(40).take_while(|(_, c)| is_word_char(*c)).count();
     let symbol = ["}}", "%}", "->", "<-"].into_iter().find(|symbol| rest.starts_with(symbol));
-    let length = symbol.or(habit.map(|(written, _)| *written)).map(str::len);
-    let length = length.unwrap_or(word.max(rest.chars().next().map_or(0, char::len_utf8)));
+    let length = symbol.map_or(word.max(rest.chars().next().map_or(0, char::len_utf8)), str::len);
     let start = text.len() - rest.len();
     let shown: String = rest[..length]
         .chars()
@@ -160,35 +146,8 @@ fn expected(text: &str, offset: u32, what: &str) -> SyntaxError {
             |c| if c.is_ascii_graphic() || c.is_alphanumeric() { c.to_string() } else { format!("U+{:04X}", c as u32) },
         )
         .collect();
-    let error = SyntaxError::new(Span::new(start, start + length), format!("expected {what}, found `{shown}`"));
-    match habit {
-        Some(("=", _)) if what == "a value" => error,
-        Some((_, help)) => error.help(*help),
-        None => error,
-    }
+    SyntaxError::new(Span::new(start, start + length), format!("expected {what}, found `{shown}`"))
 }
-
-/// What other languages and word processors leave in a file. Longer spellings come first.
-const HABITS: [(&str, &str); 18] = [
-    ("&&", "Write `and`."),
-    ("||", "Write `or`, or `??` to give a default."),
-    ("===", "Write `==`."),
-    ("!==", "Write `!=`."),
-    ("=>", "An edge and a result type are written with `->`."),
-    ("?.", "Write a plain `.`: a path through an optional is optional."),
-    ("?:", "The `?` goes after the type: `name: string?`."),
-    ("/*", "A comment starts with `//`."),
-    ("=", "A field is set with `:`, and values are compared with `==`."),
-    ("!", "Write `not`."),
-    ("?", "A choice is written `if condition then a else b`."),
-    ("|", "There are no filters: call a function, as in `upper(name)`."),
-    (";", "There are no semicolons: a line break or a comma separates entries."),
-    ("#", "A comment starts with `//`."),
-    ("'", "A string is written in double quotes."),
-    ("“", "This is a typographic quote. Use a straight `\"`."),
-    ("”", "This is a typographic quote. Use a straight `\"`."),
-    ("\u{a0}", "This is a no-break space. Replace it with a plain space."),
-];
 
 fn never_closed(bracket: Node) -> SyntaxError {
     let (opener, closer) = match bracket.rule() {

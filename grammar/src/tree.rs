@@ -144,6 +144,12 @@ impl<'t> Node<'t> {
         self.children().find(|child| child.rule() == rule)
     }
 
+    /// The nodes that start where this one ends or later, in source order.
+    pub(crate) fn following(self) -> impl Iterator<Item = Node<'t>> {
+        let tree = self.tree;
+        (self.slot().after..tree.slots.len() as u32).map(move |index| Node { tree, index })
+    }
+
     /// This node and all inside it, in source order.
     pub fn descendants(self) -> impl Iterator<Item = Node<'t>> {
         let tree = self.tree;

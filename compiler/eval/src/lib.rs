@@ -288,8 +288,8 @@ impl<'a> EvalContext<'a> {
             Expr::Record(items) => self.record(items, locals),
             Expr::Comprehension { list, filter, item } => self.comprehension(list, filter.as_deref(), item, locals),
             Expr::Entries(of) => evaluator.entries(&self.value(of, locals)?),
-            Expr::Block { lets, output } => {
-                EvalContext { frame: Some(&surroundings::Block::new(lets)), ..*self }.value(output, locals)
+            Expr::Block { lets, names, output } => {
+                EvalContext { frame: Some(&surroundings::Block::new(lets, names)), ..*self }.value(output, locals)
             }
 
             Expr::Param(index) => self.params.get(*index).cloned().ok_or_else(|| damaged("an unknown parameter")),
@@ -404,7 +404,8 @@ impl<'a> EvalContext<'a> {
         if let Some(value) = slot.get() {
             return Ok(value.clone());
         }
-        let value = EvalContext { frame: Some(frame), ..*self }.evaluate(expr)?;
+        let value = EvalContext { frame: Some(frame), ..*self }.evaluate(expr);
+        let value = value.map_err(|error| self.evaluator.naming_let(frame.let_names().get(index), error))?;
         Ok(slot.get_or_init(|| value).clone())
     }
 

@@ -22,6 +22,8 @@ pub const MAX_STEPS: u64 = 100_000_000;
 /// the work to the run.
 pub(crate) const MAX_FOLDED_STEPS: u64 = 20_000;
 pub const MAX_FOLDED_BYTES: usize = 64 * 1024;
+/// How the error for too many steps starts, until a `let` is named.
+const UNNAMED: &str = "an expression takes";
 /// The steps that are taken in one go: some hundredths of a second.
 pub const SLICE_STEPS: u64 = 1 << 20;
 
@@ -96,10 +98,17 @@ impl Evaluator {
         is_within
     }
 
+    /// Puts the innermost `let` in which the steps ran out into that error.
+    #[cold]
+    pub(super) fn naming_let(&self, name: Option<&flow_ir::Name>, error: FlowError) -> FlowError {
+        let Some(name) = name.filter(|_| self.steps.get() > self.max_steps) else { return error };
+        FlowError { message: error.message.replacen(UNNAMED, &format!("`let {name}` takes"), 1), ..error }
+    }
+
     #[cold]
     fn end_slice(&self) -> Res<()> {
         if self.steps.get() > self.max_steps {
-            return Err(FlowError::validation(format!("an expression takes more than {MAX_STEPS} steps")));
+            return Err(FlowError::validation(format!("{UNNAMED} more than {MAX_STEPS} steps")));
         }
         if self.go_on.borrow().as_ref().is_some_and(|ask| !ask()) {
             return Err(FlowError::internal("an expression was given up"));

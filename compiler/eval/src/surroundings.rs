@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use flow_ir::{Expr, Record, Type, Value};
+use flow_ir::{Expr, Name, Record, Type, Value};
 
 use crate::Evaluator;
 
@@ -28,6 +28,9 @@ pub trait Frame {
     /// Where a `let`'s value is kept, and how it is computed.
     fn let_at(&self, index: usize) -> Option<(&OnceCell<Value>, &Expr)>;
 
+    /// Empty in a program of the first release.
+    fn let_names(&self) -> &[Name];
+
     /// `None` until the node has settled.
     fn read(&self, node: usize, reading: Reading) -> Option<Value>;
 }
@@ -35,13 +38,14 @@ pub trait Frame {
 /// One call of a function that has `let` values. Its parameters are the call's, and it has no nodes and no item.
 pub(crate) struct Block<'a> {
     lets: &'a [Expr],
+    names: &'a [Name],
     values: Vec<OnceCell<Value>>,
     no_params: Record,
 }
 
-impl Block<'_> {
-    pub fn new(lets: &[Expr]) -> Block<'_> {
-        Block { lets, values: vec![OnceCell::new(); lets.len()], no_params: Record::new() }
+impl<'a> Block<'a> {
+    pub fn new(lets: &'a [Expr], names: &'a [Name]) -> Block<'a> {
+        Block { lets, names, values: vec![OnceCell::new(); lets.len()], no_params: Record::new() }
     }
 }
 
@@ -64,6 +68,10 @@ impl Frame for Block<'_> {
 
     fn let_at(&self, index: usize) -> Option<(&OnceCell<Value>, &Expr)> {
         self.values.get(index).zip(self.lets.get(index))
+    }
+
+    fn let_names(&self) -> &[Name] {
+        self.names
     }
 
     fn read(&self, _: usize, _: Reading) -> Option<Value> {

@@ -24,6 +24,8 @@ pub enum Expr {
     /// The body of a function that has `let` values, which are as [`crate::Graph::lets`] in a graph with no nodes.
     Block {
         lets: Vec<Expr>,
+        /// For errors, in the order of `lets`.
+        names: Vec<Name>,
         output: Box<Expr>,
     },
 
@@ -191,7 +193,7 @@ impl Expr {
             Expr::Field(e, _) | Expr::Unary(_, e) | Expr::Convert(e, _) | Expr::Cast(e, _) | Expr::McpTool(e, _) => {
                 visit(e);
             }
-            Expr::Block { lets, output } => lets.iter().chain([&**output]).for_each(visit),
+            Expr::Block { lets, output, .. } => lets.iter().chain([&**output]).for_each(visit),
             Expr::Url(e) | Expr::Entries(e) | Expr::Is(e, _) => visit(e),
             Expr::Index(a, b) | Expr::Binary(_, a, b) => [a, b].into_iter().for_each(|e| visit(e)),
             Expr::If { condition, then, otherwise } => [condition, then, otherwise].into_iter().for_each(|e| visit(e)),

@@ -16,6 +16,9 @@ pub struct Graph {
     /// `let` values and local resources, evaluated on use. None holds `data` or `callId()`, so a value can be kept
     /// for as long as this run of the graph lasts. An entry refers only to entries before it.
     pub lets: Vec<Expr>,
+    /// For errors, in the order of `lets`.
+    #[serde(default, rename = "letNames", skip_serializing_if = "Vec::is_empty")]
+    pub let_names: Vec<Name>,
     pub output: Expr,
 }
 

@@ -149,7 +149,9 @@ impl<'a> Checker<'a> {
             _ if is_typed_reply && types::field(&fields, "response").or(types::field(&fields, "text")).is_some() => {
                 unknown.help("A node has a `value` when its kind is given a type, as in `llm<Triage>`.")
             }
-            (Class::List(_) | Class::String, "length" | "len" | "size" | "count") => unknown.help("Write `len(…)`."),
+            (Class::List(_) | Class::String, "length" | "len" | "size" | "count") => {
+                unknown.help(crate::habits::LENGTH_HELP)
+            }
             (Class::List(_), field) => {
                 unknown.help(format!("It is a list. Write `[item.{field} for item in …]`, or index it."))
             }

@@ -8,7 +8,7 @@ use super::access::fields_of;
 use super::attributes::TypeBound;
 use super::coerce::{Wanted, Why};
 use super::headers::{Header, ParamDetail};
-use super::mismatch::with_article;
+use super::mismatch::{RETRY_HELP, with_article};
 use super::{Checker, standard_header};
 use crate::LangItem;
 use crate::diagnostic::suggest::{as_key, listed, nearest};
@@ -213,6 +213,10 @@ impl<'a> Checker<'a> {
         if !given.header.broken {
             let unknown = Code::UnknownField.at(key.span, format!("`{}` has no field `{}`", signature.name, key.text));
             self.report(match alias == &*key.text {
+                true if let Some(help) = instead_of_field(alias).filter(|_| given.on_node) => unknown.help(help),
+                false if alias == "ai" => unknown
+                    .help("Declare the model, as in `resource fast: openai { name: \"…\" }`, and connect it with `ai <- fast`.")
+                    .fix("Change to `ai`", vec![(key.span, alias.to_owned())]),
                 true => unknown.suggest(alias, &choices, "It takes"),
                 false => unknown
                     .help(format!("Did you mean `{alias}`?"))
@@ -311,6 +315,20 @@ impl<'a> Checker<'a> {
         let name = &header.signature.name;
         (!fits && !is_open).then(|| format!("`{name}` needs {wanted}, as in `{name}<{example}>`"))
     }
+}
+
+/// What other workflow tools have as a step's setting.
+fn instead_of_field(key: &str) -> Option<&'static str> {
+    Some(match key.replace('_', "").to_ascii_lowercase().as_str() {
+        "retries" | "maxretries" | "retryonfail" | "maxtries" | "attempts" => RETRY_HELP,
+        "needs" | "dependson" | "after" | "next" | "then" => {
+            "An edge orders two nodes: write `first -> second` in the flow."
+        }
+        "onerror" | "continueonfail" | "continueonerror" | "catch" => {
+            "An edge handles a failure: write `step.error -> handler` in the flow."
+        }
+        _ => return None,
+    })
 }
 
 /// A URL's templates that are written in place are encoded already. Only the run can tell which others reach it.

@@ -34,7 +34,7 @@ enum Exposed {
 }
 
 /// Whether a name such as `X-Api-Key`, `clientSecret` or `GITHUB_TOKEN` is that of a credential.
-fn names_credential(name: &str) -> bool {
+pub(crate) fn names_credential(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace(['_', '-'], "");
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     let keys = ["apikey", "accesskey", "secretkey", "privatekey", "subscriptionkey"];
@@ -220,7 +220,7 @@ impl CredentialSearch<'_, '_> {
                     self.value(value, &[], credential, context)
                 }
             }),
-            Expr::Block { lets, output } => {
+            Expr::Block { lets, output, .. } => {
                 self.value(output, path, credential, CallContext { lets: Some(lets.as_slice()), ..context })
             }
             Expr::Let { index, .. } if let Some(lets) = context.lets => any(&[lets.get(*index as usize)?]),

@@ -148,6 +148,18 @@ impl<'a> Checker<'a> {
         Arrival { edges, fired, data, doubtful }
     }
 
+    /// The edit that leads these cases of a switch to a new node.
+    fn stop_for(&self, switch: &ast::Node, cases: &[String]) -> (Span, String) {
+        let name = &switch.name.text;
+        let mut stop = format!("{name}Unhandled");
+        while self.member(&stop).is_some() {
+            stop.push('_');
+        }
+        let edge = cases.iter().map(|case| format!("{name}.{case}")).collect::<Vec<_>>().join(" | ");
+        let text = format!("\nnode {stop}: fail {{ message: \"This case is not handled.\" }}\n{edge} -> {stop}");
+        (Span::at(switch.span.end), text)
+    }
+
     /// Checks what only the whole graph shows: ports of edges that lead nowhere, and cases with no edge.
     pub(super) fn finish_wiring(&mut self, wiring: &Wiring) {
         wiring.stray.iter().for_each(|(node, end)| drop(self.source(*node, end, wiring)));
@@ -172,7 +184,8 @@ impl<'a> Checker<'a> {
                 let warning = Code::UnhandledCase
                     .at(name.span, format!("no edge leaves `{}` for {}", name.text, listed(&left, "or")));
                 let help = format!("Add `{0}.{1} -> …`, or `{0}.default -> …` for all the rest.", name.text, left[0]);
-                self.report(warning.help(help));
+                let stop = self.stop_for(self.node_syntax(level, index), &left);
+                self.report(warning.help(help).fix("Add the missing cases, to a `fail` node", vec![stop]));
             }
         }
     }

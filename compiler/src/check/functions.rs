@@ -53,15 +53,7 @@ impl<'a> Checker<'a> {
         }
         let built_in = reference::functions().map(|(name, ..)| name as &str);
         let choices = resolve::candidates(self.db, self.file, &[Role::Function]).into_iter().chain(built_in);
-        let help = match &*name.text {
-            "length" | "size" | "count" => return unknown.help("Write `len`."),
-            "contains" | "includes" => return unknown.help("Write `part in whole`."),
-            "str" | "string" | "toString" => {
-                return unknown.help("A template makes a string of any value: `\"{{ value }}\"`.");
-            }
-            "map" | "filter" => return unknown.help("Write `[item.text for item in items if item.score > 0.5]`."),
-            _ => "Declare it with `fn`, or import it with `use`.",
-        };
+        let help = "Declare it with `fn`, or import it with `use`.";
         unknown.help(help).or_nearest(&name.text, choices, str::to_owned)
     }
 

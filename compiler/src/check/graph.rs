@@ -138,7 +138,8 @@ impl<'a> Checker<'a> {
         let mut values = self.frames.pop().map(|frame| frame.values).unwrap_or_default();
         values.truncate(kept);
         let (nodes, outline) = lowered.into_iter().flatten().unzip();
-        let graph = Graph { nodes, lets: values.into_iter().map(|value| value.expr).collect(), output: expr };
+        let (let_names, lets) = values.into_iter().map(|value| (value.name, value.expr)).unzip();
+        let graph = Graph { nodes, lets, let_names, output: expr };
         LoweredGraph { graph, output: ty, until, outline }
     }
 

@@ -90,8 +90,11 @@ impl<'a> Checker<'a> {
             FnBody::Block(body) => {
                 let lowered =
                     self.graph(frame, body, &self.syntax.name, wanted.map_or(Output::Returned, Output::Typed));
-                let Graph { lets, output, .. } = lowered.graph;
-                (if lets.is_empty() { output } else { Expr::Block { lets, output: Box::new(output) } }, lowered.output)
+                let Graph { lets, let_names: names, output, .. } = lowered.graph;
+                (
+                    if lets.is_empty() { output } else { Expr::Block { lets, names, output: Box::new(output) } },
+                    lowered.output,
+                )
             }
         };
         checked.summary.ty = ty;

@@ -3,7 +3,7 @@
 
 use flow_grammar::Span;
 use flow_grammar::ast::{self, LetValue};
-use flow_ir::{Expr, Type};
+use flow_ir::{Expr, Name, Type};
 
 use super::value_ids::ValueId;
 use super::{Checker, Site, Typed};
@@ -74,6 +74,7 @@ pub(super) struct Instance {
 
 /// An entry of the graph's `lets`.
 pub(super) struct LetEntry {
+    pub name: Name,
     pub expr: Expr,
     pub known: Known,
     pub value_id: ValueId,
@@ -234,7 +235,8 @@ impl<'a> Checker<'a> {
             }
             None => {
                 let expr = std::mem::replace(&mut value.expr, Expr::NULL);
-                let entry = LetEntry { known: self.known(&expr).bounded(), value_id: self.value_id(&expr), expr };
+                let name = frame.body.map(|body| body.lets[index].name.text.clone()).unwrap_or_default();
+                let entry = LetEntry { name, known: self.known(&expr).bounded(), value_id: self.value_id(&expr), expr };
                 self.frames[level].values.push(entry);
                 let index = self.frames[level].values.len() as u32 - 1;
                 Instance { mode, context: self.context, dependence, doubts, index, value, target }

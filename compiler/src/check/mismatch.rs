@@ -8,10 +8,13 @@ use super::coerce::Wanted;
 use super::{Checker, Typed};
 use crate::diagnostic::suggest::{as_key, quoted};
 use crate::diagnostic::{Code, Diagnostic};
+use crate::stdlib;
 use crate::types::{self, Class, Misfit, Problem};
 
 pub(super) const CAST_HELP: &str =
     "Give JSON a type with `as`, as in `value as { id: string }`. That is checked when the flow runs.";
+
+pub(super) const RETRY_HELP: &str = "Write `retry: { attempts: 3 }`, which counts the first try.";
 
 pub(super) fn conversion_help(found: &Class, wanted: &Class) -> Option<&'static str> {
     Some(match (found, wanted) {
@@ -103,6 +106,19 @@ impl Checker<'_> {
         let fitting = fields.iter().find(|field| types::fit(self.db, &field.ty, &misfit.wanted).is_ok());
         let classes = (types::class(self.db, &value.ty), types::class(self.db, &misfit.wanted));
         match (types::shape(self.db, &value.ty), fitting.zip(path_text(at))) {
+            _ if classes.0 == Class::Int && *misfit.wanted.required() == stdlib::named("Retry") => {
+                let edits = vec![
+                    (Span::at(at.span.start), "{ attempts: ".to_owned()),
+                    (Span::at(at.span.end), " }".to_owned()),
+                ];
+                problem.help(RETRY_HELP).fix("Give it as `attempts`", edits)
+            }
+            _ if let Some(text) = at.plain_text().filter(|text| flow_ir::parse_duration(text).is_some())
+                && classes.1 == Class::Duration =>
+            {
+                let help = format!("A duration has no quotes: write `{text}`.");
+                problem.help(help).fix("Remove the quotes", vec![(at.span, text.to_owned())])
+            }
             (Type::Json, _) => problem.help(CAST_HELP),
             (Type::File, _) => problem.help("To read a file's text, use a `readText` node."),
             (_, Some((field, path))) => {

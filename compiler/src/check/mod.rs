@@ -57,6 +57,7 @@ use crate::known::{self, Known};
 use crate::logic::{Condition, Logic};
 use crate::resolve::item_ast;
 use crate::types::written::TypeReader;
+pub(crate) use credentials::names_credential;
 use data::Data;
 pub(crate) use functions::SPECIAL;
 use graph::Frame;

@@ -74,8 +74,6 @@ impl<'a> Checker<'a> {
                 format!("`{name}` is a kind. Declare a node or a resource of it.")
             }
             (Some(Binding::Item(role, _)), _) => format!("`{name}` is {}, not a value.", role.noun()),
-            (_, "None" | "nil" | "undefined") => return unknown.help("Write `null`."),
-            (_, "True" | "False") => return unknown.help(format!("Write `{}`.", name.to_lowercase())),
             _ if is_function => format!("`{name}` is a function. Call it: `{name}(…)`."),
             _ => match self.body_that_declares(name) {
                 Some(owner) => {

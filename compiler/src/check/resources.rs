@@ -83,6 +83,11 @@ impl<'a> Checker<'a> {
                     self.report(unknown.suggest_text(wrong, &choices, "In `flow.lock` it has"));
                 }
             }
+            (Ok(None), Some((allowed, entry))) if allowed.is_null() != Some(true) => {
+                let message = format!("these names are not checked, because `{}` is not in `flow.lock`", name.text);
+                let help = "Run `flow lock`, which starts the server once and saves its tools' schemas.";
+                self.remarks.push(Code::UnlockedServer.at(entry.key.span, message).help(help));
+            }
             _ => {}
         }
     }

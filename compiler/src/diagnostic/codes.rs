@@ -111,6 +111,11 @@ codes! {
     UnfilledPlaceholder Warning "unfilled-placeholder"
         "A string holds `{name}` or `${name}`, and `name` is a value in scope. Only `{{ name }}` is filled in. Write \
          `\\{name}` if the braces are meant as text."
+    TemplateComment Warning "template-comment"
+        "A string holds `{# … #}`, which is a comment in Jinja and text in Flow, so a model would read it. Write `\\{#` \
+         if the text is meant."
+    UnlockedServer Warning "unlocked-server"
+        "An MCP server has an `allow`, but its tools are not in `flow.lock`, so a misspelt name would fail only in a run."
 }
 
 impl Code {

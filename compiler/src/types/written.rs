@@ -33,23 +33,6 @@ pub(crate) fn built_in_types() -> impl Iterator<Item = &'static str> {
     PRIMITIVES.map(|(word, _)| word).into_iter().chain([TIME]).chain(Sort::ALL.map(Sort::name))
 }
 
-/// What other languages call our types.
-const FOREIGN: [(&str, &str); 13] = [
-    ("date", "time"),
-    ("datetime", "time"),
-    ("timestamp", "time"),
-    ("str", "string"),
-    ("text", "string"),
-    ("number", "float"),
-    ("double", "float"),
-    ("integer", "int"),
-    ("boolean", "bool"),
-    ("any", "json"),
-    ("object", "json"),
-    ("dict", "map<T>"),
-    ("list", "[T]"),
-];
-
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Definition {
     /// Without `null`.
@@ -148,8 +131,10 @@ impl TypeReader<'_> {
 
     fn unknown(&self, name: &Ident) -> Diagnostic {
         let unknown = Code::UnknownName.at(name.span, format!("there is no type named `{}`", name.text));
-        if let Some((_, ours)) = FOREIGN.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(&name.text)) {
-            return unknown.help(format!("Write `{ours}`."));
+        if let Some(ours) = crate::habits::type_named(&name.text) {
+            let helped = unknown.help(format!("Write `{ours}`."));
+            let edits = vec![(name.span, ours.to_owned())];
+            return if ours.contains('T') { helped } else { helped.fix(format!("Change to `{ours}`"), edits) };
         }
         let own = resolve::candidates(self.db, self.file, &[Role::Type]);
         let choices = own.into_iter().chain(built_in_types().chain(stdlib::names(&["type"])).map(|name| name as &str));

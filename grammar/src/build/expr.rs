@@ -65,12 +65,11 @@ impl<'t> Builder<'t> {
         self.optional_expr_in(parent).unwrap_or(error(self.end_of(parent)))
     }
 
-    /// An expression that junk follows on its line was probably meant to go on, so its type would mislead.
     fn expr(&mut self, node: Node<'t>) -> Expr {
         let span = self.span(node);
         let built = self.climb(&mut parts(node).peekable(), 0, span);
         let rest = self.text[node.span().end as usize..].trim_start_matches(BLANKS);
-        if rest.starts_with(['&', '|', '?', '=', '!']) { error(span) } else { built }
+        if rest.starts_with(['&', '|', '?', '=', '!']) || self.is_cut_short(node) { error(span) } else { built }
     }
 
     fn climb(&mut self, run: &mut Peekable<impl Iterator<Item = Node<'t>>>, loosest: u8, whole: Span) -> Expr {
@@ -166,8 +165,7 @@ impl<'t> Builder<'t> {
             }
             (ExprKind::Name(_) | ExprKind::Error, _) => ExprKind::Error,
             (ExprKind::Field(_, method), _) => {
-                let help = format!("Functions are plain calls: write `{}(value)`.", method.text);
-                self.report(method.span, "there are no methods", &help);
+                self.report(method.span, "Flow has no methods", "A function is called by its name alone.");
                 ExprKind::Error
             }
             _ => {

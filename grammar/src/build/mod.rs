@@ -67,6 +67,13 @@ impl<'t> Builder<'t> {
         Span::at(self.span(node).end)
     }
 
+    /// A value or a type that junk follows on its line was probably meant to go on, so its type would mislead.
+    fn is_cut_short(&self, node: Node) -> bool {
+        let next = node.following().find(|next| !next.text().is_empty()).filter(|next| errors::is_junk(next.rule()));
+        let between = next.and_then(|next| self.text.get(node.span().end as usize..next.span().start as usize));
+        between.is_some_and(|between| between.trim_start_matches(BLANKS).is_empty())
+    }
+
     fn report(&mut self, span: Span, message: impl Into<String>, help: &str) {
         self.errors.push(SyntaxError::new(span.shifted(self.base), message).help(help));
     }

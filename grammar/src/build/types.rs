@@ -9,7 +9,11 @@ impl<'t> Builder<'t> {
     pub(super) fn annotation(&mut self, parent: Node<'t>) -> Option<Type> {
         let node = parent.children().find(|child| matches!(child.rule(), Rule::union | Rule::missing_type))?;
         let span = self.span(node);
-        Some(self.nested(span, |this| this.union(node)).unwrap_or(Type { kind: TypeKind::Error, span }))
+        Some(
+            self.nested(span, |this| this.union(node))
+                .filter(|_| !self.is_cut_short(node))
+                .unwrap_or(Type { kind: TypeKind::Error, span }),
+        )
     }
 
     pub(super) fn type_in(&mut self, parent: Node<'t>) -> Type {

@@ -301,7 +301,7 @@ impl<'p> Search<'p> {
     /// A function's result, in a scope with its arguments and its `let` values.
     fn call(&self, key: &Key, arguments: Rc<[Argument<'p>]>) -> Option<(&'p Expr, Place<'p>)> {
         let (lets, output) = match &self.program.functions.get(key)?.body {
-            Expr::Block { lets, output } => (&lets[..], &**output),
+            Expr::Block { lets, output, .. } => (&lets[..], &**output),
             body => (&[][..], body),
         };
         Some((output, self.enter(Scope { arguments, lets, ..Scope::default() })))

@@ -40,7 +40,7 @@ impl<'a> Inspector<'a> {
                 self.expr(list, scope)?;
                 filter.iter().chain([item]).try_for_each(|expr| self.expr(expr, scope.with_local()))
             }
-            Expr::Block { lets, output } => {
+            Expr::Block { lets, output, .. } => {
                 require(scope.level.is_none() && scope.locals == 0, "a block inside a graph or a loop")?;
                 lets.iter().chain([&**output]).enumerate().try_for_each(|(earlier, expr)| {
                     let level = Level { nodes: 0, lets: earlier, outer: None };

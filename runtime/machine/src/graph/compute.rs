@@ -152,7 +152,12 @@ impl<'a> Site<'a> {
     fn copy(&self, name: &str, expr: &Expr) -> Computation {
         let run = &self.cx.run;
         let frames = self.frames().map(|frame| FrameCopy {
-            graph: Graph { nodes: Vec::new(), lets: frame.graph.lets.clone(), output: Expr::Literal(Value::Null) },
+            graph: Graph {
+                nodes: Vec::new(),
+                lets: frame.graph.lets.clone(),
+                let_names: frame.graph.let_names.clone(),
+                output: Expr::Literal(Value::Null),
+            },
             item: frame.item.clone(),
             nodes: contents(&frame.nodes),
             lets: contents(&frame.lets),

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use flow_eval::{Caller, Evaluator, Reading};
-use flow_ir::{Expr, Record, Type, Value};
+use flow_ir::{Expr, Name, Record, Type, Value};
 
 use super::{Frame, State};
 use crate::Cx;
@@ -37,6 +37,10 @@ impl flow_eval::Frame for Frame<'_> {
 
     fn let_at(&self, index: usize) -> Option<(&OnceCell<Value>, &Expr)> {
         self.lets.get(index).zip(self.graph.lets.get(index))
+    }
+
+    fn let_names(&self) -> &[Name] {
+        &self.graph.let_names
     }
 
     fn read(&self, node: usize, reading: Reading) -> Option<Value> {
