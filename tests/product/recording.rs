@@ -174,6 +174,31 @@ flow main() -> string {
 }
 
 #[test]
+fn a_locked_tool_that_is_never_called_needs_no_mock() {
+    let server = Server::start(mcp);
+    let project = server.project(
+        r#"resource disk: mcp { url: "URL/mcp", allow: ["peek", "erase"] }
+flow main() -> string {
+  node all: agent { ai <- ai, tools <- [disk], prompt: "Go" }
+  node one: agent { ai <- ai, tools <- [disk.erase], prompt: all.response }
+  output: one.response
+}
+test "answers": main {
+  mock ai: { response: "Done" }
+  expect output == "Done"
+}
+"#,
+    );
+    let warnings = || project.flow(&["check", "--format", "json"]).with_code(0).stdout;
+    assert_has(&warnings(), "Run `flow lock`");
+    project.flow(&["lock", "main.flow"]).with_code(0);
+    assert_eq!(warnings(), "");
+    let requests = server.seen().len();
+    project.flow(&["test"]).with_code(0);
+    assert_eq!(server.seen().len(), requests);
+}
+
+#[test]
 fn a_recording_holds_no_secret_and_only_the_variables_that_it_needs() {
     let server = Server::start(|seen| match seen.path.as_str() {
         CHAT => Reply::says("Hi"),

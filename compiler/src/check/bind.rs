@@ -125,7 +125,7 @@ impl<'a> Checker<'a> {
                 }
                 None => {
                     self.infer(&entry.value);
-                    meant.extend(self.unknown_field(&given, &entry.key));
+                    meant.extend(self.unknown_field(&given, entry));
                 }
             }
         }
@@ -197,7 +197,8 @@ impl<'a> Checker<'a> {
     }
 
     /// Gives the parameter that the key was likely meant as.
-    fn unknown_field<'h>(&mut self, given: &Given<'a, 'h>, key: &Ident) -> Option<&'h str> {
+    fn unknown_field<'h>(&mut self, given: &Given<'a, 'h>, entry: &Entry) -> Option<&'h str> {
+        let key = &entry.key;
         let signature = &given.header.signature;
         let own = signature.params.iter().map(|param| &*param.name);
         let options = standard_header(self.db, "EveryNode").signature.params.iter().filter(|_| given.on_node);
@@ -214,9 +215,11 @@ impl<'a> Checker<'a> {
             let unknown = Code::UnknownField.at(key.span, format!("`{}` has no field `{}`", signature.name, key.text));
             self.report(match alias == &*key.text {
                 true if let Some(help) = instead_of_field(alias).filter(|_| given.on_node) => unknown.help(help),
+                false if alias == "ai" && matches!(entry.value.kind, ast::ExprKind::String(_)) => unknown
+                    .help("Declare the model, as in `resource fast: openai { name: \"…\" }`, and write `ai <- fast`."),
                 false if alias == "ai" => unknown
-                    .help("Declare the model, as in `resource fast: openai { name: \"…\" }`, and connect it with `ai <- fast`.")
-                    .fix("Change to `ai`", vec![(key.span, alias.to_owned())]),
+                    .help("Did you mean `ai`?")
+                    .fix("Change to `ai <-`", vec![(key.span.to(entry.separator), "ai <-".to_owned())]),
                 true => unknown.suggest(alias, &choices, "It takes"),
                 false => unknown
                     .help(format!("Did you mean `{alias}`?"))

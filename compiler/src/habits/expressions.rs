@@ -117,7 +117,7 @@ impl Source<'_> {
 
     fn is_in_value(&self, at: usize) -> bool {
         let first = self.expression_around(at).start;
-        !self.starts_entry(first) && !(first..at).any(|it| self.starts_type(it))
+        !(self.is_in(at, Rule::body) && self.starts_entry(first)) && !(first..at).any(|it| self.starts_type(it))
     }
 
     fn is_in_condition(&self, at: usize) -> bool {
@@ -180,7 +180,7 @@ impl Source<'_> {
         let mark = if is_hash { "#" } else { "/*" };
         let start = Span { end: span.start + mark.len() as u32, ..span };
         let habit = Habit::new(start, format!("`{mark}` does not start a comment"), "A comment starts with `//`.");
-        self.covering_text(habit.fix(edits).safe(is_hash), at..last + 1)
+        habit.fix(edits).safe(is_hash).covering(self.spanning(at..last + 1))
     }
 
     fn foreign_string(&self, at: usize) -> Habit {
@@ -196,16 +196,6 @@ impl Source<'_> {
         };
         let span = self.span(at);
         let first_line = Span { end: span.start + word.lines().next().unwrap_or(word).len() as u32, ..span };
-        self.covering_text(self.with_rewrite(Habit::new(first_line, message, help), at), at..at + 1)
-    }
-
-    /// The parser read this text as code, so a bracket or a quote in it may have thrown off the rest of its item.
-    fn covering_text(&self, habit: Habit, tokens: std::ops::Range<usize>) -> Habit {
-        let text = self.written(tokens.clone());
-        let is_paired = |(open, close): (char, char)| text.matches(open).count() == text.matches(close).count();
-        let is_harmless = [('{', '}'), ('(', ')'), ('[', ']')].into_iter().all(is_paired)
-            && text.matches('"').count().is_multiple_of(2);
-        let end = if is_harmless { tokens.end } else { self.after(self.outermost(tokens.start)).max(tokens.end) };
-        habit.covering(self.spanning(tokens.start..end))
+        self.with_rewrite(Habit::new(first_line, message, help).covering(span), at)
     }
 }

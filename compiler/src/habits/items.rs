@@ -12,7 +12,9 @@ const FLOW_HELP: &str = "A file holds flows, as in `flow main(text: string) -> s
 
 impl Source<'_> {
     pub(super) fn item(&self, at: usize) -> Option<Habit> {
-        if self.parent(at) != TOP || !self.starts_line(at) && !matches!(self.word(at - 1), "export" | "async" | "pub") {
+        let is_after_prefix = matches!(self.word(at - 1), "export" | "async" | "pub")
+            && (self.starts_line(at - 1) || self.starts_line(at - 2));
+        if self.parent(at) != TOP || !self.starts_line(at) && !is_after_prefix {
             return None;
         }
         let (word, span, next) = (self.word(at), self.span(at), self.word(at + 1));

@@ -80,7 +80,7 @@ pub(crate) fn explain(db: &dyn Db, file: File, found: &mut Vec<Diagnostic>) {
     }
     let source = Source::new(db, file);
     let is_covered = |habits: &[Habit], span: Span| habits.iter().any(|habit| habit.covers.touches(span.start));
-    let by_lines = |habit: Habit| Habit { covers: source.whole_lines(habit.covers), ..habit };
+    let by_lines = |habit: Habit| Habit { covers: source.reach(habit.covers), ..habit };
     let nested = parsed.items.iter().filter_map(|placed| source.nested_item(placed.offset));
     let mut habits: Vec<Habit> = nested.take(MAX_SEARCHED).map(by_lines).collect();
     for error in &parsed.errors {
@@ -114,6 +114,21 @@ pub(crate) fn explain(db: &dyn Db, file: File, found: &mut Vec<Diagnostic>) {
 }
 
 impl Source<'_> {
+    /// The lines of `span`. The parser read any foreign string or comment on them as code, so a lone bracket in one may
+    /// have thrown off the rest of its item too.
+    fn reach(&self, span: Span) -> Span {
+        let lines = self.whole_lines(span);
+        let is_unpaired = |at: &usize| {
+            let count = |bracket: char| self.word(*at).matches(bracket).count();
+            matches!(self.kind(*at), Kind::Quoted | Kind::Comment)
+                && [('{', '}'), ('(', ')'), ('[', ']')].into_iter().any(|(open, close)| count(open) != count(close))
+        };
+        match (self.token_at(lines.start)..self.token_at(lines.end)).find(is_unpaired) {
+            Some(at) => Span { end: self.whole_lines(self.group(self.outermost(at))).end.max(lines.end), ..lines },
+            None => lines,
+        }
+    }
+
     /// The first habit on the line of a syntax error, up to the error. The parser often notices one only at its end.
     fn habit_before(&self, error: Span) -> Option<Habit> {
         let (line, at) = (self.whole_lines(error), self.token_at(error.start));

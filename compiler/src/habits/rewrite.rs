@@ -127,7 +127,7 @@ impl Source<'_> {
         if let [_, colon, ..] = tokens[..]
             && matches!(self.word(colon), ":" | "<-")
         {
-            let key = if self.is_string(start) { &self.rewritten(start..colon)? } else { self.word(start) };
+            let key = if self.is_string(start) { self.rewritten(start..colon)? } else { self.word(start).to_owned() };
             return Some(format!("{key}{}{}{}", self.gap(colon), self.word(colon), then(colon + 1)?));
         }
         for &at in tokens.iter().skip(1) {

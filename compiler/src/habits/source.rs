@@ -192,7 +192,12 @@ impl<'a> Source<'a> {
     }
 
     pub fn starts_entry(&self, at: usize) -> bool {
-        self.starts_line(at) || self.parent(at) == at - 1 || matches!(self.word(at - 1), "," | ";")
+        let continues = matches!(self.word(at), "then" | "else" | "and" | "or")
+            || matches!(
+                self.word(at - 1),
+                ":" | "=" | "<-" | "->" | "+" | "??" | "then" | "else" | "and" | "or" | "in"
+            );
+        self.starts_line(at) && !continues || self.parent(at) == at - 1 || matches!(self.word(at - 1), "," | ";")
     }
 
     /// A word that could name a value.
@@ -214,7 +219,7 @@ impl<'a> Source<'a> {
     /// Whether a token begins a line that is no part of the expression above it.
     pub fn breaks_off(&self, at: usize) -> bool {
         let continues = matches!(self.word(at), "." | "?." | "?" | ":" | "&&" | "||" | "??" | "+" | "and" | "or")
-            || matches!(self.word(at), "then" | "else");
+            || matches!(self.word(at), "|" | "then" | "else");
         self.starts_line(at) && !continues && (self.ends_value(at - 1) || self.kind(at - 1) == Kind::Comment)
     }
 

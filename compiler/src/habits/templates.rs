@@ -1,6 +1,6 @@
 //! Habits from Jinja, Liquid and Handlebars.
 
-use flow_grammar::{Rule, Span};
+use flow_grammar::{Rule, Span, is_word_char};
 
 use super::source::Source;
 use super::tokens::Kind;
@@ -26,7 +26,8 @@ pub(crate) fn comments(db: &dyn Db, file: File) -> Vec<Diagnostic> {
                 let offset = part.span().start + at as u32;
                 let (before, after) = (&part.text()[..at], &part.text()[at + 1..]);
                 match open {
-                    // `${#name}` is a shell's.
+                    // `${#name}` is a shell's, and `{#name}` is Markdown's.
+                    None if after.trim_start_matches(|c| is_word_char(c) || c == '-').starts_with('}') => {}
                     None if before.ends_with('{') && !before.ends_with("${") => open = Some(offset - 1),
                     Some(start) if after.starts_with('}') => {
                         found.push(comment(Span { start, end: offset + 2 }));

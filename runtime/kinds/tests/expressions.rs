@@ -240,6 +240,24 @@ fn work_on_a_large_value_spends_steps_to_match() {
 }
 
 #[test]
+fn the_let_in_which_the_steps_run_out_is_named() {
+    let costly = "len([1 for i in range(2000) if text == text])";
+    let long = "let text = padStart(\"\", size)";
+    for source in [
+        format!(
+            "flow main(size: int = 9000000) -> int {{ {long}, let hits = {costly}, let more = hits + 1, output: more }}"
+        ),
+        format!(
+            "fn count(size: int) -> int {{ {long}, let hits = {costly}, output: hits }}
+             flow main(size: int = 9000000) -> int {{ let more = count(size), output: more }}"
+        ),
+    ] {
+        let message = Sim::new(&source).run_alone().error().message;
+        assert!(message.contains("`let hits` takes more than 100000000 steps"), "{message}");
+    }
+}
+
+#[test]
 fn a_state_that_doubles_or_nests_meets_a_limit() {
     for (next, message) in [("[s, s]", "larger than"), ("[s]", "nested more than 100 deep")] {
         let source = format!(
