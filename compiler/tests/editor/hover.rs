@@ -53,6 +53,12 @@ fn a_flow_has_its_worst_case() {
 }
 
 #[test]
+fn a_narrowed_value_has_its_narrower_type() {
+    assert_shows("fn f(x: int | string) = if x is int then 0 else len(x$0)", &["x: string\n"]);
+    assert_shows("fn f(j: json) = if j is { n: int } then j.n$0 else 0", &["n: int\n"]);
+}
+
+#[test]
 fn kinds_and_locked_tools() {
     assert_shows("flow f() { node n: sle$0ep {} }", &["kind sleep(duration: duration) -> {}", "Waits."]);
     let server = "resource files: mcp { command: [\"server\"] }";

@@ -5,6 +5,7 @@ mod expressions;
 mod families;
 mod graph;
 mod memory;
+mod narrowing;
 mod options;
 mod pace;
 mod soundness;

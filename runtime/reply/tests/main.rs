@@ -3,4 +3,5 @@
 mod corpus;
 mod properties;
 mod schema;
+mod tags;
 mod types;
