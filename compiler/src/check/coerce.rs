@@ -120,7 +120,9 @@ impl<'a> Checker<'a> {
             }
             ExprKind::Record(record) => {
                 let item = self.wanted_item(wanted.ty, |case| matches!(case, Type::Map(_)));
-                match (self.likeliest_case(record, &types::cases(self.db, wanted.ty)), item) {
+                let cases = types::cases(self.db, wanted.ty);
+                match (self.likeliest_case(record, &cases), item) {
+                    _ if self.test.is_none() && self.has_computed_tag(record, &cases) => self.infer(expr),
                     (Some(fields), None) => return self.record_as(expr, record, fields, wanted),
                     (None, Some(item)) => self.record(record, Some(wanted.of(&item))),
                     _ => self.infer(expr),

@@ -28,6 +28,15 @@ fn spread(variants: &[Fields], cases: &[&Type]) -> Vec<Fields> {
     records.flat_map(|more| variants.iter().map(move |own| with(more, own))).collect()
 }
 
+/// The type of a string, a whole number or a `bool` that is written out.
+fn written_literal(expr: &ast::Expr) -> Option<Type> {
+    match &expr.kind {
+        ExprKind::Bool(truth) => Some(Type::BoolLiteral(*truth)),
+        ExprKind::Number(number) => number.text.parse().ok().map(Type::IntLiteral),
+        _ => expr.plain_text().map(|text| Type::StringLiteral(text.into())),
+    }
+}
+
 impl<'a> Checker<'a> {
     /// With `wanted`, each item is checked against that.
     pub(super) fn list(&mut self, items: &'a [ast::ListItem], wanted: Option<Wanted>) -> Typed {
@@ -217,16 +226,31 @@ impl<'a> Checker<'a> {
         lowered
     }
 
+    /// Whether a literal's tag is not written out, and several of `cases` have all its other fields. Then only the
+    /// type of that tag tells which it is.
+    pub(super) fn has_computed_tag(&self, record: &ast::Record, cases: &[&Type]) -> bool {
+        let has_all = |fields: &&[Field]| record.entries().all(|entry| types::field(fields, &entry.key.text).is_some());
+        let records = cases.iter().filter_map(|case| if let Type::Record(it) = case { Some(&**it) } else { None });
+        let records: Vec<&[Field]> = records.filter(has_all).collect();
+        let [first, _, ..] = records.as_slice() else { return false };
+        let is_tag = |own: &&Field| {
+            let differs = |fields: &&[Field]| types::field(fields, &own.name).is_some_and(|other| other.ty != own.ty);
+            own.ty.is_literal() && records.iter().any(differs)
+        };
+        let tags: Vec<&Field> = first.iter().filter(is_tag).collect();
+        let is_computed = |tag: &Field| match record.entries().find(|entry| entry.key.text == tag.name) {
+            Some(entry) => written_literal(&entry.value).is_none(),
+            None => record.entries().count() < record.items.len(),
+        };
+        !tags.is_empty() && tags.into_iter().all(is_computed)
+    }
+
     /// Of the record types in `cases`, the one that a literal is most likely meant as.
     pub(super) fn likeliest_case<'t>(&self, record: &ast::Record, cases: &[&'t Type]) -> Option<&'t Arc<[Field]>> {
         let mistakes = |fields: &Arc<[Field]>| {
-            let wrong = |entry: &Entry| match (types::field(fields, &entry.key.text), entry.value.plain_text()) {
+            let wrong = |entry: &Entry| match (types::field(fields, &entry.key.text), written_literal(&entry.value)) {
                 (None, _) => 1,
-                (Some(field), Some(text))
-                    if types::fit(self.db, &Type::StringLiteral(text.into()), &field.ty).is_err() =>
-                {
-                    100
-                }
+                (Some(field), Some(literal)) if types::fit(self.db, &literal, &field.ty).is_err() => 100,
                 _ => 0,
             };
             let is_missing = |field: &&Field| {
