@@ -71,7 +71,8 @@ def digits(number: float) -> str:
 
 
 def seconds(time: float) -> str:
-    scale, unit = (1, "s") if time >= 1 else (1e3, "ms") if time >= 1e-3 else (1e6, "µs")
+    units = [(1, "s"), (1e3, "ms"), (1e6, "µs")]
+    scale, unit = next(((scale, unit) for scale, unit in units if time * scale >= 1), (1e9, "ns"))
     return f"{digits(time * scale)} {unit}"
 
 

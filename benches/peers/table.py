@@ -8,6 +8,7 @@ from pathlib import Path
 
 import agents
 import checkers
+import records
 import steps
 import tokens
 from measure import HEADER
@@ -15,6 +16,7 @@ from measure import HEADER
 PARTS = {
     "check": checkers.rows,
     "steps": steps.rows,
+    "rows": records.rows,
     "agents": agents.rows,
     "start": agents.start_rows,
     "tokens": tokens.rows,
