@@ -27,6 +27,10 @@ impl ListBuilder<'_> {
         Ok(())
     }
 
+    pub fn reserve(&mut self, count: usize) {
+        self.items.reserve_exact(count);
+    }
+
     pub fn next_step(&self) -> Step {
         Step::Index(self.items.len())
     }

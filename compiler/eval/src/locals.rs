@@ -18,6 +18,10 @@ impl<'a> Locals<'a> {
         Locals { count: self.count + 1, last: value, outer: Some(self) }
     }
 
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     #[inline]
     pub fn get(&self, index: u32) -> Option<&'a Value> {
         let mut locals = self;

@@ -47,6 +47,11 @@ impl Size {
         self.bytes
     }
 
+    /// What reading all of the value takes.
+    pub(crate) fn steps(self) -> usize {
+        self.parts.saturating_add(self.bytes / BYTES_A_STEP)
+    }
+
     /// Counts one more item of a list or a record that is being built.
     pub fn hold(&mut self, item: Size) -> Res<()> {
         *self = self.with(item);
@@ -122,8 +127,7 @@ impl Evaluator {
 
     /// For reading all of a value, at every depth.
     pub(super) fn spend_on(&self, value: &Value) -> Res<()> {
-        let Size { bytes, parts, .. } = self.sizes.of(value);
-        self.spend(parts.saturating_add(bytes / BYTES_A_STEP))
+        self.spend(self.sizes.of(value).steps())
     }
 
     /// For visiting each part of a value, without reading its texts.

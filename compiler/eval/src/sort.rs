@@ -1,58 +1,68 @@
-//! Sorting.
+//! Sorting. Reading a key is mostly waiting for memory, so each is read once, and a number is sorted in its place.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::hint::black_box;
 
 use flow_ir::Value;
 
 use crate::operators::{compare, field_at};
 use crate::{Evaluator, Res};
 
+/// A float holds every whole number below this.
+const EXACT_FLOATS: f64 = (1u64 << 53) as f64;
+
 impl Evaluator {
     pub(super) fn sort_by(&self, items: &[Value], path: Option<&str>) -> Res<Value> {
         let path = Vec::from_iter(path.into_iter().flat_map(|path| path.split('.')));
-        let mut keys = Vec::with_capacity(items.len());
-        for item in items {
-            keys.push(field_at(item, &path)?);
+        let first = field_at(items.first().unwrap_or(&Value::Null), &path)?;
+        let (mut order, mut steps, mut is_exact) = (Vec::with_capacity(items.len()), 0usize, true);
+        for (index, item) in items.iter().enumerate() {
+            let key = field_at(item, &path)?;
+            // Once each key compares with the first, all compare with each other.
+            compare(&first, &key)?;
+            steps = steps.saturating_add(self.sizes.of(&key).steps());
+            let (rank, tells_apart) = rank(&key);
+            is_exact &= tells_apart;
+            order.push((rank, index));
         }
-        // Once each key compares with the first, all compare with each other.
-        keys.iter().try_for_each(|key| self.spend_on(key).and_then(|()| compare(&keys[0], key).map(drop)))?;
-        Ok(Value::list(ranked(keys).into_iter().map(|(_, index)| items[index].clone())))
+        self.spend(steps)?;
+        order.sort_unstable_by_key(|&(rank, index)| u128::from(rank) << 64 | index as u128);
+        for tied in order.chunk_by_mut(|one, other| one.0 == other.0).filter(|tied| !is_exact && tied.len() > 1) {
+            let keyed = tied.iter().map(|&(_, index)| Ok((field_at(&items[index], &path)?, index)));
+            let mut keyed = keyed.collect::<Res<Vec<_>>>()?;
+            keyed.sort_by(|(one, _), (other, _)| compare(one, other).unwrap_or(Ordering::Equal));
+            tied.iter_mut().zip(keyed).for_each(|(place, (_, index))| place.1 = index);
+        }
+        let mut sorted = Vec::with_capacity(items.len());
+        for batch in order.chunks(32) {
+            // Plain reads wait for memory together, where the clones would each wait in turn.
+            batch.iter().for_each(|&(_, index)| _ = black_box(references(&items[index])));
+            sorted.extend(batch.iter().map(|&(_, index)| items[index].clone()));
+        }
+        Ok(Value::List(sorted.into()))
     }
 }
 
-/// The position of each key in the sorted order. Sorting small numbers that stand for the keys spares most of the
-/// reading of memory, so keys themselves are compared only where those are equal.
-fn ranked(keys: Vec<Cow<Value>>) -> Vec<(u64, usize)> {
-    let skipped = common_prefix(&keys);
-    let mut order = Vec::from_iter(keys.iter().enumerate().map(|(index, key)| (rank(key, skipped), index)));
-    order.sort_unstable_by_key(|&(rank, index)| u128::from(rank) << 64 | index as u128);
-    for tied in order.chunk_by_mut(|one, other| one.0 == other.0) {
-        tied.sort_by(|one, other| compare(&keys[one.1], &keys[other.1]).unwrap_or(Ordering::Equal));
+fn references(value: &Value) -> usize {
+    match value {
+        Value::Record(record) => std::sync::Arc::strong_count(record),
+        Value::String(text) => std::sync::Arc::strong_count(text),
+        _ => 0,
     }
-    order
 }
 
-/// How many bytes all the strings begin with.
-fn common_prefix(keys: &[Cow<Value>]) -> usize {
-    let Some(first) = keys.first().and_then(|key| key.as_str()) else { return 0 };
-    keys.iter().filter_map(|key| key.as_str()).fold(first.len(), |common, text| {
-        first.bytes().take(common).zip(text.bytes()).take_while(|(one, other)| one == other).count()
-    })
-}
-
-/// Equal keys have equal ranks, and a greater key never has a lower one.
-fn rank(key: &Value, skipped: usize) -> u64 {
+/// Equal keys have equal ranks, and a greater key never has a lower one. Also says whether no other key has this rank.
+fn rank(key: &Value) -> (u64, bool) {
     let number = match key {
         Value::Int(number) | Value::Duration(number) => *number as f64,
         Value::Time(time) => time.micros() as f64,
         // The sum turns -0 into 0.
         Value::Float(number) => number + 0.0,
         Value::String(text) => {
-            let rest = &text.as_bytes()[skipped..];
-            return u64::from_be_bytes(std::array::from_fn(|index| rest.get(index).copied().unwrap_or_default()));
+            let start = text.bytes().take(7).zip((1..8).rev()).map(|(byte, place)| u64::from(byte) << (8 * place));
+            return (start.sum::<u64>() + text.len().min(8) as u64, text.len() < 8);
         }
-        _ => return 0,
+        _ => return (0, false),
     };
-    if number < 0.0 { !number.to_bits() } else { number.to_bits() | 1 << 63 }
+    (if number < 0.0 { !number.to_bits() } else { number.to_bits() | 1 << 63 }, number.abs() < EXACT_FLOATS)
 }
