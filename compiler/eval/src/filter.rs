@@ -9,19 +9,51 @@ use flow_ir::{BinaryOp, Expr, Record, UnaryOp, Value, same_text};
 
 use crate::peek::{MAX_DEPTH, field_of};
 use crate::size::BYTES_A_STEP;
-use crate::{EvalContext, Evaluator, Locals};
+use crate::{EvalContext, Locals};
+
+/// Each test goes through this many items at a time, so that their reads of memory overlap.
+pub(super) const BATCH: usize = Items::BITS as usize;
+
+/// Some items of a batch, with a bit for each.
+type Items = u64;
+
+/// Where an item goes next: to one of these ends, or to a test.
+type Next = usize;
+const KEEP: Next = 0;
+const DROP: Next = 1;
+const UNKNOWN: Next = 2;
+const FIRST_TEST: Next = 3;
 
 pub(super) struct Filter<'v> {
+    /// Each leads only to those before it.
     tests: Vec<Test<'v>>,
     first: Next,
+    /// The items at each [`Next`].
+    waiting: Vec<Items>,
 }
 
-#[derive(Clone, Copy)]
-enum Next {
-    Test(usize),
-    Keep,
-    Drop,
-    Unknown,
+/// What the filter can tell of a batch.
+pub(super) struct Verdicts {
+    kept: Items,
+    dropped: Items,
+    /// Of each item, with the step of the loop.
+    steps: [u32; BATCH],
+}
+
+impl Verdicts {
+    pub const NONE: Verdicts = Verdicts { kept: 0, dropped: 0, steps: [0; BATCH] };
+
+    /// Whether the item is kept, and the steps that it takes to find out.
+    #[inline]
+    pub fn of(&self, index: usize) -> Option<(bool, u64)> {
+        let has = |items: Items| items >> index & 1 == 1;
+        has(self.kept | self.dropped).then(|| (has(self.kept), self.steps[index].into()))
+    }
+
+    /// The steps of a full batch of which nothing is kept.
+    pub fn all_dropped(&self) -> Option<u64> {
+        (self.dropped == Items::MAX).then(|| self.steps.iter().map(|steps| u64::from(*steps)).sum())
+    }
 }
 
 struct Test<'v> {
@@ -29,7 +61,7 @@ struct Test<'v> {
     /// Without one, `left` is a `bool`.
     comparison: Option<(BinaryOp, Operand<'v>)>,
     /// With those of each `and`, `or` and `not` that begins with this test.
-    steps: u64,
+    steps: u32,
     then: Next,
     otherwise: Next,
 }
@@ -53,40 +85,56 @@ impl<'v> Filter<'v> {
     /// `locals` are those around the comprehension.
     pub fn new(context: &'v EvalContext, condition: &'v Expr, locals: &'v Locals<'v>) -> Filter<'v> {
         let mut resolver = Resolver { context, locals, tests: Vec::new() };
-        let first = resolver.condition(condition, Next::Keep, Next::Drop, 0);
-        Filter { tests: resolver.tests, first }
+        let first = resolver.condition(condition, KEEP, DROP, 0);
+        Filter { waiting: vec![0; FIRST_TEST + resolver.tests.len()], tests: resolver.tests, first }
     }
 
-    /// Goes on through `items` as long as it can tell that they are dropped. Gives how many were, and whether it could
-    /// also tell that the next is kept. It spends the steps of the loop and the filter for just those.
-    pub fn skip(&self, evaluator: &Evaluator, items: &'v [Value]) -> (usize, bool) {
-        for (index, item) in items.iter().enumerate() {
-            match self.keeps(item).filter(|(_, steps)| evaluator.spend_within_slice(steps + 1)) {
-                Some((false, _)) => {}
-                known => return (index, known.is_some()),
+    pub fn judge(&mut self, batch: &'v [Value], verdicts: &mut Verdicts) {
+        self.waiting.fill(0);
+        self.waiting[self.first] = Items::MAX >> (BATCH - batch.len());
+        verdicts.steps.fill(1);
+        for (index, test) in self.tests.iter().enumerate().rev() {
+            let (items, steps) = (self.waiting[FIRST_TEST + index], &mut verdicts.steps);
+            let truth = |value: &Value| if let Value::Bool(truth) = value { Some(*truth) } else { None };
+            // The commonest two have loops of their own.
+            let (holding, known) = match (&test.left, &test.comparison) {
+                (Operand::Field(slot), None) => test.split(batch, items, steps, |item| truth(slot.of(item)?)),
+                (Operand::Field(slot), Some((op, Operand::Fixed(right)))) => {
+                    test.split(batch, items, steps, |item| compare(*op, slot.of(item)?, right))
+                }
+                (left, comparison) => test.split(batch, items, steps, |item| match comparison {
+                    Some((op, right)) => compare(*op, left.of(item)?, right.of(item)?),
+                    None => truth(left.of(item)?),
+                }),
+            };
+            self.waiting[test.then] |= holding;
+            self.waiting[test.otherwise] |= known & !holding;
+        }
+        (verdicts.kept, verdicts.dropped) = (self.waiting[KEEP], self.waiting[DROP]);
+    }
+}
+
+impl Test<'_> {
+    /// The items for which it holds, and all for which that is known.
+    #[inline(never)]
+    fn split<'v>(
+        &self,
+        batch: &'v [Value],
+        items: Items,
+        steps: &mut [u32; BATCH],
+        holds: impl Fn(&'v Value) -> Option<bool>,
+    ) -> (Items, Items) {
+        let (mut left, mut holding, mut known) = (items, 0, items);
+        while left != 0 {
+            let index = left.trailing_zeros() as usize;
+            left &= left - 1;
+            steps[index] += self.steps;
+            match holds(&batch[index]) {
+                Some(holds) => holding |= Items::from(holds) << index,
+                None => known &= !(1 << index),
             }
         }
-        (items.len(), false)
-    }
-
-    #[inline(always)]
-    fn keeps(&self, item: &'v Value) -> Option<(bool, u64)> {
-        let (mut next, mut steps) = (self.first, 0);
-        loop {
-            let test = match next {
-                Next::Test(index) => &self.tests[index],
-                Next::Keep => return Some((true, steps)),
-                Next::Drop => return Some((false, steps)),
-                Next::Unknown => return None,
-            };
-            let holds = match (test.left.of(item)?, &test.comparison) {
-                (left, Some((op, right))) => compare(*op, left, right.of(item)?)?,
-                (Value::Bool(truth), None) => *truth,
-                _ => return None,
-            };
-            steps += test.steps;
-            next = if holds { test.then } else { test.otherwise };
-        }
+        (holding, known)
     }
 }
 
@@ -94,17 +142,20 @@ impl<'v> Operand<'v> {
     #[inline(always)]
     fn of(&self, item: &'v Value) -> Option<&'v Value> {
         match self {
-            Operand::Field(slot) => field_of(item, |record| slot.find(record)),
+            Operand::Field(slot) => slot.of(item),
             Operand::Fixed(value) => Some(value),
             Operand::Item => Some(item),
-            Operand::Path(slots) => {
-                slots.iter().try_fold(item, |base, slot| field_of(base, |record| slot.find(record)))
-            }
+            Operand::Path(slots) => slots.iter().try_fold(item, |base, slot| slot.of(base)),
         }
     }
 }
 
 impl<'v> Slot<'v> {
+    #[inline(always)]
+    fn of(&self, base: &'v Value) -> Option<&'v Value> {
+        field_of(base, |record| self.find(record))
+    }
+
     #[inline(always)]
     fn find(&self, record: &'v Record) -> Option<&'v Value> {
         let (index, address) = self.last.get();
@@ -160,7 +211,7 @@ impl<'v> Resolver<'v> {
     /// Adds the tests of `expr`, and gives the one that it begins with.
     fn condition(&mut self, expr: &'v Expr, then: Next, otherwise: Next, depth: u32) -> Next {
         let first = match expr {
-            _ if depth > MAX_DEPTH => Next::Unknown,
+            _ if depth > MAX_DEPTH => UNKNOWN,
             Expr::Unary(UnaryOp::Not, operand) => self.condition(operand, otherwise, then, depth + 1),
             Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
                 let right = self.condition(right, then, otherwise, depth + 1);
@@ -168,12 +219,12 @@ impl<'v> Resolver<'v> {
                 self.condition(left, then, otherwise, depth + 1)
             }
             _ => {
-                let Some(test) = self.test(expr, then, otherwise) else { return Next::Unknown };
+                let Some(test) = self.test(expr, then, otherwise) else { return UNKNOWN };
                 self.tests.push(test);
-                return Next::Test(self.tests.len() - 1);
+                return FIRST_TEST + self.tests.len() - 1;
             }
         };
-        if let Next::Test(index) = first {
+        if let Some(index) = first.checked_sub(FIRST_TEST) {
             self.tests[index].steps += 1;
         }
         first
@@ -198,9 +249,9 @@ impl<'v> Resolver<'v> {
         })
     }
 
-    fn operand(&self, mut expr: &'v Expr) -> Option<(Operand<'v>, u64)> {
+    fn operand(&self, mut expr: &'v Expr) -> Option<(Operand<'v>, u32)> {
         if let Some((value, steps)) = self.context.find(expr, self.locals, 0) {
-            return Some((Operand::Fixed(value), steps));
+            return Some((Operand::Fixed(value), steps as u32));
         }
         let mut slots = Vec::new();
         while let Expr::Field(base, name) = expr {
@@ -208,7 +259,7 @@ impl<'v> Resolver<'v> {
             expr = base;
         }
         slots.reverse();
-        let steps = slots.len() as u64 + 1;
+        let steps = slots.len() as u32 + 1;
         let operand = match slots.len() {
             0 => Operand::Item,
             1 => Operand::Field(slots.remove(0)),

@@ -2,6 +2,7 @@
 
 mod bind;
 mod calendar;
+mod comprehension;
 mod convert;
 mod csv;
 mod encodings;
@@ -64,9 +65,6 @@ pub const IMPLICIT_REPAIRS: u64 = 2;
 
 /// Far above any chain of `let`s and calls that checks. It stops a damaged program that refers to itself.
 const MAX_RECURSION: u32 = 200_000;
-
-/// A filter is resolved after this many items, by when it has mostly worked out the `let` values that it reads.
-const RESOLVED_FROM_ITEM: usize = 16;
 
 /// Evaluates the expressions of one program, and keeps its constants.
 pub struct Evaluator {
@@ -440,34 +438,6 @@ impl<'a> EvalContext<'a> {
         }
         self.evaluator.shapes.end(items, &record);
         self.evaluator.sizes.check(Value::Record(Arc::new(record)))
-    }
-
-    fn comprehension(&self, list: &Expr, filter: Option<&Expr>, item: &Expr, locals: &Locals) -> Res<Value> {
-        let list = self.walked(list, locals)?;
-        let (items, mut result) = (lists::items(&list)?, self.evaluator.new_list());
-        if filter.is_none() {
-            result.reserve(items.len());
-        }
-        let (mut index, mut resolved) = (0, None);
-        loop {
-            if resolved.is_none() && index >= RESOLVED_FROM_ITEM && items.len() >= 2 * RESOLVED_FROM_ITEM {
-                resolved = filter.map(|filter| filter::Filter::new(self, filter, locals));
-            }
-            let (dropped, is_kept) =
-                resolved.as_ref().map_or((0, false), |it| it.skip(self.evaluator, &items[index..]));
-            let Some(next) = items.get(index + dropped) else { return Ok(result.finish()) };
-            index += dropped + 1;
-            let locals = &locals.with(next);
-            if !is_kept {
-                self.evaluator.spend(1)?;
-                if let Some(filter) = filter
-                    && !self.holds(filter, locals)?
-                {
-                    continue;
-                }
-            }
-            result.push(self.part(|| result.next_step(), item, locals)?)?;
-        }
     }
 
     /// The list that a `for` goes through.
