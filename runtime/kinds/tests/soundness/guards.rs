@@ -11,7 +11,7 @@ use super::values::{FIELDS, data_type, union};
 
 const TAGS: [&str; 3] = ["x", "y", "z"];
 
-pub const FORMS: [&str; 12] = [
+pub const FORMS: [&str; 13] = [
     "tag ==",
     "tag !=",
     "tag in",
@@ -21,6 +21,7 @@ pub const FORMS: [&str; 12] = [
     "literal union",
     "is on a union",
     "is not",
+    "is or is",
     "is on json",
     "is on a case",
     "key in",
@@ -64,7 +65,18 @@ impl Writer {
             ty,
         };
         let [first, second] = [(); 2].map(|()| self.present_type());
+        // A record passes for one that has fewer fields.
+        let second = match &first {
+            Type::Record(fields) if self.chance(50) => {
+                Type::record(fields.iter().cloned().chain([Field::new("extra", second)]))
+            }
+            _ => second,
+        };
         match form {
+            "is or is" => {
+                let (test, ty) = (format!("(@ is {first} or @ is {second})"), union(first, second));
+                Guard { as_json: self.chance(50), ..plain(union(ty.clone(), self.present_type()), &test, ty) }
+            }
             "literal union" => {
                 let (test, kept) = self.pick(&[
                     ("@ == \"x\"", &TAGS[..1]),

@@ -87,6 +87,17 @@ impl Draft {
         };
         let node = self.place(place, &guard, &subject);
         self.attempts.push(Attempt { node, forms: vec![guard.form, place], is_sound: fault.is_empty() });
+        if self.writer.chance(40) {
+            self.compute_with(&guard, &subject);
+        }
+    }
+
+    /// Any expression over the narrowed value, which may fail as any other may.
+    fn compute_with(&mut self, guard: &Guard, subject: &str) {
+        let ty = self.writer.pick(&[guard.ty.clone(), guard.ty.clone(), Type::list(guard.ty.clone()), Type::Json]);
+        let (test, read) = (guard.test.replace('@', subject), guard.read.replace('@', subject));
+        let value = self.writer.with_name(&read, &guard.ty, |writer| writer.expression(&ty, 2));
+        self.take_as(&Type::list(ty), &format!("if {test} then [{value}] else []"));
     }
 
     fn place(&mut self, place: &str, guard: &Guard, subject: &str) -> String {

@@ -189,7 +189,7 @@ impl Draft {
         self.take_as(&ty, &value);
     }
 
-    fn take_as(&mut self, ty: &Type, value: &str) {
+    pub fn take_as(&mut self, ty: &Type, value: &str) {
         let separator = if ty.connector_sort().is_some() { " <-" } else { ":" };
         let flow = self.add('g', true, |name| format!("flow {name}(x: {ty}) {{}}"));
         self.add('t', false, |name| format!("node {name}: {flow} {{ x{separator} {value} }}"));
