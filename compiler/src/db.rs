@@ -100,6 +100,13 @@ impl Compiler {
         }
     }
 
+    /// Reads the files as they are now, with the editor's buffers, for a compiler that tries out a change.
+    pub(crate) fn snapshot(&self) -> impl Host + use<> {
+        let read = |path: Arc<str>| (path.clone(), self.contents(&path).clone());
+        let (files, host): (FxHashMap<_, _>, _) = (self.paths().into_iter().map(read).collect(), self.host.clone());
+        move |path: &str| files.get(path).cloned().unwrap_or_else(|| host.read(path))
+    }
+
     /// The paths that the host has been asked for.
     pub fn paths(&self) -> Vec<Arc<str>> {
         let files = self.files.lock().unwrap_or_else(PoisonError::into_inner);

@@ -227,12 +227,18 @@ pub struct Type {
 pub enum TypeKind {
     Error,
     Named(Ident),
-    Ranged { name: Ident, low: Option<Number>, high: Option<Number> },
+    Ranged {
+        name: Ident,
+        low: Option<Number>,
+        high: Option<Number>,
+    },
     String(Name),
     Number(Number),
     List(Box<Type>),
     Map(Box<Type>),
     Record(Vec<FieldType>),
+    /// A record with a syntax error, and those of its fields that could be read.
+    Unfinished(Vec<FieldType>),
     Optional(Box<Type>),
     Union(Vec<Type>),
 }

@@ -120,7 +120,7 @@ impl LanguageServer for Backend {
     }
 
     async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
-        self.ask(move |workspace| Some(workspace.completion(&params.text_document_position).into())).await
+        self.ask(move |workspace| Some(workspace.completion(&params.text_document_position))).await
     }
 
     async fn signature_help(&self, params: SignatureHelpParams) -> Result<Option<SignatureHelp>> {
@@ -133,6 +133,12 @@ impl LanguageServer for Backend {
 
     async fn goto_definition(&self, params: GotoDefinitionParams) -> Result<Option<GotoDefinitionResponse>> {
         self.ask(move |workspace| workspace.definition(&params.text_document_position_params).map(Into::into)).await
+    }
+
+    async fn goto_type_definition(&self, params: GotoDefinitionParams) -> Result<Option<GotoDefinitionResponse>> {
+        let found =
+            self.ask(move |workspace| workspace.type_definitions(&params.text_document_position_params)).await?;
+        Ok((!found.is_empty()).then_some(GotoDefinitionResponse::Array(found)))
     }
 
     async fn references(&self, params: ReferenceParams) -> Result<Option<Vec<Location>>> {
@@ -152,8 +158,24 @@ impl LanguageServer for Backend {
         self.ask(move |workspace| workspace.rename(&params)).await?.map(Some).map_err(refusal)
     }
 
+    /// An editor moves the files whatever the answer is, and shows no error of this request. So it is also told.
+    async fn will_rename_files(&self, params: RenameFilesParams) -> Result<Option<WorkspaceEdit>> {
+        let (edit, warning) = match self.ask(move |workspace| workspace.follow_moves(&params)).await? {
+            Ok((edit, warning)) => (Ok(edit), warning),
+            Err(reason) => (Err(refusal(reason.clone())), Some(format!("Flow cannot follow this move. {reason}"))),
+        };
+        if let Some(warning) = warning {
+            self.client.show_message(MessageType::WARNING, warning).await;
+        }
+        edit
+    }
+
+    async fn did_rename_files(&self, _: RenameFilesParams) {
+        self.tell(Worker::refresh);
+    }
+
     async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {
-        self.ask(move |workspace| Some(workspace.code_actions(&params))).await
+        self.ask(move |workspace| workspace.code_actions(&params)).await?.map(Some).map_err(refusal)
     }
 
     async fn formatting(&self, params: DocumentFormattingParams) -> Result<Option<Vec<TextEdit>>> {

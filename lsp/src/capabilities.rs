@@ -10,6 +10,10 @@ pub struct ClientFeatures {
     pub snippets: bool,
     pub nested_symbols: bool,
     pub can_watch: bool,
+    /// An edit may create and rename files.
+    pub file_operations: bool,
+    /// A code action may be sent with the reason why it cannot be taken.
+    pub disabled_actions: bool,
     /// The client has the commands `flow.run`, `flow.graph` and `flow.test`, which code lenses call.
     pub commands: bool,
 }
@@ -21,7 +25,12 @@ impl ClientFeatures {
         let snippets = || document?.completion.as_ref()?.completion_item.as_ref()?.snippet_support;
         let nested_symbols = || document?.document_symbol.as_ref()?.hierarchical_document_symbol_support;
         let can_watch = || workspace?.did_change_watched_files.as_ref()?.dynamic_registration;
+        let operations = || workspace?.workspace_edit.as_ref()?.resource_operations.as_ref();
+        let needed = [ResourceOperationKind::Create, ResourceOperationKind::Rename];
+        let disabled_actions = || document?.code_action.as_ref()?.disabled_support;
         ClientFeatures {
+            file_operations: operations().is_some_and(|has| needed.iter().all(|kind| has.contains(kind))),
+            disabled_actions: disabled_actions() == Some(true),
             snippets: snippets() == Some(true),
             nested_symbols: nested_symbols() == Some(true),
             can_watch: can_watch() == Some(true),
@@ -53,12 +62,26 @@ pub fn of_server(features: ClientFeatures) -> ServerCapabilities {
         ..Default::default()
     };
     let actions = CodeActionOptions {
-        code_action_kinds: Some(vec![CodeActionKind::QUICKFIX, CodeActionKind::SOURCE_FIX_ALL]),
+        code_action_kinds: Some(vec![
+            CodeActionKind::QUICKFIX,
+            CodeActionKind::REFACTOR_EXTRACT,
+            CodeActionKind::SOURCE_FIX_ALL,
+        ]),
         ..Default::default()
     };
     let rename = RenameOptions { prepare_provider: Some(true), work_done_progress_options: Default::default() };
     let folders =
         WorkspaceFoldersServerCapabilities { supported: Some(true), change_notifications: Some(OneOf::Left(true)) };
+    // Any file, since a skill's or a test's can be of any kind.
+    let pattern = FileOperationPattern { glob: "**/*".to_owned(), matches: None, options: None };
+    let moves = FileOperationRegistrationOptions {
+        filters: vec![FileOperationFilter { scheme: Some("file".to_owned()), pattern }],
+    };
+    let operations = WorkspaceFileOperationsServerCapabilities {
+        will_rename: Some(moves.clone()),
+        did_rename: Some(moves),
+        ..Default::default()
+    };
     ServerCapabilities {
         text_document_sync: Some(sync.into()),
         completion_provider: Some(CompletionOptions { trigger_characters: characters(".\"@"), ..Default::default() }),
@@ -68,6 +91,7 @@ pub fn of_server(features: ClientFeatures) -> ServerCapabilities {
         }),
         hover_provider: Some(true.into()),
         definition_provider: Some(OneOf::Left(true)),
+        type_definition_provider: Some(true.into()),
         references_provider: Some(OneOf::Left(true)),
         document_highlight_provider: Some(OneOf::Left(true)),
         rename_provider: Some(OneOf::Right(rename)),
@@ -79,7 +103,10 @@ pub fn of_server(features: ClientFeatures) -> ServerCapabilities {
         document_formatting_provider: Some(OneOf::Left(true)),
         code_action_provider: Some(actions.into()),
         code_lens_provider: features.commands.then_some(CodeLensOptions { resolve_provider: None }),
-        workspace: Some(WorkspaceServerCapabilities { workspace_folders: Some(folders), ..Default::default() }),
+        workspace: Some(WorkspaceServerCapabilities {
+            workspace_folders: Some(folders),
+            file_operations: Some(operations),
+        }),
         ..Default::default()
     }
 }

@@ -105,6 +105,8 @@ fn known_type(db: &dyn Db, known: &Known, ty: &Type) -> Type {
 impl<'a> Checker<'a> {
     /// Literals and the arms of a choice are checked piece by piece, so that an error points at the piece.
     pub(super) fn expect(&mut self, expr: &'a ast::Expr, wanted: Wanted) -> Expr {
+        let draft = self.recorder.and_then(|_| self.unfinished(wanted.ty.required()));
+        let wanted = wanted.of(draft.as_ref().unwrap_or(wanted.ty));
         self.note_wanted(expr, wanted.ty);
         flow_ir::with_stack(|| self.expect_kind(expr, wanted))
     }

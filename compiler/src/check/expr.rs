@@ -31,6 +31,7 @@ impl<'a> Checker<'a> {
         if value.is_error() {
             self.note_unchecked(expr.span);
         }
+        self.note_checked(expr, &value);
         value
     }
 

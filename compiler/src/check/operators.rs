@@ -60,7 +60,11 @@ impl<'a> Checker<'a> {
 
     pub(super) fn before_default(&mut self, expr: &'a ast::Expr) -> Typed {
         match &expr.kind {
-            ExprKind::Cast(value, ty) => self.encoding(false, |this| this.cast(value, ty, true)),
+            ExprKind::Cast(value, ty) => {
+                let cast = self.encoding(false, |this| this.cast(value, ty, true));
+                self.note_checked(expr, &cast);
+                cast
+            }
             _ => self.infer(expr),
         }
     }

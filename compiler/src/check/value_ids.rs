@@ -205,7 +205,7 @@ impl Checker<'_> {
             }
             other => (other.clone(), reached),
         };
-        Typed { present, ..Typed::sure(expr, ty) }
+        Typed { present, ..Typed::sure(expr, self.unfinished(&ty).unwrap_or(ty)) }
     }
 
     /// When the value is not `null`. JSON that is present can still be.

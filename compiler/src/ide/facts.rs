@@ -79,6 +79,15 @@ pub(crate) struct Facts {
     pub hints: BTreeMap<u32, (&'static str, Type)>,
     /// The optional fields and parameters whose value comes, by name, from a record of another type.
     pub carried: BTreeSet<Name>,
+    /// Groups of fields that are renamed together: a union's tag, or the two sides of an `as` or an `is`.
+    pub linked: Vec<Vec<Definition>>,
+    /// Fields that are reached in a way that a rename cannot follow, each with what happens to it.
+    pub unfollowed: Vec<(Definition, &'static str)>,
+    /// The fields that `pick` turns into JSON, and those that an `as` or an `is` reads from JSON.
+    pub picked: Vec<Definition>,
+    pub from_json: Vec<(Name, Definition)>,
+    /// The string literals that are paths from the item's file, with their text.
+    pub paths: BTreeMap<Span, String>,
     /// The rest is about the cursor.
     pub offer: Option<Offer>,
     pub wanted: Option<Type>,

@@ -49,7 +49,7 @@ impl Compiler {
         fixes
     }
 
-    fn import(&self, path: &str, name: &str, source: &str) -> Fix {
+    pub(super) fn import(&self, path: &str, name: &str, source: &str) -> Fix {
         let (parsed, lines) = (parse(self, self.file(path)), self.lines(path));
         let text = parsed.tree.text();
         let mut uses = parsed.items.iter().filter(|placed| matches!(placed.item.kind, ItemKind::Use(_)));

@@ -3,9 +3,12 @@
 //! Every query takes any offset of any text, and gives nothing where there is nothing to say.
 
 mod completion;
+mod edits;
+mod extract;
 pub(crate) mod facts;
 mod hover;
 mod imports;
+mod moves;
 mod navigation;
 mod outline;
 mod rename;
@@ -18,9 +21,11 @@ use flow_grammar::{Node, Span};
 
 use crate::db::{Db, File, ItemId};
 use crate::resolve::{all_items, items};
-pub use completion::{Completion, Completions};
+pub use completion::{Completion, Completions, Import};
+pub use edits::Edit;
 pub use facts::Kind;
 pub use hover::{Hint, Hover};
+pub use moves::Moved;
 pub use navigation::{Highlight, Reference};
 pub use outline::{Fold, Heading};
 pub use signature::SignatureHelp;

@@ -1,15 +1,15 @@
 //! Renames a declaration and its uses. The result is compiled first, and refused if it would mean something else.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flow_grammar::Span;
 use flow_ir::key_name;
 
+use super::edits::{Edit, file_name};
 use super::facts::{Definition, Kind, Symbol, facts, item_symbol};
 use super::{FileSpan, all_items};
-use crate::db::{Compiler, Contents, Db};
-use crate::diagnostic::{self, Diagnostic};
+use crate::db::{Compiler, Db};
 use crate::lock::Lock;
 
 impl Compiler {
@@ -37,23 +37,17 @@ impl Compiler {
         if !symbol.is_alias {
             self.refuse_if_guarded(symbol, &reached)?;
         }
+        self.refuse_if_unread(symbol, if symbol.is_alias { path } else { &definition.item }, &reached)?;
         self.refuse_if_carried(symbol, &reached)?;
+        self.refuse_if_unfollowed(symbol, &reached)?;
         let uses: Vec<FileSpan> = self.references(path, offset, files).into_iter().map(|found| found.place).collect();
         let locked = if symbol.is_alias { Vec::new() } else { self.places_in_lock(symbol, definition) };
         let mut places = [uses.clone(), locked].concat();
         places.sort();
 
-        let renamed = self.with_renamed(&places, new);
-        for file in &reached {
-            let errors = |compiler: &Compiler| -> Vec<String> {
-                let errors = compiler.diagnostics(file).iter().filter(|found| found.is_error());
-                errors.map(|Diagnostic { message, .. }| message.clone()).collect()
-            };
-            let (before, after) = (errors(self), errors(&renamed));
-            if let Some(error) = after.iter().find(|error| after.len() > before.len() && !before.contains(error)) {
-                return Err(format!("That would make an error in {}: {error}.", file_name(file)));
-            }
-        }
+        let edits: Vec<Edit> = places.iter().map(|place| Edit::new(&place.path, place.span, new)).collect();
+        let renamed = self.trial(&edits, |path| Some(path.to_owned()));
+        reached.iter().try_for_each(|file| self.refuse_new_errors(file, &renamed, file))?;
         let moved = moved(&uses, new);
         let start = uses.iter().position(|place| *place.path == *path && place.span == span);
         let after = start.map(|start| renamed.references(path, moved[start].span.start, files)).unwrap_or_default();
@@ -61,6 +55,43 @@ impl Compiler {
             return Err(format!("`{new}` is already in use, and one of the two would hide the other."));
         }
         Ok(places)
+    }
+
+    /// A syntax error can hide a use of the name, or what tells that it is one. `home` is its item's key, or its file.
+    fn refuse_if_unread(&self, symbol: &Symbol, home: &str, files: &BTreeSet<Arc<str>>) -> Result<(), String> {
+        let home = if symbol.is_alias { home } else { home.rsplit_once('#').map_or(home, |(path, _)| path) };
+        let is_local = symbol.is_alias || matches!(symbol.kind, Kind::Variable | Kind::TypeParameter);
+        let holds = |file: &str, part: &str| self.contents(file).as_ref().is_ok_and(|text| text.contains(part));
+        for file in files.iter().filter(|file| holds(file, &symbol.name) && (***file == *home || !is_local)) {
+            let imports = self.with_imports(file);
+            if imports.iter().any(|imported| **imported == *home) || holds(file, file_name(home)) {
+                // A half-typed type in between hides which record a field is read from.
+                let between = imports.iter().filter(|_| symbol.kind == Kind::Field);
+                std::iter::once(file).chain(between).try_for_each(|file| self.refuse_syntax_errors(file))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn refuse_if_unfollowed(&self, symbol: &Symbol, files: &BTreeSet<Arc<str>>) -> Result<(), String> {
+        let (name, linked) = (&symbol.name, self.linked_with(symbol, files));
+        if linked.iter().any(|definition| definition.is_standard()) {
+            return Err(format!("`{name}` must match a field of the standard library."));
+        }
+        let all = self.facts_with("", &files.iter().filter(|_| !linked.is_empty()).cloned().collect());
+        let is_picked = all.iter().flat_map(|(_, facts)| &facts.picked).any(|picked| linked.contains(&picked));
+        for (placed, facts) in &all {
+            let item = &placed.item.name.text;
+            if let Some((_, how)) = facts.unfollowed.iter().find(|(field, _)| linked.contains(&field)) {
+                return Err(format!("In `{item}`, `{name}` {how}, which a rename cannot follow."));
+            }
+            if is_picked && facts.from_json.iter().any(|(read, field)| read == name && !linked.contains(&field)) {
+                return Err(format!(
+                    "`pick` turns `{name}` into JSON, and `{item}` reads a `{name}` of another type from JSON."
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// A guardrail in another file names its tools by text alone, and a rename would quietly end the guard.
@@ -106,22 +137,6 @@ impl Compiler {
         };
         Lock::parse(text).unwrap_or_default().servers.keys().filter_map(place_in).collect()
     }
-
-    fn with_renamed(&self, places: &[FileSpan], new: &str) -> Compiler {
-        let mut files: BTreeMap<Arc<str>, Contents> =
-            self.paths().into_iter().map(|path| (path.clone(), self.contents(&path).clone())).collect();
-        for in_file in places.chunk_by(|a, b| a.path == b.path) {
-            let edits: Vec<(Span, String)> = in_file.iter().map(|place| (place.span, new.to_owned())).collect();
-            if let Some(Ok(text)) = files.get_mut(&in_file[0].path) {
-                *text = diagnostic::apply(text, edits.iter().collect()).into();
-            }
-        }
-        Compiler::new(move |path: &str| files.get(path).cloned().unwrap_or(Err("there is no such file".to_owned())))
-    }
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Where sorted `places` are once each holds `new`.

@@ -181,7 +181,9 @@ impl<'a> Mentions<'a> {
         match &ty.kind {
             TypeKind::Named(name) => self.note(&name.text, name.span, Usage::Type),
             TypeKind::List(inner) | TypeKind::Map(inner) | TypeKind::Optional(inner) => self.ty(inner),
-            TypeKind::Record(fields) => fields.iter().for_each(|field| self.ty(&field.ty)),
+            TypeKind::Record(fields) | TypeKind::Unfinished(fields) => {
+                fields.iter().for_each(|field| self.ty(&field.ty))
+            }
             TypeKind::Union(cases) => cases.iter().for_each(|case| self.ty(case)),
             TypeKind::Error | TypeKind::Ranged { .. } | TypeKind::String(_) | TypeKind::Number(_) => {}
         }

@@ -52,6 +52,14 @@ pub(crate) fn definition<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Definition 
     Definition { ty: if ty == Type::Null { Type::Never } else { ty.required().clone() }, diagnostics }
 }
 
+/// As much of a definition as can be read, for an editor to complete from while that definition has a mistake.
+#[salsa::tracked]
+pub(crate) fn draft<'db>(db: &'db dyn Db, item: ItemId<'db>) -> Type {
+    let Some(ItemKind::Type(written)) = item_ast(db, item).map(|item| &item.kind) else { return Type::Any };
+    let ty = TypeReader { db, file: item.file(db), param: None, diagnostics: &mut Vec::new() }.draft(written);
+    if ty == Type::Null { Type::Any } else { ty.required().clone() }
+}
+
 /// Whether the named type has `null` among its values. It reads no other definition, so a record may hold itself.
 #[salsa::tracked(returns(copy))]
 fn is_nullable<'db>(db: &'db dyn Db, item: ItemId<'db>) -> bool {
@@ -82,7 +90,7 @@ pub(crate) struct TypeReader<'a> {
 impl TypeReader<'_> {
     pub fn read(&mut self, written: &ast::Type) -> Type {
         flow_ir::with_stack(|| match &written.kind {
-            TypeKind::Error => Type::Any,
+            TypeKind::Error | TypeKind::Unfinished(_) => Type::Any,
             TypeKind::Named(name) => self.named(name),
             TypeKind::Ranged { name, low, high } => self.ranged(name, low, high, written.span).unwrap_or(Type::Any),
             TypeKind::String(text) => Type::StringLiteral(text.clone()),
@@ -92,6 +100,25 @@ impl TypeReader<'_> {
             TypeKind::Optional(inner) => self.read(inner).optional(),
             TypeKind::Record(fields) => self.record(fields),
             TypeKind::Union(cases) => Type::union(&cases.iter().map(|case| self.read(case)).collect::<Vec<_>>()),
+        })
+    }
+
+    /// As [`TypeReader::read`], leaving out the fields and the cases that cannot be read.
+    fn draft(&mut self, written: &ast::Type) -> Type {
+        flow_ir::with_stack(|| match &written.kind {
+            TypeKind::List(item) => Type::list(self.draft(item)),
+            TypeKind::Map(item) => Type::Map(Arc::new(self.draft(item))),
+            TypeKind::Optional(inner) => self.draft(inner).optional(),
+            TypeKind::Record(fields) | TypeKind::Unfinished(fields) => Type::record(fields.iter().map(|own| Field {
+                name: own.name.text.clone(),
+                ty: self.draft(&own.ty),
+                doc: own.doc.clone(),
+            })),
+            TypeKind::Union(cases) => {
+                let read: Vec<Type> = cases.iter().map(|case| self.draft(case)).filter(|ty| *ty != Type::Any).collect();
+                if read.is_empty() { Type::Any } else { Type::union(&read) }
+            }
+            _ => self.read(written),
         })
     }
 

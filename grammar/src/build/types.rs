@@ -51,7 +51,7 @@ impl<'t> Builder<'t> {
             Rule::list_type => TypeKind::List(Box::new(self.type_in(node))),
             Rule::map_type => TypeKind::Map(Box::new(self.type_in(node))),
             Rule::group_type => self.type_in(node).kind,
-            Rule::record_type if !is_broken(node) => {
+            Rule::record_type => {
                 let mut fields = Vec::new();
                 for (field, prefix) in self.with_prefixes(node) {
                     if field.rule() == Rule::field_type {
@@ -62,7 +62,7 @@ impl<'t> Builder<'t> {
                         });
                     }
                 }
-                TypeKind::Record(fields)
+                if is_broken(node) { TypeKind::Unfinished(fields) } else { TypeKind::Record(fields) }
             }
             _ => TypeKind::Error,
         }

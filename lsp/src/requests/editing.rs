@@ -1,7 +1,9 @@
-//! Requests that change text: fixes, renames and formatting.
+//! Requests that change text: fixes, renames, extractions and formatting.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use flow_compiler::ide::Edit;
 use flow_compiler::{Fix, Span, is_standard};
 use tower_lsp_server::ls_types::*;
 
@@ -21,16 +23,44 @@ impl Workspace {
     }
 
     pub fn rename(&mut self, params: &RenameParams) -> Result<WorkspaceEdit, String> {
-        // An edit to a file that has changed unseen would spoil it.
+        let files = self.files_now();
+        let (path, offset) = self.cursor(&params.text_document_position);
+        let places = self.compiler.rename(&path, offset, &params.new_name, &files)?;
+        let edits = places.into_iter().map(|place| Edit { place, text: params.new_name.clone() });
+        Ok(WorkspaceEdit::new(self.changes(edits.collect())?))
+    }
+
+    /// The project's files, read again. An edit to a file that has changed unseen would spoil it.
+    pub(super) fn files_now(&mut self) -> Vec<Arc<str>> {
         self.follow_disk();
         self.set_listed(workspace::list(self.disk, &self.roots));
-        let (path, offset) = self.cursor(&params.text_document_position);
+        self.known_files()
+    }
+
+    pub(super) fn changes(&self, edits: Vec<Edit>) -> Result<HashMap<Uri, Vec<TextEdit>>, String> {
         let mut changes: HashMap<Uri, Vec<TextEdit>> = HashMap::new();
-        for place in self.compiler.rename(&path, offset, &params.new_name, &self.known_files())? {
+        for Edit { place, text } in edits {
             let Location { uri, range } = self.location(&place).ok_or(format!("{} has no URI.", place.path))?;
-            changes.entry(uri).or_default().push(TextEdit::new(range, params.new_name.clone()));
+            changes.entry(uri).or_default().push(TextEdit::new(range, text));
         }
-        Ok(WorkspaceEdit::new(changes))
+        Ok(changes)
+    }
+
+    /// Nothing unless the range holds a node. A client that cannot show why an action is disabled gets the reason as an
+    /// error, if it asked for `only` such actions.
+    fn extraction(&mut self, path: &str, range: Range, only: bool) -> Result<Option<CodeAction>, String> {
+        let (files, selection) = (self.all_files(), self.text(path).span(range));
+        let Some(outcome) = self.compiler.extract_flow(path, selection, &files) else { return Ok(None) };
+        let title = "Extract into a flow".to_owned();
+        let action = CodeAction { title, kind: Some(CodeActionKind::REFACTOR_EXTRACT), ..Default::default() };
+        match outcome.and_then(|edits| self.changes(edits)) {
+            Ok(changes) => Ok(Some(CodeAction { edit: Some(WorkspaceEdit::new(changes)), ..action })),
+            Err(reason) if self.features.disabled_actions => {
+                Ok(Some(CodeAction { disabled: Some(CodeActionDisabled { reason }), ..action }))
+            }
+            Err(reason) if only => Err(reason),
+            Err(_) => Ok(None),
+        }
     }
 
     pub fn formatting(&self, uri: &Uri) -> Option<Vec<TextEdit>> {
@@ -39,7 +69,7 @@ impl Workspace {
         Some(Vec::from_iter((formatted != text.as_str()).then(|| TextEdit::new(text.whole(), formatted))))
     }
 
-    pub fn code_actions(&mut self, params: &CodeActionParams) -> CodeActionResponse {
+    pub fn code_actions(&mut self, params: &CodeActionParams) -> Result<CodeActionResponse, String> {
         let (uri, only) = (&params.text_document.uri, params.context.only.as_ref());
         let path = path_of(uri);
         let is_named =
@@ -58,7 +88,11 @@ impl Workspace {
                 ..Default::default()
             });
         }
-        actions.into_iter().map(Into::into).collect()
+        if is_named(CodeActionKind::REFACTOR_EXTRACT) != Some(false) && !is_standard(&path) {
+            let is_all = only.is_some_and(|only| only.iter().all(|kind| kind.as_str().starts_with("refactor")));
+            actions.extend(self.extraction(&path, params.range, is_all)?);
+        }
+        Ok(actions.into_iter().map(Into::into).collect())
     }
 
     /// For the diagnostics anywhere on the lines of `range`, those that it touches first.

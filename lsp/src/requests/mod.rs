@@ -2,6 +2,7 @@
 
 mod editing;
 mod graph;
+mod moves;
 mod navigation;
 mod structure;
 mod typing;

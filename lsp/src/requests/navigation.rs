@@ -19,6 +19,11 @@ impl Workspace {
         self.location(&self.compiler.definition(&path, offset)?)
     }
 
+    pub fn type_definitions(&self, params: &TextDocumentPositionParams) -> Vec<Location> {
+        let (path, offset) = self.cursor(params);
+        self.compiler.type_definitions(&path, offset).iter().filter_map(|place| self.location(place)).collect()
+    }
+
     pub fn references(&mut self, params: &ReferenceParams) -> Vec<Location> {
         let files = self.all_files();
         let (path, offset) = self.cursor(&params.text_document_position);

@@ -1,6 +1,6 @@
 //! Help while typing: completion and signatures.
 
-use flow_compiler::ide::{Completion, Kind};
+use flow_compiler::ide::{Completion, Import, Kind};
 use tower_lsp_server::ls_types::*;
 
 use super::markdown;
@@ -29,16 +29,23 @@ fn item_kind(kind: Kind) -> CompletionItemKind {
 }
 
 impl Workspace {
-    pub fn completion(&self, params: &TextDocumentPositionParams) -> Vec<CompletionItem> {
+    pub fn completion(&self, params: &TextDocumentPositionParams) -> CompletionResponse {
         let (path, offset) = self.cursor(params);
         let found = self.compiler.completions(&path, offset, &self.known_files());
-        let range = self.text(&path).range(found.span);
-        let item = |(rank, Completion { label, kind, detail, doc, text, snippet }): (usize, Completion)| {
+        let file = self.text(&path);
+        let range = file.range(found.span);
+        let edit = |(span, new)| TextEdit::new(file.range(span), new);
+        let item = |(rank, Completion { label, kind, detail, doc, text, snippet, import, .. }): (usize, Completion)| {
+            let (from, edits) = import.map(|Import { from, edits }| (from, edits)).unzip();
             let snippet = snippet.filter(|_| self.features.snippets);
             CompletionItem {
                 label,
                 kind: Some(item_kind(kind)),
-                detail,
+                detail: match from {
+                    Some(from) => Some(format!("{} from {from}", detail.as_deref().unwrap_or("import"))),
+                    None => detail,
+                },
+                additional_text_edits: edits.map(|edits| edits.into_iter().map(edit).collect()),
                 documentation: documentation(doc),
                 sort_text: Some(format!("{rank:05}")),
                 insert_text_format: snippet.is_some().then_some(InsertTextFormat::SNIPPET),
@@ -46,7 +53,11 @@ impl Workspace {
                 ..Default::default()
             }
         };
-        found.items.into_iter().enumerate().map(item).collect()
+        let items = found.items.into_iter().enumerate().map(item).collect();
+        match found.is_partial {
+            true => CompletionResponse::List(CompletionList { is_incomplete: true, items }),
+            false => CompletionResponse::Array(items),
+        }
     }
 
     pub fn signature_help(&self, params: &TextDocumentPositionParams) -> Option<SignatureHelp> {

@@ -14,6 +14,7 @@ impl Checker<'_> {
     }
 
     pub(in crate::check) fn note_conversion(&self, from: &Type, to: &Type) {
+        let mut keyed = Vec::new();
         self.update(|facts| {
             let (mut pending, mut seen) = (vec![(from, to)], FxHashSet::default());
             while let Some((from, to)) = pending.pop().filter(|_| seen.len() < types::MAX_PARTS) {
@@ -22,6 +23,7 @@ impl Checker<'_> {
                     continue;
                 }
                 let wanted = types::cases(self.db, to);
+                let becomes_map = matches!(from.required(), Type::Named(_));
                 for pair in types::cases(self.db, from).into_iter().flat_map(|a| wanted.iter().map(move |b| (a, *b))) {
                     match pair {
                         (Type::List(a), Type::List(b)) | (Type::Map(a), Type::Map(b)) => pending.push((a, b)),
@@ -32,10 +34,14 @@ impl Checker<'_> {
                                 pending.push((&own.ty, &field.ty));
                             }
                         }
+                        (Type::Record(given), Type::Map(_)) if becomes_map => keyed.push((from, given)),
                         _ => {}
                     }
                 }
             }
         });
+        for (record, fields) in keyed {
+            fields.iter().for_each(|field| self.note_unfollowed(record, &field.name, &None, "becomes a key of a map"));
+        }
     }
 }

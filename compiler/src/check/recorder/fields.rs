@@ -5,9 +5,12 @@
 
 use flow_grammar::ast::{self, Action, Ident, ItemKind, LetValue, TypeKind};
 use flow_ir::{Expr, Field, Key, Type};
+use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 
 use super::name_span;
-use crate::check::access::{field_type, fields_of};
+use crate::LangItem;
+use crate::check::access::fields_of;
 use crate::check::bind::Given;
 use crate::check::coerce::{Wanted, Why};
 use crate::check::graph::Member;
@@ -52,7 +55,7 @@ fn records_in(item: &ast::Item) -> Vec<Vec<Ident>> {
         match &ty.kind {
             TypeKind::List(inner) | TypeKind::Map(inner) | TypeKind::Optional(inner) => pending.push(inner),
             TypeKind::Union(cases) => pending.extend(cases),
-            TypeKind::Record(fields) => {
+            TypeKind::Record(fields) | TypeKind::Unfinished(fields) => {
                 found.push(fields.iter().map(|field| field.name.clone()).collect());
                 pending.extend(fields.iter().map(|field| &field.ty));
             }
@@ -63,10 +66,27 @@ fn records_in(item: &ast::Item) -> Vec<Vec<Ident>> {
 }
 
 /// The type item that holds the definition of `ty`, past any aliases.
-fn defining_item<'t>(db: &'t dyn Db, ty: &'t Type) -> Option<Key> {
+pub(super) fn defining_item<'t>(db: &'t dyn Db, ty: &'t Type) -> Option<Key> {
     let name = |ty: &'t Type| if let Type::Named(key) = ty.required() { Some(key) } else { None };
     let alias = |key: &&Key| name(&written::definition(db, ItemId::from_key(db, key)).ty);
     std::iter::successors(name(ty), alias).last().cloned()
+}
+
+/// The records among the cases of `ty`, each with the type item that it is written in.
+pub(super) fn record_cases<'t>(db: &'t dyn Db, ty: &'t Type) -> Vec<(&'t [Field], Option<Key>)> {
+    let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![(ty, None)]);
+    while let Some((ty, item)) = pending.pop() {
+        match ty {
+            Type::Named(key) if seen.insert(key) => {
+                pending.push((&written::definition(db, ItemId::from_key(db, key)).ty, Some(key)));
+            }
+            Type::Optional(inner) => pending.push((&**inner, item)),
+            Type::Union(cases) => pending.extend(cases.iter().rev().map(|case| (case, item))),
+            Type::Record(fields) => found.push((&**fields, item.cloned())),
+            _ => {}
+        }
+    }
+    found
 }
 
 fn field_symbol(field: &Field) -> Symbol {
@@ -108,7 +128,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The kind or flow whose result this is.
-    fn item_behind(&self, value: &Typed) -> Option<Key> {
+    pub(super) fn item_behind(&self, value: &Typed) -> Option<Key> {
         let (level, index) = match (&value.expr, value.origin) {
             (Expr::Node(_), origin) => origin?,
             (Expr::Data, _) => match self.member(self.site.data.as_ref()?.source()?.0)? {
@@ -122,17 +142,54 @@ impl<'a> Checker<'a> {
         Some(recorder.symbols.get(&name_span(call.path.last()?))?.definition.as_ref()?.item.clone())
     }
 
-    /// `likely` is the item where the record type is sought first.
-    fn declared_field(&self, of: &Type, name: &str, likely: Option<Key>) -> Symbol {
+    /// `likely` is the item where a record type with no name is sought first. What is read from a union is one field,
+    /// though each case declares it.
+    pub(super) fn declared_field(&self, of: &Type, name: &str, likely: Option<Key>) -> Symbol {
+        let each = self.declared_in_cases(of, name, &likely);
+        self.link(each.iter().filter_map(|symbol| symbol.definition.clone()).collect());
+        each.into_iter().next().unwrap_or_else(|| Symbol::new(name, Kind::Field))
+    }
+
+    pub(super) fn declared_in_cases(&self, of: &Type, name: &str, likely: &Option<Key>) -> Vec<Symbol> {
+        let cases = record_cases(self.db, of).into_iter().filter(|(fields, _)| types::field(fields, name).is_some());
+        cases.map(|(fields, item)| self.field_in(fields, name, [item, likely.clone()])).collect()
+    }
+
+    /// Declarations that must keep one name.
+    pub(super) fn link(&self, definitions: Vec<Definition>) {
+        if definitions.len() > 1 {
+            self.update(|facts| facts.linked.push(definitions));
+        }
+    }
+
+    /// The fields that the cases of a union share by being written together, and its tags.
+    pub(super) fn note_union(&self, cases: &[ast::Type], ty: &Type) {
+        let mut inline: IndexMap<&str, Vec<Definition>> = IndexMap::new();
+        for case in cases {
+            let TypeKind::Record(fields) = &case.kind else { continue };
+            for field in fields {
+                let definition = Definition { item: self.key.clone(), span: name_span(&field.name) };
+                inline.entry(&field.name.text).or_default().push(definition);
+            }
+        }
+        inline.into_values().for_each(|definitions| self.link(definitions));
+        let is_literal =
+            |case: &&Type| matches!(case, Type::StringLiteral(_) | Type::IntLiteral(_) | Type::BoolLiteral(_));
+        for field in
+            fields_of(self.db, ty).iter().filter(|field| types::cases(self.db, &field.ty).iter().all(is_literal))
+        {
+            self.declared_field(ty, &field.name, Some(self.key.clone()));
+        }
+    }
+
+    fn field_in(&self, fields: &[Field], name: &str, [named, likely]: [Option<Key>; 2]) -> Symbol {
         let symbol = Symbol::new(name, Kind::Field);
-        let has_it = |case: &&Type| matches!(case, Type::Record(_)) && field_type(self.db, case, name).is_some();
-        let (Some(Type::Record(fields)), Some(recorder)) =
-            (types::cases(self.db, of).into_iter().find(has_it), self.recorder)
-        else {
-            return symbol;
-        };
+        let Some(recorder) = self.recorder else { return symbol };
         let recorder = &mut *recorder.borrow_mut();
-        let first = [defining_item(self.db, of), likely, recorder.latest.clone(), Some(self.key.clone())];
+        if let Some((_, flow)) = recorder.inputs.iter().find(|(inputs, _)| std::ptr::eq(&**inputs, fields)) {
+            return self.parameter_of(flow, name).unwrap_or(symbol);
+        }
+        let first = [named, likely, recorder.latest.clone(), Some(self.key.clone())];
         let others = recorder.visited.keys().rev().take(MAX_SEARCHED).cloned();
         let items: Vec<Key> = first.into_iter().flatten().chain(others).collect();
         let definition = items.into_iter().find_map(|item| {
@@ -150,11 +207,19 @@ impl<'a> Checker<'a> {
         Symbol { definition, doc: types::field(fields, name).and_then(|field| field.doc.clone()), ..symbol }
     }
 
+    /// A parameter of a flow, as a caller names it.
+    pub(super) fn parameter_of(&self, flow: &Key, name: &str) -> Option<Symbol> {
+        let written = item_ast(self.db, self.item_at(flow))?.header()?;
+        let param = written.own_params().find(|own| *own.name.text == *name)?;
+        Some(Symbol::declared(flow, param.name.span, name, Kind::Field).doc(&param.doc))
+    }
+
     /// A record literal where a record with these `fields` is wanted.
     pub(in crate::check) fn note_record(&self, record: &ast::Record, fields: &[Field], wanted: Wanted) {
         if self.recorder.is_none() {
             return;
         }
+        self.note_tool_call(record, fields);
         let mut why = wanted.why;
         let likely = loop {
             match why {
@@ -166,12 +231,13 @@ impl<'a> Checker<'a> {
             }
         };
         let likely = defining_item(self.db, wanted.ty).or(likely);
-        let whole = Type::record(fields.iter().cloned());
+        let mut cases = record_cases(self.db, wanted.ty).into_iter();
+        let named = cases.find(|(case, _)| std::ptr::eq(*case, fields)).and_then(|(_, item)| item);
         for ast::Entry { key, .. } in record.entries() {
             let is_required = |field: &Field| self.left_out(&field.ty).is_none();
             self.offer(key.span, || Offer::Keys(fields.iter().map(|f| (field_symbol(f), is_required(f))).collect()));
             if let Some(field) = types::field(fields, &key.text) {
-                let symbol = self.declared_field(&whole, &key.text, likely.clone());
+                let symbol = self.field_in(fields, &key.text, [named.clone(), likely.clone()]);
                 self.note(name_span(key), symbol.typed(field.ty.clone()));
             }
         }
@@ -186,7 +252,10 @@ impl<'a> Checker<'a> {
         // A node's options are bound apart, and a switch's `on` not at all.
         let in_record = given.record.into_iter().flat_map(ast::Record::entries);
         let in_record = in_record.filter(|entry| !(given.on_node && is_option(&entry.key)));
-        for ast::Entry { key, .. } in in_record.chain(given.entries.iter().copied()) {
+        for ast::Entry { key, value, .. } in in_record.chain(given.entries.iter().copied()) {
+            if header.attributes.lang == Some(LangItem::Skill) && &*key.text == "path" {
+                self.note_path(value);
+            }
             self.offer(key.span, || Offer::Keys(self.keys_of(given)));
             let Some(position) = header.position(&key.text) else { continue };
             let (param, item) = (&header.signature.params[position], &header.details[position].declared_in);

@@ -6,14 +6,16 @@ mod fields;
 mod graph;
 mod kinds;
 mod names;
+mod strings;
 mod tests;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use flow_grammar::Span;
 use flow_grammar::ast::{self, ExprKind, Ident, ItemKind, ParamEntry};
-use flow_ir::{Key, Type};
+use flow_ir::{Field, Key, Type};
 use indexmap::IndexMap;
 
 use super::coerce::{Wanted, Why};
@@ -22,6 +24,7 @@ use super::{Checker, checked, header};
 use crate::db::{Db, ItemId};
 use crate::ide::facts::{Definition, Facts, Kind, Offer, Symbol, item_symbol};
 use crate::resolve::{self, Binding, Role, imports};
+use crate::types::{self, written};
 
 pub(crate) use fields::key_symbols;
 
@@ -33,6 +36,12 @@ pub(super) struct Recorder {
     /// The items that the names so far lead to, each with its record types once they have been looked for.
     visited: IndexMap<Key, Option<Vec<Vec<Ident>>>>,
     latest: Option<Key>,
+    /// The type of each expression so far, with the kind or flow whose result it is.
+    values: BTreeMap<Span, (Type, Option<Key>)>,
+    /// The flow that the last path of a `mock` or a `callsOf` led to.
+    called: Option<Key>,
+    /// The records that `callsOf` has given, each with the flow whose parameters its fields are.
+    inputs: Vec<(Arc<[Field]>, Key)>,
     facts: Facts,
 }
 
@@ -70,6 +79,10 @@ impl<'a> Checker<'a> {
         let Some(mut recorder) = self.recorder.filter(|_| span.start < span.end).map(RefCell::borrow_mut) else {
             return;
         };
+        // Narrowing takes the name off a type, so its cases' fields are sought where the whole was declared.
+        for item in symbol.ty.iter().flat_map(|ty| fields::record_cases(self.db, ty)).filter_map(|(_, item)| item) {
+            recorder.visited.entry(item).or_default();
+        }
         if let Some(Definition { item, .. }) = &symbol.definition {
             recorder.visited.entry(item.clone()).or_default();
             recorder.latest = Some(item.clone());
@@ -106,7 +119,18 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// What stands for a named type whose definition has a mistake: the error type, so that no other error follows from
+    /// it, and for an editor as much as can be read of it.
+    pub(in crate::check) fn unfinished(&self, ty: &Type) -> Option<Type> {
+        let is_unfinished = matches!(ty, Type::Named(_)) && *types::shape(self.db, ty) == Type::Any;
+        is_unfinished.then(|| match self.recorder.and_then(|_| fields::defining_item(self.db, ty)) {
+            Some(item) => written::draft(self.db, self.item_at(&item)).clone(),
+            None => Type::Any,
+        })
+    }
+
     pub(in crate::check) fn note_wanted(&self, expr: &ast::Expr, ty: &Type) {
+        self.note_file_path(expr, ty);
         if self.is_at_cursor(expr.span) && (matches!(expr.kind, ExprKind::Name(_)) || expr.plain_text().is_some()) {
             self.update(|facts| facts.wanted = Some(ty.clone()));
         }

@@ -165,8 +165,12 @@ impl<'a> Checker<'a> {
                     }
                 }
                 TypeKind::List(inner) | TypeKind::Map(inner) | TypeKind::Optional(inner) => pending.push(inner),
-                TypeKind::Union(cases) => pending.extend(cases),
-                TypeKind::Record(fields) => {
+                TypeKind::Union(cases) => {
+                    let (param, diagnostics) = (param.map(|param| &*param.text), &mut Vec::new());
+                    self.note_union(cases, &TypeReader { db: self.db, file: self.file, param, diagnostics }.read(ty));
+                    pending.extend(cases);
+                }
+                TypeKind::Record(fields) | TypeKind::Unfinished(fields) => {
                     for field in fields {
                         let (param, diagnostics) = (param.map(|param| &*param.text), &mut Vec::new());
                         let ty = TypeReader { db: self.db, file: self.file, param, diagnostics }.read(&field.ty);

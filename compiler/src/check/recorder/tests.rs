@@ -1,7 +1,8 @@
 //! Records what a test names in the flow that it tests.
 
-use flow_grammar::ast::{self, Action, Ident, ItemKind, LetValue};
-use flow_ir::Key;
+use flow_grammar::Span;
+use flow_grammar::ast::{self, Action, ExprKind, Ident, ItemKind, LetValue};
+use flow_ir::{Field, Key};
 
 use super::graph::error_port;
 use super::name_span;
@@ -9,7 +10,8 @@ use crate::LangItem;
 use crate::check::edges::port_text;
 use crate::check::{Checker, summary};
 use crate::db::ItemId;
-use crate::ide::facts::{Kind, Offer, Symbol};
+use crate::ide::facts::{Kind, Offer, Symbol, item_symbol};
+use crate::known::Known;
 use crate::resolve::{self, Binding, Role, item_ast};
 use crate::stdlib;
 
@@ -94,6 +96,49 @@ impl<'a> Checker<'a> {
             };
             previous = Some(symbol);
         }
+        let called = match previous {
+            Some(Symbol { kind: Kind::Node, .. }) => inside.map(|(flow, _)| flow),
+            other => other.and_then(|tool| self.flow_behind(&tool)),
+        };
+        self.recorder.iter().for_each(|recorder| recorder.borrow_mut().called = called.clone());
+    }
+
+    /// The flow that a tool is, or that it fixes some arguments of.
+    fn flow_behind(&self, tool: &Symbol) -> Option<Key> {
+        let item = &tool.definition.as_ref()?.item;
+        if tool.kind == Kind::Flow {
+            return Some(item.clone());
+        }
+        let mut known = summary(self.db, self.item_at(item)).known.clone();
+        while let Some(inner) = known.resource().filter(|resource| resource.is(LangItem::ToolInstance)) {
+            known = inner.fields.field("tool");
+        }
+        if let Known::Flow(flow) = &known { Some(flow.clone()) } else { None }
+    }
+
+    /// A mocked model's `{ name, arguments }`, which names a tool of the tested flow's file and its parameters.
+    pub(super) fn note_tool_call(&self, record: &ast::Record, fields: &[Field]) {
+        if !fields.iter().map(|field| &*field.name).eq(["name", "arguments"]) {
+            return;
+        }
+        let value = |key: &str| record.entries().find(|entry| *entry.key.text == *key).map(|entry| &entry.value);
+        let (Some((flow, _)), Some(written)) = (self.tested_body(), value("name")) else { return };
+        let Some(name) = written.plain_text().filter(|name| name.len() + 2 == written.span.range().len()) else {
+            return;
+        };
+        let tool = match resolve::lookup(self.db, self.item_at(&flow).file(self.db), name) {
+            Some(Binding::Item(Role::Flow | Role::Resource, key)) => item_symbol(self.db, &key),
+            _ => None,
+        };
+        let Some(tool) = tool.filter(|tool| *tool.name == *name) else { return };
+        if let (Some(flow), Some(ExprKind::Record(given))) =
+            (self.flow_behind(&tool), value("arguments").map(|it| &it.kind))
+        {
+            for ast::Entry { key, .. } in given.entries() {
+                self.parameter_of(&flow, &key.text).into_iter().for_each(|param| self.note(name_span(key), param));
+            }
+        }
+        self.note(Span { start: written.span.start + 1, end: written.span.end - 1 }, tool);
     }
 
     /// The tools of a server, or else the ports of what `path` names.

@@ -78,18 +78,24 @@ fn close(node: &Node) -> Option<(u32, String)> {
 
 fn close_string(string: &Node) -> (u32, String) {
     let quotes = if string.text().starts_with("\"\"\"") { "\"\"\"" } else { "\"" };
-    let mut open = Vec::new();
-    for tag in string.children().filter(|part| part.rule() == Rule::tag).filter_map(|tag| tag.children().next()) {
-        match tag.rule() {
-            Rule::if_tag => open.push("{% endif %}"),
-            Rule::for_tag => open.push("{% endfor %}"),
-            Rule::bare_tag if tag.text() != "else" => drop(open.pop()),
-            _ => {}
-        }
-    }
-    let ends: String = open.into_iter().rev().collect();
+    let ends: String = open_blocks(string, u32::MAX).into_iter().rev().map(|end| format!("{{% {end} %}}")).collect();
     match string.child(Rule::unclosed_string) {
         Some(_) => (string.span().end, ends + quotes),
         None => (string.span().end - quotes.len() as u32, ends),
     }
+}
+
+/// The word that ends each block of a template that is open at `offset`, outermost first.
+pub(super) fn open_blocks(string: &Node, offset: u32) -> Vec<&'static str> {
+    let mut open = Vec::new();
+    let tags = string.children().filter(|part| part.rule() == Rule::tag && part.span().start < offset);
+    for tag in tags.filter_map(|tag| tag.children().next()) {
+        match tag.rule() {
+            Rule::if_tag => open.push("endif"),
+            Rule::for_tag => open.push("endfor"),
+            Rule::bare_tag if tag.text() != "else" => drop(open.pop()),
+            _ => {}
+        }
+    }
+    open
 }

@@ -1,6 +1,9 @@
 //! The keywords that start something, each with a snippet of the rest.
 
+use flow_grammar::{Node, Rule};
+
 use super::Completion;
+use super::draft::open_blocks;
 use crate::ide::Kind;
 
 type Table = &'static [(&'static str, &'static str)];
@@ -33,7 +36,7 @@ pub(super) const IN_TESTS: Table =
 pub(super) const EXPRESSIONS: Table =
     &[("if", "if $1 then $2 else $0"), ("not", "not $0"), ("true", "true"), ("false", "false"), ("null", "null")];
 
-pub(super) const TAGS: Table = &[
+const TAGS: Table = &[
     ("if", "if $0"),
     ("for", "for ${1:item} in $0"),
     ("elif", "elif $0"),
@@ -52,4 +55,22 @@ pub(super) fn keywords(table: Table) -> Vec<Completion> {
         ..Completion::plain(word, Kind::Keyword)
     };
     table.iter().map(completion).collect()
+}
+
+/// What can start a tag, if `before` ends in a `{%`. Those that go on with the open block come first.
+pub(super) fn tags(around: &[Node], before: &str) -> Option<Vec<Completion>> {
+    let opener = before.trim_end().strip_suffix("{%")?.len() as u32;
+    let string = around.iter().rfind(|node| node.rule() == Rule::string)?;
+    let tag = string.children().find(|part| part.rule() == Rule::tag && part.span().start == opener)?;
+    let fitting: &[&str] = match open_blocks(string, opener).last() {
+        Some(&"endif") => &["endif", "else", "elif"],
+        Some(_) => &["endfor"],
+        None => &[],
+    };
+    let mut found = keywords(TAGS);
+    found.sort_by_key(|tag| fitting.iter().position(|word| *word == tag.label).unwrap_or(fitting.len()));
+    for completion in found.iter_mut().filter(|_| tag.child(Rule::unclosed).is_some()) {
+        completion.snippet = Some(format!("{} %}}", completion.snippet.as_ref().unwrap_or(&completion.text)));
+    }
+    Some(found)
 }

@@ -1,6 +1,7 @@
 //! Completion. The tree says what sort of thing is being typed, and a check of the [`Draft`] says what fits there.
 
 mod draft;
+mod importable;
 mod keywords;
 mod offers;
 
@@ -8,16 +9,18 @@ use std::sync::Arc;
 
 use flow_grammar::ast::ItemKind;
 use flow_grammar::{Node, Rule, Span, is_word_char};
+use flow_ir::Key;
 
 use super::facts::{Facts, Kind, Offer, item_symbol};
 use super::imports::relative;
 use super::item_at;
-use crate::check::{key_symbols, record, standard_header};
+use crate::check::{header, key_symbols, record, standard_header};
 use crate::db::{Compiler, Db, File, ItemId, beside};
 use crate::resolve::{self, Binding, Role, items};
 use crate::stdlib;
 use crate::types::written::built_in_types;
 use draft::Draft;
+use importable::Importable;
 use keywords::keywords;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +29,16 @@ pub struct Completions {
     pub span: Span,
     /// The likeliest first.
     pub items: Vec<Completion>,
+    /// Other files have more names than are offered, so more of the word would give others.
+    pub is_partial: bool,
+}
+
+/// The edit that brings a completion into scope.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Import {
+    /// The path as a `use` writes it.
+    pub from: String,
+    pub edits: Vec<(Span, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,12 +50,15 @@ pub struct Completion {
     pub text: String,
     /// To insert in place of `text`, where the editor can: `$1` and `${2:name}` are stops, and `$0` is the last.
     pub snippet: Option<String>,
+    pub import: Option<Import>,
+    /// The top-level item that it names.
+    item: Option<Key>,
 }
 
 impl Completion {
     fn plain(text: &str, kind: Kind) -> Completion {
         let label = text.trim_matches('"').into();
-        Completion { label, kind, detail: None, doc: None, text: text.into(), snippet: None }
+        Completion { label, kind, detail: None, doc: None, text: text.into(), snippet: None, import: None, item: None }
     }
 
     /// For a cursor that is inside the quotes already.
@@ -75,6 +91,10 @@ impl Compiler {
         let draft = Draft::new(&text[from..start], &text[end..to]);
         let around = draft.around();
 
+        if let Some(tags) = keywords::tags(&around, &text[from..start]) {
+            return Completions { span: Span::new(start, offset as usize), items: tags, is_partial: false };
+        }
+        let others = Importable::new(self, path, files, &text[start..offset as usize]);
         let quotes = match around.as_slice() {
             [.., string, part] if part.rule() == Rule::text => Some(string),
             [.., quoted] if quoted.rule() == Rule::quoted => Some(quoted),
@@ -82,23 +102,25 @@ impl Compiler {
             _ => None,
         };
         let mut items = self
-            .by_syntax(file, &draft, &around, files)
-            .unwrap_or_else(|| item.map(|(id, _)| self.by_checking(id, &draft, &around)).unwrap_or_default());
+            .by_syntax(file, &draft, &around, &others)
+            .unwrap_or_else(|| item.map(|(id, _)| self.by_checking(id, &draft, &around, &others)).unwrap_or_default());
         let mut seen = rustc_hash::FxHashSet::default();
-        items.retain(|item| seen.insert((item.text.clone(), item.kind == Kind::Function)));
+        let is_partial = others.add_imports(&mut items);
+        let source = |item: &Completion| item.import.as_ref().map(|import| import.from.clone());
+        items.retain(|item| seen.insert((item.text.clone(), item.kind == Kind::Function, source(item))));
         match quotes {
             Some(quotes) => Completions {
                 span: Span::new(from + quotes.span().start as usize + 1, offset as usize),
                 items: items.into_iter().map(Completion::unquoted).collect(),
+                is_partial,
             },
-            None => Completions { span: Span::new(start, offset as usize), items },
+            None => Completions { span: Span::new(start, offset as usize), items, is_partial },
         }
     }
 
-    fn by_syntax(&self, file: File, draft: &Draft, around: &[Node], files: &[Arc<str>]) -> Option<Vec<Completion>> {
+    fn by_syntax(&self, file: File, draft: &Draft, around: &[Node], others: &Importable) -> Option<Vec<Completion>> {
         let rules: Vec<Rule> = around.iter().map(|node| node.rule()).collect();
         let path_here = file.path(self);
-        let starts_here = around.last()?.span().start == draft.marker;
         let on_its_line = || {
             let before = draft.parse.tree.text()[..draft.marker as usize].trim_end_matches([' ', '\t', '\u{feff}']);
             before.is_empty() || before.ends_with('\n')
@@ -106,11 +128,10 @@ impl Compiler {
         Some(match rules.as_slice() {
             [.., Rule::top_junk] if on_its_line() => keywords(keywords::ITEMS),
             [.., Rule::attribute, Rule::word] => keywords(keywords::ATTRIBUTES),
-            [.., Rule::tag, Rule::tag_junk] if starts_here => keywords(keywords::TAGS),
             [.., Rule::test_body, Rule::entry, Rule::word] => keywords(keywords::IN_TESTS),
-            [.., Rule::named_type, Rule::word] => self.types(file, draft),
+            [.., Rule::named_type, Rule::word] => self.types(file, draft, others),
             [.., Rule::use_item, Rule::quoted] => {
-                let others = files.iter().filter(|other| *other != path_here);
+                let others = others.files.iter().filter(|other| *other != path_here);
                 others.map(|other| Completion::plain(&relative(path_here, other), Kind::File)).collect()
             }
             [.., Rule::imports, Rule::word] => self.importable(file, draft),
@@ -119,7 +140,7 @@ impl Compiler {
         })
     }
 
-    fn types(&self, file: File, draft: &Draft) -> Vec<Completion> {
+    fn types(&self, file: File, draft: &Draft, others: &Importable) -> Vec<Completion> {
         let param = draft.parse.items.first().and_then(|placed| placed.item.header()?.type_param.as_ref());
         let declared = |name: &str| match resolve::lookup(self, file, name)? {
             Binding::Item(_, key) => Some(self.named(&item_symbol(self, &key)?)),
@@ -129,6 +150,7 @@ impl Compiler {
         found.extend(resolve::names_of(self, file, &[Role::Type]).into_iter().filter_map(declared));
         found.extend(built_in_types().map(|word| Completion::plain(word, Kind::Type)).chain(keywords(keywords::MAP)));
         found.extend(stdlib::names(&["type"]).filter_map(declared));
+        found.extend(others.symbols(&[Role::Type], &[]).iter().map(|symbol| self.named(symbol)));
         found
     }
 
@@ -142,7 +164,7 @@ impl Compiler {
         symbols.filter(|symbol| !symbol.name.is_empty()).map(|symbol| self.named(&symbol)).collect()
     }
 
-    fn by_checking(&self, id: ItemId, draft: &Draft, around: &[Node]) -> Vec<Completion> {
+    fn by_checking(&self, id: ItemId, draft: &Draft, around: &[Node], others: &Importable) -> Vec<Completion> {
         let Some(placed) = draft.parse.items.first().filter(|placed| placed.offset == 0) else { return Vec::new() };
         let Facts { offer, wanted, .. } = record(self, id, &placed.item, Some(draft.marker + 1));
         let parent = |rule: Rule| around.iter().rfind(|node| node.rule() == rule);
@@ -151,8 +173,16 @@ impl Compiler {
                 self.literals(wanted.as_ref()).into_iter().filter(|literal| literal.text.starts_with('"')).collect()
             }
             None => Vec::new(),
-            Some(Offer::Values(symbols)) => self.values(&symbols, wanted.as_ref()),
-            Some(Offer::Names(symbols)) => {
+            Some(Offer::Values(mut symbols)) => {
+                symbols.extend(others.symbols(&[Role::Constant, Role::Resource, Role::Flow, Role::Function], &symbols));
+                self.values(&symbols, wanted.as_ref())
+            }
+            Some(Offer::Names(mut symbols)) => {
+                if matches!(around, [.., test, _] if test.rule() == Rule::test_item) {
+                    symbols.extend(others.symbols(&[Role::Flow], &[]));
+                } else if symbols.first().is_some_and(|symbol| symbol.kind == Kind::Function) {
+                    symbols.extend(others.symbols(&[Role::Function], &[]));
+                }
                 let names = symbols.iter().map(|symbol| self.named(symbol));
                 self.statements(draft, around).into_iter().chain(names).collect()
             }
@@ -160,7 +190,11 @@ impl Compiler {
                 let holder = around.iter().rfind(|node| matches!(node.rule(), Rule::record | Rule::body));
                 self.keys(keys, &holder.map(keys_in).unwrap_or_default(), draft.is_bare)
             }
-            Some(Offer::Kinds { kinds, in_scope, of_nodes }) => {
+            Some(Offer::Kinds { mut kinds, in_scope, of_nodes }) => {
+                for flow in others.symbols(if of_nodes { &[Role::Flow] } else { &[] }, &[]) {
+                    let own = flow.definition.as_ref().map(|own| header(self, ItemId::from_key(self, &own.item)));
+                    kinds.extend(own.map(|own| (flow, own.signature.clone())));
+                }
                 let is_bare = parent(Rule::call)
                     .is_some_and(|call| call.child(Rule::record).is_none() && call.child(Rule::union).is_none());
                 let kinds = kinds.iter().map(|(kind, signature)| self.kind(kind, signature, &in_scope, is_bare));

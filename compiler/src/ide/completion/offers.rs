@@ -4,7 +4,8 @@ use flow_ir::{Name, Param, Signature, Sort, Type};
 
 use super::Completion;
 use super::keywords::{EXPRESSIONS, REPEATS, keywords};
-use crate::db::Compiler;
+use crate::check::header;
+use crate::db::{Compiler, ItemId};
 use crate::diagnostic::suggest::{as_key, quoted};
 use crate::ide::facts::{Kind, Symbol};
 use crate::reference;
@@ -36,7 +37,8 @@ impl Compiler {
             _ => symbol.ty.as_ref().map(|ty| shortened(ty, MAX_DETAIL_CHARS)),
         };
         let doc = symbol.doc.as_deref().map(str::to_owned);
-        Completion { detail, doc, ..Completion::plain(&symbol.name, symbol.kind) }
+        let item = symbol.definition.as_ref().map(|definition| definition.item.clone());
+        Completion { detail, doc, item, ..Completion::plain(&symbol.name, symbol.kind) }
     }
 
     /// The literals of the wanted type, then the names that fit it, then the rest. A connector takes only what fits.
@@ -45,7 +47,9 @@ impl Compiler {
             return symbols.iter().filter(|symbol| connects_to(symbol, wanted)).map(|s| self.named(s)).collect();
         }
         let fits = |symbol: &&Symbol| {
-            let types = symbol.ty.as_ref().zip(wanted);
+            let function = symbol.definition.as_ref().filter(|_| symbol.kind == Kind::Function);
+            let header = function.map(|own| header(self, ItemId::from_key(self, &own.item))).filter(|it| it.has_result);
+            let types = header.map(|header| &header.signature.result).or(symbol.ty.as_ref()).zip(wanted);
             types.is_some_and(|(own, wanted)| types::fit(self, own.required(), wanted.required()).is_ok())
         };
         let (fitting, others): (Vec<&Symbol>, Vec<&Symbol>) = symbols.iter().partition(fits);
