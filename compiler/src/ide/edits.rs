@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flow_grammar::Span;
 
 use super::FileSpan;
-use crate::db::{Compiler, Db, Host};
+use crate::db::{Compiler, Contents, Db, Host};
 use crate::diagnostic::{self, Diagnostic};
 use crate::resolve::parse;
 
@@ -39,11 +39,11 @@ impl Compiler {
         }
         let apply = |(path, edits): (Arc<str>, Vec<(Span, String)>)| {
             let text = diagnostic::apply(self.contents(&path).as_deref().unwrap_or_default(), edits.iter().collect());
-            (path, text.into())
+            (path, Arc::<str>::from(text))
         };
         let (edited, others): (BTreeMap<Arc<str>, Arc<str>>, _) =
             (by_file.into_iter().map(apply).collect(), self.snapshot());
-        Compiler::new(move |path: &str| {
+        Compiler::new(move |path: &str| -> Contents {
             let path = origin(path).ok_or_else(|| "there is no such file".to_owned())?;
             edited.get(path.as_str()).map_or_else(|| others.read(&path), |text| Ok(text.clone()))
         })

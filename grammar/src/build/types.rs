@@ -9,11 +9,15 @@ impl<'t> Builder<'t> {
     pub(super) fn annotation(&mut self, parent: Node<'t>) -> Option<Type> {
         let node = parent.children().find(|child| matches!(child.rule(), Rule::union | Rule::missing_type))?;
         let span = self.span(node);
-        Some(
-            self.nested(span, |this| this.union(node))
-                .filter(|_| !self.is_cut_short(node))
-                .unwrap_or(Type { kind: TypeKind::Error, span }),
-        )
+        let error = Type { kind: TypeKind::Error, span };
+        Some(match self.nested(span, |this| this.union(node)) {
+            Some(ty) if !self.is_cut_short(node) => ty,
+            // With an unreadable case the whole is unreadable, but an editor can still complete from the rest.
+            Some(ty) if matches!(ty.kind, TypeKind::Union(_) | TypeKind::Record(_) | TypeKind::Unfinished(_)) => {
+                Type { kind: TypeKind::Union(vec![ty, error]), span }
+            }
+            _ => error,
+        })
     }
 
     pub(super) fn type_in(&mut self, parent: Node<'t>) -> Type {

@@ -29,9 +29,10 @@ fn item_kind(kind: Kind) -> CompletionItemKind {
 }
 
 impl Workspace {
-    pub fn completion(&self, params: &TextDocumentPositionParams) -> CompletionResponse {
+    pub fn completion(&mut self, params: &TextDocumentPositionParams) -> CompletionResponse {
+        let files = self.all_files();
         let (path, offset) = self.cursor(params);
-        let found = self.compiler.completions(&path, offset, &self.known_files());
+        let found = self.compiler.completions(&path, offset, &files);
         let file = self.text(&path);
         let range = file.range(found.span);
         let edit = |(span, new)| TextEdit::new(file.range(span), new);

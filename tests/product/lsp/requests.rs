@@ -1,6 +1,6 @@
 use serde_json::{Value as Json, json};
 
-use super::{Client, FLOW, Project, editing, position, range_of};
+use super::{Client, FLOW, Project, edited, editing, position, range_of};
 use crate::support::assert_has;
 
 const SOURCE: &str = "const smile = \"😀\"\r
@@ -14,23 +14,6 @@ test \"greets\": greet { input: { name: \"a\" } }\r
 
 fn at(client: &Client, text: &str, part: &str) -> Json {
     client.at("main.flow", position(text, text.find(part).unwrap()))
-}
-
-/// Makes edits in ASCII text with LF.
-fn edited(text: &str, edits: &Json) -> String {
-    let offset = |position: &Json| {
-        let number = |part: &str| position[part].as_u64().unwrap() as usize;
-        text.split_inclusive('\n').take(number("line")).map(str::len).sum::<usize>() + number("character")
-    };
-    let span = |edit: &Json| (offset(&edit["range"]["start"]), offset(&edit["range"]["end"]));
-    let mut edits = Vec::from_iter(edits.as_array().unwrap());
-    edits.sort_by_key(|edit| span(edit));
-    let mut text = text.to_owned();
-    edits
-        .iter()
-        .rev()
-        .for_each(|edit| text.replace_range(span(edit).0..span(edit).1, edit["newText"].as_str().unwrap()));
-    text
 }
 
 #[test]

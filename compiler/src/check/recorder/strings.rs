@@ -107,7 +107,8 @@ impl<'a> Checker<'a> {
                 let own = records.iter().flat_map(|(fields, _)| fields.iter()).map(|field| field.name.to_string());
                 let inner = self.paths_into(&of.0, if naming == Naming::Key { 1 } else { MAX_STEPS });
                 for path in own.chain(inner.into_iter().map(|(path, _)| path).filter(|path| path.contains('.'))) {
-                    let (before, last) = path.rsplit_once('.').filter(|_| naming != Naming::Key).unwrap_or(("", &path));
+                    let (before, last) =
+                        path.rsplit_once('.').filter(|_| naming != Naming::Key).unwrap_or(("", path.as_str()));
                     let mut steps = before.split('.').filter(|step| !step.is_empty());
                     if let Some(record) = steps.try_fold(of.0.clone(), |ty, step| field_type(self.db, &ty, step)) {
                         self.note_unfollowed(&record, last, &of.1, "may be named by a computed string");

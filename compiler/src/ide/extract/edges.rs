@@ -31,6 +31,10 @@ fn is_error(end: &Endpoint) -> bool {
     end.port.as_ref().is_some_and(|port| !port.quoted && &*port.text == "error")
 }
 
+pub(super) fn is_switch(node: &ast::Node) -> bool {
+    matches!(&node.action, Action::Call(call) if call.path.iter().all(|kind| LangItem::of(&kind.text) == Some(LangItem::Switch)))
+}
+
 /// The entries of a node, among which are its options.
 fn entries(node: &ast::Node) -> Vec<&ast::Entry> {
     match &node.action {
@@ -104,11 +108,8 @@ impl<'a> Selection<'a> {
         let (mut pending, mut seen, mut origins) = (vec![node], BTreeSet::new(), BTreeSet::new());
         while let Some(name) = pending.pop() {
             for end in self.hops().filter(|hop| hop.target == name).flat_map(|hop| hop.sources) {
-                match self.node(&end.node.text).map(|source| &source.action) {
-                    Some(Action::Call(ast::Call { path, .. }))
-                        if !is_error(end)
-                            && path.iter().all(|kind| LangItem::of(&kind.text) == Some(LangItem::Switch)) =>
-                    {
+                match self.node(&end.node.text) {
+                    Some(source) if !is_error(end) && is_switch(source) => {
                         pending.extend(seen.insert(&*end.node.text).then_some(&*end.node.text));
                     }
                     source => drop(origins.insert(source.is_none())),

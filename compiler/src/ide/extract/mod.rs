@@ -74,7 +74,7 @@ impl Selection<'_> {
         let mut importers = compiler.reached_from(self.path, files);
         importers.retain(|file| compiler.with_imports(file).iter().any(|imported| **imported == *self.path));
         self.entrance()?;
-        let attempt = |manner: Manner| {
+        let attempt = |manner: Manner| -> Result<Vec<Edit>, String> {
             let edits = self.edits(manner, &importers)?;
             let trial = compiler.trial(&edits, |path| Some(path.to_owned()));
             // A test in another file can reach these nodes only by their names.

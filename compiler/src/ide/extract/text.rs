@@ -32,16 +32,13 @@ impl Selection<'_> {
 
     /// A statement with the comments just above it, and the one after it.
     pub(super) fn with_comments(&self, statement: Span) -> Span {
-        let mut start = statement.start;
-        while let indent = self.start_of_line(start)
-            && indent.trim().is_empty()
-            && let Some(break_before) = start.checked_sub(indent.len() as u32 + 1)
-            && let above = self.start_of_line(break_before).trim_start()
-            && above.starts_with("//")
-            && !above.contains("\"\"\"")
-        {
-            start = break_before - above.len() as u32;
-        }
+        let comment_above = |start: &u32| {
+            let indent = Some(self.start_of_line(*start)).filter(|indent| indent.trim().is_empty())?;
+            let line_break = start.checked_sub(indent.len() as u32 + 1)?;
+            let above = self.start_of_line(line_break).trim_start();
+            (above.starts_with("//") && !above.contains("\"\"\"")).then(|| line_break - above.len() as u32)
+        };
+        let start = std::iter::successors(Some(statement.start), comment_above).last().unwrap_or(statement.start);
         Span { start, end: self.end_with_comment(statement.end) }
     }
 

@@ -8,6 +8,7 @@ use flow_grammar::{Rule, Span, is_word_char};
 use flow_ir::{Field, Name, Type};
 use indexmap::IndexMap;
 
+use super::edges::is_switch;
 use super::{Manner, Selection, holds};
 use crate::db::{Compiler, Db};
 use crate::ide::edits::Edit;
@@ -152,7 +153,7 @@ impl<'a> Selection<'a> {
             found
         };
         // A `let` stays if anything that stays reads it.
-        let (needed, mut stays) = (reach(&own), Vec::new());
+        let (needed, mut stays) = (reach(&own), Vec::<Span>::new());
         for value in needed.values() {
             let is_within = |used: Span| own.iter().chain(needed.keys()).any(|span| holds(*span, used));
             stays.extend((!self.uses_of(value.name.span).all(is_within)).then_some(value.span));
@@ -169,7 +170,7 @@ impl<'a> Selection<'a> {
                         .any(|name| self.nodes.iter().any(|node| node.name.span == *name))
             })
         };
-        let (mut copied, mut pending) = (Vec::new(), moved.clone());
+        let (mut copied, mut pending) = (Vec::<Span>::new(), moved.clone());
         while let Some(span) = pending.pop() {
             for value in lets_in(span).filter(|value| stays.contains_key(&value.span) && !can_be_passed(value)) {
                 if !copied.contains(&value.span) {
@@ -244,12 +245,13 @@ impl<'a> Selection<'a> {
     }
 
     pub(super) fn outputs(&self, contents: &Contents, importers: &BTreeSet<Arc<str>>) -> Result<Outputs, String> {
+        self.refuse_merged_data(contents)?;
         let mut read: IndexMap<&str, Reads> = IndexMap::new();
         // Each place that reads a selected node, by name or as `data`, and each that mocks one.
         let (mut reads, mut mocks) = (Vec::new(), Vec::new());
         for file in importers {
             let text = self.compiler.contents(file).as_deref().unwrap_or_default();
-            if ***file != *self.path && !self.nodes.iter().any(|node| text.contains(&*node.name.text)) {
+            if **file != *self.path && !self.nodes.iter().any(|node| text.contains(&*node.name.text)) {
                 continue;
             }
             self.compiler.refuse_syntax_errors(file)?;
@@ -304,6 +306,22 @@ impl<'a> Selection<'a> {
         rewrites
             .extend(mocks.into_iter().map(|(file, span)| Edit::new(file, Span::at(span.start), format!("{call}."))));
         Ok(Outputs { call, ty, value, rewrites })
+    }
+
+    /// After a `|`, nothing says whose result `data` is. A `switch` could bring it there from a selected node.
+    fn refuse_merged_data(&self, contents: &Contents) -> Result<(), String> {
+        let is_merged = |(span, symbol): &(Span, Symbol)| {
+            symbol.kind == Kind::Data && symbol.definition.is_none() && !contents.has(*span)
+        };
+        let is_outer_switch = |name: &str| {
+            self.node(name).is_none() && self.body.nodes.iter().any(|node| *node.name.text == *name && is_switch(node))
+        };
+        match self.hops().find(|hop| self.is_inside(&hop.sources[0]) && is_outer_switch(hop.target)) {
+            Some(hop) if self.facts.symbols.iter().any(is_merged) => {
+                Err(format!("`{0}` passes a selected node's result on as `data`. Select `{0}` too.", hop.target))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The result type that the flow has, if the selection is directly in it.
