@@ -74,8 +74,8 @@ enum Operand<'v> {
     Path(Vec<Slot<'v>>),
 }
 
-/// A field's name, with the position and the address of the key that last had it. The list outlives the filter, so no
-/// other key can come to have that address.
+/// A field's name, with its position in the last shape and that shape's address. The list outlives the filter, so no
+/// other shape can come to have that address.
 struct Slot<'v> {
     name: &'v str,
     last: Cell<(usize, usize)>,
@@ -159,8 +159,8 @@ impl<'v> Slot<'v> {
     #[inline(always)]
     fn find(&self, record: &'v Record) -> Option<&'v Value> {
         let (index, address) = self.last.get();
-        match record.get_index(index) {
-            Some((key, value)) if key.as_ptr().addr() == address => Some(value),
+        match record.values().as_slice().get(index) {
+            Some(value) if record.shape_address() == address => Some(value),
             _ => self.search(record),
         }
     }
@@ -168,9 +168,8 @@ impl<'v> Slot<'v> {
     #[cold]
     fn search(&self, record: &'v Record) -> Option<&'v Value> {
         let index = record.get_index_of(self.name)?;
-        let (key, value) = record.get_index(index)?;
-        self.last.set((index, key.as_ptr().addr()));
-        Some(value)
+        self.last.set((index, record.shape_address()));
+        Some(&record[index])
     }
 }
 

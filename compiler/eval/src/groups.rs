@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::lists::hash;
 use super::operators::field_at;
-use super::{Evaluator, Res};
+use super::{Evaluator, Res, Size};
 
 static GROUP: [&str; 2] = ["key", "items"];
 static PAIR: [&str; 2] = ["first", "second"];
@@ -17,7 +17,7 @@ static PAIR: [&str; 2] = ["first", "second"];
 impl Evaluator {
     pub(super) fn group_by(&self, items: &[Value], path: &str) -> Res<Value> {
         let (path, state) = (Vec::from_iter(path.split('.')), RandomState::new());
-        let mut groups: Vec<(Cow<Value>, Vec<Value>)> = Vec::new();
+        let mut groups: Vec<(Cow<Value>, Vec<Value>, Size)> = Vec::new();
         let mut positions: FxHashMap<u64, usize> = FxHashMap::default();
         for item in items {
             let key = field_at(item, &path)?;
@@ -27,18 +27,20 @@ impl Evaluator {
             let position = loop {
                 let position = *positions.entry(slot).or_insert(groups.len());
                 match groups.get(position) {
-                    Some((other, _)) if !self.equal(other, &key)? => slot = slot.wrapping_add(1),
+                    Some((other, ..)) if !self.equal(other, &key)? => slot = slot.wrapping_add(1),
                     _ => break position,
                 }
             };
-            match groups.get_mut(position) {
-                Some((_, members)) => members.push(item.clone()),
-                None => groups.push((key, vec![item.clone()])),
+            if position == groups.len() {
+                groups.push((key, Vec::with_capacity(1), Size::EMPTY));
             }
+            let (_, members, size) = &mut groups[position];
+            size.hold(self.sizes.of(item))?;
+            members.push(item.clone());
         }
         let mut list = self.new_list();
-        for (key, members) in groups {
-            list.push(self.shapes.record(&GROUP, [key.into_owned(), Value::List(members.into())]))?;
+        for (key, members, size) in groups {
+            list.push(self.shapes.record(&GROUP, [key.into_owned(), self.sizes.measured(members, size)]))?;
         }
         Ok(list.finish())
     }

@@ -66,6 +66,9 @@ pub const IMPLICIT_REPAIRS: u64 = 2;
 /// Far above any chain of `let`s and calls that checks. It stops a damaged program that refers to itself.
 const MAX_RECURSION: u32 = 200_000;
 
+/// This many levels of an expression take a small part of the stack that one check makes sure of.
+const LEVELS_A_STACK_CHECK: u32 = 4;
+
 /// Evaluates the expressions of one program, and keeps its constants.
 pub struct Evaluator {
     program: Arc<Program>,
@@ -237,10 +240,12 @@ impl<'a> EvalContext<'a> {
     }
 
     /// Evaluates one part of a record or a list.
+    #[inline(always)]
     fn part(&self, step: impl FnOnce() -> Step, expr: &Expr, locals: &Locals) -> Res<Value> {
         self.value(expr, locals).map_err(|error| self.evaluator.error_path.under(step(), error))
     }
 
+    #[inline]
     fn value(&self, expr: &Expr, locals: &Locals) -> Res<Value> {
         match self.peek(expr, locals) {
             Some(value) => Ok(value.clone()),
@@ -248,20 +253,24 @@ impl<'a> EvalContext<'a> {
         }
     }
 
-    /// As [`Self::value`], for one that is only read.
-    fn operand<'v>(&'v self, expr: &'v Expr, locals: &'v Locals<'v>) -> Res<Cow<'v, Value>> {
+    /// Hands `read` the value where it lies. Moving a small value out of its `Res` takes longer than most operators do.
+    #[inline(always)]
+    fn reading<T>(&self, expr: &Expr, locals: &Locals, read: impl FnOnce(&Value) -> Res<T>) -> Res<T> {
         match self.peek(expr, locals) {
-            Some(value) => Ok(Cow::Borrowed(value)),
-            None => self.compute(expr, locals).map(Cow::Owned),
+            Some(value) => read(value),
+            None => match self.compute(expr, locals) {
+                Ok(ref value) => read(value),
+                Err(error) => Err(error),
+            },
         }
     }
 
-    #[inline(always)]
     fn holds(&self, condition: &Expr, locals: &Locals) -> Res<bool> {
-        match self.peek(condition, locals) {
-            Some(value) => truth(value),
-            None => truth(&self.compute(condition, locals)?),
-        }
+        self.reading(condition, locals, truth)
+    }
+
+    fn binary(&self, op: BinaryOp, left: &Expr, right: &Expr, locals: &Locals) -> Res<Value> {
+        self.reading(left, locals, |left| self.reading(right, locals, |right| self.evaluator.binary(op, left, right)))
     }
 
     fn compute(&self, expr: &Expr, locals: &Locals) -> Res<Value> {
@@ -272,9 +281,22 @@ impl<'a> EvalContext<'a> {
             return Err(damaged("an expression that needs its own value"));
         }
         recursion.set(depth + 1);
-        let value = flow_ir::with_stack(|| self.step(expr, locals));
+        let mut value = match depth % LEVELS_A_STACK_CHECK {
+            0 => flow_ir::with_stack(|| self.step(expr, locals)),
+            _ => self.step(expr, locals),
+        };
         recursion.set(depth);
-        value.map_err(|error| self.evaluator.error_path.leave(expr, error))
+        if value.is_err() {
+            self.leave(expr, &mut value);
+        }
+        value
+    }
+
+    /// In place, so that a value which is no error is not moved.
+    #[cold]
+    fn leave(&self, expr: &Expr, failed: &mut Res<Value>) {
+        *failed =
+            std::mem::replace(failed, Ok(Value::Null)).map_err(|error| self.evaluator.error_path.leave(expr, error));
     }
 
     fn step(&self, expr: &Expr, locals: &Locals) -> Res<Value> {
@@ -311,8 +333,10 @@ impl<'a> EvalContext<'a> {
                 .ok_or_else(|| FlowError::validation("`runId()` has no value before a run starts")),
             Expr::Env(name) => Ok(evaluator.env.get(name).map(|text| Value::string(&**text)).unwrap_or_default()),
 
-            Expr::Field(base, name) => operators::field(&*self.operand(base, locals)?, name),
-            Expr::Index(base, index) => evaluator.index(&*self.operand(base, locals)?, &*self.operand(index, locals)?),
+            Expr::Field(base, name) => self.reading(base, locals, |base| operators::field(base, name)),
+            Expr::Index(base, index) => {
+                self.reading(base, locals, |base| evaluator.index(base, &self.value(index, locals)?))
+            }
             Expr::Unary(op, operand) => operators::unary(*op, &self.value(operand, locals)?),
             Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => match self.holds(left, locals)? {
                 left if left == (*op == BinaryOp::Or) => Ok(Value::Bool(left)),
@@ -322,9 +346,7 @@ impl<'a> EvalContext<'a> {
                 Value::Null => self.value(right, locals),
                 left => Ok(left),
             },
-            Expr::Binary(op, left, right) => {
-                evaluator.binary(*op, &*self.operand(left, locals)?, &*self.operand(right, locals)?)
-            }
+            Expr::Binary(op, left, right) => self.binary(*op, left, right, locals),
             Expr::If { condition, then, otherwise } => {
                 let branch = if self.holds(condition, locals)? { then } else { otherwise };
                 self.value(branch, locals)
@@ -334,7 +356,7 @@ impl<'a> EvalContext<'a> {
                 self.fit(&parsed, &Type::Json, true)
             }
             Expr::Call(function, arguments) if let [only] = &arguments[..] => {
-                evaluator.call(*function, std::slice::from_ref(&*self.operand(only, locals)?))
+                self.reading(only, locals, |only| evaluator.call(*function, std::slice::from_ref(only)))
             }
             Expr::Call(function, arguments) => evaluator.call(*function, &self.values(arguments, locals)?),
             Expr::Apply(key, arguments) => {
@@ -427,7 +449,7 @@ impl<'a> EvalContext<'a> {
         for item in items {
             match item {
                 RecordItem::Field(name, expr) => record.set(name, self.part(|| Step::Key(name.clone()), expr, locals)?),
-                RecordItem::Spread(expr) => match &*self.operand(expr, locals)? {
+                RecordItem::Spread(expr) => match &self.value(expr, locals)? {
                     Value::Record(fields) => {
                         self.evaluator.spend(fields.len())?;
                         fields.iter().for_each(|(name, value)| record.set(name, value.clone()));
@@ -442,7 +464,10 @@ impl<'a> EvalContext<'a> {
 
     /// The list that a `for` goes through.
     fn walked<'v>(&'v self, list: &'v Expr, locals: &'v Locals<'v>) -> Res<Cow<'v, Value>> {
-        self.operand(list, locals).map_err(|error| self.evaluator.error_path.end(error))
+        match self.peek(list, locals) {
+            Some(value) => Ok(Cow::Borrowed(value)),
+            None => self.compute(list, locals).map(Cow::Owned).map_err(|error| self.evaluator.error_path.end(error)),
+        }
     }
 
     /// Runs `body` with one more local, which is each item of `list` in turn.

@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 use flow_ir::{BinaryOp, Record, Resource, UnaryOp, Value};
 use flow_protocol::FlowError;
 
+use super::peek::field_of;
 use super::template::Text;
 use super::{Evaluator, truth, unexpected};
 use crate::Res;
@@ -24,15 +25,12 @@ pub(super) fn field(base: &Value, name: &str) -> Res<Value> {
 }
 
 /// The field at the end of a path, borrowed if only records lead to it.
+#[inline(always)]
 pub(super) fn field_at<'v>(base: &'v Value, path: &[&str]) -> Res<Cow<'v, Value>> {
-    path.iter().try_fold(Cow::Borrowed(base), |base, name| match base {
-        Cow::Borrowed(Value::Record(fields))
-            if let Some(found) = fields.get(name).filter(|found| !matches!(found, Value::Unreadable(_))) =>
-        {
-            Ok(Cow::Borrowed(found))
-        }
-        base => field(&base, name).map(Cow::Owned),
-    })
+    match path.iter().try_fold(base, |base, name| field_of(base, |record| record.get(name))) {
+        Some(found) => Ok(Cow::Borrowed(found)),
+        None => path.iter().try_fold(base.clone(), |base, name| field(&base, name)).map(Cow::Owned),
+    }
 }
 
 fn readable(part: Option<&Value>) -> Res<Value> {

@@ -31,7 +31,8 @@ impl Shapes {
     pub fn end<T: ?Sized>(&self, place: &T, record: &Record) {
         let mut models = self.0.borrow_mut();
         let model = models.entry(address(place)).or_default();
-        if !model.shares_keys(record) && record.len() <= MAX_SHARED_KEYS {
+        let is_noted = model.shape_address() == record.shape_address() && model.len() == record.len();
+        if !is_noted && record.len() <= MAX_SHARED_KEYS {
             *model = record.clone();
             model.values_mut().for_each(|value| *value = Value::Null);
         }

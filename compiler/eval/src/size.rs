@@ -53,6 +53,7 @@ impl Size {
     }
 
     /// Counts one more item of a list or a record that is being built.
+    #[inline]
     pub fn hold(&mut self, item: Size) -> Res<()> {
         *self = self.with(item);
         self.check()
@@ -75,6 +76,7 @@ impl Size {
         }
     }
 
+    #[inline]
     fn check(self) -> Res<()> {
         if self.depth > MAX_VALUE_DEPTH {
             return Err(FlowError::validation(too_deep()));
@@ -126,11 +128,13 @@ impl Evaluator {
     }
 
     /// For reading all of a value, at every depth.
+    #[inline]
     pub(super) fn spend_on(&self, value: &Value) -> Res<()> {
         self.spend(self.sizes.of(value).steps())
     }
 
     /// For visiting each part of a value, without reading its texts.
+    #[inline]
     pub(super) fn spend_on_parts(&self, value: &Value) -> Res<()> {
         self.spend(self.sizes.of(value).parts)
     }
@@ -140,14 +144,15 @@ pub(crate) fn too_deep() -> String {
     format!("a value is nested more than {MAX_VALUE_DEPTH} deep")
 }
 
+#[inline]
 pub(crate) fn check_bytes(bytes: usize) -> Res<()> {
-    if bytes > MAX_VALUE_BYTES {
-        let limit = MAX_VALUE_BYTES >> 20;
-        return Err(FlowError::validation(format!(
-            "a value would be larger than {limit} MiB; keep large data in a file"
-        )));
-    }
-    Ok(())
+    if bytes > MAX_VALUE_BYTES { Err(too_large()) } else { Ok(()) }
+}
+
+#[cold]
+fn too_large() -> FlowError {
+    let limit = MAX_VALUE_BYTES >> 20;
+    FlowError::validation(format!("a value would be larger than {limit} MiB; keep large data in a file"))
 }
 
 /// Measures values as if no part were shared, since that is what writing them out costs.
@@ -176,6 +181,13 @@ impl Sizes {
             Value::Record(fields) => self.of_record(fields),
             _ => Size { bytes: ITEM_BYTES, parts: 1, depth: 0 },
         }
+    }
+
+    /// A list that was measured while it was built, when its items were at hand.
+    pub(crate) fn measured(&self, items: Vec<Value>, size: Size) -> Value {
+        let items = Arc::new(items);
+        self.remembered(&items, || size);
+        Value::List(items)
     }
 
     fn of_list(&self, items: &Arc<Vec<Value>>) -> Size {

@@ -1,8 +1,5 @@
 //! Rendering templates. A value is written once, and never read again as a template.
 
-use std::borrow::Cow;
-use std::fmt::Write;
-
 use flow_ir::{Expr, Secret, SecretPart, TemplatePart, Value, format_duration};
 use flow_protocol::FlowError;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -39,6 +36,7 @@ pub fn render(value: &Value) -> Res<String> {
 }
 
 impl Text {
+    #[inline]
     pub fn push_str(&mut self, text: &str) -> Res<()> {
         check_bytes(self.earlier_bytes + self.tail.len() + text.len())?;
         self.tail.push_str(text);
@@ -49,9 +47,9 @@ impl Text {
         match value {
             Value::String(text) => return self.push_str(text),
             Value::Secret(secret) => return secret.0.iter().try_for_each(|part| self.push_secret(part)),
-            Value::Int(number) => drop(write!(self.tail, "{number}")),
+            Value::Int(number) => self.tail.push_str(itoa::Buffer::new().format(*number)),
             Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
-                self.tail.push_str(&(*number as i64).to_string());
+                self.tail.push_str(itoa::Buffer::new().format(*number as i64));
             }
             Value::Duration(millis) => self.tail.push_str(&format_duration(*millis)),
             Value::Time(time) => self.tail.push_str(&time.to_string()),
@@ -160,18 +158,22 @@ impl EvalContext<'_> {
         Ok(self.evaluator.finish(text))
     }
 
-    fn shown<'v>(&'v self, expr: &'v Expr, locals: &'v Locals<'v>) -> Res<Cow<'v, Value>> {
-        let value = self.operand(expr, locals)?;
-        self.evaluator.spend_on_parts(&value).map(|()| value)
+    fn show(&self, expr: &Expr, locals: &Locals, write: impl FnOnce(&Value) -> Res<()>) -> Res<()> {
+        self.reading(expr, locals, |value| {
+            self.evaluator.spend_on_parts(value)?;
+            write(value)
+        })
     }
 
     /// `at_start` says that the template has nothing before these parts.
     fn write_parts(&self, parts: &[TemplatePart], at_start: bool, locals: &Locals, text: &mut Text) -> Res<()> {
         parts.iter().enumerate().try_for_each(|(index, part)| match (part, at_start && index == 0) {
             (TemplatePart::Text(literal), _) => text.push_str(literal),
-            (TemplatePart::Value(expr), true) => self.evaluator.write_with_holes(&*self.shown(expr, locals)?, text),
-            (TemplatePart::Value(expr), false) => self.evaluator.write_as_hole(&*self.shown(expr, locals)?, text),
-            (TemplatePart::Encoded(expr), _) => self.evaluator.write_encoded(&*self.shown(expr, locals)?, text),
+            (TemplatePart::Value(expr), true) => {
+                self.show(expr, locals, |it| self.evaluator.write_with_holes(it, text))
+            }
+            (TemplatePart::Value(expr), false) => self.show(expr, locals, |it| self.evaluator.write_as_hole(it, text)),
+            (TemplatePart::Encoded(expr), _) => self.show(expr, locals, |it| self.evaluator.write_encoded(it, text)),
             (TemplatePart::If { condition, then, otherwise }, at_start) => {
                 let branch = if self.holds(condition, locals)? { then } else { otherwise };
                 flow_ir::with_stack(|| self.write_parts(branch, at_start, locals, text))

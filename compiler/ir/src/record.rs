@@ -91,9 +91,10 @@ impl Record {
         self.values.is_empty()
     }
 
-    /// Whether both have the same keys, held once.
-    pub fn shares_keys(&self, other: &Record) -> bool {
-        self.len() == other.len() && std::ptr::eq(self.expected_keys(), other.expected_keys())
+    /// Records that exist at one time and give the same number here have their keys in the same positions.
+    #[inline]
+    pub fn shape_address(&self) -> usize {
+        self.shape.as_ref().map_or(0, |shape| Arc::as_ptr(shape).addr())
     }
 
     #[inline]
@@ -101,6 +102,7 @@ impl Record {
         self.shape.as_ref().map_or(&[], |shape| &shape.keys)
     }
 
+    #[inline]
     pub fn get_index_of(&self, key: &str) -> Option<usize> {
         self.shape.as_ref()?.position(key).filter(|index| *index < self.len())
     }
@@ -110,6 +112,7 @@ impl Record {
         Some((self.shape.as_ref()?.keys.get(index)?, self.values.get(index)?))
     }
 
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.values.get(self.get_index_of(key)?)
     }

@@ -8,6 +8,7 @@ mod memory;
 mod narrowing;
 mod options;
 mod pace;
+mod records;
 mod soundness;
 mod support;
 mod text;
