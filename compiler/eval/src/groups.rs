@@ -17,7 +17,9 @@ static PAIR: [&str; 2] = ["first", "second"];
 impl Evaluator {
     pub(super) fn group_by(&self, items: &[Value], path: &str) -> Res<Value> {
         let (path, state) = (Vec::from_iter(path.split('.')), RandomState::new());
-        let mut groups: Vec<(Cow<Value>, Vec<Value>, Size)> = Vec::new();
+        // Each group's key, count and size. Its list is filled afterwards, so that it never has to grow.
+        let mut groups: Vec<(Cow<Value>, usize, Size)> = Vec::new();
+        let mut chosen = Vec::with_capacity(items.len());
         let mut positions: FxHashMap<u64, usize> = FxHashMap::default();
         for item in items {
             let key = field_at(item, &path)?;
@@ -32,14 +34,17 @@ impl Evaluator {
                 }
             };
             if position == groups.len() {
-                groups.push((key, Vec::with_capacity(1), Size::EMPTY));
+                groups.push((key, 0, Size::EMPTY));
             }
-            let (_, members, size) = &mut groups[position];
+            let (_, count, size) = &mut groups[position];
             size.hold(self.sizes.of(item))?;
-            members.push(item.clone());
+            *count += 1;
+            chosen.push(position);
         }
+        let mut members = Vec::from_iter(groups.iter().map(|(_, count, _)| Vec::with_capacity(*count)));
+        items.iter().zip(chosen).for_each(|(item, position)| members[position].push(item.clone()));
         let mut list = self.new_list();
-        for (key, members, size) in groups {
+        for ((key, _, size), members) in groups.into_iter().zip(members) {
             list.push(self.shapes.record(&GROUP, [key.into_owned(), self.sizes.measured(members, size)]))?;
         }
         Ok(list.finish())

@@ -121,7 +121,12 @@ impl Evaluator {
             (Value::BigInt(digits), Value::Float(number)) | (Value::Float(number), Value::BigInt(digits)) => {
                 **digits == *format!("{number:.0}")
             }
-            (Value::String(one), Value::String(other)) => one.len() == other.len() && self.order(left, right)?.is_eq(),
+            (Value::String(one), Value::String(other)) => {
+                one.len() == other.len() && {
+                    self.spend_on_text(one.len())?;
+                    flow_ir::same_text(one, other)
+                }
+            }
             (Value::List(left), Value::List(right)) => {
                 left.len() == right.len() && self.all_equal(left.iter().zip(right.iter().map(|item| Ok(Some(item)))))?
             }
