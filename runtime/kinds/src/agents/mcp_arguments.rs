@@ -30,8 +30,8 @@ pub(super) fn read(program: &Program, tool: &McpTool, given: &Json, bound: &Reco
         false => Value::from_json(&coerce(&Reader { program, files: &[] }, given, &cases([schema], schema), schema)),
     };
     let Value::Record(given) = given else { return Err(Problems::whole("expected an object")) };
-    let mut arguments = without_needless_nulls(&given, schema);
-    arguments.retain(|name, _| !bound.contains_key(name));
+    let given = without_needless_nulls(&given, schema);
+    let mut arguments: Record = given.into_iter().filter(|(name, _)| !bound.contains_key(name)).collect();
     let json = Value::Record(arguments.clone().into()).to_json();
     arguments.extend(without_needless_nulls(bound, schema));
     let Some(validator) = tool.validator.get_or_init(|| jsonschema::validator_for(schema).ok()) else {
