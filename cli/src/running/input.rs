@@ -34,7 +34,7 @@ impl Input {
         &self,
         program: &Program,
         flow: &Signature,
-        mut earlier: Record,
+        earlier: Record,
         files: &FileStore,
     ) -> Result<Record, Stop> {
         let param = |name: &str| flow.params.iter().find(|param| *param.name == *name);
@@ -45,7 +45,7 @@ impl Input {
                 flow.name, connector.name, connector.ty
             )));
         }
-        earlier.retain(|name, _| param(name).is_some());
+        let earlier = earlier.into_iter().filter(|(name, _)| param(name).is_some()).collect();
         let mut given = self.input.as_deref().map_or(Ok(Value::Record(Arc::new(earlier))), read_json)?;
         if let Value::Record(fields) = &mut given {
             for (name, text) in &self.set {
