@@ -39,7 +39,7 @@ impl<'a> Source<'a> {
             match node.rule() {
                 Rule::union => drop(types.insert(start)),
                 Rule::missing_type => {
-                    drop(types.insert((text.len() - text[start as usize..].trim_start().len()) as u32))
+                    types.insert((text.len() - text[start as usize..].trim_start().len()) as u32);
                 }
                 Rule::expr => {}
                 rule if node.text().starts_with(['{', '(', '[']) => drop(brackets.insert(start, rule)),

@@ -241,7 +241,7 @@ fn work_on_a_large_value_spends_steps_to_match() {
 
 #[test]
 fn the_let_in_which_the_steps_run_out_is_named() {
-    let costly = "len([1 for i in range(2000) if text == text])";
+    let costly = r#"len([i for i in range(2000) if startsWith(text, "b")])"#;
     let long = "let text = padStart(\"\", size)";
     for source in [
         format!(
