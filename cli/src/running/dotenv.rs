@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use dotenv_ng::{EnvLoader, EnvMap, EnvSequence, Error};
+// The library of the package `dotenv-ng`.
+use dotenv::{EnvLoader, EnvMap, EnvSequence, Error};
 
 use crate::exit::Stop;
 
