@@ -214,7 +214,7 @@ fn work_on_a_large_value_spends_steps_to_match() {
         "lines(long)",
         "padStart(list, 700000)",
         "toBase64(long)",
-        "fromBase64(long)",
+        r#"fromBase64(padStart("", 80000, "A"))"#,
         "sha256(long)",
         "urlEncode(long)",
         "escapeHtml(long)",
