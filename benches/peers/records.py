@@ -12,8 +12,9 @@ from measure import HERE, Command, Cost, Row, each, flow, in_turns, peer, proces
 PEER = f"CPython {platform.python_version()}"
 JOBS = {"group": "group", "sort": "sort by a number", "sortText": "sort by a string", "render": "render"}
 COUNTS = (500_000, 125_000)
-TIMES = 8
-TURNS = 3
+# A job is repeated until it has been through this many records.
+TOTAL = 4_000_000
+TURNS = 5
 
 
 def compare(folder: Path, *pairs: tuple[Command, Command]) -> list[Cost]:
@@ -37,6 +38,7 @@ def rows(folder: Path) -> Iterator[Row]:
 
     for job, work in JOBS.items():
         for count in COUNTS:
-            ours, theirs, our_start, their_start = compare(folder, commands(count, job, TIMES), commands(count, job, 0))
-            ours, theirs = each(ours, our_start, TIMES * count), each(theirs, their_start, TIMES * count)
+            working, idle = commands(count, job, TOTAL // count), commands(count, job, 0)
+            ours, theirs, our_start, their_start = compare(folder, working, idle)
+            ours, theirs = each(ours, our_start, TOTAL), each(theirs, their_start, TOTAL)
             yield Row(f"{work}, CPU for each of {count:,} records", ours.cpu, (PEER, theirs.cpu), 1)
