@@ -48,7 +48,10 @@ impl<'a> Checker<'a> {
 
     fn unknown_function(&self, name: &Ident, binding: Option<Binding>) -> Diagnostic {
         let unknown = Code::UnknownName.at(name.span, format!("there is no function named `{}`", name.text));
-        if let Some(Binding::Item(Role::Flow | Role::Kind, _)) = binding {
+        if let Some(Binding::Item(Role::Flow | Role::Kind, key)) = binding {
+            if super::sort_of(header(self.db, self.item_at(&key))).is_some() {
+                return unknown.help(format!("Declare it as a resource: `resource name: {} {{ … }}`.", name.text));
+            }
             return unknown.help(format!("Run it as a node: `node result: {} {{ … }}`.", name.text));
         }
         let built_in = reference::functions().map(|(name, ..)| name as &str);

@@ -115,7 +115,7 @@ pub(crate) fn explain(db: &dyn Db, file: File, found: &mut Vec<Diagnostic>) {
 
 impl Source<'_> {
     /// The lines of `span`. The parser read any foreign string or comment on them as code, so a lone bracket in one may
-    /// have thrown off the rest of its item too.
+    /// have thrown off its whole item.
     fn reach(&self, span: Span) -> Span {
         let lines = self.whole_lines(span);
         let is_unpaired = |at: &usize| {
@@ -124,7 +124,10 @@ impl Source<'_> {
                 && [('{', '}'), ('(', ')'), ('[', ']')].into_iter().any(|(open, close)| count(open) != count(close))
         };
         match (self.token_at(lines.start)..self.token_at(lines.end)).find(is_unpaired) {
-            Some(at) => Span { end: self.whole_lines(self.group(self.outermost(at))).end.max(lines.end), ..lines },
+            Some(at) => {
+                let item = self.whole_lines(self.group(self.outermost(at)));
+                Span { start: item.start.min(lines.start), end: item.end.max(lines.end) }
+            }
             None => lines,
         }
     }

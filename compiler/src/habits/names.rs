@@ -1,5 +1,7 @@
 //! Habits that parse, and so reach the checker as a name or a field that does not exist.
 
+use flow_grammar::Rule;
+
 use super::expressions::ENV_HELP;
 use super::source::Source;
 use super::{Habit, calls};
@@ -31,6 +33,11 @@ impl Source<'_> {
             _ if found.code == Code::TypeMismatch && self.is_string(at) && self.word(self.after(at)) == "%" => {
                 said("Every string is a template: `\"Hello {{ name }}\"`. `formatNumber(x, 2)` writes a number.")
             }
+            "return" | "result" | "outputs"
+                if found.code == Code::UnknownField && self.is_in(at, Rule::body) && next == ":" =>
+            {
+                said("Write `output: value`.").replacing(self.span(at), "output".to_owned())
+            }
             _ if !is_unknown => return,
             _ if self.word(at - 1) == "is" || self.starts_type(at) => return,
             _ if let Some(ours) = constant_named(word) => {
@@ -50,6 +57,13 @@ impl Source<'_> {
                 let message = format!("Flow has no `{}`", self.written(at..at + 3));
                 self.with_rewrite(Habit::new(self.spanning(at..at + 3), message, ENV_HELP), at)
             }
+            _ if next == "("
+                && self.word(at - 1) == "="
+                && self.starts_entry(at - 3)
+                && let Some(habit) = self.declaration(at - 3) =>
+            {
+                habit
+            }
             "loop" | "forloop" if next == "." => self.loop_variable(at),
             "this" | "self" | "inputs" | "params" | "steps" | "state" if next == "." && found.fixes.is_empty() => {
                 said(&format!("A parameter or a node is read by its own name, as in `{}`.", self.word(at + 2)))
@@ -59,6 +73,9 @@ impl Source<'_> {
                 && let Some(help) = calls::help(word) =>
             {
                 self.with_rewrite(said(&help), at)
+            }
+            "GET" | "POST" | "PUT" | "PATCH" | "DELETE" | "HEAD" => {
+                said(&format!("Text goes in double quotes: `\"{word}\"`.")).replacing(found.span, format!("\"{word}\""))
             }
             _ => return,
         };
