@@ -109,7 +109,7 @@ fn a_secret_is_needed_only_where_variables_and_constants_lead() {
         r#"node a: check { when: not go and stage == "prod", ai <- paid, go: go }"#,
         r#"node a: now { when: stage == "prod" }
            node b: for n in [1] { when: a != null, node c: check { ai <- paid, go: go }, output: n }"#,
-        r#"node route: switch { on: stage }
+        r#"node route: switch { on: if stage == "dev" then "dev" else "live" }
            node a: check { ai <- free, go: go }
            node b: check { ai <- paid, go: go }
            route.dev -> a
