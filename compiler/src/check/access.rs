@@ -195,12 +195,14 @@ impl<'a> Checker<'a> {
     /// `prices[plan]`, which is sure if every key that `plan` can be is a field.
     fn index_record(&mut self, of: Typed, written: &ast::Expr, index: &'a ast::Expr) -> Typed {
         self.note_use(&of.ty);
-        let (key, choices) = self.assuming(of.present, |this| {
+        let reported = self.diagnostics.len();
+        let (key, key_type) = self.assuming(of.present, |this| {
             let key = this.infer(index);
-            let choices = types::choices(this.db, &key.ty);
-            (this.coerce(key, index, Wanted::new(&Type::String, Why::Plain)), choices)
+            let ty = key.ty.clone();
+            (this.coerce(key, index, Wanted::new(&Type::String, Why::Plain)), ty)
         });
-        if key == Expr::NULL {
+        let choices = types::choices(self.db, &key_type);
+        if key_type == Type::Any || self.has_error_since(reported) {
             return Typed::error();
         }
         let named: Option<FxHashSet<&Name>> = choices.as_ref().map(|choices| choices.iter().collect());
