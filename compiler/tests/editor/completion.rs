@@ -192,3 +192,10 @@ fn nothing_in_prose_numbers_or_new_names() {
         assert_eq!(offered(source), [""; 0], "in {source}");
     }
 }
+
+#[test]
+fn the_calendars_units_and_zones_are_offered() {
+    let has = |source: &str, wanted: &str| offered(source).iter().any(|offer| offer.contains(wanted));
+    assert!(has("fn f(t: time) = startOf(t, \"$0\")", "week"));
+    assert!(has("fn f(t: time) = startOf(t, \"day\", \"$0\")", "Europe/Paris"));
+}
