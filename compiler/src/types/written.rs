@@ -204,7 +204,13 @@ impl TypeReader<'_> {
         let mut seen = FxHashMap::default();
         let mut fields = Vec::new();
         for ast::FieldType { name, doc, ty } in written {
-            let ty = self.read(ty);
+            let ty = match self.read(ty) {
+                // A half-typed `[…]` may yet get a `?`, so no record is told that it lacks the field.
+                Type::List(item) | Type::Map(item) if *item == Type::Any && !stdlib::owns(self.file.path(self.db)) => {
+                    Type::Any
+                }
+                ty => ty,
+            };
             match seen.insert(&name.text, name.span) {
                 None => fields.push(Field { name: name.text.clone(), ty, doc: doc.clone() }),
                 Some(first) => {

@@ -70,6 +70,7 @@ fn a_half_typed_type_costs_its_importers_nothing() {
         ("{ id: int, owner\n", "\"low\" | \"high\" |\n"),
         ("{\n id: int\n owner string\n}\n", "\"low\" | \"high\" | Oth\n"),
         ("{ id: int, owner: [\n", "\"low\" | \"high\" | \"\n"),
+        ("{ id: int, owner: [str }\n", "\"low\" | \"high\"\n"),
     ] {
         client.open("lib.flow", &format!("type Ticket = {ticket}type Kind = {kind}"));
         let version = client.open("main.flow", main);
@@ -78,7 +79,7 @@ fn a_half_typed_type_costs_its_importers_nothing() {
             let params = client.at("main.flow", position(main, main.find(before).unwrap() + before.len()));
             client.request("textDocument/completion", params)[0]["label"].clone()
         };
-        assert_eq!([first("when: t."), first("k == \""), first("output: { ")], ["id", "low", "owner"], "with {ticket}");
+        assert_eq!([first("when: t."), first("k == \""), first("output: { ")], ["id", "high", "id"], "with {ticket}");
     }
 }
 

@@ -26,7 +26,7 @@ use crate::types::{self, written};
 const MAX_SEARCHED: usize = 64;
 
 /// The names of the fields of each record type that is written in an item's header or statements.
-fn records_in(item: &ast::Item) -> Vec<Vec<Ident>> {
+pub(super) fn records_in(item: &ast::Item) -> Vec<Vec<Ident>> {
     let mut pending: Vec<&ast::Type> = Vec::new();
     let mut bodies = Vec::new();
     if let Some(header) = item.header() {
@@ -50,6 +50,10 @@ fn records_in(item: &ast::Item) -> Vec<Vec<Ident>> {
             pending.extend(ty);
         }
     }
+    records_among(pending)
+}
+
+pub(super) fn records_among(mut pending: Vec<&ast::Type>) -> Vec<Vec<Ident>> {
     let mut found = Vec::new();
     while let Some(ty) = pending.pop() {
         match &ty.kind {

@@ -2,11 +2,12 @@
 //! by name. Most of these would go wrong only in a run, so a rename or a move must find them here.
 
 use flow_grammar::Span;
-use flow_grammar::ast::{self, ExprKind, ListItem, Operator};
-use flow_ir::{Key, Type};
+use flow_grammar::ast::{self, ExprKind, Ident, ListItem, Operator};
+use flow_ir::{Field, Key, Type};
 use rustc_hash::FxHashSet;
 
-use super::fields::record_cases;
+use super::fields::{record_cases, records_among, records_in};
+use super::name_span;
 use crate::check::access::{field_type, fields_of};
 use crate::check::{Checker, Typed};
 use crate::ide::facts::Definition;
@@ -47,9 +48,14 @@ impl<'a> Checker<'a> {
                 self.note_search(part, whole, subject(part), subject(whole));
             }
             ExprKind::Cast(of, ty) | ExprKind::Is(of, ty) => {
+                let written = records_among(vec![&**ty]);
                 let param = self.syntax.header().and_then(|header| header.type_param.as_ref()).map(|it| &*it.text);
                 let ty = TypeReader { db: self.db, file: self.file, param, diagnostics: &mut Vec::new() }.read(ty);
-                subject(of).iter().for_each(|of| self.note_validation(of, &ty));
+                subject(of).iter().for_each(|of| self.note_validation(of, &ty, &written));
+                // Fields that are read from the value are declared here.
+                let recorder = &mut *recorder.borrow_mut();
+                let own = recorder.visited.entry(self.key.clone()).or_default();
+                own.get_or_insert_with(|| records_in(self.syntax)).extend(written);
             }
             ExprKind::Call(function, arguments) if self.is_built_in(&function.text) => {
                 let items = |of: &ast::Expr| {
@@ -185,11 +191,18 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// A value is held to `target` during the run, where fields are matched by their names.
-    fn note_validation(&self, (source, likely): &Subject, target: &Type) {
+    /// A value is held to `target` during the run, where fields are matched by their names. `written` has the
+    /// records that are written in `target`.
+    fn note_validation(&self, (source, likely): &Subject, target: &Type, written: &[Vec<Ident>]) {
         let own = Some(self.key.clone());
         let definitions = |ty: &Type, name: &str, likely: &Option<Key>| -> Vec<Definition> {
             self.declared_in_cases(ty, name, likely).into_iter().filter_map(|symbol| symbol.definition).collect()
+        };
+        let targets = |ty: &Type, fields: &[Field], name: &str| -> Vec<Definition> {
+            let is_alike = |own: &&Vec<Ident>| own.iter().map(|it| &it.text).eq(fields.iter().map(|it| &it.name));
+            let here = written.iter().filter(is_alike).flatten().filter(|own| *own.text == *name);
+            let here: Vec<_> = here.map(|own| Definition { item: self.key.clone(), span: name_span(own) }).collect();
+            if here.is_empty() { definitions(ty, name, &own) } else { here }
         };
         let (mut pending, mut seen) = (vec![(source, target)], FxHashSet::default());
         while let Some((from, to)) = pending.pop().filter(|_| seen.len() < types::MAX_PARTS) {
@@ -204,7 +217,7 @@ impl<'a> Checker<'a> {
                     (Type::Json, Type::List(item) | Type::Map(item)) => pending.push((case, item)),
                     (Type::Json, Type::Record(fields)) => {
                         for field in fields.iter() {
-                            let found = definitions(to, &field.name, &own).into_iter();
+                            let found = targets(to, fields, &field.name).into_iter();
                             self.update(|facts| facts.from_json.extend(found.map(|it| (field.name.clone(), it))));
                             pending.push((case, &field.ty));
                         }
@@ -213,7 +226,7 @@ impl<'a> Checker<'a> {
                         for field in fields.iter() {
                             let Some(same) = types::field(has, &field.name) else { continue };
                             self.link(
-                                [definitions(from, &field.name, likely), definitions(to, &field.name, &own)].concat(),
+                                [definitions(from, &field.name, likely), targets(to, fields, &field.name)].concat(),
                             );
                             pending.push((&same.ty, &field.ty));
                         }
