@@ -18,7 +18,7 @@ const RARITIES: &str = r#"
   node w: loop n: int = 0 { max: 2, output: n + 1 }
   output: { in: [i for i in q if i > 0], as: z["k"][0], "a b": parseJson("1") as int? ?? w, ...{ y: y }, r: r"\" }
 }
-fn tested(j: json, is: int?) = [j is { a: int } | [string], j is not int(1..) or (j ?? 1) is "a"?, is is int]
+fn tested(j: json, is: int?) = [j is { a: int } | [string], (j ?? 1) is "a"? or j is not int(1..), is is int]
 const long = """first
       {% if true %}
 	  {{ 1 +
