@@ -72,6 +72,7 @@ fn brackets_that_span_lines_get_an_entry_on_each() {
         "const a = { x: 1, y: [2,\n3], z: {\n} }",
         "const a = {\n  x: 1\n  y: [\n    2\n    3\n  ]\n  z: {}\n}\n",
     );
+    assert_formats("const a = b // c\nis int |\nbool", "const a = b // c\n  is int\n    | bool\n");
     assert_formats("type A = [\n{ a: int }\n]", "type A = [\n  { a: int }\n]\n");
     assert_formats("type A = (\n| int | bool)", "type A = (\n  int | bool\n)\n");
     assert_formats("const a = join([\n1], \"\")", "const a = join([\n  1\n], \"\")\n");

@@ -47,7 +47,7 @@ fn piece<'t>(piece: &Piece<'t>) -> Vec<Doc<'t>> {
         body | test_body | imports | params | record | record_type | list | arguments | group | group_type | index
         | list_type => brackets::brackets(inner),
         infix if piece.text.starts_with("not") => vec![Doc::Text("not in")],
-        union => phrase::union(inner, true),
+        union => phrase::union(inner, true, false),
         _ if inner.children().next().is_none() => vec![Doc::Text(piece.text)],
         rule => phrase::phrase(inner, rule != comprehension),
     }

@@ -47,7 +47,7 @@ pub(super) fn phrase(node: Node<'_>, indented: bool) -> Vec<Doc<'_>> {
             if rest.is_empty() { &mut first } else { &mut rest }.push(Doc::Space);
         }
         let docs = match next.node {
-            Some(cases) if cases.rule() == Rule::union => union(cases, !breaks),
+            Some(cases) if cases.rule() == Rule::union => union(cases, !breaks, node.rule() == Rule::type_test),
             Some(value) if value.rule() == Rule::expr => phrase(sole_conditional(next).unwrap_or(value), !breaks),
             _ => piece(next),
         };
@@ -114,8 +114,9 @@ fn touch(previous: &Piece, next: &Piece) -> bool {
         || matches!(next.rule(), Some(field | index | arguments | optional | range | dots | header | params))
 }
 
-/// On one line, or with each case on its own line after a `|`.
-pub(super) fn union(node: Node<'_>, indented: bool) -> Vec<Doc<'_>> {
+/// On one line, or with each case on its own line after a `|`. With `hugs`, the first stays where it is: an `is` that
+/// stood alone on its line would be read as a name.
+pub(super) fn union(node: Node<'_>, indented: bool, hugs: bool) -> Vec<Doc<'_>> {
     let all = without("|", pieces(node));
     let is_case = |piece: &Piece| piece.rule() != Some(Rule::optional);
     let several = all.iter().filter(|piece| is_case(piece)).count() > 1;
@@ -124,9 +125,10 @@ pub(super) fn union(node: Node<'_>, indented: bool) -> Vec<Doc<'_>> {
     let mut docs = Vec::new();
     for (index, next) in all.iter().enumerate() {
         let flat = if index == 0 { "" } else { " | " };
-        if is_case(next) && stacked {
+        let is_placed = is_case(next) && !(hugs && index == 0 && next.gap.comments.is_empty());
+        if is_placed && stacked {
             docs.extend(next.gap.docs(false, false).into_iter().chain([Doc::Text("| ")]));
-        } else if is_case(next) && (wraps || index > 0) {
+        } else if is_placed && (wraps || index > 0) {
             docs.push(if wraps { Doc::Soft { flat, broken: "| " } } else { Doc::Text(flat) });
         }
         docs.extend(piece(next));
