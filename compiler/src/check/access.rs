@@ -129,6 +129,8 @@ impl<'a> Checker<'a> {
         let owner = match (node, &of.expr) {
             (Some(node), _) => format!("the result of `{}`", node.name.text),
             (_, Expr::Data) => "`data`".to_owned(),
+            // The tags say which cases these are.
+            _ if matches!(of.ty, Type::Union(_)) => types::shown(&of.ty),
             _ => types::shown(&types::widen(self.db, &of.ty)),
         };
         let mut unknown = Code::UnknownField.at(name.span, format!("{owner} has no field `{}`", name.text));
@@ -145,6 +147,12 @@ impl<'a> Checker<'a> {
             _ if cases.iter().any(|case| matches!(case, Type::Json | Type::SecretJson)) => unknown.help(CAST_HELP),
             _ if let Some(help) = super::type_tests::partial_field_help(self.db, &of.ty, "x", &name.text) => {
                 unknown.help(help)
+            }
+            _ if types::cases(self.db, &self.with_lost_cases(&of.ty))
+                .iter()
+                .any(|case| field_type(self.db, case, &name.text).is_some()) =>
+            {
+                unknown.help("The tests that lead here rule out each case that has that field.")
             }
             _ if is_typed_reply && types::field(&fields, "response").or(types::field(&fields, "text")).is_some() => {
                 unknown.help("A node has a `value` when its kind is given a type, as in `llm<Triage>`.")

@@ -125,11 +125,22 @@ pub(super) fn narrowing_test(db: &dyn Db, ty: &Type, subject: &str, wanted: impl
         };
         types::shape(db, &field.ty).is_literal() && others.iter().all(differs)
     };
+    let is_own = |field: &&Field| {
+        let lacks_it = |other: &&Type| field_type(db, other, &field.name).is_none();
+        types::passes(db, &Type::Null, &field.ty) == Passes::Never && others.iter().all(lacks_it)
+    };
     Some(match types::shape(db, first) {
         Type::Record(fields) if let Some(tag) = fields.iter().find(is_tag) => {
             format!("{subject}.{} == {}", as_key(&tag.name), types::shape(db, &tag.ty))
         }
         literal if literal.is_literal() => format!("{subject} == {literal}"),
+        // A long record is told apart by one field that the others lack.
+        Type::Record(fields)
+            if !matches!(first, Type::Named(_))
+                && let Some(own) = fields.iter().find(is_own) =>
+        {
+            format!("{subject} is {{ {}: {} }}", as_key(&own.name), types::shortened(&own.ty, 60))
+        }
         _ => format!("{subject} is {}", types::shortened(first, 60)),
     })
 }
