@@ -16,11 +16,13 @@ def group(rows: list[Row]) -> int:
 
 
 def sort(rows: list[Row]) -> int:
-    return int(sorted(rows, key=itemgetter("cents"))[-1]["cents"])
+    ordered = sorted(rows, key=itemgetter("cents"))
+    return int(ordered[-1]["cents"])
 
 
 def sort_text(rows: list[Row]) -> int:
-    return int(sorted(rows, key=itemgetter("customer"))[-1]["cents"])
+    ordered = sorted(rows, key=itemgetter("customer"))
+    return int(ordered[-1]["cents"])
 
 
 def render(rows: list[Row]) -> int:

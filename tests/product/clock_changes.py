@@ -7,13 +7,12 @@ import calendar
 import json
 import random
 import sys
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 FORMAT = "%Y-%m-%d %H:%M:%S.%f %z %Z|%a %A %b %B|%j %U %W %G-%V-%u %w|%y %I %p|%c|%x %X %%"
 LOCAL = "%d/%m/%Y %I:%M:%S %p"
 UNITS = ["day", "week", "month", "year"]
-UTC = timezone.utc
 SECOND, WEEK = timedelta(seconds=1), timedelta(weeks=1)
 
 

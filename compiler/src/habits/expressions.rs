@@ -117,7 +117,8 @@ impl Source<'_> {
 
     fn is_in_value(&self, at: usize) -> bool {
         let first = self.expression_around(at).start;
-        !(self.is_in(at, Rule::body) && self.starts_entry(first)) && !(first..at).any(|it| self.starts_type(it))
+        let is_name = self.is_in(at, Rule::body) && self.starts_entry(first);
+        !is_name && !(first..at).any(|it| self.starts_type(it))
     }
 
     fn is_in_condition(&self, at: usize) -> bool {

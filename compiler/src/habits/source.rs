@@ -233,10 +233,11 @@ impl<'a> Source<'a> {
             first = self.opener(first - 1);
         }
         let goes_on = |next: &usize| {
+            let opens_body = self.word(*next) == "{" && self.ends_value(next - 1);
             !self.breaks_off(*next)
                 && !matches!(self.word(*next), "," | ";")
                 && self.kind(*next) != Kind::Comment
-                && !(self.word(*next) == "{" && self.ends_value(next - 1))
+                && !opens_body
         };
         first..self.after(self.siblings(at).skip(1).take_while(goes_on).last().unwrap_or(at))
     }

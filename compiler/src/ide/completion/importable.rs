@@ -41,11 +41,14 @@ impl<'a> Importable<'a> {
         let (db, file) = (self.compiler, self.compiler.file(self.path));
         let scope = resolve::scope(db, file);
         let is_free = |name: &str, binding: &Binding| {
-            let is_standard = || resolve::standard(name).is_some() || reference::function(name).is_some();
+            let hides_standard = || {
+                mentions::in_file(db, file).contains(name)
+                    && (resolve::standard(name).is_some() || reference::function(name).is_some())
+            };
             !scope.contains_key(name)
                 && !scope.values().any(|own| own == binding)
                 && !local.iter().any(|own| *own.name == *name && own.definition.is_some())
-                && !(mentions::in_file(db, file).contains(name) && is_standard())
+                && !hides_standard()
         };
         let mut found = Vec::new();
         for other in self.files.iter().filter(|other| ***other != *self.path && other.ends_with(".flow")) {
