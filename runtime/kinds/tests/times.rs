@@ -76,6 +76,27 @@ fn text_is_read_or_is_null() {
 }
 
 #[test]
+fn no_part_of_a_time_is_dropped_or_overruled() {
+    let read = [
+        (r#""2026-03-01 15:00 AM", "%F %H:%M %p""#, None),
+        (r#""2026-03-01 00:30 PM", "%F %R %p""#, None),
+        (r#""2026-03-01 15:00 PM", "%F %R %p""#, Some("2026-03-01T15:00:00Z")),
+        (r#""2026-03-01 00:30 AM", "%F %R %p""#, Some("2026-03-01T00:30:00Z")),
+        (r#""2026-03-01 09:30:05 AM", "%F %T %p""#, Some("2026-03-01T09:30:05Z")),
+        (r#""2026-03-01 070", "%F %j""#, None),
+        (r#""2026-04 060", "%Y-%m %j""#, None),
+        (r#""2026-03-01 2026-W10-7", "%F %G-W%V-%u""#, None),
+        (r#""2026-03-01 060 2026-W09-7 09 08", "%F %j %G-W%V-%u %U %W""#, Some("2026-03-01T00:00:00Z")),
+        (r#""26-W09-1", "%G-W%V-%u""#, None),
+        (r#""2026-W01-1", "%G-W%V-%u""#, Some("2025-12-29T00:00:00Z")),
+        (r#""-0.5", "%s%.f""#, Some("1969-12-31T23:59:59.500Z")),
+    ];
+    for (arguments, expected) in read {
+        check(&[(&format!("parseTime({arguments})"), json!(expected))]);
+    }
+}
+
+#[test]
 fn the_calendar_and_formats() {
     check(&[
         (
