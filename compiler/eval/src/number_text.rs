@@ -1,6 +1,7 @@
 //! `formatNumber`: a number as people read it.
 
 use flow_ir::Value;
+use flow_protocol::FlowError;
 
 use crate::operators::number;
 use crate::size::check_bytes;
@@ -29,6 +30,11 @@ impl Evaluator {
     pub(crate) fn format_number(&self, value: &Value, decimals: i64, thousands: &str, point: &str) -> Res<Value> {
         if !(0..=MAX_DECIMALS).contains(&decimals) {
             return Err(damaged("a number of decimals that is out of range"));
+        }
+        if decimals > 0 && thousands == point {
+            return Err(FlowError::validation(
+                "`formatNumber` has the same mark for `thousands` and `point`: give both, as in `formatNumber(x, 2, \".\", \",\")`",
+            ));
         }
         // A float cannot hold every int.
         let written = if let Value::Int(whole) = value { whole.to_string() } else { number(value)?.to_string() };

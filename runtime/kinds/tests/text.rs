@@ -221,3 +221,18 @@ fn every_kind_of_feed_has_one_form() {
         refuses("parseFeed(text)", other, "not RSS, Atom or JSON Feed");
     }
 }
+
+#[test]
+fn a_feed_may_write_ampersands_as_html_does() {
+    for (written, read) in [
+        ("a&nbsp;caf&eacute; &fjlig; &LT;b&gt;", "a\u{a0}café fj <b>"),
+        ("Q&A &é ?a=1&copy=2 &nope; &", "Q&A &é ?a=1&copy=2 &nope; &"),
+        ("&amp;nbsp; &#233;&#xE9;", "&nbsp; éé"),
+        ("<![CDATA[&nbsp; &]]><!-- <![CDATA[ -->&euro;", "&nbsp; &€"),
+    ] {
+        gives("parseFeed(text).title", &format!("<rss><channel><title>{written}</title></channel></rss>"), read);
+    }
+    let declared = r#"<!DOCTYPE feed [<!ENTITY copy "own">]><feed><title>&copy;</title></feed>"#;
+    gives("parseFeed(text).title", declared, "own");
+    refuses("parseXml(text)", "<a>&nbsp;</a>", "not XML");
+}

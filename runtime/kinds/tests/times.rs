@@ -132,6 +132,13 @@ fn numbers_are_grouped_and_rounded_as_written() {
 }
 
 #[test]
+fn the_point_differs_from_the_mark_for_thousands() {
+    let error = evaluate(r#"formatNumber(1234.5, 2, none + ".")"#).error();
+    assert!(error.message.contains("the same mark"), "{error}");
+    check(&[(r#"formatNumber(1234.5, 0, ".")"#, json!("1.235"))]);
+}
+
+#[test]
 fn what_is_computed_and_wrong_fails_and_says_why() {
     for (expression, message) in [
         (r#"formatTime(t, none + "%E")"#, "`%E` is no directive"),

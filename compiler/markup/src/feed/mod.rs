@@ -1,5 +1,6 @@
 //! RSS, Atom and JSON Feed, in one form.
 
+mod ampersands;
 mod atom;
 mod json;
 mod rss;
@@ -49,7 +50,8 @@ pub fn parse_feed(text: &str, meter: Meter) -> Res<Feed> {
     if begins("<!doctype html") || begins("<html") {
         return Err(no_feed("it is a page of HTML"));
     }
-    let document = xml::parse(text, meter)?;
+    let text = ampersands::as_xml(text, meter)?;
+    let document = xml::parse(&text, meter)?;
     let root = document.root_element();
     match root.tag_name().name() {
         "feed" => atom::feed(root, meter),
