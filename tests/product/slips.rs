@@ -78,3 +78,29 @@ flow g(ai: model) { node answer: llm { ai <- ai, prompt: "Reply as {answer}" } }
 "#,
     );
 }
+
+#[test]
+fn a_credential_is_followed_through_an_index() {
+    assert_marked(
+        "exposed-credential",
+        r#"const CFG = { dev: { name: "m", key: "none" }, prod: { name: "m", key: env("KEY") ?? "" } }
+const BY_NAME: map<{ name: string, key: string }> = CFG
+const stage = env("STAGE") ?? "dev"
+resource a: openai { name: "m", apiKey: CFG[stage].key ?? "" } //!
+resource b: openai { name: "m", apiKey: BY_NAME[stage].key ?? "" } //!
+resource c: openai { name: "m", apiKey: [CFG.prod][0].key ?? "" } //!
+resource d: openai { name: CFG[stage].name ?? "m", apiKey: BY_NAME["dev"].key ?? "" }
+"#,
+    );
+}
+
+#[test]
+fn a_group_in_a_replacement_is_no_placeholder() {
+    assert_marked(
+        "unfilled-placeholder",
+        r#"fn a(id: string) -> string = replaceMatches(id, r"(?<id>\d+)", "${id}s")
+fn b(id: string) -> string = replaceMatches(id, r"(?<id>\d+)", "{id}") //!
+fn c(id: string) -> string = replaceMatches("${id}", r"\d", id) //!
+"#,
+    );
+}

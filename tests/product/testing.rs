@@ -290,3 +290,24 @@ test "as a tool and as a node": assist {
 "#;
     passes(&Project::new(&[source, MODELS].concat()), 1);
 }
+
+#[test]
+fn a_mock_that_contradicts_its_switch_is_named() {
+    let source = r#"
+flow main(action: { kind: "refund", cents: int } | { kind: "reply", text: string }) {
+  node route: switch { on: action.kind }
+  node pay: fail { message: "{{ action.cents + 1 }}" }
+  node log: now {}
+  route.refund -> pay
+  route.reply -> log
+}
+
+test "against its value": main {
+  input: { action: { kind: "reply", text: "Hi" } }
+  mock route.refund: {}
+}
+"#;
+    let report = fails(&Project::new(source));
+    assert_has(&report, "The mock of `route` takes the port `refund`, but the switch is on \"reply\".");
+    assert!(!report.contains("INTERNAL"), "{report}");
+}

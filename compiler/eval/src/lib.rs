@@ -21,6 +21,7 @@ mod number_text;
 mod operators;
 mod patterns;
 mod peek;
+mod rereading;
 mod shapes;
 mod size;
 mod sort;
@@ -55,6 +56,7 @@ pub use self::size::{
 };
 pub use self::surroundings::{Caller, Frame, Reading};
 pub use self::template::render;
+pub use rereading::Rereading;
 
 pub type Res<T> = Result<T, FlowError>;
 

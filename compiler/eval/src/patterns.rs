@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::size::check_bytes;
 use super::template::Text;
-use super::{Evaluator, ITEM_BYTES, Res};
+use super::{Evaluator, ITEM_BYTES, Rereading, Res};
 
 const REMEMBERED_REGEXES: usize = 256;
 /// Compiling a regex takes time in step with its size, which shows only in the limit that it fits. The last is the
@@ -17,6 +17,7 @@ const REMEMBERED_REGEXES: usize = 256;
 const REGEX_BYTES: [usize; 3] = [32 << 10, 512 << 10, 10 << 20];
 const REGEX_BYTES_A_STEP: usize = 8;
 const STEPS_A_MATCH: usize = 8;
+const STEPS_A_STATE: usize = 4;
 
 pub const NO_NAMED_GROUP: &str = "the regex has no named group, such as `(?<id>\\d+)`, so it captures nothing";
 
@@ -72,7 +73,9 @@ impl Evaluator {
     pub(super) fn capture_all(&self, text: &str, pattern: &str) -> Res<Value> {
         self.with_regex(pattern, &mut |regex| {
             let (model, mut list) = (self.group_names(regex)?, self.new_list());
-            regex.captures_iter(text).try_for_each(|found| list.push(self.groups(regex, &model, &found)?))?;
+            for found in self.all_matches(regex, text) {
+                list.push(self.groups(regex, &model, &found?)?)?;
+            }
             Ok(list.finish())
         })
     }
@@ -83,7 +86,8 @@ impl Evaluator {
             check_bytes(with.matches('$').count() * 2 * ITEM_BYTES)?;
             let pieces = replacement(regex, with).map_err(FlowError::validation)?;
             let (mut replaced, mut copied) = (Text::default(), 0);
-            for found in regex.captures_iter(text) {
+            for found in self.all_matches(regex, text) {
+                let found = found?;
                 self.spend(STEPS_A_MATCH + found.len() + pieces.len())?;
                 let whole = found.get_match();
                 replaced.push_str(&text[std::mem::replace(&mut copied, whole.end())..whole.start()])?;
@@ -96,6 +100,14 @@ impl Evaluator {
                 }
             }
             replaced.push_str(&text[copied..]).map(|()| replaced.finish())
+        })
+    }
+
+    fn all_matches<'t>(&self, regex: &Regex, text: &'t str) -> impl Iterator<Item = Res<Captures<'t>>> {
+        let mut rereading = Rereading::new(regex.as_str(), false, text);
+        regex.captures_iter(text).map(move |found| {
+            rereading.after_match(found.get_match().end(), &mut |states| self.spend(states * STEPS_A_STATE))?;
+            Ok(found)
         })
     }
 

@@ -98,6 +98,13 @@ impl<'a> Checker<'a> {
             Type::Map(item) => self.entry(expr, item, of.present),
             _ => self.declared(expr, &ty, of.present),
         };
+        let present = match (&read.expr, &unviewed) {
+            (Expr::Field(holder, _), None) => {
+                self.present_in_cases(holder, &of.ty, &name.text, of.present, read.present)
+            }
+            _ => read.present,
+        };
+        let read = Typed { present, ..read };
         self.narrowed(viewed(Typed { origin: of.origin, ..read }, unviewed))
     }
 

@@ -115,7 +115,9 @@ impl Call<'_, '_> {
     }
 
     fn replace_matches(&mut self) -> Typed {
+        let outer = std::mem::replace(&mut self.checker.site.replacement, self.arguments.get(2).map(|with| with.span));
         let call = self.with_regex(1);
+        self.checker.site.replacement = outer;
         if let Expr::Call(_, lowered) = &call.expr {
             self.checker.check_replacement(&lowered[1], &lowered[2], &self.arguments[2]);
         }

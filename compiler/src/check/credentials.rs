@@ -177,13 +177,25 @@ struct CredentialSearch<'c, 'a> {
 }
 
 impl CredentialSearch<'_, '_> {
-    /// Of `expr`, only the part at `path` is wanted.
-    fn value(&mut self, expr: &Expr, path: &[&str], credential: Credential, context: CallContext) -> Option<Exposed> {
+    /// Of `expr`, only the part at `path` is wanted. `None` there is any item or field.
+    fn value(
+        &mut self,
+        expr: &Expr,
+        path: &[Option<&str>],
+        credential: Credential,
+        context: CallContext,
+    ) -> Option<Exposed> {
         self.steps_left = self.steps_left.checked_sub(1)?;
         flow_ir::with_stack(|| self.follow(expr, path, credential, context))
     }
 
-    fn follow(&mut self, expr: &Expr, path: &[&str], credential: Credential, context: CallContext) -> Option<Exposed> {
+    fn follow(
+        &mut self,
+        expr: &Expr,
+        path: &[Option<&str>],
+        credential: Credential,
+        context: CallContext,
+    ) -> Option<Exposed> {
         let checker = self.checker;
         let lowered = |key: &str| &checked(checker.db, checker.item_at(key)).lowered;
         let mut any = |parts: &[&Expr]| parts.iter().find_map(|part| self.value(part, path, credential, context));
@@ -195,7 +207,11 @@ impl CredentialSearch<'_, '_> {
             Expr::Literal(Value::Secret(secret)) if let [SecretPart::Text(text)] = &*secret.0 => {
                 is_exposed(text, credential).then_some(Exposed::Text)
             }
-            Expr::Convert(inner, _) | Expr::Cast(inner, _) | Expr::Index(inner, _) => any(&[inner]),
+            Expr::Convert(inner, _) | Expr::Cast(inner, _) => any(&[inner]),
+            Expr::Index(of, key) => {
+                let name = if let Expr::Literal(Value::String(name)) = &**key { Some(&**name) } else { None };
+                self.value(of, &[&[name][..], path].concat(), credential, context)
+            }
             Expr::Call(function, arguments) if function.has(Property::KeepsText) => any(&[arguments.first()?]),
             Expr::Call(function, arguments) if function.has(Property::KeepsPieces) => {
                 self.value(arguments.first()?, path, credential.of_piece(), context)
@@ -203,19 +219,25 @@ impl CredentialSearch<'_, '_> {
             Expr::Binary(BinaryOp::Coalesce, first, second) | Expr::If { then: first, otherwise: second, .. } => {
                 any(&[first, second])
             }
-            Expr::List(items) => items.iter().find_map(|(ListItem::One(item) | ListItem::Spread(item))| any(&[item])),
+            Expr::List(items) => items.iter().find_map(|item| match (item, path) {
+                (ListItem::One(item), [None, rest @ ..]) => self.value(item, rest, credential, context),
+                (ListItem::One(item) | ListItem::Spread(item), _) => self.value(item, path, credential, context),
+            }),
             Expr::Binary(BinaryOp::Add, first, second) => {
                 [first, second].into_iter().find_map(|part| self.value(part, path, credential.of_piece(), context))
             }
             Expr::Template(parts) => self.template(parts, credential, context),
-            Expr::Field(of, name) => self.value(of, &[&[&**name][..], path].concat(), credential, context),
+            Expr::Field(of, name) => self.value(of, &[&[Some(&**name)][..], path].concat(), credential, context),
             Expr::Record(items) => items.iter().find_map(|item| match (item, path.split_first()) {
                 (RecordItem::Spread(more), _) => self.value(more, path, credential, context),
-                (RecordItem::Field(name, value), Some((wanted, rest))) if **name == **wanted => {
+                (RecordItem::Field(name, value), Some((Some(wanted), rest))) if **name == **wanted => {
                     self.value(value, rest, credential, context)
                 }
-                (RecordItem::Field(..), Some(_)) => None,
-                (RecordItem::Field(name, value), None) => {
+                (RecordItem::Field(..), Some((Some(_), _))) => None,
+                (RecordItem::Field(_, value), Some((None, rest @ [_, ..]))) => {
+                    self.value(value, rest, credential, context)
+                }
+                (RecordItem::Field(name, value), _) => {
                     let credential = if names_credential(name) { Credential::Guessed } else { credential };
                     self.value(value, &[], credential, context)
                 }

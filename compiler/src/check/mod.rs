@@ -159,6 +159,8 @@ struct Site<'a> {
     data: Option<Data>,
     /// In a loop's `until`, the level of the loop's body.
     until: Option<usize>,
+    /// The replacement of the `replaceMatches` that is being checked, where `${name}` is a group.
+    replacement: Option<flow_grammar::Span>,
     /// A template here is a URL.
     encoding: bool,
     /// The next expression is read only for one of its fields.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use flow_ir::{Expr, Field, Type};
 
+use super::access::field_type;
 use super::evidence::{Evidence, MAX_CASES, Reasoner};
 use super::value_ids::ValueId;
 use super::{Checker, Typed};
@@ -158,6 +159,36 @@ impl Checker<'_> {
         let narrow = Type::union(&left);
         self.narrowing.remember(&narrow, ty);
         narrow
+    }
+
+    /// When a field of a union is there. A test in a case that always has the field says nothing of `present`, so each
+    /// case that may lack it is looked at alone.
+    pub(super) fn present_in_cases(
+        &mut self,
+        holder: &Expr,
+        ty: &Type,
+        name: &str,
+        reached: Condition,
+        present: Condition,
+    ) -> Condition {
+        let db = self.db;
+        let all = types::members(db, ty);
+        if present == reached || !(2..=MAX_CASES).contains(&all.len()) {
+            return present;
+        }
+        let is_sure =
+            |case: &Type| field_type(db, case, name).is_some_and(|ty| !matches!(ty, Type::Optional(_) | Type::Null));
+        let unsure: Vec<&Type> = all.iter().copied().filter(|case| !is_sure(case)).collect();
+        let Some(id) = self.tested_id(holder, |_| true).filter(|_| unsure.len() < all.len()) else { return present };
+        self.aside(|this| {
+            let absent = this.logic.and(reached, !present);
+            let is_proved = !this.rules_out(absent, Condition::ALWAYS)
+                && unsure.into_iter().all(|case| {
+                    let allowed = this.allows(id, case);
+                    this.rules_out(absent, allowed)
+                });
+            if is_proved { reached } else { present }
+        })
     }
 
     fn type_tests(&self, id: ValueId) -> Vec<(Type, Condition)> {

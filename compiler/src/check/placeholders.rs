@@ -29,7 +29,9 @@ impl Checker<'_> {
                 }
             }
         }
-        for found in own {
+        let names_groups =
+            self.site.replacement.is_some_and(|with| with.start <= string.start && string.end <= with.end);
+        for found in own.iter().filter(|found| !(names_groups && found.has_dollar)) {
             let name = found.path.split('.').next().unwrap_or_default();
             if variables.contains(name) || self.is_value(name, found.path.contains('.')) {
                 self.remarks.push(unfilled(found));

@@ -79,3 +79,19 @@ fn a_union_keeps_the_case_that_came_in() {
     let read = "[if n is int then len(range(n)) else n for n in x]";
     assert_eq!(run("[int | float]", &json!([1, 2.0, 2.5]), read), json!([1, 2, 2.5]));
 }
+
+#[test]
+fn a_number_that_a_tag_shows_to_be_an_int_stays_exact() {
+    let (ty, x) = (r#"{ k: "a", n: int } | { k: "b", n: float }"#, json!({ "k": "a", "n": 1_i64 << 62 }));
+    assert_eq!(run(ty, &x, r#"if x.k == "a" then x.n + 1 else 0"#), json!((1_i64 << 62) + 1));
+}
+
+#[test]
+fn narrowed_and_whole_reads_prove_presence_together() {
+    let ty = r#"{ k: "a", n: int } | { k: "b", n: int? }"#;
+    let read = r#"if (x.k == "a" and x.n != null) or (x.k == "b" and x.n != null) then x.n + 1 else 0"#;
+    for (x, expected) in [(json!({ "k": "a", "n": 1 }), 2), (json!({ "k": "b", "n": 2 }), 3), (json!({ "k": "b" }), 0)]
+    {
+        assert_eq!(run(ty, &x, read), json!(expected));
+    }
+}

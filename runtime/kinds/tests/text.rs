@@ -236,3 +236,11 @@ fn a_feed_may_write_ampersands_as_html_does() {
     gives("parseFeed(text).title", declared, "own");
     refuses("parseXml(text)", "<a>&nbsp;</a>", "not XML");
 }
+
+#[test]
+fn text_that_a_regex_rereads_counts_as_steps() {
+    let text = "a".repeat(100_000);
+    refuses(r#"captureAll(text, r".*b|(?<a>a)")"#, &text, "steps");
+    gives(r#"len(captureAll(text, r"(?<a>a)"))"#, &text, 100_000);
+    gives(r#"replaceMatches(text, r"\b\w*", "x")"#, &"é, ".repeat(20_000), "x, ".repeat(20_000));
+}

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use flow_eval::Rereading;
 use regex::{Regex, RegexBuilder};
 
 use crate::detect::detect_all;
@@ -66,6 +67,10 @@ pub struct Found<'a> {
     /// How many claims are of a type that was not asked for.
     pub unwanted: usize,
 }
+
+/// The work that one of a user's patterns may spend on text that it has read before, in states of its automaton.
+const MAX_REREADING: usize = 25_000_000;
+const REREADING_A_BYTE: usize = 64;
 
 pub struct Finder {
     options: Options,
@@ -181,10 +186,20 @@ impl Finder {
             }
         }
         for (position, regex) in &self.patterns {
-            let values =
-                regex.captures_iter(&spaced.text).map(|parts| parts.name("value").unwrap_or(parts.get_match()));
-            for value in values.filter(|value| !value.as_str().trim().is_empty()) {
-                add(*position, spaced.original(value.range()), 1.0, true)?;
+            let mut rereading = Rereading::new(regex.as_str(), self.options.folding.case, &spaced.text);
+            let mut left = MAX_REREADING + text.len() * REREADING_A_BYTE;
+            let mut pay = |states: usize| {
+                left.checked_sub(states).map(|rest| left = rest).ok_or_else(|| {
+                    let name = &self.names[*position];
+                    format!("the pattern for `{name}` reads too far past each match; put a bound on its `*` or `+`")
+                })
+            };
+            for parts in regex.captures_iter(&spaced.text) {
+                rereading.after_match(parts.get_match().end(), &mut pay)?;
+                let value = parts.name("value").unwrap_or(parts.get_match());
+                if !value.as_str().trim().is_empty() {
+                    add(*position, spaced.original(value.range()), 1.0, true)?;
+                }
             }
         }
         Ok(())

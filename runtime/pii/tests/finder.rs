@@ -153,3 +153,9 @@ fn long_runs_of_near_misses_finish() {
         assert!(of_every_kind(&unit.repeat(5_000)).len() < 5_000, "{unit}");
     }
 }
+
+#[test]
+fn a_pattern_that_rereads_the_text_is_refused() {
+    let finder = Finder::new(Options { patterns: vec![("id".into(), ".*b|a".into())], ..Options::default() }).unwrap();
+    assert!(finder.find(&"a".repeat(100_000), &[]).unwrap_err().contains("`id` reads too far"));
+}

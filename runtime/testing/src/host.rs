@@ -8,7 +8,7 @@ use flow_ir::{Name, Port, Program, Secret, Target, Test, Type, Value};
 use flow_machine::{
     Clock, Command, Decision, Evaluator, Machine, Outcome, Question, Request, Res, Start, read_arguments, validate,
 };
-use flow_protocol::{Answer, Call, SplitCall, StoreCall};
+use flow_protocol::{Answer, Call, ErrorType, SplitCall, StoreCall};
 
 use crate::memory::Memory;
 use crate::mocks::Script;
@@ -72,6 +72,11 @@ impl Host<'_> {
             ..Start::new(flow_kinds::STANDARD, program.clone(), flow.clone(), input)
         });
         let result = self.drive(machine, &trace, source)?;
+        let contradictions = Vec::from_iter(trace.contradictions.take());
+        if !contradictions.is_empty() && result.as_ref().is_err_and(|error| error.error_type == ErrorType::Internal) {
+            let message = format!("{} What follows that port relies on the value.", contradictions.join(" "));
+            return Err(Failure::new(message).help("Mock or give the value that the switch tests, not the switch."));
+        }
         let values: Vec<Value> = test.probes.iter().map(|probe| trace.read(probe, &result)).collect();
         Ok(Finished { failures: expect::judge(&evaluator, test, &result, &values), reached: trace.reached.take() })
     }

@@ -1,7 +1,7 @@
 //! Watches one run: answers the machine from the mocks, and notes what became of each node.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use flow_ir::{Key, Name, Port, Probe, Program, Record, Target, Value};
@@ -17,6 +17,8 @@ pub struct Trace {
     /// How each node of the tested flow's own graph ended.
     endings: RefCell<HashMap<Arc<str>, EventKind>>,
     pub reached: RefCell<HashSet<Reached>>,
+    /// A sentence for each mock that sent a `switch` to another port than that of its value.
+    pub contradictions: RefCell<BTreeSet<String>>,
 }
 
 /// A node that started, or with a port, one that left by it.
@@ -30,8 +32,8 @@ pub struct Reached {
 
 impl Trace {
     pub fn new(script: Script, program: Arc<Program>) -> Trace {
-        let (flows, endings, reached) = Default::default();
-        Trace { script, program, flows, endings, reached }
+        let (flows, endings, reached, contradictions) = Default::default();
+        Trace { script, program, flows, endings, reached, contradictions }
     }
 
     pub fn read(&self, probe: &Probe, result: &Res<Value>) -> Value {
@@ -92,7 +94,15 @@ impl Mocks for Trace {
         }
         names.push(target.clone());
         names.iter().for_each(|name| self.script.note(name, || Value::Record(Arc::new(input.clone()))));
-        names.iter().rev().find_map(|name| self.script.next_answer(name))
+        let answer = names.iter().rev().find_map(|name| self.script.next_answer(name))?;
+        if let (Port::Case(case), Some(on)) = (&answer.0, input.get("on").map(Value::to_json))
+            && on.as_str().map_or_else(|| on.to_string(), str::to_owned) != **case
+        {
+            let node = Vec::from_iter(names_in(scope)).join(".");
+            let sentence = format!("The mock of `{node}` takes the port `{case}`, but the switch is on {on}.");
+            self.contradictions.borrow_mut().insert(sentence);
+        }
+        Some(answer)
     }
 }
 
