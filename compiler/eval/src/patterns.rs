@@ -103,7 +103,7 @@ impl Evaluator {
         })
     }
 
-    fn all_matches<'t>(&self, regex: &Regex, text: &'t str) -> impl Iterator<Item = Res<Captures<'t>>> {
+    fn all_matches<'t>(&'t self, regex: &'t Regex, text: &'t str) -> impl Iterator<Item = Res<Captures<'t>>> {
         let mut rereading = Rereading::new(regex.as_str(), false, text);
         regex.captures_iter(text).map(move |found| {
             rereading.after_match(found.get_match().end(), &mut |states| self.spend(states * STEPS_A_STATE))?;
