@@ -88,6 +88,7 @@ pub fn check_time_format(format: &str, purpose: FormatUse) -> Result<(), String>
         }
         _ if has("qC") => "`%q` and `%C` cannot be read",
         _ if has("s") => return Ok(()),
+        _ if format.contains("%H:%m") || format.contains("%I:%m") => "`%m` is the month; the minutes are `%M`",
         _ if !has("YyFDxcGg") => "it has no year, which would have to be guessed",
         _ if has("de") && !month => "it has a day and no month, which is `%m`",
         _ if has("Gg") != has("V") => "the ISO week `%V` and its year `%G` go together",

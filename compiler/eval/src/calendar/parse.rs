@@ -84,6 +84,16 @@ fn all_agree(fields: &BrokenDownTime, date: Date) -> bool {
     pairs.into_iter().all(|(read, own)| read.is_none_or(|read| read == own))
 }
 
+/// Whether numbers that touch in the format lack digits: `2026111` is 1 November or 11 January.
+fn has_short_run(fields: &BrokenDownTime, format: &str, text: &str) -> bool {
+    let pieces: Vec<Piece> = pieces(format).collect();
+    let is_number = |piece: &Piece| piece.text.len() == 2 && piece.letter.is_some_and(|it| "YymdHMS".contains(it));
+    pieces.split(|piece| !is_number(piece)).filter(|run| run.len() > 1).any(|run| {
+        let run: String = run.iter().map(|piece| piece.text).collect();
+        fields.to_string(&run).is_ok_and(|padded| !text.contains(&padded))
+    })
+}
+
 fn by_format(text: &str, format: &str, zone: &TimeZone) -> Option<Time> {
     let has = |any: &str| pieces(format).any(|piece| piece.letter.is_some_and(|letter| any.contains(letter)));
     // jiff has a directive for each way to write an offset, where Python's `%z` reads them all.
@@ -111,6 +121,9 @@ fn by_format(text: &str, format: &str, zone: &TimeZone) -> Option<Time> {
     // To `%Y`, the end of `1/2/26` is not the year 26.
     let is_short = |year: i16| year < 1000 && !text.contains(&format!("{year:04}"));
     if fields.year().is_some_and(is_short) || fields.iso_week_year().is_some_and(is_short) {
+        return None;
+    }
+    if has_short_run(&fields, format, text) {
         return None;
     }
     // jiff would read `15:00 AM` as 03:00, and `00:30 PM` as 12:30.
