@@ -168,3 +168,42 @@ fn no_prefix_of_a_habit_stops_the_checker() {
         }
     }
 }
+
+#[test]
+fn a_hash_that_may_be_a_value_is_not_made_a_comment_unseen() {
+    let mut session = Session::new();
+    for text in ["const a = { color: #ff0000, size: 3 }\n", "const a = [\n  \"x\", #1, \"y\"\n]\n"] {
+        assert!(!session.check(text).is_empty(), "{text}");
+        assert_eq!(session.0.with_safe_fixes(MAIN), None, "{text}");
+    }
+}
+
+#[test]
+fn no_rewrite_drops_a_comment() {
+    let text = "fn f(a: int, b: bool) = b && max(a, // keep me\n  3) > 2\n";
+    let found = Session::new().check(text);
+    assert!(!found.is_empty());
+    for fix in found.iter().flat_map(|found| &found.fixes) {
+        assert!(fix.applied_to(text).contains("// keep me\n"), "{}", fix.title);
+    }
+}
+
+#[test]
+fn a_string_of_several_lines_is_not_rewritten_unseen() {
+    let mut session = Session::new();
+    assert!(!session.check("const a = '''\n  one\n  two\n'''\n").is_empty());
+    assert_eq!(session.0.with_safe_fixes(MAIN), None);
+}
+
+#[test]
+fn a_credential_from_the_environment_is_read_as_a_secret() {
+    let mut session = Session::new();
+    for (call, ours) in [
+        (r#"os.getenv("OPENAI_API_KEY")"#, r#"secret("OPENAI_API_KEY")"#),
+        (r#"os.environ.get("OPENAI_API_KEY", "")"#, r#"secret("OPENAI_API_KEY") ?? """#),
+        (r#"os.getenv("STAGE")"#, r#"env("STAGE")"#),
+    ] {
+        let text = format!("fn f() = {call}");
+        assert_eq!(session.check(&text)[0].fixes[0].applied_to(&text), format!("fn f() = {ours}"));
+    }
+}

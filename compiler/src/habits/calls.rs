@@ -2,6 +2,7 @@
 
 use flow_grammar::is_word_char;
 
+use super::rewrite::variable;
 use crate::reference;
 
 /// A row has the foreign names, their parameters with a method's own value first, and the same in Flow.
@@ -88,5 +89,10 @@ pub(super) fn in_flow(name: &str, arguments: &[String]) -> Option<(String, bool)
             format!("({argument}){}", &piece[word.len()..])
         }
     };
-    Some((ours.split_inclusive(|c| !is_word_char(c)).map(fill).collect(), is_loose))
+    let (mut call, rest) = match ours.strip_prefix("env(name)") {
+        Some(rest) => (variable(&arguments[0]).0, rest),
+        None => (String::new(), ours),
+    };
+    call.extend(rest.split_inclusive(|c| !is_word_char(c)).map(fill));
+    Some((call, is_loose))
 }

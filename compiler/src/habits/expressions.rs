@@ -181,7 +181,9 @@ impl Source<'_> {
         let mark = if is_hash { "#" } else { "/*" };
         let start = Span { end: span.start + mark.len() as u32, ..span };
         let habit = Habit::new(start, format!("`{mark}` does not start a comment"), "A comment starts with `//`.");
-        habit.fix(edits).safe(is_hash).covering(self.spanning(at..last + 1))
+        // After code, `#ff0000` or `#1` may be a value, with more code behind it.
+        let is_safe = is_hash && (self.starts_line(at) || word.starts_with("# "));
+        habit.fix(edits).safe(is_safe).covering(self.spanning(at..last + 1))
     }
 
     fn foreign_string(&self, at: usize) -> Habit {

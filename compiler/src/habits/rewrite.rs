@@ -47,7 +47,10 @@ impl Source<'_> {
 
     pub(super) fn rewritten(&self, range: Range<usize>) -> Option<String> {
         let fits = !range.is_empty() && range.len() <= MAX_TOKENS && self.written(range.clone()).len() <= MAX_BYTES;
-        fits.then(|| flow_ir::with_stack(|| self.entries(range)))?
+        let ours = fits.then(|| flow_ir::with_stack(|| self.entries(range.clone())))??;
+        // Comments lie between tokens, so a part that is put together anew loses them.
+        let keeps_comments = ours.matches("//").count() >= self.written(range).matches("//").count();
+        keeps_comments.then_some(ours)
     }
 
     pub(super) fn is_function(&self, name: &str) -> bool {
@@ -188,7 +191,7 @@ impl Source<'_> {
         let mut value: Operand = match word {
             _ if let Some(ours) = constant_named(word).filter(|_| self.is_undeclared(word)) => (ours.to_owned(), false),
             _ if self.kind(first) == Kind::Quoted => {
-                self.is_guess.set(self.is_guess.get() || word.contains('{'));
+                self.is_guess.set(self.is_guess.get() || word.contains(['{', '\n']));
                 (strings::in_flow(word)?, false)
             }
             _ if self.kind(first) == Kind::Open && !self.is_closed(first) => return None,
@@ -328,6 +331,6 @@ impl Source<'_> {
 }
 
 /// Reads the environment variable whose name is this string.
-fn variable(name: &str) -> Operand {
+pub(super) fn variable(name: &str) -> Operand {
     (format!("{}({name})", if names_credential(name.trim_matches('"')) { "secret" } else { "env" }), false)
 }
