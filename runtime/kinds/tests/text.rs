@@ -130,6 +130,12 @@ fn html_becomes_markdown() {
             "<table><tr><th colspan=2>a<th>b<tr><th rowspan=2>c<td>d|<td><p>e<p>f<tr><td>g<td>h</table>",
             "| a | | b |\n| --- | --- | --- |\n| c | d\\| | e f |\n| | g | h |",
         ),
+        ("use<code> foo </code>now", "use `foo` now"),
+        ("<h2>Use C #</h2>", "## Use C \\#"),
+        ("<span>1</span>. x", "1\\. x"),
+        ("<b>Price:</b>5", "**Price**:5"),
+        ("<b>$</b>5", "$5"),
+        ("<p hidden>a</p><ol><li hidden>b<li>c</ol>", "1. c"),
         ("<table><tr><td>a<td>b</table>", "| | |\n| --- | --- |\n| a | b |"),
         ("<table><tr><td><h1>a</h1><tr><td>b</table>", "# a\n\nb"),
     ] {

@@ -1,5 +1,7 @@
 //! Writing Markdown. Marks and breaks wait for the text that follows them, so an empty element leaves nothing.
 
+use std::ops::Range;
+
 use crate::{Res, check_output};
 
 /// What comes before the next text.
@@ -35,6 +37,12 @@ pub(super) struct Markdown {
     spans: Vec<Span>,
     /// Where the last span ended, and how it had opened.
     closed: (usize, &'static str),
+    /// The last marks that opened spans.
+    opened: Range<usize>,
+    /// The last run of words with no mark among them.
+    plain: Range<usize>,
+    /// Where the last line's own text begins, after the marks of its blocks.
+    line_start: usize,
     /// In a heading or a table's cell, every gap is a space.
     pub is_one_line: bool,
 }
@@ -82,10 +90,60 @@ impl Markdown {
             self.gap(if index > 0 { Gap::Space } else { Gap::Nothing });
             if !word.is_empty() {
                 let begins_line = self.begin()?;
-                escape(word, begins_line, &mut self.text);
+                if word.starts_with(char::is_alphanumeric) {
+                    self.close_before_punctuation();
+                }
+                if !matches!(self.text.get(self.plain.end..), Some("" | " ")) || self.plain.is_empty() {
+                    self.plain.start = self.text.len();
+                }
+                if self.ends_list_marker(word) {
+                    let (digits, mark) = word.split_at(word.len() - 1);
+                    self.text.extend([digits, "\\", mark]);
+                } else if self.is_one_line && word.bytes().all(|byte| byte == b'#') {
+                    // It would be read as the end of a heading.
+                    self.text.extend(["\\", word]);
+                } else {
+                    escape(word, begins_line, &mut self.text);
+                }
+                self.plain.end = self.text.len();
             }
         }
         Ok(())
+    }
+
+    /// Whether the line so far is a number, of at most the nine digits that a list allows, which the word ends.
+    fn ends_list_marker(&self, word: &str) -> bool {
+        let line = self.text.get(self.line_start..).unwrap_or_default();
+        (1..=9).contains(&line.len())
+            && line.bytes().all(|byte| byte.is_ascii_digit())
+            && matches!(word.trim_start_matches(|c: char| c.is_ascii_digit()), "." | ")")
+    }
+
+    /// Emphasis cannot end between punctuation and a letter or digit, so `**a:**b` becomes `**a**:b`.
+    fn close_before_punctuation(&mut self) {
+        let is_emphasis = |marks: &str| marks.bytes().all(|byte| matches!(byte, b'*' | b'~'));
+        let (Some(plain), Some(closers)) = (self.text.get(self.plain.clone()), self.text.get(self.plain.end..)) else {
+            return;
+        };
+        if self.closed.0 != self.text.len() || closers.is_empty() || !is_emphasis(closers) {
+            return;
+        }
+        let cut = self.plain.start + plain.trim_end_matches(|c: char| c == ' ' || is_punctuation(c)).len();
+        if cut == self.plain.end {
+            return;
+        }
+        if cut == self.plain.start && cut == self.opened.end {
+            // Nothing would be left to emphasize.
+            if self.text.get(self.opened.clone()).is_some_and(|openers| openers.chars().rev().eq(closers.chars())) {
+                self.text.truncate(self.plain.end);
+                self.text.replace_range(self.opened.clone(), "");
+                (self.plain, self.opened, self.closed) = Default::default();
+            }
+        } else if cut > self.plain.start || self.text[..cut].ends_with(['`', ')', '*', '~']) {
+            let closers = self.text.split_off(self.plain.end);
+            self.text.insert_str(cut, &closers);
+            (self.plain, self.opened, self.closed) = Default::default();
+        }
     }
 
     /// Writes Markdown that has no new line in it.
@@ -140,7 +198,11 @@ impl Markdown {
             if span.open == "[" && self.text.ends_with('!') {
                 self.text.insert(self.text.len() - 1, '\\');
             }
+            if self.opened.end != self.text.len() {
+                self.opened.start = self.text.len();
+            }
             self.text.push_str(span.open);
+            self.opened.end = self.text.len();
         }
         check_output(self.text.len()).map(|()| begins_line)
     }
@@ -164,7 +226,15 @@ impl Markdown {
         for block in &mut self.blocks {
             self.text.push_str(if std::mem::replace(&mut block.is_begun, true) { &block.others } else { &block.first });
         }
+        self.line_start = self.text.len();
     }
+}
+
+/// Of ASCII, and the common marks and currency signs beyond it.
+fn is_punctuation(character: char) -> bool {
+    character.is_ascii_punctuation()
+        || !character.is_alphanumeric()
+            && matches!(character, '¡'..='¿' | '‐'..='⁞' | '₠'..='₿' | '、'..='〟' | '！'..='･')
 }
 
 pub(super) fn escape(word: &str, begins_line: bool, text: &mut String) {

@@ -34,6 +34,10 @@ pub(crate) fn html_to_text(html: &str, meter: Meter) -> Res<String> {
     text::on_one_line(tree::parse(html, meter)?.root_element(), meter)
 }
 
+fn is_hidden(element: scraper::ElementRef) -> bool {
+    attribute(element, "hidden").is_some()
+}
+
 fn attribute<'a>(element: scraper::ElementRef<'a>, name: &str) -> Option<&'a str> {
     element.value().attrs().find_map(|(own, value)| (own == name).then_some(value))
 }

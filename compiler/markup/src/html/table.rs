@@ -2,7 +2,7 @@
 
 use scraper::ElementRef;
 
-use super::attribute;
+use super::{attribute, is_hidden};
 use crate::{Meter, Res, check_output};
 
 /// As in browsers.
@@ -54,9 +54,12 @@ pub(super) fn rows(table: ElementRef, meter: Meter, write: &dyn Fn(ElementRef) -
 
 fn rows_of(table: ElementRef<'_>) -> impl Iterator<Item = ElementRef<'_>> {
     let groups = table.child_elements().filter(|group| matches!(group.value().name(), "thead" | "tbody" | "tfoot"));
-    groups.flat_map(|group| group.child_elements()).filter(|row| row.value().name() == "tr")
+    groups
+        .filter(|group| !is_hidden(*group))
+        .flat_map(|group| group.child_elements())
+        .filter(|row| row.value().name() == "tr" && !is_hidden(*row))
 }
 
 fn cells_of(row: ElementRef<'_>) -> impl Iterator<Item = ElementRef<'_>> {
-    row.child_elements().filter(|cell| matches!(cell.value().name(), "td" | "th"))
+    row.child_elements().filter(|cell| matches!(cell.value().name(), "td" | "th") && !is_hidden(*cell))
 }

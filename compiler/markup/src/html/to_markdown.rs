@@ -4,7 +4,7 @@ use scraper::{ElementRef, Node};
 
 use super::markdown::{Gap, Markdown, escape};
 use super::text::{is_block, is_unseen, on_one_line, verbatim};
-use super::{attribute, table, tree};
+use super::{attribute, is_hidden, table, tree};
 use crate::{Meter, Res, is_safe_url, lines, with_deep_stack};
 
 pub fn html_to_markdown(html: &str, meter: Meter) -> Res<String> {
@@ -36,7 +36,7 @@ impl Converter<'_> {
 
     fn element(&mut self, element: ElementRef) -> Res<()> {
         match element.value().name() {
-            name if is_unseen(name) => Ok(()),
+            name if is_unseen(name) || is_hidden(element) => Ok(()),
             "br" => {
                 self.out.gap(Gap::Break);
                 Ok(())
@@ -122,7 +122,13 @@ impl Converter<'_> {
     fn code(&mut self, element: ElementRef) -> Res<()> {
         let code = on_one_line(element, self.meter)?;
         let (fence, pad) = (fence(&code, 1), if code.contains('`') { " " } else { "" });
-        if code.is_empty() { Ok(()) } else { self.out.marks(&format!("{fence}{pad}{code}{pad}{fence}")) }
+        let written = verbatim(element, self.meter)?;
+        self.out.gap(if written.starts_with(char::is_whitespace) { Gap::Space } else { Gap::Nothing });
+        if !code.is_empty() {
+            self.out.marks(&format!("{fence}{pad}{code}{pad}{fence}"))?;
+        }
+        self.out.gap(if written.ends_with(char::is_whitespace) { Gap::Space } else { Gap::Nothing });
+        Ok(())
     }
 
     fn code_block(&mut self, element: ElementRef) -> Res<()> {
@@ -139,7 +145,7 @@ impl Converter<'_> {
         // Only these can begin right under a line of text.
         self.out.gap(if self.in_item && number.is_none_or(|first| first == 1) { Gap::Line } else { Gap::Paragraph });
         for child in element.children() {
-            match ElementRef::wrap(child).filter(|child| child.value().name() == "li") {
+            match ElementRef::wrap(child).filter(|child| child.value().name() == "li" && !is_hidden(*child)) {
                 Some(item) => {
                     self.item(item, number.map_or("- ".into(), |number| format!("{number}. ")))?;
                     number = number.map(|number| number + 1);
@@ -162,7 +168,8 @@ impl Converter<'_> {
 
     fn table(&mut self, element: ElementRef) -> Res<()> {
         let meter = self.meter;
-        let mut captions = element.child_elements().filter(|child| child.value().name() == "caption");
+        let mut captions =
+            element.child_elements().filter(|child| child.value().name() == "caption" && !is_hidden(*child));
         captions.try_for_each(|caption| self.paragraph(caption))?;
         let rows = table::rows(element, meter, &|cell| {
             let mut converter = Converter { out: Markdown::default(), meter, in_item: false };
