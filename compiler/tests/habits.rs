@@ -207,3 +207,12 @@ fn a_credential_from_the_environment_is_read_as_a_secret() {
         assert_eq!(session.check(&text)[0].fixes[0].applied_to(&text), format!("fn f() = {ours}"));
     }
 }
+
+#[test]
+fn an_optional_field_of_several_lines_is_not_rewritten_unseen() {
+    let mut session = Session::new();
+    for text in ["type A = {\n  a?:\n  b: int\n}\n", "type A = {\n  a?: [ // keep\n int]\n}\n"] {
+        assert!(!session.check(text).is_empty(), "{text}");
+        assert_eq!(session.0.with_safe_fixes(MAIN), None, "{text}");
+    }
+}

@@ -36,7 +36,9 @@ impl Source<'_> {
             let ours = format!("{}: {}", self.word(at), optional(&ty));
             let habit =
                 Habit::new(self.spanning(at + 1..at + 3), "the `?` goes after the type", format!("Write `{ours}`."));
-            return Some(habit.replacing(self.spanning(at..end), ours).safe(true));
+            // Across lines, the type may hold comments or be the next field's name.
+            let is_one_line = !self.written(at..end).contains('\n');
+            return Some(habit.replacing(self.spanning(at..end), ours).safe(is_one_line));
         }
         // A record's fields are each looked at in turn.
         if !self.starts_type(at) || self.word(at) == "{" && self.written(self.after(at)..self.after(at) + 2) != "[]" {
