@@ -2,6 +2,7 @@
 //!
 //! It is plain serde data with no source positions, so reformatting a file leaves its IR the same.
 
+mod api;
 mod duration;
 mod expr;
 mod format;
@@ -15,6 +16,10 @@ mod time;
 mod types;
 mod value;
 
+pub use api::{
+    Api, ApiBody, ApiEncoding, ApiFormat, ApiOperation, ApiParameter, ApiPlace, ApiResult, ApiStyle, SharedSchemas,
+    reachable_schemas, schema_reference,
+};
 pub use duration::{format_duration, parse_duration};
 pub use expr::{BinaryOp, Expr, ListItem, NodeRef, RecordItem, ResourceExpr, TemplatePart, UnaryOp};
 pub use format::{IR_VERSION, LoadError};

@@ -1,0 +1,1 @@
+//! Reads an API document into operations.
