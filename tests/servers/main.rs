@@ -6,12 +6,14 @@ mod conformance;
 #[path = "../../runtime/stores/tests/contract/mod.rs"]
 mod contract;
 mod full_disk;
+mod gitea;
 mod knowledge;
 mod mcp;
 mod mcp_server;
 mod memories;
 mod neovim;
 mod ollama;
+mod openapi;
 mod page;
 mod postgres;
 #[allow(dead_code, reason = "these tests need only a part of it")]
