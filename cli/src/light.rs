@@ -8,7 +8,7 @@ use crate::exit::{Done, Stop};
 pub enum Command {
     /// Not in this light build, nor are its aliases. To get them, build Flow without --no-default-features
     #[command(disable_help_flag = true, visible_aliases = [
-        "test", "lock", "runs", "show", "resume", "approve", "reject", "cancel", "prune", "serve", "worker", "memory",
+        "test", "lock", "login", "runs", "show", "resume", "approve", "reject", "cancel", "prune", "serve", "worker", "memory",
     ])]
     Run {
         #[arg(hide = true, trailing_var_arg = true, allow_hyphen_values = true)]

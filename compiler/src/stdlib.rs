@@ -47,6 +47,7 @@ pub const STANDARD_LIBRARY: &[(&str, &str)] = sources!(
     "media",
     "web",
     "markup",
+    "oauth",
     "schedules"
 );
 

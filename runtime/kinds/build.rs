@@ -13,7 +13,7 @@ use std::sync::Arc;
 use flow_grammar::ast::{Header, Item, ItemKind, ParamEntry, Type, TypeKind};
 
 const LIBRARY: &str = "../../compiler/std";
-const RESOURCES: [&str; 8] = ["model", "store", "memory", "tool", "agent", "skill", "guardrail", "schedule"];
+const RESOURCES: [&str; 9] = ["model", "store", "memory", "tool", "agent", "skill", "guardrail", "schedule", "oauth"];
 /// The machine's core runs these itself.
 const IN_CORE: [&str; 2] = ["switch", "schedule"];
 

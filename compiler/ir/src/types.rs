@@ -70,11 +70,21 @@ pub enum Sort {
     Guardrail,
     Store,
     Schedule,
+    Oauth,
 }
 
 impl Sort {
-    pub const ALL: [Sort; 8] =
-        [Sort::Model, Sort::Tool, Sort::Agent, Sort::Memory, Sort::Skill, Sort::Guardrail, Sort::Store, Sort::Schedule];
+    pub const ALL: [Sort; 9] = [
+        Sort::Model,
+        Sort::Tool,
+        Sort::Agent,
+        Sort::Memory,
+        Sort::Skill,
+        Sort::Guardrail,
+        Sort::Store,
+        Sort::Schedule,
+        Sort::Oauth,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -86,6 +96,7 @@ impl Sort {
             Sort::Guardrail => "guardrail",
             Sort::Store => "store",
             Sort::Schedule => "schedule",
+            Sort::Oauth => "oauth",
         }
     }
 

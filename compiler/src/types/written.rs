@@ -26,8 +26,15 @@ const PRIMITIVES: [(&str, Type); 11] = [
     ("false", Type::BoolLiteral(false)),
 ];
 
-/// Unlike the others, it is hidden by a file's own type of this name.
-pub(crate) const TIME: &str = "time";
+const TIME: &str = "time";
+
+/// The built-in types that a file's own type of the same name hides.
+pub(crate) fn hideable_type(name: &str) -> Option<Type> {
+    match name {
+        TIME => Some(Type::Time),
+        _ => (name == Sort::Oauth.name()).then_some(Type::Resource(Sort::Oauth)),
+    }
+}
 
 pub(crate) fn built_in_types() -> impl Iterator<Item = &'static str> {
     PRIMITIVES.map(|(word, _)| word).into_iter().chain([TIME]).chain(Sort::ALL.map(Sort::name))
@@ -131,7 +138,8 @@ impl TypeReader<'_> {
         let text = &*name.text;
         let primitive = PRIMITIVES.into_iter().find(|(word, _)| *word == text).map(|(_, ty)| ty);
         let resource = || Sort::ALL.into_iter().find(|sort| sort.name() == text).map(Type::Resource);
-        if let Some(ty) = primitive.or_else(resource) {
+        let hideable = hideable_type(text);
+        if let Some(ty) = primitive.or_else(resource).filter(|_| hideable.is_none()) {
             return ty;
         }
         match text {
@@ -146,7 +154,7 @@ impl TypeReader<'_> {
                 Type::Named(key).optional()
             }
             Some(Binding::Item(Role::Type, key)) => Type::Named(key),
-            Some(Binding::Item(..)) | None if text == TIME => Type::Time,
+            Some(Binding::Item(..)) | None if let Some(ty) = hideable => ty,
             Some(Binding::Item(role, _)) => {
                 self.report(Code::UnknownName.at(name.span, format!("`{text}` is {}, not a type", role.noun())))
             }

@@ -19,7 +19,7 @@ fn started_by(wrapper: &[&str], style: &str) -> McpServer {
 
 fn command(words: &[&str]) -> McpServer {
     let command = words.iter().map(ToString::to_string).collect();
-    McpServer::Stdio { command, env: vec![("TOKEN".into(), Secret::variable("KEY"))] }
+    McpServer::Stdio { command, env: vec![("TOKEN".into(), Secret::variable("KEY"))], auth: None }
 }
 
 fn at(url: &str) -> McpServer {

@@ -64,6 +64,7 @@ pub fn model(api: Api, base_url: &str) -> Model {
         name: "m".into(),
         base_url: Some(base_url.into()),
         api_key: Some(Secret::variable("KEY")),
+        auth: None,
         headers: Vec::new(),
         extra: None,
         context_window: None,

@@ -9,6 +9,8 @@
 // Lowest first: a family imports only those above it in this list. The blank lines keep `cargo fmt` from sorting it.
 mod declared;
 
+mod oauth;
+
 mod control;
 
 mod models;
@@ -54,6 +56,7 @@ use flow_machine::{Kinds, NodeCall};
 
 pub use self::agents::mcp_server;
 use self::declared::*;
+pub use self::oauth::read_login;
 
 /// The kinds of the standard library, for [`flow_machine::Start`].
 pub const STANDARD: &dyn Kinds = &Standard;

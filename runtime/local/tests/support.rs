@@ -19,6 +19,7 @@ pub fn model(name: &str) -> Model {
         name: name.into(),
         base_url: None,
         api_key: None,
+        auth: None,
         headers: Vec::new(),
         extra: None,
         context_window: None,

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use crate::locked;
 
 /// What Flow keeps in its home, as the lines of a `.gitignore`.
-const OWN_FILES: &str = "/.gitignore\n/journal.*\n/memory.sqlite*\n/files/v1/\n/owners/\n/schedules/\n";
+const OWN_FILES: &str = "/.gitignore\n/journal.*\n/memory.sqlite*\n/files/v1/\n/logins/\n/owners/\n/schedules/\n";
 /// What SQLite adds to a database's name for each of its files.
 const DATABASE_SUFFIXES: [&str; 3] = ["", "-wal", "-shm"];
 

@@ -1,8 +1,12 @@
 //! Calls to MCP servers.
 
+use std::sync::Arc;
+
 use flow_ir::Secret;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+
+use crate::Login;
 
 /// How to reach a server. Equal values share one connection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -15,6 +19,8 @@ pub enum McpServer {
     Http {
         url: Secret,
         headers: Vec<(String, Secret)>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        auth: Option<Arc<Login>>,
     },
     /// The Rust program that embeds Flow. Its functions take any JSON, and answer in `structured` alone.
     Host,

@@ -6,7 +6,7 @@ use flow_ir::{FileRef, Secret};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::{Charge, Markers, Price};
+use crate::{Charge, Login, Markers, Price};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,6 +42,8 @@ pub struct Model {
     pub name: String,
     pub base_url: Option<String>,
     pub api_key: Option<Secret>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Arc<Login>>,
     pub headers: Vec<(String, Secret)>,
     pub extra: Option<Json>,
     pub context_window: Option<u64>,

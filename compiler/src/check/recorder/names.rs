@@ -10,7 +10,7 @@ use crate::check::graph::Member;
 use crate::check::{Checker, Typed};
 use crate::ide::facts::{Kind, Offer, Symbol, built_in_functions};
 use crate::resolve::Role;
-use crate::types::written::{TIME, TypeReader, built_in_types};
+use crate::types::written::{TypeReader, built_in_types, hideable_type};
 
 const VALUES: &[Role] = &[Role::Constant, Role::Resource, Role::Flow];
 
@@ -157,7 +157,8 @@ impl<'a> Checker<'a> {
                         param.is_some_and(|param| param.text == name.text)
                             || self.top_level(text, &[Role::Type]).is_some()
                     };
-                    let is_built_in = built_in_types().any(|word| word == text) && !(text == TIME && is_own());
+                    let is_built_in =
+                        built_in_types().any(|word| word == text) && !(hideable_type(text).is_some() && is_own());
                     match param.filter(|param| param.text == name.text) {
                         _ if is_built_in => self.note(name.span, Symbol::new(text, Kind::Type)),
                         Some(param) => self.note(name.span, self.own(param, Kind::TypeParameter, &None)),

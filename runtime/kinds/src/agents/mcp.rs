@@ -8,6 +8,7 @@ use flow_protocol::{ListTools, McpCall, McpReply, McpServer};
 use rustc_hash::FxHashMap;
 
 use crate::declared::*;
+use crate::oauth::read_auth;
 
 /// What each resource's server has listed, so that a run asks once.
 #[derive(Default)]
@@ -38,9 +39,9 @@ pub(super) struct ServerTools<'a> {
 
 /// How to reach the server of an `mcp` resource.
 pub fn address(server: &Resource) -> Res<McpServer> {
-    let args::Mcp { command, env, url, headers, .. } = args::Mcp::read(&server.fields)?;
+    let args::Mcp { command, env, url, headers, auth, .. } = args::Mcp::read(&server.fields)?;
     Ok(match url {
-        Some(url) => McpServer::Http { url: url.clone(), headers: secrets(headers) },
+        Some(url) => McpServer::Http { url: url.clone(), headers: secrets(headers), auth: read_auth(auth)? },
         None => McpServer::Stdio { command: command.map(List::to_strings).unwrap_or_default(), env: secrets(env) },
     })
 }

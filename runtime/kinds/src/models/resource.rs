@@ -3,6 +3,7 @@
 use flow_protocol::{Api, Model, Price, Retry, Sampling};
 
 use crate::declared::*;
+use crate::oauth::read_auth;
 
 /// The most models that one call may try: a model, its fallbacks and theirs.
 const MAX_CANDIDATES: usize = 100;
@@ -46,6 +47,7 @@ fn read_candidate(resource: &Resource, count: &mut usize) -> Res<Model> {
         name: hosted.name.to_owned(),
         base_url: hosted.base_url.map(str::to_owned),
         api_key: hosted.api_key.cloned(),
+        auth: read_auth(hosted.auth)?,
         headers: headers.map(|(name, secret)| (name.to_string(), secret.clone())).collect(),
         extra: hosted.extra.map(Value::to_json),
         context_window: chat.and_then(|chat| chat.context_window),

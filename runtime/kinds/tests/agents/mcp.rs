@@ -109,8 +109,11 @@ fn a_prefix_routes_two_servers_and_without_one_the_clash_is_named() {
     let run = agent(&second(r#"prefix: "hub_""#), "tools <- [crm, hub]")
         .script_in([call("hub_create_issue", CUSTOMER), says("ok")], server(tools()));
     assert_eq!(run.offered(0), ["list_orders", "create_issue", "hub_create_issue"]);
-    let address =
-        McpServer::Http { url: Secret::text("https://hub.test/mcp"), headers: vec![("key".into(), Secret::text("k"))] };
+    let address = McpServer::Http {
+        url: Secret::text("https://hub.test/mcp"),
+        headers: vec![("key".into(), Secret::text("k"))],
+        auth: None,
+    };
     assert!(matches!(run.calls()[3], Call::CallTool(call) if call.server == address && call.tool == "create_issue"));
     let error = agent(&second(""), "tools <- [crm, hub]").script_in([], server(tools())).error();
     assert_has(error, "two tools are named `create_issue`; give an `mcp` resource a `prefix`");
