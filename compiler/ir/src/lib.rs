@@ -11,6 +11,8 @@ mod graph;
 mod program;
 mod record;
 mod soundness;
+mod sql;
+pub mod sql_tokens;
 mod suite;
 mod time;
 mod types;
@@ -29,6 +31,7 @@ pub use program::{
     Edition, Flow, LockedTool, Param, Program, ProjectUse, PureFunction, Rule, Schedule, Signature, Variables,
 };
 pub use record::{Record, same_text};
+pub use sql::{Dialect, LockedColumn, LockedStatement, SqlType};
 pub use suite::{Expectation, Mock, Probe, Suite, Target, Test};
 pub use time::Time;
 pub use types::{Field, Sort, Type};
