@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::Type;
 
 /// A statement as its database describes it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LockedStatement {
-    /// With a placeholder for each `{{ value }}`.
-    pub sql: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parameters: Vec<SqlType>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
