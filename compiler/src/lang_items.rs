@@ -29,6 +29,8 @@ pub enum LangItem {
     Inquire,
     /// Its tools are in `flow.lock`.
     Mcp,
+    /// Its operations are in `flow.lock`.
+    Openapi,
     Toolset,
     /// Its `with` is checked against its tool's parameters.
     ToolInstance,

@@ -64,11 +64,13 @@ impl Evaluator {
         let Value::Resource(resource) = &server else { return Err(unexpected(&server, "an MCP server")) };
         let locked =
             self.program.locks.get(&resource.key).and_then(|tools| tools.iter().find(|tool| *tool.name == **name));
+        let operation = self.program.apis.get(&resource.key).and_then(|api| api.operations.get(name));
+        let doc = locked.map(|tool| &tool.description).or(operation.map(|used| &used.operation.description));
         Ok(Value::Resource(Arc::new(Resource {
             kind: Resource::MCP_TOOL.into(),
             key: resource.key.clone(),
             name: name.clone(),
-            doc: locked.map(|tool| tool.description.as_str().into()),
+            doc: doc.map(|doc| doc.as_str().into()),
             fields: Record::from_iter([("server".into(), server.clone())]),
             type_argument: None,
         })))

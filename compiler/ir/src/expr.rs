@@ -89,7 +89,7 @@ pub enum Expr {
     Resource(Box<ResourceExpr>),
     /// A flow as a tool.
     Flow(Key),
-    /// One tool of an `mcp` resource.
+    /// One tool of an `mcp` resource, or one operation of an `openapi`.
     McpTool(Box<Expr>, Name),
 }
 

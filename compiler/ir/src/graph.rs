@@ -95,6 +95,9 @@ pub enum Action {
     },
     /// Calls one locked tool of an `mcp` resource. The result is `{ text, content, value }` (the text blocks, all
     /// blocks, the structured content) with the structured content's own fields on top, validated against `result`.
+    ///
+    /// Or one operation of an `openapi` resource. Then the records in `result` list only the fields that the flow
+    /// reads, and the reply's other fields are kept as they came.
     McpCall {
         server: Expr,
         tool: Name,

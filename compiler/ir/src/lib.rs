@@ -28,7 +28,8 @@ pub use format::{IR_VERSION, LoadError};
 pub use functions::{Function, Property};
 pub use graph::{Action, Arguments, Edge, Graph, Node, Port, Source};
 pub use program::{
-    Edition, Flow, LockedTool, Param, Program, ProjectUse, PureFunction, Rule, Schedule, Signature, Variables,
+    Edition, Flow, LockedTool, Param, Program, ProjectUse, PureFunction, Rule, Schedule, Signature, UsedApi,
+    UsedOperation, Variables,
 };
 pub use record::{Record, same_text};
 pub use sql::{Dialect, LockedColumn, LockedStatement, SqlType};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Expr, Graph, Key, Name, SecretPart, Type, Value, is_flow_key, key_name};
+use crate::{Action, ApiOperation, Expr, Field, Graph, Key, Name, SecretPart, Type, Value, is_flow_key, key_name};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +21,9 @@ pub struct Program {
     pub types: BTreeMap<Key, Type>,
     /// What `flow.lock` holds for each `mcp` resource that is in it, by the resource's key.
     pub locks: BTreeMap<Key, Arc<[LockedTool]>>,
+    /// The operations that are used of each `openapi` resource, by the resource's key.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub apis: BTreeMap<Key, Arc<UsedApi>>,
     /// The schedules declared in the compiled file, in source order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub schedules: Vec<Schedule>,
@@ -164,6 +167,25 @@ pub struct LockedTool {
     /// The server says outright that it is destructive. Each run asks the server, so `flow.lock` does not hold this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub marked_destructive: bool,
+}
+
+/// As much of a locked [`crate::Api`] as a program needs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UsedApi {
+    /// As [`crate::Api::server`].
+    pub server: String,
+    /// All that are locked, where the resource is used whole, as in `tools <- [forge]`.
+    pub operations: BTreeMap<Name, Arc<UsedOperation>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UsedOperation {
+    /// Its schemas are empty: `fields` says what it takes, and each node what it reads of the reply.
+    pub operation: ApiOperation,
+    /// Its parameters and `body`.
+    pub fields: Arc<[Field]>,
 }
 
 impl Program {
