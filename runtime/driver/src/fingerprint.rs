@@ -53,7 +53,9 @@ fn describe(call: &Call) -> String {
         Call::Embed(call) => json(&("embed", identity(&call.model), &call.texts, call.dimensions)),
         Call::Media(call) => json(&("media", identity(&call.model), &call.task)),
         Call::Http(call) => {
-            let HttpCall { method, url, headers, query, body, keeps_file, timeout_ms: _ } = &**call;
+            // `url` names the secrets of `secret_url`.
+            let HttpCall { method, url, headers, query, body, keeps_file, secret_url: _, auth: _, timeout_ms: _ } =
+                &**call;
             json(&(if *keeps_file { "download" } else { "http" }, method, url, headers, query, body))
         }
         Call::CallTool(call) => {

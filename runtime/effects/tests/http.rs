@@ -11,16 +11,7 @@ use crate::stand_in::{Ending, Reply, StandIn, unreachable};
 use crate::support::*;
 
 fn get(url: &str) -> HttpCall {
-    let (headers, query) = (Value::Null, Value::Null);
-    HttpCall {
-        method: "GET".into(),
-        url: url.into(),
-        headers,
-        query,
-        body: None,
-        timeout_ms: 60_000,
-        keeps_file: false,
-    }
+    HttpCall { method: "GET".into(), url: url.into(), timeout_ms: 60_000, ..HttpCall::default() }
 }
 
 fn post(url: &str, body: HttpBody) -> HttpCall {

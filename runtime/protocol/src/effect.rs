@@ -50,6 +50,7 @@ effects! {
     ModelCall => ModelReply: |it| Call::Model(it.into()), |Answer::Model(it)| *it;
     EmbedCall => EmbedReply: |it| Call::Embed(it.into()), |Answer::Embed(it)| it;
     HttpCall => HttpReply: |it| Call::Http(it.into()), |Answer::Http(it)| it;
+    ExecCall => ExecReply: |it| Call::Exec(it.into()), |Answer::Exec(it)| it;
     ListTools => Vec<LockedTool>: |it| Call::ListTools(it.0), |Answer::Tools(it)| it;
     McpCall => McpReply: |it| Call::CallTool(it.into()), |Answer::Tool(it)| it;
     ReadText => String: |it| Call::ReadText(it.0), |Answer::Text(it)| it;

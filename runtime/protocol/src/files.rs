@@ -11,6 +11,7 @@ impl Call {
             Call::Model(call) => call.messages.iter().flat_map(|message| &message.attachments).collect(),
             Call::Http(call) => match &call.body {
                 Some(HttpBody::Upload(file)) => vec![file],
+                Some(HttpBody::Multipart(parts)) => parts.iter().filter_map(crate::FormPart::file).collect(),
                 _ => Vec::new(),
             },
             Call::ReadText(TextFile { file, .. }) => vec![file],
@@ -23,6 +24,7 @@ impl Call {
                 _ => Vec::new(),
             },
             Call::Embed(_)
+            | Call::Exec(_)
             | Call::ListTools(_)
             | Call::CallTool(_)
             | Call::WriteText(_)
@@ -46,6 +48,7 @@ impl Answer {
             Answer::Browser(reply) => reply.screenshot.iter().collect(),
             Answer::Model(_)
             | Answer::Embed(_)
+            | Answer::Exec(_)
             | Answer::Tools(_)
             | Answer::Tool(_)
             | Answer::Text(_)

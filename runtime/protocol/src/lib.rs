@@ -7,6 +7,7 @@ mod charge;
 mod effect;
 mod error;
 mod estimate;
+mod exec;
 mod files;
 mod http;
 mod login;
@@ -27,6 +28,7 @@ pub use charge::*;
 pub use effect::*;
 pub use error::*;
 pub use estimate::*;
+pub use exec::*;
 pub use http::*;
 pub use login::*;
 pub use markers::*;
@@ -45,6 +47,7 @@ pub enum Call {
     Model(Box<ModelCall>),
     Embed(Box<EmbedCall>),
     Http(Box<HttpCall>),
+    Exec(Box<ExecCall>),
     ListTools(McpServer),
     CallTool(Box<McpCall>),
     ReadText(TextFile),
@@ -63,6 +66,7 @@ pub enum Answer {
     Model(Box<ModelReply>),
     Embed(EmbedReply),
     Http(HttpReply),
+    Exec(ExecReply),
     Tools(Vec<LockedTool>),
     Tool(McpReply),
     Text(String),
