@@ -3,6 +3,7 @@
 use flow_ir::{LockedTool, Signature};
 use regex::Regex;
 
+use super::openapi::Operation;
 use crate::args::GuardrailDestructive as Destructive;
 use crate::declared::*;
 
@@ -15,7 +16,7 @@ pub(super) struct Subject {
     pub names: Vec<String>,
     /// Of its own resource, and of each `toolInstance` around that.
     pub keys: Vec<Key>,
-    /// The server's name for it, if it is an MCP tool.
+    /// The server's name for it, if it is an MCP tool or an operation.
     pub mcp_tool: Option<Name>,
     pub destructive: bool,
     /// Its author says that it is destructive. An MCP tool with no hints is only taken to be.
@@ -48,10 +49,21 @@ impl Subject {
 
     pub fn mcp(server: &Resource, tool: &LockedTool) -> Res<Subject> {
         let prefix = args::Mcp::read(&server.fields)?.prefix.unwrap_or_default();
-        let mut subject = Subject::new(&server.key, &format!("{prefix}{}", tool.name));
-        subject.names.extend([tool.name.clone(), server.name.to_string(), format!("{}.{}", server.name, tool.name)]);
         let (destructive, marked) = (tool.destructive, tool.marked_destructive);
-        Ok(Subject { mcp_tool: Some(tool.name.as_str().into()), destructive, marked, ..subject })
+        Ok(Subject { destructive, marked, ..Subject::of_server(server, prefix, &tool.name) })
+    }
+
+    /// A `POST` may do anything, as an MCP tool with no hints may.
+    pub fn operation(operation: &Operation) -> Res<Subject> {
+        let prefix = args::Openapi::read(&operation.service.fields)?.prefix.unwrap_or_default();
+        let (destructive, marked) = (!matches!(operation.method(), "GET" | "HEAD"), operation.method() == "DELETE");
+        Ok(Subject { destructive, marked, ..Subject::of_server(&operation.service, prefix, &operation.name) })
+    }
+
+    fn of_server(server: &Resource, prefix: &str, name: &str) -> Subject {
+        let mut subject = Subject::new(&server.key, &format!("{prefix}{name}"));
+        subject.names.extend([name.to_owned(), server.name.to_string(), format!("{}.{name}", server.name)]);
+        Subject { mcp_tool: Some(name.into()), ..subject }
     }
 
     pub fn wrap_in(&mut self, instance: &Resource) {

@@ -5,6 +5,8 @@ mod guardrail;
 mod instructions;
 mod mcp;
 mod mcp_arguments;
+mod openapi;
+mod operation;
 mod policy;
 mod progress;
 mod react;
@@ -44,9 +46,13 @@ pub(crate) fn calls_in_text(text: &str) -> Vec<flow_protocol::ToolCall> {
     react::parse(text, 0).calls
 }
 
-/// Runs a node that calls one locked tool.
+/// Runs a node that calls one locked tool or operation.
 pub(crate) async fn call_mcp_tool(cx: &Cx, server: &Value, name: &Name, arguments: &Record, ty: &Type) -> Res<Value> {
     let Value::Resource(server) = server else { return Err(unexpected(server, "an MCP server")) };
+    if openapi::is_service(server) {
+        let found = openapi::Operation::find(cx.program(), server, name)?;
+        return operation::call_from_node(cx, &found, arguments, ty).await;
+    }
     let tool = mcp::offered(cx, server, 0).await?.find(name)?;
     let arguments =
         mcp_arguments::read(cx.program(), &tool, &Value::Record(arguments.clone().into()).to_json(), &Record::new())

@@ -3,9 +3,9 @@
 use flow_ir::{Expr, Param, Program, Target};
 
 use super::guardrail::Subject;
+use super::openapi::{self, Operation};
 use super::policy;
 use crate::declared::*;
-use crate::openapi::{self, Operation};
 
 /// Anthropic's limit on an argument's name.
 const NAME_CHARS: usize = 64;
@@ -92,8 +92,12 @@ pub(super) async fn call(cx: &Cx, operation: &Operation, arguments: &Record) -> 
     let status = reply.status;
     Ok(match (openapi::parsed(operation, &reply), reply.file, reply.unreadable) {
         (_, Some(file), _) => (Value::File(Arc::new(file)), None),
-        (_, None, Some(what)) => (Value::Null, Some(format!("The service answered {status}, and the reply is {what}."))),
-        _ if reply.text.trim().is_empty() => (Value::Null, Some(format!("The service answered {status}, with no content."))),
+        (_, None, Some(what)) => {
+            (Value::Null, Some(format!("The service answered {status}, and the reply is {what}.")))
+        }
+        _ if reply.text.trim().is_empty() => {
+            (Value::Null, Some(format!("The service answered {status}, with no content.")))
+        }
         (Ok(value), ..) => (value, None),
         (Err(_), ..) => (Value::string(reply.text), None),
     })

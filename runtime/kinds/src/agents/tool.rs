@@ -8,8 +8,9 @@ use flow_reply::{Problems, Reader};
 
 use super::guardrail::Subject;
 use super::mcp::{self, McpTool};
+use super::openapi::Operation;
 use super::skills::{self, SkillFiles};
-use super::{BrowserTools, Task, mcp_arguments, policy};
+use super::{BrowserTools, Task, mcp_arguments, operation, policy};
 use crate::declared::*;
 use crate::retrieval::MemoryTool;
 
@@ -31,6 +32,7 @@ enum Action<'a> {
     /// A copy of the agent that has this task.
     Delegate(&'a Task<'a>),
     Mcp(Arc<Resource>, Rc<McpTool>),
+    Operation(Operation),
     Memory(MemoryTool<'a>),
     SkillFiles(SkillFiles<'a>),
     Browser(&'a dyn BrowserTools),
@@ -75,6 +77,12 @@ impl<'a> Tool<'a> {
         Ok(Tool::new(Subject::mcp(server, &tool.described)?, Some(&tool.described.description), action, Vec::new()))
     }
 
+    pub fn operation(found: Operation) -> Res<Self> {
+        let (subject, description) = (Subject::operation(&found)?, operation::description(&found));
+        let params = operation::params(&found)?;
+        Ok(Tool::new(subject, Some(&description), Action::Operation(found), params))
+    }
+
     pub fn memory(name: &str, tool: MemoryTool<'a>) -> Self {
         let (subject, description, params) = (Subject::built_in(tool.kind(), name), tool.description(), tool.params());
         Tool::new(subject, Some(&description), Action::Memory(tool), params)
@@ -97,8 +105,14 @@ impl<'a> Tool<'a> {
         let Value::Record(with) = with else { return Err(invalid("is not a record".to_owned())) };
         for (name, value) in with.iter() {
             let value = match self.params.iter().position(|param| param.name == *name) {
-                Some(position) => validate(program, value, &self.params.remove(position).ty, None)
-                    .map_err(|mismatch| invalid(format!("has a wrong `{name}`: {mismatch}")))?,
+                Some(position) => {
+                    let ty = self.params.remove(position).ty;
+                    let fixed = match self.action {
+                        Action::Operation(_) => operation::fixed(program, value, &ty),
+                        _ => validate(program, value, &ty, None),
+                    };
+                    fixed.map_err(|mismatch| invalid(format!("has a wrong `{name}`: {mismatch}")))?
+                }
                 None if matches!(self.action, Action::Mcp(..)) && !self.bound.contains_key(name) => value.clone(),
                 None => return Err(invalid(format!("has `{name}`, which `{}` does not take", self.subject.name))),
             };
@@ -131,9 +145,14 @@ impl<'a> Tool<'a> {
         matches!(self.action, Action::Agent(_))
     }
 
+    pub fn is_operation(&self) -> bool {
+        matches!(self.action, Action::Operation(_))
+    }
+
     pub fn spec(&self, program: &Program) -> ToolSpec {
         let parameters = match &self.action {
             Action::Mcp(_, tool) => mcp_arguments::without_bound(&tool.described.input_schema, &self.bound),
+            Action::Operation(_) => flow_reply::parameters_schema(&operation::renamed(&self.params), program),
             _ => flow_reply::parameters_schema(&self.params, program),
         };
         ToolSpec { name: self.subject.name.clone(), description: self.description.clone(), parameters }
@@ -144,6 +163,9 @@ impl<'a> Tool<'a> {
         let mut given = given.clone();
         if let Json::Object(object) = &mut given {
             object.retain(|name, _| !self.bound.contains_key(name.as_str()));
+            if let Action::Operation(_) = self.action {
+                operation::restore_names(&self.params, object);
+            }
         }
         match &self.action {
             Action::Mcp(_, tool) => mcp_arguments::read(reader.program, tool, &given, &self.bound),
@@ -171,6 +193,10 @@ impl<'a> Tool<'a> {
                 let (json, text) = Box::pin(tool.call(cx, &arguments)).await?;
                 Output { json, text, files: Vec::new() }
             }
+            Action::Operation(found) => {
+                let (value, text) = Box::pin(operation::call(cx, found, &arguments)).await?;
+                Output { text, ..Output::of(&value) }
+            }
             Action::SkillFiles(files) => Output::of(&files.read(&arguments)?),
             Action::Browser(browser) => {
                 Output::of(&Value::string(browser.act(cx, &self.subject.name, arguments).await?))
@@ -190,6 +216,7 @@ impl<'a> Tool<'a> {
                 let warnings: List<&str> = field(fields, "warnings").unwrap_or_default();
                 Output::of_agent(cx, fields.get("response").unwrap_or(&Value::Null), warnings.iter())
             }
+            (Action::Operation(_), _) => Output::of(fields.get("value").or(fields.get("file")).unwrap_or(mock)),
             (Action::Mcp(..), Ok(text)) if !text.is_empty() => Output::of(&Value::string(text)),
             _ => Output::of(mock),
         }
@@ -200,6 +227,7 @@ impl<'a> Tool<'a> {
         let item = |key: &Key| cx.mocked(|| Target::Item(key.clone()), arguments);
         self.subject.keys[1..].iter().rev().find_map(item).or_else(|| match &self.action {
             Action::Flow(_) | Action::Memory(_) | Action::SkillFiles(_) | Action::Browser(_) => None,
+            Action::Operation(found) => cx.mocked(|| operation::target(found), arguments),
             Action::Agent(_) | Action::Delegate(_) => item(&self.subject.keys[0]),
             Action::Mcp(server, tool) => {
                 cx.mocked(|| Target::McpTool(server.key.clone(), tool.described.name.as_str().into()), arguments)

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::openapi::{self, Operation};
 use super::skills::SkillFiles;
 use super::tool::Tool;
 use super::{Task, mcp};
@@ -68,8 +69,9 @@ pub(super) async fn tools<'a>(cx: &Cx, resources: impl IntoIterator<Item = &'a A
 
 fn add<'a>(tools: &mut Vec<Tool<'a>>, tool: Tool<'a>) -> Res<()> {
     if tools.iter().any(|other| other.subject.name == tool.subject.name) {
+        let kind = if tool.is_operation() { args::Openapi::KIND } else { args::Mcp::KIND };
         return Err(FlowError::configuration(format!(
-            "two tools are named `{}`; give an `mcp` resource a `prefix`, or rename one with a `toolInstance`",
+            "two tools are named `{}`; give an `{kind}` resource a `prefix`, or rename one with a `toolInstance`",
             tool.subject.name
         )));
     }
@@ -93,7 +95,13 @@ async fn expand<'a>(cx: &Cx, mut resource: &'a Arc<Resource>, position: usize) -
         Resource::FLOW => vec![Tool::flow(cx, &resource.key)?],
         Resource::MCP_TOOL => {
             let server: &Arc<Resource> = field(&resource.fields, "server")?;
-            vec![Tool::mcp(server, &mcp::offered(cx, server, position).await?.find(&resource.name)?)?]
+            vec![match openapi::is_service(server) {
+                true => Tool::operation(Operation::find(cx.program(), server, &resource.name)?)?,
+                false => Tool::mcp(server, &mcp::offered(cx, server, position).await?.find(&resource.name)?)?,
+            }]
+        }
+        args::Openapi::KIND => {
+            Operation::all(cx.program(), resource)?.into_iter().map(Tool::operation).collect::<Res<_>>()?
         }
         args::Mcp::KIND => mcp::offered(cx, resource, position)
             .await?

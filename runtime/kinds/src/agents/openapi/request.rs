@@ -74,7 +74,8 @@ impl Parts {
             ApiPlace::Cookie => {
                 for pair in self.pairs(operation, parameter, value)? {
                     let earlier = self.headers.shift_remove("cookie");
-                    self.headers.insert("cookie".into(), Text::join(earlier.into_iter().chain([pair.encoded()?]), "; "));
+                    self.headers
+                        .insert("cookie".into(), Text::join(earlier.into_iter().chain([pair.encoded()?]), "; "));
                 }
             }
             ApiPlace::Query => {
@@ -95,10 +96,13 @@ impl Parts {
         let pairs = styles::pairs(&parameter.name, value, parameter.style, parameter.explode)?;
         let is_taken = |name: &str| {
             let mut others = operation.locked.operation.parameters.iter();
-            self.late_query.contains_key(name) || others.any(|other| other.place == parameter.place && other.name == name)
+            self.late_query.contains_key(name)
+                || others.any(|other| other.place == parameter.place && other.name == name)
         };
         match pairs.iter().find(|pair| pair.name != parameter.name && is_taken(&pair.name)) {
-            Some(pair) => Err(FlowError::validation(format!("its key {:?} is the name of another parameter", pair.name))),
+            Some(pair) => {
+                Err(FlowError::validation(format!("its key {:?} is the name of another parameter", pair.name)))
+            }
             None => Ok(pairs),
         }
     }

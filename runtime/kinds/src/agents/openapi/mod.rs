@@ -1,4 +1,4 @@
-//! `openapi`: a locked operation becomes an HTTP call, and its reply a value. `agents` offers operations as tools.
+//! `openapi`: a locked operation becomes an HTTP call, and its reply a value.
 
 mod address;
 mod body;
@@ -7,7 +7,6 @@ mod reply;
 mod request;
 mod styles;
 mod text;
-
 
 use flow_ir::{Program, UsedApi, UsedOperation};
 use flow_protocol::HttpReply;
@@ -32,8 +31,12 @@ impl Operation {
     /// Those that the resource's `allow` lets through.
     pub fn all(program: &Program, service: &Arc<Resource>) -> Res<Vec<Operation>> {
         match args::Openapi::read(&service.fields)?.allow {
-            Some(allowed) => IndexSet::<_>::from_iter(allowed).iter().map(|name| Operation::find(program, service, name)).collect(),
-            None => api(program, service)?.operations.keys().map(|name| Operation::find(program, service, name)).collect(),
+            Some(allowed) => {
+                IndexSet::<_>::from_iter(allowed).iter().map(|name| Operation::find(program, service, name)).collect()
+            }
+            None => {
+                api(program, service)?.operations.keys().map(|name| Operation::find(program, service, name)).collect()
+            }
         }
     }
 
@@ -43,7 +46,10 @@ impl Operation {
             return Err(FlowError::configuration(format!("the `allow` of `{}` lacks `{name}`", service.name)));
         }
         let (name, locked) = api.operations.get_key_value(name).ok_or_else(|| {
-            FlowError::configuration(format!("flow.lock has no operation `{name}` of `{}`; run `flow lock`", service.name))
+            FlowError::configuration(format!(
+                "flow.lock has no operation `{name}` of `{}`; run `flow lock`",
+                service.name
+            ))
         })?;
         Ok(Operation { service: service.clone(), name: name.clone(), locked: locked.clone(), api: api.clone() })
     }

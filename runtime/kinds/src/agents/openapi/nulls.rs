@@ -42,7 +42,8 @@ fn prune(value: &Value, schemas: &[&Json], shared: &SharedSchemas) -> Value {
 }
 
 fn takes_null(schemas: &[&Json]) -> bool {
-    let lists = |schema: &Json, keyword: &str, item: Json| schema[keyword].as_array().is_some_and(|all| all.contains(&item));
+    let lists =
+        |schema: &Json, keyword: &str, item: Json| schema[keyword].as_array().is_some_and(|all| all.contains(&item));
     let says_so = |schema: &&Json| {
         schema["type"] == "null" || lists(schema, "type", "null".into()) || lists(schema, "enum", Json::Null)
     };
