@@ -13,7 +13,7 @@ use crate::stdlib;
 pub enum LangItem {
     /// Its ports are the cases of its field `on`.
     Switch,
-    /// Its result has a `file` only if the flow reads it.
+    /// Its result has `file` and `links` only if the flow reads them.
     Http,
     /// It cannot both `step` and have a `<T>`.
     Agent,

@@ -172,3 +172,43 @@ fn a_string_body_is_sent_as_it_is_unless_its_type_is_json() {
     assert_eq!(Vec::from_iter(server.seen().into_iter().map(|seen| seen.bytes)), [raw, raw, quoted, quoted, quoted]);
     assert_eq!(server.seen()[0].header("content-type"), "application/xml");
 }
+
+#[test]
+fn a_secret_url_is_in_no_error_and_no_journal() {
+    let server = Server::start(|seen| Reply::text(&format!("Cannot POST {}", seen.path)).with_status(404));
+    for (url, value, path) in [
+        (r#"secret("HOOK")"#, format!("{}/services/T0/hush?team=1\n", server.url), "/services/T0/hush?team=1"),
+        (r#""URL/bot{{ secret("HOOK") }}/send""#, "123456:hush-1".to_owned(), "/bot123456:hush-1/send"),
+    ] {
+        let project = server.project(&format!(r#"flow main() {{ node post: http {{ method: "POST", url: {url} }} }}"#));
+        let ended = Process::start(project.command(FLOW).args(["run", "main.flow"]).env("HOOK", value)).wait();
+        assert_eq!(server.count(path), 1);
+        assert!(!format!("{ended:?}").contains("hush"), "{ended:?}");
+        assert_has(&ended.error("NOT_FOUND"), "[secret HOOK]");
+        for entry in std::fs::read_dir(project.path().join(".flow")).unwrap() {
+            let stored = std::fs::read(entry.unwrap().path()).unwrap_or_default();
+            assert!(!String::from_utf8_lossy(&stored).contains("hush"));
+        }
+    }
+}
+
+#[test]
+fn multipart_takes_text_files_and_lists_of_them() {
+    let server = Server::echo();
+    let project = server.project(
+        r#"flow main(absent: file? = null) -> int {
+          node doc: writeText { name: "a.txt", text: "Hello" }
+          node post: http {
+            method: "POST"
+            url: "URL/files"
+            multipart: { purpose: "notes", file: doc.file, more: [doc.file], none: absent, meta: { n: 1 } }
+          }
+          output: post.status
+        }"#,
+    );
+    assert_eq!(project.run(&[]).output(), 200);
+    let body = String::from_utf8(server.seen()[0].bytes.to_vec()).unwrap();
+    assert_has(&body, "name=\"purpose\"\r\n\r\nnotes\r\n");
+    assert_eq!(body.matches("filename=\"a.txt\"\r\nContent-Type: text/plain\r\n\r\nHello\r\n").count(), 2);
+    assert!(!body.contains("none"), "{body}");
+}

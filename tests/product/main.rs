@@ -9,6 +9,7 @@ mod embedding;
 mod engine;
 mod environment;
 mod examples;
+mod exec;
 mod fixtures;
 mod fmt_and_graph;
 mod generated;

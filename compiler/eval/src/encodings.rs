@@ -48,6 +48,14 @@ impl Evaluator {
         self.spend(16 + text.len() / BYTES_A_STEP).map(|()| Value::string(digest(text)))
     }
 
+    /// A copy, since the same string must still be encoded where it is used without `raw`.
+    pub(super) fn raw(&self, text: &str) -> Res<Value> {
+        self.pay_for_encoding(text.len())?;
+        let copy: Arc<str> = text.into();
+        self.holes.borrow_mut().note_encoded(&copy);
+        Ok(Value::String(copy))
+    }
+
     pub(super) fn url_encode(&self, text: &str) -> Res<Value> {
         let pieces = utf8_percent_encode(text, RESERVED_IN_URLS);
         self.pay_for_encoding(pieces.clone().map(str::len).sum())?;

@@ -35,7 +35,7 @@ impl Holes {
         self.known.get(&address(text)).map_or(&[][..], |(_, holes)| holes.as_slice())
     }
 
-    /// A result of `urlEncode` is known by having no holes. A URL's template does not encode it again.
+    /// A result of `urlEncode` or `raw` is known by having no holes. A URL's template does not encode it again.
     pub fn note_encoded(&mut self, text: &Arc<str>) {
         self.note(text, Vec::new());
     }

@@ -1,5 +1,7 @@
 //! Rendering templates. A value is written once, and never read again as a template.
 
+use std::sync::Arc;
+
 use flow_ir::{Expr, Secret, SecretPart, TemplatePart, Value, format_duration};
 use flow_protocol::FlowError;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -21,8 +23,10 @@ pub(super) struct Text {
     earlier: Vec<SecretPart>,
     earlier_bytes: usize,
     tail: String,
-    /// In `tail`. Text with a secret in it is no URL, so there they mean nothing.
+    /// In `tail`.
     holes: Vec<Hole>,
+    /// The texts of `earlier` that have holes.
+    earlier_holes: Vec<(Arc<str>, Vec<Hole>)>,
 }
 
 /// The value as a template writes it.
@@ -86,7 +90,11 @@ impl Text {
     fn end_part(&mut self) {
         if !self.tail.is_empty() {
             self.earlier_bytes += self.tail.len();
-            self.earlier.push(SecretPart::Text(std::mem::take(&mut self.tail).into()));
+            let part: Arc<str> = std::mem::take(&mut self.tail).into();
+            if !self.holes.is_empty() {
+                self.earlier_holes.push((part.clone(), std::mem::take(&mut self.holes)));
+            }
+            self.earlier.push(SecretPart::Text(part));
         }
     }
 
@@ -107,7 +115,21 @@ impl Evaluator {
             self.spend(known.of(part).len())?;
             text.holes.extend(known.of(part).iter().map(|hole| start + hole.start..start + hole.end));
         }
-        text.push(value)
+        match value {
+            Value::Secret(secret) => self.write_secret(secret, text),
+            other => text.push(other),
+        }
+    }
+
+    /// A secret is never encoded, but the values that a template wrote around it stay holes.
+    fn write_secret(&self, secret: &Secret, text: &mut Text) -> Res<()> {
+        secret.0.iter().try_for_each(|part| {
+            if let SecretPart::Text(plain) = part {
+                let (known, start) = (self.holes.borrow(), text.tail.len());
+                text.holes.extend(known.of(plain).iter().map(|hole| start + hole.start..start + hole.end));
+            }
+            text.push_secret(part)
+        })
     }
 
     fn write_encoded(&self, value: &Value, text: &mut Text) -> Res<()> {
@@ -115,6 +137,9 @@ impl Evaluator {
     }
 
     fn write_as_hole(&self, value: &Value, text: &mut Text) -> Res<()> {
+        if let Value::Secret(secret) = value {
+            return self.write_secret(secret, text);
+        }
         let start = text.tail.len();
         text.push(value)?;
         let is_plain = |written: &str| written.bytes().all(|byte| byte.is_ascii_alphanumeric());
@@ -128,6 +153,10 @@ impl Evaluator {
     }
 
     pub(super) fn finish(&self, mut text: Text) -> Value {
+        if !text.earlier.is_empty() {
+            text.end_part();
+            text.earlier_holes.drain(..).for_each(|(part, holes)| self.holes.borrow_mut().note(&part, holes));
+        }
         let holes = std::mem::take(&mut text.holes);
         let value = text.finish();
         if let (Value::String(whole), false) = (&value, holes.is_empty()) {
@@ -136,17 +165,33 @@ impl Evaluator {
         value
     }
 
-    /// The string with each of its holes percent-encoded.
+    /// The string or the secret with each of its holes percent-encoded.
     pub(super) fn url(&self, value: Value) -> Res<Value> {
-        let Value::String(plain) = &value else { return Ok(value) };
-        let (mut url, mut copied) = (Text::default(), 0);
+        let mut url = Text::default();
+        match &value {
+            Value::String(plain) => self.encode_holes(plain, &mut url)?,
+            Value::Secret(secret) => secret.0.iter().try_for_each(|part| match part {
+                SecretPart::Text(plain) => self.encode_holes(plain, &mut url),
+                SecretPart::Variable(_) => url.push_secret(part),
+            })?,
+            _ => return Ok(value),
+        }
+        self.spend_on_text(url.earlier_bytes + url.tail.len())?;
+        Ok(match (url.finish(), &value) {
+            // Text that was given for a secret stays one, so that a template around it encodes no more of it.
+            (Value::String(text), Value::Secret(_)) => Value::Secret(Secret::text(text)),
+            (encoded, _) => encoded,
+        })
+    }
+
+    fn encode_holes(&self, plain: &Arc<str>, url: &mut Text) -> Res<()> {
+        let mut copied = 0;
         for hole in self.holes.borrow().of(plain) {
             url.push_str(&plain[copied..hole.start])?;
             url.push_encoded(&Value::string(&plain[hole.clone()]))?;
             copied = hole.end;
         }
-        url.push_str(&plain[copied..])?;
-        self.spend_on_text(url.tail.len()).map(|()| url.finish())
+        url.push_str(&plain[copied..])
     }
 }
 

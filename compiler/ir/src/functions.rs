@@ -310,6 +310,10 @@ macro_rules! with_functions { ($reader:ident) => { $reader! {
         doc: "Percent-encodes all but ASCII letters, digits and `-_.~`. The template of an `http` node's `url` does so by itself.",
         run: |eval, text: &str| eval.url_encode(text),
     }
+    Raw "raw" "(text: string) -> string" [KeepsText] {
+        doc: "The same text, which a URL's template does not percent-encode: for a path, or a host with its port.",
+        run: |eval, text: &str| eval.raw(text),
+    }
     EscapeHtml "escapeHtml" "(text: string) -> string" [KeepsText] {
         doc: "Escapes `&`, `<`, `>` and both quotes, for use between tags or in a quoted attribute.",
         run: |eval, text: &str| eval.escape_html(text),

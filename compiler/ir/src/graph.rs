@@ -51,6 +51,9 @@ pub struct Node {
     /// Of an `http` node: its flow reads `file`, so the reply is stored and the result has that field.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_file: bool,
+    /// Of an `http` node: its flow reads `links`, so the result has that field.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_links: bool,
 }
 
 /// Fires when any of its sources did. Its payload is that of the first that did.

@@ -147,6 +147,9 @@ impl<'a> Checker<'a> {
                         self.coerce(part, written, Wanted::new(&type_of(&params[position]), why(header, position)));
                     self.check_credentials(header, position, &expr, written);
                     let known = self.known(&expr);
+                    if header.details[position].format.as_deref() == Some("command") {
+                        self.check_command(&expr, &known, written);
+                    }
                     let expr = as_given(&header.details[position], expr);
                     binding.fields.push(BoundField { position, known, expr, entry: None });
                 }

@@ -130,7 +130,7 @@ impl Checker<'_> {
 fn variable_for(kind: &str, field: &str) -> String {
     let words = field.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain([c]));
     match (kind, field) {
-        (_, "headers" | "env" | "query" | "body" | "form") => "API_KEY".to_owned(),
+        (_, "headers" | "env" | "query" | "body" | "form" | "multipart") => "API_KEY".to_owned(),
         _ => format!("{kind}_{}", String::from_iter(words)).trim_start_matches('_').to_uppercase(),
     }
 }

@@ -1,5 +1,5 @@
-//! Which `http` nodes have a `file`. Only those whose flow reads it do: any other reply costs no stored file, and its
-//! result is plain JSON.
+//! Which `http` nodes have a `file` or `links`. Only those whose flow reads the field do: any other reply costs no stored
+//! file, and its result is plain JSON with nothing in it twice.
 
 use flow_grammar::ast::{self, Action, ExprKind, ItemKind, LetValue};
 use flow_ir::Type;
@@ -8,44 +8,51 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Checker;
 use crate::LangItem;
 
-const FILE: &str = "file";
-
-pub(super) fn without_file(result: Type) -> Type {
-    match result {
-        Type::Record(fields) => Type::Record(fields.iter().filter(|field| *field.name != *FILE).cloned().collect()),
-        other => other,
-    }
-}
+pub(super) const FILE: &str = "file";
+pub(super) const LINKS: &str = "links";
 
 impl Checker<'_> {
-    pub(super) fn is_download(&mut self, node: &str) -> bool {
+    /// Takes `field` out of the node's `result` unless the flow reads it, and tells whether it stays.
+    pub(super) fn keep_if_read(&mut self, node: &str, field: &'static str, result: &mut Type) -> bool {
         let syntax = self.syntax;
-        self.downloads.get_or_insert_with(|| downloads(syntax)).contains(node)
+        // An editor offers the field before anything reads it.
+        let stays = self.recorder.is_some()
+            || self.read_from.entry(field).or_insert_with(|| read_from(syntax, field)).contains(node);
+        if let (Type::Record(fields), false) = (&*result, stays) {
+            *result = Type::Record(fields.iter().filter(|own| *own.name != *field).cloned().collect());
+        }
+        stays
     }
 }
 
 /// It goes by syntax, since a node's type is needed before its readers are checked.
 #[derive(Default)]
-struct FileReads<'a> {
-    /// The names before a `.file`. `data` is given as the node that reads it, with `true`.
-    file_of: Vec<(&'a str, bool)>,
+struct FieldReads<'a> {
+    field: &'a str,
+    /// The names before the field. `data` is given as the node that reads it, with `true`.
+    field_of: Vec<(&'a str, bool)>,
     /// The same for names that are used without any field.
     whole: Vec<(&'a str, bool)>,
-    /// Something that has no name comes before a `.file`.
+    /// Something that has no name comes before the field.
     is_indirect: bool,
+    /// The names in `name.value.field`. A call's `value` is data from outside, and no node's result.
+    values_of: Vec<&'a str>,
     nodes: FxHashMap<&'a str, &'a Action>,
     sources: FxHashMap<&'a str, Vec<&'a [ast::Endpoint]>>,
 }
 
-fn downloads(flow: &ast::Item) -> FxHashSet<&str> {
-    let mut reads = FileReads::default();
+/// The nodes whose `field` the flow may read.
+fn read_from<'a>(flow: &'a ast::Item, field: &'a str) -> FxHashSet<&'a str> {
+    let mut reads = FieldReads { field, ..FieldReads::default() };
     let ItemKind::Flow { header, body } = &flow.kind else { return FxHashSet::default() };
     reads.body(body, "");
     let params: FxHashSet<&str> = header.own_params().map(|param| &*param.name.text).collect();
     // A `let` or an item may be the result of any node that is passed on whole.
     let is_alias = |name: &str| !params.contains(name) && !reads.nodes.contains_key(name);
-    let mut pending = reads.file_of.clone();
-    if reads.is_indirect || pending.iter().any(|&(name, _)| is_alias(name)) {
+    let mut pending = reads.field_of.clone();
+    let is_indirect =
+        reads.is_indirect || reads.values_of.iter().any(|name| !matches!(reads.nodes.get(name), Some(Action::Call(_))));
+    if is_indirect || pending.iter().any(|&(name, _)| is_alias(name)) {
         pending.extend_from_slice(&reads.whole);
     }
     let mut seen = FxHashSet::default();
@@ -61,7 +68,7 @@ fn downloads(flow: &ast::Item) -> FxHashSet<&str> {
     seen.into_iter().filter(|(_, is_data)| !is_data).map(|(name, _)| name).collect()
 }
 
-impl<'a> FileReads<'a> {
+impl<'a> FieldReads<'a> {
     fn body(&mut self, body: &'a ast::Body, owner: &'a str) {
         body.entries.iter().for_each(|entry| self.expr(&entry.value, owner));
         for value in &body.lets {
@@ -101,9 +108,18 @@ impl<'a> FileReads<'a> {
             }
         };
         match named(of) {
-            Some(name) => self.file_of.extend((field == FILE).then_some(name)),
+            Some(name) => self.field_of.extend((field == self.field).then_some(name)),
             None => {
-                self.is_indirect |= field == FILE;
+                match &of.kind {
+                    _ if field != self.field => {}
+                    ExprKind::Field(owner, inner)
+                        if &*inner.text == "value"
+                            && let ExprKind::Name(name) = &owner.kind =>
+                    {
+                        self.values_of.push(name);
+                    }
+                    _ => self.is_indirect = true,
+                }
                 flow_ir::with_stack(|| self.expr(of, node));
             }
         }

@@ -52,7 +52,7 @@ impl Checker<'_> {
         let leak = Code::SecretLeak.at(span, "this secret would leave as plain text").label("a secret");
         wanted
             .explained(leak)
-            .help("A secret goes only to a key, a connection URL, or `http`'s `headers`, `query`, `body` and `form`.")
+            .help("A secret goes only to a key, a connection URL, an `http` request, or `exec`'s `env` and `input`.")
     }
 
     pub(super) fn mismatch(&self, value: &Typed, at: &ast::Expr, wanted: Wanted, misfit: &Misfit) -> Diagnostic {

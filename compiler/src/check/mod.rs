@@ -184,7 +184,7 @@ struct Checker<'a> {
     remarks: Vec<Diagnostic>,
     credentials: Vec<u32>,
     /// Found at the first `http` node.
-    downloads: Option<rustc_hash::FxHashSet<&'a str>>,
+    read_from: rustc_hash::FxHashMap<&'static str, rustc_hash::FxHashSet<&'a str>>,
     logic: Logic,
     value_ids: ValueIds,
     narrowing: narrowing::Narrowing,
@@ -214,7 +214,7 @@ impl<'a> Checker<'a> {
             diagnostics: Vec::new(),
             remarks: Vec::new(),
             credentials: Vec::new(),
-            downloads: None,
+            read_from: Default::default(),
             logic: Logic::new(),
             value_ids: ValueIds::default(),
             narrowing: narrowing::Narrowing::new(),

@@ -47,12 +47,21 @@ struct Work {
     ports: Ports,
     timeout: Option<Expr>,
     keeps_file: bool,
+    keeps_links: bool,
     body: Vec<Outline>,
 }
 
 impl Work {
     fn new(action: Action, result: Type) -> Work {
-        Work { action, result, ports: Ports::Plain, timeout: None, keeps_file: false, body: Vec::new() }
+        Work {
+            action,
+            result,
+            ports: Ports::Plain,
+            timeout: None,
+            keeps_file: false,
+            keeps_links: false,
+            body: Vec::new(),
+        }
     }
 
     fn broken() -> Work {
@@ -130,6 +139,7 @@ impl<'a> Checker<'a> {
             token_budget: take(&mut options, "tokenBudget"),
             cost_limit_usd: take(&mut options, "costLimitUsd"),
             keeps_file: work.keeps_file,
+            keeps_links: work.keeps_links,
         };
         let Work { result, ports, body, .. } = work;
         let outline = Outline { result: result.clone(), ports: ports.names().to_vec(), body };
@@ -224,15 +234,14 @@ impl<'a> Checker<'a> {
         }
         let mut arguments = binding.into_arguments();
         let signature = &header.signature;
-        let result = if header.generic {
+        let mut result = if header.generic {
             signature.result.instantiate(type_argument.as_ref())
         } else {
             signature.result.clone()
         };
         let is_http = lang == Some(LangItem::Http);
-        // An editor offers `file` before anything reads it.
-        let keeps_file = is_http && (self.recorder.is_some() || self.is_download(&name.text));
-        let result = if is_http && !keeps_file { super::downloads::without_file(result) } else { result };
+        let keeps_file = is_http && self.keep_if_read(&name.text, super::downloads::FILE, &mut result);
+        let keeps_links = is_http && self.keep_if_read(&name.text, super::downloads::LINKS, &mut result);
         let ports = signature.port_field.as_ref().map_or(Ports::Plain, |field| self.field_ports(index, &result, field));
         let (kind, timeout) = (signature.name.clone(), header.attributes.timeout.clone());
         let action = match &callee {
@@ -247,7 +256,7 @@ impl<'a> Checker<'a> {
                 Action::McpCall { server: server.clone(), tool: kind, arguments, result: result.clone() }
             }
         };
-        Work { ports, timeout, keeps_file, ..Work::new(action, result) }
+        Work { ports, timeout, keeps_file, keeps_links, ..Work::new(action, result) }
     }
 
     /// The ports of a kind that takes the one named by a field of its result.

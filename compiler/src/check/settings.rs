@@ -7,7 +7,7 @@ use crate::diagnostic::Code;
 use crate::known::{self, Known};
 use flow_grammar::Span;
 use flow_grammar::ast::{self};
-use flow_ir::{Expr, TemplatePart};
+use flow_ir::{BinaryOp, Expr, ListItem, TemplatePart};
 
 impl<'a> Checker<'a> {
     pub(super) fn check_rules(&mut self, binding: &BoundFields<'a, '_>, name: Span) {
@@ -38,6 +38,7 @@ impl<'a> Checker<'a> {
                     self.check_regex(&regex, super::resources::find_text(at, regex.text().unwrap_or_default()));
                 }
             }
+            Some("command") => self.check_command(expr, known, at),
             Some("regex") => self.check_regex(known, at),
             Some("url") => {
                 let (text, is_whole) = match (super::resources::plain_text(known), expr) {
@@ -60,6 +61,40 @@ impl<'a> Checker<'a> {
             }
             _ => {}
         }
+    }
+
+    /// No value of a run may choose which program runs.
+    pub(super) fn check_command(&mut self, expr: &Expr, known: &Known, at: &ast::Expr) {
+        if *expr == Expr::NULL {
+            return;
+        }
+        let (message, help) = match self.first_item(expr, known).text() {
+            Some(program) if !program.trim().is_empty() => return,
+            None if known.items().is_none_or(|items| !items.is_empty()) => (
+                "the program's name must be a constant",
+                "Write it first in the list, as in `[\"python3\", script]`. Only its arguments may be computed.",
+            ),
+            _ => (
+                "this command names no program",
+                "Write the program and its arguments, as in `[\"python3\", \"score.py\"]`.",
+            ),
+        };
+        self.report(Code::InvalidConfig.at(at.span, message).help(help));
+    }
+
+    /// What is known of the first item of a list, also where its length is not.
+    fn first_item(&self, list: &Expr, known: &Known) -> Known {
+        let start = match (known, list) {
+            (Known::List(items), _) => return items.first().cloned().unwrap_or_default(),
+            (_, Expr::List(items)) => match items.first() {
+                Some(ListItem::One(first)) => return self.known(first),
+                Some(ListItem::Spread(start)) => start,
+                None => return Known::Nothing,
+            },
+            (_, Expr::Binary(BinaryOp::Add, start, _) | Expr::Convert(start, _)) => &**start,
+            _ => return Known::Nothing,
+        };
+        flow_ir::with_stack(|| self.first_item(start, &self.known(start)))
     }
 
     pub(super) fn check_regex(&mut self, known: &Known, at: &ast::Expr) {

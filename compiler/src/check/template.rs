@@ -51,7 +51,8 @@ impl<'a> Checker<'a> {
                 let value = self.encoding(progress.is_url && progress.at_start, |this| this.infer(written));
                 self.demand(&value, written, false);
                 let value = self.with_all_fields(value);
-                let value = match types::cases(self.db, &value.ty).contains(&&Type::Secret) {
+                let is_secret = types::cases(self.db, &value.ty).contains(&&Type::Secret);
+                let value = match is_secret {
                     true => {
                         progress.first_secret.get_or_insert(written.span);
                         let others = types::cases(self.db, &value.ty).into_iter().filter(|case| **case != Type::Secret);
@@ -61,6 +62,8 @@ impl<'a> Checker<'a> {
                     false => self.renderable(value, written),
                 };
                 match progress.is_url && !progress.at_start {
+                    // A secret goes in as it is, and may itself be a template with values in it.
+                    true if is_secret => TemplatePart::Encoded(Expr::Url(Box::new(value.expr))),
                     true => TemplatePart::Encoded(value.expr),
                     false => TemplatePart::Value(value.expr),
                 }

@@ -89,8 +89,8 @@ codes! {
         "Edges (`->`) join nodes, connectors (`<-`) take resources, and fields (`:`) take values. A connector takes \
          only a resource that can do its job."
     SecretLeak Error "secret-leak"
-        "A secret can only be passed to a field that takes one: a key, a connection URL, or `http`'s `headers`, \
-         `query`, `body` and `form`. It cannot go in a prompt, an output or a computation."
+        "A secret can only be passed to a field that takes one: a key, a connection URL, an `http` request, or \
+         `exec`'s `env` and `input`. It cannot go in a prompt, an output or a computation."
     ExposedCredential Error "exposed-credential"
         "A key or a password is written in the source, or read with `env(…)`. The compiled program and the journal \
          keep such text. Use `secret(\"NAME\")`, of which they keep only the name."

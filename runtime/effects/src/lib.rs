@@ -4,6 +4,7 @@
 
 mod browser;
 mod context;
+mod exec;
 mod files;
 mod http;
 mod mcp;
@@ -95,6 +96,7 @@ impl Effects {
             Call::Media(call) => Box::pin(model::media::perform(cx, call)).await.map(|it| Answer::Media(it.into())),
             Call::Browser(call) => Box::pin(browser::perform(cx, call)).await.map(|it| Answer::Browser(it.into())),
             Call::Http(call) => Box::pin(http::perform(cx, call)).await.map(Answer::Http),
+            Call::Exec(call) => Box::pin(exec::perform(cx, call)).await.map(Answer::Exec),
             Call::ListTools(server) => Box::pin(mcp::list_tools(cx, server)).await.map(Answer::Tools),
             Call::CallTool(call) => Box::pin(mcp::call_tool(cx, call)).await.map(Answer::Tool),
             Call::Store(call) => {

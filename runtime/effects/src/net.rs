@@ -8,14 +8,33 @@ use bytes::Bytes;
 use flow_os::{SIZE_LIMIT, root_cause, too_large};
 pub(crate) use flow_protocol::quoted;
 use flow_protocol::{ErrorType, FlowError};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, redirect};
+use tokio_util::io::ReaderStream;
 use url::Url;
-
-use crate::files::io_error;
 
 pub(crate) const REDIRECT_LIMIT: usize = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const UPLOAD_PIECE_BYTES: usize = 256 * 1024;
+/// The only headers that follow a redirect to another host. Any other may be a credential, whatever its name.
+const PUBLIC_HEADERS: [&str; 15] = [
+    "accept",
+    "accept-encoding",
+    "accept-language",
+    "cache-control",
+    "content-encoding",
+    "content-length",
+    "content-type",
+    "idempotency-key",
+    "if-match",
+    "if-modified-since",
+    "if-none-match",
+    "if-range",
+    "if-unmodified-since",
+    "range",
+    "user-agent",
+];
 
 /// The process's connection pools. Trusted roots are slow to load, so plain HTTP has a client without them.
 #[derive(Default)]
@@ -27,20 +46,47 @@ pub(crate) struct Net {
 pub(crate) struct Request {
     pub method: Method,
     pub url: Url,
-    /// Those marked sensitive never go to another host.
+    /// Only [`PUBLIC_HEADERS`] go on to another host, and not those marked sensitive.
     pub headers: HeaderMap,
     pub body: Option<Body>,
     pub body_is_secret: bool,
 }
 
+#[derive(Clone)]
 pub(crate) enum Body {
     Bytes(Bytes),
     File(PathBuf),
+    /// One after the other.
+    Chain(Vec<Body>),
+}
+
+impl Body {
+    /// Each file is opened when its turn comes, and read as it is sent.
+    fn stream(self) -> BoxStream<'static, std::io::Result<Bytes>> {
+        match self {
+            Body::Bytes(bytes) => stream::iter([Ok(bytes)]).boxed(),
+            Body::File(path) => stream::once(tokio::fs::File::open(path))
+                .map_ok(|file| ReaderStream::with_capacity(file, UPLOAD_PIECE_BYTES))
+                .try_flatten()
+                .boxed(),
+            Body::Chain(bodies) => stream::iter(bodies).flat_map(Body::stream).boxed(),
+        }
+    }
 }
 
 impl Net {
     /// A failure to reach the server has the type `transient`.
     pub async fn send(&self, mut request: Request, transient: ErrorType) -> Result<Response, FlowError> {
+        self.send_following(&mut request, transient, &|_| false).await
+    }
+
+    /// Leaves `request` as the last redirect made it. A URL that `holds_secret` is not followed to another host.
+    pub async fn send_following(
+        &self,
+        request: &mut Request,
+        transient: ErrorType,
+        holds_secret: &(dyn Fn(&Url) -> bool + Sync),
+    ) -> Result<Response, FlowError> {
         for _ in 0..=REDIRECT_LIMIT {
             let pool = if request.url.scheme() == "https" { &self.secure } else { &self.plain };
             let client = pool.get_or_init(|| client_for(&request.url, redirect::Policy::none())).as_ref();
@@ -49,15 +95,16 @@ impl Net {
             *outgoing.body_mut() = match &request.body {
                 None => None,
                 Some(Body::Bytes(bytes)) => Some(bytes.clone().into()),
-                Some(Body::File(path)) => {
-                    Some(tokio::fs::File::open(path).await.map_err(|error| io_error("Cannot upload", &error))?.into())
-                }
+                Some(streamed) => Some(reqwest::Body::wrap_stream(streamed.clone().stream())),
             };
             let response = client.map_err(Clone::clone)?.execute(outgoing).await.map_err(|error| {
                 let cause = root_cause(&error.without_url());
                 FlowError::new(transient, format!("Cannot reach {}: {cause}.", shown(&request.url)))
             })?;
             match redirect_target(&response) {
+                Some(target) if !is_same_server(&request.url, &target) && holds_secret(&target) => {
+                    return Err(withheld(&request.url, &target, "the new URL"));
+                }
                 Some(target) => request.follow(response.status(), target)?,
                 None => return Ok(response),
             }
@@ -80,19 +127,24 @@ impl Request {
         }
         if !is_same_server(&self.url, &target) {
             if self.body.is_some() && self.body_is_secret {
-                return Err(FlowError::configuration(format!(
-                    "{} redirects to {}, and the body holds a secret. If you trust that host, use its URL.",
-                    shown(&self.url),
-                    shown(&target)
-                )));
+                return Err(withheld(&self.url, &target, "the body"));
             }
-            let private = [header::AUTHORIZATION, header::PROXY_AUTHORIZATION, header::COOKIE, header::HOST];
-            let public = self.headers.iter().filter(|(name, value)| !value.is_sensitive() && !private.contains(name));
+            let public = self
+                .headers
+                .iter()
+                .filter(|(name, value)| !value.is_sensitive() && PUBLIC_HEADERS.contains(&name.as_str()));
             self.headers = public.map(|(name, value)| (name.clone(), value.clone())).collect();
         }
         self.url = target;
         Ok(())
     }
+}
+
+fn withheld(from: &Url, to: &Url, part: &str) -> FlowError {
+    let (from, to) = (shown(from), shown(to));
+    FlowError::configuration(format!(
+        "{from} redirects to {to}, and {part} holds a secret. If you trust that host, use its URL."
+    ))
 }
 
 fn redirect_target(response: &Response) -> Option<Url> {

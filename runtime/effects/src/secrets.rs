@@ -14,6 +14,8 @@ use crate::scrub::{Pattern, scrub};
 const DISTINCTIVE_BYTES: usize = 8;
 /// Hiding a value shorter than this would garble any text.
 const HIDDEN_BYTES: usize = 3;
+/// A word of a URL that is this long is more likely a key than a name.
+const KEY_BYTES: usize = 16;
 
 type Lookup = dyn Fn(&str) -> Option<String> + Send + Sync;
 
@@ -55,6 +57,29 @@ impl Secrets<'_> {
                     let value = self.vault.value_of(name)?;
                     self.remember(name, value.trim());
                     text.push_str(&value);
+                }
+            }
+        }
+        Ok(text)
+    }
+
+    /// A secret that is itself a URL is also hidden in pieces from this call's answer, since servers echo only the path.
+    pub fn reveal_url(&self, url: &Secret) -> Result<String, FlowError> {
+        let mut text = String::new();
+        for part in url.0.iter() {
+            match part {
+                SecretPart::Text(plain) => text.push_str(plain),
+                SecretPart::Variable(name) => {
+                    let value = self.reveal(&Secret::variable(name.clone()))?;
+                    text.push_str(value.trim());
+                    let Ok(url) = crate::net::parse_url(value.trim()) else { continue };
+                    let shown = crate::net::shown(&url);
+                    let wholes = [shown.trim_end_matches('/'), url.path(), url.query().unwrap_or_default()];
+                    let wholes = wholes.into_iter().filter(|whole| whole.len() >= DISTINCTIVE_BYTES);
+                    let words = url.path().split('/').chain(url.query().unwrap_or_default().split(['&', '=']));
+                    let keys = words.filter(|word| word.len() >= KEY_BYTES);
+                    let password = url.password().filter(|password| password.len() >= HIDDEN_BYTES);
+                    locked(&self.short).extend(wholes.chain(keys).chain(password).map(|it| Pattern::new(name, it)));
                 }
             }
         }

@@ -196,3 +196,78 @@ async fn a_malformed_request_is_not_sent() {
     }
     assert!(server.received().is_empty());
 }
+
+#[tokio::test]
+async fn only_harmless_headers_follow_a_redirect_to_another_server() {
+    let other = StandIn::replying([Reply::text(200, "")]).await;
+    let first = StandIn::replying([Reply::text(302, "").header("location", &other.url)]).await;
+    let headers = Value::from_json(&json!({ "x-session": "plain", "cookie": "a=b", "accept": "text/csv" }));
+    send(&World::new(), HttpCall { headers, ..get(&first.url.replace("//", "//me:p%40ss@")) }).await.unwrap();
+    let names = ["x-session", "cookie", "authorization", "accept"];
+    let (asked, moved) = (first.last(), other.last());
+    assert_eq!(names.map(|it| asked.header(it)), ["plain", "a=b", "Basic bWU6cEBzcw==", "text/csv"].map(Some));
+    assert_eq!(names.map(|it| moved.header(it)), [None, None, None, Some("text/csv")]);
+}
+
+#[tokio::test]
+async fn a_redirect_that_copies_a_secret_into_another_server_s_url_is_refused() {
+    let other = StandIn::replying([Reply::text(200, "")]).await;
+    let elsewhere = other.url.clone();
+    let moved = move |target: &str| Reply::text(302, "").header("location", &format!("{elsewhere}{target}"));
+    let first = StandIn::answering(move |request| moved(&request.target)).await;
+    let call = HttpCall { query: with_secret("key", "KEY"), ..get(&first.url) };
+    assert_error(&send(&World::new(), call).await.unwrap_err(), ConfigurationError, "the new URL holds a secret");
+    assert!(other.received().is_empty());
+}
+
+#[tokio::test]
+async fn a_429_is_waited_for_and_only_its_own_request_is_repeated() {
+    let busy = |seconds| Reply::text(429, "Slow down").header("retry-after", seconds);
+    let made = Reply::text(303, "").header("location", "/made");
+    let server = StandIn::replying([busy("0"), made, busy("0.01"), Reply::text(200, "Done")]).await;
+    let reply = send(&World::new(), post(&server.url, HttpBody::Json(Value::Int(1)))).await.unwrap();
+    assert_eq!(reply.text, "Done");
+    let asked = server.received().into_iter().map(|it| format!("{} {}", it.method, it.target));
+    assert_eq!(Vec::from_iter(asked), ["POST /", "POST /", "GET /made", "GET /made"]);
+
+    for (seconds, requests) in [("0", 5), ("121", 1)] {
+        let server = StandIn::replying([busy(seconds)]).await;
+        assert_error(&send(&World::new(), get(&server.url)).await.unwrap_err(), UpstreamToolError, "Slow down");
+        assert_eq!(server.received().len(), requests);
+    }
+}
+
+#[tokio::test]
+async fn a_form_with_files_is_sent_whole_each_time_and_no_name_leaves_its_quotes() {
+    let world = World::new();
+    let server = StandIn::replying([Reply::text(307, "").header("location", "/there"), Reply::text(200, "")]).await;
+    let fields = [
+        ("tag\"\r\nx", Value::from_json(&json!(["é", 2, null]))),
+        ("file", Value::File(world.effects.files().put("a\".png", b"PNG\r\n").unwrap().into())),
+        ("meta", with_secret("key", "KEY")),
+    ];
+    let parts = fields.iter().flat_map(|(name, value)| flow_protocol::FormPart::of(name, value)).collect();
+    let headers = Value::from_json(&json!({ "Content-Type": "multipart/form-data" }));
+    send(&world, HttpCall { headers, ..post(&server.url, HttpBody::Multipart(parts)) }).await.unwrap();
+    assert_eq!(server.received().len(), 2);
+    for request in server.received() {
+        let boundary = request.header("content-type").unwrap().strip_prefix("multipart/form-data; boundary=").unwrap();
+        let part = format!("--{boundary}\r\nContent-Disposition: form-data; name=");
+        let expected = format!(
+            "{part}\"tag%22%0D%0Ax\"\r\n\r\né\r\n{part}\"tag%22%0D%0Ax\"\r\n\r\n2\r\n\
+             {part}\"file\"; filename=\"a%22.png\"\r\nContent-Type: image/png\r\n\r\nPNG\r\n\r\n\
+             {part}\"meta\"\r\nContent-Type: application/json\r\n\r\n{{\"key\":\"{KEY}\"}}\r\n--{boundary}--\r\n"
+        );
+        assert_eq!(String::from_utf8_lossy(&request.body), expected);
+        assert_eq!(request.header("content-length"), Some(&*expected.len().to_string()));
+    }
+}
+
+#[tokio::test]
+async fn a_download_that_waited_on_disk_is_still_text() {
+    let (world, text) = (World::new(), "0123456789é".repeat(300_000));
+    let server = StandIn::replying([Reply::text(200, &text)]).await;
+    let reply = send(&world, HttpCall { keeps_file: true, ..get(&server.url) }).await.unwrap();
+    let stored = std::fs::read_to_string(world.effects.files().path(&reply.file.unwrap()).unwrap()).unwrap();
+    assert!(reply.text == text && stored == text);
+}

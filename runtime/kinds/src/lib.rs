@@ -65,12 +65,12 @@ struct Standard;
 
 impl Kinds for Standard {
     fn run<'a>(&self, cx: &'a Cx, call: NodeCall<'a>) -> LocalBoxFuture<'a, Res<Value>> {
-        let NodeCall { kind, input, type_argument, keeps_file } = call;
-        // Its result may lack `file` and hold a `text` that cannot be read, so it would not fit its type.
+        let NodeCall { kind, input, type_argument, keeps_file, keeps_links } = call;
+        // Its result may lack `file` and `links`, and hold a `text` that cannot be read, so it would not fit its type.
         if kind == "http" {
-            return Box::pin(
-                async move { control::http(cx, args::Http::read(input)?, type_argument, keeps_file).await },
-            );
+            return Box::pin(async move {
+                control::http(cx, args::Http::read(input)?, type_argument, keeps_file, keeps_links).await
+            });
         }
         Box::pin(async move {
             cx.count_steps(input.values().map(steps_for).sum());

@@ -150,3 +150,48 @@ fn a_generic_flow_called_without_a_type_has_no_value() {
     flow main() -> json { node x: ask { ai <- ai }, output: x }"#;
     assert_eq!(Sim::new(source).run(reply).output(), json!({ "r": "ok" }));
 }
+
+#[test]
+fn raw_text_and_secrets_go_into_a_url_as_they_are_and_the_values_around_them_do_not() {
+    for (url, expected) in [
+        (r#""http://localhost/{{ raw(part) }}/{{ part }}""#, "http://localhost/a/b/a%2Fb"),
+        ("passed", "http://localhost/a/b/a%2Fb"),
+        (r#""http://localhost/{{ part }}/{{ secret("K") }}/{{ part }}""#, "http://localhost/a%2Fb/[secret K]/a%2Fb"),
+        (r#""http://localhost/{{ bot }}""#, "http://localhost/x/a%2Fb/[secret K]/a%2Fb"),
+        (r#""{{ secret("BASE") }}/{{ bot }}""#, "[secret BASE]/x/a%2Fb/[secret K]/a%2Fb"),
+        (r#""http://localhost/" + bot"#, "http://localhost/x/a%2Fb/[secret K]/a%2Fb"),
+    ] {
+        let source = r#"flow main(part: string) -> int {
+          let passed = "http://localhost/{{ raw(part) }}/{{ part }}"
+          let bot = "x/{{ part }}/{{ secret("K") }}/{{ part }}"
+          node get: http { url: URL }
+          output: get.status
+        }"#;
+        let run = Sim::new(&source.replace("URL", url)).input(json!({ "part": "a/b" })).run(|_| http_reply(""));
+        let [Call::Http(call)] = run.calls()[..] else { panic!("{url}") };
+        assert_eq!((&*call.url, call.secret_url.is_some()), (expected, expected.contains("[secret")), "{url}");
+    }
+}
+
+#[test]
+fn links_come_from_the_header_and_are_there_only_if_they_are_read() {
+    let run = |output: &str, header: &'static str| {
+        let source =
+            r#"flow main() -> json { node get: http<{ links: int }> { url: "http://localhost/a/b" }, output: X }"#;
+        let reply = flow_protocol::HttpReply {
+            headers: [("link".to_owned(), header.to_owned())].into(),
+            text: r#"{"links": 1}"#.into(),
+            ..Default::default()
+        };
+        Sim::new(&source.replace('X', output)).run(|_| Ok(flow_protocol::Answer::Http(reply.clone()))).output()
+    };
+    for (header, next) in [
+        (r#"<http://h/1>; rel="prev", <http://h/3?a=1,2;3>; rel="next""#, json!("http://h/3?a=1,2;3")),
+        (r#"<1>; title="a, \"; rel=next"; rel=first,<c?p=2> ;REL="last Next""#, json!("http://localhost/a/c?p=2")),
+        ("</c?key=[secret KEY]&p=2>; rel=next", json!("http://localhost/c?p=2")),
+        (r#"<http://h/1>; rel="nextish", <broken; rel=next"#, json!(null)),
+    ] {
+        assert_eq!(run("get.links.next", header), next, "{header}");
+    }
+    assert_eq!(run("{ whole: get, own: get.value.links }", "<c>; rel=next")["whole"].get("links"), None);
+}

@@ -14,6 +14,8 @@ pub struct NodeCall<'a> {
     pub type_argument: Option<&'a Type>,
     /// The program reads the `file` of the node's result.
     pub keeps_file: bool,
+    /// The same for `links`.
+    pub keeps_links: bool,
 }
 
 /// Runs whatever is not a graph, a loop or an expression. `flow-kinds` has the standard library's.

@@ -79,7 +79,7 @@ async fn start(
     client.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
     let (started, process) = match transport {
         Transport::Command { command, env } => {
-            let (process, stdout, stdin) = Process::start(command, env)?;
+            let (process, stdout, stdin) = Process::start("MCP server", command, env)?;
             let transport = AsyncRwTransport::new(repair::lines(stdout), stdin).with_max_line_length(SIZE_LIMIT);
             (timeout_at(deadline, serve_client_with_lifecycle(client, transport, mode)).await, Some(process))
         }

@@ -6,6 +6,7 @@
 mod connection;
 mod http;
 mod process;
+mod program;
 mod repair;
 mod requests;
 
@@ -21,6 +22,7 @@ use serde_json::Value as Json;
 
 pub use connection::connect;
 pub use process::GRACE;
+pub use program::run_program;
 
 /// How to reach a server, with its secrets revealed.
 pub enum Transport<'a> {

@@ -1,6 +1,6 @@
-//! An MCP server's process: its environment, its last words, and its end together with all that it started.
+//! The process of an MCP server or of `exec`: its environment, its last words, and its end together with all that it started.
 
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -33,10 +33,18 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub fn start(command: &[String], env: &[(&str, String)]) -> Result<(Process, ChildStdout, ChildStdin), FlowError> {
+    /// `what` is the sort of program, for messages.
+    pub fn start(
+        what: &str,
+        command: &[String],
+        env: &[(&str, String)],
+    ) -> Result<(Process, ChildStdout, ChildStdin), FlowError> {
         let Some((program, arguments)) = command.split_first() else {
-            return Err(FlowError::configuration("An MCP server's `command` is empty. Give the program to run."));
+            return Err(FlowError::configuration(format!("The {what}'s `command` is empty. Give the program to run.")));
         };
+        if let Some((name, _)) = env.iter().find(|(name, _)| name.is_empty() || name.contains('=')) {
+            return Err(FlowError::configuration(format!("{name:?} in `env` cannot be the name of a variable.")));
+        }
         let inherited = INHERITED.split(' ').filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut wrapped = CommandWrap::with_new(program, |command| {
             command.args(arguments).env_clear().envs(inherited).envs(env.iter().map(|(name, value)| (name, value)));
@@ -48,11 +56,11 @@ impl Process {
         #[cfg(windows)]
         wrapped.wrap(wrap::JobObject);
         let mut child = wrapped.spawn().map_err(|error| {
-            FlowError::configuration(format!("Cannot start the MCP server `{program}`: {error}. Check its `command`."))
+            FlowError::configuration(format!("Cannot start the {what} `{program}`: {error}. Check its `command`."))
         })?;
         let pipes = (child.stdout().take(), child.stdin().take(), child.stderr().take());
         let (Some(stdout), Some(stdin), Some(stderr_pipe)) = pipes else {
-            return Err(FlowError::internal("An MCP server started without its pipes."));
+            return Err(FlowError::internal(format!("The {what} started without its pipes.")));
         };
         let stderr = Arc::default();
         let stderr_reader = tokio::spawn(keep_tail(stderr_pipe, Arc::clone(&stderr)));
@@ -75,16 +83,26 @@ impl Process {
     /// Ends a server that has failed, and tells how it exited and what it last wrote.
     pub async fn exit_report(&mut self, secrets: &dyn Scrub) -> String {
         let status = timeout(GRACE, self.child.wait()).await.ok().and_then(Result::ok);
+        report(status, &self.stderr(secrets).await)
+    }
+
+    /// Waits for the program itself, and then ends whatever it left running.
+    pub async fn ended(&mut self) -> std::io::Result<ExitStatus> {
+        // The wrapper's own `wait` is for the whole group.
+        let status = self.child.inner_mut().wait().await;
+        self.kill();
+        status
+    }
+
+    /// Ends it, and gives the end of its stderr.
+    pub async fn stderr(&mut self, secrets: &dyn Scrub) -> String {
         self.kill();
         if !self.stderr_reader.is_finished() {
             _ = timeout(GRACE, &mut self.stderr_reader).await;
         }
         let mut stderr = String::from_utf8_lossy(&locked(&self.stderr)).into_owned();
         secrets.scrub(&mut stderr);
-        let lines = stderr.lines().rev().map(quoted).filter(|line| !line.is_empty()).take(STDERR_LINES);
-        let tail = lines.fold(String::new(), |later, line| format!("\n  {line}{later}"));
-        let exit = status.map(|status| format!(" It ended with {status}.")).unwrap_or_default();
-        if tail.is_empty() { exit } else { format!("{exit} Its stderr:{tail}") }
+        stderr
     }
 
     fn kill(&mut self) {
@@ -98,6 +116,14 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// Sentences for the end of a message.
+pub(super) fn report(status: Option<ExitStatus>, stderr: &str) -> String {
+    let lines = stderr.lines().rev().map(quoted).filter(|line| !line.is_empty()).take(STDERR_LINES);
+    let tail = lines.fold(String::new(), |later, line| format!("\n  {line}{later}"));
+    let exit = status.map(|status| format!(" It ended with {status}.")).unwrap_or_default();
+    if tail.is_empty() { exit } else { format!("{exit} Its stderr:{tail}") }
 }
 
 async fn keep_tail(mut pipe: ChildStderr, tail: Arc<Mutex<Vec<u8>>>) {

@@ -54,6 +54,11 @@ fn of_call(call: &Call, answer: Option<&Answer>, capture: Option<Capture>) -> Op
             }
             span
         }
+        // The arguments may hold a user's data.
+        Call::Exec(call) => {
+            let program = call.command.first()?;
+            Span::new(&format!("exec {program}"), SpanKind::Client).with("process.executable.name", program.clone())
+        }
         Call::ListTools(_) => Span::new("tools/list", SpanKind::Client).with("mcp.method.name", "tools/list"),
         Call::CallTool(call) => {
             let mut span = Span::new(&format!("tools/call {}", call.tool), SpanKind::Client);

@@ -1,10 +1,13 @@
 //! The kinds of `control.flow`, but for `switch`, which the machine's core runs.
 
+mod exec;
 mod http;
+mod links;
 mod text;
 
 use flow_protocol::{McpCall, McpServer};
 
+pub(crate) use self::exec::exec;
 pub(crate) use self::http::http;
 pub(crate) use self::text::{encoding_of, read_text, text_file, write_text};
 use crate::declared::*;

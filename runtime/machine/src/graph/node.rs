@@ -116,7 +116,8 @@ impl BoundNode<'_> {
             }
             Action::Flow { flow, .. } => cx.run_bound(flow, input, type_argument).await,
             Action::Builtin { kind, .. } => {
-                cx.run.kinds.run(cx, NodeCall { kind, input, type_argument, keeps_file: self.node.keeps_file }).await
+                let (keeps_file, keeps_links) = (self.node.keeps_file, self.node.keeps_links);
+                cx.run.kinds.run(cx, NodeCall { kind, input, type_argument, keeps_file, keeps_links }).await
             }
             Action::McpCall { server, tool, result, .. } => {
                 let server = Site { data: self.data, ..Site::of(cx, frame) }.place().evaluate(server)?;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use flow_ir::{FileRef, LockedTool};
 use flow_machine::Res;
 use flow_protocol::{
-    Answer, BrowserReply, Call, Charge, EmbedReply, FinishReason, FlowError, HttpReply, McpReply, MediaReply, Message,
-    ModelReply, Role, Usage,
+    Answer, BrowserReply, Call, Charge, EmbedReply, ExecReply, FinishReason, FlowError, HttpReply, McpReply,
+    MediaReply, Message, ModelReply, Role, Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -56,7 +56,10 @@ pub enum Saved {
         unreadable: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         file: Option<FileRef>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        link_base: Option<String>,
     },
+    Stdout(Text),
     Tools(Vec<LockedTool>),
     Result(McpReply),
     Media(Box<MediaReply>),
@@ -97,14 +100,22 @@ impl Saved {
                 fallback: reply.answered_by,
                 charges: reply.charges,
             },
-            Ok(Answer::Http(HttpReply { status, headers, text, unreadable, file })) => {
+            Ok(Answer::Http(HttpReply { status, headers, text, unreadable, file, link_base })) => {
                 let lasting = headers.into_iter().filter(|(name, _)| !is_passing(name));
                 let headers = lasting.map(|(name, value)| {
                     let value = if is_credential(&name) { HIDDEN.to_owned() } else { value };
                     (name, value)
                 });
-                Saved::Response { status, headers: headers.collect(), text: Text::of(&text), unreadable, file }
+                Saved::Response {
+                    status,
+                    headers: headers.collect(),
+                    text: Text::of(&text),
+                    unreadable,
+                    file,
+                    link_base,
+                }
             }
+            Ok(Answer::Exec(reply)) => Saved::Stdout(Text::of(&reply.stdout)),
             Ok(Answer::Tools(tools)) => Saved::Tools(tools),
             Ok(Answer::Tool(reply)) => Saved::Result(reply),
             Ok(Answer::Media(reply)) => Saved::Media(reply),
@@ -151,11 +162,12 @@ impl Saved {
                 let embeddings = vectors.iter().map(|line| serde_json::from_str(line).ok()).collect::<Option<_>>()?;
                 Answer::Embed(EmbedReply { embeddings, usage, answered_by: fallback, response_time_ms: 0, charges })
             }
-            (Saved::Response { status, headers, text, unreadable, file }, Call::Http(call)) => {
+            (Saved::Response { status, headers, text, unreadable, file, link_base }, Call::Http(call)) => {
                 let file = if call.keeps_file { Some(file?) } else { None };
                 let headers = headers.into_iter().collect();
-                Answer::Http(HttpReply { status, headers, text: text.whole(), unreadable, file })
+                Answer::Http(HttpReply { status, headers, text: text.whole(), unreadable, file, link_base })
             }
+            (Saved::Stdout(text), Call::Exec(_)) => Answer::Exec(ExecReply { stdout: text.whole() }),
             (Saved::Tools(tools), Call::ListTools(_)) => Answer::Tools(tools),
             (Saved::Result(reply), Call::CallTool(_)) => Answer::Tool(reply),
             (Saved::Media(reply), Call::Media(_)) => Answer::Media(reply),

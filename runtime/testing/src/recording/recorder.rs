@@ -67,9 +67,11 @@ impl Responder for Recorder<'_> {
             std::thread::sleep(POLL_WAIT);
         }
         let call_id = if let Request::Call { call_id, .. } = &command.request { call_id } else { &command.key };
-        // A server's refusal of an HTTP request is an answer. A missing key or a broken connection is not.
+        // A server's refusal of an HTTP request is an answer, as is a program's exit status.
+        // A missing key or a broken connection is not.
         let refused = |error: &FlowError| {
-            matches!(call, Call::Http(_)) && error.details.as_ref().is_some_and(|details| details["status"].is_u64())
+            let has = |field: &str| error.details.as_ref().is_some_and(|details| details[field].is_number());
+            matches!(call, Call::Http(_)) && has("status") || matches!(call, Call::Exec(_)) && has("exitCode")
         };
         let mut answer = match self.world.perform(call, call_id) {
             Err(error) if !refused(&error) => return Err(unrecordable(command, error)),
@@ -80,6 +82,7 @@ impl Responder for Recorder<'_> {
             Ok(Answer::Embed(reply)) => reply.response_time_ms = 0,
             Ok(Answer::Media(reply)) => reply.response_time_ms = 0,
             Ok(Answer::Http(reply)) => self.tokens.learn(&reply.text),
+            Ok(Answer::Exec(reply)) => self.tokens.learn(&reply.stdout),
             _ => {}
         }
         let request = self.requests.describe(command, call);
@@ -96,6 +99,7 @@ fn write_in(call: &Call) -> Option<String> {
     use BrowserAction::*;
     match call {
         Call::Http(call) if !matches!(&*call.method, "GET" | "HEAD") => Some(format!("send `{}`", call.method)),
+        Call::Exec(call) => Some(format!("run `{}`", call.command.first()?)),
         Call::Browser(call) => match &call.step.as_ref()?.action {
             Navigate { .. } | Back | Read | Hover { .. } | Wait { .. } | SwitchTab { .. } => None,
             AnswerDialog { accept, .. } => accept.then(|| "accept a page's dialog".to_owned()),

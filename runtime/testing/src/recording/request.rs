@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use flow_ir::{FileRef, SecretPart, Value};
 use flow_machine::Command;
-use flow_protocol::{Call, HttpBody, HttpCall, Message, ModelCall};
+use flow_protocol::{Call, ExecCall, HttpBody, HttpCall, Message, ModelCall};
 use serde_json::{Value as Json, json};
 
 use super::text::{Text, arguments};
@@ -36,6 +36,7 @@ impl Requests {
             Call::Media(call) => json!({ "model": call.model.name, "extra": call.model.extra, "task": call.task }),
             Call::Browser(call) => json!({ "browser": call.step }),
             Call::Http(call) => http(call),
+            Call::Exec(call) => json!({ "exec": call.command, "input": call.input.to_json(), "env": variables(call) }),
             Call::ListTools(_) => json!({ "listTools": true }),
             Call::CallTool(call) => json!({ "tool": call.tool, "arguments": call.arguments.to_json() }),
             Call::ReadText(_) | Call::WriteText(_) | Call::Store(_) | Call::Split(_) | Call::Document(_) => {
@@ -96,9 +97,17 @@ fn http(call: &HttpCall) -> Json {
         Some(HttpBody::Json(body)) => request["body"] = body.to_json(),
         Some(HttpBody::Form(form)) => request["form"] = form.to_json(),
         Some(HttpBody::Upload(upload)) => request["upload"] = file(upload),
+        Some(HttpBody::Multipart(parts)) => {
+            let parts = parts.iter().map(|it| json!([it.name, it.file().map_or_else(|| it.value.to_json(), file)]));
+            request["multipart"] = parts.collect();
+        }
         None => {}
     }
     request
+}
+
+fn variables(call: &ExecCall) -> Json {
+    call.env.iter().map(|(name, value)| (name.as_str(), header(name, &Value::Secret(value.clone())))).collect()
 }
 
 /// A secret is shown by its name. A credential that is plain text, such as one from a login, is not shown at all.
