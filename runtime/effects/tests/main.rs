@@ -16,4 +16,5 @@ mod schemas;
 mod stand_in;
 mod streams;
 mod support;
+mod tool_images;
 mod windows;

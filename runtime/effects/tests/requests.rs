@@ -243,3 +243,20 @@ async fn calls_share_one_connection() {
         assert!(peers.len() <= 5, "{peers:?}");
     }
 }
+
+#[tokio::test]
+async fn the_tools_of_extra_go_beside_an_agents() {
+    let (world, search) = (World::new(), json!({ "type": "web_search" }));
+    for api in APIS {
+        let stricter = match api {
+            Api::Chat => json!({ "type": "function", "function": { "name": "b", "strict": true } }),
+            _ => json!({ "name": "b", "strict": true }),
+        };
+        let model = Model { extra: Some(json!({ "tools": [search, stricter] })), ..model(api, "https://a.test/v1") };
+        let body = world.body(ModelCall { tools: [tool("a"), tool("b")].into(), ..call(model.clone()) }).await;
+        let own = &body["tools"][0];
+        assert_eq!(own.get("function").unwrap_or(own)["name"], "a");
+        assert_eq!(body["tools"], json!([own, search, stricter]));
+        assert_eq!(world.body(call(model)).await["tools"], json!([search, stricter]));
+    }
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flow_driver::{Entries, PaidCall, began, spend_of};
 use flow_ir::Value;
 use flow_machine::{Command, Event, EventKind, Machine, Outcome, Past, Request, Spend, Start};
-use flow_protocol::{Answer, Call, Role};
+use flow_protocol::{Answer, Call, Message, Role};
 use rusqlite::Connection;
 use serde_json::{Value as Json, json};
 
@@ -207,7 +207,15 @@ impl Tree {
             Request::Call { call: Call::Model(call), .. } => {
                 // Only what is new since the model last spoke, so that a long conversation is not shown over and over.
                 let spoke = call.messages.iter().rposition(|message| message.role == Role::Assistant);
-                let messages = &call.messages[spoke.map_or(0, |last| last + 1)..];
+                let messages = call.messages[spoke.map_or(0, |last| last + 1)..].iter().map(|message| {
+                    // An image may be megabytes of base64, so only their number is given.
+                    let mut shown = json!(Message { tool_images: Vec::new(), ..Message::clone(message) });
+                    if !message.tool_images.is_empty() {
+                        shown["toolImages"] = json!(message.tool_images.len());
+                    }
+                    shown
+                });
+                let messages = Vec::from_iter(messages);
                 let system = call.system.as_ref().filter(|_| spoke.is_none());
                 (call.model.name.clone(), json!({ "system": system, "messages": messages }))
             }

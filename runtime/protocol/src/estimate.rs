@@ -54,7 +54,7 @@ impl ModelCall {
 impl Message {
     fn estimated_tokens(&self) -> u64 {
         let arguments: u64 = self.tool_calls.iter().map(|call| estimate_tokens(&call.arguments)).sum();
-        let media = (self.attachments.len() + self.image_urls.len()) as u64;
+        let media = (self.attachments.len() + self.image_urls.len() + self.tool_images.len()) as u64;
         estimate_tokens(&self.content) + arguments + media * MEDIA_TOKENS
     }
 }

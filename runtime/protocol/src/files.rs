@@ -8,7 +8,7 @@ impl Call {
     /// Every file that the call reads.
     pub fn files(&self) -> Vec<&FileRef> {
         match self {
-            Call::Model(call) => call.messages.iter().flat_map(|message| &message.attachments).collect(),
+            Call::Model(call) => call.messages.iter().flat_map(|message| message.files()).collect(),
             Call::Http(call) => match &call.body {
                 Some(HttpBody::Upload(file)) => vec![file],
                 Some(HttpBody::Multipart(parts)) => parts.iter().filter_map(crate::FormPart::file).collect(),

@@ -137,6 +137,9 @@ pub struct Message {
     /// `https:` or `data:` URLs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub image_urls: Vec<String>,
+    /// Those of a tool's result. `content` has a note of each, which is all that a model that cannot see gets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_images: Vec<ToolImage>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
     /// In a tool's message: the call that it answers.
@@ -146,6 +149,34 @@ pub struct Message {
     pub is_error: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub payload: Option<Payload>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ToolImage {
+    File(FileRef),
+    DataUrl(String),
+}
+
+impl ToolImage {
+    pub fn file(&self) -> Option<&FileRef> {
+        if let ToolImage::File(file) = self { Some(file) } else { None }
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> u64 {
+        match self {
+            ToolImage::File(file) => file.size,
+            ToolImage::DataUrl(url) => url.len() as u64 / 4 * 3,
+        }
+    }
+}
+
+impl Message {
+    /// The stored files that go with it.
+    pub fn files(&self) -> impl Iterator<Item = &FileRef> {
+        self.attachments.iter().chain(self.tool_images.iter().filter_map(ToolImage::file))
+    }
 }
 
 /// What a provider needs back with an assistant's turn: signatures, reasoning items. Only that provider reads it.

@@ -6,7 +6,7 @@ use flow_protocol::{Api, FlowError, Model};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::json::object;
+use crate::json::{items_of, object};
 use crate::prompt::Prompt;
 use crate::protocol::protocol;
 use crate::{chat, messages, names, responses, tool_schema};
@@ -64,11 +64,26 @@ impl<'a> Body<'a> {
         if prompt.model.api != Api::Messages && prompt.caches() {
             settings["cache_control"] = cache_control();
         }
+        let has_more_tools = prompt.model.extra.as_ref().is_some_and(|extra| !items_of(&extra["tools"]).is_empty());
+        let own_tools = settings.get_mut("tools").filter(|_| has_more_tools).map(Json::take);
         merge_extra(&mut settings, prompt.model)?;
+        if let Some(Json::Array(own)) = own_tools {
+            settings["tools"] = beside(own, items_of(&settings["tools"]));
+        }
         let field = if matches!(history, History::Responses(_)) { "input" } else { "messages" };
         let is_replaced = prompt.model.extra.as_ref().is_some_and(|extra| extra.get(field).is_some());
         Ok(Body { settings, history: (!is_replaced).then_some(history) })
     }
+}
+
+/// An agent's tools, and then those of `extra`. One of the same name takes the place of the agent's.
+fn beside(mut own: Vec<Json>, more: &[Json]) -> Json {
+    fn name(tool: &Json) -> &Json {
+        &tool.get("function").unwrap_or(tool)["name"]
+    }
+    own.retain(|tool| more.iter().all(|other| name(other) != name(tool)));
+    own.extend_from_slice(more);
+    own.into()
 }
 
 pub(crate) fn cache_control() -> Json {

@@ -18,6 +18,7 @@ mod responses;
 mod sampling;
 mod schema;
 mod stream;
+mod tool_images;
 mod tool_schema;
 mod turn;
 mod usage;

@@ -7,7 +7,7 @@ use flow_protocol::{FlowError, Role};
 use serde::Serialize;
 use serde_json::{Map, Value as Json, json};
 
-use crate::body::{History, Tool, cache_control};
+use crate::body::{Content, History, Tool, cache_control};
 use crate::errors;
 use crate::json::*;
 use crate::names;
@@ -166,7 +166,7 @@ enum Part<'a> {
     },
     ToolResult {
         tool_use_id: Cow<'a, str>,
-        content: &'a str,
+        content: Content<'a>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
     },
@@ -181,21 +181,26 @@ fn parts<'a>(prompt: &'a Prompt, turn: &'a Turn) -> Vec<Part<'a>> {
         let kept = blocks.iter().filter(|block| !(prompt.refusals.thinking_blocks && is_thinking(block)));
         return kept.map(as_received).collect();
     }
+    let text = (!turn.text.trim().is_empty()).then_some(Part::Text { text: &turn.text });
+    let tool_images = prompt.tool_images(turn).iter().map(|url| Part::Image { source: source(url) });
     if message.role == Role::Tool {
+        let content = match tool_images.len() {
+            0 => Content::Text(&turn.text),
+            _ => Content::Parts(text.into_iter().chain(tool_images).map(|part| json!(part)).collect()),
+        };
         let tool_use_id = names::foreign_call_id(message.tool_call_id.as_deref().unwrap_or_default());
-        return vec![Part::ToolResult { tool_use_id, content: &turn.text, is_error: message.is_error }];
+        return vec![Part::ToolResult { tool_use_id, content, is_error: message.is_error }];
     }
     let media = turn.media.iter().map(|media| match media {
         Media::Image(url) => Part::Image { source: source(url) },
         Media::Pdf { name, data_url } => Part::Document { title: name, source: source(data_url) },
     });
-    let text = (!turn.text.trim().is_empty()).then_some(Part::Text { text: &turn.text });
     let calls = message.tool_calls.iter().map(|call| Part::ToolUse {
         id: names::foreign_call_id(&call.id),
         name: names::tool_name(&call.name),
         input: serde_json::from_str(replayed_arguments(call)).unwrap_or_else(|_| json!({})),
     });
-    media.chain(text).chain(calls).collect()
+    media.chain(text).chain(tool_images).chain(calls).collect()
 }
 
 fn as_received(block: &Json) -> Part<'_> {

@@ -62,7 +62,7 @@ impl<'a> Prompt<'a> {
         let server_stops = model.api != Api::Responses && !refusals.stop;
         let own_stops = sampling.stop.take_if(|_| !server_stops).unwrap_or_default();
         let (tools_withdrawn, stream) = (call.tools_withdrawn, call.stream);
-        let prompt = Prompt {
+        let mut prompt = Prompt {
             model,
             provider,
             refusals,
@@ -76,6 +76,8 @@ impl<'a> Prompt<'a> {
             stream,
             warnings,
         };
+        let warning = prompt.tool_images_warning();
+        prompt.warnings.extend(warning);
         prompt.check_length()?;
         Ok(prompt)
     }

@@ -51,6 +51,10 @@ pub struct Refusals {
     pub(crate) user_after_result: bool,
     /// Calls and results in a request that lists no tools.
     pub(crate) calls_without_tools: bool,
+    /// Its model cannot see.
+    pub(crate) any_tool_image: bool,
+    /// This conversation's, perhaps for their size.
+    pub(crate) these_tool_images: bool,
 }
 
 /// A refusal's body in lower case, with `'` for every quote, however often a gateway has escaped it.
@@ -58,7 +62,11 @@ pub(crate) struct RefusalText(pub String);
 
 impl RefusalText {
     fn of(error: &FlowError) -> Option<RefusalText> {
-        let body = error.details.as_ref().filter(|_| error.error_type == ErrorType::ValidationError)?.to_string();
+        RefusalText::of_any(error).filter(|_| error.error_type == ErrorType::ValidationError)
+    }
+
+    pub fn of_any(error: &FlowError) -> Option<RefusalText> {
+        let body = error.details.as_ref()?.to_string();
         Some(RefusalText(body.to_lowercase().replace('\\', "").replace(['"', '`'], "'")))
     }
 
@@ -75,6 +83,10 @@ impl Refusals {
     /// These and the one in `error`, if it is new and the request can do without. None is ever taken back, so a
     /// request is sent again only so often.
     pub fn and(self, error: &FlowError, prompt: &Prompt, request: &Body) -> Option<Refusals> {
+        self.of_form(error, prompt, request).or_else(|| self.of_tool_images(error, prompt))
+    }
+
+    fn of_form(self, error: &FlowError, prompt: &Prompt, request: &Body) -> Option<Refusals> {
         let (complaint, request) = (&RefusalText::of(error)?, &request.settings);
         // The plainest reading comes first, since a refusal may name other fields in its advice.
         let readings = [
@@ -88,7 +100,7 @@ impl Refusals {
 
     /// Those that hold for the next call too. A refused schema or history says nothing about another.
     pub fn lasting(self) -> Refusals {
-        Refusals { structured_output: false, thinking_blocks: false, ..self }
+        Refusals { structured_output: false, thinking_blocks: false, these_tool_images: false, ..self }
     }
 
     fn of_settings(mut self, complaint: &RefusalText, request: &Json) -> Refusals {

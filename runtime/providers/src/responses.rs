@@ -58,7 +58,14 @@ impl Protocol for Responses {
 
     fn history<'a>(&self, prompt: &'a Prompt) -> History<'a> {
         let mut items = Vec::with_capacity(prompt.turns.len());
-        prompt.turns.iter().for_each(|turn| add_items(&mut items, prompt, turn));
+        for group in prompt.groups() {
+            group.iter().for_each(|turn| add_items(&mut items, prompt, turn));
+            if !takes_images_in_results(prompt) {
+                let images = prompt.images_after(group, text_part, image_part);
+                items
+                    .extend(images.map(|parts| Item::WireMessage { role: Role::User, content: Content::Parts(parts) }));
+            }
+        }
         History::Responses(items)
     }
 
@@ -119,7 +126,7 @@ pub(crate) enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: Option<&'a str>,
-        output: &'a str,
+        output: Content<'a>,
     },
     #[serde(untagged)]
     WireMessage {
@@ -136,10 +143,11 @@ fn add_items<'a>(items: &mut Vec<Item<'a>>, prompt: &'a Prompt, turn: &'a Turn) 
         return items.extend(replayed(prompt, output).map(Item::AsReceived));
     }
     if message.role == Role::Tool {
-        return items.push(Item::FunctionCallOutput { call_id: message.tool_call_id.as_deref(), output: &turn.text });
+        let output = if takes_images_in_results(prompt) { content(prompt, turn) } else { Content::Text(&turn.text) };
+        return items.push(Item::FunctionCallOutput { call_id: message.tool_call_id.as_deref(), output });
     }
     if !turn.text.is_empty() || message.tool_calls.is_empty() {
-        items.push(Item::WireMessage { role: message.role, content: content(turn) });
+        items.push(Item::WireMessage { role: message.role, content: content(prompt, turn) });
     }
     items.extend(message.tool_calls.iter().map(|call| Item::FunctionCall {
         call_id: &call.id,
@@ -169,15 +177,30 @@ fn replayed<'a>(prompt: &Prompt, output: &'a [Json]) -> impl Iterator<Item = Cow
     })
 }
 
-fn content<'a>(turn: &'a Turn) -> Content<'a> {
-    if turn.media.is_empty() {
+/// Some gateways drop such an image, or bill its base64 as text.
+fn takes_images_in_results(prompt: &Prompt) -> bool {
+    prompt.provider.is_openai()
+}
+
+fn content<'a>(prompt: &Prompt, turn: &'a Turn) -> Content<'a> {
+    let tool_images = prompt.tool_images(turn);
+    if turn.media.is_empty() && tool_images.is_empty() {
         return Content::Text(&turn.text);
     }
     let media = turn.media.iter().map(|media| match media {
-        Media::Image(url) => json!({ "type": "input_image", "image_url": url }),
+        Media::Image(url) => image_part(url),
         Media::Pdf { name, data_url } => json!({ "type": "input_file", "filename": name, "file_data": data_url }),
     });
-    Content::Parts([json!({ "type": "input_text", "text": turn.text })].into_iter().chain(media).collect())
+    let tool_images = tool_images.iter().map(|url| image_part(url));
+    Content::Parts([text_part(&turn.text)].into_iter().chain(media).chain(tool_images).collect())
+}
+
+fn text_part(text: &str) -> Json {
+    json!({ "type": "input_text", "text": text })
+}
+
+fn image_part(url: &str) -> Json {
+    json!({ "type": "input_image", "image_url": url })
 }
 
 #[derive(Default)]

@@ -10,6 +10,8 @@ pub struct Turn<'a> {
     /// Its content, and then its text attachments.
     pub text: Cow<'a, str>,
     pub media: Vec<Media>,
+    /// The `data:` URLs of the images in a tool's result.
+    pub tool_images: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -24,6 +26,6 @@ pub enum Media {
 
 impl<'a> Turn<'a> {
     pub fn new(message: &'a Message) -> Turn<'a> {
-        Turn { message, text: Cow::Borrowed(&message.content), media: Vec::new() }
+        Turn { message, text: Cow::Borrowed(&message.content), media: Vec::new(), tool_images: Vec::new() }
     }
 }

@@ -36,7 +36,8 @@ pub(crate) fn cached_tokens(usage: &Json) -> (u64, u64) {
 impl Prompt<'_> {
     pub(crate) fn estimated_tokens(&self) -> u64 {
         let schemas = self.tools.iter().map(|tool| estimate_tokens(&tool.parameters.to_string()));
-        let turns = self.turns.iter().map(|turn| TURN_TOKENS + MEDIA_TOKENS * turn.media.len() as u64);
+        let media = self.turns.iter().map(|turn| turn.media.len() + self.tool_images(turn).len());
+        let turns = media.map(|count| TURN_TOKENS + MEDIA_TOKENS * count as u64);
         self.texts().map(estimate_tokens).chain(schemas).chain(turns).sum()
     }
 

@@ -97,7 +97,7 @@ impl Capture {
             let arguments = serde_json::from_str(written).unwrap_or_else(|_| json!(written));
             json!({ "type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments })
         }));
-        parts.extend(message.attachments.iter().map(|file| {
+        parts.extend(message.files().map(|file| {
             let modality = file.media_type.split('/').next();
             json!({ "type": "file", "modality": modality, "mime_type": file.media_type, "file_id": file.id })
         }));

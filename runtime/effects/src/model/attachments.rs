@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flow_ir::FileRef;
-use flow_protocol::{FlowError, Message, Role};
+use flow_protocol::{FlowError, Message, Role, ToolImage};
 use flow_providers::{Media, Turn};
 
+use super::media::image_format;
 use crate::{FileStore, blocking};
 
 enum Loaded {
@@ -26,12 +27,28 @@ pub(super) async fn load<'a>(files: &FileStore, messages: &'a [Arc<Message>]) ->
             }
         }
         turn.media.extend(message.image_urls.iter().cloned().map(Media::Image));
+        for image in &message.tool_images {
+            turn.tool_images.extend(match image {
+                ToolImage::DataUrl(url) => url.starts_with("data:image/").then(|| url.clone()),
+                ToolImage::File(file) => {
+                    let (files, file) = (files.clone(), file.clone());
+                    blocking(move || Ok(read_tool_image(&files, &file))).await?
+                }
+            });
+        }
         if message.role != Role::User && !turn.media.is_empty() {
             return Err(FlowError::validation("Only a user's message can hold an image or a PDF."));
         }
         turns.push(turn);
     }
     Ok(turns)
+}
+
+/// Providers refuse an image whose type is misstated. One that is gone, or is no image, leaves its note.
+fn read_tool_image(files: &FileStore, file: &FileRef) -> Option<String> {
+    let bytes = files.read(file).ok()?;
+    let format = image_format(&bytes)?.replace("jpg", "jpeg");
+    Some(format!("data:image/{format};base64,{}", BASE64_STANDARD.encode(bytes)))
 }
 
 fn read(files: &FileStore, file: &FileRef) -> Result<Loaded, FlowError> {

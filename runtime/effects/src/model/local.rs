@@ -36,7 +36,12 @@ pub(super) async fn chat(
         return Err(FlowError::configuration("A `local` model reads only text. Images and PDFs need a hosted model."));
     }
     let messages = turns.iter().map(|turn| {
-        Arc::new(Message { content: turn.text.to_string(), attachments: Vec::new(), ..turn.message.clone() })
+        Arc::new(Message {
+            content: turn.text.to_string(),
+            attachments: Vec::new(),
+            tool_images: Vec::new(),
+            ..turn.message.clone()
+        })
     });
     let own = ModelCall { model: Arc::new(model.clone()), messages: messages.collect(), ..call.clone() };
     let mut tokens = Tokens::new(cx, call, &[]);

@@ -6,7 +6,7 @@ use flow_protocol::{FinishReason, Message, Role, ToolCall};
 use flow_reply::{Reader, parse_arguments_in};
 
 use super::tool::{Caller, Output, Tool};
-use super::{BrowserTools, Policy, json_value};
+use super::{BrowserTools, Policy, images, json_value};
 use crate::declared::*;
 use crate::models::{beginning_for, coverage, user};
 
@@ -28,6 +28,8 @@ pub(super) struct CallResult {
     /// An entry of `toolsCalled`.
     pub record: results::ToolCall,
     pub files: Vec<Arc<FileRef>>,
+    /// Those that the message holds, whole or in part.
+    pub passages: Vec<results::Passage>,
 }
 
 impl Round<'_> {
@@ -77,10 +79,10 @@ impl Round<'_> {
                 self.call(cx, tool, given.map_err(|error| error.to_string()), &arguments).await
             }
         };
-        let (text, result, files, is_error) = match outcome {
-            Ok(output) => (output.text(), pii.keep_value(json_value(&output.json)), output.files, false),
+        let (text, result, output, is_error) = match outcome {
+            Ok(output) => (output.text(), pii.keep_value(json_value(&output.json)), output, false),
             Err(error) if error.error_type == ErrorType::Internal => return Err(error),
-            Err(error) => (describe(&error), Value::Null, Vec::new(), true),
+            Err(error) => (describe(&error), Value::Null, Output::default(), true),
         };
         let error = is_error.then(|| pii.keep(&text));
         cx.emit(|| EventKind::ToolCallCompleted {
@@ -89,15 +91,20 @@ impl Round<'_> {
             error: error.clone(),
             elapsed_ms: cx.clock().unix_ms.saturating_sub(started_ms).max(0).unsigned_abs(),
         });
-        let content = match self.cut(cx, call, text) {
+        let end = beginning_for(coverage(cx), &text, self.max_result_chars).len();
+        let content = match self.cut(cx, call, text, end) {
             text if is_error => format!("Error: {text}"),
             text if text.is_empty() => "(The tool gave no text.)".to_owned(),
             text => text,
         };
         let (iteration, name) = (self.iteration as i64, call.name.as_str().into());
         let record = results::ToolCall { iteration, name, arguments, result, error: error.map(Arc::from) };
-        let message = Message { role: Role::Tool, tool_call_id: Some(call.id.clone()), is_error, ..user(content) };
-        Ok(CallResult { message, record, files })
+        let Output { files, images: mut tool_images, passages, .. } = output;
+        tool_images.extend(images::in_files(&files));
+        let message =
+            Message { role: Role::Tool, tool_call_id: Some(call.id.clone()), is_error, tool_images, ..user(content) };
+        let passages = passages.into_iter().filter(|(start, _)| *start < end).map(|(_, passage)| passage).collect();
+        Ok(CallResult { message, record, files, passages })
     }
 
     fn refusal(&self, index: usize, calls: &[ToolCall]) -> Option<String> {
@@ -124,9 +131,8 @@ impl Round<'_> {
         }
     }
 
-    fn cut(&self, cx: &Cx, call: &ToolCall, mut text: String) -> String {
+    fn cut(&self, cx: &Cx, call: &ToolCall, mut text: String, end: usize) -> String {
         let limit = self.max_result_chars;
-        let end = beginning_for(coverage(cx), &text, limit).len();
         if end == text.len() {
             return text;
         }

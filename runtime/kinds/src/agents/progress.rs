@@ -6,7 +6,7 @@ use flow_protocol::{Message, Role, ToolCall};
 use super::Policy;
 use super::calls::CallResult;
 use crate::declared::*;
-use crate::models::{Pii, message_value};
+use crate::models::{Pii, message_value, message_value_with_images};
 
 /// Leaves room for the lists and records of a result around it.
 const MAX_JSON_DEPTH: usize = MAX_VALUE_DEPTH - 10;
@@ -18,6 +18,8 @@ pub(super) struct Progress {
     pub trajectory: Vec<results::Step>,
     /// The user's turns, the model's and the tools' results: none of what the agent adds to steer the model.
     history: Vec<Message>,
+    /// By their memories and ids.
+    passages: IndexMap<(Arc<str>, Arc<str>), results::Passage>,
 }
 
 impl Progress {
@@ -27,6 +29,29 @@ impl Progress {
 
     pub fn remember(&mut self, message: Message) {
         self.history.push(self.pii.keep_message(message));
+    }
+
+    /// A passage that comes again keeps its place, and the longer of its texts, as either may have been cut.
+    pub fn note_passages(&mut self, passages: &[results::Passage]) {
+        for passage in passages {
+            let known =
+                self.passages.entry((passage.memory.clone(), passage.id.clone())).or_insert_with(|| passage.clone());
+            if known.text.len() < passage.text.len() {
+                known.text = passage.text.clone();
+            }
+        }
+    }
+
+    pub fn passages(&self) -> Vec<results::Passage> {
+        let keep = |text: &str| Arc::<str>::from(self.pii.keep(text));
+        let kept = self.passages.values().map(|passage| results::Passage {
+            id: keep(&passage.id),
+            text: keep(&passage.text),
+            source: keep(&passage.source),
+            metadata: self.pii.keep_map(&passage.metadata),
+            ..passage.clone()
+        });
+        kept.collect()
     }
 
     /// The end of the history, from the user's last message.
@@ -57,12 +82,13 @@ impl Progress {
         });
         for result in finished {
             self.tools_called.push(result.record.clone());
+            self.note_passages(&result.passages);
             self.remember(result.message.clone());
         }
     }
 
-    pub fn history(&self) -> Vec<results::Message> {
-        self.history.iter().map(message_value).collect()
+    pub fn history(&self, is_step: bool) -> Vec<results::Message> {
+        self.history.iter().map(if is_step { message_value_with_images } else { message_value }).collect()
     }
 
     /// For an error's details, under the names that a result has.
@@ -71,7 +97,7 @@ impl Progress {
             ("iterations", Value::Int(self.rounds() as i64)),
             ("toolsCalled", self.tools_called.clone().to_value()),
             ("trajectory", self.trajectory.clone().to_value()),
-            ("history", self.history().to_value()),
+            ("history", self.history(false).to_value()),
             ("violations", policy.violations.borrow().clone().to_value()),
         ]);
         details.to_json()

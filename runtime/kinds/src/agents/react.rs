@@ -94,7 +94,7 @@ pub(super) fn parse(text: &str, turn: usize) -> Parsed {
 /// A message of the history, as a model without tool calls reads it.
 pub(super) fn as_text(message: Message) -> Message {
     if message.role == Role::Tool {
-        return user(format!("Observation: {}", message.content));
+        return Message { tool_images: message.tool_images, ..user(format!("Observation: {}", message.content)) };
     }
     if message.tool_calls.is_empty() {
         return message;

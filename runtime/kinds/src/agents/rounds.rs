@@ -33,6 +33,7 @@ use flow_protocol::{Message, ModelReply, Role};
 use flow_reply::Reader;
 
 use super::calls::Round;
+use super::images::Images;
 use super::progress::Progress;
 use super::tool::{Caller, Tool};
 use super::{Policy, Task, instructions, react, toolbox};
@@ -82,6 +83,9 @@ pub(super) struct Agent<'a> {
     progress: &'a RefCell<Progress>,
     tools: Vec<Tool<'a>>,
     conversation: Conversation,
+    images: Images,
+    /// The model on `vision`, until an image makes it take over.
+    vision: Option<Box<Conversation>>,
     in_text: bool,
     turn_index: usize,
     /// In `mode: "subagents"`, an answer is sent back once if nothing was delegated.
@@ -98,8 +102,11 @@ impl<'a> Agent<'a> {
         let fields = &task.fields;
         let vision = fields.vision.filter(|_| fields.attachments.into_iter().flatten().any(|file| is_image(file)));
         let settings =
-            Settings { sampling: fields.sampling, pii: fields.pii, stream: fields.stream, complete: task.complete };
-        let mut conversation = Conversation::new(cx, vision.unwrap_or(task.model), settings)?;
+            || Settings { sampling: fields.sampling, pii: fields.pii, stream: fields.stream, complete: task.complete };
+        let mut conversation = Conversation::new(cx, vision.unwrap_or(task.model), settings())?;
+        let vision = fields.vision.filter(|_| vision.is_none());
+        let vision = vision.map(|model| Conversation::new(cx, model, settings()).map(Box::new)).transpose()?;
+        let images = Images::new(fields, policy.pii);
         conversation.files.extend_from_slice(task.files);
         let tools = toolbox::for_agent(cx, task).await?;
         let specs: Arc<[_]> = tools.iter().map(|tool| tool.spec(cx.program())).collect();
@@ -120,8 +127,19 @@ impl<'a> Agent<'a> {
         }
         conversation.instruct(system.iter().map(String::as_str));
         let must_delegate = fields.mode == Mode::Subagents;
-        let mut agent =
-            Agent { cx, task, policy, progress, tools, conversation, in_text, turn_index: 0, must_delegate };
+        let mut agent = Agent {
+            cx,
+            task,
+            policy,
+            progress,
+            tools,
+            conversation,
+            images,
+            vision,
+            in_text,
+            turn_index: 0,
+            must_delegate,
+        };
         agent.open(history, recalled).await?;
         Ok(agent)
     }
@@ -144,11 +162,13 @@ impl<'a> Agent<'a> {
         }
         let mut questions = history.iter().filter(|message| message.role == Role::User).count();
         self.turn_index = recalled.turns.saturating_add(questions - 1);
+        self.progress.borrow_mut().note_passages(&recalled.passages);
         // What was recalled is sent but not remembered, so a `history` that is passed back does not repeat it.
         recalled.history.into_iter().for_each(|message| self.say(message));
         let mut history = history.into_iter().peekable();
         while let Some(mut message) = history.next() {
             let ends_results = message.role == Role::Tool && history.peek().is_none_or(|next| next.role != Role::Tool);
+            self.images.admit(self.cx, &mut message);
             self.progress.borrow_mut().remember(message.clone());
             questions -= usize::from(message.role == Role::User);
             if message.role == Role::User && questions == 0 {
@@ -163,6 +183,9 @@ impl<'a> Agent<'a> {
     }
 
     fn say(&mut self, message: Message) {
+        if let Some(vision) = self.vision.take_if(|_| !message.tool_images.is_empty()) {
+            self.conversation.take_model_of(*vision);
+        }
         self.conversation.say(if self.in_text { react::as_text(message) } else { message });
     }
 
@@ -269,10 +292,11 @@ impl<'a> Agent<'a> {
             calls_left: fields.max_tool_calls.map_or(usize::MAX, |most| (most as usize).saturating_sub(made)),
             max_result_chars: fields.max_tool_result_chars as usize,
         };
-        let results = match self.task.browser {
+        let mut results = match self.task.browser {
             Some(browser) => Box::pin(round.run_in_order(calls, browser)).await?,
             None => round.run(calls).await?,
         };
+        results.iter_mut().for_each(|result| self.images.admit(cx, &mut result.message));
         self.progress.borrow_mut().end_round(thought, calls, &results);
         for result in results {
             self.conversation.files.extend(result.files);
@@ -357,7 +381,8 @@ impl<'a> Agent<'a> {
             iterations: progress.rounds() as i64,
             tools_called: progress.tools_called.clone(),
             trajectory: progress.trajectory.clone(),
-            history: progress.history(),
+            history: progress.history(reason == StopReason::Step),
+            passages: progress.passages(),
             violations: self.policy.violations.borrow().clone(),
             warnings: warnings.into_iter().map(Arc::from).collect(),
             turn_index: self.turn_index as i64,

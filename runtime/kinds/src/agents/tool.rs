@@ -3,16 +3,16 @@
 use std::rc::Rc;
 
 use flow_ir::{Param, Program, Target};
-use flow_protocol::{ModelReply, ToolSpec};
+use flow_protocol::{ModelReply, ToolImage, ToolSpec};
 use flow_reply::{Problems, Reader};
 
 use super::guardrail::Subject;
 use super::mcp::{self, McpTool};
 use super::openapi::Operation;
 use super::skills::{self, SkillFiles};
-use super::{BrowserTools, Task, mcp_arguments, operation, policy};
+use super::{BrowserTools, Task, images, mcp_arguments, operation, policy};
 use crate::declared::*;
-use crate::retrieval::MemoryTool;
+use crate::retrieval::{MemoryOutput, MemoryTool};
 
 const DELEGATE: &str = "delegate";
 
@@ -45,11 +45,16 @@ pub(super) struct Caller<'a> {
     pub files: &'a [Arc<FileRef>],
 }
 
+#[derive(Default)]
 pub(super) struct Output {
     pub json: Json,
     /// The text for a model, where that is not the JSON's own.
     text: Option<String>,
     pub files: Vec<Arc<FileRef>>,
+    /// Those that are not among `files`.
+    pub images: Vec<ToolImage>,
+    /// Each after its position in the text.
+    pub passages: Vec<(usize, results::Passage)>,
 }
 
 impl<'a> Tool<'a> {
@@ -190,8 +195,8 @@ impl<'a> Tool<'a> {
             }
             Action::Delegate(task) => Box::pin(delegate(cx, task, field(&arguments, "prompt")?, caller)).await?,
             Action::Memory(tool) => {
-                let (json, text) = Box::pin(tool.call(cx, &arguments)).await?;
-                Output { json, text, files: Vec::new() }
+                let MemoryOutput { json, text, passages } = Box::pin(tool.call(cx, &arguments)).await?;
+                Output { json, text, passages, ..Output::default() }
             }
             Action::Operation(found) => {
                 let (value, text) = Box::pin(operation::call(cx, found, &arguments)).await?;
@@ -203,8 +208,13 @@ impl<'a> Tool<'a> {
             }
             Action::Mcp(server, tool) => {
                 let reply = mcp::call(cx, server, &tool.described.name, arguments).await?;
-                let text = Some(reply.whole_text());
-                Output { json: reply.structured.unwrap_or_else(|| reply.text.into()), text, files: Vec::new() }
+                let (text, images) = (Some(reply.whole_text()), images::in_blocks(&reply.content));
+                Output {
+                    json: reply.structured.unwrap_or_else(|| reply.text.into()),
+                    text,
+                    images,
+                    ..Output::default()
+                }
             }
         })
     }
@@ -272,7 +282,7 @@ impl Output {
             }
             None
         });
-        Output { json, text: None, files }
+        Output { json, files, ..Output::default() }
     }
 
     /// Its caller is told if the response is not a whole answer.

@@ -64,6 +64,11 @@ impl Conversation {
         Ok(Conversation { call, privacy, complete, files: Vec::new(), warnings: Vec::new(), response_time_ms: 0 })
     }
 
+    /// Goes on with the model of `other`, and with the cap that was worked out for it.
+    pub fn take_model_of(&mut self, other: Conversation) {
+        (self.call.model, self.call.sampling.max_tokens) = (other.call.model, other.call.sampling.max_tokens);
+    }
+
     pub fn pii(&self) -> Pii {
         self.privacy.mode()
     }

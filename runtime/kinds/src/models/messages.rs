@@ -6,6 +6,8 @@ use flow_protocol::{Message, Role, ToolCall};
 use crate::declared::*;
 
 const NO_RESULT: &str = "This call was interrupted, and has no result.";
+/// The field of a tool's `payload` that holds its images.
+const IMAGES: &str = "images";
 
 pub(crate) fn user(content: impl Into<String>) -> Message {
     Message { content: content.into(), ..Message::default() }
@@ -25,6 +27,15 @@ pub(crate) fn message_value(message: &Message) -> results::Message {
         is_error: message.is_error.then_some(true),
         payload: Value::from_json(&json!(message.payload)),
     }
+}
+
+/// For a turn that is not finished, so that the next step can show what its tools gave.
+pub(crate) fn message_value_with_images(message: &Message) -> results::Message {
+    let mut value = message_value(message);
+    if !message.tool_images.is_empty() {
+        value.payload = Value::from_json(&json!({ IMAGES: message.tool_images }));
+    }
+    value
 }
 
 /// A list of messages, made valid to send: providers refuse a call that has no result, so each gets one.
@@ -56,18 +67,22 @@ fn read_message(given: args::Message) -> serde_json::Result<Message> {
         name: call.name.to_owned(),
         arguments: call.arguments.to_owned(),
     };
+    let mut payload = given.payload.map(Value::to_json);
+    let images = payload.take_if(|payload| given.tool_call_id.is_some() && payload.get(IMAGES).is_some());
+    let images = images.map(|mut payload| serde_json::from_value(payload[IMAGES].take())).transpose()?;
     Ok(Message {
+        tool_images: images.unwrap_or_default(),
         role: serde_json::from_value(given.role.as_str().into())?,
         tool_calls: given.tool_calls.into_iter().flatten().map(call).collect(),
         tool_call_id: given.tool_call_id.map(str::to_owned),
         is_error: given.is_error == Some(true),
-        payload: given.payload.map(|payload| serde_json::from_value(payload.to_json())).transpose()?,
+        payload: payload.map(serde_json::from_value).transpose()?,
         ..user(given.content)
     })
 }
 
 /// The URL of an image that was given as a URL or as base64.
-pub(super) fn image_url(given: &str) -> Res<String> {
+pub(crate) fn image_url(given: &str) -> Res<String> {
     let given = given.trim();
     if ["https://", "http://", "data:"].iter().any(|scheme| given.starts_with(scheme)) {
         return Ok(given.to_owned());

@@ -44,6 +44,17 @@ impl Pii {
         parse_json(&text).unwrap_or_else(|_| Value::string(text))
     }
 
+    /// As [`Pii::keep_value`], for what must stay a map.
+    pub fn keep_map(self, map: &Value) -> Value {
+        let Value::Record(fields) = map else { return map.clone() };
+        let keep = |(key, value): (&Name, &Value)| {
+            let alone = self.keep_value(Value::record([(key.clone(), value.clone())]));
+            let kept = if let Value::Record(alone) = &alone { alone.values().next().cloned() } else { None };
+            (Name::from(self.keep(key)), kept.unwrap_or_default())
+        };
+        Value::record(fields.iter().map(keep))
+    }
+
     pub fn keep_message(self, message: Message) -> Message {
         let Pii::Redact(coverage) = self else { return message };
         rewrite(without_exposed_payload(message, coverage), |text| self.keep(text))
@@ -89,8 +100,9 @@ impl Privacy {
         }
     }
 
-    pub fn hide_message(&mut self, message: Message) -> Message {
+    pub fn hide_message(&mut self, mut message: Message) -> Message {
         let (Pii::Mask(coverage) | Pii::Redact(coverage)) = self.mode() else { return message };
+        message.tool_images.clear();
         rewrite(without_exposed_payload(message, coverage), |text| self.hide(text))
     }
 

@@ -5,7 +5,7 @@ mod tools;
 mod turn;
 
 pub(crate) use self::search::retrieve;
-pub(crate) use self::tools::MemoryTool;
+pub(crate) use self::tools::{MemoryOutput, MemoryTool};
 pub(crate) use self::turn::{Recollection, Turn, memory_append, memory_recall, recall, record};
 use crate::declared::*;
 

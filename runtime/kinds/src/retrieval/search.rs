@@ -124,7 +124,21 @@ pub(super) async fn for_agent<'a>(
 
 /// For a model. It has no scores, which change with time, so that the same passages make the same request.
 pub(super) fn render(passages: &[Hit]) -> String {
-    let render =
-        |passage: &Hit| tagged("passage", &format!(" source={:?}", passage.source()), &passage.found.entry.text);
-    Vec::from_iter(passages.iter().map(render)).join("\n")
+    Vec::from_iter(passages.iter().map(render_one)).join("\n")
+}
+
+fn render_one(passage: &Hit) -> String {
+    tagged("passage", &format!(" source={:?}", passage.source()), &passage.found.entry.text)
+}
+
+/// Each passage, after the position at which its text starts in what [`render`] gives.
+pub(super) fn placed(passages: &[Hit]) -> Vec<(usize, results::Passage)> {
+    let mut end = 0;
+    let place = |passage: &Hit| {
+        let rendered = render_one(passage);
+        let start = end + rendered.find('\n').unwrap_or(0) + 1;
+        end += rendered.len() + 1;
+        (start, passage.passage())
+    };
+    passages.iter().map(place).collect()
 }

@@ -18,6 +18,15 @@ pub(crate) enum MemoryTool<'a> {
     Write(&'a Arc<Resource>),
 }
 
+#[derive(Default)]
+pub(crate) struct MemoryOutput {
+    pub json: Json,
+    /// The text for a model, where that is not the JSON's own.
+    pub text: Option<String>,
+    /// Each after its position in `text`.
+    pub passages: Vec<(usize, results::Passage)>,
+}
+
 impl<'a> MemoryTool<'a> {
     /// Each with its name. Where an agent has several blackboards, the names of their tools end in theirs.
     pub fn of_agent(agent: &'a args::AgentFields<'a>) -> Vec<(String, Self)> {
@@ -71,24 +80,25 @@ impl<'a> MemoryTool<'a> {
         }
     }
 
-    /// Gives the result, and the text for a model where that is not the result's own.
-    pub async fn call(&self, cx: &Cx, arguments: &Record) -> Res<(Json, Option<String>)> {
+    pub async fn call(&self, cx: &Cx, arguments: &Record) -> Res<MemoryOutput> {
         match self {
             MemoryTool::Search(agent) => {
                 let knowledge = Vec::from_iter(agent.knowledge);
                 let passages = search::for_agent(cx, agent, knowledge, field(arguments, QUERY)?).await?;
                 let text =
                     if passages.is_empty() { "Nothing was found.".to_owned() } else { search::render(&passages) };
-                Ok((passages.iter().map(|hit| hit.passage().to_value().to_json()).collect(), Some(text)))
+                let json = passages.iter().map(|hit| hit.passage().to_value().to_json()).collect();
+                Ok(MemoryOutput { json, text: Some(text), passages: search::placed(&passages) })
             }
             MemoryTool::Read(board) => {
                 let found = blackboard::latest(cx, board, field(arguments, SECTION)?, field(arguments, KEY)?).await?;
-                Ok((found.into_iter().rev().map(|found| found.entry.data).collect(), None))
+                let json = found.into_iter().rev().map(|found| found.entry.data).collect();
+                Ok(MemoryOutput { json, ..MemoryOutput::default() })
             }
             MemoryTool::Write(board) => {
                 let value = field::<&Value>(arguments, VALUE)?.to_json();
                 blackboard::write(cx, board, field(arguments, SECTION)?, field(arguments, KEY)?, value).await?;
-                Ok((json!("Written."), None))
+                Ok(MemoryOutput { json: json!("Written."), ..MemoryOutput::default() })
             }
         }
     }

@@ -7,8 +7,8 @@ use super::{distinct, search};
 use crate::declared::*;
 use crate::graphs;
 use crate::models::{beginning, message_value, usage};
-use crate::semantic::Collection;
 use crate::semantic::episodic::{self, Episode};
+use crate::semantic::{Collection, Hit};
 use crate::sessions::{buffer, session};
 use crate::stores::ask::{self, or_warn, tagged};
 use crate::stores::{entry, one_field, validated};
@@ -27,6 +27,8 @@ pub(crate) struct Recollection {
     pub system: Vec<String>,
     /// To put before the user's message.
     pub preface: String,
+    /// Those in `preface`.
+    pub passages: Vec<results::Passage>,
 }
 
 /// A finished turn, with personal data removed if the agent redacts.
@@ -90,6 +92,7 @@ pub(crate) async fn recall(cx: &Cx, agent: &args::AgentFields<'_>, question: &st
         let passages = search::for_agent(&cx.child("retrieve", 0), agent, searched, question).await?;
         if !passages.is_empty() {
             all.preface = format!("{ABOUT_PASSAGES}\n\n{}\n\n", search::render(&passages));
+            all.passages = passages.iter().map(Hit::passage).collect();
         }
     }
     Ok(all)

@@ -145,8 +145,9 @@ pub(crate) async fn append(
 fn keepable(message: &Message, keeps_calls: bool) -> Option<Message> {
     let is_call = message.role == Role::Tool || !message.tool_calls.is_empty();
     let payload = message.payload.clone().filter(|payload| payload.api == Api::Chat);
-    (if is_call { keeps_calls } else { message.role == Role::User || !message.content.trim().is_empty() })
-        .then(|| Message { payload, attachments: Vec::new(), image_urls: Vec::new(), ..message.clone() })
+    (if is_call { keeps_calls } else { message.role == Role::User || !message.content.trim().is_empty() }).then(|| {
+        Message { payload, attachments: Vec::new(), image_urls: Vec::new(), tool_images: Vec::new(), ..message.clone() }
+    })
 }
 
 fn read_turn(found: &Found) -> Res<StoredTurn> {

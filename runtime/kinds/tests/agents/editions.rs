@@ -41,3 +41,9 @@ fn the_first_edition_finds_the_words_that_it_did() {
     assert!(!sim(flow).in_first_edition().script([]).output().to_string().contains("금요일"));
     assert_has(sim(flow).script([]).output(), "금요일");
 }
+
+#[test]
+fn the_first_edition_gives_an_agents_result_no_passages() {
+    assert_eq!(agent("", "").in_first_edition().script([says("ok")]).output().get("passages"), None);
+    assert_eq!(agent("", "").script([says("ok")]).output()["passages"], json!([]));
+}

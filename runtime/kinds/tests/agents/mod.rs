@@ -3,6 +3,7 @@
 mod approvals;
 mod editions;
 mod guardrails;
+mod images;
 mod llm;
 mod mcp;
 mod methods;

@@ -190,3 +190,45 @@ fn personal_data_reaches_no_model_and_with_redact_no_store() {
         assert_eq!(home.run(recall, []).output(), stored);
     }
 }
+
+#[test]
+fn the_result_lists_each_passage_that_the_model_was_given_once() {
+    let mut home = library();
+    let asks = calls(&[("searchKnowledge", r#"{"query": "fish"}"#), ("searchKnowledge", r#"{"query": "cat"}"#)]);
+    let run = home.run(asking("", r#"knowledge <- [docs], prompt: "cat?", retrieveTopK: 1"#), [asks, says("ok")]);
+    assert_eq!(run.column("passages", "text"), json!(["cat food", "fish"]));
+    assert_eq!(run.column("passages", "source"), json!(["a.md", "docs"]));
+
+    // The third is past the cut.
+    let fields = "knowledge <- [docs], autoRetrieve: false, maxToolResultChars: 100";
+    let run = home.run(asking("", fields), [calls(&[("searchKnowledge", r#"{"query": "cat"}"#)]), says("ok")]);
+    assert_eq!(run.column("passages", "text"), json!(["cat food", "cat and dog"]));
+}
+
+#[test]
+fn the_passages_of_an_agent_that_redacts_are_redacted() {
+    let body = r#"node a: docs.store { text: "cat of ann@example.com", metadata: { source: "bo@example.com", n: 1 } }
+        output: null"#;
+    let mut home = Home::new();
+    home.run(flow(DOCS, body), []).output();
+    let run = home.run(asking("", r#"knowledge <- [docs], prompt: "cat?", pii: "redact""#), [says("ok")]);
+    assert_eq!(run.column("passages", "text"), json!(["cat of [REDACTED_EMAIL]"]));
+    assert_eq!(run.column("passages", "metadata"), json!([{ "source": "[REDACTED_EMAIL]", "n": 1 }]));
+    assert!(!run.output().to_string().contains("example.com"));
+}
+
+#[test]
+fn a_session_keeps_no_image_of_a_tool() {
+    let items = r#"resource whole: session { key: "k", keepToolCalls: true }
+        /// Draws.
+        flow draw() -> file {
+          node chart: writeText { name: "chart.png", text: "a" }
+          output: chart.file
+        }"#;
+    let (mut home, fields) = (Home::new(), "memory <- [whole], tools <- [draw]");
+    let run = home.run(asking(items, fields), [calls(&[("draw", "{}")]), says("ok")]);
+    assert_eq!(run.asked()[1].messages[2].tool_images.len(), 1);
+    let run = home.run(asking(items, fields), [says("ok")]);
+    assert_has(run.said(0)[2], "chart.png");
+    assert!(run.asked()[0].messages[2].tool_images.is_empty());
+}

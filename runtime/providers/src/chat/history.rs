@@ -60,8 +60,14 @@ pub(super) fn messages<'a>(prompt: &'a Prompt) -> Vec<WireMessage<'a>> {
     let mut messages = Vec::with_capacity(prompt.turns.len() + 1);
     messages.extend(prompt.system.iter().map(|text| WireMessage::new(Role::System, Content::Text(text))));
     let in_words = prompt.refusals.calls_without_tools && prompt.tools.is_empty();
-    for turn in prompt.turns {
-        let next = if in_words { text_message(prompt, turn) } else { wire_message(prompt, turn) };
+    let each = prompt.groups().flat_map(|group| {
+        let images = prompt.images_after(group, text_part, image_part);
+        let said = group
+            .iter()
+            .map(move |turn| if in_words { text_message(prompt, turn) } else { wire_message(prompt, turn) });
+        said.chain(images.map(|parts| WireMessage::new(Role::User, Content::Parts(parts))))
+    });
+    for next in each {
         let follows_result = messages.last().is_some_and(|last: &WireMessage| last.role == Role::Tool);
         if prompt.refusals.user_after_result && follows_result && next.role == Role::User {
             messages.push(WireMessage::new(Role::Assistant, Content::Text(BRIDGE)));
@@ -123,7 +129,9 @@ fn text_message<'a>(prompt: &'a Prompt, turn: &'a Turn) -> WireMessage<'a> {
 }
 
 fn content<'a>(prompt: &Prompt, turn: &'a Turn) -> Content<'a> {
-    if turn.media.is_empty() {
+    // With `toolMode: "text"`, a result is a user's turn.
+    let tool_images = if turn.message.role == Role::Tool { &[] } else { prompt.tool_images(turn) };
+    if turn.media.is_empty() && tool_images.is_empty() {
         return Content::Text(&turn.text);
     }
     let takes_files = prompt.provider != Provider::Gemini && !prompt.refusals.file_parts;
@@ -131,9 +139,16 @@ fn content<'a>(prompt: &Prompt, turn: &'a Turn) -> Content<'a> {
         Media::Pdf { name, data_url } if takes_files => {
             json!({ "type": "file", "file": { "filename": name, "file_data": data_url } })
         }
-        Media::Image(url) | Media::Pdf { data_url: url, .. } => {
-            json!({ "type": "image_url", "image_url": { "url": url } })
-        }
+        Media::Image(url) | Media::Pdf { data_url: url, .. } => image_part(url),
     });
-    Content::Parts([json!({ "type": "text", "text": turn.text })].into_iter().chain(media).collect())
+    let tool_images = tool_images.iter().map(|url| image_part(url));
+    Content::Parts([text_part(&turn.text)].into_iter().chain(media).chain(tool_images).collect())
+}
+
+fn text_part(text: &str) -> Json {
+    json!({ "type": "text", "text": text })
+}
+
+fn image_part(url: &str) -> Json {
+    json!({ "type": "image_url", "image_url": { "url": url } })
 }

@@ -38,9 +38,10 @@ function toolCall({ name, arguments: text }) {
  * @param {JsonObject} input
  */
 export function promptSection(input) {
-  const said = (/** @type {JsonObject} */ { role, content, isError, attachments }) => {
+  const said = (/** @type {JsonObject} */ { role, content, isError, attachments, toolImages }) => {
     const files = objects(attachments).map(({ name }) => h("div", "soft", `Attached: ${name}`));
-    return message(isError ? "tool error" : String(role), content, ...files);
+    const images = toolImages !== undefined && h("div", "soft", `Images sent with it: ${toolImages}`);
+    return message(isError ? "tool error" : String(role), content, ...files, images);
   };
   return section("Input", input, () =>
     h("div", {}, message("system", input.system), objects(input.messages).map(said)),

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use flow_protocol::AUDIO_BYTES_A_SECOND;
 
 /// Gives the extension.
-pub(super) fn of_image(bytes: &[u8]) -> Option<&'static str> {
+pub(crate) fn of_image(bytes: &[u8]) -> Option<&'static str> {
     Some(match bytes {
         [0x89, b'P', b'N', b'G', ..] => "png",
         [0xff, 0xd8, 0xff, ..] => "jpg",

@@ -14,6 +14,7 @@ use flow_protocol::{Api, Charge, FlowError, MediaCall, MediaOutput, MediaReply, 
 use flow_providers::json::count_of;
 use serde_json::Value as Json;
 
+pub(super) use self::formats::of_image as image_format;
 use super::attempts;
 use super::failure::{self, Failure};
 use super::meter::{Charges, Meter};
