@@ -43,6 +43,7 @@ pub(crate) struct Net {
     secure: OnceLock<Result<Client, FlowError>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Request {
     pub method: Method,
     pub url: Url,
@@ -76,18 +77,18 @@ impl Body {
 
 impl Net {
     /// A failure to reach the server has the type `transient`.
-    pub async fn send(&self, mut request: Request, transient: ErrorType) -> Result<Response, FlowError> {
-        self.send_following(&mut request, transient, &|_| false).await
+    pub async fn send(&self, request: Request, transient: ErrorType) -> Result<Response, FlowError> {
+        self.send_following(request, transient, &|_| false).await
     }
 
-    /// Leaves `request` as the last redirect made it. A URL that `holds_secret` is not followed to another host.
-    pub async fn send_following(
+    /// A URL that `holds_secret` is not followed to another host. A redirected reply has its [`Request`] as an extension.
+    async fn send_following(
         &self,
-        request: &mut Request,
+        mut request: Request,
         transient: ErrorType,
         holds_secret: &(dyn Fn(&Url) -> bool + Sync),
     ) -> Result<Response, FlowError> {
-        for _ in 0..=REDIRECT_LIMIT {
+        for redirects in 0..=REDIRECT_LIMIT {
             let pool = if request.url.scheme() == "https" { &self.secure } else { &self.plain };
             let client = pool.get_or_init(|| client_for(&request.url, redirect::Policy::none())).as_ref();
             let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
@@ -97,7 +98,7 @@ impl Net {
                 Some(Body::Bytes(bytes)) => Some(bytes.clone().into()),
                 Some(streamed) => Some(reqwest::Body::wrap_stream(streamed.clone().stream())),
             };
-            let response = client.map_err(Clone::clone)?.execute(outgoing).await.map_err(|error| {
+            let mut response = client.map_err(Clone::clone)?.execute(outgoing).await.map_err(|error| {
                 let cause = root_cause(&error.without_url());
                 FlowError::new(transient, format!("Cannot reach {}: {cause}.", shown(&request.url)))
             })?;
@@ -106,10 +107,28 @@ impl Net {
                     return Err(withheld(&request.url, &target, "the new URL"));
                 }
                 Some(target) => request.follow(response.status(), target)?,
-                None => return Ok(response),
+                None => {
+                    if redirects > 0 {
+                        response.extensions_mut().insert(request);
+                    }
+                    return Ok(response);
+                }
             }
         }
         Err(FlowError::validation(format!("{} redirects more than {REDIRECT_LIMIT} times.", shown(&request.url))))
+    }
+}
+
+impl crate::CallCx<'_> {
+    /// As [`Net::send`], but refuses a redirect that repeats a secret in another host's URL.
+    pub async fn send(&self, request: Request, transient: ErrorType) -> Result<Response, FlowError> {
+        let holds_secret = |url: &Url| {
+            let sent = &url[url::Position::BeforePath..url::Position::AfterQuery];
+            let mut scrubbed = sent.to_owned();
+            self.secrets.scrub(&mut scrubbed);
+            scrubbed != sent
+        };
+        self.shared.net.send_following(request, transient, &holds_secret).await
     }
 }
 

@@ -13,7 +13,6 @@ use indexmap::IndexMap;
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, LINK};
 use serde_json::json;
-use url::Url;
 
 use crate::net::{self, Download, Request};
 use crate::{CallCx, Progress};
@@ -28,16 +27,21 @@ const BACKOFF_MS: u64 = 1000;
 /// A longer wait is left to the node's `retry`, which holds across restarts.
 const WAIT_LIMIT_MS: u64 = 120_000;
 
-pub(crate) async fn perform(cx: &CallCx<'_>, call: &HttpCall) -> Result<HttpReply, FlowError> {
-    attempts(cx, call, request::build(cx, call)?).await
-}
-
 /// Waits out a 429. Only the request that got it is sent again, and not a write that was redirected to it.
-async fn attempts(cx: &CallCx<'_>, call: &HttpCall, mut request: Request) -> Result<HttpReply, FlowError> {
-    let (what, asked) = (format!("{} {}", request.method, net::shown(&request.url)), request.url.clone());
-    let mut attempt = 1;
+pub(crate) async fn perform(cx: &CallCx<'_>, call: &HttpCall) -> Result<HttpReply, FlowError> {
+    let mut request = request::build(cx, call)?;
+    let what = format!("{} {}", request.method, net::shown(&request.url));
+    let (mut attempt, mut is_redirected) = (1, false);
     loop {
-        let exchange = exchange(cx, call, &mut request, &what, &asked);
+        let exchange = async {
+            // A redirected request has kept the token if it may have it.
+            let login = call.auth.as_deref().filter(|_| !is_redirected);
+            let mut response = crate::oauth::send(cx, login, request.clone(), TRANSIENT).await?;
+            if let Some(last) = response.extensions_mut().remove::<Request>() {
+                (request, is_redirected) = (last, true);
+            }
+            reply(cx, call, Download::new(response, TRANSIENT), &what, is_redirected).await
+        };
         let error = match tokio::time::timeout(Duration::from_millis(call.timeout_ms), exchange).await {
             Ok(Ok(reply)) => return Ok(reply),
             Ok(Err(error)) => error,
@@ -60,25 +64,18 @@ async fn attempts(cx: &CallCx<'_>, call: &HttpCall, mut request: Request) -> Res
     }
 }
 
-/// `what` names the request in errors, and `asked` is its URL before any redirect.
-async fn exchange(
+/// `what` names the request in errors.
+async fn reply(
     cx: &CallCx<'_>,
     call: &HttpCall,
-    request: &mut Request,
+    mut download: Download,
     what: &str,
-    asked: &Url,
+    is_redirected: bool,
 ) -> Result<HttpReply, FlowError> {
     let scrubbed = |mut text: String| {
         cx.secrets.scrub(&mut text);
         text
     };
-    // A host that is named like a secret is not told anything by that.
-    let holds_secret = |url: &Url| {
-        let sent = &url[url::Position::BeforePath..url::Position::AfterQuery];
-        scrubbed(sent.to_owned()) != sent
-    };
-    let response = cx.shared.net.send_following(request, TRANSIENT, &holds_secret).await?;
-    let mut download = Download::new(response, TRANSIENT);
     let status = download.response.status();
     if status.as_u16() >= 400 {
         let mut text = scrubbed(download.text().await?);
@@ -89,8 +86,8 @@ async fn exchange(
         return Err(FlowError { retry_after_ms: net::retry_after(download.response.headers()), ..error });
     }
     let headers = shown_headers(cx, download.response.headers());
-    let has_moved = request.url != *asked && headers.contains_key(LINK.as_str());
-    let link_base = has_moved.then(|| scrubbed(net::shown(&request.url)));
+    let has_moved = is_redirected && headers.contains_key(LINK.as_str());
+    let link_base = has_moved.then(|| scrubbed(net::shown(download.response.url())));
     let body::Content { text, file } = body::read(cx, download, call.keeps_file).await?;
     let unreadable = text.as_ref().err().cloned();
     Ok(HttpReply { status: status.as_u16(), headers, text: text.unwrap_or_default(), unreadable, file, link_base })

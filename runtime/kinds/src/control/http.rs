@@ -27,6 +27,7 @@ pub(crate) async fn http(
         headers: args.headers.to_value(),
         query: args.query.to_value(),
         body: args.body.cloned().map(HttpBody::Json).or(form).or(upload).or(multipart),
+        auth: crate::oauth::read_auth(args.auth)?,
         timeout_ms: args.request_timeout,
         keeps_file,
         ..HttpCall::default()
