@@ -65,6 +65,8 @@ impl Checker<'_> {
         let is_standard = header.key.split_once('#').is_some_and(|(module, _)| module == stdlib::MODULE);
         let credential = match header.details[position].credential {
             Some(credential) => credential,
+            // Most of a request's URL is settings and data.
+            None if header.details[position].encodes => return,
             None if !is_standard && *param.ty.required() == Type::Secret => Credential::Guessed,
             None if types::holds(self.db, &param.ty, |part| matches!(part, Type::Secret | Type::SecretJson)) => {
                 Credential::Possible
