@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 use flow_grammar::Span;
 use flow_ir::key_name;
 
-use crate::check::checked;
+use crate::LangItem;
+use crate::check::{Locked, checked};
 use crate::db::{Db, File};
 use crate::diagnostic::suggest::nearest;
 use crate::diagnostic::{Code, Diagnostic};
@@ -25,14 +26,21 @@ pub(crate) fn check(db: &dyn Db, file: File) -> Vec<Diagnostic> {
     if connected.iter().all(|(_, (_, names, _))| names.is_empty()) {
         return Vec::new();
     }
-    let mut known = BTreeSet::from(BUILT_IN);
+    let (mut known, mut groups) = (BTreeSet::from(BUILT_IN), BTreeSet::new());
     for (placed, facts) in imports::reachable(db, file).iter().flat_map(|(file, _)| facts_in(*file)) {
         if facts.open {
             return Vec::new();
         }
+        groups.extend(&facts.groups);
         known.extend(facts.names.iter().map(|name| &**name));
         known.extend((Role::of(&placed.item) == Some(Role::Flow)).then_some(&*placed.item.name.text));
     }
+    let mut in_groups = Vec::new();
+    for (key, kind, name, prefix) in groups {
+        let tools = Locked::of(db, LangItem::of(kind), key).ok().flatten().map(Locked::names).unwrap_or_default();
+        in_groups.extend(tools.iter().flat_map(|it| [it.to_string(), format!("{prefix}{it}"), format!("{name}.{it}")]));
+    }
+    known.extend(in_groups.iter().map(String::as_str));
     let choices = Vec::from_iter(known.iter().copied());
     let written: rustc_hash::FxHashMap<_, Span> = facts_in(file)
         .flat_map(|(placed, facts)| {

@@ -59,6 +59,11 @@ impl KnownResource {
     pub fn is(&self, item: LangItem) -> bool {
         self.lang() == Some(item)
     }
+
+    /// Whether it is a group of tools or operations that `flow.lock` describes.
+    pub fn is_lockable(&self) -> bool {
+        matches!(self.lang(), Some(LangItem::Mcp | LangItem::Openapi))
+    }
 }
 
 pub(crate) const NULL: Known = Known::Value(Value::Null);

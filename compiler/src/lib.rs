@@ -27,9 +27,10 @@ use flow_ir::{Name, Program, Suite};
 pub use cost::{Attempts, Bound, Cost};
 use db::Db;
 pub use db::{Compiler, Contents, Host, beside};
+pub use diagnostic::suggest::nearest;
 pub use diagnostic::{Code, Diagnostic, Fix, Location, Severity, Style};
 pub use lang_items::LangItem;
-pub use lock::{LOCK_FILE, LOCK_VERSION, Lock, LockError};
+pub use lock::{LOCK_FILE, LOCK_VERSION, Lock, LockError, LockedApi};
 pub use stdlib::{STANDARD_LIBRARY, owns as is_standard};
 
 impl Compiler {

@@ -80,7 +80,7 @@ impl<'a> Checker<'a> {
         if of.is_error() || name.is_missing() {
             return Typed::error();
         }
-        if let Some(tool) = self.mcp_tool(&of, name) {
+        if let Some(tool) = self.locked_tool(&of, name) {
             return tool;
         }
         let db = self.db;

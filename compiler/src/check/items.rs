@@ -111,6 +111,9 @@ impl<'a> Checker<'a> {
         };
         let frame = Frame::of_params(&signature.params, self.value_ids.fresh());
         let mut lowered = self.graph(frame, body, &self.syntax.name, output);
+        if !self.replies.is_empty() {
+            super::replies::hold_to_reads(self.db, &mut lowered.graph, &self.replies, &signature.result);
+        }
         if header.generic {
             // Where no type is given, this leaves out the fields of type `T`, as the caller's type does.
             lowered.graph.output = Expr::Convert(Box::new(lowered.graph.output), signature.result.clone());

@@ -1,49 +1,27 @@
 //! What the kind of a node or a resource refers to.
 
-use std::sync::Arc;
-
 use flow_grammar::ast::{self, Ident, ItemKind};
-use flow_ir::{Expr, LockedTool, Param, Sort, Type};
+use flow_ir::{Expr, Sort, Type};
 
 use super::{Checker, Header, Typed, header, standard_header};
 use crate::LangItem;
 use crate::diagnostic::Code;
-use crate::diagnostic::suggest::as_key;
-use crate::known::KnownResource;
 use crate::resolve::recursion::names_standard_kind;
 use crate::resolve::{self, Binding, Role, item_ast};
-use crate::{lock, stdlib};
+use crate::stdlib;
 
 pub(super) enum Callee<'a> {
     Kind(&'a Header),
     Flow(&'a Header),
     /// An operation, its resource, and that resource's type argument.
     Operation(&'a Header, Expr, Option<Type>),
+    /// A locked tool of an `mcp`, or an operation of an `openapi`, and that resource.
     McpTool(Header, Expr),
 }
 
 /// The sort of resource that a kind declares. A node's kind has none.
 pub(crate) fn sort_of(header: &Header) -> Option<Sort> {
     if let Type::Resource(sort) = header.signature.result { Some(sort) } else { None }
-}
-
-/// The parameters and the result of a locked tool.
-pub(super) fn mcp_header(server: &KnownResource, tool: &LockedTool) -> Header {
-    let (fields, is_open) = lock::parameters(tool);
-    let param = |field: &flow_ir::Field| Param {
-        name: field.name.clone(),
-        ty: field.ty.clone(),
-        default: matches!(field.ty, Type::Optional(_) | Type::Null).then_some(Expr::NULL),
-        doc: field.doc.clone(),
-    };
-    let header = Header::plain(
-        server.key.clone(),
-        tool.name.as_str().into(),
-        fields.iter().map(param).collect(),
-        lock::result(tool),
-    );
-    // Any other argument is taken as it is, just as one that a syntax error may hide is.
-    Header { broken: is_open, ..header }
 }
 
 impl<'a> Checker<'a> {
@@ -152,9 +130,10 @@ impl<'a> Checker<'a> {
         }
         let known = self.known(&receiver.expr);
         let resource = known.resource();
-        if let Some(server) = resource.filter(|resource| resource.is(LangItem::Mcp)) {
-            let tool = self.locked_tool(server, name, Code::UnknownKind)?;
-            return Some(Callee::McpTool(mcp_header(server, tool), receiver.expr));
+        if let Some(server) = resource.filter(|resource| resource.is_lockable()) {
+            let header = self.locked_callee(server, name, Code::UnknownKind)?;
+            self.replies.extend(server.is(LangItem::Openapi).then(|| header.signature.result.clone()));
+            return Some(Callee::McpTool(header, receiver.expr));
         }
         let owners: Vec<&str> = resource
             .map(|r| &*r.kind)
@@ -176,46 +155,5 @@ impl<'a> Checker<'a> {
         let unknown = Code::UnknownKind.at(name.span, format!("`{}` has no operation `{}`", written.text, name.text));
         self.report(unknown.suggest(&name.text, &Vec::from_iter(choices), "It has"));
         None
-    }
-
-    /// A server's tools, if they are locked. A lock that cannot be read is reported at the server's declaration.
-    pub(super) fn locked_tools(&self, server: &KnownResource) -> Option<&'a Arc<[LockedTool]>> {
-        lock::tools(self.db, &server.key).ok().flatten()
-    }
-
-    pub(super) fn locked_header(&self, server: &KnownResource, name: &str) -> Option<Header> {
-        self.locked_tools(server)?.iter().find(|tool| tool.name == name).map(|tool| mcp_header(server, tool))
-    }
-
-    pub(super) fn locked_tool(&mut self, server: &KnownResource, name: &Ident, code: Code) -> Option<&'a LockedTool> {
-        let problem = match lock::tools(self.db, &server.key).ok()? {
-            None => Code::InvalidConfig
-                .at(name.span, format!("the tools of `{}` are not in `flow.lock`", server.name))
-                .help("Run `flow lock`, which starts the server once and saves its tools' schemas."),
-            Some(tools) => match tools.iter().find(|tool| *tool.name == *name.text) {
-                Some(tool) if super::tools::is_allowed(server, &tool.name) => return Some(tool),
-                Some(_) => code.at(name.span, format!("the `allow` of `{}` leaves out `{}`", server.name, name.text)),
-                None => {
-                    let choices: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
-                    let message = format!("the server `{}` has no tool `{}`", server.name, as_key(&name.text));
-                    code.at(name.span, message).suggest(&name.text, &choices, "In `flow.lock` it has")
-                }
-            },
-        };
-        self.report(problem);
-        None
-    }
-
-    /// `server.tool` as a value. Without a lock, any name is taken on trust until the run.
-    pub(super) fn mcp_tool(&mut self, of: &Typed, name: &Ident) -> Option<Typed> {
-        if of.ty != Type::Resource(Sort::Tool) || !name.quoted && matches!(&*name.text, "name" | "description") {
-            return None;
-        }
-        let known = self.known(&of.expr);
-        let server = known.resource().filter(|resource| resource.is(LangItem::Mcp))?;
-        if self.locked_tools(server).is_some() && self.locked_tool(server, name, Code::UnknownField).is_none() {
-            return Some(Typed::error());
-        }
-        Some(Typed { expr: Expr::McpTool(Box::new(of.expr.clone()), name.text.clone()), ..of.clone() })
     }
 }

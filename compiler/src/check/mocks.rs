@@ -64,9 +64,9 @@ impl<'a> Checker<'a> {
             }
         };
         match (known, rest.split_first()) {
-            (Known::Resource(server), Some((tool, rest))) if server.is(LangItem::Mcp) => {
-                if self.locked_tools(&server).is_some() {
-                    self.locked_tool(&server, tool, Code::UnknownName)?;
+            (Known::Resource(server), Some((tool, rest))) if server.is_lockable() => {
+                if self.locked(&server).is_some() || server.is(LangItem::Openapi) {
+                    self.locked_callee(&server, tool, Code::UnknownName)?;
                 }
                 Some((self.item_target(&Known::McpTool(server, tool.text.clone()))?, rest))
             }

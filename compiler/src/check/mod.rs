@@ -22,6 +22,7 @@ mod headers;
 mod items;
 mod kinds;
 mod lets;
+mod locked;
 mod loop_state;
 mod mismatch;
 mod mocks;
@@ -33,6 +34,7 @@ mod output;
 mod patterns;
 mod placeholders;
 mod recorder;
+mod replies;
 mod resources;
 mod schedule;
 mod settings;
@@ -63,6 +65,7 @@ pub(crate) use functions::SPECIAL;
 use graph::Frame;
 pub(crate) use headers::{GROUPS, Header, ParamDetail, header, standard_header};
 pub(crate) use kinds::sort_of;
+pub(crate) use locked::Locked;
 pub(crate) use recorder::{key_symbols, record};
 use value_ids::ValueIds;
 
@@ -185,6 +188,8 @@ struct Checker<'a> {
     credentials: Vec<u32>,
     /// Found at the first `http` node.
     read_from: rustc_hash::FxHashMap<&'static str, rustc_hash::FxHashSet<&'a str>>,
+    /// The results of the nodes that call an operation of an `openapi`.
+    replies: Vec<Type>,
     logic: Logic,
     value_ids: ValueIds,
     narrowing: narrowing::Narrowing,
@@ -215,6 +220,7 @@ impl<'a> Checker<'a> {
             remarks: Vec::new(),
             credentials: Vec::new(),
             read_from: Default::default(),
+            replies: Vec::new(),
             logic: Logic::new(),
             value_ids: ValueIds::default(),
             narrowing: narrowing::Narrowing::new(),

@@ -9,7 +9,6 @@ use super::{Checker, Typed, header};
 use crate::LangItem;
 use crate::diagnostic::Code;
 use crate::known::Known;
-use crate::lock;
 
 /// The text of a constant string, also where it was given as a secret.
 pub(super) fn plain_text(known: &Known) -> Option<&str> {
@@ -48,6 +47,7 @@ impl<'a> Checker<'a> {
         let kind = header.signature.name.clone();
         match header.attributes.lang {
             Some(LangItem::Mcp) => self.check_server(&key, name, &binding),
+            Some(LangItem::Openapi) => self.check_locked(&key, name, &binding),
             Some(LangItem::Skill) => self.read_skill(&mut binding),
             Some(LangItem::ToolInstance) => self.bind_fixed_arguments(name, &mut binding),
             Some(LangItem::Guardrail) => self.check_guardrail(&key, &binding),
@@ -62,34 +62,12 @@ impl<'a> Checker<'a> {
     }
 
     fn check_server(&mut self, key: &Key, name: &Ident, binding: &BoundFields) {
-        self.offer_allowed(key, binding);
         if let Some((_, entry)) =
             binding.written("command").filter(|(command, _)| matches!(command, Known::List(words) if words.is_empty()))
         {
             self.report(Code::InvalidConfig.at(entry.value.span, "`command` needs a program to run"));
         }
-        match (lock::tools(self.db, key), binding.written("allow")) {
-            (Err(error), _) => {
-                let message = format!("cannot read `flow.lock`: {}", error.reason());
-                self.report(Code::InvalidConfig.at(name.span, message).help(error.help()));
-            }
-            (Ok(Some(tools)), Some((allowed, entry))) => {
-                let choices: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
-                for wrong in
-                    allowed.items().unwrap_or_default().iter().filter_map(Known::text).filter(|n| !choices.contains(n))
-                {
-                    let message = format!("the server `{}` has no tool `{wrong}`", name.text);
-                    let unknown = Code::UnknownName.at(find_text(&entry.value, wrong).span, message);
-                    self.report(unknown.suggest_text(wrong, &choices, "In `flow.lock` it has"));
-                }
-            }
-            (Ok(None), Some((allowed, entry))) if allowed.is_null() != Some(true) => {
-                let message = format!("these names are not checked, because `{}` is not in `flow.lock`", name.text);
-                let help = "Run `flow lock`, which starts the server once and saves its tools' schemas.";
-                self.remarks.push(Code::UnlockedServer.at(entry.key.span, message).help(help));
-            }
-            _ => {}
-        }
+        self.check_locked(key, name, binding);
     }
 
     /// Checks `with` against the tool's own parameters.
@@ -98,10 +76,8 @@ impl<'a> Checker<'a> {
         while let Some(inner) = tool.resource().filter(|resource| resource.is(LangItem::ToolInstance)) {
             tool = inner.fields.field("tool");
         }
-        if let Some((group, (_, entry))) = tool
-            .resource()
-            .filter(|r| matches!(r.lang(), Some(LangItem::Mcp | LangItem::Toolset)))
-            .zip(binding.written("tool"))
+        if let Some((group, (_, entry))) =
+            tool.resource().filter(|r| r.is_lockable() || r.is(LangItem::Toolset)).zip(binding.written("tool"))
         {
             let problem = Code::WrongWire
                 .at(entry.value.span, format!("`{}` is a group of tools, and one tool is needed", group.name));

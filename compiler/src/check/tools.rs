@@ -20,6 +20,9 @@ use crate::types;
 pub(crate) struct ToolFacts {
     /// Every name that a guardrail may use for a tool that is declared or connected here.
     pub names: BTreeSet<Name>,
+    /// The locked `mcp` and `openapi` resources here, each with its kind, its name and its `prefix`. Their tools may be
+    /// thousands, and are listed only for a guardrail.
+    pub groups: BTreeSet<(Key, Name, Name, Name)>,
     /// Some tool here cannot be named before the run.
     pub open: bool,
     /// For each guardrail declared here, the tools that it names and where.
@@ -118,7 +121,7 @@ impl Checker<'_> {
             let message = format!("`{kind}` takes at most {most} tools, and these are {}", offers.len());
             self.report(
                 problem(Code::InvalidConfig, message)
-                    .help("Narrow an MCP server with `allow`, or split them among subagents."),
+                    .help("Narrow an `mcp` or an `openapi` with `allow`, or split them among subagents."),
             );
         }
     }
@@ -138,14 +141,12 @@ impl Checker<'_> {
             }
             Known::Resource(resource) => match resource.lang() {
                 Some(LangItem::Toolset) => self.offers(&resource.fields.field("tools"), found),
-                Some(LangItem::Mcp) => {
+                Some(LangItem::Mcp | LangItem::Openapi) => {
                     let Some(prefix) = prefix_of(resource) else { return };
                     let allow = resource.fields.field("allow");
-                    let names: Vec<&str> = match (&allow, self.locked_tools(resource)) {
+                    let names: Vec<&str> = match (&allow, self.locked(resource)) {
                         (Known::List(allowed), _) => allowed.iter().filter_map(Known::text).collect(),
-                        (_, Some(tools)) if allow.is_null() == Some(true) => {
-                            tools.iter().map(|tool| tool.name.as_str()).collect()
-                        }
+                        (_, Some(locked)) if allow.is_null() == Some(true) => locked.names(),
                         _ => Vec::new(),
                     };
                     found.extend(BTreeSet::from_iter(names).into_iter().map(|name| plain(format!("{prefix}{name}"))));
@@ -190,14 +191,17 @@ impl Checker<'_> {
             Known::List(tools) => tools.iter().for_each(|tool| self.note_tools(tool)),
             Known::Flow(key) => drop(self.tools.names.insert(flow_ir::key_name(key).into())),
             Known::McpTool(server, _) => self.note_tools(&Known::Resource(server.clone())),
-            Known::Resource(resource) if resource.is(LangItem::Mcp) => {
-                let (tools, prefix) = (self.locked_tools(resource), resource.fields.field("prefix"));
-                self.tools.open |= tools.is_none() || prefix.text().is_none() && prefix.is_null() != Some(true);
-                let spellings = ["", prefix.text().unwrap_or_default(), &format!("{}.", resource.name)];
-                let tools = tools.into_iter().flat_map(|tools| tools.iter());
-                self.tools
-                    .names
-                    .extend(tools.flat_map(|tool| spellings.map(|start| Name::from(format!("{start}{}", tool.name)))));
+            Known::Resource(resource) if resource.is_lockable() => {
+                let prefix = resource.fields.field("prefix");
+                self.tools.open |=
+                    self.locked(resource).is_none() || prefix.text().is_none() && prefix.is_null() != Some(true);
+                let KnownResource { key, kind, name, .. } = &**resource;
+                self.tools.groups.insert((
+                    key.clone(),
+                    kind.clone(),
+                    name.clone(),
+                    prefix.text().unwrap_or_default().into(),
+                ));
                 self.tools.names.insert(resource.name.clone());
             }
             Known::Resource(resource)

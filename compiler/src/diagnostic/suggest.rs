@@ -12,7 +12,7 @@ fn folded(name: &str) -> String {
 }
 
 /// The choice that `written` is most likely a misspelling of.
-pub(crate) fn nearest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let written = folded(written);
     let allowed = written.len().div_ceil(3).min(3).min(written.len().saturating_sub(1));
     let scored = choices.into_iter().take(MAX_COMPARED).map(|choice| (folded(choice), choice));

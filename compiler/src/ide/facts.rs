@@ -30,7 +30,7 @@ pub enum Kind {
     Data,
     Field,
     Port,
-    /// A tool of an MCP server.
+    /// A tool of an MCP server, or an operation of a web service.
     Tool,
     /// A name in a guardrail that is not in the guardrail's own scope.
     GuardedTool,

@@ -136,17 +136,16 @@ impl Compiler {
             }
             let mut lock = locks.remove(&from).map_or_else(|| read(&from), Ok)?;
             let prefix = format!("{}#", file_name(file));
-            for key in Vec::from_iter(lock.servers.keys().filter(|key| key.starts_with(&prefix)).cloned()) {
-                let to =
-                    to.clone().ok_or_else(|| format!("Move {LOCK_FILE} and {} one at a time.", file_name(file)))?;
-                let name = format!("{}#{}", file_name(&new), &key[prefix.len()..]);
-                arriving.extend(lock.servers.remove(&key).map(|tools| (to, name, tools)));
+            let taken = lock.take(&|name| Some(format!("{}#{}", file_name(&new), name.strip_prefix(&prefix)?)));
+            if taken != Lock::default() {
+                let to = to.ok_or_else(|| format!("Move {LOCK_FILE} and {} one at a time.", file_name(file)))?;
+                arriving.push((to, taken));
             }
             locks.insert(from, lock);
         }
-        for (path, name, tools) in arriving {
+        for (path, taken) in arriving {
             let mut lock = locks.remove(&path).map_or_else(|| read(&path), Ok)?;
-            lock.servers.insert(name, tools);
+            lock.extend(taken);
             locks.insert(path, lock);
         }
         for (path, lock) in locks.iter().filter(|(path, lock)| read(path).as_ref() != Ok(*lock)) {

@@ -135,7 +135,7 @@ impl Compiler {
             };
             Some(FileSpan { path: path.as_str().into(), span: Span::new(start, start + symbol.name.len()) })
         };
-        Lock::parse(text).unwrap_or_default().servers.keys().filter_map(place_in).collect()
+        Lock::parse(text).unwrap_or_default().names().filter_map(place_in).collect()
     }
 }
 

@@ -113,16 +113,18 @@ impl<'a> Checker<'a> {
             return self.field(of, name);
         }
         let value = self.field(of.clone(), name);
-        let tools = self.server_tools(&of);
-        self.offer(name.span, || match tools.is_empty() {
-            true => Offer::Names(fields_of(self.db, &of.ty).iter().map(field_symbol).collect()),
-            false => Offer::Names(tools.clone()),
+        let group = self.group_in(&of);
+        self.offer(name.span, || {
+            match group.as_ref().map(|group| self.tools_of(group)).filter(|all| !all.is_empty()) {
+                Some(tools) => Offer::Names(tools),
+                None => Offer::Names(fields_of(self.db, &of.ty).iter().map(field_symbol).collect()),
+            }
         });
         let Some(ty) = self.type_here(&value) else { return value };
         let symbol = match &value.expr {
             Expr::McpTool(..) => {
-                let locked = tools.iter().find(|tool| *tool.name == *as_key(&name.text));
-                Symbol::new(&name.text, Kind::Tool).doc(&locked.and_then(|tool| tool.doc.clone()))
+                let doc = group.and_then(|group| self.locked(&group)?.doc(&name.text));
+                Symbol::new(&name.text, Kind::Tool).doc(&doc.map(Into::into))
             }
             _ => self.declared_field(&of.ty, &name.text, self.item_behind(&of)),
         };

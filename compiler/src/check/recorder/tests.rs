@@ -145,7 +145,7 @@ impl<'a> Checker<'a> {
     fn parts_of(&mut self, symbol: &Symbol, path: &[Ident]) -> Vec<Symbol> {
         let item = symbol.definition.as_ref().filter(|_| symbol.kind == Kind::Resource);
         let known = item.map(|definition| &summary(self.db, self.item_at(&definition.item)).known);
-        if let Some(server) = known.and_then(|known| known.resource()).filter(|server| server.is(LangItem::Mcp)) {
+        if let Some(server) = known.and_then(|known| known.resource()).filter(|server| server.is_lockable()) {
             return self.tools_of(server);
         }
         let recorder = self.recorder.take();

@@ -1,5 +1,7 @@
 //! Collects a file's flows and schedules, and only what they use, into one program.
 
+mod apis;
+
 use flow_ir::{Action, Expr, Graph, Key, Program, Schedule, Signature, Suite, Target, Test, Type, Value};
 
 use crate::check::{Lowered, checked, standard_header};
@@ -38,6 +40,7 @@ pub(crate) fn link(db: &dyn Db, file: File, everything: bool) -> Suite {
             linker.item(key);
         }
     }
+    linker.program.apis = apis::used(db, &linker.program);
     Suite { program: linker.program, tests }
 }
 
