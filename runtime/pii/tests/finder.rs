@@ -156,6 +156,6 @@ fn long_runs_of_near_misses_finish() {
 
 #[test]
 fn a_pattern_that_rereads_the_text_is_refused() {
-    let finder = Finder::new(Options { patterns: vec![("id".into(), ".*b|a".into())], ..Options::default() }).unwrap();
+    let finder = Finder::new(Options { patterns: vec![("id".into(), ".*b|a".into())], ..options() }).unwrap();
     assert!(finder.find(&"a".repeat(100_000), &[]).unwrap_err().contains("`id` reads too far"));
 }
