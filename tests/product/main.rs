@@ -20,6 +20,7 @@ mod lsp;
 mod mcp_server;
 mod media;
 mod memory;
+mod operations;
 mod patterns;
 mod pii;
 #[cfg(unix)]

@@ -58,7 +58,7 @@ flow main(title: string, report: file) -> json {
     output: {
       page: state.page + 1
       titles: state.titles + [issue.title ?? "" for issue in listed.value]
-      more: contains(listed.headers.link ?? "", "rel=\"next\"")
+      more: "rel=\"next\"" in (listed.headers["link"] ?? "")
     }
     until: not state.more
     max: 10

@@ -177,12 +177,15 @@ pub struct UsedApi {
     pub server: String,
     /// All that are locked, where the resource is used whole, as in `tools <- [forge]`.
     pub operations: BTreeMap<Name, Arc<UsedOperation>>,
+    /// Those that the operations' requests refer to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub schemas: crate::SharedSchemas,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct UsedOperation {
-    /// Its schemas are empty: `fields` says what it takes, and each node what it reads of the reply.
+    /// Its result's schema is empty: each node says what it reads of the reply.
     pub operation: ApiOperation,
     /// Its parameters and `body`.
     pub fields: Arc<[Field]>,

@@ -38,20 +38,22 @@ pub(crate) fn used(db: &dyn Db, program: &Program) -> BTreeMap<Key, Arc<UsedApi>
         let names = if mentions > names.len() { service.names().map(Name::from).collect() } else { names };
         let operation = |name: Name| {
             let (operation, (fields, _)) = (service.operation(&name)?, service.types(&name)?.ok()?);
-            Some((name, Arc::new(UsedOperation { operation: without_schemas(operation), fields: fields.clone() })))
+            Some((name, Arc::new(UsedOperation { operation: without_reply_schema(operation), fields: fields.clone() })))
         };
-        let operations = names.into_iter().filter_map(operation).collect();
-        Some((key, Arc::new(UsedApi { server: service.server.clone(), operations })))
+        let operations: BTreeMap<Name, Arc<UsedOperation>> = names.into_iter().filter_map(operation).collect();
+        let roots = operations.values().flat_map(|used| used.operation.request_schemas()).collect();
+        let schemas = flow_ir::reachable_schemas(roots, &|name| service.schema(name));
+        Some((key, Arc::new(UsedApi { server: service.server.clone(), operations, schemas })))
     };
     uses.found.into_iter().filter_map(api).collect()
 }
 
-fn without_schemas(operation: &ApiOperation) -> ApiOperation {
+/// Those of its request stay, since only they say which nulls are sent.
+fn without_reply_schema(operation: &ApiOperation) -> ApiOperation {
     let mut operation = operation.clone();
-    let parameters = operation.parameters.iter_mut().map(|parameter| &mut parameter.schema);
-    let body = operation.body.iter_mut().map(|body| &mut body.schema);
-    let result = operation.result.iter_mut().map(|result| &mut result.schema);
-    parameters.chain(body).chain(result).for_each(|schema| *schema = json!({}));
+    if let Some(result) = &mut operation.result {
+        result.schema = json!({});
+    }
     operation
 }
 

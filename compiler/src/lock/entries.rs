@@ -44,7 +44,7 @@ pub(crate) struct Service {
     pub partial: bool,
     pub server: String,
     operations: BTreeMap<String, (Entry<ApiOperation>, OnceLock<Result<OperationTypes, LockError>>)>,
-    schemas: Entries<Json>,
+    schemas: Entries<Arc<Json>>,
 }
 
 impl Service {
@@ -60,11 +60,17 @@ impl Service {
         self.operations.get(name)?.0.get().ok()
     }
 
+    pub fn schema(&self, name: &str) -> Option<&Arc<Json>> {
+        self.schemas.get(name)?.get().ok()
+    }
+
     pub fn types(&self, name: &str) -> Option<Result<&OperationTypes, &LockError>> {
         let (entry, types) = self.operations.get(name)?;
         let read = || {
             let (operation, damage) = (entry.get().map_err(LockError::clone)?, OnceCell::new());
-            let find = |name: &str| self.schemas.get(name)?.get().map_err(|error| damage.set(error.clone())).ok();
+            let find = |name: &str| {
+                self.schemas.get(name)?.get().map_err(|error| damage.set(error.clone())).ok().map(|schema| &**schema)
+            };
             let types = (schema::operation_fields(operation, &find), schema::operation_result(operation, &find));
             damage.get().cloned().map_or(Ok(types), Err)
         };

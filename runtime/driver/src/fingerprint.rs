@@ -54,8 +54,18 @@ fn describe(call: &Call) -> String {
         Call::Media(call) => json(&("media", identity(&call.model), &call.task)),
         Call::Http(call) => {
             // `url` names the secrets of `secret_url`.
-            let HttpCall { method, url, headers, query, body, keeps_file, secret_url: _, auth: _, timeout_ms: _ } =
-                &**call;
+            let HttpCall {
+                method,
+                url,
+                headers,
+                query,
+                body,
+                keeps_file,
+                secret_url: _,
+                auth: _,
+                timeout_ms: _,
+                is_destructive: _,
+            } = &**call;
             json(&(if *keeps_file { "download" } else { "http" }, method, url, headers, query, body))
         }
         Call::CallTool(call) => {

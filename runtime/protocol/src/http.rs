@@ -24,6 +24,9 @@ pub struct HttpCall {
     /// The reply's bytes go to the file store.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_file: bool,
+    /// It is an operation that is marked as destructive, which a test never makes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_destructive: bool,
 }
 
 impl HttpCall {

@@ -56,7 +56,7 @@ impl Subject {
     /// A `POST` may do anything, as an MCP tool with no hints may.
     pub fn operation(operation: &Operation) -> Res<Subject> {
         let prefix = args::Openapi::read(&operation.service.fields)?.prefix.unwrap_or_default();
-        let (destructive, marked) = (!matches!(operation.method(), "GET" | "HEAD"), operation.method() == "DELETE");
+        let (destructive, marked) = (!operation.is_read_only(), operation.is_destructive());
         Ok(Subject { destructive, marked, ..Subject::of_server(&operation.service, prefix, &operation.name) })
     }
 

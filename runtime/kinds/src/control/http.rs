@@ -7,7 +7,7 @@ use super::links::links;
 use crate::declared::*;
 
 /// The most characters of a reply that an error's `details` keep.
-pub(super) const BODY_EXCERPT: usize = 10_000;
+pub(crate) const BODY_EXCERPT: usize = 10_000;
 
 /// The result has `value` only with a type, `file` only with `keeps_file`, and `links` only with `keeps_links`.
 pub(crate) async fn http(

@@ -8,7 +8,7 @@ mod text;
 use flow_protocol::{McpCall, McpServer};
 
 pub(crate) use self::exec::exec;
-pub(crate) use self::http::http;
+pub(crate) use self::http::{BODY_EXCERPT, http};
 pub(crate) use self::text::{encoding_of, read_text, text_file, write_text};
 use crate::declared::*;
 

@@ -56,6 +56,10 @@ impl<'a> Recorder<'a> {
 impl Responder for Recorder<'_> {
     fn answer(&mut self, command: &Command, call: &Call, trace: &Trace) -> Result<Res<Answer>, Failure> {
         refuse_inside_destructive(command, call, trace)?;
+        if matches!(call, Call::Http(call) if call.is_destructive) {
+            let message = format!("`{}` calls a `DELETE` operation, which a test never runs.", command.scope);
+            return Err(Failure::new(message).help("Add a `mock` for the operation."));
+        }
         if let Some(write) = write_in(call).filter(|_| !self.allows_writes) {
             let message = format!("`{}` would {write}, which may change something for real.", command.scope);
             return Err(Failure::new(message).help("Add a `mock` for it, or record with `--allow-writes`."));

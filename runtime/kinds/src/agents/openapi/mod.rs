@@ -59,8 +59,12 @@ impl Operation {
         format!("{}.{}", self.service.name, self.name)
     }
 
-    pub fn method(&self) -> &str {
-        &self.locked.operation.method
+    pub fn is_read_only(&self) -> bool {
+        matches!(&*self.locked.operation.method, "GET" | "HEAD")
+    }
+
+    pub fn is_destructive(&self) -> bool {
+        self.locked.operation.method == "DELETE"
     }
 
     /// Whether the resource's `headers` or `query` give this field already.

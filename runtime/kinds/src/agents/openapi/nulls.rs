@@ -27,7 +27,7 @@ fn prune(value: &Value, schemas: &[&Json], shared: &SharedSchemas) -> Value {
                 own.extend(schemas.iter().filter_map(|schema| schema.get("additionalProperties")));
             }
             let requires = |schema: &&Json| {
-                schema["required"].as_array().is_some_and(|names| names.iter().any(|it| it.as_str() == Some(name)))
+                schema["required"].as_array().is_some_and(|names| names.iter().any(|it| it.as_str() == Some(&**name)))
             };
             if value.is_null() && is_listed && !schemas.iter().any(requires) {
                 return None;

@@ -46,6 +46,7 @@ pub(super) fn build(operation: &Operation, arguments: &Record) -> Res<HttpCall> 
         body: body.map(|(body, _)| body),
         timeout_ms: service.request_timeout,
         keeps_file: locked.result.as_ref().is_some_and(|result| result.format == ApiFormat::Bytes),
+        is_destructive: operation.is_destructive(),
         auth: crate::oauth::read_auth(service.auth)?,
         ..HttpCall::default()
     };
