@@ -46,6 +46,7 @@ pub const STANDARD_LIBRARY: &[(&str, &str)] = sources!(
     "verdicts",
     "media",
     "web",
+    "mail",
     "markup",
     "oauth",
     "schedules"

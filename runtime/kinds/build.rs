@@ -13,7 +13,8 @@ use std::sync::Arc;
 use flow_grammar::ast::{Header, Item, ItemKind, ParamEntry, Type, TypeKind};
 
 const LIBRARY: &str = "../../compiler/std";
-const RESOURCES: [&str; 9] = ["model", "store", "memory", "tool", "agent", "skill", "guardrail", "schedule", "oauth"];
+const RESOURCES: [&str; 10] =
+    ["model", "store", "memory", "tool", "agent", "skill", "guardrail", "schedule", "oauth", "smtp"];
 /// The machine's core runs these itself.
 const IN_CORE: [&str; 2] = ["switch", "schedule"];
 

@@ -85,6 +85,8 @@ pub enum Expr {
     Is(Box<Expr>, Type),
     /// A string as a URL: the values that templates elsewhere wrote into it are percent-encoded now.
     Url(Box<Expr>),
+    /// A string as HTML: the values that templates wrote into it are escaped now.
+    Html(Box<Expr>),
 
     Resource(Box<ResourceExpr>),
     /// A flow as a tool.
@@ -194,7 +196,7 @@ impl Expr {
                 visit(e);
             }
             Expr::Block { lets, output, .. } => lets.iter().chain([&**output]).for_each(visit),
-            Expr::Url(e) | Expr::Entries(e) | Expr::Is(e, _) => visit(e),
+            Expr::Url(e) | Expr::Html(e) | Expr::Entries(e) | Expr::Is(e, _) => visit(e),
             Expr::Index(a, b) | Expr::Binary(_, a, b) => [a, b].into_iter().for_each(|e| visit(e)),
             Expr::If { condition, then, otherwise } => [condition, then, otherwise].into_iter().for_each(|e| visit(e)),
             Expr::Call(_, arguments) | Expr::Apply(_, arguments) => arguments.iter().for_each(visit),

@@ -35,6 +35,9 @@ pub struct Program {
     /// It holds an [`Expr::Url`], so templates must note where they write their values.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub passes_urls: bool,
+    /// The same for an [`Expr::Html`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub writes_html: bool,
 }
 
 /// The rules by which the machine runs a program. A run keeps its program, so when it resumes under a later Flow it

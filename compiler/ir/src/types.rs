@@ -71,10 +71,11 @@ pub enum Sort {
     Store,
     Schedule,
     Oauth,
+    Smtp,
 }
 
 impl Sort {
-    pub const ALL: [Sort; 9] = [
+    pub const ALL: [Sort; 10] = [
         Sort::Model,
         Sort::Tool,
         Sort::Agent,
@@ -84,6 +85,7 @@ impl Sort {
         Sort::Store,
         Sort::Schedule,
         Sort::Oauth,
+        Sort::Smtp,
     ];
 
     pub fn name(self) -> &'static str {
@@ -97,6 +99,7 @@ impl Sort {
             Sort::Store => "store",
             Sort::Schedule => "schedule",
             Sort::Oauth => "oauth",
+            Sort::Smtp => "smtp",
         }
     }
 

@@ -44,7 +44,7 @@ pub(super) fn path_text(expr: &ast::Expr) -> Option<String> {
 }
 
 pub(super) fn with_article(sort: Sort) -> String {
-    format!("{} {}", if matches!(sort, Sort::Agent | Sort::Oauth) { "an" } else { "a" }, sort.name())
+    format!("{} {}", if matches!(sort, Sort::Agent | Sort::Oauth | Sort::Smtp) { "an" } else { "a" }, sort.name())
 }
 
 impl Checker<'_> {

@@ -32,7 +32,7 @@ const TIME: &str = "time";
 pub(crate) fn hideable_type(name: &str) -> Option<Type> {
     match name {
         TIME => Some(Type::Time),
-        _ => (name == Sort::Oauth.name()).then_some(Type::Resource(Sort::Oauth)),
+        _ => [Sort::Oauth, Sort::Smtp].into_iter().find(|sort| sort.name() == name).map(Type::Resource),
     }
 }
 

@@ -33,6 +33,8 @@ mod web;
 
 mod media;
 
+mod mail;
+
 mod calls;
 
 mod documents;

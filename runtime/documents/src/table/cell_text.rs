@@ -28,7 +28,7 @@ pub(super) fn may_be_rounded(value: &DataRef) -> bool {
 }
 
 /// A fraction has the 15 digits that Excel shows, so that 0.1 + 0.2 is 0.3.
-fn digits(number: f64) -> String {
+pub(super) fn digits(number: f64) -> String {
     if number.fract() == 0.0 { number } else { format!("{number:.14e}").parse().unwrap_or(number) }.to_string()
 }
 

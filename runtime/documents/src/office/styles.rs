@@ -1,0 +1,59 @@
+//! What a Word paragraph is, by its own properties and its style's.
+
+use std::collections::HashMap;
+
+use crate::xml::Element;
+
+/// Styles can be based on each other in a circle.
+const MAX_ANCESTORS: usize = 20;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Role {
+    /// From 0. Level 9 is body text.
+    pub outline: Option<u32>,
+    /// 0 is no list.
+    pub list: Option<u32>,
+    pub level: Option<u32>,
+}
+
+impl Role {
+    fn of(properties: Option<&Element>) -> Role {
+        let number = |path: &[&str]| properties?.at(path)?.number("val");
+        Role { outline: number(&["outlineLvl"]), list: number(&["numPr", "numId"]), level: number(&["numPr", "ilvl"]) }
+    }
+
+    fn or(self, other: Role) -> Role {
+        let (outline, list) = (self.outline.or(other.outline), self.list.or(other.list));
+        Role { outline, list, level: self.level.or(other.level) }
+    }
+}
+
+/// By its id, each style's own role and the style that it is based on.
+#[derive(Default)]
+pub(super) struct Styles(HashMap<String, (Role, Option<String>)>);
+
+impl Styles {
+    pub fn read(root: &Element) -> Styles {
+        let style = |style: &Element| {
+            let value = |name: &str| style.at(&[name])?.attribute("val");
+            let role = by_name(value("name").unwrap_or_default()).or(Role::of(style.at(&["pPr"])));
+            Some((style.attribute("styleId")?.to_owned(), (role, value("basedOn").map(str::to_owned))))
+        };
+        Styles(root.all("style").filter_map(style).collect())
+    }
+
+    pub fn role(&self, paragraph: &Element) -> Role {
+        let id = paragraph.at(&["pPr", "pStyle"]).and_then(|style| style.attribute("val")).unwrap_or_default();
+        let styles = std::iter::successors(self.0.get(id), |(_, parent)| self.0.get(parent.as_deref()?));
+        let role = styles.take(MAX_ANCESTORS).fold(Role::of(paragraph.at(&["pPr"])), |role, (own, _)| role.or(*own));
+        // Programs that write documents may name a standard style and not define it.
+        if self.0.contains_key(id) { role } else { role.or(by_name(id)) }
+    }
+}
+
+/// A standard style's name is in English in every language of Word. Its id is not.
+fn by_name(name: &str) -> Role {
+    let name = name.to_ascii_lowercase();
+    let heading = name.strip_prefix("heading").and_then(|level| level.trim().parse::<u32>().ok()?.checked_sub(1));
+    Role { outline: if name == "title" { Some(0) } else { heading }, ..Role::default() }
+}
