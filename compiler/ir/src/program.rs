@@ -35,6 +35,9 @@ pub struct Program {
     /// It holds an [`Expr::Url`], so templates must note where they write their values.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub passes_urls: bool,
+    /// The same for an [`Expr::Html`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub writes_html: bool,
 }
 
 /// The rules by which the machine runs a program. A run keeps its program, so when it resumes under a later Flow it
@@ -177,12 +180,15 @@ pub struct UsedApi {
     pub server: String,
     /// All that are locked, where the resource is used whole, as in `tools <- [forge]`.
     pub operations: BTreeMap<Name, Arc<UsedOperation>>,
+    /// Those that the operations' requests refer to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub schemas: crate::SharedSchemas,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct UsedOperation {
-    /// Its schemas are empty: `fields` says what it takes, and each node what it reads of the reply.
+    /// Its result's schema is empty: each node says what it reads of the reply.
     pub operation: ApiOperation,
     /// Its parameters and `body`.
     pub fields: Arc<[Field]>,
