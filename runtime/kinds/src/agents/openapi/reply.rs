@@ -79,14 +79,9 @@ fn hold(program: &Program, value: &Value, ty: &Type) -> Result<Value, Mismatch> 
             }
             Ok(Value::Record(held.into()))
         }
-        (Type::Union(cases), _) => {
-            // A case that takes the value unchanged comes first, so that a large int does not become a float.
-            let mut fitting = cases.iter().filter_map(|case| hold(program, value, case).ok());
-            match fitting.next() {
-                Some(first) if first == *value => Ok(first),
-                Some(first) => Ok(fitting.find(|other| other == value).unwrap_or(first)),
-                None => validate(program, value, ty, None),
-            }
+        (Type::Union(cases), Value::List(_) | Value::Record(_)) => {
+            let first = cases.iter().find_map(|case| hold(program, value, case).ok());
+            first.map_or_else(|| validate(program, value, ty, None), Ok)
         }
         _ => validate(program, value, ty, None),
     })
