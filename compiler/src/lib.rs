@@ -16,6 +16,7 @@ mod order;
 pub mod reference;
 mod report;
 mod resolve;
+pub mod schema;
 mod stdlib;
 mod types;
 
