@@ -150,7 +150,7 @@ fn a_bad_document_is_named_and_spoils_no_other() {
     ingest(&project, &[]);
     project.write("docs/cats/index.md", b"caf\xe9");
     project.write("docs/broken.pdf", &sample("browser.pdf")[..300]);
-    project.write("docs/letter.docx", "PK");
+    project.write("docs/letter.odt", "PK");
     std::fs::File::create(project.path().join("docs/huge.txt")).unwrap().set_len((64 << 20) + 1).unwrap();
     for name in ["locked.pdf", "scan.pdf", "partly-scanned.pdf"] {
         project.write(&format!("docs/{name}"), sample(name));
@@ -164,7 +164,7 @@ fn a_bad_document_is_named_and_spoils_no_other() {
         ("docs/broken.pdf", "damaged"),
         ("docs/cats/index.md", "UTF-8"),
         ("docs/huge.txt", "64 MiB"),
-        ("docs/letter.docx", "Only text"),
+        ("docs/letter.odt", "Only text"),
         ("docs/locked.pdf", "password"),
         ("docs/scan.pdf", "OCR"),
     ];

@@ -38,7 +38,12 @@ fn literals(program: &Program) -> FxHashSet<usize> {
     };
     program.flows.values().for_each(|flow| flow.graph.walk_exprs(&mut |expr| visit(expr)));
     let bodies = program.functions.values().map(|function| &function.body);
-    program.constants.values().map(|constant| &**constant).chain(bodies).for_each(|it| it.walk(&mut |expr| visit(expr)));
+    program
+        .constants
+        .values()
+        .map(|constant| &**constant)
+        .chain(bodies)
+        .for_each(|it| it.walk(&mut |expr| visit(expr)));
     found
 }
 
@@ -55,7 +60,8 @@ impl Pieces {
         let inside = &holes[holes.partition_point(|hole| hole.end <= piece.start)..];
         let before = self.length;
         let moved = |at: usize| at.clamp(piece.start, piece.end) - piece.start + before;
-        self.holes.extend(inside.iter().take_while(|hole| hole.start < piece.end).map(|it| moved(it.start)..moved(it.end)));
+        self.holes
+            .extend(inside.iter().take_while(|hole| hole.start < piece.end).map(|it| moved(it.start)..moved(it.end)));
         self.length += piece.len();
     }
 }
@@ -102,7 +108,8 @@ impl Evaluator {
             (Function::Join, [Value::List(items), rest @ ..]) => {
                 let separator = rest.first().filter(|separator| !separator.is_null());
                 let parts = items.iter().enumerate();
-                let mut parts = parts.flat_map(|(index, item)| separator.filter(|_| index > 0).into_iter().chain([item]));
+                let mut parts =
+                    parts.flat_map(|(index, item)| separator.filter(|_| index > 0).into_iter().chain([item]));
                 return self.mark_joined(result, &mut parts);
             }
             (Function::Trim, [first @ Value::String(text)]) if self.is_markup(first) => {

@@ -104,7 +104,11 @@ impl Evaluator {
         if !arity(function).contains(&arguments.len()) {
             return Err(damaged(&format!("a call of `{}` with {} arguments", function.name(), arguments.len())));
         }
-        run(self, function, arguments)
+        if !self.program.writes_html {
+            return run(self, function, arguments);
+        }
+        let result = run(self, function, arguments)?;
+        self.mark_result(function, arguments, &result).map(|()| result)
     }
 
     fn map_of(&self, list: &[Value]) -> Res<Value> {

@@ -22,7 +22,7 @@ pub(super) struct Holes {
     bytes_after_sweep: usize,
 }
 
-fn address(text: &Arc<str>) -> usize {
+pub(super) fn address(text: &Arc<str>) -> usize {
     text.as_ptr().addr()
 }
 
@@ -31,8 +31,12 @@ fn weight(text: &str, holes: &[Hole]) -> usize {
 }
 
 impl Holes {
+    pub fn get(&self, text: &Arc<str>) -> Option<&[Hole]> {
+        self.known.get(&address(text)).map(|(_, holes)| holes.as_slice())
+    }
+
     pub fn of(&self, text: &Arc<str>) -> &[Hole] {
-        self.known.get(&address(text)).map_or(&[][..], |(_, holes)| holes.as_slice())
+        self.get(text).unwrap_or_default()
     }
 
     /// A result of `urlEncode` or `raw` is known by having no holes. A URL's template does not encode it again.

@@ -7,6 +7,7 @@ mod convert;
 mod csv;
 mod encodings;
 mod error_path;
+mod escaping;
 mod filter;
 mod fold;
 mod functions;
@@ -83,6 +84,7 @@ pub struct Evaluator {
     pub shapes: Shapes,
     positions: peek::Positions,
     holes: RefCell<holes::Holes>,
+    markup: escaping::Markup,
     steps: Cell<u64>,
     /// The steps of all earlier expressions.
     spent: Cell<u64>,
@@ -93,7 +95,7 @@ pub struct Evaluator {
 }
 
 /// The constants and regexes that an evaluator has worked out.
-pub struct Cache(FxHashMap<Key, Value>, FxHashMap<Arc<str>, regex::Regex>, holes::Holes);
+pub struct Cache(FxHashMap<Key, Value>, FxHashMap<Arc<str>, regex::Regex>, [holes::Holes; 2]);
 
 /// Where an expression stands, which decides what its names mean.
 #[derive(Clone, Copy)]
@@ -138,6 +140,7 @@ impl Evaluator {
             shapes: Shapes::default(),
             positions: peek::Positions::default(),
             holes,
+            markup: escaping::Markup::default(),
             steps,
             spent,
             max_steps: MAX_STEPS,
@@ -157,12 +160,14 @@ impl Evaluator {
     }
 
     pub fn cache(&self) -> Cache {
-        Cache(self.constants.borrow().clone(), self.regexes.borrow().clone(), self.holes.borrow().clone())
+        let holes = [self.holes.borrow().clone(), self.markup.known.borrow().clone()];
+        Cache(self.constants.borrow().clone(), self.regexes.borrow().clone(), holes)
     }
 
     /// Takes over what another evaluator of the same program has worked out.
-    pub fn learn(&self, Cache(constants, regexes, holes): &Cache) {
+    pub fn learn(&self, Cache(constants, regexes, [holes, markup]): &Cache) {
         self.holes.borrow_mut().learn(holes);
+        self.markup.known.borrow_mut().learn(markup);
         self.constants.borrow_mut().extend(constants.clone());
         self.regexes.borrow_mut().extend(regexes.clone());
     }
@@ -374,6 +379,7 @@ impl<'a> EvalContext<'a> {
             }
             Expr::Cast(value, ty) => self.fit(&self.value(value, locals)?, ty, true),
             Expr::Is(value, ty) => self.is(&self.value(value, locals)?, ty),
+            Expr::Html(value) => evaluator.html(self.value(value, locals)?),
             Expr::Url(value) => evaluator.url(self.value(value, locals)?),
 
             Expr::Resource(resource) => self.resource(resource, locals),

@@ -104,6 +104,9 @@ impl Evaluator {
                 let mut text = Text::default();
                 self.write_with_holes(left, &mut text).and_then(|()| self.write_with_holes(right, &mut text))?;
                 let joined = self.finish(text);
+                if self.program.writes_html {
+                    self.mark_joined(&joined, &mut [left, right].into_iter())?;
+                }
                 self.spend_on_text(joined.as_str().map_or(0, str::len)).map(|()| joined)
             }
             (BinaryOp::Add, Value::List(_), _) => {

@@ -23,6 +23,8 @@ pub(super) struct Text {
     earlier: Vec<SecretPart>,
     earlier_bytes: usize,
     tail: String,
+    /// Where a template wrote into `tail` what HTML must escape.
+    unescaped: Vec<Hole>,
     /// In `tail`.
     holes: Vec<Hole>,
     /// The texts of `earlier` that have holes.
@@ -200,13 +202,29 @@ impl EvalContext<'_> {
         let mut text = Text { tail: String::with_capacity(SHORT_TEXT_BYTES), ..Text::default() };
         self.write_parts(parts, true, locals, &mut text)?;
         self.evaluator.spend_on_text(text.tail.len())?;
-        Ok(self.evaluator.finish(text))
+        let unescaped = std::mem::take(&mut text.unescaped);
+        let value = self.evaluator.finish(text);
+        if let (true, Value::String(whole)) = (self.evaluator.program.writes_html, &value) {
+            self.evaluator.markup.known.borrow_mut().note(whole, unescaped);
+        }
+        Ok(value)
     }
 
-    fn show(&self, expr: &Expr, locals: &Locals, write: impl FnOnce(&Value) -> Res<()>) -> Res<()> {
+    fn show(
+        &self,
+        expr: &Expr,
+        locals: &Locals,
+        text: &mut Text,
+        write: impl FnOnce(&Evaluator, &Value, &mut Text) -> Res<()>,
+    ) -> Res<()> {
         self.reading(expr, locals, |value| {
             self.evaluator.spend_on_parts(value)?;
-            write(value)
+            let start = text.tail.len();
+            write(self.evaluator, value, text)?;
+            if self.evaluator.program.writes_html {
+                self.evaluator.mark_value(value, start, text.tail.len(), &mut text.unescaped)?;
+            }
+            Ok(())
         })
     }
 
@@ -214,11 +232,9 @@ impl EvalContext<'_> {
     fn write_parts(&self, parts: &[TemplatePart], at_start: bool, locals: &Locals, text: &mut Text) -> Res<()> {
         parts.iter().enumerate().try_for_each(|(index, part)| match (part, at_start && index == 0) {
             (TemplatePart::Text(literal), _) => text.push_str(literal),
-            (TemplatePart::Value(expr), true) => {
-                self.show(expr, locals, |it| self.evaluator.write_with_holes(it, text))
-            }
-            (TemplatePart::Value(expr), false) => self.show(expr, locals, |it| self.evaluator.write_as_hole(it, text)),
-            (TemplatePart::Encoded(expr), _) => self.show(expr, locals, |it| self.evaluator.write_encoded(it, text)),
+            (TemplatePart::Value(expr), true) => self.show(expr, locals, text, Evaluator::write_with_holes),
+            (TemplatePart::Value(expr), false) => self.show(expr, locals, text, Evaluator::write_as_hole),
+            (TemplatePart::Encoded(expr), _) => self.show(expr, locals, text, Evaluator::write_encoded),
             (TemplatePart::If { condition, then, otherwise }, at_start) => {
                 let branch = if self.holds(condition, locals)? { then } else { otherwise };
                 flow_ir::with_stack(|| self.write_parts(branch, at_start, locals, text))

@@ -311,7 +311,7 @@ macro_rules! with_functions { ($reader:ident) => { $reader! {
         run: |eval, text: &str| eval.url_encode(text),
     }
     Raw "raw" "(text: string) -> string" [KeepsText] {
-        doc: "The same text, which a URL's template does not percent-encode: for a path, or a host with its port.",
+        doc: "The same text, which a URL's template does not percent-encode and a mail's `html` does not escape: for a path, a host with its port, or trusted markup.",
         run: |eval, text: &str| eval.raw(text),
     }
     EscapeHtml "escapeHtml" "(text: string) -> string" [KeepsText] {

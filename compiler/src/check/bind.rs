@@ -341,6 +341,7 @@ fn instead_of_field(key: &str) -> Option<&'static str> {
 fn as_given(detail: &ParamDetail, expr: Expr) -> Expr {
     match &expr {
         Expr::Literal(_) => expr,
+        _ if detail.escapes => Expr::Html(Box::new(expr)),
         Expr::Template(parts) if matches!(parts.first(), Some(TemplatePart::Text(_))) => expr,
         _ if detail.encodes => Expr::Url(Box::new(expr)),
         _ => expr,

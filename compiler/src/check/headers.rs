@@ -45,6 +45,8 @@ pub(crate) struct ParamDetail {
     pub format: Option<Name>,
     /// From `@encodeValues`.
     pub encodes: bool,
+    /// From `@escapeValues`.
+    pub escapes: bool,
     /// From `@credential`.
     pub credential: Option<Credential>,
     /// From `@refuses`: kinds of resource that cannot serve this connector, each with the reason.
@@ -192,6 +194,7 @@ impl<'a> Checker<'a> {
             let text = |position: usize| text_of(attribute.arguments.get(position));
             match &*attribute.name.text {
                 "format" if self.is_standard() => detail.format = text(0),
+                "escapeValues" if self.is_standard() => detail.escapes = true,
                 "encodeValues" if self.is_standard() => detail.encodes = true,
                 "credential" if self.is_standard() => {
                     detail.credential = Some(if text(0).is_some() { Credential::Connection } else { Credential::Key });

@@ -40,6 +40,22 @@ impl<'a> Checker<'a> {
             }
             Some("command") => self.check_command(expr, known, at),
             Some("regex") => self.check_regex(known, at),
+            Some("mailbox") => {
+                let all = known.items().unwrap_or(std::slice::from_ref(known));
+                for text in all.iter().filter_map(Known::text) {
+                    if let Err(reason) = flow_protocol::Mailbox::parse(text) {
+                        let span = super::resources::find_text(at, text).span;
+                        self.report(Code::InvalidConfig.at(span, format!("this is not a mail address: {reason}")));
+                    }
+                }
+            }
+            Some("smtp") => {
+                let is_smtp = |url: url::Url| matches!(url.scheme(), "smtp" | "smtps") && url.has_host();
+                if super::resources::plain_text(known).is_some_and(|text| !url::Url::parse(text).is_ok_and(is_smtp)) {
+                    let problem = Code::InvalidConfig.at(at.span, "this is not a mail server's URL");
+                    self.report(problem.help("Write `smtp://host:587` or `smtps://host:465`."));
+                }
+            }
             Some("url") => {
                 let (text, is_whole) = match (super::resources::plain_text(known), expr) {
                     (Some(text), _) => (text, true),

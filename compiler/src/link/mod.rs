@@ -115,6 +115,7 @@ impl Linker<'_> {
             Expr::Constant(key) | Expr::Apply(key, _) | Expr::Flow(key) => self.pending.push(key.clone()),
             Expr::Convert(_, ty) | Expr::Cast(_, ty) | Expr::Is(_, ty) => self.ty(ty),
             Expr::Url(_) => self.program.passes_urls = true,
+            Expr::Html(_) => self.program.writes_html = true,
             Expr::Resource(resource) => {
                 self.kind(&resource.kind, &resource.type_argument);
                 if LangItem::of(&resource.kind) == Some(LangItem::Mcp)

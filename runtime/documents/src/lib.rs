@@ -1,13 +1,16 @@
-//! Reads text, Markdown, HTML, PDF, CSV and Excel files: as one text, as a table, or as sections to split into passages.
+//! Reads text, Markdown, HTML, PDF, Office and CSV files: as one text, as Markdown, as a table, or as sections to split into passages.
 
+mod archive;
 mod folder;
 mod html;
 mod markdown;
+mod office;
 mod outline;
 mod pdf;
 mod split;
 mod table;
 mod text;
+mod xml;
 
 use std::sync::Arc;
 
@@ -27,7 +30,7 @@ const LISTED_PAGES: usize = 20;
 pub struct Options<'a> {
     /// Of text that is not UTF-8, such as `windows-1252`.
     pub encoding: Option<&'a str>,
-    /// Asked all through the reading of a PDF, which ends once it gives `true`.
+    /// Asked all through the reading of a PDF or the writing of Markdown, which ends once it gives `true`.
     pub is_cancelled: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
@@ -57,7 +60,9 @@ pub enum Unreadable {
     TooMuchText,
     #[error("It has more than {SECTION_LIMIT} headings. Divide it into several files.")]
     TooManySections,
-    #[error("Only text, Markdown, HTML, PDF, CSV and .xlsx can be read. Save it as one of those.")]
+    #[error(
+        "Only text, Markdown, HTML, PDF, CSV, .docx, .pptx, .xlsx, .xls and .ods can be read. Save it as one of those."
+    )]
     Unsupported,
     #[error(
         "It is not UTF-8 text. Give its `encoding`, such as \"windows-1252\" (Excel's plain CSV in Western Europe and \
@@ -83,7 +88,7 @@ pub enum Unreadable {
     Empty,
     #[error("{0} Run OCR on it first.")]
     PartlyScanned(String),
-    #[error("Only CSV, TSV and .xlsx can be read as a table. Save it as one of those.")]
+    #[error("Only CSV, TSV, .xlsx, .xls and .ods can be read as a table. Save it as one of those.")]
     NoTable,
     #[error("It has more than {} cells, or {} MiB in them. Divide it into several files.", table::CELL_LIMIT, FILE_LIMIT >> 20)]
     TooManyCells,
@@ -100,16 +105,30 @@ pub enum Unreadable {
     NoSheets,
     #[error("It has no sheet {0:?}. Its sheets are {1:?}.")]
     NoSuchSheet(String, Vec<String>),
-    #[error("It needs a password, or is in the old .xls format. Save a copy as .xlsx, with no password.")]
+    #[error("It needs a password, or is damaged. Save a copy as .xlsx, with no password.")]
     LockedWorkbook,
-    #[error("It is damaged, or is no .xlsx file: {0}.")]
+    #[error("It is damaged, or is no workbook: {0}.")]
     DamagedWorkbook(String),
     #[error(
         "It unpacks to more than {} MiB, or has more than {} sheets or too many styles. Divide it into several files.",
-        table::UNPACKED_LIMIT >> 20,
+        archive::UNPACKED_LIMIT >> 20,
         table::SHEET_LIMIT
     )]
     WorkbookTooLarge,
+    #[error(
+        "It needs a password, or is in the old .doc or .ppt format. Save a copy as .docx or .pptx, with no password."
+    )]
+    LockedDocument,
+    #[error("It is damaged, or is not what its name says: {0}.")]
+    DamagedDocument(String),
+    #[error(
+        "It unpacks to more than {} MiB, or has more than {} elements. Divide it into several files.",
+        archive::UNPACKED_LIMIT >> 20,
+        xml::ELEMENT_LIMIT
+    )]
+    DocumentTooLarge,
+    #[error("It cannot be turned into Markdown: {0}.")]
+    NoMarkdown(String),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -120,8 +139,10 @@ enum Format {
     Pdf,
     Delimited,
     Workbook,
+    Word,
+    Slides,
     /// A document all the same, so that one in a folder is reported and not passed over.
-    Office,
+    Other,
 }
 
 impl Format {
@@ -129,11 +150,13 @@ impl Format {
         Some(match &*name.rsplit_once('.')?.1.to_ascii_lowercase() {
             "txt" | "text" | "rst" | "adoc" => Format::Text,
             "csv" | "tsv" => Format::Delimited,
-            "xlsx" | "xlsm" => Format::Workbook,
+            "xlsx" | "xlsm" | "xls" | "ods" => Format::Workbook,
+            "docx" => Format::Word,
+            "pptx" => Format::Slides,
             "md" | "markdown" | "mdx" => Format::Markdown,
             "html" | "htm" | "xhtml" => Format::Html,
             "pdf" => Format::Pdf,
-            "doc" | "docx" | "odt" | "rtf" | "epub" | "ppt" | "pptx" | "odp" | "xls" | "ods" => Format::Office,
+            "doc" | "odt" | "rtf" | "epub" | "ppt" | "odp" => Format::Other,
             _ => return None,
         })
     }
@@ -146,7 +169,14 @@ pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Document, Unr
     }
     let sections = match Format::of(name).unwrap_or(Format::Text) {
         Format::Pdf => return pdf::read(bytes, options),
-        Format::Office => return Err(Unreadable::Unsupported),
+        Format::Other => return Err(Unreadable::Unsupported),
+        Format::Word => markdown::sections(&office::document(bytes, options)?),
+        Format::Slides => {
+            let of_slide = |(page, slide): (u32, String)| {
+                markdown::sections(&slide).into_iter().map(move |section| Section { page: Some(page), ..section })
+            };
+            office::slides(bytes, options)?.into_iter().flat_map(of_slide).collect()
+        }
         format @ (Format::Delimited | Format::Workbook) => table::sections(format, bytes, options.encoding)?,
         Format::Html => html::sections(&text::lines(bytes, options.encoding, FILE_LIMIT)?),
         Format::Markdown => markdown::sections(&text::lines(bytes, options.encoding, TEXT_LIMIT)?),
@@ -171,10 +201,32 @@ pub fn read_text(name: &str, bytes: &[u8], options: &Options) -> Result<String, 
         _ if bytes.is_empty() => String::new(),
         Format::Text | Format::Markdown | Format::Delimited => text::lines(bytes, options.encoding, TEXT_LIMIT)?,
         Format::Workbook => table::workbook_text(bytes)?,
-        Format::Html | Format::Pdf | Format::Office => {
+        Format::Word | Format::Slides => return read_markdown(name, bytes, options),
+        Format::Html | Format::Pdf | Format::Other => {
             let document = read(name, bytes, options)?;
             document.unread().map_or(Ok(()), |pages| Err(Unreadable::PartlyScanned(pages)))?;
-            document.text()
+            document.text(false)
+        }
+    };
+    if text.trim().is_empty() { Err(Unreadable::Empty) } else { Ok(text) }
+}
+
+/// A whole document as Markdown. Text and Markdown stay as they were written, but for their line ends.
+pub fn read_markdown(name: &str, bytes: &[u8], options: &Options) -> Result<String, Unreadable> {
+    let text = match Format::of(name).unwrap_or(Format::Text) {
+        _ if bytes.len() > FILE_LIMIT => return Err(Unreadable::TooLarge),
+        _ if bytes.is_empty() => String::new(),
+        Format::Text | Format::Markdown => text::lines(bytes, options.encoding, TEXT_LIMIT)?,
+        Format::Html => markdown::from_html(&text::lines(bytes, options.encoding, FILE_LIMIT)?, options)?,
+        format @ (Format::Delimited | Format::Workbook) => table::markdown(format, bytes, options.encoding)?,
+        Format::Word => office::document(bytes, options)?,
+        Format::Slides => {
+            Vec::from_iter(office::slides(bytes, options)?.into_iter().map(|(_, slide)| slide)).join("\n\n")
+        }
+        Format::Pdf | Format::Other => {
+            let document = read(name, bytes, options)?;
+            document.unread().map_or(Ok(()), |pages| Err(Unreadable::PartlyScanned(pages)))?;
+            document.text(true)
         }
     };
     if text.trim().is_empty() { Err(Unreadable::Empty) } else { Ok(text) }
@@ -193,13 +245,16 @@ impl Document {
         Some(format!("{which} scanned, damaged or in a font that cannot be read."))
     }
 
-    fn text(&self) -> String {
-        let (mut blocks, mut open): (Vec<&str>, &[String]) = (Vec::new(), &[]);
+    fn text(&self, marks_headings: bool) -> String {
+        let (mut blocks, mut open): (Vec<String>, &[String]) = (Vec::new(), &[]);
         for Section { headings, blocks: own, .. } in &self.sections {
             // A section's own heading is new even if it repeats the last one.
             let outer = &headings[..headings.len().saturating_sub(1)];
             let written = outer.iter().zip(open).take_while(|(heading, earlier)| heading == earlier).count();
-            blocks.extend(headings[written..].iter().chain(own).map(String::as_str));
+            blocks.extend(headings.iter().zip(1..).skip(written).map(|(heading, level): (_, usize)| {
+                if marks_headings { format!("{} {heading}", "#".repeat(level.min(6))) } else { heading.clone() }
+            }));
+            blocks.extend_from_slice(own);
             open = headings;
         }
         blocks.join("\n\n")

@@ -2,8 +2,24 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use crate::Section;
 use crate::outline::Outline;
+use crate::{Section, TEXT_LIMIT, Unreadable};
+
+/// Far above what the largest ordinary page takes.
+const STEP_LIMIT: usize = 500_000_000;
+
+pub(crate) fn from_html(html: &str, options: &crate::Options) -> Result<String, Unreadable> {
+    let spent = std::cell::Cell::new(0usize);
+    let meter = |steps: usize| {
+        spent.set(spent.get().saturating_add(steps));
+        let is_cancelled = options.is_cancelled.as_ref().is_some_and(|is_cancelled| is_cancelled());
+        if spent.get() > STEP_LIMIT || is_cancelled { Err("it is too complex".to_owned()) } else { Ok(()) }
+    };
+    match flow_markup::html_to_markdown(html, &meter).map_err(Unreadable::NoMarkdown)? {
+        text if text.len() > TEXT_LIMIT => Err(Unreadable::TooMuchText),
+        text => Ok(text),
+    }
+}
 
 pub(crate) fn sections(text: &str) -> Vec<Section> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;

@@ -106,7 +106,7 @@ fn deep_nesting_is_read() {
 fn what_cannot_be_read_says_why() {
     assert_eq!(read("latin.txt", b"K\xf6ln"), Err(Unreadable::NotText));
     assert_eq!(read("wide.txt", b"a\0b\0"), Err(Unreadable::HasNul));
-    assert_eq!(read("letter.docx", b"PK"), Err(Unreadable::Unsupported));
+    assert_eq!(read("letter.odt", b"PK"), Err(Unreadable::Unsupported));
     assert_eq!(read("huge.pdf", &vec![b'a'; FILE_LIMIT + 1]), Err(Unreadable::TooLarge));
     assert_eq!(read("long.txt", &vec![b'a'; 17 << 20]), Err(Unreadable::TooMuchText));
     assert_eq!(read("index.md", "# A\n".repeat(50_001).as_bytes()), Err(Unreadable::TooManySections));

@@ -72,6 +72,7 @@ fn describe(call: &Call) -> String {
             let McpCall { server, tool, arguments, timeout_ms: _ } = &**call;
             json(&("tool", server, tool, arguments))
         }
+        Call::Mail(call) => json(&("mail", &call.url, &call.mail)),
         // The first step has the `startUrl` already.
         Call::Browser(call) => json(&Call::Browser(Box::new(BrowserCall { start_url: None, ..(**call).clone() }))),
         Call::Store(call) => call.identity.as_ref().map_or_else(|| whole(call), |it| json(&("store", it))),

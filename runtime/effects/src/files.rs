@@ -100,7 +100,7 @@ impl FileStore {
         let documents = flow_documents::documents_in(path).map_err(unreadable)?;
         if documents.is_empty() {
             return Err(FlowError::validation(format!(
-                "{} holds no text, Markdown, HTML, PDF, CSV or Excel file.",
+                "{} holds no text, Markdown, HTML, PDF, Word, PowerPoint or table file.",
                 path.display()
             )));
         }

@@ -7,6 +7,7 @@ mod context;
 mod exec;
 mod files;
 mod http;
+mod mail;
 mod mcp;
 mod model;
 mod net;
@@ -103,6 +104,7 @@ impl Effects {
                 let reveal = |secret: &_| cx.secrets.reveal(secret);
                 Box::pin(self.0.stores.perform(call, &context.call_id, &reveal)).await.map(Answer::Store)
             }
+            Call::Mail(call) => Box::pin(mail::perform(cx, call)).await.map(Answer::Mail),
             Call::Split(call) => Box::pin(split::perform(cx, call)).await.map(Answer::Split),
             Call::Document(call) => Box::pin(split::document(cx, call)).await.map(Answer::Document),
             Call::ReadText(call) => {

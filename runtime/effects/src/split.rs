@@ -39,8 +39,9 @@ pub(crate) async fn perform(cx: &CallCx<'_>, call: &SplitCall) -> Result<SplitRe
 pub(crate) async fn document(cx: &CallCx<'_>, call: &DocumentCall) -> Result<DocumentReply, FlowError> {
     let (files, call) = (cx.shared.files.clone(), call.clone());
     cancellable(move |options| {
-        let (DocumentCall::Text(TextFile { file, encoding }) | DocumentCall::Table(TableCall { file, encoding, .. })) =
-            &call;
+        let (DocumentCall::Text(TextFile { file, encoding })
+        | DocumentCall::Markdown(TextFile { file, encoding })
+        | DocumentCall::Table(TableCall { file, encoding, .. })) = &call;
         let encoding = encoding.as_deref();
         let refused = |reason: Unreadable| FlowError::validation(format!("Cannot read {}: {reason}", file.name));
         if file.size > FILE_LIMIT as u64 {
@@ -48,7 +49,11 @@ pub(crate) async fn document(cx: &CallCx<'_>, call: &DocumentCall) -> Result<Doc
         }
         let bytes = files.read(file)?;
         let DocumentCall::Table(TableCall { sheet, header_row, separator, .. }) = &call else {
-            let text = flow_documents::read_text(&file.name, &bytes, &Options { encoding, ..options });
+            let options = Options { encoding, ..options };
+            let text = match &call {
+                DocumentCall::Markdown(_) => flow_documents::read_markdown(&file.name, &bytes, &options),
+                _ => flow_documents::read_text(&file.name, &bytes, &options),
+            };
             return text.map(DocumentReply::Text).map_err(refused);
         };
         let separator = separator.as_ref().and_then(|separator| separator.bytes().next()).filter(u8::is_ascii);

@@ -23,6 +23,9 @@ pub struct ReadText(pub TextFile);
 /// Gives the text in a document of any format.
 pub struct ReadDocument(pub TextFile);
 
+/// Gives a document of any format as Markdown.
+pub struct ReadMarkdown(pub TextFile);
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WriteText {
     pub name: String,
@@ -61,6 +64,9 @@ effects! {
         |it| Call::Document(DocumentCall::Text(it.0).into()), |Answer::Document(DocumentReply::Text(it))| it;
     TableCall => Table:
         |it| Call::Document(DocumentCall::Table(it).into()), |Answer::Document(DocumentReply::Table(it))| it;
+    MailCall => MailReply: |it| Call::Mail(it.into()), |Answer::Mail(it)| it;
+    ReadMarkdown => String:
+        |it| Call::Document(DocumentCall::Markdown(it.0).into()), |Answer::Document(DocumentReply::Text(it))| it;
     MediaCall => MediaReply: |it| Call::Media(it.into()), |Answer::Media(it)| *it;
     BrowserCall => BrowserReply: |it| Call::Browser(it.into()), |Answer::Browser(it)| *it;
 }

@@ -15,9 +15,12 @@ impl Call {
                 _ => Vec::new(),
             },
             Call::ReadText(TextFile { file, .. }) => vec![file],
+            Call::Mail(call) => call.mail.attachments.iter().collect(),
             Call::Split(call) => vec![&call.file],
             Call::Document(call) => match &**call {
-                DocumentCall::Text(TextFile { file, .. }) | DocumentCall::Table(TableCall { file, .. }) => vec![file],
+                DocumentCall::Text(TextFile { file, .. })
+                | DocumentCall::Markdown(TextFile { file, .. })
+                | DocumentCall::Table(TableCall { file, .. }) => vec![file],
             },
             Call::Media(call) => match &call.task {
                 MediaTask::Transcribe(Transcription { audio: Audio::File(file), .. }) => vec![file],
@@ -49,6 +52,7 @@ impl Answer {
             Answer::Model(_)
             | Answer::Embed(_)
             | Answer::Exec(_)
+            | Answer::Mail(_)
             | Answer::Tools(_)
             | Answer::Tool(_)
             | Answer::Text(_)

@@ -11,6 +11,7 @@ mod exec;
 mod files;
 mod http;
 mod login;
+mod mail;
 mod markers;
 mod mcp;
 mod media;
@@ -31,6 +32,7 @@ pub use estimate::*;
 pub use exec::*;
 pub use http::*;
 pub use login::*;
+pub use mail::*;
 pub use markers::*;
 pub use mcp::*;
 pub use media::*;
@@ -57,6 +59,7 @@ pub enum Call {
     Document(Box<DocumentCall>),
     Media(Box<MediaCall>),
     Browser(Box<BrowserCall>),
+    Mail(Box<MailCall>),
 }
 
 /// What came of a [`Call`]. [`Effect`] says which answer each call takes.
@@ -76,6 +79,7 @@ pub enum Answer {
     Document(DocumentReply),
     Media(Box<MediaReply>),
     Browser(Box<BrowserReply>),
+    Mail(MailReply),
 }
 
 impl Call {

@@ -58,6 +58,7 @@ pub struct Chunk {
 #[serde(rename_all = "camelCase")]
 pub enum DocumentCall {
     Text(TextFile),
+    Markdown(TextFile),
     Table(TableCall),
 }
 

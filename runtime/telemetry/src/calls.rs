@@ -72,6 +72,15 @@ fn of_call(call: &Call, answer: Option<&Answer>, capture: Option<Capture>) -> Op
             span
         }
         Call::Store(call) => to_store(call),
+        // The server is in a secret, and addresses are personal data.
+        Call::Mail(call) => {
+            let mut span = Span::new("smtp send", SpanKind::Client).with("network.protocol.name", "smtp");
+            span.set("flow.mail.recipients", call.mail.recipients().count() as i64);
+            if let Some(Answer::Mail(reply)) = answer {
+                span.set("flow.mail.message_id", reply.message_id.clone());
+            }
+            span
+        }
         Call::Media(call) => media(call, answer)?,
         Call::Browser(call) => {
             let action = json!(call.step.as_ref()?.action);

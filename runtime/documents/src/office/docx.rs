@@ -76,7 +76,8 @@ impl Writer {
         match (role.outline.filter(|outline| *outline < 9), marker) {
             _ if line.trim().is_empty() => {}
             (Some(outline), marker) => {
-                let text = if let Some(Marker::Number { label, .. }) = marker { labelled(&label) } else { line.clone() };
+                let text =
+                    if let Some(Marker::Number { label, .. }) = marker { labelled(&label) } else { line.clone() };
                 page.block(&format!("h{}", outline.min(5) + 1), &text)?;
             }
             (None, None) => page.block("p", &line)?,
@@ -84,7 +85,9 @@ impl Writer {
             (None, Some(Marker::Bullet)) if self.in_table => page.block("p", &labelled("•"))?,
             (None, Some(Marker::Number { label, .. })) if self.in_table => page.block("p", &labelled(&label))?,
             (None, Some(Marker::Bullet)) => page.item(Item { level, number: None }, &line)?,
-            (None, Some(Marker::Number { number, label })) if label.trim_end_matches(['.', ')']) == number.to_string() => {
+            (None, Some(Marker::Number { number, label }))
+                if label.trim_end_matches(['.', ')']) == number.to_string() =>
+            {
                 page.item(Item { level, number: Some(number) }, &line)?;
             }
             // Markdown cannot count as `2.1` or `(b)`, and the text may refer to a clause by that.

@@ -35,7 +35,10 @@ pub(super) struct Numbering {
 pub(super) enum Marker {
     Bullet,
     /// The label is as Word shows it, such as `2.1` or `(b)`.
-    Number { number: u32, label: String },
+    Number {
+        number: u32,
+        label: String,
+    },
 }
 
 fn level(element: &Element) -> Option<(usize, Level)> {

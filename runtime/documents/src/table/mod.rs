@@ -1,11 +1,14 @@
-//! Tables from CSV and Excel files. Every cell is text, and stays the text that it was.
+//! Tables from CSV files and workbooks. Every cell is text, and stays the text that it was.
 
 mod cell_text;
 mod delimited;
 mod header;
+mod ods;
 mod separator;
 mod shape;
 mod workbook;
+mod xls;
+mod xls_records;
 
 use flow_protocol::Table;
 use unicode_normalization::UnicodeNormalization;
@@ -16,7 +19,7 @@ use crate::{FILE_LIMIT, Format, Section, TEXT_LIMIT, Unreadable, text};
 pub(crate) const CELL_LIMIT: usize = 2_000_000;
 /// A flow gets each row as a map, which holds every header.
 pub(crate) const REPEATED_HEADERS_LIMIT: usize = 128 << 20;
-pub(crate) use workbook::{SHEET_LIMIT, UNPACKED_LIMIT};
+pub(crate) use workbook::SHEET_LIMIT;
 
 /// What is left out is worked out from the file.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,13 +33,14 @@ pub struct TableOptions<'a> {
 }
 
 /// The rows of a file or a sheet that hold anything.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Grid {
     sheet: Option<String>,
     rows: Vec<Row>,
     warnings: Vec<String>,
 }
 
+#[derive(Clone)]
 struct Row {
     line: u32,
     /// Those that are not empty, each with its column from 0. A sparse sheet so takes little room.
@@ -74,7 +78,7 @@ impl Row {
     }
 }
 
-/// A name that ends in `xlsx` or `xlsm` is a workbook, and any other that is no document's is CSV.
+/// A name that ends in `xlsx`, `xlsm`, `xls` or `ods` is a workbook, and any other that is no document's is CSV.
 pub fn read_table(name: &str, bytes: &[u8], options: TableOptions) -> Result<Table, Unreadable> {
     if bytes.len() > FILE_LIMIT {
         return Err(Unreadable::TooLarge);
@@ -152,6 +156,28 @@ pub(crate) fn sections(format: Format, bytes: &[u8], encoding: Option<&str>) -> 
         sections.push(Section { headings: Vec::from_iter(sheet), page: None, blocks });
     }
     Ok(sections)
+}
+
+/// A Markdown table for each sheet, under the sheet's name.
+pub(crate) fn markdown(format: Format, bytes: &[u8], encoding: Option<&str>) -> Result<String, Unreadable> {
+    let escaped =
+        |cell: &String| cell.replace('\\', "\\\\").replace('|', "\\|").replace('\r', "").replace('\n', "<br>");
+    let line = |cells: &[String]| format!("| {} |\n", Vec::from_iter(cells.iter().map(escaped)).join(" | "));
+    let mut text = String::new();
+    for grid in grids(format, bytes, encoding)? {
+        let Table { headers, rows, title, sheet, .. } = shape::table(grid, None)?;
+        text.extend(sheet.map(|sheet| format!("# {}\n\n", escaped(&sheet))));
+        text.extend(title.map(|title| title + "\n\n"));
+        text += &line(&headers);
+        text += &format!("|{}\n", " --- |".repeat(headers.len()));
+        text.extend(rows.iter().map(|row| line(row)));
+        text.push('\n');
+        if text.len() > TEXT_LIMIT {
+            return Err(Unreadable::TooMuchText);
+        }
+    }
+    text.truncate(text.trim_end().len());
+    Ok(text)
 }
 
 /// A workbook as CSV. Of several sheets, each is under its name.

@@ -88,11 +88,13 @@ fn text(cell: &Element) -> String {
     }
     let (shown, value) = (shown.trim(), |name: &str| cell.attribute(name));
     let typed = match value("value-type") {
-        Some("float" | "percentage" | "currency") => value("value").and_then(|it| it.parse().ok()).map(|number: f64| {
-            // What is shown has the format's zeros, as in `007` and `2.50`.
-            let is_plain = shown.bytes().all(|byte| byte.is_ascii_digit() || b"-.".contains(&byte));
-            if is_plain && shown.parse() == Ok(number) { shown.to_owned() } else { cell_text::digits(number) }
-        }),
+        Some("float" | "percentage" | "currency") => {
+            value("value").and_then(|it| it.parse().ok()).map(|number: f64| {
+                // What is shown has the format's zeros, as in `007` and `2.50`.
+                let is_plain = shown.bytes().all(|byte| byte.is_ascii_digit() || b"-.".contains(&byte));
+                if is_plain && shown.parse() == Ok(number) { shown.to_owned() } else { cell_text::digits(number) }
+            })
+        }
         Some("date") => value("date-value").map(|date| date.strip_suffix("T00:00:00").unwrap_or(date).to_owned()),
         Some("time") => value("time-value").and_then(clock),
         Some("boolean") => value("boolean-value").map(str::to_uppercase),

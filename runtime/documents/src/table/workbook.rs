@@ -1,24 +1,36 @@
-//! Excel workbooks, read cell by cell so that the size of a sheet's range costs nothing.
+//! Workbooks. An `.xlsx` is read cell by cell so that the size of a sheet's range costs nothing.
 
+use std::collections::HashSet;
 use std::fmt::Display;
-use std::io::{self, Cursor, Read};
+use std::io::Cursor;
 use std::time::{Duration, Instant};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::{Grid, Tally, cell_text};
+use super::{Grid, Tally, cell_text, ods, xls};
 use crate::Unreadable;
+use crate::archive::{Archive, COMPOUND_FILE, Fault};
 
-pub(crate) const UNPACKED_LIMIT: u64 = 256 << 20;
 pub(crate) const SHEET_LIMIT: usize = 1000;
 /// A style takes many times its size in memory.
 const STYLES_LIMIT: u64 = 16 << 20;
 /// Many sheets may be one large part of the archive, read again for each.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
-/// How an encrypted workbook and an `.xls` both begin.
-const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 
-pub(super) struct Workbook<'a> {
+/// Its content says which it is, since many a file has another format's name.
+pub(super) enum Workbook<'a> {
+    Streamed(Box<Streamed<'a>>),
+    /// XLS and ODS have all their sheets in one part, and are read at once.
+    Whole(Vec<Sheet>),
+}
+
+pub(super) struct Sheet {
+    pub name: String,
+    pub is_visible: bool,
+    pub grid: Grid,
+}
+
+pub(super) struct Streamed<'a> {
     xlsx: Xlsx<Cursor<&'a [u8]>>,
     tally: Tally,
     opened: Instant,
@@ -26,34 +38,65 @@ pub(super) struct Workbook<'a> {
 
 impl<'a> Workbook<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Workbook<'a>, Unreadable> {
-        match bytes {
+        let mut archive = match bytes {
             [] => return Err(Unreadable::Empty),
-            _ if bytes.starts_with(COMPOUND_FILE) => return Err(Unreadable::LockedWorkbook),
-            _ => check_unpacked_size(bytes)?,
+            _ if bytes.starts_with(COMPOUND_FILE) => return xls::sheets(bytes).map(Workbook::Whole),
+            _ => Archive::open(bytes).map_err(refused)?,
+        };
+        if archive.has(ods::CONTENT) && !archive.has("[Content_Types].xml") {
+            return ods::sheets(&mut archive).map(Workbook::Whole);
+        }
+        if archive.largest_ending_in("styles.xml") > STYLES_LIMIT {
+            return Err(Unreadable::WorkbookTooLarge);
         }
         let xlsx = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
         if xlsx.sheets_metadata().len() > SHEET_LIMIT {
             return Err(Unreadable::WorkbookTooLarge);
         }
-        Ok(Workbook { xlsx, tally: Tally::default(), opened: Instant::now() })
+        Ok(Workbook::Streamed(Box::new(Streamed { xlsx, tally: Tally::default(), opened: Instant::now() })))
     }
 
     pub fn visible_sheets(&self) -> Vec<String> {
-        let sheets = self.xlsx.sheets_metadata().iter();
-        let sheets = sheets.filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible);
-        sheets.map(|sheet| sheet.name.clone()).collect()
+        match self {
+            Workbook::Streamed(it) => {
+                it.xlsx.sheets_metadata().iter().filter(|sheet| is_visible(sheet)).map(|it| it.name.clone()).collect()
+            }
+            Workbook::Whole(sheets) => sheets.iter().filter(|it| it.is_visible).map(|it| it.name.clone()).collect(),
+        }
     }
 
     /// As in Excel, a sheet's name may be in any letter case.
     pub fn grid(&mut self, sheet: &str) -> Result<Grid, Unreadable> {
+        let names = match self {
+            Workbook::Streamed(it) => it.xlsx.sheet_names(),
+            Workbook::Whole(sheets) => sheets.iter().map(|sheet| sheet.name.clone()).collect(),
+        };
+        let Some(index) = names.iter().position(|name| name.to_lowercase() == sheet.to_lowercase()) else {
+            return Err(Unreadable::NoSuchSheet(sheet.to_owned(), names));
+        };
+        match self {
+            Workbook::Streamed(it) => it.grid(&names[index]),
+            Workbook::Whole(sheets) => Ok(Grid { sheet: Some(names[index].clone()), ..sheets[index].grid.clone() }),
+        }
+    }
+}
+
+pub(super) fn is_visible(sheet: &calamine::Sheet) -> bool {
+    sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible
+}
+
+/// Two sheets of one name would have the same cells counted once and copied twice.
+pub(super) fn check_names(sheets: Vec<Sheet>) -> Result<Vec<Sheet>, Unreadable> {
+    let names: HashSet<String> = sheets.iter().map(|sheet| sheet.name.to_lowercase()).collect();
+    if names.len() == sheets.len() { Ok(sheets) } else { Err(damaged("two sheets have the same name")) }
+}
+
+impl Streamed<'_> {
+    fn grid(&mut self, sheet: &str) -> Result<Grid, Unreadable> {
         if self.opened.elapsed() > TIME_LIMIT {
             return Err(Unreadable::WorkbookTooLarge);
         }
-        let sheets = self.xlsx.sheet_names();
-        let Some(sheet) = sheets.iter().find(|name| name.to_lowercase() == sheet.to_lowercase()) else {
-            return Err(Unreadable::NoSuchSheet(sheet.to_owned(), sheets));
-        };
-        let mut grid = Grid { sheet: Some(sheet.clone()), ..Grid::default() };
+        let mut grid = Grid { sheet: Some(sheet.to_owned()), ..Grid::default() };
         let (mut has_blanks, mut rounded) = (false, None);
         let mut cells = self.xlsx.worksheet_cells_reader(sheet).map_err(damaged)?;
         while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
@@ -65,10 +108,7 @@ impl<'a> Workbook<'a> {
             grid.add(row.saturating_add(1), column, &text, &mut self.tally)?;
         }
         drop(cells);
-        if let Some(row) = rounded {
-            let warning = format!("Row {row} has a number of more than 15 digits, and Excel keeps only 15.");
-            grid.warnings.push(warning + " Store such a column as text.");
-        }
+        grid.warnings.extend(rounded.map(rounding_warning));
         if has_blanks && let Some(row) = self.first_formula_without_result(sheet)? {
             let warning = format!("Row {row} has a formula with no saved result, and such cells are empty.");
             grid.warnings.push(warning + " Open the file in a spreadsheet and save it.");
@@ -88,26 +128,16 @@ impl<'a> Workbook<'a> {
     }
 }
 
-/// An archive states the size of each part, and is then held to it.
-fn check_unpacked_size(bytes: &[u8]) -> Result<(), Unreadable> {
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    let mut total: u64 = 0;
-    for index in 0..archive.len() {
-        let part = archive.by_index(index).map_err(damaged)?;
-        total = total.saturating_add(part.size());
-        let is_styles = part.name_raw().to_ascii_lowercase().ends_with(b"styles.xml");
-        if total > UNPACKED_LIMIT || is_styles && part.size() > STYLES_LIMIT {
-            return Err(Unreadable::WorkbookTooLarge);
-        }
+/// The error for a workbook whose archive or XML cannot be read.
+pub(super) fn refused(fault: Fault) -> Unreadable {
+    match fault {
+        Fault::TooLarge => Unreadable::WorkbookTooLarge,
+        Fault::Damaged(reason) => damaged(reason),
     }
-    for index in 0..archive.len() {
-        let part = archive.by_index(index).map_err(damaged)?;
-        let stated = part.size();
-        if io::copy(&mut part.take(stated + 1), &mut io::sink()).map_err(damaged)? > stated {
-            return Err(damaged("a part is larger than it says"));
-        }
-    }
-    Ok(())
+}
+
+pub(super) fn rounding_warning(row: u32) -> String {
+    format!("Row {row} has a number of more than 15 digits, and Excel keeps only 15. Store such a column as text.")
 }
 
 pub(super) fn damaged(reason: impl Display) -> Unreadable {

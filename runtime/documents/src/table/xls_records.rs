@@ -106,7 +106,9 @@ pub(super) fn survey(stream: &[u8]) -> Result<Formats, Unreadable> {
                     formats.note(sheet, row, column, number(data, 4, 2));
                 }
                 NUMBERS => {
-                    for (cell, column) in data.get(4..).unwrap_or_default().chunks(6).filter(|it| it.len() == 6).zip(column..) {
+                    for (cell, column) in
+                        data.get(4..).unwrap_or_default().chunks(6).filter(|it| it.len() == 6).zip(column..)
+                    {
                         bytes += 32;
                         formats.note(sheet, row, column, number(cell, 0, 2));
                     }

@@ -7,7 +7,7 @@ use crate::args::PiiAction;
 use crate::declared::*;
 
 /// Files that are read as their text alone.
-const CONVERTED: [&str; 6] = ["html", "htm", "xhtml", "pdf", "xlsx", "xlsm"];
+const CONVERTED: [&str; 10] = ["html", "htm", "xhtml", "pdf", "docx", "pptx", "xlsx", "xlsm", "xls", "ods"];
 
 pub(crate) async fn rewrite_pii(cx: &Cx, args: args::RewritePii<'_>) -> Res<results::RewritePii> {
     let (text, types) = (args.text, Vec::from_iter(args.types));

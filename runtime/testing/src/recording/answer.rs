@@ -62,6 +62,7 @@ pub enum Saved {
     Stdout(Text),
     Tools(Vec<LockedTool>),
     Result(McpReply),
+    Sent(flow_protocol::MailReply),
     Media(Box<MediaReply>),
     Browser(Box<BrowserReply>),
     Error(FlowError),
@@ -118,6 +119,7 @@ impl Saved {
             Ok(Answer::Exec(reply)) => Saved::Stdout(Text::of(&reply.stdout)),
             Ok(Answer::Tools(tools)) => Saved::Tools(tools),
             Ok(Answer::Tool(reply)) => Saved::Result(reply),
+            Ok(Answer::Mail(reply)) => Saved::Sent(reply),
             Ok(Answer::Media(reply)) => Saved::Media(reply),
             Ok(Answer::Browser(reply)) => Saved::Browser(reply),
             Ok(Answer::Text(_) | Answer::File(_) | Answer::Store(_) | Answer::Split(_) | Answer::Document(_)) => {
@@ -170,6 +172,7 @@ impl Saved {
             (Saved::Stdout(text), Call::Exec(_)) => Answer::Exec(ExecReply { stdout: text.whole() }),
             (Saved::Tools(tools), Call::ListTools(_)) => Answer::Tools(tools),
             (Saved::Result(reply), Call::CallTool(_)) => Answer::Tool(reply),
+            (Saved::Sent(reply), Call::Mail(_)) => Answer::Mail(reply),
             (Saved::Media(reply), Call::Media(_)) => Answer::Media(reply),
             (Saved::Browser(reply), Call::Browser(_)) => Answer::Browser(reply),
             (Saved::Error(error), _) => return Some(Err(error)),

@@ -71,11 +71,13 @@ impl Responder for Recorder<'_> {
             std::thread::sleep(POLL_WAIT);
         }
         let call_id = if let Request::Call { call_id, .. } = &command.request { call_id } else { &command.key };
-        // A server's refusal of an HTTP request is an answer, as is a program's exit status.
+        // A server's refusal of an HTTP request or a mail is an answer, as is a program's exit status.
         // A missing key or a broken connection is not.
         let refused = |error: &FlowError| {
             let has = |field: &str| error.details.as_ref().is_some_and(|details| details[field].is_number());
-            matches!(call, Call::Http(_)) && has("status") || matches!(call, Call::Exec(_)) && has("exitCode")
+            matches!(call, Call::Http(_)) && has("status")
+                || matches!(call, Call::Exec(_)) && has("exitCode")
+                || matches!(call, Call::Mail(_)) && has("code")
         };
         let mut answer = match self.world.perform(call, call_id) {
             Err(error) if !refused(&error) => return Err(unrecordable(command, error)),
@@ -104,6 +106,7 @@ fn write_in(call: &Call) -> Option<String> {
     match call {
         Call::Http(call) if !matches!(&*call.method, "GET" | "HEAD") => Some(format!("send `{}`", call.method)),
         Call::Exec(call) => Some(format!("run `{}`", call.command.first()?)),
+        Call::Mail(_) => Some("send a mail".to_owned()),
         Call::Browser(call) => match &call.step.as_ref()?.action {
             Navigate { .. } | Back | Read | Hover { .. } | Wait { .. } | SwitchTab { .. } => None,
             AnswerDialog { accept, .. } => accept.then(|| "accept a page's dialog".to_owned()),

@@ -37,6 +37,7 @@ impl Requests {
             Call::Browser(call) => json!({ "browser": call.step }),
             Call::Http(call) => http(call),
             Call::Exec(call) => json!({ "exec": call.command, "input": call.input.to_json(), "env": variables(call) }),
+            Call::Mail(call) => mail(&call.mail),
             Call::ListTools(_) => json!({ "listTools": true }),
             Call::CallTool(call) => json!({ "tool": call.tool, "arguments": call.arguments.to_json() }),
             Call::ReadText(_) | Call::WriteText(_) | Call::Store(_) | Call::Split(_) | Call::Document(_) => {
@@ -108,6 +109,14 @@ fn http(call: &HttpCall) -> Json {
 
 fn variables(call: &ExecCall) -> Json {
     call.env.iter().map(|(name, value)| (name.as_str(), header(name, &Value::Secret(value.clone())))).collect()
+}
+
+fn mail(mail: &flow_protocol::Mail) -> Json {
+    let mut request = json!(mail);
+    request["text"] = json!(mail.text.as_deref().map(Text::of));
+    request["html"] = json!(mail.html.as_deref().map(Text::of));
+    request["attachments"] = mail.attachments.iter().map(file).collect();
+    request
 }
 
 /// A secret is shown by its name. A credential that is plain text, such as one from a login, is not shown at all.
