@@ -27,8 +27,6 @@ const MAX_FILES: usize = 10_000;
 /// Of what is written out. A shared parameter, body or response counts at each use, so few bytes can mean many parts.
 const MAX_PARTS: usize = 2_000_000;
 
-const MAX_WARNINGS: usize = 20;
-
 /// Gives the bytes at a URL, or says why it cannot.
 pub type Loader<'a> = dyn FnMut(&Url) -> Result<Vec<u8>, String> + 'a;
 
@@ -59,12 +57,7 @@ pub fn read(location: &Url, load: &mut Loader<'_>) -> Result<Document, String> {
     if reader.parts_left == 0 {
         return Err(format!("its operations and schemas have more than {MAX_PARTS} parts"));
     }
-    let more = reader.warnings.len().saturating_sub(MAX_WARNINGS);
-    let mut warnings: Vec<String> = reader.warnings.into_iter().take(MAX_WARNINGS).collect();
-    if more > 0 {
-        warnings.push(format!("and {more} more"));
-    }
-    Ok(Document { api, warnings })
+    Ok(Document { api, warnings: reader.warnings.into_iter().collect() })
 }
 
 fn is_swagger(root: &Json) -> Result<bool, String> {
