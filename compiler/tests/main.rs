@@ -2,6 +2,7 @@
 #![allow(clippy::disallowed_methods, reason = "the tests read and write the manual")]
 
 mod any_text;
+mod apis;
 mod cases;
 mod cost;
 mod editor;

@@ -16,6 +16,7 @@ mod generated;
 mod http;
 mod journal;
 mod knowledge;
+mod locking;
 mod lsp;
 mod mcp_server;
 mod media;

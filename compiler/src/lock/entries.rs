@@ -37,13 +37,18 @@ type Entries<T> = BTreeMap<String, Entry<T>>;
 /// The fields that an operation takes, and its result.
 type OperationTypes = (Arc<[Field]>, Type);
 
+struct Operation {
+    entry: Entry<ApiOperation>,
+    types: OnceLock<Result<OperationTypes, LockError>>,
+}
+
 /// A [`super::LockedApi`].
 #[derive(Default)]
 pub(crate) struct Service {
     pub spec: Option<String>,
     pub partial: bool,
     pub server: String,
-    operations: BTreeMap<String, (Entry<ApiOperation>, OnceLock<Result<OperationTypes, LockError>>)>,
+    operations: BTreeMap<String, Operation>,
     schemas: Entries<Arc<Json>>,
 }
 
@@ -57,7 +62,7 @@ impl Service {
     }
 
     pub fn operation(&self, name: &str) -> Option<&ApiOperation> {
-        self.operations.get(name)?.0.get().ok()
+        self.operations.get(name)?.entry.get().ok()
     }
 
     pub fn schema(&self, name: &str) -> Option<&Arc<Json>> {
@@ -65,7 +70,7 @@ impl Service {
     }
 
     pub fn types(&self, name: &str) -> Option<Result<&OperationTypes, &LockError>> {
-        let (entry, types) = self.operations.get(name)?;
+        let Operation { entry, types } = self.operations.get(name)?;
         let read = || {
             let (operation, damage) = (entry.get().map_err(LockError::clone)?, OnceCell::new());
             let find = |name: &str| {
@@ -111,7 +116,10 @@ fn scan_service(text: &Arc<str>, scanner: &mut Scanner) -> Option<Service> {
             "spec" => service.spec = scanner.parse()?,
             "partial" => service.partial = scanner.parse()?,
             "server" => service.server = scanner.parse()?,
-            "operations" => service.operations = map_of(scanner, &|it| Some((entry(text, it)?, OnceLock::new())))?,
+            "operations" => {
+                service.operations =
+                    map_of(scanner, &|it| Some(Operation { entry: entry(text, it)?, types: OnceLock::new() }))?
+            }
             "schemas" => service.schemas = map_of(scanner, &|it| entry(text, it))?,
             _ => _ = scanner.skip()?,
         }

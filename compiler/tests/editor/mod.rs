@@ -1,5 +1,6 @@
 //! The editor's queries. Each test is a few lines of source, with `$0` where the cursor is.
 
+mod apis;
 mod completion;
 mod everywhere;
 mod hover;
