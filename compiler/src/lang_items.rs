@@ -31,6 +31,8 @@ pub enum LangItem {
     Mcp,
     /// Its operations are in `flow.lock`.
     Openapi,
+    /// Its `sql` is a template whose holes are bound, and its rows are in `flow.lock`.
+    Sql,
     Toolset,
     /// Its `with` is checked against its tool's parameters.
     ToolInstance,

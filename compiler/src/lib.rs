@@ -31,7 +31,7 @@ pub use db::{Compiler, Contents, Host, beside};
 pub use diagnostic::suggest::nearest;
 pub use diagnostic::{Code, Diagnostic, Fix, Location, Severity, Style};
 pub use lang_items::LangItem;
-pub use lock::{LOCK_FILE, LOCK_VERSION, Lock, LockError, LockedApi};
+pub use lock::{LOCK_FILE, LOCK_VERSION, Lock, LockError, LockedApi, database_key};
 pub use stdlib::{STANDARD_LIBRARY, owns as is_standard};
 
 impl Compiler {

@@ -24,6 +24,7 @@ pub const STANDARD_LIBRARY: &[(&str, &str)] = sources!(
     "agents",
     "tools",
     "stores",
+    "sql",
     "sessions",
     "values",
     "semantic",

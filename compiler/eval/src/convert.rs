@@ -132,6 +132,7 @@ impl<'a> Fitter<'a> {
             | (Type::Time, Value::Time(_))
             | (Type::File, Value::File(_))
             | (Type::Secret | Type::SecretJson, Value::Secret(_)) => Ok(None),
+            (Type::Resource(Sort::Tool), Value::Resource(it)) if flow_ir::Dialect::of(&it.kind).is_some() => Ok(None),
             (Type::Resource(wanted), Value::Resource(resource)) => fits_if(self.sort_of(resource).fits(*wanted)),
             (Type::Param, _) => self.fit(value, self.argument.unwrap_or(&Type::Json), depth),
             (Type::Optional(inner), _) => self.fit(value, inner, depth),

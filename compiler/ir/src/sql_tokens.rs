@@ -60,6 +60,17 @@ pub fn verb(code: &[Token]) -> Option<&'static str> {
     after_brackets.find_map(|pair| as_verb(&pair[1])).or(Some("select"))
 }
 
+/// For each statement of a list, whether a database can describe it without running any: it reads or changes rows, and
+/// none before it changes the schema.
+pub fn describable<'a>(statements: impl Iterator<Item = &'a str>, dialect: Dialect) -> Vec<bool> {
+    let mut schema_stands = true;
+    Vec::from_iter(statements.map(|sql| {
+        let code = code(sql, dialect);
+        schema_stands &= !code.first().is_some_and(|first| first.is_any(&["create", "alter", "drop", "attach"]));
+        schema_stands && verb(&code).is_some()
+    }))
+}
+
 /// The tokens that are not comments.
 pub fn code(sql: &str, dialect: Dialect) -> Vec<Token<'_>> {
     tokens(sql, dialect).into_iter().filter(|token| token.kind != TokenKind::Comment).collect()

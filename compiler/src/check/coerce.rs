@@ -2,7 +2,7 @@
 
 use flow_grammar::Span;
 use flow_grammar::ast::{self, ExprKind, Operator};
-use flow_ir::{BinaryOp, Expr, Field, Key, ListItem, Name, Secret, Type, Value};
+use flow_ir::{BinaryOp, Expr, Field, Key, ListItem, Name, Secret, Sort, Type, Value};
 
 use super::{Checker, Typed};
 use crate::db::Db;
@@ -174,6 +174,7 @@ impl<'a> Checker<'a> {
             return value.expr;
         }
         let required = wanted.ty.required();
+        let value = self.database_as_tool(value, at, required);
         let value = if *types::shape(self.db, required) == Type::Json { self.with_all_fields(value) } else { value };
         self.note_conversion(&value.ty, required);
         let fit = types::fit(self.db, &value.ty, required).or_else(|misfit| {
@@ -210,6 +211,17 @@ impl<'a> Checker<'a> {
             (literal @ Expr::Literal(_), Type::Int(_) | Type::Float(_)) => literal,
             (expr, _) => Expr::Convert(Box::new(expr), wanted.ty.clone()),
         }
+    }
+
+    /// Of the stores, only the SQL databases are tools too.
+    fn database_as_tool(&mut self, value: Typed, at: &ast::Expr, wanted: &Type) -> Typed {
+        if value.ty != Type::Resource(Sort::Store) || wanted.connector_sort() != Some(Sort::Tool) {
+            return value;
+        }
+        let known = self.known(&value.expr);
+        let Some(database) = known.resource().filter(|store| store.dialect().is_some()) else { return value };
+        self.refuse_embedded(database, at.span);
+        Typed { ty: Type::Resource(Sort::Tool), ..value }
     }
 
     /// A number in a constant that its place in `ty` excludes, with that place's type.

@@ -70,6 +70,9 @@ impl<'a> Checker<'a> {
                 }
                 Some((self.item_target(&Known::McpTool(server, tool.text.clone()))?, rest))
             }
+            (Known::Resource(database), Some((operation, rest))) if database.dialect().is_some() => {
+                Some((self.database_target(&database.key, operation)?, rest))
+            }
             (Known::Flow(ref key), _) if let Some(found) = self.node_in_flow(key, rest) => Some(found),
             (Known::Nothing, _) => None,
             (known, _) => {
@@ -83,6 +86,23 @@ impl<'a> Checker<'a> {
                 Some((found?, rest))
             }
         }
+    }
+
+    /// For nodes and for agents' calls. The rows of a mock are fitted to each node's own type.
+    fn database_target(&mut self, database: &Key, operation: &Ident) -> Option<Found> {
+        let rows = Field::new("rows", Type::list(Type::Json));
+        let result = match &*operation.text {
+            "query" => Type::record([rows]),
+            "execute" => Type::record([Field::new("count", Type::INT), rows]),
+            "schema" => Type::String,
+            other => {
+                let unknown = Code::UnknownName.at(operation.span, format!("a database has no operation `{other}`"));
+                self.report(unknown.suggest(other, &["query", "execute", "schema"], "It has"));
+                return None;
+            }
+        };
+        let target = Target::McpTool(database.clone(), operation.text.clone());
+        Some(Found::new(target, Type::Map(Type::Json.into()), result))
     }
 
     /// An expression of the tested flow may read its `let` values, which are not in the test's scope.

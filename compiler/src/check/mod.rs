@@ -39,6 +39,7 @@ mod resources;
 mod schedule;
 mod settings;
 mod skill;
+mod sql;
 mod template;
 mod test_block;
 pub(crate) mod times;

@@ -214,13 +214,20 @@ impl<'a> Checker<'a> {
             Callee::McpTool(header, _) => (header, None),
         };
         self.note_kind(&call.path, header);
-        let type_argument = self.type_argument(call, header).or(inherited);
+        let mut type_argument = self.type_argument(call, header).or(inherited);
         let lang = header.attributes.lang;
         let is_switch = lang == Some(LangItem::Switch);
         let on = if is_switch { take_entry(&mut entries, "on") } else { None };
+        let statements = match &callee {
+            Callee::Operation(_, database, _) if lang == Some(LangItem::Sql) => {
+                take_entry(&mut entries, super::sql::SQL)
+                    .map(|entry| self.statements(entry, call, (header, database), &mut type_argument))
+            }
+            _ => None,
+        };
+        let partial = on.is_some() || statements.is_some();
         let given = Given::new(header, name, entries, Some(&call.fields));
-        let binding =
-            self.bind(Given { type_argument: type_argument.as_ref(), partial: on.is_some(), on_node: true, ..given });
+        let binding = self.bind(Given { type_argument: type_argument.as_ref(), partial, on_node: true, ..given });
         if is_switch {
             return on.map_or_else(Work::broken, |on| self.switch(on));
         }
@@ -232,7 +239,11 @@ impl<'a> Checker<'a> {
             let problem = Code::InvalidConfig.at(entry.key.span, "a stepping agent cannot promise a typed `value`");
             self.report(problem.help("One round may end in tool calls. Leave out `<T>`, or `step`."));
         }
+        if lang == Some(LangItem::Sql) {
+            self.refuse_bound_sql(&binding, name.span);
+        }
         let mut arguments = binding.into_arguments();
+        arguments.splice(..0, statements.unwrap_or_default());
         let signature = &header.signature;
         let mut result = if header.generic {
             signature.result.instantiate(type_argument.as_ref())

@@ -76,8 +76,10 @@ impl<'a> Checker<'a> {
         while let Some(inner) = tool.resource().filter(|resource| resource.is(LangItem::ToolInstance)) {
             tool = inner.fields.field("tool");
         }
-        if let Some((group, (_, entry))) =
-            tool.resource().filter(|r| r.is_lockable() || r.is(LangItem::Toolset)).zip(binding.written("tool"))
+        if let Some((group, (_, entry))) = tool
+            .resource()
+            .filter(|r| r.is_lockable() || r.is(LangItem::Toolset) || r.dialect().is_some())
+            .zip(binding.written("tool"))
         {
             let problem = Code::WrongWire
                 .at(entry.value.span, format!("`{}` is a group of tools, and one tool is needed", group.name));

@@ -139,6 +139,9 @@ impl Checker<'_> {
             Known::McpTool(server, name) => {
                 found.extend(prefix_of(server).map(|prefix| plain(format!("{prefix}{name}"))))
             }
+            Known::Resource(database) if database.dialect().is_some() => {
+                found.extend(super::sql::TOOLS.map(|tool| plain(format!("{}_{tool}", database.name))));
+            }
             Known::Resource(resource) => match resource.lang() {
                 Some(LangItem::Toolset) => self.offers(&resource.fields.field("tools"), found),
                 Some(LangItem::Mcp | LangItem::Openapi) => {
@@ -209,6 +212,11 @@ impl Checker<'_> {
             {
                 self.tools.names.insert(resource.name.clone());
                 ["tool", "tools"].into_iter().for_each(|field| self.note_tools(&resource.fields.field(field)));
+            }
+            Known::Resource(database) if database.dialect().is_some() => {
+                let spellings = ["", &format!("{}_", database.name), &format!("{}.", database.name)];
+                let names = super::sql::TOOLS.map(|tool| spellings.map(|start| Name::from(format!("{start}{tool}"))));
+                self.tools.names.extend(names.into_iter().flatten().chain([database.name.clone()]));
             }
             Known::Resource(_) | Known::Value(_) => {}
             _ => self.tools.open = true,

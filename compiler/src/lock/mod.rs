@@ -73,6 +73,11 @@ pub struct LockedApi {
     pub api: Api,
 }
 
+/// A database is locked under each file that sends it statements, so that locking one file keeps those of the others.
+pub fn database_key(flow: &str, database: &str) -> String {
+    crate::db::key_in(flow.rsplit_once('#').map_or(flow, |(path, _)| path), flow_ir::key_name(database)).to_string()
+}
+
 /// A later version may have changed all else, so this is read first.
 fn check_version(version: u64) -> Result<(), LockError> {
     if version > u64::from(LOCK_VERSION) { Err(LockError::Newer(version)) } else { Ok(()) }

@@ -5,6 +5,7 @@
 mod fill;
 mod fit;
 mod join;
+pub(crate) mod sql;
 mod test;
 pub(crate) mod written;
 

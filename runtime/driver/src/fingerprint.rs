@@ -73,6 +73,7 @@ fn describe(call: &Call) -> String {
             json(&("tool", server, tool, arguments))
         }
         Call::Mail(call) => json(&("mail", &call.url, &call.mail)),
+        Call::Sql(call) => json(&("sql", &call.store, call.mode, &call.statements, call.cut_at_bytes)),
         // The first step has the `startUrl` already.
         Call::Browser(call) => json(&Call::Browser(Box::new(BrowserCall { start_url: None, ..(**call).clone() }))),
         Call::Store(call) => call.identity.as_ref().map_or_else(|| whole(call), |it| json(&("store", it))),

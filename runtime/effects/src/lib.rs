@@ -14,6 +14,7 @@ mod net;
 mod scrub;
 mod secrets;
 mod split;
+mod sql;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -105,6 +106,7 @@ impl Effects {
                 Box::pin(self.0.stores.perform(call, &context.call_id, &reveal)).await.map(Answer::Store)
             }
             Call::Mail(call) => Box::pin(mail::perform(cx, call)).await.map(Answer::Mail),
+            Call::Sql(call) => Box::pin(sql::perform(cx, call)).await.map(Answer::Sql),
             Call::Split(call) => Box::pin(split::perform(cx, call)).await.map(Answer::Split),
             Call::Document(call) => Box::pin(split::document(cx, call)).await.map(Answer::Document),
             Call::ReadText(call) => {
@@ -128,7 +130,7 @@ impl Effects {
     #[inline(never)]
     pub fn shutdown(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
-            tokio::join!(self.0.servers.stop(), self.0.browsers.stop());
+            tokio::join!(self.0.servers.stop(), self.0.browsers.stop(), self.0.stores.finish_cancelling());
         })
     }
 

@@ -17,6 +17,8 @@ mod models;
 
 mod stores;
 
+mod sql;
+
 mod sessions;
 
 mod values;
@@ -59,6 +61,7 @@ use flow_machine::{Kinds, NodeCall};
 pub use self::agents::mcp_server;
 use self::declared::*;
 pub use self::oauth::read_login;
+pub use self::stores::read_store;
 
 /// The kinds of the standard library, for [`flow_machine::Start`].
 pub const STANDARD: &dyn Kinds = &Standard;

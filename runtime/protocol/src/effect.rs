@@ -59,6 +59,7 @@ effects! {
     ReadText => String: |it| Call::ReadText(it.0), |Answer::Text(it)| it;
     WriteText => FileRef: |it| Call::WriteText(it), |Answer::File(it)| it;
     StoreCall => StoreReply: |it| Call::Store(it.into()), |Answer::Store(it)| it;
+    SqlCall => SqlReply: |it| Call::Sql(it.into()), |Answer::Sql(it)| it;
     SplitCall => SplitReply: |it| Call::Split(it.into()), |Answer::Split(it)| it;
     ReadDocument => String:
         |it| Call::Document(DocumentCall::Text(it.0).into()), |Answer::Document(DocumentReply::Text(it))| it;

@@ -32,6 +32,7 @@ impl Call {
             | Call::CallTool(_)
             | Call::WriteText(_)
             | Call::Store(_)
+            | Call::Sql(_)
             | Call::Browser(_) => Vec::new(),
         }
     }
@@ -57,6 +58,7 @@ impl Answer {
             | Answer::Tool(_)
             | Answer::Text(_)
             | Answer::Store(_)
+            | Answer::Sql(_)
             | Answer::Split(_)
             | Answer::Document(_) => Vec::new(),
         }

@@ -19,6 +19,7 @@ mod model;
 mod networks;
 mod quote;
 mod split;
+mod sql;
 mod store;
 
 use flow_ir::{FileRef, LockedTool};
@@ -40,6 +41,7 @@ pub use model::*;
 pub use networks::*;
 pub use quote::*;
 pub use split::*;
+pub use sql::*;
 pub use store::*;
 
 /// Something to do in the outside world.
@@ -55,6 +57,7 @@ pub enum Call {
     ReadText(TextFile),
     WriteText(WriteText),
     Store(Box<StoreCall>),
+    Sql(Box<SqlCall>),
     Split(Box<SplitCall>),
     Document(Box<DocumentCall>),
     Media(Box<MediaCall>),
@@ -75,6 +78,7 @@ pub enum Answer {
     Text(String),
     File(FileRef),
     Store(StoreReply),
+    Sql(SqlReply),
     Split(SplitReply),
     Document(DocumentReply),
     Media(Box<MediaReply>),

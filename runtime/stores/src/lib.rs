@@ -1,4 +1,4 @@
-//! Where memories are kept: SQLite, PostgreSQL, MongoDB, Milvus and Neo4j, behind one narrow interface.
+//! Where memories are kept: SQLite, PostgreSQL, MongoDB, Milvus and Neo4j, behind one narrow interface. Also a user's own SQL.
 
 mod backend;
 #[cfg(feature = "milvus")]
@@ -11,6 +11,7 @@ mod operations;
 mod postgres;
 mod projects;
 mod rows;
+mod sql;
 mod sqlite;
 mod vectors;
 
@@ -22,9 +23,10 @@ use std::time::Duration;
 use flow_ir::Secret;
 use flow_os::locked;
 use flow_protocol::{ErrorType, FlowError, Store, StoreCall, StoreReply};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, watch};
 
 use crate::backend::Backend;
+use crate::postgres::pool::Pool;
 use crate::projects::Projects;
 
 /// The embedded store's file, in Flow's home.
@@ -39,22 +41,35 @@ type Reveal<'a> = dyn Fn(&Secret) -> Res<String> + Sync + 'a;
 struct SharedStore {
     backend: OnceCell<Box<dyn Backend>>,
     projects: Projects,
+    pool: Mutex<Option<Arc<Pool>>>,
+}
+
+impl SharedStore {
+    /// Memories and statements share their connections to PostgreSQL.
+    fn pool(&self, url: &str) -> Res<Arc<Pool>> {
+        let mut pool = locked(&self.pool);
+        let own = pool.clone().map_or_else(|| Pool::new(url).map(Arc::new), Ok)?;
+        *pool = Some(Arc::clone(&own));
+        Ok(own)
+    }
 }
 
 /// Each store is opened at its first use, and then shared.
 pub struct Stores {
     home: PathBuf,
     open: Mutex<HashMap<Store, Arc<SharedStore>>>,
+    /// Has a receiver for each statement that a server may be running.
+    at_work: watch::Sender<()>,
 }
 
 impl Stores {
     pub fn new(home: impl Into<PathBuf>) -> Stores {
-        Stores { home: home.into(), open: Mutex::default() }
+        Stores { home: home.into(), open: Mutex::default(), at_work: watch::Sender::new(()) }
     }
 
     /// `reveal` gives the value of a secret. Errors may quote a server, so the caller scrubs them.
     pub async fn perform(&self, call: &StoreCall, call_id: &str, reveal: &Reveal<'_>) -> Res<StoreReply> {
-        let shared = Arc::clone(locked(&self.open).entry(call.store.clone()).or_default());
+        let shared = self.shared(&call.store);
         let work = async {
             let connect = || within(CONNECT_LIMIT * 3, self.connect(&call.store, reveal));
             let backend = &**shared.backend.get_or_try_init(connect).await?;
@@ -63,11 +78,16 @@ impl Stores {
                 None => operations::perform(backend, call, call_id).await,
             }
         };
-        let reply = within(CALL_LIMIT, work).await.map_err(|error| {
-            let message = format!("{}: {}", self.name_of(&call.store), error.message);
-            FlowError { message, ..error }
-        })?;
+        let reply = within(CALL_LIMIT, work).await.map_err(|error| self.named(&call.store, error))?;
         Ok(StoreReply { call_id: call_id.to_owned(), ..reply })
+    }
+
+    fn shared(&self, store: &Store) -> Arc<SharedStore> {
+        Arc::clone(locked(&self.open).entry(store.clone()).or_default())
+    }
+
+    fn named(&self, store: &Store, error: FlowError) -> FlowError {
+        FlowError { message: format!("{}: {}", self.name_of(store), error.message), ..error }
     }
 
     async fn connect(&self, store: &Store, reveal: &Reveal<'_>) -> Res<Box<dyn Backend>> {
@@ -75,7 +95,10 @@ impl Stores {
         let reveal = |secret| reveal(secret).map(|value| value.trim().to_owned());
         Ok(match store {
             Store::Sqlite { path } => Box::new(sqlite::Sqlite::new(self.file(path.as_deref()), path.is_none())),
-            Store::Postgres { url } => Box::new(postgres::Postgres::connect(&reveal(url)?).await?),
+            Store::Postgres { url } => {
+                let pool = self.shared(store).pool(&reveal(url)?)?;
+                Box::new(postgres::Postgres::connect(pool).await?)
+            }
             #[cfg(feature = "mongodb")]
             Store::Mongodb { url, database } => Box::new(mongo::Mongo::connect(&reveal(url)?, database).await?),
             #[cfg(feature = "milvus")]

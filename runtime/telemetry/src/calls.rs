@@ -2,7 +2,8 @@
 
 use flow_machine::{Outcome, Request, Spend};
 use flow_protocol::{
-    Answer, Api, Call, Charge, MediaCall, MediaOutput, MediaTask, Model, ModelCall, Store, StoreCall, StoreOperation,
+    Answer, Api, Call, Charge, MediaCall, MediaOutput, MediaTask, Model, ModelCall, SqlCall, SqlMode, Store, StoreCall,
+    StoreOperation,
 };
 use opentelemetry::trace::SpanKind;
 use opentelemetry::{Array, Value};
@@ -72,6 +73,7 @@ fn of_call(call: &Call, answer: Option<&Answer>, capture: Option<Capture>) -> Op
             span
         }
         Call::Store(call) => to_store(call),
+        Call::Sql(call) => to_database(call, answer),
         // The server is in a secret, and addresses are personal data.
         Call::Mail(call) => {
             let mut span = Span::new("smtp send", SpanKind::Client).with("network.protocol.name", "smtp");
@@ -185,6 +187,22 @@ fn to_store(call: &StoreCall) -> Span {
     Span::new(&format!("{operation} {}", call.partition.kind), SpanKind::Client)
         .with("db.system.name", system)
         .with("db.operation.name", operation)
+}
+
+/// The values are left out. So is an agent's statement, in which they are written.
+fn to_database(call: &SqlCall, answer: Option<&Answer>) -> Span {
+    let operation = if call.mode == SqlMode::Execute { "execute" } else { "query" };
+    let system = if matches!(call.store, Store::Sqlite { .. }) { "sqlite" } else { "postgresql" };
+    let mut span = Span::new(&format!("{operation} {system}"), SpanKind::Client)
+        .with("db.system.name", system)
+        .with("db.operation.name", operation);
+    if call.cut_at_bytes.is_none() {
+        span.set("db.query.text", Vec::from_iter(call.statements.iter().map(|it| it.sql.as_str())).join("; "));
+    }
+    if let Some(Answer::Sql(reply)) = answer {
+        span.set("db.response.returned_rows", count(reply.rows.len() as u64));
+    }
+    span
 }
 
 /// The rest of a URL may hold a user's data.

@@ -20,6 +20,7 @@ pub fn admit_call(call: &Call) -> Res<()> {
         Call::Store(call) if matches!(call.store, Store::Sqlite { .. }) => {
             Err(refusal(&format!("this {}", call.partition.kind)))
         }
+        Call::Sql(call) if matches!(call.store, Store::Sqlite { .. }) => Err(refusal("this database")),
         _ => Ok(()),
     }
 }

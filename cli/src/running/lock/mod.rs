@@ -3,6 +3,7 @@
 mod declared;
 mod mcp;
 mod openapi;
+mod sql;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -79,6 +80,7 @@ fn describe(programs: &[Declared]) -> Result<Lock, Stop> {
         let effects = Effects::from_env(home::path());
         let outcome: Done = async {
             found.servers = mcp::describe(programs, &effects).await?;
+            found.databases = sql::describe(programs, &effects).await?;
             Ok(())
         }
         .await;

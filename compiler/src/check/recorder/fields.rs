@@ -103,7 +103,10 @@ pub(crate) fn key_symbols(header: &Header, argument: Option<&Type>) -> Vec<(Symb
         let symbol = Symbol::new(&as_key(&param.name), Kind::Field).typed(param.ty.instantiate_param(argument));
         (symbol.doc(&param.doc), param.default.is_none())
     };
-    header.signature.params.iter().map(key).collect()
+    let is_written = |param: &&flow_ir::Param| {
+        header.attributes.lang != Some(LangItem::Sql) || &*param.name != crate::check::sql::VALUES
+    };
+    header.signature.params.iter().filter(is_written).map(key).collect()
 }
 
 impl<'a> Checker<'a> {

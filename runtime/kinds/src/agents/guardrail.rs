@@ -60,7 +60,7 @@ impl Subject {
         Ok(Subject { destructive, marked, ..Subject::of_server(&operation.service, prefix, &operation.name) })
     }
 
-    fn of_server(server: &Resource, prefix: &str, name: &str) -> Subject {
+    pub fn of_server(server: &Resource, prefix: &str, name: &str) -> Subject {
         let mut subject = Subject::new(&server.key, &format!("{prefix}{name}"));
         subject.names.extend([name.to_owned(), server.name.to_string(), format!("{}.{name}", server.name)]);
         Subject { mcp_tool: Some(name.into()), ..subject }

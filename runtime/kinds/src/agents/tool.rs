@@ -13,6 +13,7 @@ use super::skills::{self, SkillFiles};
 use super::{BrowserTools, Task, images, mcp_arguments, operation, policy};
 use crate::declared::*;
 use crate::retrieval::{MemoryOutput, MemoryTool};
+use crate::sql::DatabaseTool;
 
 const DELEGATE: &str = "delegate";
 
@@ -33,6 +34,7 @@ enum Action<'a> {
     Delegate(&'a Task<'a>),
     Mcp(Arc<Resource>, Rc<McpTool>),
     Operation(Operation),
+    Database(DatabaseTool),
     Memory(MemoryTool<'a>),
     SkillFiles(SkillFiles<'a>),
     Browser(&'a dyn BrowserTools),
@@ -86,6 +88,12 @@ impl<'a> Tool<'a> {
         let (subject, description) = (Subject::operation(&found)?, operation::description(&found));
         let params = operation::params(&found)?;
         Ok(Tool::new(subject, Some(&description), Action::Operation(found), params))
+    }
+
+    pub fn database(tool: DatabaseTool) -> Self {
+        let subject = Subject::of_server(&tool.database, &format!("{}_", tool.database.name), tool.operation());
+        let (description, params) = (tool.description(), tool.params());
+        Tool::new(subject, Some(&description), Action::Database(tool), params)
     }
 
     pub fn memory(name: &str, tool: MemoryTool<'a>) -> Self {
@@ -202,6 +210,7 @@ impl<'a> Tool<'a> {
                 let (value, text) = Box::pin(operation::call(cx, found, &arguments)).await?;
                 Output { text, ..Output::of(&value) }
             }
+            Action::Database(tool) => Output::of(&Box::pin(tool.call(cx, &arguments)).await?),
             Action::SkillFiles(files) => Output::of(&files.read(&arguments)?),
             Action::Browser(browser) => {
                 Output::of(&Value::string(browser.act(cx, &self.subject.name, arguments).await?))
@@ -238,6 +247,9 @@ impl<'a> Tool<'a> {
         self.subject.keys[1..].iter().rev().find_map(item).or_else(|| match &self.action {
             Action::Flow(_) | Action::Memory(_) | Action::SkillFiles(_) | Action::Browser(_) => None,
             Action::Operation(found) => cx.mocked(|| operation::target(found), arguments),
+            Action::Database(tool) => {
+                cx.mocked(|| Target::McpTool(tool.database.key.clone(), tool.operation().into()), arguments)
+            }
             Action::Agent(_) | Action::Delegate(_) => item(&self.subject.keys[0]),
             Action::Mcp(server, tool) => {
                 cx.mocked(|| Target::McpTool(server.key.clone(), tool.described.name.as_str().into()), arguments)

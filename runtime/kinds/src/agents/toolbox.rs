@@ -9,6 +9,7 @@ use super::{Task, mcp};
 use crate::args::AgentFieldsMode as Mode;
 use crate::declared::*;
 use crate::retrieval::MemoryTool;
+use crate::sql::DatabaseTool;
 
 const ABOUT_DELEGATE: &str = "Hands one part of the task to a helper, and gives the helper's answer. \
     The helper sees only the prompt that you give it. Several can work at once.";
@@ -109,6 +110,9 @@ async fn expand<'a>(cx: &Cx, mut resource: &'a Arc<Resource>, position: usize) -
             .map(|tool| Tool::mcp(resource, tool))
             .collect::<Res<_>>()?,
         args::Subagent::KIND => vec![Tool::agent(resource)],
+        kind if let Some(dialect) = flow_ir::Dialect::of(kind) => {
+            DatabaseTool::all(resource, dialect).map(Tool::database).into()
+        }
         other => return Err(damaged(&format!("a `{other}` as a tool"))),
     };
     for instance in instances.into_iter().rev() {

@@ -8,8 +8,8 @@ use flow_ir::{Dialect, Target};
 use flow_protocol::{SqlCall, SqlMode, SqlStatement};
 
 pub(crate) use self::tools::DatabaseTool;
-use crate::declared::*;
 use crate::declared::results::{PostgresExecute as Executed, PostgresQuery as Queried};
+use crate::declared::*;
 use crate::stores::read_store;
 
 pub(crate) async fn postgres_query(cx: &Cx, args: args::PostgresQuery<'_>, ty: Option<&Type>) -> Res<Queried> {

@@ -78,7 +78,11 @@ impl DatabaseTool {
             let reply = self.ask(cx, sql, vec![part], MAX_TABLES).await?;
             let mut lines = Vec::from_iter(reply.rows.iter().filter_map(|row| row.first()?.as_str()));
             lines.extend(reply.is_cut.then_some("There are more. Ask for them with `table`."));
-            return Ok(Value::string(if lines.is_empty() { "There is no such table.".into() } else { lines.join("\n") }));
+            return Ok(Value::string(if lines.is_empty() {
+                "There is no such table.".into()
+            } else {
+                lines.join("\n")
+            }));
         }
         let reply = self.ask(cx, field(arguments, "sql")?, Vec::new(), MAX_ROWS).await?;
         let columns = Vec::from_iter(reply.columns.iter().map(|(name, _)| name));

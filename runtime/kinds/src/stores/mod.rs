@@ -15,7 +15,7 @@ use crate::declared::*;
 use crate::models::usage;
 
 /// With none, it is the embedded file.
-pub(crate) fn read_store(store: Option<&Arc<Resource>>) -> Res<Store> {
+pub fn read_store(store: Option<&Arc<Resource>>) -> Res<Store> {
     let Some(store) = store else { return Ok(Store::Sqlite { path: None }) };
     let fields = &store.fields;
     Ok(match &*store.kind {

@@ -1,6 +1,6 @@
 //! PostgreSQL. pgvector is needed only once a vector is stored.
 
-mod pool;
+pub(crate) mod pool;
 mod schema;
 mod tls;
 
@@ -30,10 +30,9 @@ pub(crate) struct Postgres {
 }
 
 impl Postgres {
-    pub async fn connect(url: &str) -> Res<Postgres> {
-        let pool = Pool::new(url)?;
+    pub async fn connect(pool: Arc<Pool>) -> Res<Postgres> {
         make_tables(pool.get().await?.client()).await.map_err(error)?;
-        Ok(Postgres { pool: Arc::new(pool), indexes: Arc::default() })
+        Ok(Postgres { pool, indexes: Arc::default() })
     }
 
     async fn query(&self, query: &str, parameters: Parameters<'_>) -> Res<Vec<Answer>> {

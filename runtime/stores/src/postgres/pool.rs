@@ -4,7 +4,8 @@ use std::sync::Mutex;
 
 use flow_os::{locked, root_cause};
 use flow_protocol::FlowError;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio_postgres::config::Host;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -15,7 +16,7 @@ use crate::{CONNECT_LIMIT, Res, transient, within};
 
 const CONNECTIONS: usize = 8;
 
-pub(super) struct Pool {
+pub(crate) struct Pool {
     config: Config,
     tls: MakeRustlsConnect,
     idle: Mutex<Vec<Client>>,
@@ -23,7 +24,7 @@ pub(super) struct Pool {
 }
 
 /// Goes back to its pool when dropped. A dropped transaction has queued its rollback by then.
-pub(super) struct Pooled<'a> {
+pub(crate) struct Pooled<'a> {
     client: Option<Client>,
     pool: &'a Pool,
     _place: SemaphorePermit<'a>,
@@ -72,7 +73,18 @@ impl Pool {
 
 impl Pooled<'_> {
     pub fn client(&mut self) -> &mut Client {
-        self.client.as_mut().expect("it is taken only when dropped")
+        self.client.as_mut().expect("it is taken only when dropped or abandoned")
+    }
+
+    /// Has the server stop what it runs, and closes the connection. `until_told` is dropped after that.
+    pub fn abandon(&mut self, until_told: watch::Receiver<()>) {
+        let (Some(client), Ok(runtime)) = (self.client.take(), Handle::try_current()) else { return };
+        let tls = self.pool.tls.clone();
+        runtime.spawn(async move {
+            let token = client.cancel_token();
+            drop(tokio::time::timeout(CONNECT_LIMIT, token.cancel_query(tls)).await);
+            drop((client, until_told));
+        });
     }
 }
 
@@ -90,7 +102,7 @@ fn is_local(host: &Host) -> bool {
     }
 }
 
-pub(super) fn error(error: tokio_postgres::Error) -> FlowError {
+pub(crate) fn error(error: tokio_postgres::Error) -> FlowError {
     let Some(refusal) = error.as_db_error() else {
         let cause = root_cause(&error);
         return match error.to_string() {

@@ -6,7 +6,7 @@ use flow_ir::{FileRef, LockedTool};
 use flow_machine::Res;
 use flow_protocol::{
     Answer, BrowserReply, Call, Charge, EmbedReply, ExecReply, FinishReason, FlowError, HttpReply, McpReply,
-    MediaReply, Message, ModelReply, Role, Usage,
+    MediaReply, Message, ModelReply, Role, SqlReply, Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -61,6 +61,7 @@ pub enum Saved {
     },
     Stdout(Text),
     Tools(Vec<LockedTool>),
+    Rows(SqlReply),
     Result(McpReply),
     Sent(flow_protocol::MailReply),
     Media(Box<MediaReply>),
@@ -117,6 +118,7 @@ impl Saved {
                 }
             }
             Ok(Answer::Exec(reply)) => Saved::Stdout(Text::of(&reply.stdout)),
+            Ok(Answer::Sql(reply)) => Saved::Rows(reply),
             Ok(Answer::Tools(tools)) => Saved::Tools(tools),
             Ok(Answer::Tool(reply)) => Saved::Result(reply),
             Ok(Answer::Mail(reply)) => Saved::Sent(reply),
@@ -170,6 +172,7 @@ impl Saved {
                 Answer::Http(HttpReply { status, headers, text: text.whole(), unreadable, file, link_base })
             }
             (Saved::Stdout(text), Call::Exec(_)) => Answer::Exec(ExecReply { stdout: text.whole() }),
+            (Saved::Rows(reply), Call::Sql(_)) => Answer::Sql(reply),
             (Saved::Tools(tools), Call::ListTools(_)) => Answer::Tools(tools),
             (Saved::Result(reply), Call::CallTool(_)) => Answer::Tool(reply),
             (Saved::Sent(reply), Call::Mail(_)) => Answer::Mail(reply),

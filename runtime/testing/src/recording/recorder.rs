@@ -2,7 +2,7 @@
 
 use flow_ir::{LockedTool, Program, key_name};
 use flow_machine::{Command, Request, Res};
-use flow_protocol::{Answer, BrowserAction, Call, FlowError, McpCall, MediaTask};
+use flow_protocol::{Answer, BrowserAction, Call, ErrorType, FlowError, McpCall, MediaTask, SqlMode};
 use indexmap::IndexMap;
 
 use super::answer::Saved;
@@ -77,6 +77,8 @@ impl Responder for Recorder<'_> {
             let has = |field: &str| error.details.as_ref().is_some_and(|details| details[field].is_number());
             matches!(call, Call::Http(_)) && has("status")
                 || matches!(call, Call::Exec(_)) && has("exitCode")
+                || matches!(call, Call::Sql(_))
+                    && matches!(error.error_type, ErrorType::ValidationError | ErrorType::Conflict)
                 || matches!(call, Call::Mail(_)) && has("code")
         };
         let mut answer = match self.world.perform(call, call_id) {
@@ -107,6 +109,7 @@ fn write_in(call: &Call) -> Option<String> {
         Call::Http(call) if !matches!(&*call.method, "GET" | "HEAD") => Some(format!("send `{}`", call.method)),
         Call::Exec(call) => Some(format!("run `{}`", call.command.first()?)),
         Call::Mail(_) => Some("send a mail".to_owned()),
+        Call::Sql(call) if call.mode == SqlMode::Execute => Some("run an `execute`".to_owned()),
         Call::Browser(call) => match &call.step.as_ref()?.action {
             Navigate { .. } | Back | Read | Hover { .. } | Wait { .. } | SwitchTab { .. } => None,
             AnswerDialog { accept, .. } => accept.then(|| "accept a page's dialog".to_owned()),

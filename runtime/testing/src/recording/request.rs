@@ -38,6 +38,10 @@ impl Requests {
             Call::Http(call) => http(call),
             Call::Exec(call) => json!({ "exec": call.command, "input": call.input.to_json(), "env": variables(call) }),
             Call::Mail(call) => mail(&call.mail),
+            Call::Sql(call) => {
+                let values = call.statements.iter().flat_map(|it| &it.values).map(Value::to_json).collect::<Json>();
+                json!({ "sql": Vec::from_iter(call.statements.iter().map(|it| &it.sql)), "values": values })
+            }
             Call::ListTools(_) => json!({ "listTools": true }),
             Call::CallTool(call) => json!({ "tool": call.tool, "arguments": call.arguments.to_json() }),
             Call::ReadText(_) | Call::WriteText(_) | Call::Store(_) | Call::Split(_) | Call::Document(_) => {

@@ -97,7 +97,9 @@ fn text(ty: &Type, value: &Value) -> Result<Option<String>, &'static str> {
             let bytes = BASE64_STANDARD.decode(&**text).map_err(|_| "is for bytes, and is not in base64")?;
             format!("\\x{}", const_hex::encode(bytes))
         }
-        (_, Value::String(text)) if text.contains('\0') => return Err("has a NUL, which PostgreSQL's text cannot hold"),
+        (_, Value::String(text)) if text.contains('\0') => {
+            return Err("has a NUL, which PostgreSQL's text cannot hold");
+        }
         (_, Value::String(text)) => text.to_string(),
         (_, Value::Time(time)) => time.to_string(),
         (_, Value::Duration(millis)) => format!("{millis} milliseconds"),

@@ -63,7 +63,8 @@ pub(super) async fn perform(path: PathBuf, call: SqlCall) -> Res<SqlReply> {
         db.busy_handler(Some(keep_waiting)).map_err(error)?;
         db.progress_handler(STEPS_A_CHECK, Some(must_stop.clone())).map_err(error)?;
         run(&mut db, &call, &must_stop).map_err(|error| {
-            let was_stopped = must_stop() && error.details.as_ref().is_some_and(|it| it["code"] == ffi::SQLITE_INTERRUPT);
+            let was_stopped =
+                must_stop() && error.details.as_ref().is_some_and(|it| it["code"] == ffi::SQLITE_INTERRUPT);
             if was_stopped { too_slow(&call) } else { error }
         })
     })
@@ -112,7 +113,9 @@ fn run(db: &mut Connection, call: &SqlCall, must_stop: &dyn Fn() -> bool) -> Res
     let mut reply = SqlReply::default();
     for (position, (statement, code)) in call.statements.iter().zip(&codes).enumerate() {
         let done = refuse_several(code, call.mode).and_then(|()| match call.mode {
-            SqlMode::Describe => describe::statement(db, &statement.sql, code).map(|it| reply.described = Some(it.into())),
+            SqlMode::Describe => {
+                describe::statement(db, &statement.sql, code).map(|it| reply.described = Some(it.into()))
+            }
             _ => fetch(db, call, statement, &mut reply),
         });
         done.map_err(|error| in_statement(call, position, error))?;
@@ -148,7 +151,8 @@ fn fetch(db: &Connection, call: &SqlCall, statement: &SqlStatement, reply: &mut 
         reply.columns = prepared.columns().map(|it| (it.name().to_owned(), values::sql_type(it.decl_type()))).collect();
         reply.rows.clear();
     }
-    let mut rows = prepared.query(rusqlite::params_from_iter(statement.values.iter().map(values::bound))).map_err(error)?;
+    let mut rows =
+        prepared.query(rusqlite::params_from_iter(statement.values.iter().map(values::bound))).map_err(error)?;
     let mut tally = Tally::new(call);
     while let Some(row) = rows.next().map_err(error)? {
         let (mut cells, mut bytes) = (Vec::with_capacity(width), 0);
@@ -178,7 +182,8 @@ fn error(error: Error) -> FlowError {
         }
         other => return FlowError::validation(format!("{other}.")),
     };
-    let is_duplicate = [ffi::SQLITE_CONSTRAINT_UNIQUE, ffi::SQLITE_CONSTRAINT_PRIMARYKEY].contains(&failure.extended_code);
+    let is_duplicate =
+        [ffi::SQLITE_CONSTRAINT_UNIQUE, ffi::SQLITE_CONSTRAINT_PRIMARYKEY].contains(&failure.extended_code);
     let error = match failure.code {
         ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => transient("Another process keeps it locked."),
         ErrorCode::AuthorizationForStatementDenied => FlowError::validation(READ_ONLY),

@@ -12,7 +12,8 @@ pub(super) struct Table {
 pub(super) fn types(code: &[Token], tables: &[Table]) -> Vec<SqlType> {
     let inserted = inserted(code, tables).unwrap_or_default();
     let type_at = |at: usize| {
-        let is_whole = code.get(at + 1).is_none_or(|next| next.kind == TokenKind::Word || next.is_any(&[")", ",", ";"]));
+        let is_whole =
+            code.get(at + 1).is_none_or(|next| next.kind == TokenKind::Word || next.is_any(&[")", ",", ";"]));
         match inserted.iter().find(|(place, _)| *place == code[at].start) {
             Some((_, ty)) => Some(ty.clone()),
             None if !is_whole => None,
