@@ -18,6 +18,7 @@ mod journal;
 mod knowledge;
 mod locking;
 mod lsp;
+mod mail;
 mod mcp_server;
 mod media;
 mod memory;

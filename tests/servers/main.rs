@@ -8,6 +8,7 @@ mod contract;
 mod full_disk;
 mod gitea;
 mod knowledge;
+mod mail;
 mod mcp;
 mod mcp_server;
 mod memories;

@@ -1,6 +1,8 @@
 //! Reading and splitting documents.
 
 mod formats;
+mod office;
+mod other_workbooks;
 mod pdf;
 mod pdf_text;
 mod splitting;

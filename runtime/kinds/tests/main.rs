@@ -4,6 +4,7 @@ mod agents;
 mod expressions;
 mod families;
 mod graph;
+mod mail;
 mod memory;
 mod narrowing;
 mod options;
