@@ -36,6 +36,7 @@ mod serve;
 mod server;
 mod slips;
 mod spending;
+mod sql;
 mod stored;
 mod support;
 mod terminal;

@@ -20,7 +20,12 @@ fn a_list_is_one_transaction() {
 #[test]
 fn a_query_changes_nothing() {
     let shop = Shop::new(None);
-    let own = ["attach 'other.db' as other", "pragma journal_mode = wal", "vacuum into 'other.db'", "create temp table t (x)"];
+    let own = [
+        "attach 'other.db' as other",
+        "pragma journal_mode = wal",
+        "vacuum into 'other.db'",
+        "create temp table t (x)",
+    ];
     shared::a_query_changes_nothing(&shop, &own);
     assert!(!shop.project.path().join("other.db").exists());
     assert_has(&shop.query(r#"select \"nmae\" from customers"#).error("VALIDATION_ERROR"), "no such column");

@@ -22,6 +22,7 @@ mod postgres;
 mod server;
 mod service;
 mod speech;
+mod sql;
 #[allow(dead_code, reason = "these tests need only a part of it")]
 #[path = "../product/stored.rs"]
 mod stored;

@@ -34,13 +34,13 @@ fn start(project: &Project, url: &str, arguments: &[&str]) -> Process {
     Process::start(project.command(FLOW).env("DATABASE", url).args(["run", "main.flow"]).args(arguments))
 }
 
-fn sql(url: &str, statement: &str) -> String {
+pub fn sql(url: &str, statement: &str) -> String {
     let mut psql = Command::new("psql");
     Process::start(psql.args(["-XAtq", url, "-c", statement])).wait().with_code(0).stdout.trim().to_owned()
 }
 
 /// Gives its URL. No other test's locks or counts show in it.
-fn new_database(name: &str) -> String {
+pub fn new_database(name: &str) -> String {
     let url = address("POSTGRES_URL");
     sql(&url, &format!("CREATE DATABASE {name}"));
     format!("{}/{name}", url.rsplit_once('/').unwrap().0)

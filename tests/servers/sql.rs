@@ -100,7 +100,9 @@ fn each_type_comes_back_as_it_went_in() {
     for (at, (value, ty, expected)) in cases.iter().enumerate() {
         assert_eq!(rows[0][format!("c{at}")], *expected, "{value} as {ty}");
     }
-    let sum = shop.node(r#"query<{ total: int }> { sql: "select sum(cents) as total from orders where id = any({{ [1, 2] }})" }"#);
+    let sum = shop.node(
+        r#"query<{ total: int }> { sql: "select sum(cents) as total from orders where id = any({{ [1, 2] }})" }"#,
+    );
     assert_eq!(sum.output()["rows"], json!([{ "total": 9007199254741243_i64 }]));
     let fraction = shop.node(r#"query<{ n: int }> { sql: "select 1.5 as n" }"#);
     assert_has(&fraction.error("VALIDATION_ERROR"), "1.5");

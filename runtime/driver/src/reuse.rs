@@ -60,7 +60,8 @@ pub fn blamed(error: &FlowError, backwards: Entries) -> Vec<Fingerprint> {
             Outcome::Answer(Answer::Model(reply)) => {
                 unusable && (blamed.is_empty() || reply.message.tool_calls.is_empty())
             }
-            Outcome::Answer(Answer::Http(_) | Answer::Exec(_) | Answer::Tool(_)) => {
+            Outcome::Answer(Answer::Sql(reply)) if reply.is_committed => false,
+            Outcome::Answer(Answer::Http(_) | Answer::Sql(_) | Answer::Exec(_) | Answer::Tool(_)) => {
                 unusable && blamed.is_empty() && scope == last_node
             }
             _ => false,

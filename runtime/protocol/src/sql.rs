@@ -48,6 +48,9 @@ pub struct SqlReply {
     pub count: u64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_cut: bool,
+    /// It is the reply to a write, which a resumed run must not make again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_committed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub described: Option<Box<LockedStatement>>,
 }

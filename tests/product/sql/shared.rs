@@ -27,7 +27,8 @@ impl Shop {
     }
 
     pub fn write(&self, source: &str) {
-        let kind = if self.url.is_some() { r#"postgres { url: secret("SHOP") }"# } else { r#"sqlite { path: "shop.db" }"# };
+        let kind =
+            if self.url.is_some() { r#"postgres { url: secret("SHOP") }"# } else { r#"sqlite { path: "shop.db" }"# };
         self.project.write("main.flow", format!("resource shop: {kind}\n{source}"));
     }
 
@@ -62,7 +63,8 @@ impl Shop {
 
     /// What the lock says of each of these statements.
     pub fn described(&self, statements: &[&str]) -> Vec<Json> {
-        let nodes = statements.iter().enumerate().map(|(at, sql)| format!("node n{at}: shop.execute {{ sql: \"{sql}\" }}\n"));
+        let nodes =
+            statements.iter().enumerate().map(|(at, sql)| format!("node n{at}: shop.execute {{ sql: \"{sql}\" }}\n"));
         self.write(&format!("flow main() {{\n{}}}", String::from_iter(nodes)));
         self.flow(&["lock"]).with_code(0);
         let lock: Json = serde_json::from_str(&self.project.read("flow.lock")).unwrap();
@@ -75,7 +77,11 @@ impl Shop {
         let described = self.described(&Vec::from_iter(cases.iter().map(|(sql, _)| *sql)));
         for ((sql, expected), statement) in cases.iter().zip(described) {
             let columns = statement["columns"].as_array().unwrap().iter();
-            assert_eq!(String::from_iter(columns.map(|it| if it["nullable"] == true { '?' } else { '!' })), *expected, "{sql}");
+            assert_eq!(
+                String::from_iter(columns.map(|it| if it["nullable"] == true { '?' } else { '!' })),
+                *expected,
+                "{sql}"
+            );
         }
     }
 }
@@ -99,7 +105,10 @@ pub fn values_are_bound(shop: &Shop) {
     let output = ended.output();
     assert_eq!((&output[0], &output[2]), (&json!({ "count": 2, "rows": [{ "id": 3 }] }), &json!(true)));
     let row = &output[1][0];
-    assert_eq!(json!([row["cents"], row["note"], row["n"], row["yes"]]), json!([-9223372036854775807_i64, null, 7, true]));
+    assert_eq!(
+        json!([row["cents"], row["note"], row["n"], row["yes"]]),
+        json!([-9223372036854775807_i64, null, 7, true])
+    );
     assert_eq!(shop.rows("select cents from orders where id = 2"), json!([{ "cents": 9007199254740993_i64 }]));
 }
 
@@ -199,7 +208,8 @@ pub fn an_agent_reads_and_cannot_write(shop: &Shop) {
         ]),
         _ => Reply::says("Done."),
     });
-    let source = r#"flow main() -> string { node a: agent { ai <- ai, tools <- [shop], prompt: "Who?" }, output: a.response }"#;
+    let source =
+        r#"flow main() -> string { node a: agent { ai <- ai, tools <- [shop], prompt: "Who?" }, output: a.response }"#;
     assert_eq!(shop.run(&model.source(source)).output(), "Done.");
     let seen = model.seen();
     let results = seen[1].said_by("tool");

@@ -37,7 +37,8 @@ impl Stores {
                 _ => Err(FlowError::configuration("SQL needs a `postgres`, or a `sqlite` with a `path`.")),
             }
         };
-        work.await.map_err(|error| self.named(&call.store, error))
+        let reply = work.await.map_err(|error| self.named(&call.store, error))?;
+        Ok(SqlReply { is_committed: call.mode == SqlMode::Execute, ..reply })
     }
 
     /// A server goes on with a statement whose client has gone, unless it is told.
