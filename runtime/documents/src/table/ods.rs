@@ -92,7 +92,11 @@ fn text(cell: &Element) -> String {
             value("value").and_then(|it| it.parse().ok()).map(|number: f64| {
                 // What is shown has the format's zeros, as in `007` and `2.50`.
                 let is_plain = shown.bytes().all(|byte| byte.is_ascii_digit() || b"-.".contains(&byte));
-                if is_plain && shown.parse() == Ok(number) { shown.to_owned() } else { cell_text::digits(number) }
+                if is_plain && shown.parse::<f64>() == Ok(number) {
+                    shown.to_owned()
+                } else {
+                    cell_text::digits(number)
+                }
             })
         }
         Some("date") => value("date-value").map(|date| date.strip_suffix("T00:00:00").unwrap_or(date).to_owned()),
