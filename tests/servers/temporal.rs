@@ -8,6 +8,7 @@ mod local;
 mod released;
 mod schedules;
 mod serving;
+mod sql;
 mod traces;
 mod workers;
 

@@ -97,7 +97,7 @@ impl<'a> Checker<'a> {
             "schema" => Type::String,
             other => {
                 let unknown = Code::UnknownName.at(operation.span, format!("a database has no operation `{other}`"));
-                self.report(unknown.suggest(other, &["query", "execute", "schema"], "It has"));
+                self.report(unknown.suggest(other, &super::sql::MOCKED, "It has"));
                 return None;
             }
         };

@@ -17,6 +17,8 @@ pub(super) const SQL: &str = "sql";
 pub(super) const VALUES: &str = "values";
 /// What a model can call when a database is connected as a tool.
 pub(super) const TOOLS: [&str; 2] = ["schema", "query"];
+/// What a test can mock of a database.
+pub(super) const MOCKED: [&str; 3] = ["query", "execute", "schema"];
 
 struct Statement<'a> {
     /// With a placeholder for each hole.

@@ -6,6 +6,7 @@ mod everywhere;
 mod hover;
 mod navigation;
 mod rename;
+mod sql;
 mod structure;
 
 use std::sync::Arc;

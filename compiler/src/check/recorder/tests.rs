@@ -148,6 +148,9 @@ impl<'a> Checker<'a> {
         if let Some(server) = known.and_then(|known| known.resource()).filter(|server| server.is_lockable()) {
             return self.tools_of(server);
         }
+        if path.len() == 1 && known.and_then(|known| known.resource()).is_some_and(|it| it.dialect().is_some()) {
+            return crate::check::sql::MOCKED.map(|name| Symbol::new(name, Kind::Tool)).into();
+        }
         let recorder = self.recorder.take();
         let found = self.target(path).filter(|(_, rest)| rest.is_empty());
         self.recorder = recorder;

@@ -52,7 +52,7 @@ fn cell(program: &Program, cell: &Json, column: &SqlType, wanted: &Type) -> Res<
     let wanted = program.resolve(program.resolve(wanted).required());
     let read = match (cell, column, wanted) {
         (Json::Array(items), SqlType::Array(inner), _) => {
-            let wanted = if let Type::List(item) = wanted { item } else { &Type::Json };
+            let wanted = if let Type::List(item) = wanted { &**item } else { &Type::Json };
             let item = |it: &Json| self::cell(program, it, if it.is_array() { column } else { inner }, wanted);
             Some(Value::list(items.iter().map(item).collect::<Res<Vec<_>>>()?))
         }
@@ -62,7 +62,7 @@ fn cell(program: &Program, cell: &Json, column: &SqlType, wanted: &Type) -> Res<
             Some(parse_json(text)?)
         }
         (Json::String(digits), SqlType::Decimal, Type::Int(_)) => {
-            let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+            let (whole, fraction) = digits.split_once('.').unwrap_or((digits.as_str(), ""));
             whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0')).map(Value::Int)
         }
         (Json::String(digits), SqlType::Decimal, Type::Float(_)) => {

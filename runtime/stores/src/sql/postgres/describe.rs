@@ -22,7 +22,8 @@ const ORIGIN: &str = "
 pub(super) async fn statement(client: &Client, sql: &str, code: &[Token<'_>]) -> Res<LockedStatement> {
     let given = bind::first_types(code);
     let prepared = client.prepare_typed(sql, &given).await.map_err(error)?;
-    let parameter = |(at, ty)| if given.get(at) == Some(&Type::TEXT) { SqlType::Unknown } else { sql_type(ty) };
+    let parameter =
+        |(at, ty): (usize, &Type)| if given.get(at) == Some(&Type::TEXT) { SqlType::Unknown } else { sql_type(ty) };
     let parameters = prepared.params().iter().enumerate().map(parameter).collect();
     let code = without_tests(code);
     let (nulls, calls) = (Nulls::of(&code), calls(&code, prepared.columns().len()));
