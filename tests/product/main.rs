@@ -22,6 +22,7 @@ mod mail;
 mod mcp_server;
 mod media;
 mod memory;
+mod oauth;
 mod operations;
 mod patterns;
 mod pii;

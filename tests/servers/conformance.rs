@@ -1,11 +1,11 @@
 //! MCP's conformance suite, with `flow lock` and then `flow run` as its client.
 //!
-//! Its other client scenarios need OAuth, elicitation or skills, which Flow does not offer.
+//! Those on OAuth are in `conformance_oauth.rs`. The others need elicitation or skills, which Flow does not offer.
 
 use crate::support::{FLOW, Process, Project};
 
-const OLDER: &str = "2025-11-25";
-const MODERN: &str = "2026-07-28";
+pub const OLDER: &str = "2025-11-25";
+pub const MODERN: &str = "2026-07-28";
 
 #[track_caller]
 fn passes(scenario: &str, revision: &str, nodes: &str) -> Project {
@@ -17,7 +17,7 @@ fn passes(scenario: &str, revision: &str, nodes: &str) -> Project {
 }
 
 #[track_caller]
-fn run(project: &Project, scenario: &str, revision: &str, client: &str) {
+pub fn run(project: &Project, scenario: &str, revision: &str, client: &str) {
     // The suite adds the server's URL as the last argument.
     let client = format!("sh -c 'export URL=$0; {client}'");
     let arguments = ["client", "--scenario", scenario, "--spec-version", revision, "--command", &client];

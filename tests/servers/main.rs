@@ -2,6 +2,7 @@
 
 mod browser;
 mod conformance;
+mod conformance_oauth;
 #[macro_use]
 #[path = "../../runtime/stores/tests/contract/mod.rs"]
 mod contract;
@@ -13,6 +14,7 @@ mod mcp;
 mod mcp_server;
 mod memories;
 mod neovim;
+mod oauth;
 mod ollama;
 mod openapi;
 mod page;

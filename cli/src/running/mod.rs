@@ -8,6 +8,7 @@ mod foreground;
 mod home;
 mod input;
 mod lock;
+mod login;
 mod memory;
 mod prune;
 mod resume;
@@ -27,6 +28,7 @@ use crate::exit::{Done, Stop};
 #[derive(Subcommand)]
 pub enum Command {
     Lock(lock::Args),
+    Login(login::Args),
     Run(run::Args),
     Test(test::Args),
     Runs(runs::Args),
@@ -56,6 +58,7 @@ impl Command {
     pub fn run(self) -> Done {
         match self {
             Self::Lock(args) => lock::run(args),
+            Self::Login(args) => login::run(args),
             Self::Run(args) => run::run(args),
             Self::Test(args) => test::run(args),
             Self::Runs(args) => runs::run(args),

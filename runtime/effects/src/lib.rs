@@ -11,6 +11,7 @@ mod mail;
 mod mcp;
 mod model;
 mod net;
+mod oauth;
 mod scrub;
 mod secrets;
 mod split;
@@ -26,6 +27,7 @@ use futures::future::BoxFuture;
 pub use context::{Context, Progress};
 pub use files::FileStore;
 pub use model::WireRequest;
+pub use oauth::{SignIn, SignInTo};
 
 /// The outside world, shared by all runs in a process. Making one does no I/O, and a clone is the same one.
 #[derive(Clone)]
@@ -35,6 +37,7 @@ struct Shared {
     vault: secrets::SecretSource,
     files: FileStore,
     net: net::Net,
+    logins: oauth::Logins,
     models: model::Models,
     servers: mcp::Servers,
     browsers: browser::Browsers,
@@ -56,6 +59,7 @@ impl Effects {
             vault: secrets::SecretSource::new(Box::new(secrets)),
             files: FileStore::new(&home),
             net: Default::default(),
+            logins: oauth::Logins::new(home.clone()),
             models: Default::default(),
             servers: Default::default(),
             browsers: Default::default(),
@@ -126,11 +130,32 @@ impl Effects {
         model::preview(&self.cx(&Context::new("")), call).await
     }
 
+    /// Begins a person's sign-in. A login that needs none gets a token instead, and gives `None`.
+    #[inline(never)]
+    pub fn sign_in<'a>(&'a self, to: &'a SignInTo) -> BoxFuture<'a, Result<Option<SignIn>, FlowError>> {
+        Box::pin(async move {
+            let context = Context::new("");
+            let cx = self.cx(&context);
+            oauth::begin(&cx, to).await.map_err(|error| cx.secrets.scrub_error(error))
+        })
+    }
+
+    /// Removes a login's stored tokens, and says whether there were any.
+    #[inline(never)]
+    pub fn forget_login<'a>(&'a self, to: &'a SignInTo) -> BoxFuture<'a, Result<bool, FlowError>> {
+        Box::pin(async move { oauth::forget(&self.cx(&Context::new("")), to).await })
+    }
+
     /// Stops the MCP servers and the browsers, and whatever they started.
     #[inline(never)]
     pub fn shutdown(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
-            tokio::join!(self.0.servers.stop(), self.0.browsers.stop(), self.0.stores.finish_cancelling());
+            tokio::join!(
+                self.0.servers.stop(),
+                self.0.browsers.stop(),
+                self.0.stores.finish_cancelling(),
+                self.0.logins.settle()
+            );
         })
     }
 

@@ -5,16 +5,22 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use flow_ir::{LockedTool, Secret};
-use flow_mcp::{Server, ToolResult, Transport};
+use flow_mcp::{Authorization, Server, ToolResult, Transport};
 use flow_protocol::{ErrorType, FlowError, McpCall, McpReply, McpServer};
+use reqwest::header::{AUTHORIZATION, HeaderMap};
 use reqwest::redirect;
 use serde_json::Value as Json;
 use tokio::sync::Notify;
 
+use crate::oauth::{self, Account};
 use crate::{CallCx, locked, net};
 
-/// Locked while its server starts.
-type Slot = tokio::sync::Mutex<Option<Arc<dyn Server>>>;
+#[derive(Default)]
+struct Slot {
+    /// Locked while it starts.
+    server: tokio::sync::Mutex<Option<Arc<dyn Server>>>,
+    authorization: Arc<Authorization>,
+}
 
 #[derive(Default)]
 pub(crate) struct Servers {
@@ -27,7 +33,7 @@ impl Servers {
         self.stopping.notify_waiters();
         let slots = std::mem::take(&mut *locked(&self.slots));
         let closing = slots.into_values().map(|slot| async move {
-            if let Some(connection) = slot.lock().await.take() {
+            if let Some(connection) = slot.server.lock().await.take() {
                 connection.close(flow_mcp::GRACE).await;
             }
         });
@@ -40,11 +46,14 @@ pub(crate) struct Address<'a> {
     /// Names the server in messages, with no secret's value.
     label: String,
     target: Target<'a>,
+    /// The login that it has, or that `flow login` would make.
+    pub account: Option<Account>,
+    authorization: Arc<Authorization>,
 }
 
 enum Target<'a> {
     Command { command: &'a [String], env: Vec<(&'a str, String)> },
-    Url { url: url::Url, headers: Vec<(&'a str, String)> },
+    Url { url: url::Url, headers: HeaderMap },
 }
 
 impl<'a> Address<'a> {
@@ -56,12 +65,21 @@ impl<'a> Address<'a> {
             McpServer::Stdio { command, env } => Address {
                 label: format!("The MCP server `{}`", net::quoted(&command.join(" "))),
                 target: Target::Command { command, env: reveal(env)? },
+                account: None,
+                authorization: Arc::default(),
             },
-            McpServer::Http { url, headers } => {
+            McpServer::Http { url, headers, auth } => {
                 let label = format!("The MCP server at {url}");
                 let url = net::parse_url(&cx.secrets.reveal(url)?)
                     .map_err(|problem| FlowError::configuration(format!("An MCP server's `url`, {url}, {problem}.")))?;
-                Address { label, target: Target::Url { url, headers: reveal(headers)? } }
+                let mut revealed = HeaderMap::new();
+                for (name, value) in reveal(headers)? {
+                    revealed.extend([net::header(name, &value, true)?]);
+                }
+                let has_login = auth.is_some() || !revealed.contains_key(AUTHORIZATION);
+                let account = has_login.then(|| Account::of_server(cx, auth.as_deref(), &url, revealed.clone()));
+                let target = Target::Url { url, headers: revealed };
+                Address { label, target, account: account.transpose()?, authorization: Arc::default() }
             }
             McpServer::Host => {
                 return Err(FlowError::configuration(
@@ -75,32 +93,80 @@ impl<'a> Address<'a> {
     pub async fn connect(&self, cx: &CallCx<'_>) -> Result<Arc<dyn Server>, FlowError> {
         let transport = match &self.target {
             Target::Command { command, env } => Transport::Command { command, env },
-            Target::Url { url, headers } => http_transport(url, headers)?,
+            Target::Url { url, headers } => http_transport(url, headers, self.authorization.clone())?,
         };
         flow_mcp::connect(&self.label, &transport, &cx.secrets).await
     }
 }
 
-fn http_transport<'a>(url: &'a url::Url, headers: &[(&str, String)]) -> Result<Transport<'a>, FlowError> {
+fn http_transport<'a>(
+    url: &'a url::Url,
+    headers: &HeaderMap,
+    authorization: Arc<Authorization>,
+) -> Result<Transport<'a>, FlowError> {
     // Its headers are all secrets, so a redirect is followed only on the same server.
     let origin = url.origin();
     let redirects = redirect::Policy::custom(move |attempt| {
         let is_near = attempt.url().origin() == origin && attempt.previous().len() <= net::REDIRECT_LIMIT;
         if is_near { attempt.follow() } else { attempt.stop() }
     });
-    let headers = headers.iter().map(|(name, value)| net::header(name, value, true)).collect::<Result<_, _>>()?;
-    Ok(Transport::Url { url: url.as_str(), headers, client: net::client_for(url, redirects)? })
+    let headers = headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+    Ok(Transport::Url { url: url.as_str(), headers, client: net::client_for(url, redirects)?, authorization })
 }
 
-/// The server that all runs share, started if it is not running.
-async fn open(cx: &CallCx<'_>, server: &McpServer) -> Result<Arc<dyn Server>, FlowError> {
+/// Does `work` on the server that all runs share, with its login's token. After a 401 it renews that and tries again.
+async fn with_server<T, Work: Future<Output = Result<T, FlowError>>>(
+    cx: &CallCx<'_>,
+    server: &McpServer,
+    work: impl Fn(Arc<dyn Server>) -> Work,
+) -> Result<T, FlowError> {
+    let slot = Arc::clone(locked(&cx.shared.servers.slots).entry(server.clone()).or_default());
     // Also for a running server, so that this call knows which secrets to scrub.
-    let address = Address::new(cx, server)?;
-    let servers = &cx.shared.servers;
-    let stopping = servers.stopping.notified();
-    let slot = Arc::clone(locked(&servers.slots).entry(server.clone()).or_default());
+    let address = Address { authorization: slot.authorization.clone(), ..Address::new(cx, server)? };
+    let mut rejected = None;
+    loop {
+        let login = match &address.account {
+            Some(account) if account.name.is_some() || cx.shared.logins.has(account).await? => {
+                let bearer = oauth::bearer(cx, account, rejected).await?;
+                slot.authorization.set(bearer.serial, bearer.header);
+                Some((account, bearer.serial))
+            }
+            _ => {
+                slot.authorization.clear();
+                None
+            }
+        };
+        let mut error = match async { work(open(cx, &slot, &address).await?).await }.await {
+            Ok(answer) => return Ok(answer),
+            Err(error) => error,
+        };
+        let Some(refusal) = error.details.take_if(|details| details.get("challenge").is_some()) else {
+            return Err(error);
+        };
+        let challenge = refusal["challenge"].as_str().unwrap_or_default();
+        error.message += &match (login, &address.account) {
+            (Some((_, serial)), _) if refusal["status"] == 401 && rejected.is_none() => {
+                rejected = Some(serial);
+                continue;
+            }
+            (Some((account, _)), _) if challenge.contains("insufficient_scope") && account.is_discovered() => {
+                cx.shared.logins.want(account, challenge).await?;
+                format!(" It wants more scopes. Run {}.", account.command())
+            }
+            (Some((account, _)), _) if account.is_discovered() => format!(" Run {}.", account.command()),
+            (Some(_), _) => " Check the `scopes` of its `auth`.".into(),
+            (None, Some(account)) => format!(" Check its `headers`, or sign in with {}.", account.command()),
+            (None, None) => " Check its `headers`.".into(),
+        };
+        return Err(error);
+    }
+}
+
+/// Starts the slot's server if it is not running.
+async fn open(cx: &CallCx<'_>, slot: &Slot, address: &Address<'_>) -> Result<Arc<dyn Server>, FlowError> {
+    let stopping = cx.shared.servers.stopping.notified();
     let opening = async {
-        let mut slot = slot.lock().await;
+        let mut slot = slot.server.lock().await;
         let running = match slot.take().filter(|running| running.is_open()) {
             Some(running) => running,
             None => address.connect(cx).await?,
@@ -118,7 +184,7 @@ async fn open(cx: &CallCx<'_>, server: &McpServer) -> Result<Arc<dyn Server>, Fl
 }
 
 pub(crate) async fn list_tools(cx: &CallCx<'_>, server: &McpServer) -> Result<Vec<LockedTool>, FlowError> {
-    let mut tools = open(cx, server).await?.tools(&cx.secrets).await?;
+    let mut tools = with_server(cx, server, |server| async move { server.tools(&cx.secrets).await }).await?;
     let secrets = cx.secrets.distinctive_only();
     for tool in &mut tools {
         secrets.scrub(&mut tool.description);
@@ -129,9 +195,11 @@ pub(crate) async fn list_tools(cx: &CallCx<'_>, server: &McpServer) -> Result<Ve
 }
 
 pub(crate) async fn call_tool(cx: &CallCx<'_>, call: &McpCall) -> Result<McpReply, FlowError> {
-    let server = open(cx, &call.server).await?;
-    let (arguments, limit) = (cx.secrets.reveal_json(&call.arguments)?, Duration::from_millis(call.timeout_ms));
-    Ok(reply(cx, server.call(&call.tool, arguments, limit, &cx.secrets).await?))
+    let result = with_server(cx, &call.server, |server| async move {
+        let (arguments, limit) = (cx.secrets.reveal_json(&call.arguments)?, Duration::from_millis(call.timeout_ms));
+        server.call(&call.tool, arguments, limit, &cx.secrets).await
+    });
+    Ok(reply(cx, result.await?))
 }
 
 pub(crate) fn reply(cx: &CallCx<'_>, ToolResult { mut content, mut structured, is_error }: ToolResult) -> McpReply {

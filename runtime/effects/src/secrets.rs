@@ -1,5 +1,6 @@
 //! The only place where a secret has a value, and the scrubbing of whatever comes back.
 
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use flow_ir::{Secret, SecretPart, Value};
@@ -16,12 +17,16 @@ const DISTINCTIVE_BYTES: usize = 8;
 const HIDDEN_BYTES: usize = 3;
 /// A word of a URL that is this long is more likely a key than a name.
 const KEY_BYTES: usize = 16;
+/// How many of one login's tokens stay hidden. A process that runs for months would otherwise search for thousands.
+const TOKENS_KEPT: usize = 16;
 
 type Lookup = dyn Fn(&str) -> Option<String> + Send + Sync;
 
 pub(crate) struct SecretSource {
     lookup: Box<Lookup>,
     distinctive: Mutex<Arc<[Arc<Pattern>]>>,
+    /// Each login's last tokens, oldest first.
+    tokens: Mutex<HashMap<String, VecDeque<String>>>,
 }
 
 /// One call's use of the [`SecretSource`].
@@ -32,7 +37,7 @@ pub(crate) struct Secrets<'a> {
 
 impl SecretSource {
     pub fn new(lookup: Box<Lookup>) -> SecretSource {
-        SecretSource { lookup, distinctive: Mutex::default() }
+        SecretSource { lookup, distinctive: Mutex::default(), tokens: Mutex::default() }
     }
 
     pub fn for_call(&self) -> Secrets<'_> {
@@ -103,6 +108,22 @@ impl Secrets<'_> {
             }
         } else if value.len() >= HIDDEN_BYTES {
             locked(&self.short).push(Pattern::new(name, value));
+        }
+    }
+
+    /// Hides an access token as it would a secret's value. `login` is the key of its account.
+    pub fn remember_token(&self, login: &str, token: &str) {
+        self.remember("access token", token);
+        let mut tokens = locked(&self.vault.tokens);
+        let kept = tokens.entry(login.to_owned()).or_default();
+        if kept.iter().all(|known| known != token) {
+            kept.push_back(token.to_owned());
+        }
+        if kept.len() > TOKENS_KEPT
+            && let Some(oldest) = kept.pop_front()
+        {
+            let mut known = locked(&self.vault.distinctive);
+            *known = known.iter().filter(|pattern| pattern.value() != oldest).cloned().collect();
         }
     }
 

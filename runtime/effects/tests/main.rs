@@ -8,6 +8,7 @@ mod files;
 mod http;
 mod mcp;
 mod networks;
+mod oauth;
 mod refusals;
 mod replies;
 mod requests;

@@ -19,11 +19,11 @@ fn started_by(wrapper: &[&str], style: &str) -> McpServer {
 
 fn command(words: &[&str]) -> McpServer {
     let command = words.iter().map(ToString::to_string).collect();
-    McpServer::Stdio { command, env: vec![("TOKEN".into(), Secret::variable("KEY"))], auth: None }
+    McpServer::Stdio { command, env: vec![("TOKEN".into(), Secret::variable("KEY"))] }
 }
 
 fn at(url: &str) -> McpServer {
-    McpServer::Http { url: Secret::text(url), headers: vec![("x-token".into(), Secret::variable("KEY"))] }
+    McpServer::Http { url: Secret::text(url), headers: vec![("x-token".into(), Secret::variable("KEY"))], auth: None }
 }
 
 /// The modern style answers in JSON. The older one has a session, and answers in events.

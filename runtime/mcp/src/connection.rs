@@ -11,6 +11,7 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, RunningService, 
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransport, StreamableHttpClientTransportConfig};
 use rmcp::{RoleClient, ServiceError};
+use serde_json::json;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};
 
@@ -83,11 +84,12 @@ async fn start(
             let transport = AsyncRwTransport::new(repair::lines(stdout), stdin).with_max_line_length(SIZE_LIMIT);
             (timeout_at(deadline, serve_client_with_lifecycle(client, transport, mode)).await, Some(process))
         }
-        Transport::Url { url, headers, client: http } => {
+        Transport::Url { url, headers, client: http, authorization } => {
             let config = StreamableHttpClientTransportConfig::with_uri(*url)
                 .custom_headers(headers.clone())
                 .max_concurrent_requests(1024);
-            let transport = StreamableHttpClientTransport::with_client(Client(http.clone()), config);
+            let transport =
+                StreamableHttpClientTransport::with_client(Client(http.clone(), authorization.clone()), config);
             (timeout_at(deadline, serve_client_with_lifecycle(client, transport, mode)).await, None)
         }
     };
@@ -100,14 +102,16 @@ async fn start(
     };
     let cause = error.as_ref().map_or(format!("no answer in {}s", START_LIMIT.as_secs()), start_failure);
     let cause = secrets.quote(cause);
-    let is_rejected =
-        error.as_ref().is_some_and(ClientInitializeError::is_authorization_required) || names_rejection(&cause);
+    let rejection = error
+        .as_ref()
+        .and_then(|error| rejection(label, &cause, error.is_authorization_required(), error.auth_challenge()));
+    let is_rejected = rejection.is_some();
     let failure = match process {
         Some(mut process) => {
             let last_words = process.exit_report(secrets).await;
             FlowError::configuration(format!("{label} did not start: {cause}.{last_words}"))
         }
-        None if is_rejected => rejected(label, &cause),
+        None if let Some(rejection) = rejection => rejection,
         None if cause.contains("HTTP 4") && !cause.contains("HTTP 429") || cause.contains("content type") => {
             FlowError::configuration(format!("{label} does not speak MCP: {cause}. Check its `url`."))
         }
@@ -117,13 +121,14 @@ async fn start(
     Err(StartFailure { error: failure, try_handshake: error.is_some() && !tried_handshake && !is_rejected })
 }
 
-/// rmcp gives most statuses only as text.
-fn names_rejection(cause: &str) -> bool {
-    ["HTTP 401", "HTTP 403"].iter().any(|status| cause.contains(status))
-}
-
-fn rejected(label: &str, cause: &str) -> FlowError {
-    FlowError::configuration(format!("{label} refused access: {cause}. Check its `headers`."))
+/// The error for a 401 or a 403, if the failure is one.
+fn rejection(label: &str, cause: &str, is_unauthorized: bool, challenge: Option<&str>) -> Option<FlowError> {
+    // rmcp gives most statuses only as text.
+    let named = cause.split_once("HTTP ").and_then(|(_, rest)| rest.get(..3)?.parse::<u16>().ok());
+    let status = if is_unauthorized { Some(401) } else { challenge.map(|_| 403).or(named) };
+    let status = status.filter(|status| matches!(status, 401 | 403))?;
+    let error = FlowError::configuration(format!("{label} refused access: {cause}."));
+    Some(error.with_details(json!({ "status": status, "challenge": challenge })))
 }
 
 fn start_failure(error: &ClientInitializeError) -> String {
@@ -160,8 +165,10 @@ impl Connection {
             }
             (None, ServiceError::TransportSend(sending)) => {
                 let cause = secrets.quote(transport_failure(&*sending.error));
-                if error.is_authorization_required() || names_rejection(&cause) {
-                    return rejected(label, &cause);
+                if let Some(rejection) =
+                    rejection(label, &cause, error.is_authorization_required(), error.auth_challenge())
+                {
+                    return rejection;
                 }
                 format!("failed: {cause}.")
             }

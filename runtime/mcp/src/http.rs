@@ -3,19 +3,19 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use flow_os::SIZE_LIMIT;
+use flow_os::{SIZE_LIMIT, locked};
 use futures::{Stream, StreamExt, TryStreamExt};
 use mime_guess::Mime;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Response, StatusCode};
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_SESSION_ID, JSON_MIME_TYPE};
 use rmcp::transport::streamable_http_client::{
-    StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse as Posted,
+    InsufficientScopeError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse as Posted,
 };
 use sse_stream::SseStream;
 
@@ -24,8 +24,31 @@ use crate::repair;
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Failure = StreamableHttpError<reqwest::Error>;
 
+/// The header that carries a connection's token, which is renewed while the connection lasts.
+#[derive(Default)]
+pub struct Authorization(Mutex<Option<(u64, HeaderValue)>>);
+
+impl Authorization {
+    /// A token does not replace one with a higher `serial`.
+    pub fn set(&self, serial: u64, header: HeaderValue) {
+        let mut held = locked(&self.0);
+        if held.as_ref().is_none_or(|(last, _)| *last <= serial) {
+            *held = Some((serial, header));
+        }
+    }
+
+    pub fn clear(&self) {
+        *locked(&self.0) = None;
+    }
+
+    fn added_to(&self, mut headers: Headers) -> Headers {
+        headers.extend(locked(&self.0).clone().map(|(_, header)| (AUTHORIZATION, header)));
+        headers
+    }
+}
+
 #[derive(Clone)]
-pub(super) struct Client(pub reqwest::Client);
+pub(super) struct Client(pub reqwest::Client, pub Arc<Authorization>);
 
 impl StreamableHttpClient for Client {
     type Error = reqwest::Error;
@@ -38,6 +61,7 @@ impl StreamableHttpClient for Client {
         token: Option<String>,
         headers: Headers,
     ) -> Result<Posted, Failure> {
+        let headers = self.1.added_to(headers);
         let is_about_tools = matches!(&message, JsonRpcMessage::Request(sent)
             if matches!(sent.request, ClientRequest::CallToolRequest(_) | ClientRequest::ListToolsRequest(_)));
         if !is_about_tools {
@@ -63,7 +87,7 @@ impl StreamableHttpClient for Client {
         token: Option<String>,
         headers: Headers,
     ) -> Result<(), Failure> {
-        self.0.delete_session(uri, session, token, headers).await
+        self.0.delete_session(uri, session, token, self.1.added_to(headers)).await
     }
 
     async fn get_stream(
@@ -74,6 +98,7 @@ impl StreamableHttpClient for Client {
         token: Option<String>,
         headers: Headers,
     ) -> Result<BoxedSseResponse, Failure> {
+        let headers = self.1.added_to(headers);
         let events = self.0.get_stream_with_max_sse_event_size(uri, session, last_event, token, headers, SIZE_LIMIT);
         events.await.map(repaired)
     }
@@ -82,6 +107,12 @@ impl StreamableHttpClient for Client {
 async fn read(response: Response) -> Result<Posted, Failure> {
     let header = |name: &str| response.headers().get(name)?.to_str().ok();
     let (status, session) = (response.status(), header(HEADER_SESSION_ID).map(str::to_owned));
+    if let Some(challenge) = header(WWW_AUTHENTICATE.as_str())
+        && status == StatusCode::FORBIDDEN
+        && challenge.contains("insufficient_scope")
+    {
+        return Err(Failure::InsufficientScope(InsufficientScopeError::new(challenge.to_owned(), None)));
+    }
     let media_type = header(CONTENT_TYPE.as_str()).and_then(|named| named.parse::<Mime>().ok());
     if status.is_success() && media_type.is_some_and(|own| own.essence_str() == EVENT_STREAM_MIME_TYPE) {
         return Ok(Posted::Sse(repaired(SseStream::from_bytes_stream(pieces(response)).boxed()), session));

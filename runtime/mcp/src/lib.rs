@@ -21,13 +21,22 @@ use reqwest::header::{HeaderName, HeaderValue};
 use serde_json::Value as Json;
 
 pub use connection::connect;
+pub use http::Authorization;
 pub use process::GRACE;
 pub use program::run_program;
 
 /// How to reach a server, with its secrets revealed.
 pub enum Transport<'a> {
-    Command { command: &'a [String], env: &'a [(&'a str, String)] },
-    Url { url: &'a str, headers: HashMap<HeaderName, HeaderValue>, client: reqwest::Client },
+    Command {
+        command: &'a [String],
+        env: &'a [(&'a str, String)],
+    },
+    Url {
+        url: &'a str,
+        headers: HashMap<HeaderName, HeaderValue>,
+        client: reqwest::Client,
+        authorization: Arc<Authorization>,
+    },
 }
 
 /// Hides secrets in what a server says, before an error's message shortens it.
@@ -47,7 +56,8 @@ pub struct ToolResult {
     pub is_error: bool,
 }
 
-/// A running server. Only the messages of its errors are scrubbed.
+/// A running server. Only the messages of its errors are scrubbed. When it refuses access, the error's details have its
+/// `status` and the `challenge` of its `WWW-Authenticate`.
 #[async_trait]
 pub trait Server: Send + Sync {
     fn is_open(&self) -> bool;

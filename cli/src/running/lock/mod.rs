@@ -15,7 +15,7 @@ use flow_effects::Effects;
 use crate::exit::{self, Done, Stop};
 use crate::running::home;
 use crate::{diagnostics, sources};
-pub(in crate::running) use declared::Declared;
+pub(in crate::running) use declared::{Declared, needs_a_run};
 
 /// Save what each MCP server, API document and database offers in flow.lock, beside the file that declares it
 #[derive(clap::Args)]

@@ -6,19 +6,26 @@ use std::path::Path;
 use std::time::Duration;
 
 use flow_compiler::{LangItem, LockedApi, beside, nearest};
-use flow_ir::{Api, Expr, ResourceExpr, Value};
+use flow_effects::{Context, Effects};
+use flow_ir::{Api, Expr, Resource, ResourceExpr, Value};
+use flow_kinds::read_login;
 use flow_openapi::{Document, MAX_BYTES};
+use flow_protocol::HttpCall;
 use reqwest::Url;
 use reqwest::blocking::Client;
 use reqwest::redirect::Policy;
 
 use super::declared::{Declared, needs_a_run, unusable};
 use crate::exit::{self, Stop};
+use crate::running::{home, runtime};
 
 /// For one file of a document.
 const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_REDIRECTS: usize = 10;
 const MAX_WARNINGS: usize = 10;
+
+/// Fetches a file with the resource's `auth`, if it has one that may go to that URL.
+type SignedIn<'a> = &'a dyn Fn(&Url) -> Option<Result<Vec<u8>, String>>;
 
 pub(super) fn describe(programs: &[Declared]) -> Result<BTreeMap<String, LockedApi>, Stop> {
     let mut found = BTreeMap::new();
@@ -32,7 +39,8 @@ pub(super) fn describe(programs: &[Declared]) -> Result<BTreeMap<String, LockedA
     Ok(found)
 }
 
-/// It evaluates only `spec` and `allow`, so it needs none of the service's credentials.
+/// It evaluates only `spec` and `allow`, so it needs none of the service's credentials, unless its
+/// document is behind its `auth`.
 fn lock(declared: &Declared, resource: &ResourceExpr) -> Result<LockedApi, Stop> {
     let key = &resource.key;
     let field = |name: &str| resource.arguments.iter().find(|(own, _)| **own == *name).map(|(_, expr)| expr);
@@ -44,7 +52,17 @@ fn lock(declared: &Declared, resource: &ResourceExpr) -> Result<LockedApi, Stop>
     }
     let spec = evaluate(written)?;
     let spec = spec.as_str().ok_or_else(|| unusable(key, "it needs a `spec`"))?;
-    let Document { mut api, warnings } = read(key, spec).map_err(cannot)?;
+    let origin = |text: &str| Url::parse(text).ok().map(|url| url.origin());
+    let signed_in = |url: &Url| {
+        let known = |name: &str| {
+            field(name).map_or(Some(Value::Null), |expr| (!needs_a_run(expr)).then(|| evaluate(expr).ok())?)
+        };
+        let (Value::Resource(login), base) = (known("auth")?, known("baseUrl")?) else { return None };
+        // The token is for the service, and its document may be elsewhere.
+        let is_own = [spec, base.as_str().unwrap_or(spec)].iter().all(|text| origin(text) == Some(url.origin()));
+        is_own.then(|| fetch_as(&login, url))
+    };
+    let Document { mut api, warnings } = read(key, spec, &signed_in).map_err(cannot)?;
     for warning in warnings.iter().take(MAX_WARNINGS) {
         exit::note(exit::printable(&format!("warning: `{key}`: {warning}")));
     }
@@ -86,9 +104,9 @@ fn reads_env(declared: &Declared, expr: &Expr) -> bool {
     reads
 }
 
-fn read(key: &str, spec: &str) -> Result<Document, String> {
+fn read(key: &str, spec: &str, signed_in: SignedIn) -> Result<Document, String> {
     if let Some(url) = Url::parse(spec).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
-        return read_url(url);
+        return read_url(url, signed_in);
     }
     let path = beside(key.rsplit_once('#').map_or(key, |(file, _)| file), spec);
     let unreadable = |error: std::io::Error| format!("cannot read {path}: {}", flow_project::reason(&error));
@@ -110,7 +128,7 @@ fn read(key: &str, spec: &str) -> Result<Document, String> {
 }
 
 /// The document's own URL may redirect anywhere, since no credential goes with it. Its references stay where it is.
-fn read_url(url: Url) -> Result<Document, String> {
+fn read_url(url: Url, signed_in: SignedIn) -> Result<Document, String> {
     flow_os::crypto_provider();
     let client = |redirects: Policy| {
         let built = Client::builder().redirect(redirects).timeout(TIMEOUT).user_agent("flow").build();
@@ -120,6 +138,7 @@ fn read_url(url: Url) -> Result<Document, String> {
         let mut reply = client.get(url.clone()).send().map_err(|error| flow_os::root_cause(&error.without_url()))?;
         match reply.status().as_u16() {
             200..=299 => Ok((reply.url().clone(), bounded(&mut reply)?)),
+            401 | 403 if let Some(fetched) = signed_in(url) => Ok((url.clone(), fetched?)),
             status @ (401 | 403) => Err(format!(
                 "the server answered {status}. Download the document with your credentials, and give its path as `spec`"
             )),
@@ -139,6 +158,19 @@ fn read_url(url: Url) -> Result<Document, String> {
     }))?;
     let mut root = Some(root);
     flow_openapi::read(&location, &mut |url| root.take().map_or_else(|| Ok(get(&same_origin, url)?.1), Ok))
+}
+
+fn fetch_as(login: &Resource, url: &Url) -> Result<Vec<u8>, String> {
+    let auth = Some(read_login(login).map_err(|error| error.message)?.into());
+    let timeout_ms = TIMEOUT.as_millis() as u64;
+    let call = HttpCall { method: "GET".into(), url: url.to_string(), timeout_ms, auth, ..HttpCall::default() };
+    let effects = Effects::from_env(home::path());
+    let fetched = runtime::block_on(async { Ok(effects.call(call, &Context::new("lock")).await?) });
+    match fetched {
+        Ok(reply) => reply.unreadable.map_or(Ok(reply.text.into_bytes()), |what| Err(format!("it is {what}"))),
+        Err(Stop::Error(error)) => Err(error.message),
+        Err(other) => Err(format!("{other:?}")),
+    }
 }
 
 fn bounded(source: &mut dyn Read) -> Result<Vec<u8>, String> {

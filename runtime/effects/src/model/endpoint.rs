@@ -1,10 +1,10 @@
 //! Where a hosted model is, and one request to it.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use flow_os::locked;
-use flow_protocol::{Api, FlowError, Model};
+use flow_protocol::{Api, FlowError, Login, Model};
 use flow_providers::Provider;
 use reqwest::Method;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
@@ -13,8 +13,8 @@ use serde_json::Value as Json;
 use url::Url;
 
 use super::failure::{self, Failure, TRANSIENT};
-use crate::CallCx;
 use crate::net::{self, Body, Download, Request};
+use crate::{CallCx, oauth};
 
 /// The later version refuses `temperature`, `top_p` and `top_k` on every model.
 const ANTHROPIC_VERSION: &str = "2023-06-01";
@@ -23,6 +23,7 @@ pub(super) struct Endpoint {
     pub provider: Provider,
     pub url: Url,
     pub headers: HeaderMap,
+    pub auth: Option<Arc<Login>>,
 }
 
 /// The URL that was last worked out, and what from. The next request nearly always goes there too.
@@ -68,7 +69,8 @@ impl Endpoint {
         let base = model.base_url.as_deref().unwrap_or(default);
         let url = cx.shared.models.last_url.resolve(model.api, base, path)?;
         let provider = Provider::at(url.host_str().unwrap_or_default());
-        if (provider != Provider::Other || base == default) && model.api_key.is_none() && model.headers.is_empty() {
+        let has_key = model.api_key.is_some() || model.auth.is_some() || !model.headers.is_empty();
+        if (provider != Provider::Other || base == default) && !has_key {
             return Err(FlowError::configuration(format!(
                 "{} needs a key. Give the model `apiKey: secret(\"NAME\")`, or the `baseUrl` of your own server.",
                 url.host_str().unwrap_or_default()
@@ -92,7 +94,7 @@ impl Endpoint {
         for (name, value) in &model.headers {
             headers.push(net::header(name, &cx.secrets.reveal(value)?, true));
         }
-        let mut endpoint = Endpoint { provider, url, headers: HeaderMap::new() };
+        let mut endpoint = Endpoint { provider, url, headers: HeaderMap::new(), auth: model.auth.clone() };
         for header in headers {
             let (name, value) = header.map_err(|error| FlowError::configuration(error.message))?;
             endpoint.headers.insert(name, value);
@@ -110,24 +112,25 @@ impl Endpoint {
     }
 
     pub async fn post_encoded(&self, cx: &CallCx<'_>, json: Bytes) -> Result<Download, Failure> {
-        send(cx, Method::POST, self.url.clone(), self.headers.clone(), Some(json)).await
+        send(cx, self.auth.as_deref(), Method::POST, self.url.clone(), self.headers.clone(), Some(json)).await
     }
 
     pub async fn post_bytes(&self, cx: &CallCx<'_>, media_type: &str, body: Bytes) -> Result<Download, Failure> {
         let (mut headers, (name, value)) = (self.headers.clone(), net::header("content-type", media_type, false)?);
         headers.insert(name, value);
-        send(cx, Method::POST, self.url.clone(), headers, Some(body)).await
+        send(cx, self.auth.as_deref(), Method::POST, self.url.clone(), headers, Some(body)).await
     }
 
     /// Goes to a URL that a reply named. The key and the model's headers go along only to the model's own server.
     pub async fn follow(&self, cx: &CallCx<'_>, method: Method, url: &str) -> Result<Download, Failure> {
         let url = net::parse_url(url).map_err(|_| failure::malformed_reply(url))?;
-        let mut headers = if net::is_same_server(&self.url, &url) { self.headers.clone() } else { HeaderMap::new() };
+        let is_own = net::is_same_server(&self.url, &url);
+        let mut headers = if is_own { self.headers.clone() } else { HeaderMap::new() };
         headers.remove(CONTENT_TYPE);
         if method != Method::GET {
             headers.insert(CONTENT_LENGTH, 0.into());
         }
-        send(cx, method, url, headers, None).await
+        send(cx, self.auth.as_deref().filter(|_| is_own), method, url, headers, None).await
     }
 }
 
@@ -137,13 +140,14 @@ pub(super) fn encode(body: &impl Serialize) -> Result<Bytes, FlowError> {
 
 async fn send(
     cx: &CallCx<'_>,
+    auth: Option<&Login>,
     method: Method,
     url: Url,
     headers: HeaderMap,
     body: Option<Bytes>,
 ) -> Result<Download, Failure> {
     let request = Request { method, url, headers, body: body.map(Body::Bytes), body_is_secret: false };
-    let mut download = Download::new(cx.shared.net.send(request, TRANSIENT).await?, TRANSIENT);
+    let mut download = Download::new(oauth::send(cx, auth, request, TRANSIENT).await?, TRANSIENT);
     let status = download.response.status();
     if status.is_success() {
         return Ok(download);

@@ -109,7 +109,8 @@ pub(super) async fn serves(cx: &CallCx<'_>, endpoint: &Endpoint, model: &Model) 
 /// Embeds through Ollama's own API, since only that takes `truncate`. The request and the reply have OpenAI's form.
 pub(super) async fn embed_whole(cx: &CallCx<'_>, endpoint: &Endpoint, body: &Json) -> Result<Json, Failure> {
     let url = endpoint.url.join("../api/embed").map_err(|error| FlowError::internal(error.to_string()))?;
-    let own = Endpoint { provider: endpoint.provider, url, headers: endpoint.headers.clone() };
+    let own =
+        Endpoint { provider: endpoint.provider, url, headers: endpoint.headers.clone(), auth: endpoint.auth.clone() };
     let mut body = body.clone();
     body["truncate"] = json!(body["truncate"] == true);
     let reply = own.post_for_json(cx, &body).await?;

@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use flow_ir::LockedTool;
-use flow_protocol::{ListTools, McpCall, McpReply, McpServer};
+use flow_protocol::{ListTools, McpCall, McpReply, McpServer, name_login};
 use rustc_hash::FxHashMap;
 
 use crate::declared::*;
@@ -76,7 +76,8 @@ async fn list(cx: &Cx, server: &Resource, address: &McpServer) -> Res<Listing> {
     if let Some(lock) = lock.filter(|_| cx.testing()) {
         return Ok(lock.iter().map(|locked| tool(locked.clone(), None)).collect());
     }
-    let listed = cx.retrying(|| cx.call(ListTools(address.clone()))).await?;
+    let listed =
+        cx.retrying(|| cx.call(ListTools(address.clone()))).await.map_err(|error| name_login(error, &server.name))?;
     let Some(lock) = lock else { return Ok(listed.into_iter().map(|live| tool(live, None)).collect()) };
     let compare = |locked: &LockedTool| match listed.iter().find(|live| live.name == locked.name) {
         None => tool(locked.clone(), Some(Drift::Gone)),
@@ -133,7 +134,7 @@ pub(super) async fn call(cx: &Cx, server: &Resource, tool: &str, arguments: Reco
         arguments: Value::Record(arguments.into()),
         timeout_ms: args::Mcp::read(&server.fields)?.request_timeout,
     };
-    let reply = cx.call(call).await?;
+    let reply = cx.call(call).await.map_err(|error| name_login(error, &server.name))?;
     if reply.is_error {
         return Err(FlowError::new(ErrorType::UpstreamToolError, format!("`{tool}` failed: {}", reply.whole_text())));
     }
