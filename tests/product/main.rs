@@ -19,11 +19,14 @@ mod knowledge;
 mod locking;
 mod lsp;
 mod mail;
+mod mail_server;
 mod mcp_server;
 mod media;
 mod memory;
 mod oauth;
 mod operations;
+mod outside;
+mod outside_world;
 mod patterns;
 mod pii;
 #[cfg(unix)]

@@ -6,6 +6,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
+use crate::outside_world::{Outside, assert_no_secret};
 use crate::server::{Reply, Server};
 use crate::support::{FLOW, Process, Project, assert_has, wait_until};
 
@@ -17,11 +18,16 @@ struct Terminal<'a> {
 impl Terminal<'_> {
     /// stdin and stderr are the terminal, and stdout goes to `result.json`.
     fn run<'a>(project: &'a Project, arguments: &str) -> Terminal<'a> {
+        Terminal::with(project, arguments, &[])
+    }
+
+    fn with<'a>(project: &'a Project, arguments: &str, variables: &[(&str, &str)]) -> Terminal<'a> {
         project.write("screen", "");
         let line = format!("exec '{FLOW}' run main.flow {arguments} > result.json");
         let mut script = project.command("script");
         script.args(["--quiet", "--flush", "--return", "--command", &line, "screen"]);
         script.envs([("TERM", "xterm"), ("USER", "ana"), ("SHELL", "/bin/sh")]).stdin(Stdio::piped());
+        script.envs(variables.iter().copied());
         Terminal { project, process: Process::start(&mut script) }
     }
 
@@ -116,4 +122,15 @@ fn a_question_can_be_left_for_later_or_answered_from_elsewhere() {
     terminal.wait_for("Approve?", 1);
     assert_eq!(project.flow(&["approve", "r", "--by", "bo"]).output(), "approved bo ");
     assert_has(&terminal.ends_with(0), "waits no more");
+}
+
+#[test]
+fn the_nodes_that_reach_outside_systems_have_their_lines_and_show_no_secret() {
+    let outside = Outside::new();
+    let screen = Terminal::with(&outside.project, "", &outside.variables()).ends_with(0);
+    for part in ["✓ chart", "← look  getChart", "✓ read", "✓ echo", "✓ post", "✓ sent"] {
+        assert_has(&screen, part);
+    }
+    assert_no_secret(&screen);
+    assert_has(&Terminal::run(&outside.project, "--flow count").ends_with(0), "✓ rows");
 }

@@ -6,6 +6,7 @@ mod lifetimes;
 use serde_json::{Value as Json, json};
 
 use self::collector::{Collector, attributes};
+use crate::outside_world::{Outside, assert_no_secret};
 use crate::server::{CHAT, Reply, Server};
 use crate::support::{FLOW, Process, Project, assert_has};
 
@@ -209,5 +210,21 @@ fn a_collector_that_refuses_or_hangs_costs_only_the_spans() {
         let (reader, unread) = std::io::pipe().unwrap();
         drop(reader);
         assert_eq!(command.stderr(unread).output().unwrap().status.code(), Some(0));
+    }
+}
+
+#[test]
+fn each_call_to_an_outside_system_has_a_span_and_no_secret() {
+    let outside = Outside::new();
+    let variables = [&outside.variables()[..], &[(CAPTURE, "true")]].concat();
+    let cases: [(&str, &[&str]); 2] = [
+        ("main", &["node chart\n    GET", "execute_tool getChart\n      GET", "exec cat", "POST", "smtp send"]),
+        ("count", &["node add\n    execute sqlite", "node rows\n    query sqlite"]),
+    ];
+    for (flow, spans) in cases {
+        let collector = Collector::start();
+        collector.flow(&outside.project, &format!("run main.flow --flow {flow}"), &variables).with_code(0);
+        spans.iter().for_each(|span| assert_has(&collector.outline(), span));
+        assert_no_secret(&format!("{:?}", collector.batches()));
     }
 }

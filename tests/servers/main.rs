@@ -10,6 +10,9 @@ mod full_disk;
 mod gitea;
 mod knowledge;
 mod mail;
+#[allow(dead_code, reason = "these tests need only a part of it")]
+#[path = "../product/mail_server.rs"]
+mod mail_server;
 mod mcp;
 mod mcp_server;
 mod memories;
@@ -17,6 +20,9 @@ mod neovim;
 mod oauth;
 mod ollama;
 mod openapi;
+#[allow(dead_code, reason = "these tests need only a part of it")]
+#[path = "../product/outside_world.rs"]
+mod outside_world;
 mod page;
 mod postgres;
 #[allow(dead_code, reason = "these tests need only a part of it")]

@@ -5,6 +5,7 @@ mod connecting;
 mod heartbeats;
 mod large;
 mod local;
+mod outside;
 mod released;
 mod schedules;
 mod serving;
@@ -103,6 +104,13 @@ impl Queue {
     /// The events of the latest execution.
     fn history(&self, id: &str) -> Vec<Json> {
         self.temporal(&format!("workflow show --workflow-id {id}")).json()["events"].as_array().unwrap().clone()
+    }
+
+    /// Of the run `ID`. In this form, Temporal's command line decodes every payload.
+    fn decoded_history(&self) -> String {
+        let mut show = Command::new("temporal");
+        show.args(["workflow", "show", "--detailed", "--workflow-id", &self.name, "--address", &self.address]);
+        String::from_utf8(show.output().unwrap().stdout).unwrap()
     }
 
     fn executions(&self) -> u64 {

@@ -35,6 +35,7 @@ fn is_embedded(program: &Program, resource: &ResourceExpr) -> bool {
 fn refusal(what: &str) -> FlowError {
     FlowError::configuration(format!(
         "{what} keeps its data in a SQLite file on one computer, and on Temporal any worker may make the next call; \
-         give each memory a `store` that all workers reach: postgres, mongodb, milvus or neo4j"
+         give each memory a `store` that all workers reach: postgres, mongodb, milvus or neo4j; \
+         for `query` and `execute`, use postgres"
     ))
 }

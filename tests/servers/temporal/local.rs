@@ -32,10 +32,7 @@ fn secrets_stay_on_the_workers() {
     let output = queue.flow(&project, "resume ID").output();
     assert_eq!((&output[0], &output[2]), (&json!("[secret KEY] [secret KEY]"), &json!("north")));
     assert!(server.seen().iter().any(|seen| seen.header("authorization") == VALUE));
-    // In this form, Temporal's command line decodes every payload.
-    let mut show = std::process::Command::new("temporal");
-    show.args(["workflow", "show", "--detailed", "--workflow-id", &queue.name, "--address", &queue.address]);
-    let history = String::from_utf8(show.output().unwrap().stdout).unwrap();
+    let history = queue.decoded_history();
     assert_has(&history, "[secret KEY] [secret KEY]");
     assert_has(&history, "/refuse");
     assert!(!history.contains(VALUE), "{history}");
