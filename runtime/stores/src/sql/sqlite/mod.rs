@@ -183,7 +183,7 @@ fn error(error: Error) -> FlowError {
         other => return FlowError::validation(format!("{other}.")),
     };
     let is_duplicate =
-        [ffi::SQLITE_CONSTRAINT_UNIQUE, ffi::SQLITE_CONSTRAINT_PRIMARYKEY].contains(&failure.extended_code);
+        [ffi::SQLITE_CONSTRAINT_UNIQUE, ffi::SQLITE_CONSTRAINT_PRIMARYKEY].contains(&failure.extended_code.get());
     let error = match failure.code {
         ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => transient("Another process keeps it locked."),
         ErrorCode::AuthorizationForStatementDenied => FlowError::validation(READ_ONLY),
@@ -194,5 +194,5 @@ fn error(error: Error) -> FlowError {
         _ if is_duplicate => FlowError::conflict(format!("{message}.")),
         _ => FlowError::validation(format!("{message}.")),
     };
-    error.with_details(json!({ "code": failure.extended_code }))
+    error.with_details(json!({ "code": failure.extended_code.get() }))
 }
