@@ -49,7 +49,7 @@ pub(crate) async fn send(
     transient: ErrorType,
 ) -> Result<Response, FlowError> {
     match login {
-        None => cx.shared.net.send(request, transient).await,
+        None => cx.send(request, transient).await,
         // Boxed, so that a request with no login holds no room for one.
         Some(login) => Box::pin(send_as(cx, login, request, transient)).await.map_err(|error| {
             if error.error_type == TRANSIENT { FlowError { error_type: transient, ..error } } else { error }
@@ -66,7 +66,7 @@ async fn send_as(
     let account = Account::of_login(cx, login)?;
     let first = bearer(cx, &account, None).await?;
     request.headers.insert(AUTHORIZATION, first.header);
-    let response = cx.shared.net.send(request.clone(), transient).await?;
+    let response = cx.send(request.clone(), transient).await?;
     // Another server never saw the token, and a write that was answered with a redirect may have been made.
     let is_about_token =
         *response.url() == request.url || request.method.is_safe() && net::is_same_server(&request.url, response.url());
@@ -75,7 +75,7 @@ async fn send_as(
     }
     drop(response);
     request.headers.insert(AUTHORIZATION, bearer(cx, &account, Some(first.serial)).await?.header);
-    cx.shared.net.send(request, transient).await
+    cx.send(request, transient).await
 }
 
 fn now_ms() -> u64 {
