@@ -119,7 +119,7 @@ fn what_is_no_document_is_refused_with_the_cause() {
 
 #[test]
 fn a_shared_part_counts_at_each_use() {
-    let item = json!({ "get": { "responses": { "200": { "schema": { "const": "x".repeat(1 << 20) } } } } });
+    let item = json!({ "get": {}, "summary": "x".repeat(1 << 20) });
     let paths: serde_json::Map<_, _> = (0..300).map(|n| (format!("/{n}"), json!({ "$ref": "#/item" }))).collect();
     let error = try_read(json!({ "swagger": "2.0", "paths": paths, "item": item }).to_string().as_bytes()).unwrap_err();
     assert_eq!(error, "its operations and schemas have more than 2000000 parts");

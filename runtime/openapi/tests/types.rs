@@ -26,7 +26,7 @@ fn plain_schemas_have_their_types() {
         (json!({ "const": 3 }), "3"),
         (json!({ "type": "string", "enum": [1, 2] }), "string"),
         (json!({ "type": "number", "enum": [0.5, 1] }), "float"),
-        (json!({ "type": "string", "format": "binary", "nullable": true, "description": "x" }), "file"),
+        (json!({ "items": { "type": "string", "format": "binary" } }), "[string]"),
         (json!({ "items": { "type": "string" } }), "[string]"),
         (json!({ "type": "array", "prefixItems": [{ "type": "string" }], "items": { "type": "integer" } }), "[json]"),
         (json!({ "additionalProperties": { "type": "integer" } }), "map<int>"),
