@@ -72,6 +72,7 @@ def one_operation(document: Any, rng: random.Random) -> tuple[Any, str, str]:
     item = document["paths"][path]
     parameters = [resolve(document, one) for one in item.get("parameters", []) + item[method].get("parameters", [])]
     parameters = list({(one["in"], one["name"]): one for one in parameters}.values())
+    parameters = [one for one in parameters if one["in"] != "header" or one["name"].lower() not in IGNORED_HEADERS]
     operation = {"parameters": parameters, "responses": {"204": {"description": "Done"}}}
     if "requestBody" in item[method]:
         operation["requestBody"] = resolve(document, item[method]["requestBody"])
@@ -109,7 +110,7 @@ def trial(flow: Path, url: str, file: Path, rng: random.Random, folder: Path) ->
     for parameter in operation["parameters"]:
         key = (parameter["in"], parameter["name"])
         is_required = parameter.get("required") is True or key[0] == "path"
-        if (key[0] == "header" and key[1].lower() in IGNORED_HEADERS) or not (is_required or rng.random() < 0.6):
+        if not is_required and rng.random() > 0.6:
             continue
         holder = next(iter(parameter.get("content", {}).values()), parameter)
         try:

@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -23,8 +24,9 @@ FORMATS = {
     "ipv6": "2001:db8::1",
     "byte": "Pz8/Pg==",
 }
-# openapi-core is given a decoded path, so it cannot tell an encoded slash from a plain one.
-AWKWARD = {"path": "a b&c=é?#%", "header": "a b&c=d"}
+KNOWN_FORMATS = {"int32", "int64", "float", "double", "binary", "byte", "date", "date-time", "uuid", "email", "ipv4"}
+# openapi-core is given a decoded path, in which it misreads `/` and `?`.
+AWKWARD = {"path": "a b&c=é#%", "header": "a b&c=d"}
 PLAIN = ("abc", "a", "123", "ABC", "abc-123", "123456789012", "0123456789abcdef01234567", FORMATS["uuid"])
 ATTEMPTS = 12
 
@@ -64,6 +66,9 @@ def with_references(small: Any, document: Any) -> Any:
         if not isinstance(part, dict):
             return part
         copied = {key: copy(item) for key, item in part.items() if key != "examples" and not key.startswith("x-ms-")}
+        # OpenAPI says to ignore an unknown format, where openapi-core refuses every value of it.
+        if isinstance(part.get("format"), str) and part["format"] not in KNOWN_FORMATS:
+            del copied["format"]
         if isinstance(reference := part.get("$ref"), str):
             if reference not in names:
                 last = target(document, reference)[0][-1]
@@ -149,8 +154,15 @@ class Values:
         text = AWKWARD.get(place, 'a b&c=é/?#%+"')
         if "pattern" in schema:
             given = [one for one in (schema.get("example"), schema.get("default")) if isinstance(one, str) and one]
-            text = self.rng.choice(given or PLAIN)
+            text = next((one for one in [text, *given, *PLAIN] if matches(schema["pattern"], one)), text)
         return text.ljust(min(schema.get("minLength", 0), 500), "x")[: schema.get("maxLength")]
+
+
+def matches(pattern: str, text: str) -> bool:
+    try:
+        return re.search(pattern, text) is not None
+    except re.error as error:
+        raise NoValue(f"a pattern that Python cannot read: {pattern}") from error
 
 
 def flow_literal(value: Any) -> str:
