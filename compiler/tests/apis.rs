@@ -129,7 +129,7 @@ fn a_reply_is_held_to_the_fields_that_the_flow_reads() {
         ("int", "output: got.status", "json"),
         ("json", "output: got.value", "[json]"),
         ("int", "output: len(got.value)", "[json]"),
-        ("string", "output: \"{{ got.value[0] }}\"", "[json]"),
+        ("string", "output: \"{{ got.value }}\"", "[json]"),
         ("int?", "output: got.value[0].user.id", "[{ user: { id: int } }]"),
         ("[string]", "output: [it.title for it in got.value]", titles),
         ("[string]", "output: [it.title for at, it in got.value]", titles),

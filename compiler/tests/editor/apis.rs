@@ -11,7 +11,7 @@ fn with(source: &str) -> Editor {
 fn operations_and_their_fields_complete() {
     let offered = |source: &str| Vec::from_iter(with(source).completions().into_iter().map(|item| item.label));
     for source in ["flow f() { node a: forge.$0 }", "flow f() { node a: agent { tools <- [forge.$0] } }"] {
-        assert_eq!(offered(source), ["\"GET /users/{id}\"", "create", "list"]);
+        assert_eq!(offered(source), ["GET /users/{id}", "create", "list"]);
     }
     let create = with("flow f() { node a: forge.$0 }").completions().swap_remove(1);
     assert_eq!(create.snippet.unwrap(), "create {\n\trepo: \"$1\"\n\tbody: $2\n}");
