@@ -15,7 +15,7 @@ const SECRETS: [&str; 5] = [TOKEN, CLIENT_SECRET, HOOK, "p@ss/word", "p%40ss%2Fw
 const SOURCE: &str = r#"
 resource login: oauth { tokenUrl: "URL/token", clientId: "app", clientSecret: secret("CLIENT_SECRET") }
 resource charts: openapi { spec: "api.json", auth <- login }
-resource mail: smtp { url: secret("SMTP_URL"), from: "shop@example.com" }
+resource mail: smtp { url: secret("SMTP"), from: "shop@example.com" }
 
 flow main() -> json {
   node chart: charts.getChart {}
@@ -74,7 +74,7 @@ impl Outside {
     }
 
     pub fn variables(&self) -> [(&'static str, &str); 3] {
-        [("CLIENT_SECRET", CLIENT_SECRET), ("HOOK", HOOK), ("SMTP_URL", &self.mail.url)]
+        [("CLIENT_SECRET", CLIENT_SECRET), ("HOOK", HOOK), ("SMTP", &self.mail.url)]
     }
 
     pub fn flow(&self, line: &str) -> Ended {

@@ -29,22 +29,8 @@ pub(crate) use self::task::{BrowserTools, Task};
 pub(crate) use self::tool_run::tool_run;
 use crate::declared::*;
 
-pub(crate) async fn agent(cx: &Cx, args: args::Agent<'_>, ty: Option<&Type>) -> Res<OrMock<results::Agent>> {
-    let result = Task { ty, ..Task::new(cx.node_name(), args.agent_fields, args.ai, args.prompt) }.run(cx).await?;
-    Ok(in_edition(cx, result))
-}
-
-/// A stored run may have sent a whole result on, so it gets the fields that it had.
-fn in_edition(cx: &Cx, result: results::Agent) -> OrMock<results::Agent> {
-    if !cx.program().edition.is_first() {
-        return OrMock::Real(result);
-    }
-    OrMock::Mock(match result.to_value() {
-        Value::Record(fields) => {
-            Value::record(Arc::unwrap_or_clone(fields).into_iter().filter(|(name, _)| &**name != "passages"))
-        }
-        other => other,
-    })
+pub(crate) async fn agent(cx: &Cx, args: args::Agent<'_>, ty: Option<&Type>) -> Res<results::Agent> {
+    Task { ty, ..Task::new(cx.node_name(), args.agent_fields, args.ai, args.prompt) }.run(cx).await
 }
 
 pub(crate) async fn agent_run(cx: &Cx, args: args::AgentRun<'_>, ty: Option<&Type>) -> Res<OrMock<results::AgentRun>> {
@@ -53,10 +39,7 @@ pub(crate) async fn agent_run(cx: &Cx, args: args::AgentRun<'_>, ty: Option<&Typ
     if let Some(result) = cx.mocked(|| Target::Item(args.this.key.clone()), &arguments) {
         return result.map(OrMock::Mock);
     }
-    Task { ty, ..Task::for_subagent(args.this, args.ai, args.prompt)? }
-        .run(&cx)
-        .await
-        .map(|result| in_edition(&cx, result))
+    Task { ty, ..Task::for_subagent(args.this, args.ai, args.prompt)? }.run(&cx).await.map(OrMock::Real)
 }
 
 /// The calls that a text makes with `Action:` and `Action Input:`.

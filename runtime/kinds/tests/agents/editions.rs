@@ -1,8 +1,11 @@
 //! A stored run computes what it computed before, or it would make its calls again with other values.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::script::*;
+use crate::support::{Sim, compile};
 
 #[test]
 fn the_first_edition_rounds_as_it_did() {
@@ -43,7 +46,12 @@ fn the_first_edition_finds_the_words_that_it_did() {
 }
 
 #[test]
-fn the_first_edition_gives_an_agents_result_no_passages() {
-    assert_eq!(agent("", "").in_first_edition().script([says("ok")]).output().get("passages"), None);
-    assert_eq!(agent("", "").script([says("ok")]).output()["passages"], json!([]));
+fn an_agents_result_has_only_the_fields_of_the_runs_own_ir() {
+    let flow = r#"resource m: openai { name: "m" }
+    flow main() -> string { node a: agent { ai <- m, prompt: "Hi" }, output: "{{ a }}" }"#;
+    assert_has(Sim::new(flow).script([says("ok")]).output(), "passages");
+    let mut stored = json!(*compile(flow));
+    stored["kinds"]["agent"]["result"]["record"].as_array_mut().unwrap().retain(|field| field["name"] != "passages");
+    let run = Sim::of(Arc::new(serde_json::from_value(stored).unwrap())).script([says("ok")]);
+    assert!(!run.output().to_string().contains("passages"));
 }
