@@ -76,9 +76,10 @@ async fn each_status_has_its_error_type_with_the_body_in_its_details() {
         (&[408, 429, 500, 503], UpstreamToolError),
     ] {
         for &status in statuses {
-            let error = fetch(Reply::text(status, "Their words").header("retry-after", "2")).await.unwrap_err();
+            // A 429 with a shorter wait would be waited for.
+            let error = fetch(Reply::text(status, "Their words").header("retry-after", "200")).await.unwrap_err();
             assert_error(&error, error_type, "Their words");
-            assert_eq!(error.retry_after_ms, Some(2000));
+            assert_eq!(error.retry_after_ms, Some(200_000));
             assert_eq!(*error.details.unwrap(), json!({ "status": status, "body": "Their words" }));
         }
     }

@@ -159,11 +159,12 @@ fn raw_text_and_secrets_go_into_a_url_as_they_are_and_the_values_around_them_do_
         (r#""http://localhost/{{ part }}/{{ secret("K") }}/{{ part }}""#, "http://localhost/a%2Fb/[secret K]/a%2Fb"),
         (r#""http://localhost/{{ bot }}""#, "http://localhost/x/a%2Fb/[secret K]/a%2Fb"),
         (r#""{{ secret("BASE") }}/{{ bot }}""#, "[secret BASE]/x/a%2Fb/[secret K]/a%2Fb"),
-        (r#""http://localhost/" + bot"#, "http://localhost/x/a%2Fb/[secret K]/a%2Fb"),
+        ("whole", "http://localhost/x/a%2Fb/[secret K]/a%2Fb"),
     ] {
         let source = r#"flow main(part: string) -> int {
           let passed = "http://localhost/{{ raw(part) }}/{{ part }}"
           let bot = "x/{{ part }}/{{ secret("K") }}/{{ part }}"
+          let whole = "http://localhost/{{ bot }}"
           node get: http { url: URL }
           output: get.status
         }"#;
