@@ -25,7 +25,7 @@ fn operations_fields_and_columns_complete() {
 
 #[test]
 fn hover_has_a_column_and_its_comment() {
-    let editor = with(&format!("flow f() {{ {QUERY}\n let a = [row.pa$0id for row in q.rows] }}"));
+    let editor = with(&format!("flow f() -> json {{ {QUERY}\n output: [row.pa$0id for row in q.rows] }}"));
     let shown = editor.compiler.hover(&editor.path, editor.offset).unwrap().markdown;
     assert!(shown.contains("paid: time?") && shown.contains("When."), "{shown}");
 }
