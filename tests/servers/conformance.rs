@@ -18,9 +18,9 @@ fn passes(scenario: &str, revision: &str, nodes: &str) -> Project {
 
 #[track_caller]
 pub fn run(project: &Project, scenario: &str, revision: &str, client: &str) {
-    // The suite adds the server's URL as the last argument.
+    // The suite adds the server's URL as the last argument, and runs an extension's scenario only with `--force`.
     let client = format!("sh -c 'export URL=$0; {client}'");
-    let arguments = ["client", "--scenario", scenario, "--spec-version", revision, "--command", &client];
+    let arguments = ["client", "--scenario", scenario, "--spec-version", revision, "--force", "--command", &client];
     let ended = Process::start(project.command("conformance").args(arguments).env("FLOW", FLOW)).wait().with_code(0);
     assert!(ended.stderr.contains("OVERALL: PASSED") && !ended.stderr.contains("Passed: 0/"), "{ended:?}");
 }

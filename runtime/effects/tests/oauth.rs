@@ -9,7 +9,7 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use flow_effects::{Context, Effects, SignIn, SignInTo};
 use flow_ir::{Secret, Value};
 use flow_protocol::ErrorType::{ConfigurationError, UpstreamLlmError, UpstreamToolError, ValidationError};
-use flow_protocol::{Api, Call, FlowError, HttpCall, HttpReply, Login, McpCall, McpServer, Model};
+use flow_protocol::{Call, FlowError, HttpCall, HttpReply, Login, McpCall, McpServer, Model};
 use ring::signature::{self, EcdsaKeyPair, KeyPair, UnparsedPublicKey};
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};

@@ -7,7 +7,7 @@ use flow_compiler::LangItem;
 use flow_effects::{Context, Effects};
 use flow_ir::LockedTool;
 use flow_kinds::mcp_server;
-use flow_protocol::ListTools;
+use flow_protocol::{ListTools, name_login};
 
 use super::declared::{Declared, unusable};
 use crate::exit::Stop;
@@ -20,14 +20,14 @@ pub(super) async fn describe(
     for declared in programs {
         for server in declared.resources(|kind| LangItem::of(kind) == Some(LangItem::Mcp))? {
             let address = mcp_server(&server).map_err(|error| unusable(&server.key, &error.message))?;
-            servers.insert(server.key.to_string(), address);
+            servers.insert(server.key.to_string(), (server.name.clone(), address));
         }
     }
     let mut listed = BTreeMap::new();
-    for (key, server) in servers {
+    for (key, (name, server)) in servers {
         let mut tools = effects.call(ListTools(server), &Context::new("lock")).await.map_err(|mut error| {
             error.message = format!("`{key}`: {}", error.message);
-            error
+            name_login(error, &name)
         })?;
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         // Each run asks the server for the mark, and a lock without it stays as it was written.

@@ -58,8 +58,13 @@ fn lock(declared: &Declared, resource: &ResourceExpr) -> Result<LockedApi, Stop>
             field(name).map_or(Some(Value::Null), |expr| (!needs_a_run(expr)).then(|| evaluate(expr).ok())?)
         };
         let (Value::Resource(login), base) = (known("auth")?, known("baseUrl")?) else { return None };
-        // The token is for the service, and its document may be elsewhere.
-        let is_own = [spec, base.as_str().unwrap_or(spec)].iter().all(|text| origin(text) == Some(url.origin()));
+        // The token is for the service, and its document may be elsewhere. A host that is a secret matches none.
+        let base = match base {
+            Value::Null => spec.to_owned(),
+            Value::Secret(base) => base.to_string(),
+            other => other.as_str()?.to_owned(),
+        };
+        let is_own = [spec, base.as_str()].iter().all(|text| origin(text) == Some(url.origin()));
         is_own.then(|| fetch_as(&login, url))
     };
     let Document { mut api, warnings } = read(key, spec, &signed_in).map_err(cannot)?;
