@@ -22,9 +22,14 @@ flow main(name: string, report: file) -> string {
 }"#;
 const REPORT: &str = "näme,total\r\nAnn,7\n.\n";
 
-fn send(url: &str, trusts_root: bool) -> Ended {
+pub fn project(attachment: &str) -> Project {
     let project = Project::new(SOURCE);
-    project.write("März 2026.csv", REPORT);
+    project.write(attachment, REPORT);
+    project
+}
+
+fn send(url: &str, trusts_root: bool) -> Ended {
+    let project = project("März 2026.csv");
     let mut command = project.command(FLOW);
     command.args(["run", "main.flow", "--set", "name=<Ann>\nBcc: x@example.com", "--set", "report=März 2026.csv"]);
     if trusts_root {
@@ -38,13 +43,18 @@ fn get(mode: &str, path: &str) -> Ended {
     Process::start(Project::new("").command("curl").args(["-fsS", "--noproxy", "*", &url])).wait().with_code(0)
 }
 
+pub fn received(mode: &str, message_id: &Json) -> Json {
+    let all = get(mode, "messages").json();
+    let found = all["messages"].as_array().unwrap().iter().find(|mail| mail["MessageID"] == *message_id).unwrap();
+    get(mode, &format!("message/{}", found["ID"].as_str().unwrap())).json()
+}
+
 #[test]
 fn a_mail_arrives_whole_over_starttls_and_over_tls() {
     for (mode, scheme) in [("STARTTLS", "smtp"), ("TLS", "smtps")] {
         let id =
             send(&format!("{scheme}://ann:correct-horse@{}", address(&format!("MAILPIT_{mode}_SMTP"))), true).output();
-        let mail: Json = get(mode, "message/latest").json();
-        assert_eq!(mail["MessageID"], id);
+        let mail = received(mode, &id);
         assert_eq!(mail["From"], json!({ "Name": "Zoë's Shop", "Address": "shop@example.com" }));
         assert_eq!(mail["To"], json!([{ "Name": "Lee, Ann", "Address": "ann@example.com" }]));
         assert_eq!(mail["Bcc"], json!([{ "Name": "", "Address": "audit@example.com" }]));

@@ -5,6 +5,7 @@ mod connecting;
 mod heartbeats;
 mod large;
 mod local;
+mod mail;
 mod outside;
 mod released;
 mod schedules;

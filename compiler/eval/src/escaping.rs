@@ -101,7 +101,12 @@ impl Evaluator {
 
     /// Notes what a function has made of its arguments.
     pub(super) fn mark_result(&self, function: Function, arguments: &[Value], result: &Value) -> Res<()> {
-        let Value::String(made) = result else { return Ok(()) };
+        let Value::String(made) = result else {
+            if arguments.first().is_some_and(|first| self.has_holes(first)) {
+                self.mark_parts(result);
+            }
+            return Ok(());
+        };
         let mut pieces = Pieces::default();
         match (function, arguments) {
             (Function::EscapeHtml | Function::MarkdownToHtml | Function::Raw, _) => {}
@@ -133,10 +138,27 @@ impl Evaluator {
             _ if Arc::strong_count(made) > 1 => return Ok(()),
             // Where its values went is not known, so all of it counts as one.
             (_, [first, ..]) if self.has_holes(first) => pieces.holes.push(0..made.len()),
+            (Function::ReplaceMatches, [first, _, new])
+                if !self.is_literal(new) && (self.is_literal(first) || self.is_markup(first)) =>
+            {
+                pieces.holes.push(0..made.len());
+            }
             _ => return Ok(()),
         }
         self.markup.known.borrow_mut().note(made, pieces.holes);
         Ok(())
+    }
+
+    /// What `split` or `capture` cut from a string with holes is a value, even where it is all of the `html`.
+    fn mark_parts(&self, result: &Value) {
+        match result {
+            Value::String(part) if Arc::strong_count(part) == 1 => {
+                self.markup.known.borrow_mut().note(part, Vec::from_iter(std::iter::once(0..part.len())));
+            }
+            Value::List(items) => items.iter().for_each(|item| flow_ir::with_stack(|| self.mark_parts(item))),
+            Value::Record(fields) => fields.values().for_each(|field| flow_ir::with_stack(|| self.mark_parts(field))),
+            _ => {}
+        }
     }
 
     fn is_markup(&self, value: &Value) -> bool {

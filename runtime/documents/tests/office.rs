@@ -32,6 +32,7 @@ fn links(all: &[(&str, &str, &str)]) -> String {
 fn docx(body: &str) -> Vec<u8> {
     let styles = r#"<w:styles>
       <w:style w:styleId="berschrift1"><w:name w:val="heading 1"/></w:style>
+      <w:style w:styleId="B2"><w:name w:val="List Bullet 2"/><w:pPr><w:numPr><w:numId w:val="2"/></w:numPr></w:pPr></w:style>
       <w:style w:styleId="Mine"><w:basedOn w:val="Outlined"/></w:style>
       <w:style w:styleId="Outlined"><w:basedOn w:val="Mine"/><w:pPr><w:outlineLvl w:val="1"/></w:pPr></w:style>
     </w:styles>"#;
@@ -85,8 +86,8 @@ fn a_word_document_keeps_its_headings_and_tables() {
 #[test]
 fn lists_are_numbered_as_word_shows_them() {
     let first = [item(1, 0, "One"), item(1, 1, "Sub"), item(1, 1, "Next"), item(1, 0, "Two"), p("", "Break")];
-    let second = [item(1, 0, "Three"), item(2, 0, "Dot"), item(3, 0, "Anew")];
-    let expected = "1. One\n   - 1(a) Sub\n   - 1(b) Next\n2. Two\n\nBreak\n\n3. Three\n\n- Dot\n\n1. Anew";
+    let second = [item(1, 0, "Three"), item(2, 0, "Dot"), styled("B2", "Inner"), item(3, 0, "Anew")];
+    let expected = "1. One\n   - 1(a) Sub\n   - 1(b) Next\n2. Two\n\nBreak\n\n3. Three\n\n- Dot\n  - Inner\n\n1. Anew";
     assert_eq!(markdown("a.docx", &docx(&(first.concat() + &second.concat()))).unwrap(), expected);
 }
 

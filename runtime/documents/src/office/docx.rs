@@ -72,6 +72,7 @@ impl Writer {
         let level = (role.level.unwrap_or(0) as usize).min(LEVELS - 1);
         let is_deleted = line.is_empty() && paragraph.at(&["pPr", "rPr", "del"]).is_some();
         let marker = role.list.filter(|_| !is_deleted).and_then(|list| self.numbering.next(list, level));
+        let level = level.max(role.indent.unwrap_or(0) as usize).min(LEVELS - 1);
         let labelled = |label: &str| format!("{} {line}", escape_html(label));
         match (role.outline.filter(|outline| *outline < 9), marker) {
             _ if line.trim().is_empty() => {}

@@ -14,17 +14,24 @@ pub(super) struct Role {
     /// 0 is no list.
     pub list: Option<u32>,
     pub level: Option<u32>,
+    /// "List Bullet 2" is a list of its own, at its first level, that looks nested.
+    pub indent: Option<u32>,
 }
 
 impl Role {
     fn of(properties: Option<&Element>) -> Role {
         let number = |path: &[&str]| properties?.at(path)?.number("val");
-        Role { outline: number(&["outlineLvl"]), list: number(&["numPr", "numId"]), level: number(&["numPr", "ilvl"]) }
+        Role {
+            outline: number(&["outlineLvl"]),
+            list: number(&["numPr", "numId"]),
+            level: number(&["numPr", "ilvl"]),
+            indent: None,
+        }
     }
 
     fn or(self, other: Role) -> Role {
         let (outline, list) = (self.outline.or(other.outline), self.list.or(other.list));
-        Role { outline, list, level: self.level.or(other.level) }
+        Role { outline, list, level: self.level.or(other.level), indent: self.indent.or(other.indent) }
     }
 }
 
@@ -54,6 +61,7 @@ impl Styles {
 /// A standard style's name is in English in every language of Word. Its id is not.
 fn by_name(name: &str) -> Role {
     let name = name.to_ascii_lowercase();
-    let heading = name.strip_prefix("heading").and_then(|level| level.trim().parse::<u32>().ok()?.checked_sub(1));
-    Role { outline: if name == "title" { Some(0) } else { heading }, ..Role::default() }
+    let level = |start: &str| name.strip_prefix(start)?.trim().parse::<u32>().ok()?.checked_sub(1);
+    let outline = if name == "title" { Some(0) } else { level("heading") };
+    Role { outline, indent: level("list bullet").or(level("list number")), ..Role::default() }
 }
