@@ -20,6 +20,8 @@ pub fn operation_fields<'a>(operation: &'a ApiOperation, find: FindSchema<'a>) -
     let share = PARTS / operation.parameters.len().max(1);
     let parameters = operation.parameters.iter().map(|parameter| {
         let ty = type_of(&parameter.schema, Purpose::Request, share, find);
+        let takes_secret = *ty.required() == Type::String && may_be_credential(&parameter.name);
+        let ty = if takes_secret { Type::union(&[Type::String, Type::Secret]) } else { ty };
         // A parameter that is `null` is left out, which a required one may not be.
         field(parameter.field(), ty.required().clone(), parameter.required, &parameter.description)
     });
@@ -46,6 +48,23 @@ fn body<'a>(body: &'a ApiBody, find: FindSchema<'a>) -> Type {
         ApiFormat::Text => Type::String,
         ApiFormat::Bytes => Type::File,
     }
+}
+
+/// Many documents have a key as an ordinary parameter, such as Slack's `token`.
+fn may_be_credential(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["token", "key", "secret", "password"].iter().any(|word| name.ends_with(word))
+}
+
+/// A part that may be anything may be a file, as Telegram's `document` is.
+fn with_open_files(form: Type) -> Type {
+    let Type::Record(fields) = &form else { return form };
+    let open = Type::union(&[Type::File, Type::Json]);
+    Type::record(fields.iter().map(|field| match &field.ty {
+        Type::Json => Field { ty: open.clone(), ..field.clone() },
+        Type::Optional(inner) if **inner == Type::Json => Field { ty: open.clone().optional(), ..field.clone() },
+        _ => field.clone(),
+    }))
 }
 
 /// `status` and `headers`, with `value`, or with `file` for bytes.

@@ -183,6 +183,27 @@ fn the_resource_gives_its_server_and_its_secrets_and_a_failure_is_tried_again() 
 }
 
 #[test]
+fn a_parameter_that_is_named_like_a_key_takes_a_secret() {
+    let server = Server::echo();
+    let paths = json!({ "/it": { "get": operation("get", json!([parameter("header", "token"), parameter("query", "api_key")])) } });
+    let source = r#"flow main() -> int {
+      node a: api.get { token: secret("KEY"), api_key: secret("KEY") }
+      node b: api.get { api_key: "plain" }
+      a -> b
+      output: b.status
+    }"#;
+    flow(&project(&server, paths, "", source), &["run", "main.flow"]).with_code(0);
+    assert_eq!(server.paths(), ["/v1/it?api_key=k%26y%3D%2Fof-the-api", "/v1/it?api_key=plain"]);
+    assert_eq!(server.seen()[0].header("token"), KEY);
+}
+
+#[test]
+fn a_part_of_no_type_takes_a_file() {
+    let content = json!({ "schema": { "type": "object", "properties": { "document": {} } } });
+    assert_has(text(&posted("multipart/form-data", content, "{ document: upload }")), "filename=\"a.txt\"");
+}
+
+#[test]
 fn a_relative_server_starts_from_the_document_s_url() {
     let paths = json!({ "/it": { "get": operation("get", json!([])) } });
     let document =

@@ -37,8 +37,14 @@ pub(super) fn params(operation: &Operation) -> Res<Vec<Param>> {
     let mut params = Vec::new();
     for field in operation.locked.fields.iter() {
         let default = matches!(field.ty, Type::Optional(_)).then_some(Expr::NULL);
+        // A model gives no secret.
+        let ty = match field.ty.required() {
+            Type::Union(cases) if cases.contains(&Type::Secret) && default.is_some() => Type::String.optional(),
+            Type::Union(cases) if cases.contains(&Type::Secret) => Type::String,
+            _ => field.ty.clone(),
+        };
         if !operation.is_given(&field.name)? {
-            params.push(Param { name: field.name.clone(), ty: field.ty.clone(), default, doc: field.doc.clone() });
+            params.push(Param { name: field.name.clone(), ty, default, doc: field.doc.clone() });
         }
     }
     Ok(params)
