@@ -26,7 +26,7 @@ fn into_other_files_and_the_standard_library() {
     let call = format!("use {{ g }} from \"./lib.flow\"\nflow f() {{ node x: g {{ n$0: 1 }} }}{lib}");
     assert_eq!(definition(&call), "lib.flow: flow g(«n»: int) {}");
     assert_eq!(definition("flow f() { node x: ht$0tp {} }"), "<std>/control.flow: kind «http»<T>(");
-    assert_eq!(definition("flow f() { node x: http { u$0rl: \"\" } }"), "<std>/control.flow: «url»: string");
+    assert_eq!(definition("flow f() { node x: http { u$0rl: \"\" } }"), "<std>/control.flow: «url»: string | secret");
     assert_eq!(definition("flow f() { node x: http {}, let s = x.stat$0us }"), "<std>/control.flow: «status»: int");
     assert_eq!(definition("type T = Err$0or"), "<std>/control.flow: type «Error» = {");
 }

@@ -100,6 +100,7 @@ impl Compiler {
                 Type::Resource(_) if likely.is_empty() => format!("\n\t{key} <- ${stop}"),
                 Type::Resource(_) => format!("\n\t{key} <- ${{{stop}:{likely}}}"),
                 Type::String => format!("\n\t{key}: \"${stop}\""),
+                Type::Union(cases) if cases.first() == Some(&Type::String) => format!("\n\t{key}: \"${stop}\""),
                 Type::Secret => format!("\n\t{key}: secret(\"${stop}\")"),
                 _ => format!("\n\t{key}: ${stop}"),
             }
