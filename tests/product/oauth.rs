@@ -67,6 +67,23 @@ fn a_login_serves_runs_survives_a_crash_and_is_in_no_journal() {
 }
 
 #[test]
+fn a_recording_uses_the_login_and_keeps_its_rotated_token() {
+    let server = Server::start(|seen| match (&*seen.path, seen.earlier) {
+        ("/token", count) => Reply::json(
+            json!({ "access_token": format!("acc3ss-no-{count}"), "refresh_token": format!("r3fresh-no-{count}") }),
+        ),
+        (_, 0 | 2) => Reply::status(401),
+        _ => Reply::text("Ada"),
+    });
+    let project = server.project(&format!("{SOURCE}\ntest \"me\": main {{ expect output == \"Ada\" }}\n"));
+    sign_in_by_pasting(&project);
+    project.flow(&["test", "--record"]).with_code(0);
+    project.run(&[]).with_code(0);
+    let last = server.seen().into_iter().rfind(|seen| seen.path == "/token").unwrap();
+    assert_has(&String::from_utf8_lossy(&last.bytes), "refresh_token=r3fresh-no-1");
+}
+
+#[test]
 fn errors_name_the_resource_to_sign_in_for() {
     let server = Server::start(|_| Reply::status(401));
     let project = server.project("resource tracker: mcp { url: \"URL/mcp\" }");

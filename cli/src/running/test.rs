@@ -34,7 +34,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Done {
     let paths = sources::flow_files(&args.paths)?;
-    let mut runner = Runner::new(announce_download)
+    let mut runner = Runner::new(super::home::path(), announce_download)
         .map_err(|error| Stop::Usage(format!("cannot make a temporary folder for the tests: {error}")))?;
     let (mut files, mut broken) = (Vec::new(), Vec::new());
     for path in paths {

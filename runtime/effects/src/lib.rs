@@ -54,12 +54,16 @@ struct CallCx<'a> {
 impl Effects {
     /// Files and the embedded store go under `home`, and `secrets` gives a secret's value by its name.
     pub fn new(home: impl Into<PathBuf>, secrets: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Effects {
-        let home = home.into();
+        let home: PathBuf = home.into();
+        Effects::in_homes(home.clone(), home, secrets::SecretSource::new(Box::new(secrets)))
+    }
+
+    fn in_homes(home: PathBuf, logins_home: PathBuf, vault: secrets::SecretSource) -> Effects {
         Effects(Arc::new(Shared {
-            vault: secrets::SecretSource::new(Box::new(secrets)),
+            vault,
             files: FileStore::new(&home),
             net: Default::default(),
-            logins: oauth::Logins::new(home.clone()),
+            logins: oauth::Logins::new(logins_home),
             models: Default::default(),
             servers: Default::default(),
             browsers: Default::default(),
@@ -70,6 +74,12 @@ impl Effects {
     /// Reads secrets from the process's environment.
     pub fn from_env(home: impl Into<PathBuf>) -> Effects {
         Effects::new(home, |name| std::env::var(name).ok())
+    }
+
+    /// As [`Effects::from_env`], for a `home` that is thrown away. A rotated refresh token must outlive it.
+    pub fn with_logins_of(home: PathBuf, logins_home: PathBuf) -> Effects {
+        let lookup = |name: &str| std::env::var(name).ok();
+        Effects::in_homes(home, logins_home, secrets::SecretSource::new(Box::new(lookup)))
     }
 
     pub fn files(&self) -> &FileStore {

@@ -46,9 +46,9 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// `progress` hears from the real calls of a recording.
-    pub fn new(progress: impl Fn(Progress) + Send + Sync + 'static) -> io::Result<Runner> {
-        Ok(Runner { world: World::new(Arc::new(progress))?, coverage: Coverage::default() })
+    /// `progress` hears from the real calls of a recording, which use the logins in `home`.
+    pub fn new(home: PathBuf, progress: impl Fn(Progress) + Send + Sync + 'static) -> io::Result<Runner> {
+        Ok(Runner { world: World::new(home, Arc::new(progress))?, coverage: Coverage::default() })
     }
 
     pub fn run(&mut self, file: &TestFile, test: &Test, recording: &mut Recording, mode: Mode) -> Verdict {

@@ -1,6 +1,7 @@
-//! What is real in a test: a throw-away file store always, and the network while recording.
+//! What is real in a test: a throw-away file store always, and the network and the logins while recording.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use flow_effects::{Context, Effects, FileStore, Progress};
@@ -18,10 +19,10 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(progress: Arc<dyn Fn(Progress) + Send + Sync>) -> io::Result<World> {
+    pub fn new(logins_home: PathBuf, progress: Arc<dyn Fn(Progress) + Send + Sync>) -> io::Result<World> {
         let home = tempfile::Builder::new().prefix("flow-test-").rand_bytes(12).tempdir()?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(World { effects: Effects::from_env(home.path()), runtime, progress, home })
+        Ok(World { effects: Effects::with_logins_of(home.path().to_owned(), logins_home), runtime, progress, home })
     }
 
     pub fn files(&self) -> &FileStore {
