@@ -70,7 +70,10 @@ impl<'a> Address<'a> {
             },
             McpServer::Http { url, headers, auth } => {
                 let label = format!("The MCP server at {url}");
-                let url = net::parse_url(&cx.secrets.reveal(url)?)
+                // Discovery puts the server's path into other URLs, which its errors show.
+                let is_discovered = auth.as_ref().is_some_and(|login| login.token_url.is_none());
+                let text = if is_discovered { cx.secrets.reveal_url(url)? } else { cx.secrets.reveal(url)? };
+                let url = net::parse_url(&text)
                     .map_err(|problem| FlowError::configuration(format!("An MCP server's `url`, {url}, {problem}.")))?;
                 let mut revealed = HeaderMap::new();
                 for (name, value) in reveal(headers)? {

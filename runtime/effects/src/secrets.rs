@@ -77,7 +77,17 @@ impl Secrets<'_> {
                 SecretPart::Variable(name) => {
                     let value = self.reveal(&Secret::variable(name.clone()))?;
                     text.push_str(value.trim());
-                    let Ok(url) = crate::net::parse_url(value.trim()) else { continue };
+                    let Ok(url) = crate::net::parse_url(value.trim()) else {
+                        // A message shows a URL without its query, and with its host in lower case.
+                        let start = value.trim().split(['?', '#']).next().unwrap_or_default();
+                        let (host, path) = start.split_at(start.find('/').unwrap_or(start.len()));
+                        for form in [start.to_owned(), format!("{}{path}", host.to_ascii_lowercase())] {
+                            if form.len() >= DISTINCTIVE_BYTES && form != value.trim() {
+                                self.hide_in_call(name, &form);
+                            }
+                        }
+                        continue;
+                    };
                     let shown = crate::net::shown(&url);
                     let wholes = [shown.trim_end_matches('/'), url.path(), url.query().unwrap_or_default()];
                     let wholes = wholes.into_iter().filter(|whole| whole.len() >= DISTINCTIVE_BYTES);
@@ -89,6 +99,11 @@ impl Secrets<'_> {
             }
         }
         Ok(text)
+    }
+
+    /// Hides from this call's answer another form in which a secret is sent or shown.
+    pub fn hide_in_call(&self, name: &str, form: &str) {
+        locked(&self.short).push(Pattern::new(name, form));
     }
 
     pub fn reveal_json(&self, value: &Value) -> Result<Json, FlowError> {

@@ -272,3 +272,20 @@ async fn a_download_that_waited_on_disk_is_still_text() {
     let stored = std::fs::read_to_string(world.effects.files().path(&reply.file.unwrap()).unwrap()).unwrap();
     assert!(reply.text == text && stored == text);
 }
+
+#[tokio::test]
+async fn a_secret_in_a_url_is_hidden_without_its_query_and_as_basic_credentials() {
+    let server = StandIn::answering(|request| Reply::text(400, request.header("authorization").unwrap_or_default()));
+    let (server, home) = (server.await, tempfile::tempdir().unwrap());
+    let effects = flow_effects::Effects::new(home.path(), |name| {
+        Some(if name == "HOOK" { "hooks/hidden-key?v=1" } else { "pass-word" }.into())
+    });
+    let url = Secret(std::sync::Arc::new([
+        SecretPart::Text("http://me:".into()),
+        SecretPart::Variable("PASSWORD".into()),
+        SecretPart::Text(format!("{}/", server.url.replace("http://", "@")).into()),
+        SecretPart::Variable("HOOK".into()),
+    ]));
+    let error = effects.call(get("").at(&url), &flow_effects::Context::new("call")).await.unwrap_err();
+    assert_error(&error, ValidationError, "/[secret HOOK] answered 400 Bad Request. Basic [secret credentials]");
+}

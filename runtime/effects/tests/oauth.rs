@@ -324,3 +324,23 @@ async fn a_pasted_address_ends_a_sign_in() {
     }
     assert_eq!(issuer.received().len(), 1);
 }
+
+#[tokio::test]
+async fn a_write_that_was_redirected_to_its_own_url_is_not_made_again() {
+    let (world, issuer) = (World::new(), issuer(3600.0, 0).await);
+    let api = StandIn::replying([Reply::text(303, "").header("location", "/"), Reply::text(401, "")]).await;
+    let (url, auth) = (api.url.clone(), Some(Arc::new(client(&issuer))));
+    let call = HttpCall { method: "POST".into(), url, timeout_ms: 60_000, auth, ..HttpCall::default() };
+    assert_error(&world.perform(Call::Http(call.into())).await.unwrap_err(), ConfigurationError, "401");
+    assert_eq!(api.received().len(), 2);
+}
+
+#[tokio::test]
+async fn a_failed_discovery_does_not_show_the_path_of_a_secret_url() {
+    let server = StandIn::replying([Reply::text(401, ""), Reply::text(503, "")]).await;
+    let (home, url) = (tempfile::tempdir().unwrap(), format!("{}/s/hidden-key/mcp", server.url));
+    let effects = Effects::new(home.path(), move |_| Some(url.clone()));
+    let to = SignInTo::Server(McpServer::Http { url: Secret::variable("URL"), headers: Vec::new(), auth: None });
+    let Err(error) = effects.sign_in(&to).await else { panic!("the sign-in began") };
+    assert_error(&error, UpstreamToolError, "oauth-protected-resource[secret URL] answered 503");
+}

@@ -36,6 +36,9 @@ pub(super) fn build(cx: &CallCx, call: &HttpCall) -> Result<Request, FlowError> 
     let key = utf8_percent_encode(&cx.context.call_id, UNSAFE_IN_KEY).to_string();
     let mut headers = HeaderMap::from_iter([net::header("idempotency-key", &key, false)?]);
     if let Some(credentials) = take_credentials(&mut url) {
+        if call.secret_url.is_some() {
+            cx.secrets.hide_in_call("credentials", &credentials);
+        }
         headers.extend([net::header(AUTHORIZATION.as_str(), &format!("Basic {credentials}"), true)?]);
     }
     let multipart_type;

@@ -68,8 +68,9 @@ async fn send_as(
     request.headers.insert(AUTHORIZATION, first.header);
     let response = cx.send(request.clone(), transient).await?;
     // Another server never saw the token, and a write that was answered with a redirect may have been made.
+    let is_redirected = response.extensions().get::<Request>().is_some();
     let is_about_token =
-        *response.url() == request.url || request.method.is_safe() && net::is_same_server(&request.url, response.url());
+        !is_redirected || request.method.is_safe() && net::is_same_server(&request.url, response.url());
     if response.status() != StatusCode::UNAUTHORIZED || !is_about_token {
         return Ok(response);
     }

@@ -39,6 +39,10 @@ pub struct SignIn {
 }
 
 fn account(cx: &CallCx, to: &SignInTo) -> Result<Account, FlowError> {
+    if let SignInTo::Server(McpServer::Http { url, .. }) = to {
+        // Discovery puts the server's path into other URLs, which its errors show.
+        cx.secrets.reveal_url(url)?;
+    }
     match to {
         SignInTo::Login(login) => Account::of_login(cx, login),
         SignInTo::Server(server) => mcp::Address::new(cx, server)?.account.ok_or_else(|| {
