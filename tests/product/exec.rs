@@ -56,6 +56,10 @@ fn each_failure_names_its_cause() {
     }
     let missing = Project::new(r#"flow main() { node run: exec { command: ["./missing"] } }"#);
     assert_has(&missing.run(&[]).error("CONFIGURATION_ERROR"), "Cannot start the program `./missing`");
+    let line = Project::new(r#"flow main() { node run: exec { command: ["sh script.sh"] } }"#);
+    assert_has(&line.run(&[]).error("CONFIGURATION_ERROR"), "each argument must be an item of its own");
+    let silent = Project::new(r#"flow main() { node run: exec<{ score: int }> { command: ["true"] } }"#);
+    assert_has(&silent.run(&[]).error("VALIDATION_ERROR"), "it printed nothing to stdout");
 }
 
 #[test]

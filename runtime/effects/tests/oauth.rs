@@ -167,6 +167,7 @@ async fn a_refusal_names_its_cause_and_no_credential() {
         (Reply::status(400, revoked), ConfigurationError, "`flow login login`"),
         (Reply::status(401, json!({ "error": "invalid_client" })), ConfigurationError, "`clientId`"),
         (Reply::json(json!({ "token": "refresh-token-0" })), ConfigurationError, "`tokenUrl`"),
+        (Reply::json(json!({ "data": { "access_token": KEY } })), ConfigurationError, "has no `access_token`"),
         (Reply::text(503, "refresh-token-0"), UpstreamToolError, "503"),
     ] {
         let (issuer, api) = (StandIn::replying([reply]).await, service(&[]).await);

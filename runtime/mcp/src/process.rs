@@ -56,7 +56,11 @@ impl Process {
         #[cfg(windows)]
         wrapped.wrap(wrap::JobObject);
         let mut child = wrapped.spawn().map_err(|error| {
-            FlowError::configuration(format!("Cannot start the {what} `{program}`: {error}. Check its `command`."))
+            let is_a_line = arguments.is_empty() && program.contains(' ');
+            let advice = if is_a_line { ": each argument must be an item of its own" } else { "" };
+            FlowError::configuration(format!(
+                "Cannot start the {what} `{program}`: {error}. Check its `command`{advice}."
+            ))
         })?;
         let pipes = (child.stdout().take(), child.stdin().take(), child.stderr().take());
         let (Some(stdout), Some(stdin), Some(stderr_pipe)) = pipes else {

@@ -251,6 +251,7 @@ fn refusal(account: &Account, url: &Url, grant: &Grant, reply: &Reply) -> FlowEr
             FlowError { error_type: TRANSIENT, retry_after_ms: reply.retry_after_ms, ..failed("") }
         }
         (_, Some("invalid_client")) if !account.is_discovered() => failed(" Check its `clientId` and its secret."),
+        (_, None) if reply.is_success() => failed(" The reply has no `access_token`. Check the login's `tokenUrl`."),
         (_, None) if !matches!(reply.status, 400 | 401 | 403) => failed(" Check its `tokenUrl`."),
         (Grant::Refresh(_), _) if signs_in => {
             account.needs_sign_in(&format!("has expired or was revoked: {complaint}"))

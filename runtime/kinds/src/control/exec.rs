@@ -11,7 +11,8 @@ pub(crate) async fn exec(cx: &Cx, args: args::Exec<'_>, ty: Option<&Type>) -> Re
     let stdout = cx.call(call).await?.stdout;
     let value = ty.map(|ty| read_body(cx, &stdout, ty)).transpose().map_err(|error| {
         let program = args.command.iter().next().unwrap_or_default();
-        FlowError::validation(format!("the output of `{program}` does not fit: {error}"))
+        let why = if stdout.trim().is_empty() { "it printed nothing to stdout".to_owned() } else { error.to_string() };
+        FlowError::validation(format!("the output of `{program}` does not fit: {why}"))
             .with_details(json!({ "stdout": String::from_iter(stdout.chars().take(BODY_EXCERPT)) }))
     })?;
     Ok(results::Exec { text: stdout.into(), value: value.unwrap_or_default() })
