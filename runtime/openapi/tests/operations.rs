@@ -106,8 +106,8 @@ fn parameters_that_clash_get_their_place_in_their_name() {
     let (api, name) = (read(OPENAPI).api, "POST /pets/{id}/{undeclared}#variant");
     assert_eq!(
         fields(&api, name).to_string(),
-        "{ id: int, undeclared: string | int, idQuery: map<json>?, bodyQuery: float?, key: string?, idHeader: bool?, \
-         body: { tags: [string]? }? }"
+        "{ id: int, undeclared: string | int, idQuery: map<json>?, bodyQuery: float?, key: (string | secret)?, \
+         idHeader: bool?, body: { tags: [string]? }? }"
     );
     assert_eq!(
         styles(&api, name)[..4],
