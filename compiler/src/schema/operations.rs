@@ -42,9 +42,7 @@ fn body<'a>(body: &'a ApiBody, find: FindSchema<'a>) -> Type {
     match body.format {
         ApiFormat::Json => type_of(&body.schema, Purpose::Request, PARTS, find),
         ApiFormat::Form => form(Purpose::Request, Type::Json),
-        ApiFormat::Multipart => {
-            form(Purpose::Upload, Type::union(&[Type::File, Type::String, Type::INT, Type::FLOAT, Type::Bool]))
-        }
+        ApiFormat::Multipart => with_open_files(form(Purpose::Upload, plain_part())),
         ApiFormat::Text => Type::String,
         ApiFormat::Bytes => Type::File,
     }
@@ -56,10 +54,14 @@ fn may_be_credential(name: &str) -> bool {
     ["token", "key", "secret", "password"].iter().any(|word| name.ends_with(word))
 }
 
+fn plain_part() -> Type {
+    Type::union(&[Type::File, Type::String, Type::INT, Type::FLOAT, Type::Bool])
+}
+
 /// A part that may be anything may be a file, as Telegram's `document` is.
 fn with_open_files(form: Type) -> Type {
     let Type::Record(fields) = &form else { return form };
-    let open = Type::union(&[Type::File, Type::Json]);
+    let open = Type::union(&[plain_part(), Type::list(Type::Json), Type::Map(Arc::new(Type::Json))]);
     Type::record(fields.iter().map(|field| match &field.ty {
         Type::Json => Field { ty: open.clone(), ..field.clone() },
         Type::Optional(inner) if **inner == Type::Json => Field { ty: open.clone().optional(), ..field.clone() },
