@@ -42,6 +42,12 @@ fn docx(body: &str) -> Vec<u8> {
         <w:lvl w:ilvl="1"><w:start w:val="1"/><w:numFmt w:val="lowerLetter"/><w:lvlText w:val="%1(%2)"/></w:lvl>
       </w:abstractNum>
       <w:abstractNum w:abstractNumId="1"><w:lvl w:ilvl="0"><w:numFmt w:val="bullet"/></w:lvl></w:abstractNum>
+      <w:abstractNum w:abstractNumId="2"><w:styleLink w:val="Legal"/>
+        <w:lvl w:ilvl="0"><w:numFmt w:val="upperRoman"/><w:lvlText w:val="Article %1"/></w:lvl>
+        <w:lvl w:ilvl="1"><w:numFmt w:val="decimalZero"/><w:isLgl/><w:lvlText w:val="Section %1.%2"/></w:lvl>
+      </w:abstractNum>
+      <w:abstractNum w:abstractNumId="3"><w:numStyleLink w:val="Legal"/></w:abstractNum>
+      <w:num w:numId="4"><w:abstractNumId w:val="3"/></w:num>
       <w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>
       <w:num w:numId="2"><w:abstractNumId w:val="1"/></w:num>
       <w:num w:numId="3"><w:abstractNumId w:val="0"/>
@@ -89,6 +95,31 @@ fn lists_are_numbered_as_word_shows_them() {
     let second = [item(1, 0, "Three"), item(2, 0, "Dot"), styled("B2", "Inner"), item(3, 0, "Anew")];
     let expected = "1. One\n   - 1(a) Sub\n   - 1(b) Next\n2. Two\n\nBreak\n\n3. Three\n\n- Dot\n  - Inner\n\n1. Anew";
     assert_eq!(markdown("a.docx", &docx(&(first.concat() + &second.concat()))).unwrap(), expected);
+}
+
+#[test]
+fn a_list_style_numbers_a_contracts_clauses() {
+    let file = docx(&[item(4, 0, "Terms"), item(4, 1, "Price")].concat());
+    assert_eq!(markdown("a.docx", &file).unwrap(), "- Article I Terms\n  - Section 1.01 Price");
+}
+
+#[test]
+fn each_series_of_a_scatter_chart_keeps_its_own_x_values() {
+    let series = |name: &str, x: u32, y: u32| {
+        let [x, y] = [x, y].map(|value| format!(r#"<c:pt idx="0"><c:v>{value}</c:v></c:pt>"#));
+        format!("<c:ser><c:tx><c:v>{name}</c:v></c:tx><c:xVal>{x}</c:xVal><c:yVal>{y}</c:yVal></c:ser>")
+    };
+    let frame =
+        r#"<p:graphicFrame><a:graphic><a:graphicData><c:chart r:id="c"/></a:graphicData></a:graphic></p:graphicFrame>"#;
+    let file = archive(&[
+        ("ppt/presentation.xml", r#"<p:presentation><p:sldIdLst><p:sldId r:id="a"/></p:sldIdLst></p:presentation>"#),
+        ("ppt/_rels/presentation.xml.rels", &links(&[("a", "slide", "1.xml")])),
+        ("ppt/1.xml", &format!("<p:sld>{frame}</p:sld>")),
+        ("ppt/_rels/1.xml.rels", &links(&[("c", "chart", "chart.xml")])),
+        ("ppt/chart.xml", &format!("<c:chartSpace>{}{}</c:chartSpace>", series("A", 1, 10), series("B", 5, 50))),
+    ]);
+    let text = markdown("a.pptx", &file).unwrap();
+    assert!(text.contains("| 1 | 10 |") && text.contains("| 5 | 50 |"), "{text}");
 }
 
 #[test]

@@ -11,11 +11,22 @@ use crate::xml::Element;
 /// By their positions.
 type Points = BTreeMap<u32, String>;
 
+const CATEGORIES: [&str; 2] = ["cat", "xVal"];
+
 pub(super) fn write(root: &Element, page: &mut Page) -> Result<(), Fault> {
     let title = root.at(&["chart", "title"]).map(text).unwrap_or_default();
     page.block("p", &escape_html(&title))?;
     let series = root.find_all("ser");
-    let categories = series.first().map(|first| points(first, ["cat", "xVal"])).unwrap_or_default();
+    // Each series of a scatter chart may have x values of its own.
+    let own = series.iter().map(|series| points(series, CATEGORIES)).filter(|points| !points.is_empty());
+    if BTreeSet::from_iter(own).len() > 1 {
+        return series.chunks(1).try_for_each(|one| table(one, page));
+    }
+    table(&series, page)
+}
+
+fn table(series: &[&Element], page: &mut Page) -> Result<(), Fault> {
+    let categories = series.first().map(|first| points(first, CATEGORIES)).unwrap_or_default();
     let values = Vec::from_iter(series.iter().map(|series| points(series, ["val", "yVal"])));
     let positions = BTreeSet::from_iter(values.iter().flat_map(|points| points.keys().copied()));
     if positions.is_empty() {

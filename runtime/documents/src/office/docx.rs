@@ -7,7 +7,7 @@ use flow_markup::escape_html;
 use super::numbering::{Marker, Numbering};
 use super::package::{Links, Package};
 use super::page::{Cell, Item, LEVELS, Page};
-use super::styles::Styles;
+use super::styles::{Styles, is_on};
 use crate::archive::Fault;
 use crate::xml::Element;
 
@@ -159,8 +159,4 @@ impl Writer {
 fn shown(parent: &Element) -> impl Iterator<Item = &Element> {
     let elements = parent.children.iter().filter(|child| !child.name.is_empty() && !UNSEEN.contains(&&*child.name));
     elements.take(if parent.is("AlternateContent") { 1 } else { usize::MAX })
-}
-
-fn is_on(property: Option<&Element>) -> bool {
-    property.is_some_and(|property| !matches!(property.attribute("val"), Some("0" | "false" | "off")))
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::page::LEVELS;
+use super::styles::is_on;
 use crate::xml::Element;
 
 /// A label's pattern, such as `%1.%2`, is cut at this many characters.
@@ -14,6 +15,8 @@ struct Level {
     /// Such as `decimal` or `bullet`.
     format: String,
     pattern: String,
+    /// Its label has every number in digits, as `Section 1.01` has under `Article I`.
+    is_legal: bool,
 }
 
 #[derive(Default)]
@@ -46,16 +49,26 @@ fn level(element: &Element) -> Option<(usize, Level)> {
     let start = value("start").and_then(|start| start.parse().ok()).unwrap_or(1);
     let pattern = value("lvlText").unwrap_or_default().chars().take(MAX_PATTERN).collect();
     let format = value("numFmt").unwrap_or("decimal").chars().take(MAX_PATTERN).collect();
-    Some((element.number("ilvl")? as usize, Level { start, format, pattern }))
+    Some((element.number("ilvl")? as usize, Level { start, format, pattern, is_legal: is_on(element.at(&["isLgl"])) }))
 }
 
 impl Numbering {
     pub fn read(root: &Element) -> Numbering {
         let definition = |it: &Element| Some((it.number("abstractNumId")?, it.all("lvl").filter_map(level).collect()));
+        // A definition may only name a list style, whose levels are in another.
+        let with_style = |link: &str| -> Vec<(String, u32)> {
+            let each = root.all("abstractNum");
+            each.filter_map(|it| Some((it.at(&[link])?.attribute("val")?.to_owned(), it.number("abstractNumId")?)))
+                .collect()
+        };
+        let styles: HashMap<String, u32> = with_style("styleLink").into_iter().collect();
+        let linked: HashMap<u32, u32> =
+            with_style("numStyleLink").into_iter().filter_map(|(style, id)| Some((id, *styles.get(&style)?))).collect();
         let list = |it: &Element| {
+            let named = it.at(&["abstractNumId"])?.number("val")?;
             let restart = |it: &Element| Some((it.number("ilvl")? as usize, it.at(&["startOverride"])?.number("val")?));
             let list = List {
-                definition: it.at(&["abstractNumId"])?.number("val")?,
+                definition: linked.get(&named).copied().unwrap_or(named),
                 own: it.all("lvlOverride").filter_map(|it| level(it.at(&["lvl"])?)).collect(),
                 restarts: it.all("lvlOverride").filter_map(restart).collect(),
             };
@@ -85,7 +98,9 @@ impl Numbering {
             _ => {
                 let mut label = if own.pattern.is_empty() { format!("{number}.") } else { own.pattern.clone() };
                 for (outer, level) in (0..=depth).filter_map(|outer| Some((outer, level(outer)?))) {
-                    let shown = written(counts[outer].unwrap_or(level.start), &level.format);
+                    let format =
+                        if own.is_legal && level.format != "decimalZero" { "decimal" } else { level.format.as_str() };
+                    let shown = written(counts[outer].unwrap_or(level.start), format);
                     label = label.replace(&format!("%{}", outer + 1), &shown);
                 }
                 Some(Marker::Number { number, label })

@@ -65,3 +65,7 @@ fn by_name(name: &str) -> Role {
     let outline = if name == "title" { Some(0) } else { level("heading") };
     Role { outline, indent: level("list bullet").or(level("list number")), ..Role::default() }
 }
+
+pub(super) fn is_on(property: Option<&Element>) -> bool {
+    property.is_some_and(|property| !matches!(property.attribute("val"), Some("0" | "false" | "off")))
+}
