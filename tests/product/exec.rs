@@ -102,3 +102,17 @@ test "recorded": main {
     project.flow(&["test"]).with_code(0);
     assert_eq!(project.read("ran"), "\n");
 }
+
+#[test]
+fn the_cut_of_a_long_stderr_shows_no_half_of_a_secret() {
+    // The two lengths put a cut inside the secret: that of what is shown, and that of what is kept.
+    for after in [64 * 1024 - 5, 80 * 1024 - 5] {
+        let script = format!(r#"printf %s "$OWN" >&2; head -c {after} /dev/zero | tr '\0' x >&2; exit 1"#);
+        let project = running(&script, r#"env: { OWN: secret("KEY") }"#);
+        let mut command = project.command(FLOW);
+        command.args(["run", "main.flow"]).env("KEY", "key-123456");
+        let failed = Process::start(&mut command).wait().json();
+        let stderr = failed["details"]["stderr"].as_str().unwrap();
+        assert!(stderr.ends_with("xxx") && !stderr.contains("3456"));
+    }
+}

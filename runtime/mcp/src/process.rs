@@ -21,6 +21,8 @@ const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL TZ TMPDIR
 /// How much of the end of stderr is kept, and how many of its lines an error shows.
 const STDERR_BYTES: usize = 64 * 1024;
 const STDERR_LINES: usize = 20;
+/// Kept before that end and dropped after scrubbing, since a secret that the cut has halved is not recognised.
+const STDERR_MARGIN: usize = 16 * 1024;
 /// How long a server has to exit after its stdin closes, and again after SIGTERM.
 pub const GRACE: Duration = Duration::from_millis(500);
 
@@ -104,8 +106,12 @@ impl Process {
         if !self.stderr_reader.is_finished() {
             _ = timeout(GRACE, &mut self.stderr_reader).await;
         }
-        let mut stderr = String::from_utf8_lossy(&locked(&self.stderr)).into_owned();
+        let kept = locked(&self.stderr).clone();
+        let mut stderr = String::from_utf8_lossy(&kept).into_owned();
         secrets.scrub(&mut stderr);
+        if kept.len() == STDERR_BYTES + STDERR_MARGIN {
+            stderr.drain(..stderr.floor_char_boundary(STDERR_MARGIN));
+        }
         stderr
     }
 
@@ -135,7 +141,7 @@ async fn keep_tail(mut pipe: ChildStderr, tail: Arc<Mutex<Vec<u8>>>) {
     while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
         let mut tail = locked(&tail);
         tail.extend_from_slice(&buffer[..length]);
-        let excess = tail.len().saturating_sub(STDERR_BYTES);
+        let excess = tail.len().saturating_sub(STDERR_BYTES + STDERR_MARGIN);
         tail.drain(..excess);
     }
 }

@@ -91,6 +91,7 @@ impl Responder for Recorder<'_> {
             Ok(Answer::Media(reply)) => reply.response_time_ms = 0,
             Ok(Answer::Http(reply)) => self.tokens.learn(&reply.text),
             Ok(Answer::Exec(reply)) => self.tokens.learn(&reply.stdout),
+            Ok(Answer::Sql(reply)) => self.tokens.learn_rows(reply),
             _ => {}
         }
         let request = self.requests.describe(command, call);

@@ -1,5 +1,6 @@
 //! Keeps the tokens that a server hands out, as after a login, out of a recording, which is committed.
 
+use flow_protocol::SqlReply;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value as Json;
 
@@ -16,12 +17,24 @@ pub struct Tokens(IndexSet<String>);
 impl Tokens {
     /// Notes those in the body of a reply.
     pub fn learn(&mut self, body: &str) {
-        let Ok(json) = serde_json::from_str::<Json>(body) else { return };
+        if let Ok(json) = serde_json::from_str(body) {
+            self.learn_json(&json);
+        }
+    }
+
+    /// Notes those in a database's columns.
+    pub fn learn_rows(&mut self, reply: &SqlReply) {
+        for row in &reply.rows {
+            self.learn_json(&reply.columns.iter().map(|(name, _)| name.as_str()).zip(row.iter().cloned()).collect());
+        }
+    }
+
+    fn learn_json(&mut self, json: &Json) {
         let is_token = |text: &&str| {
             text.len() >= SHORTEST_BYTES
                 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~+/=".contains(&byte))
         };
-        let mut pending = vec![&json];
+        let mut pending = vec![json];
         while let Some(part) = pending.pop() {
             pending.extend(part.as_array().into_iter().flatten());
             for (name, value) in part.as_object().into_iter().flatten() {
