@@ -67,7 +67,7 @@ fn each_type_comes_back_as_it_went_in() {
           node add: shop.execute {
             sql: "insert into t values ({{ at }}, {{ true }}, {{ { a: [1, null] } }}, base64({{ "AP8=" }}), {{ 19.99 }}, {{ 0.1 }})"
           }
-          node read: shop.query { sql: "select * from t where at = {{ at }} and 2 in (select value from json_each({{ [1, 2] }}))" }
+          node read: shop.query { sql: "select * from t where julianday(at) = julianday({{ at }}) and 2 in (select value from json_each({{ [1, 2] }}))" }
           add -> read
           output: read.rows
         }"#,
@@ -77,6 +77,34 @@ fn each_type_comes_back_as_it_went_in() {
         "at": "2026-03-01T08:30:00.000001Z", "ok": true, "doc": { "a": [1, null] }, "bytes": "AP8=", "price": "19.99", "x": 0.1
     });
     assert_eq!(shop.flow(&["run", "main.flow"]).output(), json!([row]));
+}
+
+#[test]
+fn a_time_is_not_compared_as_text() {
+    let shop = Shop::new(None);
+    shop.execute(r#"["create table t (n int, due datetime)", "insert into t values (1, '2026-03-01T08:00:00Z')"]"#)
+        .with_code(0);
+    let source = |sql: &str| {
+        let node = format!(r#"node n: shop.execute {{ sql: "{sql}" }}"#);
+        let inputs = r#"at: time = "2026-03-01T09:00:00Z", maybe: time?"#;
+        format!("flow main({inputs}) -> json {{\n{node}\noutput: n.rows\n}}")
+    };
+    for sql in [
+        "select n from t where due < {{ at }}",
+        "select n from t where t.due != {{ maybe }}",
+        "select n from t where {{ at }} >= t.due",
+        "select n from t where due < datetime({{ at }})",
+        "select n from t where due not between date('now') and {{ at }}",
+        "select n from t where {{ at }} between due and due",
+        "update t set n = 2 where due = {{ at }}",
+    ] {
+        shop.write(&source(sql));
+        let ended = shop.flow(&["check"]).with_code(1);
+        assert_has(&(ended.stdout + &ended.stderr), "`julianday(due)`");
+    }
+    let sql = "update t set due = {{ at }}, n = 2, due = {{ at }} \
+               where {{ maybe }} is null and julianday(due) < julianday({{ at }}) returning n";
+    assert_eq!(shop.run(&source(sql)).output(), json!([{ "n": 2 }]));
 }
 
 #[test]

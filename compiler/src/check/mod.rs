@@ -40,6 +40,7 @@ mod schedule;
 mod settings;
 mod skill;
 mod sql;
+mod sql_times;
 mod template;
 mod test_block;
 pub(crate) mod times;

@@ -6,6 +6,7 @@ use flow_ir::sql_tokens::{self, Token, TokenKind};
 use flow_ir::{Arguments, Dialect, Expr, Field, ListItem, LockedColumn, LockedStatement, Type, Value};
 
 use super::bind::{BoundFields, wrong_separator};
+use super::sql_times::compared_column;
 use super::{Checker, Header, Typed};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::known::KnownResource;
@@ -171,6 +172,7 @@ impl<'a> Checker<'a> {
             let is_own = |token: &Token| token.start == hole.place.start && token.text.len() == hole.place.len();
             let (before, after) = (&code[..at], code.get(at + 1));
             let is_list = matches!(types::shape(self.db, &hole.value.ty), Type::List(_));
+            let is_time = matches!(types::shape(self.db, types::shape(self.db, &hole.value.ty).required()), Type::Time);
             problems.push(match before {
                 _ if !code.get(at).is_some_and(is_own) => problem(
                     "this value is inside quotes, a comment or a word, so it cannot be bound",
@@ -187,6 +189,18 @@ impl<'a> Checker<'a> {
                         Dialect::Sqlite => "Write `in (select value from json_each({{ list }}))`.",
                     },
                 ),
+                _ if is_time && dialect == Dialect::Sqlite => match compared_column(&code, at) {
+                    Some(column) => problem(
+                        &format!(
+                            "SQLite would compare this time with `{column}` as text, and could pick the wrong rows"
+                        ),
+                        &format!(
+                            "Compare `julianday({column})` with `julianday({{{{ value }}}})`. If the column holds \
+                             seconds since 1970, compare it with `unixepoch({{{{ value }}}})`."
+                        ),
+                    ),
+                    None => continue,
+                },
                 _ => continue,
             });
         }
