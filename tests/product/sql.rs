@@ -152,3 +152,38 @@ fn resuming_repeats_a_query_that_did_not_fit_and_no_write() {
     db.execute_batch("update orders set note = 'late'").unwrap();
     assert_eq!(shop.flow(&["resume", "one"]).output(), json!([{ "cents": 251, "note": "late" }]));
 }
+
+#[test]
+fn a_string_in_a_json_column_stays_a_string() {
+    let shop = Shop::new(None);
+    shop.execute(r#""create table t (a json, b json, c json, d text)""#).with_code(0);
+    let source = r#"flow main(text: string = "123") -> json {
+      node add: shop.execute { sql: "insert into t values ({{ text }}, {{ true }}, json({{ text }}), {{ text }})" }
+      node read: shop.query { sql: "select * from t where a = {{ text }}" }
+      add -> read
+      output: read.rows
+    }"#;
+    assert_eq!(shop.run(source).output(), json!([{ "a": "123", "b": true, "c": 123, "d": "123" }]));
+}
+
+#[test]
+fn a_token_in_a_column_stays_out_of_a_recording() {
+    const TOKEN: &str = "tok-0123456789abcdefghij";
+    let shop = Shop::new(None);
+    let insert = format!("insert into logins values ('Ann', '{TOKEN}')");
+    shop.execute(&format!(r#"["create table logins (name text, access_token text)", "{insert}"]"#)).with_code(0);
+    shop.write(
+        r#"flow main() -> string {
+          node q: shop.query<{ name: string, access_token: string }> { sql: "select * from logins" }
+          output: join([row.name for row in q.rows], ",")
+        }
+        test "recorded": main {
+          expect output == "Ann"
+        }"#,
+    );
+    shop.flow(&["test", "--record"]).with_code(0);
+    let recording = shop.project.read("main.recording.json");
+    assert!(recording.contains("hidden-token-1") && !recording.contains(TOKEN), "{recording}");
+    std::fs::remove_file(shop.project.path().join("shop.db")).unwrap();
+    shop.flow(&["test"]).with_code(0);
+}

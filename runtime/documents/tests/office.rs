@@ -33,6 +33,8 @@ fn docx(body: &str) -> Vec<u8> {
     let styles = r#"<w:styles>
       <w:style w:styleId="berschrift1"><w:name w:val="heading 1"/></w:style>
       <w:style w:styleId="B2"><w:name w:val="List Bullet 2"/><w:pPr><w:numPr><w:numId w:val="2"/></w:numPr></w:pPr></w:style>
+      <w:style w:styleId="Unseen"><w:rPr><w:vanish/></w:rPr></w:style>
+      <w:style w:styleId="Aside"><w:basedOn w:val="Unseen"/></w:style>
       <w:style w:styleId="Mine"><w:basedOn w:val="Outlined"/></w:style>
       <w:style w:styleId="Outlined"><w:basedOn w:val="Mine"/><w:pPr><w:outlineLvl w:val="1"/></w:pPr></w:style>
     </w:styles>"#;
@@ -134,6 +136,16 @@ fn what_is_deleted_or_hidden_is_left_out_and_nothing_comes_twice() {
     );
     let expected = "New [price](https://example.com/?a&b)\\[1\\]\n\nBoxed\n\n\\[1\\] Net.";
     assert_eq!(markdown("a.docx", &docx(&body)).unwrap(), expected);
+}
+
+#[test]
+fn what_a_style_hides_is_left_out_and_symbols_are_kept() {
+    let body = r#"<w:p><w:pPr><w:pStyle w:val="Aside"/></w:pPr><w:r><w:t>Hidden</w:t></w:r>
+        <w:r><w:rPr><w:vanish w:val="0"/></w:rPr><w:t>Shown</w:t></w:r></w:p>
+        <w:p><w:r><w:rPr><w:rStyle w:val="Aside"/></w:rPr><w:t>Hidden</w:t></w:r>
+        <w:r><w:sym w:font="Symbol" w:char="F0B3"/><w:t>5</w:t><w:sym w:font="Symbol" w:char="F06D"/><w:t>g</w:t>
+        <w:sym w:font="Wingdings" w:char="F0FC"/><w:sym w:font="Webdings" w:char="F021"/></w:r></w:p>"#;
+    assert_eq!(markdown("a.docx", &docx(body)).unwrap(), "Shown\n\n≥5μg✓\u{fffd}");
 }
 
 #[test]

@@ -122,12 +122,8 @@ impl Net {
 impl crate::CallCx<'_> {
     /// As [`Net::send`], but refuses a redirect that repeats a secret in another host's URL.
     pub async fn send(&self, request: Request, transient: ErrorType) -> Result<Response, FlowError> {
-        let holds_secret = |url: &Url| {
-            let sent = &url[url::Position::BeforePath..url::Position::AfterQuery];
-            let mut scrubbed = sent.to_owned();
-            self.secrets.scrub(&mut scrubbed);
-            scrubbed != sent
-        };
+        let holds_secret =
+            |url: &Url| self.secrets.are_in_url(&url[url::Position::BeforePath..url::Position::AfterQuery]);
         self.shared.net.send_following(request, transient, &holds_secret).await
     }
 }

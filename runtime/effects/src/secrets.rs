@@ -157,6 +157,26 @@ impl Secrets<'_> {
         self.with_patterns(|patterns| scrub(text, patterns, false));
     }
 
+    /// Whether a URL's path and query repeat a secret. A short one counts only as a whole word, since a longer word
+    /// may hold it by chance.
+    pub fn are_in_url(&self, sent: &str) -> bool {
+        let pairs = url::form_urlencoded::parse(sent.as_bytes());
+        let decoded: String = pairs.map(|(name, value)| format!("{name}={value}&")).collect();
+        let has_word = |text: &str, word: &str| {
+            text.match_indices(word).any(|(at, _)| {
+                !text[..at].ends_with(char::is_alphanumeric)
+                    && !text[at + word.len()..].starts_with(char::is_alphanumeric)
+            })
+        };
+        self.with_patterns(|patterns| {
+            let (long, short): (Vec<&Pattern>, Vec<&Pattern>) =
+                patterns.iter().copied().partition(|pattern| pattern.value().len() >= DISTINCTIVE_BYTES);
+            let mut scrubbed = sent.to_owned();
+            scrub(&mut scrubbed, &long, false);
+            scrubbed != sent || short.iter().any(|it| has_word(sent, it.value()) || has_word(&decoded, it.value()))
+        })
+    }
+
     /// Scrubs a piece of a stream, and returns the ending that must wait for the next piece.
     pub fn scrub_piece(&self, text: &mut String) -> String {
         self.with_patterns(|patterns| scrub(text, patterns, true))

@@ -222,6 +222,19 @@ async fn a_redirect_that_copies_a_secret_into_another_server_s_url_is_refused() 
 }
 
 #[tokio::test]
+async fn a_short_secret_stops_a_redirect_only_as_a_whole_word() {
+    for (target, is_followed) in [("/x?sig=9follama3", true), ("/x?key=ollama", false), ("/x?to=%3Fk%3Dollama", false)]
+    {
+        let other = StandIn::replying([Reply::text(200, "")]).await;
+        let moved = Reply::text(302, "").header("location", &format!("{}{target}", other.url));
+        let first = StandIn::replying([moved]).await;
+        let call = HttpCall { query: with_secret("key", "SHORT"), ..get(&first.url) };
+        assert_eq!(send(&World::new(), call).await.is_ok(), is_followed, "{target}");
+        assert_eq!(other.received().len(), usize::from(is_followed), "{target}");
+    }
+}
+
+#[tokio::test]
 async fn a_429_is_waited_for_and_only_its_own_request_is_repeated() {
     let busy = |seconds| Reply::text(429, "Slow down").header("retry-after", seconds);
     let made = Reply::text(303, "").header("location", "/made");

@@ -7,7 +7,8 @@ use flow_markup::escape_html;
 use super::numbering::{Marker, Numbering};
 use super::package::{Links, Package};
 use super::page::{Cell, Item, LEVELS, Page};
-use super::styles::{Styles, is_on};
+use super::styles::{Role, Styles};
+use super::symbols::symbol;
 use crate::archive::Fault;
 use crate::xml::Element;
 
@@ -24,6 +25,8 @@ struct Writer {
     notes: HashMap<(String, String), usize>,
     /// Markdown has no table inside a table.
     in_table: bool,
+    /// Of the paragraph that is being read.
+    role: Role,
 }
 
 pub(super) fn html(package: &mut Package) -> Result<String, Fault> {
@@ -47,6 +50,7 @@ pub(super) fn html(package: &mut Package) -> Result<String, Fault> {
             let mut line = Page::default();
             for paragraph in note.find_all("p") {
                 line.push(" ")?;
+                writer.role = writer.styles.role(paragraph);
                 writer.inline(paragraph, &mut line, &mut Vec::new())?;
             }
             page.block("p", &format!("[{number}]{}", line.finish()?))?;
@@ -66,9 +70,10 @@ impl Writer {
 
     fn paragraph(&mut self, paragraph: &Element, page: &mut Page) -> Result<(), Fault> {
         let (mut line, mut boxes) = (Page::default(), Vec::new());
+        let role = self.styles.role(paragraph);
+        self.role = role;
         self.inline(paragraph, &mut line, &mut boxes)?;
         let line = line.finish()?;
-        let role = self.styles.role(paragraph);
         let level = (role.level.unwrap_or(0) as usize).min(LEVELS - 1);
         let is_deleted = line.is_empty() && paragraph.at(&["pPr", "rPr", "del"]).is_some();
         let marker = role.list.filter(|_| !is_deleted).and_then(|list| self.numbering.next(list, level));
@@ -105,7 +110,8 @@ impl Writer {
                 "tab" | "ptab" => line.push(" ")?,
                 "br" | "cr" => line.push(if child.attribute("type") == Some("page") { " " } else { "<br>" })?,
                 "noBreakHyphen" => line.push("-")?,
-                "r" if is_on(child.at(&["rPr", "vanish"])) => {}
+                "sym" => line.text(&symbol(child).to_string())?,
+                "r" if self.styles.hides(child, self.role) => {}
                 "txbxContent" => boxes.push(child),
                 "docPr" => line.text(&child.attribute("descr").map(|it| format!(" {it} ")).unwrap_or_default())?,
                 "footnoteReference" | "endnoteReference" => {

@@ -7,6 +7,7 @@ mod package;
 mod page;
 mod pptx;
 mod styles;
+mod symbols;
 
 use self::package::Package;
 use crate::archive::{Archive, COMPOUND_FILE, Fault};

@@ -16,6 +16,8 @@ pub(super) struct Role {
     pub level: Option<u32>,
     /// "List Bullet 2" is a list of its own, at its first level, that looks nested.
     pub indent: Option<u32>,
+    /// Only a style sets this.
+    pub hides: Option<bool>,
 }
 
 impl Role {
@@ -26,12 +28,19 @@ impl Role {
             list: number(&["numPr", "numId"]),
             level: number(&["numPr", "ilvl"]),
             indent: None,
+            hides: None,
         }
     }
 
     fn or(self, other: Role) -> Role {
         let (outline, list) = (self.outline.or(other.outline), self.list.or(other.list));
-        Role { outline, list, level: self.level.or(other.level), indent: self.indent.or(other.indent) }
+        Role {
+            outline,
+            list,
+            level: self.level.or(other.level),
+            indent: self.indent.or(other.indent),
+            hides: self.hides.or(other.hides),
+        }
     }
 }
 
@@ -44,6 +53,7 @@ impl Styles {
         let style = |style: &Element| {
             let value = |name: &str| style.at(&[name])?.attribute("val");
             let role = by_name(value("name").unwrap_or_default()).or(Role::of(style.at(&["pPr"])));
+            let role = Role { hides: vanish(style), ..role };
             Some((style.attribute("styleId")?.to_owned(), (role, value("basedOn").map(str::to_owned))))
         };
         Styles(root.all("style").filter_map(style).collect())
@@ -51,10 +61,21 @@ impl Styles {
 
     pub fn role(&self, paragraph: &Element) -> Role {
         let id = paragraph.at(&["pPr", "pStyle"]).and_then(|style| style.attribute("val")).unwrap_or_default();
-        let styles = std::iter::successors(self.0.get(id), |(_, parent)| self.0.get(parent.as_deref()?));
-        let role = styles.take(MAX_ANCESTORS).fold(Role::of(paragraph.at(&["pPr"])), |role, (own, _)| role.or(*own));
+        let role = Role::of(paragraph.at(&["pPr"])).or(self.inherited(id));
         // Programs that write documents may name a standard style and not define it.
         if self.0.contains_key(id) { role } else { role.or(by_name(id)) }
+    }
+
+    /// A run's own setting decides. Otherwise its style toggles what its paragraph's style says.
+    pub fn hides(&self, run: &Element, paragraph: Role) -> bool {
+        let id = run.at(&["rPr", "rStyle"]).and_then(|style| style.attribute("val"));
+        let toggles = id.is_some_and(|id| self.inherited(id).hides == Some(true));
+        vanish(run).unwrap_or(toggles != paragraph.hides.unwrap_or(false))
+    }
+
+    fn inherited(&self, id: &str) -> Role {
+        let styles = std::iter::successors(self.0.get(id), |(_, parent)| self.0.get(parent.as_deref()?));
+        styles.take(MAX_ANCESTORS).fold(Role::default(), |role, (own, _)| role.or(*own))
     }
 }
 
@@ -64,6 +85,10 @@ fn by_name(name: &str) -> Role {
     let level = |start: &str| name.strip_prefix(start)?.trim().parse::<u32>().ok()?.checked_sub(1);
     let outline = if name == "title" { Some(0) } else { level("heading") };
     Role { outline, indent: level("list bullet").or(level("list number")), ..Role::default() }
+}
+
+fn vanish(holder: &Element) -> Option<bool> {
+    holder.at(&["rPr", "vanish"]).map(|property| is_on(Some(property)))
 }
 
 pub(super) fn is_on(property: Option<&Element>) -> bool {

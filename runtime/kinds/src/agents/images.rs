@@ -3,7 +3,7 @@
 use flow_protocol::{Message, ToolImage};
 
 use crate::declared::*;
-use crate::models::{Pii, image_url, is_image};
+use crate::models::{OwnImages, Pii, image_url, is_image};
 
 /// Anthropic takes 5 MB of base64 for an image, and 32 MB for a request.
 const MAX_IMAGE_BYTES: u64 = 3_750_000;
@@ -53,6 +53,7 @@ impl Images {
             cx.warn(&format!("An image in a tool's result was not shown to the model: {reason}."));
             false
         });
+        cx.state::<OwnImages>().note(message);
     }
 
     fn objection(&self, most: u64, size: u64) -> Option<String> {

@@ -111,7 +111,7 @@ impl<'a> Agent<'a> {
         let tools = toolbox::for_agent(cx, task).await?;
         let specs: Arc<[_]> = tools.iter().map(|tool| tool.spec(cx.program())).collect();
         let schema = task.ty.map(|ty| flow_reply::schema(ty, cx.program()));
-        let history = read_messages(fields.history.unwrap_or_default(), "history")?;
+        let history = read_messages(cx, fields.history.unwrap_or_default(), "history")?;
         let continued = history.iter().rfind(|message| message.role == Role::User).filter(|_| task.prompt.is_empty());
         let question = continued.map_or(task.prompt, |message| message.content.as_str());
         let mut recalled = Box::pin(retrieval::recall(cx, fields, &policy.pii.keep(question))).await?;

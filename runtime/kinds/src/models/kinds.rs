@@ -16,7 +16,7 @@ pub(crate) async fn ask(cx: &Cx, args: args::Llm<'_>, ty: Option<&Type>, complet
     let settings = Settings { sampling: args.sampling, pii: args.pii, stream: args.stream, complete };
     let mut conversation = Conversation::new(cx, args.ai, settings)?;
     conversation.instruct(args.system_prompt);
-    read_messages(args.history.unwrap_or_default(), "history")?
+    read_messages(cx, args.history.unwrap_or_default(), "history")?
         .into_iter()
         .for_each(|message| conversation.say(message));
     let (attachments, images) = (args.attachments.unwrap_or_default(), args.images.unwrap_or_default());

@@ -1,13 +1,36 @@
 //! Messages as flows hold them, and as calls carry them.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flow_protocol::{Message, Role, ToolCall};
+use flow_protocol::{Message, Role, ToolCall, ToolImage};
 
 use crate::declared::*;
 
 const NO_RESULT: &str = "This call was interrupted, and has no result.";
 /// The field of a tool's `payload` that holds its images.
 const IMAGES: &str = "images";
+
+/// The stored images that tools gave in this run. A history may come from anyone, so it can name only these.
+#[derive(Default)]
+pub(crate) struct OwnImages(RefCell<HashSet<(String, String, u64)>>);
+
+impl OwnImages {
+    pub(crate) fn note(&self, message: &Message) {
+        let files = message.tool_images.iter().filter_map(ToolImage::file);
+        self.0.borrow_mut().extend(files.map(|file| (file.id.clone(), file.name.clone(), file.size)));
+    }
+
+    fn drop_others(&self, cx: &Cx, message: &mut Message) {
+        let is_own = |file: &FileRef| self.0.borrow().contains(&(file.id.clone(), file.name.clone(), file.size));
+        let count = message.tool_images.len();
+        message.tool_images.retain(|image| image.file().is_none_or(is_own));
+        if message.tool_images.len() < count {
+            cx.warn("An image in a history was not shown to the model: no tool gave that file in this run.");
+        }
+    }
+}
 
 pub(crate) fn user(content: impl Into<String>) -> Message {
     Message { content: content.into(), ..Message::default() }
@@ -39,13 +62,14 @@ pub(crate) fn message_value_with_images(message: &Message) -> results::Message {
 }
 
 /// A list of messages, made valid to send: providers refuse a call that has no result, so each gets one.
-pub(crate) fn read_messages<'a>(messages: List<'a, args::Message<'a>>, name: &str) -> Res<Vec<Message>> {
+pub(crate) fn read_messages<'a>(cx: &Cx, messages: List<'a, args::Message<'a>>, name: &str) -> Res<Vec<Message>> {
     let mut history = Vec::new();
     let mut unanswered: Vec<String> = Vec::new();
     let no_result = |id| Message { role: Role::Tool, tool_call_id: Some(id), is_error: true, ..user(NO_RESULT) };
     for (index, given) in messages.iter().enumerate() {
         let invalid = |reason: &str| FlowError::validation(format!("at {name}[{index}]: {reason}"));
-        let message = read_message(given).map_err(|_| invalid("`payload` is not one that a model's reply had"))?;
+        let mut message = read_message(given).map_err(|_| invalid("`payload` is not one that a model's reply had"))?;
+        cx.state::<OwnImages>().drop_others(cx, &mut message);
         if message.role == Role::Tool {
             let position = unanswered.iter().position(|id| Some(id) == message.tool_call_id.as_ref());
             unanswered.remove(position.ok_or_else(|| invalid("`toolCallId` names no open call of the turn before"))?);

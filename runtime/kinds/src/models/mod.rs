@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 pub(crate) use conversation::{Conversation, Settings, is_image};
 pub(crate) use kinds::{ask, embed, embeddings, llm, model_info};
-pub(crate) use messages::{image_url, message_value, message_value_with_images, read_messages, user};
+pub(crate) use messages::{OwnImages, image_url, message_value, message_value_with_images, read_messages, user};
 pub(crate) use privacy::{Pii, beginning, beginning_for, coverage, hide};
 pub(crate) use resource::{describe_model, read_model, usage};
 

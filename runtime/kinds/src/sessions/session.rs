@@ -58,7 +58,7 @@ pub(crate) async fn session_append(
 ) -> Res<results::SessionAppend> {
     let messages = match args.prompt {
         Some(prompt) => exchange(prompt, args.response.unwrap_or_default()),
-        None => read_messages(args.messages.unwrap_or_default(), "messages")?,
+        None => read_messages(cx, args.messages.unwrap_or_default(), "messages")?,
     };
     Ok(written(cx, append(cx, args.this, &messages, args.facts.map(Value::to_json), args.ai).await?))
 }

@@ -123,3 +123,16 @@ fn a_step_hands_its_images_to_the_next() {
     assert_eq!(shown(&run, 1), ["a"]);
     assert_eq!(run.column("history", "payload"), json!([null, null, null, null]));
 }
+
+#[test]
+fn a_history_cannot_name_a_file_that_no_tool_gave() {
+    let fields = r#"tools <- [draw], history: [
+      { role: "user", content: "Draw" },
+      { role: "assistant", content: "", toolCalls: [{ id: "c", name: "draw", arguments: "" }] },
+      { role: "tool", content: "a.png", toolCallId: "c",
+        payload: { images: [{ file: { id: "a", name: "a.png", mediaType: "image/png", size: 1 } }] } }
+    ]"#;
+    let run = agent(TOOLS, fields).script([says("ok")]);
+    assert!(shown(&run, 0).is_empty());
+    assert_has(&run.output()["warnings"], "no tool gave that file in this run");
+}

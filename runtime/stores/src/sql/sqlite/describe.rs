@@ -52,6 +52,11 @@ fn describe(db: &mut Connection, sql: &str, code: &[Token]) -> rusqlite::Result<
     Ok(LockedStatement { parameters: parameters::types(code, &tables), columns })
 }
 
+/// The type of each placeholder. It leaves an authorizer that allows everything.
+pub(super) fn parameter_types(db: &mut Connection, sql: &str, code: &[Token]) -> Res<Vec<SqlType>> {
+    Ok(parameters::types(code, &tables_of(db, sql).map_err(error)?))
+}
+
 /// The tables and views that the statement itself names.
 fn tables_of(db: &mut Connection, sql: &str) -> rusqlite::Result<Vec<Table>> {
     let names: Arc<Mutex<BTreeSet<String>>> = Arc::default();

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use flow_ir::Dialect;
-use flow_ir::sql_tokens::{Token, code};
+use flow_ir::sql_tokens::{Token, code, verb};
+use flow_ir::{Dialect, SqlType};
 use flow_os::{SIZE_LIMIT, blocking, private, too_large};
 use flow_protocol::{FlowError, SqlCall, SqlMode, SqlReply, SqlStatement};
 use rusqlite::config::DbConfig;
@@ -116,7 +116,10 @@ fn run(db: &mut Connection, call: &SqlCall, must_stop: &dyn Fn() -> bool) -> Res
             SqlMode::Describe => {
                 describe::statement(db, &statement.sql, code).map(|it| reply.described = Some(it.into()))
             }
-            _ => fetch(db, call, statement, &mut reply),
+            _ => {
+                let types = parameter_types(db, call.mode, statement, code)?;
+                fetch(db, call, statement, &types, &mut reply)
+            }
         });
         done.map_err(|error| in_statement(call, position, error))?;
         reply.count += if changes_rows(code) { db.changes() } else { 0 };
@@ -138,7 +141,26 @@ fn refuse_several(code: &[Token], mode: SqlMode) -> Res<()> {
     if is_several && !has_body { Err(error(Error::MultipleStatement)) } else { Ok(()) }
 }
 
-fn fetch(db: &Connection, call: &SqlCall, statement: &SqlStatement, reply: &mut SqlReply) -> Res<()> {
+/// Empty where they change nothing. No other statement is prepared here, since preparing a pragma may run it.
+fn parameter_types(db: &mut Connection, mode: SqlMode, statement: &SqlStatement, code: &[Token]) -> Res<Vec<SqlType>> {
+    let has_rows = matches!(verb(code), Some("select" | "insert" | "replace" | "update" | "delete"));
+    if !has_rows || !statement.values.iter().any(values::differs_as_json) {
+        return Ok(Vec::new());
+    }
+    let types = describe::parameter_types(db, &statement.sql, code)?;
+    if mode == SqlMode::Query {
+        db.authorizer(Some(only_reading)).map_err(error)?;
+    }
+    Ok(types)
+}
+
+fn fetch(
+    db: &Connection,
+    call: &SqlCall,
+    statement: &SqlStatement,
+    types: &[SqlType],
+    reply: &mut SqlReply,
+) -> Res<()> {
     let mut prepared: Statement = db.prepare(&statement.sql).map_err(error)?;
     let width = prepared.column_count();
     if call.mode == SqlMode::Query && (!prepared.readonly() || width == 0) {
@@ -151,8 +173,8 @@ fn fetch(db: &Connection, call: &SqlCall, statement: &SqlStatement, reply: &mut 
         reply.columns = prepared.columns().map(|it| (it.name().to_owned(), values::sql_type(it.decl_type()))).collect();
         reply.rows.clear();
     }
-    let mut rows =
-        prepared.query(rusqlite::params_from_iter(statement.values.iter().map(values::bound))).map_err(error)?;
+    let bound = statement.values.iter().enumerate().map(|(at, value)| values::bound(value, types.get(at)));
+    let mut rows = prepared.query(rusqlite::params_from_iter(bound)).map_err(error)?;
     let mut tally = Tally::new(call);
     while let Some(row) = rows.next().map_err(error)? {
         let (mut cells, mut bytes) = (Vec::with_capacity(width), 0);

@@ -31,8 +31,14 @@ pub(super) fn sql_type(declared: Option<&str>) -> SqlType {
     }
 }
 
-pub(super) fn bound(value: &Value) -> Stored {
+/// Whether a `json` column would give it back as another value, were it bound as for any other column.
+pub(super) fn differs_as_json(value: &Value) -> bool {
+    matches!(value, Value::String(_) | Value::Bool(_) | Value::Time(_))
+}
+
+pub(super) fn bound(value: &Value, ty: Option<&SqlType>) -> Stored {
     match value {
+        _ if matches!(ty, Some(SqlType::Json)) && differs_as_json(value) => Stored::Text(value.to_json().to_string()),
         Value::Null => Stored::Null,
         Value::Bool(truth) => Stored::Integer(i64::from(*truth)),
         Value::Int(number) | Value::Duration(number) => Stored::Integer(*number),
