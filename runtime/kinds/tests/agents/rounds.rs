@@ -27,7 +27,7 @@ fn a_result_tells_the_whole_story() {
                 { "iteration": 1, "thought": "Let me look.", "action": r#"lookup({"id":1})"#, "observation": found },
                 { "iteration": 2, "thought": "", "action": "", "observation": "" },
             ],
-            "violations": [], "warnings": [], "turnIndex": 0, "streamed": false,
+            "passages": [], "violations": [], "warnings": [], "turnIndex": 0, "streamed": false,
             "usage": { "promptTokens": 20, "completionTokens": 10, "totalTokens": 30 }, "costUsd": 0.04,
         })
     );
