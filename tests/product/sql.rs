@@ -187,3 +187,18 @@ fn a_token_in_a_column_stays_out_of_a_recording() {
     std::fs::remove_file(shop.project.path().join("shop.db")).unwrap();
     shop.flow(&["test"]).with_code(0);
 }
+
+#[test]
+fn a_field_of_a_row_that_is_not_locked_names_the_command() {
+    let shop = Shop::new(None);
+    shop.write(
+        r#"flow main() -> json {
+          node q: shop.query { sql: "select cents from orders" }
+          output: [row.cents for row in q.rows]
+        }"#,
+    );
+    let ended = shop.flow(&["check"]).with_code(1);
+    assert_has(&(ended.stdout + &ended.stderr), "Run `flow lock`");
+    shop.flow(&["lock"]).with_code(0);
+    shop.flow(&["check"]).with_code(0);
+}

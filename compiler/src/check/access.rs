@@ -151,6 +151,8 @@ impl<'a> Checker<'a> {
         let is_typed_reply = *name.text == *"value"
             && node.is_some_and(|node| matches!(&node.action, ast::Action::Call(call) if call.type_argument.is_none()));
         match (types::class(self.db, &of.ty), &*name.text) {
+            _ if of.ty == Type::Json && self.has_untyped_statement() => unknown
+                .help(format!("Run `flow lock` if this is a row of a statement, which types its columns. {CAST_HELP}")),
             _ if cases.iter().any(|case| matches!(case, Type::Json | Type::SecretJson)) => unknown.help(CAST_HELP),
             _ if let Some(help) = super::type_tests::partial_field_help(self.db, &of.ty, "x", &name.text) => {
                 unknown.help(help)

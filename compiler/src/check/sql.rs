@@ -97,6 +97,17 @@ impl<'a> Checker<'a> {
         vec![(SQL.into(), Expr::Literal(sql)), (VALUES.into(), Expr::List(values.collect()))]
     }
 
+    /// Whether a node in reach has a statement and no `<T>`, so that only `flow.lock` can type its rows.
+    pub(super) fn has_untyped_statement(&self) -> bool {
+        let mut nodes = self.frames.iter().filter_map(|frame| frame.body).flat_map(|body| body.nodes.iter());
+        nodes.any(|node| match &node.action {
+            ast::Action::Call(call) if call.type_argument.is_none() => {
+                call.fields.entries().any(|entry| *entry.key.text == *SQL)
+            }
+            _ => false,
+        })
+    }
+
     /// The node's other fields, which `sql` was taken from.
     pub(super) fn refuse_bound_sql(&mut self, binding: &BoundFields, node: Span) {
         if binding.get(SQL).is_some() {
