@@ -138,6 +138,14 @@ impl Evaluator {
         if self.holes.borrow().is_encoded(value) { text.push(value) } else { text.push_encoded(value) }
     }
 
+    /// In a URL, text is encoded whole. A secret is not, so the values in it are.
+    fn write_text_or_secret(&self, value: &Value, text: &mut Text) -> Res<()> {
+        match value {
+            Value::Secret(_) => self.write_encoded(&self.url(value.clone())?, text),
+            _ => self.write_encoded(value, text),
+        }
+    }
+
     fn write_as_hole(&self, value: &Value, text: &mut Text) -> Res<()> {
         if let Value::Secret(secret) = value {
             return self.write_secret(secret, text);
@@ -234,6 +242,9 @@ impl EvalContext<'_> {
             (TemplatePart::Text(literal), _) => text.push_str(literal),
             (TemplatePart::Value(expr), true) => self.show(expr, locals, text, Evaluator::write_with_holes),
             (TemplatePart::Value(expr), false) => self.show(expr, locals, text, Evaluator::write_as_hole),
+            (TemplatePart::Encoded(Expr::Url(expr)), _) => {
+                self.show(expr, locals, text, Evaluator::write_text_or_secret)
+            }
             (TemplatePart::Encoded(expr), _) => self.show(expr, locals, text, Evaluator::write_encoded),
             (TemplatePart::If { condition, then, otherwise }, at_start) => {
                 let branch = if self.holds(condition, locals)? { then } else { otherwise };

@@ -175,6 +175,18 @@ fn raw_text_and_secrets_go_into_a_url_as_they_are_and_the_values_around_them_do_
 }
 
 #[test]
+fn text_that_could_have_been_a_secret_is_encoded_once() {
+    let source = r#"flow fetch(key: string | secret) -> int {
+      node get: http { url: "http://localhost/{{ key }}" }
+      output: get.status
+    }
+    flow main(part: string) -> int { node got: fetch { key: "v{{ part }}/y" }, output: got }"#;
+    let run = Sim::new(source).input(json!({ "part": "p/q" })).run(|_| http_reply(""));
+    let [Call::Http(call)] = run.calls()[..] else { panic!("one request") };
+    assert_eq!(&*call.url, "http://localhost/vp%2Fq%2Fy");
+}
+
+#[test]
 fn links_come_from_the_header_and_are_there_only_if_they_are_read() {
     let run = |output: &str, header: &'static str| {
         let source =
