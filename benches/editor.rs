@@ -5,17 +5,16 @@
 #[allow(dead_code, reason = "the benchmark needs only a part of it")]
 #[path = "../tests/product/lsp/client.rs"]
 mod client;
+mod timing;
 
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use client::{Client, position};
 use serde_json::json;
+use timing::{PAUSE, percentile, timed};
 
 const FILES: usize = 20;
 const FLOWS_A_FILE: usize = 16;
-/// Between two keystrokes, as a very fast typist leaves.
-const PAUSE: Duration = Duration::from_millis(40);
 /// Typed into one flow of each file, just after [`TYPED_AFTER`]. Most of its beginnings are mistakes.
 const TYPED: &str = " + data.value.summary";
 const TYPED_AFTER: &str = "prompt: ticket.text";
@@ -71,18 +70,6 @@ flow step{file}x{flow}(ticket: Ticket) -> string {{
         );
     }
     text
-}
-
-fn timed(work: impl FnOnce()) -> Duration {
-    let start = Instant::now();
-    work();
-    start.elapsed()
-}
-
-/// In milliseconds.
-fn percentile(times: &mut [Duration], percent: usize) -> f64 {
-    times.sort();
-    times[(times.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3
 }
 
 fn main() {

@@ -6,17 +6,16 @@
 #[allow(dead_code, reason = "the benchmark needs only a part of it")]
 #[path = "../tests/product/lsp/client.rs"]
 mod client;
+mod timing;
 
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use client::{Client, position};
 use serde_json::json;
+use timing::{PAUSE, percentile, timed};
 
 const ROUNDS: usize = 100;
-/// Between two keystrokes, as a very fast typist leaves.
-const PAUSE: Duration = Duration::from_millis(40);
 
 const WITH_THREE: &str = r#"resource github: openapi { spec: "github.json" }
 
@@ -33,18 +32,6 @@ const WITH_NONE: &str = r#"flow main(owner: string, repo: string) -> string {
   output: "{{ about.status }}"
 }
 "#;
-
-fn timed(work: impl FnOnce()) -> Duration {
-    let start = Instant::now();
-    work();
-    start.elapsed()
-}
-
-/// In milliseconds.
-fn percentile(times: &mut [Duration], percent: usize) -> f64 {
-    times.sort();
-    times[(times.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3
-}
 
 fn main() {
     let mut arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with("--"));
